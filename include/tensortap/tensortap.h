@@ -1,0 +1,298 @@
+// tensortap: load an ONNX model, run it on a CPU or a Snapdragon NPU, and tap any tensor.
+//
+// Ownership. What a *_load, *_create or *_wrap call gives you is yours until the matching *_free,
+// which accepts NULL. Every other pointer is borrowed, and its comment says for how long.
+// Threads. A model is immutable and may be shared. A session serves one thread at a time.
+// Errors. The library never prints or exits. On failure, output arguments hold nothing to free.
+
+#ifndef TENSORTAP_TENSORTAP_H
+#define TENSORTAP_TENSORTAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define TAP_MUST_USE __attribute__((warn_unused_result))
+#else
+#define TAP_MUST_USE
+#endif
+
+// The library's version, as "major.minor.patch".
+const char *tap_version(void);
+
+// Status -----------------------------------------------------------------------------------------
+
+typedef enum tap_code {
+    TAP_OK = 0,
+    TAP_INVALID,        // a bad argument, input or file
+    TAP_UNSUPPORTED,    // valid, but beyond what this version does or past a stated limit
+    TAP_IO_FAILED,      // the operating system could not read or write a file
+    TAP_OUT_OF_MEMORY,  // an allocation failed
+    TAP_BACKEND_FAILED, // a backend is missing, or could not do its part
+    TAP_INTERNAL,       // a bug in tensortap
+} tap_code;
+
+// NULL is success. Anything else is a failure that the caller must free.
+typedef struct tap_error *tap_status;
+
+tap_code tap_status_code(tap_status status);
+// Names the file, node or tensor and the way out. Valid until the status is freed.
+const char *tap_status_message(tap_status status);
+void tap_status_free(tap_status status);
+// Makes a failure for a callback to return. The message is copied.
+TAP_MUST_USE tap_status tap_status_create(tap_code code, const char *message);
+
+// Tensors ----------------------------------------------------------------------------------------
+
+// Element types, numbered as in ONNX. 4-bit elements are packed two to a byte, low half first.
+typedef enum tap_dtype {
+    TAP_DTYPE_NONE = 0,
+    TAP_FLOAT32 = 1,
+    TAP_UINT8 = 2,
+    TAP_INT8 = 3,
+    TAP_UINT16 = 4,
+    TAP_INT16 = 5,
+    TAP_INT32 = 6,
+    TAP_INT64 = 7,
+    TAP_BOOL = 9,
+    TAP_FLOAT16 = 10,
+    TAP_FLOAT64 = 11,
+    TAP_UINT32 = 12,
+    TAP_UINT64 = 13,
+    TAP_BFLOAT16 = 16,
+    TAP_UINT4 = 21,
+    TAP_INT4 = 22,
+} tap_dtype;
+
+// The name that NumPy uses, such as "float32".
+const char *tap_dtype_name(tap_dtype dtype);
+
+#define TAP_MAX_RANK 8
+
+typedef struct tap_shape {
+    int rank;
+    int64_t dims[TAP_MAX_RANK];
+} tap_shape;
+
+// A short string, returned by value.
+typedef struct tap_text {
+    char chars[200];
+} tap_text;
+
+// "1x3x224x224", or "scalar". An unknown dimension shows as "?".
+tap_text tap_shape_text(const tap_shape *shape);
+
+typedef enum tap_layout {
+    TAP_LAYOUT_ONNX = 0,      // row-major
+    TAP_LAYOUT_CHANNELS_LAST, // row-major after moving axis 1 to the end: NHWC for NCHW
+} tap_layout;
+
+// How a tensor's elements lie in memory, which may differ from what they mean: a backend may keep
+// a float32 NCHW tensor as float16 NHWC. A tensor is "plain" when it is stored in its own type,
+// dense, in the ONNX layout.
+typedef struct tap_storage {
+    tap_dtype dtype;
+    tap_layout layout;
+    const int64_t *strides; // in elements, one per ONNX axis, in place of `layout`; or NULL
+    float scale;            // if not 0, integers stand for (stored - zero_point) * scale
+    int32_t zero_point;
+} tap_storage;
+
+typedef struct tap_tensor tap_tensor;
+
+// Makes a plain tensor that owns its elements, all zero.
+TAP_MUST_USE tap_status tap_tensor_create(tap_dtype dtype, const tap_shape *shape,
+                                          tap_tensor **tensor);
+// Makes a tensor over `data`, which the caller keeps alive. A NULL `storage` means plain.
+TAP_MUST_USE tap_status tap_tensor_wrap(tap_dtype dtype, const tap_shape *shape,
+                                        const tap_storage *storage, void *data,
+                                        tap_tensor **tensor);
+// Makes a plain copy of a tensor in any storage.
+TAP_MUST_USE tap_status tap_tensor_create_plain(const tap_tensor *source, tap_tensor **tensor);
+void tap_tensor_free(tap_tensor *tensor);
+
+tap_dtype tap_tensor_dtype(const tap_tensor *tensor);
+const tap_shape *tap_tensor_shape(const tap_tensor *tensor);
+const tap_storage *tap_tensor_storage(const tap_tensor *tensor);
+// The elements as stored. Write only to tensors that you made.
+void *tap_tensor_data(const tap_tensor *tensor);
+size_t tap_tensor_count(const tap_tensor *tensor);
+// The size of the elements as stored, not counting gaps left by strides.
+size_t tap_tensor_bytes(const tap_tensor *tensor);
+
+// Copies between tensors of one shape that do not overlap, converting type and storage. Floats
+// round to nearest; an integer that does not fit is an error.
+TAP_MUST_USE tap_status tap_tensor_copy(const tap_tensor *source, tap_tensor *target);
+
+// Models -----------------------------------------------------------------------------------------
+
+typedef struct tap_model tap_model;
+
+// An input or output as the model declares it.
+typedef struct tap_port {
+    const char *name;
+    tap_dtype dtype;                     // TAP_DTYPE_NONE if undeclared
+    tap_shape shape;                     // -1 for an unknown rank or dimension
+    const char *dim_names[TAP_MAX_RANK]; // NULL where a dimension has no name
+    const tap_tensor *default_value;     // used when a call leaves this input out; or NULL
+} tap_port;
+
+// A node as the user wrote it. Its name is its ONNX name if that is non-empty and unique, else
+// "<op>_<first output>"; inside a body it is a path, such as "If_3/then/Squeeze_1".
+typedef struct tap_source {
+    const char *name;
+    const char *op;
+    size_t index; // its place among the model's nodes
+} tap_source;
+
+// Maps an ONNX file, which must not change while the model lives. Weights are not copied.
+TAP_MUST_USE tap_status tap_model_load(const char *path, tap_model **model);
+// Free a model's sessions first.
+void tap_model_free(tap_model *model);
+
+// What these return lives as long as the model. An index out of range gives NULL.
+size_t tap_model_input_count(const tap_model *model);
+const tap_port *tap_model_input(const tap_model *model, size_t index);
+size_t tap_model_output_count(const tap_model *model);
+const tap_port *tap_model_output(const tap_model *model, size_t index);
+size_t tap_model_node_count(const tap_model *model);
+const tap_source *tap_model_node(const tap_model *model, size_t index);
+// Finds an input by name. The failure lists the inputs that there are.
+TAP_MUST_USE tap_status tap_model_find_input(const tap_model *model, const char *name,
+                                             size_t *index);
+
+// Taps -------------------------------------------------------------------------------------------
+
+// A node that really runs, which may stand for several of the user's.
+typedef struct tap_layer {
+    const char *name;    // the name of the main source node
+    const char *op;      // the op after rewriting
+    const char *backend; // "cpu", "qnn", "reference", "host", or "input" for the model's inputs
+    const tap_source *const *sources;
+    size_t source_count;
+} tap_layer;
+
+// One tensor on its way through a run. The tensor, the list of sources and a helper's name are
+// valid only during the callback; every other string, and each source, lives as long as the model.
+typedef struct tap_event {
+    const char *name;         // its name in the model, or "<node>/<role>" for a helper
+    bool is_helper;           // made by a lowering; the model has no such tensor
+    const tap_tensor *tensor; // as the backend stores it
+    tap_layer layer;          // what produced it
+} tap_event;
+
+typedef struct tap_observer {
+    void *user;
+    // Receives each tensor in the order produced. A failure stops the run and is returned by it.
+    tap_status (*on_tensor)(void *user, const tap_event *event);
+    // Chooses the tensors to tap, and must always give the same answer. NULL taps them all.
+    bool (*wants)(void *user, const char *name);
+    // Receives the time that each layer took, and the name of the kernel that ran it.
+    void (*on_time)(void *user, const tap_layer *layer, const char *kernel, double seconds);
+} tap_observer;
+
+// Sessions ---------------------------------------------------------------------------------------
+
+typedef struct tap_session tap_session;
+
+// Start from `{.size = sizeof(tap_options)}`: zero is the default of every other field, and `size`
+// lets later versions add fields. Strings need only outlive the call that takes the options.
+typedef struct tap_options {
+    size_t size;
+    const char *backend;   // "cpu" (default), "qnn" or "reference"
+    tap_dtype precision;   // TAP_FLOAT32 or TAP_FLOAT16; the default is the backend's own
+    int threads;           // default: one per available core
+    const char *isa;       // "scalar" or "avx2"; default: $TENSORTAP_ISA, else the CPU's best
+    const char *soc;       // such as "SM8650", or a QNN id; default: the device's, else SM8650
+    const char *qnn_path;  // the folder of Qualcomm's libraries, or the backend library itself
+    bool hide_qnn_banner;  // points file descriptor 1 elsewhere while those libraries load
+    bool no_fallback;      // fail rather than run a node on the CPU in the backend's place
+    bool no_fusion;        // keep every node apart, so that every tensor can be tapped
+    bool force_resize;     // plan on every run
+    bool keep_storage;     // return outputs as the backend stores them, rather than plain
+    size_t max_plans;      // kept for each stage; default 16
+    size_t max_plan_bytes; // kept in all; default 1 GiB
+    tap_observer observer; // costs nothing when empty
+} tap_options;
+
+typedef struct tap_feed {
+    const char *name;
+    const tap_tensor *tensor; // in any storage; may be an output of this or another session
+} tap_feed;
+
+// `options` may be NULL. The model must outlive the session.
+TAP_MUST_USE tap_status tap_session_create(const tap_model *model, const tap_options *options,
+                                           tap_session **session);
+void tap_session_free(tap_session *session);
+
+// Runs the model. A run at shapes already seen allocates nothing. After a failure there are no
+// outputs, and the session can be run again.
+TAP_MUST_USE tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t count);
+// Plans for these inputs, running only the stages that a later stage must wait for.
+TAP_MUST_USE tap_status tap_session_prepare(tap_session *session, const tap_feed *feeds,
+                                            size_t count);
+
+// An output of the last run, valid until the next one; NULL if there is none.
+const tap_tensor *tap_session_output(const tap_session *session, size_t index);
+// Has later runs deliver an output into `tensor`, which must have its type and shape and may have
+// any storage. It may also be one of the run's inputs. NULL undoes the binding.
+TAP_MUST_USE tap_status tap_session_bind_output(tap_session *session, size_t index,
+                                                tap_tensor *tensor);
+
+// Where a node of the model ran in the latest plan that holds it.
+typedef struct tap_placement {
+    const char *backend; // a backend's name, "host" for shape arithmetic, or "folded"
+    const char *reason;  // why it is not on the chosen backend; otherwise empty
+    bool is_fallback;    // the CPU stands in for the chosen backend
+} tap_placement;
+
+// The strings are valid until the next run.
+tap_placement tap_session_placement(const tap_session *session, size_t node_index);
+
+typedef struct tap_session_info {
+    const char *backend;
+    const char *isa;
+    const char *soc; // NULL unless the backend is "qnn"
+    tap_dtype precision;
+    int threads;
+    bool fuses;
+    size_t stages; // bodies included
+    uint64_t plans_built;
+    uint64_t plan_hits;
+    uint64_t plans_evicted;
+    size_t plans_cached;
+    size_t plan_bytes;
+} tap_session_info;
+
+// The settings in force and the counters so far. Valid until the next call on the session.
+const tap_session_info *tap_session_describe(tap_session *session);
+
+// This build and this machine --------------------------------------------------------------------
+
+// The ops that models may use, in turn; NULL past the last. ONNX's own have the domain "".
+const char *tap_op_name(size_t index, const char **domain);
+// The instruction sets that this CPU can run, worst first; NULL past the last.
+const char *tap_isa_name(size_t index);
+// The cores that this process may use.
+int tap_core_count(void);
+
+typedef struct tap_qnn_info {
+    char path[4096];
+    char build[64];
+    char api_version[40];
+    char soc[16];
+} tap_qnn_info;
+
+// Loads Qualcomm's libraries as a session with these options would, and reports on them.
+TAP_MUST_USE tap_status tap_qnn_probe(const tap_options *options, tap_qnn_info *info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

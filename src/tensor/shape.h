@@ -1,0 +1,42 @@
+// Arithmetic on shapes whose dimensions are all known.
+
+#ifndef TAP_TENSOR_SHAPE_H
+#define TAP_TENSOR_SHAPE_H
+
+#include "base/status.h"
+
+// No tensor is larger, so sizes and offsets that pass tap_shape_check cannot overflow.
+#define TAP_MAX_ELEMENTS ((int64_t)1 << 36)
+
+// Refuses a bad rank, a negative dimension, and sizes past the limit. Zeros count as ones there.
+TAP_MUST_USE tap_status tap_shape_check(const tap_shape *shape);
+// Refuses a rank past TAP_MAX_RANK.
+TAP_MUST_USE tap_status tap_rank_check(size_t rank);
+
+// The product of the dimensions from `begin` up to but not including `end`.
+static inline size_t tap_shape_span(const tap_shape *shape, int begin, int end) {
+    size_t count = 1;
+    for (int axis = begin; axis < end; axis++) {
+        count *= (size_t)shape->dims[axis];
+    }
+    return count;
+}
+
+static inline size_t tap_shape_count(const tap_shape *shape) {
+    return tap_shape_span(shape, 0, shape->rank);
+}
+
+bool tap_shape_equal(const tap_shape *a, const tap_shape *b);
+// Adds leading ones up to `rank`.
+tap_shape tap_shape_pad(const tap_shape *shape, int rank);
+// Widens `shape` so that `other` broadcasts to it, as NumPy does.
+TAP_MUST_USE tap_status tap_shape_broadcast(tap_shape *shape, const tap_shape *other);
+// The dimensions in the order in which `layout` stores them.
+tap_shape tap_shape_stored(const tap_shape *shape, tap_layout layout);
+// Turns an axis that may count from the end into one that counts from the start.
+TAP_MUST_USE tap_status tap_axis_resolve(int64_t axis, int rank, int *resolved);
+
+// Steps `index` to the next position in row-major order. Returns false after the last.
+bool tap_index_next(const tap_shape *shape, int64_t *index);
+
+#endif
