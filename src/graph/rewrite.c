@@ -1,0 +1,71 @@
+#include "graph/rewrite.h"
+
+static bool is_unused(const tap_node *node) {
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (node->outputs[i]->uses) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static tap_status merge_origins(tap_origin *into, tap_origin other, tap_arena *arena) {
+    const tap_source **merged = TAP_NEW(arena, const tap_source *, into->count + other.count);
+    TAP_CHECK_ALLOC(merged);
+    size_t count = 0;
+    for (size_t a = 0, b = 0; a < into->count || b < other.count; count++) {
+        const size_t next_a = a < into->count ? into->sources[a]->index : SIZE_MAX;
+        const size_t next_b = b < other.count ? other.sources[b]->index : SIZE_MAX;
+        merged[count] = next_a <= next_b ? into->sources[a] : other.sources[b];
+        a += next_a <= next_b;
+        b += next_b <= next_a;
+    }
+    *into = (tap_origin){merged, count};
+    return NULL;
+}
+
+// The recursion is as deep as the pattern that was matched, since its inputs stay in use.
+static tap_status absorb(tap_graph *graph, tap_node *root, tap_value *const *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        tap_node *producer = values[i] ? values[i]->producer : NULL;
+        if (producer && is_unused(producer)) {
+            TAP_TRY(merge_origins(&root->origin, producer->origin, graph->arena));
+            tap_graph_remove_node(graph, producer);
+            TAP_TRY(absorb(graph, root, producer->inputs, producer->input_count));
+        }
+    }
+    return NULL;
+}
+
+tap_status tap_graph_fuse(tap_graph *graph, tap_node *root, const tap_fusion *fusion) {
+    tap_value **inputs = TAP_NEW(graph->arena, tap_value *, fusion->input_count);
+    TAP_CHECK_ALLOC(inputs);
+    const tap_node old = *root;
+    root->op = fusion->op;
+    root->params = fusion->params;
+    root->name = fusion->name;
+    root->inputs = inputs;
+    root->input_count = fusion->input_count;
+    for (size_t i = 0; i < fusion->input_count; i++) {
+        tap_node_set_input(root, i, fusion->inputs[i]);
+    }
+    for (size_t i = 0; i < old.input_count; i++) {
+        if (old.inputs[i]) {
+            old.inputs[i]->uses--;
+        }
+    }
+    return absorb(graph, root, old.inputs, old.input_count);
+}
+
+void tap_graph_prune(tap_graph *graph) {
+    for (tap_node *node = graph->last; node; node = node->previous) {
+        if (is_unused(node)) {
+            tap_graph_remove_node(graph, node);
+        }
+    }
+}
+
+tap_node *tap_private_producer(const tap_value *value, const tap_op *op) {
+    const bool is_private = value && value->uses == 1 && value->producer;
+    return is_private && value->producer->op == op ? value->producer : NULL;
+}

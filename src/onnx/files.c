@@ -1,0 +1,54 @@
+#include "onnx/files.h"
+
+#include <string.h>
+
+static tap_status map(tap_onnx_files *files, const char *path, tap_bytes **mapping) {
+    *mapping = TAP_NEW(&files->arena, tap_bytes, 1);
+    TAP_CHECK_ALLOC(*mapping);
+    TAP_APPEND(&files->arena, files->mappings, files->count, *mapping);
+    return tap_map_file(path, *mapping);
+}
+
+tap_status tap_onnx_files_open(tap_onnx_files *files, const char *path, tap_bytes *contents) {
+    const char *slash = strrchr(path, '/');
+    files->folder = tap_arena_string(&files->arena, path, slash ? (size_t)(slash - path) + 1 : 0);
+    TAP_CHECK_ALLOC(files->folder);
+    tap_bytes *mapping = NULL;
+    TAP_TRY(map(files, path, &mapping));
+    *contents = *mapping;
+    return NULL;
+}
+
+static bool climbs(const char *location) {
+    for (const char *part = location; *part; part += strspn(part, "/")) {
+        const size_t length = strcspn(part, "/");
+        if (length == 2 && strncmp(part, "..", 2) == 0) {
+            return true;
+        }
+        part += length;
+    }
+    return false;
+}
+
+tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location, tap_bytes *contents) {
+    tap_bytes *mapping = tap_map_get_name(&files->by_location, location);
+    if (!mapping) {
+        TAP_REQUIRE(*location && *location != '/' && !climbs(location),
+                    "its data is at '%s', outside the model's folder; save the two together",
+                    location);
+        const char *path = tap_arena_format(&files->arena, "%s%s", files->folder, location);
+        TAP_CHECK_ALLOC(path);
+        TAP_TRY_IN(map(files, path, &mapping), "its data file must be beside the model");
+        TAP_TRY(tap_map_put_name(&files->by_location, &files->arena, location, mapping));
+    }
+    *contents = *mapping;
+    return NULL;
+}
+
+void tap_onnx_files_close(tap_onnx_files *files) {
+    for (size_t i = 0; i < files->count; i++) {
+        tap_unmap_file(files->mappings[i]);
+    }
+    tap_arena_release(&files->arena);
+    *files = (tap_onnx_files){0};
+}

@@ -1,0 +1,26 @@
+// The files that one model is read from: its own, and those beside it that hold external data.
+
+#ifndef TAP_ONNX_FILES_H
+#define TAP_ONNX_FILES_H
+
+#include "base/map.h"
+#include "base/mapping.h"
+
+// Start zeroed. Everything read from the files lives until they are closed.
+typedef struct tap_onnx_files {
+    tap_arena arena;
+    const char *folder; // empty, or ends with a slash
+    tap_map by_location;
+    tap_bytes **mappings;
+    size_t count;
+} tap_onnx_files;
+
+// Maps the main file.
+TAP_MUST_USE tap_status tap_onnx_files_open(tap_onnx_files *files, const char *path,
+                                            tap_bytes *contents);
+// Maps a file that the main one names, once. Refuses a path that leaves the main file's folder.
+TAP_MUST_USE tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location,
+                                              tap_bytes *contents);
+void tap_onnx_files_close(tap_onnx_files *files);
+
+#endif

@@ -1,0 +1,53 @@
+#include "onnx/model.h"
+
+#include <string.h>
+
+#include "onnx/import.h"
+#include "onnx/upgrade.h"
+#include "onnx/wire.h"
+
+enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_OPSET = 8 };
+enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
+
+static tap_status check_is_model(tap_bytes file) {
+    static const char lfs_pointer[] = "version https://git-lfs";
+    TAP_REQUIRE(file.size, "the file is empty; download or export it again");
+    TAP_REQUIRE(file.size < sizeof lfs_pointer ||
+                    memcmp(file.data, lfs_pointer, sizeof lfs_pointer - 1) != 0,
+                "it is a Git LFS pointer, not the model; fetch that with 'git lfs pull'");
+    const int64_t ir_version = tap_wire_int(file, MODEL_IR_VERSION);
+    TAP_REQUIRE(ir_version > 0 && ir_version < 100,
+                "it is not an ONNX model; export the model to a .onnx file");
+    TAP_TRY(tap_wire_check(file));
+    TAP_REQUIRE(tap_wire_bytes(file, MODEL_GRAPH).data,
+                "it has no graph, so it is cut short or not an ONNX model; export it again");
+    TAP_REQUIRE(tap_wire_count(file, MODEL_OPSET),
+                "it names no opset, so it may be cut short; download or export it again");
+    return NULL;
+}
+
+static tap_status read_opset(tap_bytes file, tap_arena *arena, int64_t *opset) {
+    for (tap_bytes entry; tap_wire_next(&file, MODEL_OPSET, &entry);) {
+        const char *domain = tap_wire_string(entry, OPSET_DOMAIN, arena);
+        TAP_CHECK_ALLOC(domain);
+        if (!*tap_onnx_domain(domain)) {
+            *opset = tap_wire_int(entry, OPSET_VERSION);
+        }
+    }
+    return NULL;
+}
+
+static tap_status read_model(tap_bytes file, tap_onnx_model *model) {
+    TAP_TRY(check_is_model(file));
+    tap_importer importer = {.model = model, .ir_version = tap_wire_int(file, MODEL_IR_VERSION)};
+    TAP_TRY(read_opset(file, &model->files.arena, &importer.opset));
+    TAP_TRY(tap_import_main_graph(&importer, tap_wire_bytes(file, MODEL_GRAPH)));
+    return tap_graph_verify(model->graph);
+}
+
+tap_status tap_onnx_load(const char *path, tap_onnx_model *model) {
+    tap_bytes file;
+    TAP_TRY(tap_onnx_files_open(&model->files, path, &file));
+    TAP_TRY_IN(read_model(file, model), "cannot load '%s'", path);
+    return NULL;
+}

@@ -1,0 +1,22 @@
+// Opset differences end here: each node is brought to the form that src/ops knows.
+
+#ifndef TAP_ONNX_UPGRADE_H
+#define TAP_ONNX_UPGRADE_H
+
+#include "onnx/proto.h"
+#include "ops/op.h"
+
+enum { TAP_OLDEST_OPSET = 7 };
+
+// The op that runs a node, or NULL.
+const tap_op *tap_onnx_find_op(const tap_node_proto *proto);
+
+// Changes the attributes in `proto` and the inputs in `node`, which is not yet in the graph.
+TAP_MUST_USE tap_status tap_onnx_upgrade(tap_graph *graph, int64_t opset, tap_node_proto *proto,
+                                         tap_node *node);
+
+// An attribute that is a number, a list of numbers or a tensor, as a tensor over the same data.
+TAP_MUST_USE tap_status tap_attribute_tensor(const tap_attribute *attribute, tap_arena *arena,
+                                             tap_tensor *tensor);
+
+#endif

@@ -1,0 +1,32 @@
+// Protobuf's wire format, read in place. Field numbers are those of onnx.proto.
+
+#ifndef TAP_ONNX_WIRE_H
+#define TAP_ONNX_WIRE_H
+
+#include "base/arena.h"
+#include "base/mapping.h"
+
+// Refuses a message whose fields do not end where it does. The readers below stop quietly at
+// damage, so call this first. It does not look inside nested messages.
+TAP_MUST_USE tap_status tap_wire_check(tap_bytes message);
+
+// Takes the next string or nested message of this number from the front of `rest`.
+bool tap_wire_next(tap_bytes *rest, uint32_t number, tap_bytes *item);
+size_t tap_wire_count(tap_bytes message, uint32_t number);
+bool tap_wire_has(tap_bytes message, uint32_t number);
+
+// These give the last occurrence, as protobuf requires, or zero if there is none.
+int64_t tap_wire_int(tap_bytes message, uint32_t number);
+float tap_wire_float(tap_bytes message, uint32_t number);
+tap_bytes tap_wire_bytes(tap_bytes message, uint32_t number);
+
+// These return NULL when memory runs out.
+const char *tap_wire_string(tap_bytes message, uint32_t number, tap_arena *arena);
+const char **tap_wire_strings(tap_bytes message, uint32_t number, tap_arena *arena, size_t *count);
+
+// Reads a repeated number, packed or not. `width` is 4 or 8 for the fixed-size kinds, whose bytes
+// are kept, or 0 for varints, which become int64_t.
+TAP_MUST_USE tap_status tap_wire_numbers(tap_bytes message, uint32_t number, size_t width,
+                                         tap_arena *arena, void **values, size_t *count);
+
+#endif

@@ -1,0 +1,86 @@
+// Attributes are read once, when a model loads, into the op's own struct of parameters.
+
+#ifndef TAP_OPS_ATTRIBUTE_H
+#define TAP_OPS_ATTRIBUTE_H
+
+#include "tensor/tensor.h"
+
+// In each list, `at` is NULL if the attribute is absent.
+
+typedef struct tap_ints {
+    const int64_t *at;
+    size_t count;
+} tap_ints;
+
+typedef struct tap_floats {
+    const float *at;
+    size_t count;
+} tap_floats;
+
+typedef struct tap_strings {
+    const char *const *at;
+    size_t count;
+} tap_strings;
+
+typedef enum tap_attribute_kind {
+    TAP_ATTRIBUTE_IGNORED, // accepted with any value, and stored nowhere
+    TAP_ATTRIBUTE_INT,
+    TAP_ATTRIBUTE_FLOAT,
+    TAP_ATTRIBUTE_STRING,
+    TAP_ATTRIBUTE_TENSOR,
+    TAP_ATTRIBUTE_INTS,
+    TAP_ATTRIBUTE_FLOATS,
+    TAP_ATTRIBUTE_STRINGS,
+} tap_attribute_kind;
+
+typedef struct tap_attribute {
+    const char *name;
+    tap_attribute_kind kind;
+    union {
+        int64_t integer;
+        float real;
+        const char *string;
+        const tap_tensor *tensor;
+        tap_ints ints;
+        tap_floats floats;
+        tap_strings strings;
+    } value;
+} tap_attribute;
+
+// Where an attribute goes. A list of these ends with `{0}`.
+typedef struct tap_field {
+    const char *name;
+    tap_attribute_kind kind;
+    size_t offset;
+    bool is_required;
+    const char *const *choices; // if set, the field is an int: the string's place in this list
+} tap_field;
+
+// clang-format off
+#define TAP_KIND_OF(type, member) _Generic(((type *)0)->member, \
+    int64_t: TAP_ATTRIBUTE_INT, \
+    float: TAP_ATTRIBUTE_FLOAT, \
+    const char *: TAP_ATTRIBUTE_STRING, \
+    const tap_tensor *: TAP_ATTRIBUTE_TENSOR, \
+    tap_ints: TAP_ATTRIBUTE_INTS, \
+    tap_floats: TAP_ATTRIBUTE_FLOATS, \
+    tap_strings: TAP_ATTRIBUTE_STRINGS)
+
+// A member takes the attribute of its own name, and its C type says which kind that must be.
+#define TAP_FIELD(type, member) \
+    {#member, TAP_KIND_OF(type, member), offsetof(type, member), false, NULL}
+#define TAP_REQUIRED_FIELD(type, member) \
+    {#member, TAP_KIND_OF(type, member), offsetof(type, member), true, NULL}
+// `names` ends with NULL.
+#define TAP_CHOICE_FIELD(type, member, names) \
+    {#member, TAP_ATTRIBUTE_STRING, offsetof(type, member), false, names}
+#define TAP_IGNORED_FIELD(name) {name, TAP_ATTRIBUTE_IGNORED, 0, false, NULL}
+// clang-format on
+
+// Writes the attributes into `params`. One that no field names is refused, since to ignore it
+// could change the result. `fields` may be NULL.
+TAP_MUST_USE tap_status tap_read_attributes(const tap_field *fields,
+                                            const tap_attribute *attributes, size_t count,
+                                            void *params);
+
+#endif

@@ -1,0 +1,52 @@
+// Cast, which changes what elements are, and Convert, which changes only how they are stored.
+
+#include "ops/rules.h"
+
+typedef struct cast_params {
+    int64_t to;
+} cast_params;
+
+static tap_status infer_cast(const tap_node *node) {
+    const cast_params *params = node->params;
+    tap_dtype dtype = TAP_DTYPE_NONE;
+    TAP_TRY(tap_dtype_from_onnx(params->to, &dtype));
+    tap_declare(node, 0, dtype, &tap_input(node, 0)->shape);
+    return NULL;
+}
+
+static tap_status evaluate_cast(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const tap_tensor *y = tap_output(node, 0);
+    tap_copy_run(tap_tensor_run(tap_input(node, 0), 0), tap_tensor_run(y, 0), tap_tensor_count(y));
+    return NULL;
+}
+
+// The ignored attributes bear only on 8-bit floats.
+static const tap_field cast_fields[] = {
+    TAP_REQUIRED_FIELD(cast_params, to),
+    TAP_IGNORED_FIELD("saturate"),
+    TAP_IGNORED_FIELD("round_mode"),
+    {0},
+};
+
+const tap_op tap_op_cast = {
+    .name = "Cast",
+    .inputs = {1, 1},
+    .flags = TAP_OP_CHEAP,
+    .fields = cast_fields,
+    TAP_PARAMS(cast_params, 0),
+    .infer = infer_cast,
+    .evaluate = evaluate_cast,
+};
+
+static tap_status evaluate_convert(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    tap_tensor *y = tap_output(node, 0);
+    const tap_view view = tap_tensor_broadcast(tap_input(node, 0), &y->shape);
+    tap_tensor x = *tap_input(node, 0);
+    x.shape = y->shape;
+    x.storage.strides = view.strides;
+    return tap_tensor_copy(&x, y);
+}
+
+const tap_op tap_op_convert = {.name = "Convert", .inputs = {1, 1}, .evaluate = evaluate_convert};

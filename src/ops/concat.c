@@ -1,0 +1,97 @@
+// Concat and Split.
+
+#include "ops/rules.h"
+
+typedef struct joint_params {
+    int64_t axis;
+} joint_params;
+
+// Copies between `whole` and the `parts` that lie side by side along the node's axis.
+static void copy_parts(const tap_node *node, const tap_tensor *whole, tap_value *const *parts,
+                       size_t count, bool into_whole) {
+    const joint_params *params = node->params;
+    const int64_t axis = params->axis < 0 ? params->axis + whole->shape.rank : params->axis;
+    tap_view window = tap_tensor_view(whole);
+    for (size_t i = 0; i < count; i++) {
+        const tap_tensor *part = &parts[i]->tensor;
+        const tap_view view = tap_tensor_view(part);
+        tap_copy_view(&part->shape, into_whole ? view : window, into_whole ? window : view);
+        window.offset += part->shape.dims[axis] * window.strides[axis];
+    }
+}
+
+static tap_status infer_concat(const tap_node *node) {
+    const joint_params *params = node->params;
+    const tap_tensor *first = tap_input(node, 0);
+    int axis = 0;
+    TAP_TRY(tap_axis_resolve(params->axis, first->shape.rank, &axis));
+    tap_shape shape = first->shape;
+    for (size_t i = 1; i < node->input_count; i++) {
+        TAP_TRY(tap_require_same_type(node, i, 0));
+        const tap_shape *part = &tap_input(node, i)->shape;
+        tap_shape across = *part;
+        across.dims[axis] = shape.dims[axis];
+        TAP_REQUIRE(tap_shape_equal(&across, &shape), "cannot join %s and %s along axis %d",
+                    tap_shape_text(&first->shape).chars, tap_shape_text(part).chars, axis);
+        shape.dims[axis] += part->dims[axis];
+    }
+    tap_declare(node, 0, first->dtype, &shape);
+    return NULL;
+}
+
+static tap_status evaluate_concat(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    copy_parts(node, tap_output(node, 0), node->inputs, node->input_count, true);
+    return NULL;
+}
+
+const tap_op tap_op_concat = {
+    .name = "Concat",
+    .inputs = {1, TAP_ANY_NUMBER},
+    .flags = TAP_OP_CHEAP,
+    .fields = (const tap_field[]){TAP_REQUIRED_FIELD(joint_params, axis), {0}},
+    TAP_PARAMS(joint_params, 0),
+    .infer = infer_concat,
+    .evaluate = evaluate_concat,
+};
+
+static tap_status infer_split(const tap_node *node) {
+    const joint_params *params = node->params;
+    const tap_tensor *x = tap_input(node, 0);
+    const tap_tensor *sizes = tap_optional_input(node, 1);
+    int axis = 0;
+    TAP_TRY(tap_axis_resolve(params->axis, x->shape.rank, &axis));
+    TAP_TRY(tap_require_count(node, 1, node->output_count));
+    int64_t left = x->shape.dims[axis];
+    const int64_t even = (int64_t)tap_divide_up((size_t)left, node->output_count);
+    for (size_t i = 0; i < node->output_count; i++) {
+        tap_shape shape = x->shape;
+        shape.dims[axis] = sizes ? tap_int_at(sizes, i) : tap_min(even, left);
+        const bool is_last = i + 1 == node->output_count;
+        TAP_REQUIRE(shape.dims[axis] >= (is_last ? left : 0) && shape.dims[axis] <= left,
+                    "the sizes do not add up to axis %d of %s", axis,
+                    tap_shape_text(&x->shape).chars);
+        left -= shape.dims[axis];
+        tap_declare(node, i, x->dtype, &shape);
+    }
+    return NULL;
+}
+
+static tap_status evaluate_split(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    copy_parts(node, tap_input(node, 0), node->outputs, node->output_count, false);
+    return NULL;
+}
+
+const tap_op tap_op_split = {
+    .name = "Split",
+    .inputs = {1, 2},
+    .outputs = {1, TAP_ANY_NUMBER},
+    .flags = TAP_OP_SHRINKS,
+    .shape_inputs = TAP_INPUT(1),
+    .fields =
+        (const tap_field[]){TAP_FIELD(joint_params, axis), TAP_IGNORED_FIELD("num_outputs"), {0}},
+    TAP_PARAMS(joint_params, 0),
+    .infer = infer_split,
+    .evaluate = evaluate_split,
+};

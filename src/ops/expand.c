@@ -1,0 +1,69 @@
+// Expand and ConstantOfShape.
+
+#include "ops/rules.h"
+
+static void spread(const tap_tensor *x, const tap_tensor *y) {
+    tap_copy_view(&y->shape, tap_tensor_broadcast(x, &y->shape), tap_tensor_view(y));
+}
+
+static tap_status infer_expand(const tap_node *node) {
+    tap_shape shape;
+    TAP_TRY(tap_read_list(tap_input(node, 1), &shape));
+    TAP_TRY(tap_shape_broadcast(&shape, &tap_input(node, 0)->shape));
+    tap_declare(node, 0, tap_input(node, 0)->dtype, &shape);
+    return NULL;
+}
+
+static tap_status evaluate_expand(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    spread(tap_input(node, 0), tap_output(node, 0));
+    return NULL;
+}
+
+const tap_op tap_op_expand = {
+    .name = "Expand",
+    .inputs = {2, 2},
+    .flags = TAP_OP_CHEAP,
+    .shape_inputs = TAP_INPUT(1),
+    .infer = infer_expand,
+    .evaluate = evaluate_expand,
+};
+
+typedef struct fill_params {
+    const tap_tensor *value;
+} fill_params;
+
+static tap_status infer_fill(const tap_node *node) {
+    const fill_params *params = node->params;
+    TAP_REQUIRE(tap_tensor_count(params->value) == 1, "'value' must have one element");
+    tap_shape shape;
+    TAP_TRY(tap_read_list(tap_input(node, 0), &shape));
+    tap_declare(node, 0, params->value->dtype, &shape);
+    return NULL;
+}
+
+static tap_status evaluate_fill(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const fill_params *params = node->params;
+    tap_tensor value = *params->value;
+    value.shape.rank = 0;
+    spread(&value, tap_output(node, 0));
+    return NULL;
+}
+
+static const tap_tensor zero = {
+    .dtype = TAP_FLOAT32,
+    .storage = {.dtype = TAP_FLOAT32},
+    .data = (void *)&(const float){0},
+};
+
+const tap_op tap_op_constant_of_shape = {
+    .name = "ConstantOfShape",
+    .inputs = {1, 1},
+    .flags = TAP_OP_CHEAP,
+    .shape_inputs = TAP_INPUT(0),
+    .fields = (const tap_field[]){TAP_FIELD(fill_params, value), {0}},
+    TAP_PARAMS(fill_params, .value = &zero),
+    .infer = infer_fill,
+    .evaluate = evaluate_fill,
+};

@@ -1,0 +1,69 @@
+#include "ops/movement.h"
+#include "ops/rules.h"
+
+typedef struct gather_params {
+    int64_t axis;
+} gather_params;
+
+tap_status tap_index_resolve(int64_t *index, int64_t size) {
+    TAP_REQUIRE(*index >= -size && *index < size,
+                "index %lld is out of range for an axis of size %lld", (long long)*index,
+                (long long)size);
+    *index += *index < 0 ? size : 0;
+    return NULL;
+}
+
+int tap_gather_axis(const tap_node *node) {
+    const gather_params *params = node->params;
+    return (int)(params->axis < 0 ? params->axis + tap_input(node, 0)->shape.rank : params->axis);
+}
+
+static tap_status infer(const tap_node *node) {
+    const gather_params *params = node->params;
+    const tap_tensor *data = tap_input(node, 0);
+    const tap_shape *indices = &tap_input(node, 1)->shape;
+    int axis = 0;
+    TAP_TRY(tap_axis_resolve(params->axis, data->shape.rank, &axis));
+    TAP_TRY(tap_rank_check((size_t)(data->shape.rank - 1) + (size_t)indices->rank));
+    tap_shape shape = data->shape;
+    shape.rank = axis;
+    for (int i = 0; i < indices->rank; i++) {
+        shape.dims[shape.rank++] = indices->dims[i];
+    }
+    for (int i = axis + 1; i < data->shape.rank; i++) {
+        shape.dims[shape.rank++] = data->shape.dims[i];
+    }
+    tap_declare(node, 0, data->dtype, &shape);
+    return NULL;
+}
+
+static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+    const tap_tensor *data = tap_input(node, 0);
+    const int axis = tap_gather_axis(node);
+    const tap_lanes lanes = tap_lanes_of(&data->shape, axis, axis + 1);
+    const size_t count = tap_tensor_count(tap_input(node, 1));
+    int64_t *indices = tap_tensor_ints(tap_input(node, 1), scratch);
+    TAP_CHECK_ALLOC(indices);
+    for (size_t i = 0; i < count; i++) {
+        TAP_TRY(tap_index_resolve(&indices[i], (int64_t)lanes.extent));
+    }
+    for (size_t outer = 0; outer < lanes.outer; outer++) {
+        for (size_t i = 0; i < count; i++) {
+            const size_t from = (outer * lanes.extent + (size_t)indices[i]) * lanes.inner;
+            const size_t to = (outer * count + i) * lanes.inner;
+            tap_copy_run(tap_tensor_run(data, from), tap_tensor_run(tap_output(node, 0), to),
+                         lanes.inner);
+        }
+    }
+    return NULL;
+}
+
+const tap_op tap_op_gather = {
+    .name = "Gather",
+    .inputs = {2, 2},
+    .flags = TAP_OP_SHRINKS,
+    .fields = (const tap_field[]){TAP_FIELD(gather_params, axis), {0}},
+    TAP_PARAMS(gather_params, 0),
+    .infer = infer,
+    .evaluate = evaluate,
+};

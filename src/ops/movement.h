@@ -1,0 +1,18 @@
+// What backends need to know about ops that move data. Each call takes an inferred node.
+
+#ifndef TAP_OPS_MOVEMENT_H
+#define TAP_OPS_MOVEMENT_H
+
+#include "ops/op.h"
+
+// For each axis of a Transpose's output, the axis of its input.
+void tap_transpose_order(const tap_node *node, int order[TAP_MAX_RANK]);
+// The input of a Transpose, indexed by the axes of its output.
+tap_view tap_transpose_view(const tap_node *node);
+
+// The axis of a Gather, counted from the start.
+int tap_gather_axis(const tap_node *node);
+// Turns an index that may count from the end into one that counts from the start.
+TAP_MUST_USE tap_status tap_index_resolve(int64_t *index, int64_t size);
+
+#endif

@@ -1,0 +1,113 @@
+#include "ops/rules.h"
+
+#include <string.h>
+
+void tap_declare(const tap_node *node, size_t output, tap_dtype dtype, const tap_shape *shape) {
+    tap_tensor *tensor = tap_optional_output(node, output);
+    if (tensor) {
+        tensor->dtype = dtype;
+        tensor->shape = *shape;
+    }
+}
+
+tap_status tap_infer_same(const tap_node *node) {
+    tap_declare(node, 0, tap_input(node, 0)->dtype, &tap_input(node, 0)->shape);
+    return NULL;
+}
+
+tap_status tap_evaluate_copy(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    memcpy(tap_output(node, 0)->data, tap_input(node, 0)->data,
+           tap_tensor_bytes(tap_output(node, 0)));
+    return NULL;
+}
+
+tap_status tap_require_same_type(const tap_node *node, size_t input, size_t like) {
+    const tap_value *value = tap_input_value(node, input);
+    const tap_value *other = node->inputs[like];
+    TAP_REQUIRE(!value || value->tensor.dtype == other->tensor.dtype,
+                "'%s' is %s but '%s' is %s; cast one of them", value->name,
+                tap_dtype_name(value->tensor.dtype), other->name,
+                tap_dtype_name(other->tensor.dtype));
+    return NULL;
+}
+
+tap_status tap_require_count(const tap_node *node, size_t input, size_t count) {
+    const tap_value *value = tap_input_value(node, input);
+    TAP_REQUIRE(!value || tap_tensor_count(&value->tensor) == count,
+                "'%s' has shape %s but must have %zu element%s", value->name,
+                tap_shape_text(&value->tensor.shape).chars, count, count == 1 ? "" : "s");
+    return NULL;
+}
+
+tap_status tap_require_rank(const tap_node *node, size_t input, int least, int most) {
+    const tap_value *value = node->inputs[input];
+    const tap_shape *shape = &value->tensor.shape;
+    TAP_REQUIRE(shape->rank >= least && shape->rank <= most,
+                "'%s' has shape %s but its rank must be at %s %d", value->name,
+                tap_shape_text(shape).chars, shape->rank < least ? "least" : "most",
+                shape->rank < least ? least : most);
+    return NULL;
+}
+
+tap_status tap_require_broadcast(const tap_node *node, size_t input, const tap_shape *shape) {
+    const tap_value *value = tap_input_value(node, input);
+    if (value) {
+        tap_shape wide = *shape;
+        TAP_TRY(tap_shape_broadcast(&wide, &value->tensor.shape));
+        TAP_REQUIRE(tap_shape_equal(&wide, shape), "'%s' of shape %s does not broadcast to %s",
+                    value->name, tap_shape_text(&value->tensor.shape).chars,
+                    tap_shape_text(shape).chars);
+    }
+    return NULL;
+}
+
+tap_status tap_read_list(const tap_tensor *tensor, tap_shape *list) {
+    *list = (tap_shape){0};
+    if (tensor) {
+        const size_t count = tap_tensor_count(tensor);
+        TAP_TRY(tap_rank_check(count));
+        list->rank = (int)count;
+        tap_load_ints(tap_tensor_run(tensor, 0), count, list->dims);
+    }
+    return NULL;
+}
+
+tap_status tap_read_axes(const tap_tensor *tensor, int rank, unsigned *axes) {
+    tap_shape list;
+    TAP_TRY(tap_read_list(tensor, &list));
+    *axes = 0;
+    for (int i = 0; i < list.rank; i++) {
+        int axis = 0;
+        TAP_TRY(tap_axis_resolve(list.dims[i], rank, &axis));
+        TAP_REQUIRE(!(*axes >> axis & 1), "axis %d is listed twice", axis);
+        *axes |= 1U << axis;
+    }
+    return NULL;
+}
+
+double tap_scalar_input(const tap_node *node, size_t input, double absent) {
+    const tap_tensor *tensor = tap_optional_input(node, input);
+    return tensor ? tap_real_at(tensor, 0) : absent;
+}
+
+tap_lanes tap_lanes_of(const tap_shape *shape, int begin, int end) {
+    return (tap_lanes){tap_shape_span(shape, 0, begin), tap_shape_span(shape, begin, end),
+                       tap_shape_span(shape, end, shape->rank)};
+}
+
+tap_run tap_lane(const tap_tensor *tensor, tap_lanes lanes, size_t lane) {
+    tap_run run = tap_tensor_run(tensor, lane / lanes.inner * lanes.extent * lanes.inner +
+                                             lane % lanes.inner);
+    run.stride = (int64_t)lanes.inner;
+    return run;
+}
+
+double *tap_broadcast_reals(const tap_tensor *tensor, const tap_shape *shape, tap_arena *arena) {
+    tap_tensor wide = tap_tensor_plain(TAP_FLOAT64, shape);
+    wide.data = tap_arena_data(arena, tap_tensor_bytes(&wide));
+    if (wide.data) {
+        tap_copy_view(shape, tap_tensor_broadcast(tensor, shape), tap_tensor_view(&wide));
+    }
+    return wide.data;
+}

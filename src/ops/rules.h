@@ -1,0 +1,45 @@
+// Pieces that the shape rules and evaluations of many ops share.
+
+#ifndef TAP_OPS_RULES_H
+#define TAP_OPS_RULES_H
+
+#include "ops/op.h"
+
+// Sets the type and shape of an output, if the node has it.
+void tap_declare(const tap_node *node, size_t output, tap_dtype dtype, const tap_shape *shape);
+// A shape rule: the output is like the first input.
+TAP_MUST_USE tap_status tap_infer_same(const tap_node *node);
+// An evaluation: the output is the bytes of the first input.
+TAP_MUST_USE tap_status tap_evaluate_copy(const tap_node *node, tap_arena *scratch);
+
+// Refuses an input whose type differs from that of input `like`. One that is left out passes.
+TAP_MUST_USE tap_status tap_require_same_type(const tap_node *node, size_t input, size_t like);
+// Refuses an input that does not have `count` elements. One that is left out passes.
+TAP_MUST_USE tap_status tap_require_count(const tap_node *node, size_t input, size_t count);
+TAP_MUST_USE tap_status tap_require_rank(const tap_node *node, size_t input, int least, int most);
+// Refuses an input that does not broadcast to `shape`. One that is left out passes.
+TAP_MUST_USE tap_status tap_require_broadcast(const tap_node *node, size_t input,
+                                              const tap_shape *shape);
+
+// Reads a list of at most TAP_MAX_RANK integers into `list->dims`. NULL gives an empty list.
+TAP_MUST_USE tap_status tap_read_list(const tap_tensor *tensor, tap_shape *list);
+// Reads distinct axes of a tensor of `rank` as one bit per axis.
+TAP_MUST_USE tap_status tap_read_axes(const tap_tensor *tensor, int rank, unsigned *axes);
+// The only element of an optional input, or `absent`.
+double tap_scalar_input(const tap_node *node, size_t input, double absent);
+
+// A tensor seen as [outer, extent, inner], where the extent covers axes `begin` to `end - 1`.
+typedef struct tap_lanes {
+    size_t outer;
+    size_t extent;
+    size_t inner;
+} tap_lanes;
+
+tap_lanes tap_lanes_of(const tap_shape *shape, int begin, int end);
+// The elements along the extent, for a `lane` below outer * inner.
+tap_run tap_lane(const tap_tensor *tensor, tap_lanes lanes, size_t lane);
+
+// A tensor's elements, broadcast to `shape` and widened into the arena. NULL if memory runs out.
+double *tap_broadcast_reals(const tap_tensor *tensor, const tap_shape *shape, tap_arena *arena);
+
+#endif

@@ -1,0 +1,76 @@
+// Element-wise maths with one input.
+
+#include "ops/unary.h"
+
+#include <math.h>
+
+static void apply_to_chunk(const tap_node *node, size_t offset, size_t count) {
+    const tap_unary_math *math = node->op->detail;
+    const tap_run x = tap_tensor_run(tap_input(node, 0), offset);
+    const tap_run y = tap_tensor_run(tap_output(node, 0), offset);
+    if (math->integer && !tap_dtype_is_float(x.dtype)) {
+        int64_t values[TAP_CHUNK];
+        tap_load_ints(x, count, values);
+        for (size_t i = 0; i < count; i++) {
+            values[i] = math->integer(values[i]);
+        }
+        tap_store_ints(y, count, values);
+        return;
+    }
+    double values[TAP_CHUNK];
+    tap_load_reals(x, count, values);
+    for (size_t i = 0; i < count; i++) {
+        values[i] = math->real ? math->real(values[i]) : math->with_params(values[i], node->params);
+    }
+    tap_store_reals(y, count, values);
+}
+
+tap_status tap_evaluate_unary(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const size_t count = tap_tensor_count(tap_output(node, 0));
+    for (size_t done = 0; done < count; done += TAP_CHUNK) {
+        apply_to_chunk(node, done, tap_min_size(TAP_CHUNK, count - done));
+    }
+    return NULL;
+}
+
+static double negate(double x) {
+    return -x;
+}
+
+static int64_t negate_int(int64_t x) {
+    return (int64_t)(0 - (uint64_t)x);
+}
+
+static int64_t absolute_int(int64_t x) {
+    return x < 0 ? negate_int(x) : x;
+}
+
+static double is_false(double x) {
+    return x == 0;
+}
+
+static double reciprocal(double x) {
+    return 1 / x;
+}
+
+#define CHEAP(symbol, op_name, ...)                                                                \
+    const tap_op tap_op_##symbol = {                                                               \
+        .name = (op_name), .flags = TAP_OP_CHEAP, TAP_UNARY(__VA_ARGS__)}
+#define COSTLY(symbol, op_name, function)                                                          \
+    const tap_op tap_op_##symbol = {.name = (op_name), TAP_UNARY(.real = (function))}
+
+CHEAP(abs, "Abs", .real = fabs, .integer = absolute_int);
+CHEAP(ceil, "Ceil", .real = ceil);
+CHEAP(floor, "Floor", .real = floor);
+CHEAP(logical_not, "Not", .real = is_false);
+CHEAP(neg, "Neg", .real = negate, .integer = negate_int);
+CHEAP(reciprocal, "Reciprocal", .real = reciprocal);
+CHEAP(round, "Round", .real = nearbyint);
+CHEAP(sqrt, "Sqrt", .real = sqrt);
+COSTLY(cos, "Cos", cos);
+COSTLY(erf, "Erf", erf);
+COSTLY(exp, "Exp", exp);
+COSTLY(log, "Log", log);
+COSTLY(sin, "Sin", sin);
+COSTLY(tanh, "Tanh", tanh);
