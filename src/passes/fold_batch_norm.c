@@ -1,0 +1,77 @@
+// Folds a BatchNormalization into the weights and bias of the Conv before it.
+
+#include "graph/rewrite.h"
+#include "ops/normalization.h"
+#include "passes/passes.h"
+
+static bool is_per_filter(const tap_value *value, size_t filters) {
+    return tap_is_constant(value) && tap_tensor_count(&value->tensor) == filters;
+}
+
+static bool can_fold(const tap_node *conv, const tap_node *norm) {
+    const tap_value *weights = conv->inputs[1];
+    if (!tap_is_constant(weights) || weights->tensor.shape.rank < 3 ||
+        !tap_dtype_is_float(weights->tensor.dtype) || tap_batch_norm_is_training(norm)) {
+        return false;
+    }
+    const size_t filters = (size_t)weights->tensor.shape.dims[0];
+    bool is_foldable = !tap_input_value(conv, 2) || is_per_filter(conv->inputs[2], filters);
+    for (size_t i = 1; i < norm->input_count; i++) {
+        is_foldable = is_foldable && is_per_filter(norm->inputs[i], filters);
+    }
+    return is_foldable;
+}
+
+static tap_status add_weight(tap_graph *graph, const tap_node *conv, const char *role,
+                             const tap_shape *shape, tap_value **value) {
+    *value = tap_graph_add_helper(graph, conv, role);
+    TAP_CHECK_ALLOC(*value);
+    (*value)->kind = TAP_VALUE_WEIGHT;
+    (*value)->tensor = tap_tensor_plain(tap_input(conv, 1)->dtype, shape);
+    return tap_tensor_allocate(&(*value)->tensor, graph->arena);
+}
+
+static void scale_run(tap_run source, tap_run target, size_t count, double scale) {
+    for (size_t done = 0; done < count; done += TAP_CHUNK) {
+        const size_t length = tap_min_size(TAP_CHUNK, count - done);
+        double values[TAP_CHUNK];
+        tap_load_reals(tap_run_advance(source, done), length, values);
+        for (size_t i = 0; i < length; i++) {
+            values[i] *= scale;
+        }
+        tap_store_reals(tap_run_advance(target, done), length, values);
+    }
+}
+
+static tap_status fold(tap_graph *graph, const tap_node *conv, tap_node *norm) {
+    const tap_tensor *weights = tap_input(conv, 1);
+    const tap_tensor *bias = tap_optional_input(conv, 2);
+    const size_t filter_size = tap_shape_span(&weights->shape, 1, weights->shape.rank);
+    tap_value *inputs[3] = {conv->inputs[0]};
+    TAP_TRY(add_weight(graph, conv, "weights", &weights->shape, &inputs[1]));
+    TAP_TRY(add_weight(graph, conv, "bias", &(tap_shape){1, {weights->shape.dims[0]}}, &inputs[2]));
+    for (size_t f = 0; f < (size_t)weights->shape.dims[0]; f++) {
+        double scale = 0;
+        double shift = 0;
+        tap_batch_norm_affine(norm, f, &scale, &shift);
+        scale_run(tap_tensor_run(weights, f * filter_size),
+                  tap_tensor_run(&inputs[1]->tensor, f * filter_size), filter_size, scale);
+        tap_set_real(&inputs[2]->tensor, f, (bias ? tap_real_at(bias, f) * scale : 0) + shift);
+    }
+    return tap_graph_fuse(graph, norm,
+                          &(tap_fusion){conv->op, conv->params, conv->name, inputs, 3});
+}
+
+static tap_status run(tap_graph *graph) {
+    TAP_EACH_NODE (node, graph) {
+        if (node->op == &tap_op_batch_norm) {
+            const tap_node *conv = tap_private_producer(node->inputs[0], &tap_op_conv);
+            if (conv && can_fold(conv, node)) {
+                TAP_TRY(fold(graph, conv, node));
+            }
+        }
+    }
+    return NULL;
+}
+
+const tap_pass tap_pass_fold_batch_norm = {"fold BatchNormalization", run};

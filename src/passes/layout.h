@@ -1,0 +1,19 @@
+// Carries the channels-last layout through a graph whose shapes are known. A backend runs this on
+// its own part, after its fusions.
+
+#ifndef TAP_PASSES_LAYOUT_H
+#define TAP_PASSES_LAYOUT_H
+
+#include "ops/op.h"
+
+typedef struct tap_layout_rule {
+    unsigned inputs;  // TAP_INPUT bits: those that share the output's layout; the rest are ONNX
+    bool is_required; // the node works only channels-last, rather than in either layout
+} tap_layout_rule;
+
+// Sets each value's layout, and adds Convert nodes where producer and reader differ. The graph's
+// inputs and outputs stay in the ONNX layout. `rule_for` is asked once about each original node.
+TAP_MUST_USE tap_status tap_propagate_layout(tap_graph *graph,
+                                             tap_layout_rule (*rule_for)(const tap_node *node));
+
+#endif

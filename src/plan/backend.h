@@ -1,0 +1,51 @@
+// What a backend implements, and what it is given.
+
+#ifndef TAP_PLAN_BACKEND_H
+#define TAP_PLAN_BACKEND_H
+
+#include "base/cpu.h"
+#include "base/threads.h"
+#include "ops/op.h"
+#include "plan/weights.h"
+
+// What one session's backends share. It outlives them.
+typedef struct tap_environment {
+    tap_options options; // defaults filled in; its strings are valid only while a backend opens
+    tap_isa isa;
+    tap_threads *threads;
+    tap_weight_store *weights;
+    tap_arena temporaries; // for tap_node_evaluate
+} tap_environment;
+
+typedef struct tap_backend_type tap_backend_type;
+
+// A backend's own struct starts with this.
+typedef struct tap_backend {
+    const tap_backend_type *type;
+    tap_environment *environment;
+    const char *soc; // if it builds for one
+} tap_backend;
+
+// One compiled partition. A backend's own struct starts with this.
+typedef struct tap_executable {
+    size_t scratch_bytes;  // what each run needs; nothing in it survives from one run to the next
+    size_t retained_bytes; // held outside the graph's arena; counts towards the cache's limit
+} tap_executable;
+
+struct tap_backend_type {
+    const char *name;
+    tap_dtype precisions[2]; // those that it can compute in, its default first
+
+    tap_status (*open)(tap_environment *environment, tap_backend **backend);
+    // NULL if it can run the node, whose shapes are known; otherwise why not, as a static string.
+    const char *(*refuses)(tap_backend *backend, const tap_node *node);
+    // Takes over the graph and may rewrite it. Sets the storage that it wants for each input and
+    // gives for each output. Memory from the graph's arena lives as long as the executable.
+    tap_status (*compile)(tap_backend *backend, tap_graph *graph, tap_executable **executable);
+    // The caller has bound every input and output of the graph by setting its data.
+    tap_status (*run)(tap_executable *executable, void *scratch);
+    void (*release)(tap_executable *executable); // NULL if the arena holds everything
+    void (*close)(tap_backend *backend);
+};
+
+#endif

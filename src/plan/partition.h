@@ -1,0 +1,15 @@
+// Divides a static graph between the target backend and the fallback.
+
+#ifndef TAP_PLAN_PARTITION_H
+#define TAP_PLAN_PARTITION_H
+
+#include "graph/split.h"
+#include "plan/runtime.h"
+
+// Gives few, large pieces in the order in which they run, and records each node's placement.
+TAP_MUST_USE tap_status tap_partition(tap_runtime *runtime, const tap_graph *graph,
+                                      tap_piece **pieces, size_t *count);
+
+tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_piece *piece);
+
+#endif

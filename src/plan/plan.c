@@ -1,0 +1,165 @@
+#include "plan/plan.h"
+
+#include <stdlib.h>
+
+#include "plan/memory.h"
+#include "plan/partition.h"
+#include "plan/taps.h"
+
+typedef struct partition {
+    tap_piece piece;
+    tap_backend *backend;
+    tap_executable *executable;
+    // Its scratch, and then room for each input in case that arrives in another storage.
+    tap_lifetime *rooms;
+} partition;
+
+struct tap_plan {
+    tap_arena arena;
+    tap_static_stage stage;
+    partition *partitions;
+    size_t partition_count;
+    tap_lifetime *lifetimes; // by value id, and then the partitions' rooms
+    size_t scratch_bytes;
+};
+
+static tap_status compile_partitions(tap_plan *plan, tap_runtime *runtime) {
+    tap_piece *pieces = NULL;
+    size_t count = 0;
+    TAP_TRY(tap_partition(runtime, plan->stage.graph, &pieces, &count));
+    plan->partitions = TAP_NEW(&plan->arena, partition, count);
+    TAP_CHECK_ALLOC(plan->partitions);
+    for (; plan->partition_count < count; plan->partition_count++) {
+        partition *part = &plan->partitions[plan->partition_count];
+        part->piece = pieces[plan->partition_count];
+        part->backend = tap_backend_of(runtime, &part->piece);
+        tap_graph *graph = part->piece.graph;
+        TAP_TRY(part->backend->type->compile(part->backend, graph, &part->executable));
+        for (size_t i = 0; i < graph->output_count; i++) {
+            part->piece.outputs[i]->tensor.storage = graph->outputs[i]->tensor.storage;
+        }
+    }
+    return NULL;
+}
+
+static tap_status place_values(tap_plan *plan) {
+    size_t count = plan->stage.graph->value_count;
+    for (size_t p = 0; p < plan->partition_count; p++) {
+        count += 1 + plan->partitions[p].piece.graph->input_count;
+    }
+    plan->lifetimes = TAP_NEW(&plan->arena, tap_lifetime, count);
+    TAP_CHECK_ALLOC(plan->lifetimes);
+    tap_lifetime *room = plan->lifetimes + plan->stage.graph->value_count;
+    for (size_t p = 0; p < plan->partition_count; p++) {
+        partition *part = &plan->partitions[p];
+        const tap_graph *graph = part->piece.graph;
+        part->rooms = room;
+        *room++ = (tap_lifetime){part->executable->scratch_bytes, p, p};
+        for (size_t i = 0; i < graph->input_count; i++) {
+            *room++ = (tap_lifetime){tap_tensor_bytes(&graph->inputs[i]->tensor), p, p};
+            plan->lifetimes[part->piece.inputs[i]->id].last = p;
+        }
+        for (size_t i = 0; i < graph->output_count; i++) {
+            const tap_value *value = part->piece.outputs[i];
+            const size_t bytes = value->is_output ? 0 : tap_tensor_bytes(&value->tensor);
+            plan->lifetimes[value->id] = (tap_lifetime){bytes, p, p};
+        }
+    }
+    return tap_plan_memory(plan->lifetimes, count, plan->partition_count, &plan->arena,
+                           &plan->scratch_bytes);
+}
+
+static tap_status build(tap_plan *plan, tap_runtime *runtime, const tap_stage *stage) {
+    TAP_TRY(tap_specialize(runtime, stage, &plan->arena, &plan->stage));
+    TAP_TRY(compile_partitions(plan, runtime));
+    return place_values(plan);
+}
+
+tap_status tap_plan_create(tap_runtime *runtime, const tap_stage *stage, tap_plan **plan) {
+    tap_plan *made = calloc(1, sizeof *made);
+    TAP_CHECK_ALLOC(made);
+    tap_status status = build(made, runtime, stage);
+    if (status) {
+        tap_plan_free(made);
+        return status;
+    }
+    *plan = made;
+    return NULL;
+}
+
+void tap_plan_free(tap_plan *plan) {
+    if (!plan) {
+        return;
+    }
+    for (size_t p = 0; p < plan->partition_count; p++) {
+        const partition *part = &plan->partitions[p];
+        if (part->backend->type->release) {
+            part->backend->type->release(part->executable);
+        }
+    }
+    tap_arena_release(&plan->arena);
+    free(plan);
+}
+
+size_t tap_plan_bytes(const tap_plan *plan) {
+    size_t bytes = plan->arena.capacity;
+    for (size_t p = 0; p < plan->partition_count; p++) {
+        bytes += plan->partitions[p].executable->retained_bytes;
+    }
+    return bytes;
+}
+
+static tap_status run_partition(const tap_plan *plan, const partition *part, char *scratch) {
+    const tap_graph *graph = part->piece.graph;
+    for (size_t i = 0; i < graph->input_count; i++) {
+        const tap_value *given = part->piece.inputs[i];
+        tap_tensor *wanted = &graph->inputs[i]->tensor;
+        wanted->data = given->tensor.data;
+        if (!tap_tensor_is_stored_as(&given->tensor, &wanted->storage)) {
+            wanted->data = scratch + part->rooms[1 + i].offset;
+            TAP_TRY_IN(tap_tensor_copy(&given->tensor, wanted), "cannot give tensor '%s' to %s",
+                       given->name, part->backend->type->name);
+        }
+    }
+    for (size_t i = 0; i < graph->output_count; i++) {
+        tap_value *value = part->piece.outputs[i];
+        if (!value->is_output) {
+            value->tensor.data = scratch + plan->lifetimes[value->id].offset;
+        }
+        graph->outputs[i]->tensor.data = value->tensor.data;
+    }
+    return part->backend->type->run(part->executable, scratch + part->rooms[0].offset);
+}
+
+static tap_status bind(const tap_static_stage *own, const tap_piece *outer, tap_slot *slots) {
+    for (size_t i = 0; i < outer->graph->input_count; i++) {
+        if (!tap_is_constant(own->inputs[i])) {
+            own->inputs[i]->tensor = outer->inputs[i]->tensor;
+        }
+    }
+    for (size_t i = 0; i < outer->graph->output_count; i++) {
+        tap_value *result = outer->outputs[i];
+        result->tensor = own->outputs[i]->tensor;
+        TAP_TRY(tap_slot_claim(&slots[result->id], result));
+        if (tap_is_constant(own->outputs[i])) {
+            // Copied, because the plan may leave the cache while its result is still needed.
+            TAP_TRY(tap_tensor_copy(&own->outputs[i]->tensor, &result->tensor));
+        } else {
+            own->outputs[i]->tensor.data = result->tensor.data;
+        }
+    }
+    return NULL;
+}
+
+tap_status tap_plan_run(tap_plan *plan, tap_runtime *runtime, const tap_stage *stage,
+                        tap_slot *slots) {
+    TAP_TRY(tap_buffer_reserve(&runtime->scratch, plan->scratch_bytes, 0));
+    TAP_TRY(bind(&plan->stage, &stage->piece, slots));
+    for (size_t i = 0; i < plan->stage.shown_count; i++) {
+        TAP_TRY(tap_emit_outputs(&runtime->environment, plan->stage.shown[i], "host"));
+    }
+    for (size_t p = 0; p < plan->partition_count; p++) {
+        TAP_TRY(run_partition(plan, &plan->partitions[p], runtime->scratch.data));
+    }
+    return NULL;
+}

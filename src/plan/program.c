@@ -1,0 +1,83 @@
+#include "plan/program.h"
+
+#include "plan/dynamic.h"
+#include "plan/stages.h"
+
+// A stage or, if `dynamic` is set, one dynamic node.
+typedef struct phase {
+    tap_stage stage;
+    tap_plan_shelf shelf;
+    tap_dynamic *dynamic;
+} phase;
+
+struct tap_program {
+    tap_runtime *runtime;
+    tap_plan_cache *cache;
+    tap_graph *graph;
+    tap_slot *slots; // by value id
+    phase *phases;
+    size_t phase_count;
+};
+
+tap_status tap_program_create(tap_runtime *runtime, tap_plan_cache *cache, tap_graph *graph,
+                              tap_program **program) {
+    tap_piece *pieces = NULL;
+    size_t count = 0;
+    TAP_TRY(tap_cut_stages(graph, &pieces, &count));
+    tap_program *made = TAP_NEW(graph->arena, tap_program, 1);
+    tap_slot *slots = TAP_NEW(graph->arena, tap_slot, graph->value_count);
+    phase *phases = TAP_NEW(graph->arena, phase, count);
+    TAP_CHECK_ALLOC(made && slots && phases);
+    *made = (tap_program){runtime, cache, graph, slots, phases, count};
+    *program = made;
+    for (size_t i = 0; i < count; i++) {
+        phases[i].stage.piece = pieces[i];
+        if (pieces[i].graph->first->op->flags & TAP_OP_DYNAMIC) {
+            TAP_TRY(tap_dynamic_create(runtime, cache, &pieces[i], &phases[i].dynamic));
+        } else {
+            phases[i].stage.is_keyed = tap_find_keyed_inputs(pieces[i].graph);
+            TAP_CHECK_ALLOC(phases[i].stage.is_keyed);
+        }
+    }
+    return NULL;
+}
+
+void tap_program_release(tap_program *program) {
+    if (!program) {
+        return;
+    }
+    for (size_t i = 0; i < program->phase_count; i++) {
+        tap_dynamic_release(program->phases[i].dynamic);
+    }
+    for (size_t id = 0; id < program->graph->value_count; id++) {
+        tap_slot_release(&program->slots[id]);
+    }
+}
+
+size_t tap_program_stage_count(const tap_program *program) {
+    size_t count = 0;
+    for (size_t i = 0; i < program->phase_count; i++) {
+        const tap_dynamic *dynamic = program->phases[i].dynamic;
+        count += dynamic ? tap_dynamic_stage_count(dynamic) : 1;
+    }
+    return count;
+}
+
+tap_status tap_program_run(tap_program *program, bool plan_only) {
+    for (size_t i = 0; i < program->graph->output_count; i++) {
+        tap_slot_protect(&program->slots[program->graph->outputs[i]->id], program->graph);
+    }
+    for (size_t i = 0; i < program->phase_count; i++) {
+        phase *p = &program->phases[i];
+        if (p->dynamic) {
+            TAP_TRY(tap_dynamic_run(p->dynamic, program->slots));
+            continue;
+        }
+        tap_plan *plan = NULL;
+        TAP_TRY(tap_plan_cache_get(program->cache, &p->shelf, program->runtime, &p->stage, &plan));
+        if (!plan_only || i + 1 < program->phase_count) {
+            TAP_TRY(tap_plan_run(plan, program->runtime, &p->stage, program->slots));
+        }
+    }
+    return NULL;
+}

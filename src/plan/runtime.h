@@ -1,0 +1,24 @@
+// What the plans of one session share.
+
+#ifndef TAP_PLAN_RUNTIME_H
+#define TAP_PLAN_RUNTIME_H
+
+#include "base/buffer.h"
+#include "plan/backend.h"
+
+typedef struct tap_runtime {
+    tap_environment environment;
+    tap_backend *target;
+    tap_backend *fallback;     // runs whatever the target does not; may be the target itself
+    tap_placement *placements; // by source index; the strings are static
+    tap_buffer scratch;        // plans run one at a time, so they all use this
+} tap_runtime;
+
+// Records where the source nodes of `node` run.
+static inline void tap_place(tap_runtime *runtime, const tap_node *node, tap_placement placement) {
+    for (size_t i = 0; i < node->origin.count; i++) {
+        runtime->placements[node->origin.sources[i]->index] = placement;
+    }
+}
+
+#endif

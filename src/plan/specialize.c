@@ -1,0 +1,92 @@
+#include "plan/specialize.h"
+
+#include "graph/rewrite.h"
+
+// Cheap nodes that the key determines are folded too, up to this size, even if no shape needs
+// them: position ids and masks are integer work that an NPU does badly or not at all.
+enum { LARGEST_OPTIONAL_FOLD = 4096 };
+
+static bool should_fold(const tap_node *node) {
+    if (node->duty == TAP_DUTY_HOST) {
+        return true;
+    }
+    if (!(node->op->flags & (TAP_OP_CHEAP | TAP_OP_SHRINKS)) || !tap_node_is_foldable(node)) {
+        return false;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < node->output_count; i++) {
+        count += tap_tensor_count(tap_output(node, i));
+    }
+    return count <= LARGEST_OPTIONAL_FOLD || (node->op->flags & TAP_OP_VIEW);
+}
+
+static bool should_show(const tap_options *options, const tap_node *node) {
+    bool is_shown = options->no_fusion;
+    for (size_t i = 0; i < node->output_count; i++) {
+        is_shown |= node->outputs[i]->is_model_output;
+    }
+    return is_shown && options->observer.on_tensor;
+}
+
+static tap_status add_input(tap_graph *graph, const tap_value *inner, const tap_tensor *given,
+                            bool is_keyed, tap_value **value) {
+    *value = tap_graph_add_like(graph, inner);
+    TAP_CHECK_ALLOC(*value);
+    (*value)->tensor = tap_tensor_plain(given->dtype, &given->shape);
+    if (!is_keyed) {
+        return tap_graph_add_input(graph, *value);
+    }
+    (*value)->kind = TAP_VALUE_FOLDED;
+    TAP_TRY_IN(tap_tensor_clone(given, graph->arena, &(*value)->tensor), "tensor '%s'",
+               inner->name);
+    return NULL;
+}
+
+static tap_status add_node(tap_runtime *runtime, tap_static_stage *result, const tap_node *original,
+                           tap_value **map) {
+    tap_graph *graph = result->graph;
+    tap_node *node = tap_graph_import_node(graph, original, map);
+    TAP_CHECK_ALLOC(node);
+    TAP_TRY(tap_node_infer(node));
+    if (!should_fold(node)) {
+        return NULL;
+    }
+    TAP_TRY(tap_node_fold(node, TAP_VALUE_FOLDED, graph->arena, &runtime->environment.temporaries));
+    tap_graph_remove_node(graph, node);
+    tap_place(runtime, node, (tap_placement){"host", "shape arithmetic"});
+    if (should_show(&runtime->environment.options, node)) {
+        TAP_APPEND(graph->arena, result->shown, result->shown_count, node);
+    }
+    return NULL;
+}
+
+tap_status tap_specialize(tap_runtime *runtime, const tap_stage *stage, tap_arena *arena,
+                          tap_static_stage *result) {
+    const tap_graph *original = stage->piece.graph;
+    *result = (tap_static_stage){
+        .graph = tap_graph_create(arena),
+        .inputs = TAP_NEW(arena, tap_value *, original->input_count),
+        .outputs = TAP_NEW(arena, tap_value *, original->output_count),
+    };
+    tap_value **map = TAP_NEW(arena, tap_value *, original->value_count);
+    TAP_CHECK_ALLOC(result->graph && result->inputs && result->outputs && map);
+    for (size_t i = 0; i < original->input_count; i++) {
+        TAP_TRY(add_input(result->graph, original->inputs[i], &stage->piece.inputs[i]->tensor,
+                          stage->is_keyed[i], &result->inputs[i]));
+        map[original->inputs[i]->id] = result->inputs[i];
+    }
+    TAP_EACH_NODE (node, original) {
+        TAP_TRY(add_node(runtime, result, node, map));
+    }
+    for (size_t i = 0; i < original->output_count; i++) {
+        result->outputs[i] = map[original->outputs[i]->id];
+        if (!tap_is_constant(result->outputs[i])) {
+            TAP_TRY(tap_graph_add_output(result->graph, result->outputs[i]));
+        }
+    }
+    // With fusion off, a tap should see even a tensor whose shape was all that anything read.
+    if (!runtime->environment.options.no_fusion) {
+        tap_graph_prune(result->graph);
+    }
+    return NULL;
+}

@@ -1,0 +1,42 @@
+#include "plan/taps.h"
+
+static tap_layer layer_of(const tap_node *node, const char *backend) {
+    if (!node) {
+        return (tap_layer){.name = "", .op = "", .backend = backend};
+    }
+    return (tap_layer){node->name, node->op->name, backend, node->origin.sources,
+                       node->origin.count};
+}
+
+tap_status tap_emit(const tap_environment *environment, const tap_value *value,
+                    const tap_node *node, const char *backend) {
+    if (!tap_is_tapped(environment, value)) {
+        return NULL;
+    }
+    const tap_observer *observer = &environment->options.observer;
+    const tap_event event = {value->name, value->is_helper, &value->tensor,
+                             layer_of(node, backend)};
+    return observer->on_tensor(observer->user, &event);
+}
+
+tap_status tap_emit_outputs(const tap_environment *environment, const tap_node *node,
+                            const char *backend) {
+    for (size_t i = 0; environment->options.observer.on_tensor && i < node->output_count; i++) {
+        TAP_TRY(tap_emit(environment, node->outputs[i], node, backend));
+    }
+    return NULL;
+}
+
+double tap_start_timing(const tap_environment *environment) {
+    return environment->options.observer.on_time ? tap_now() : 0;
+}
+
+void tap_finish_timing(const tap_environment *environment, double start, const tap_node *node,
+                       const char *backend, const char *kernel) {
+    const tap_observer *observer = &environment->options.observer;
+    if (observer->on_time) {
+        const double seconds = tap_now() - start;
+        const tap_layer layer = layer_of(node, backend);
+        observer->on_time(observer->user, &layer, kernel, seconds);
+    }
+}

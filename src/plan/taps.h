@@ -1,0 +1,26 @@
+// Handing tensors and times to the session's observer.
+
+#ifndef TAP_PLAN_TAPS_H
+#define TAP_PLAN_TAPS_H
+
+#include "plan/backend.h"
+
+static inline bool tap_is_tapped(const tap_environment *environment, const tap_value *value) {
+    const tap_observer *observer = &environment->options.observer;
+    return observer->on_tensor &&
+           (!observer->wants || observer->wants(observer->user, value->name));
+}
+
+// Delivers a value that has data, if it is tapped. `node` is NULL for an input of the model.
+TAP_MUST_USE tap_status tap_emit(const tap_environment *environment, const tap_value *value,
+                                 const tap_node *node, const char *backend);
+// Delivers each output of a node.
+TAP_MUST_USE tap_status tap_emit_outputs(const tap_environment *environment, const tap_node *node,
+                                         const char *backend);
+
+// The time now if layers are being timed, else 0.
+double tap_start_timing(const tap_environment *environment);
+void tap_finish_timing(const tap_environment *environment, double start, const tap_node *node,
+                       const char *backend, const char *kernel);
+
+#endif

@@ -1,0 +1,29 @@
+// Weights in the form that a kernel wants, made once and shared by every plan and session.
+
+#ifndef TAP_PLAN_WEIGHTS_H
+#define TAP_PLAN_WEIGHTS_H
+
+#include "graph/graph.h"
+
+typedef struct tap_weight_store tap_weight_store;
+
+typedef struct tap_packing tap_packing;
+
+// Two packings with the same function and numbers must give the same bytes.
+struct tap_packing {
+    // `source` may have any alignment.
+    void (*pack)(const tap_packing *packing, const tap_tensor *source, void *packed);
+    size_t bytes;
+    int64_t numbers[8];
+};
+
+TAP_MUST_USE tap_status tap_weight_store_create(tap_weight_store **store);
+void tap_weight_store_free(tap_weight_store *store);
+
+// Packs a constant, from any thread. A weight is packed once, into the store, and its mapped pages
+// are released; a value that one plan folded is packed into that plan's `arena`.
+TAP_MUST_USE tap_status tap_pack_constant(tap_weight_store *store, const tap_value *constant,
+                                          const tap_packing *packing, tap_arena *arena,
+                                          const void **packed);
+
+#endif
