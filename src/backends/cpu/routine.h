@@ -1,0 +1,69 @@
+// A routine is the tuned way to run some kind of node: it sizes the work when a plan is made, and
+// shares it among threads and kernels on each run.
+
+#ifndef TAP_BACKENDS_CPU_ROUTINE_H
+#define TAP_BACKENDS_CPU_ROUTINE_H
+
+#include "kernels/kernels.h"
+#include "passes/layout.h"
+#include "plan/schedule.h"
+
+typedef struct tap_cpu {
+    tap_backend base;
+    const tap_kernels *kernels;
+    size_t l2_bytes;
+} tap_cpu;
+
+typedef struct tap_routine {
+    // Asked only about nodes whose first input and output are float32 and not empty. The answer
+    // must not depend on layouts.
+    bool (*accepts)(const tap_node *node);
+    tap_layout_rule layout;
+    unsigned unaligned_inputs; // TAP_INPUT bits: constants that it reads at any alignment
+    // Fills in the step. Its state comes from `arena`.
+    tap_status (*prepare)(const tap_cpu *cpu, tap_arena *arena, tap_step *step);
+} tap_routine;
+
+extern const tap_routine tap_routine_binary;
+extern const tap_routine tap_routine_conv;
+extern const tap_routine tap_routine_depthwise;
+extern const tap_routine tap_routine_layer_norm;
+extern const tap_routine tap_routine_matmul;
+extern const tap_routine tap_routine_pool;
+extern const tap_routine tap_routine_softmax;
+extern const tap_routine tap_routine_transpose;
+extern const tap_routine tap_routine_unary;
+
+// Whether a node is fit to be offered to the routines.
+bool tap_is_tunable(const tap_node *node);
+
+// The elements of a float32 input, or NULL if it is left out.
+static inline const float *tap_floats_in(const tap_node *node, size_t index) {
+    const tap_tensor *tensor = tap_optional_input(node, index);
+    return tensor ? tensor->data : NULL;
+}
+
+static inline float *tap_floats_out(const tap_node *node) {
+    return tap_output(node, 0)->data;
+}
+
+// What a routine's tasks are given.
+typedef struct tap_work {
+    const tap_node *node;
+    const void *state;
+    char *workspace;
+} tap_work;
+
+// The state of a routine that is one parallel loop starts with this.
+typedef struct tap_loop {
+    const tap_kernels *kernels;
+    tap_task *task; // its context is a tap_work
+    size_t count;
+    size_t cost;
+} tap_loop;
+
+// Makes the step run the loop at the start of `state`, which is copied into the arena.
+TAP_MUST_USE tap_status tap_step_loop(tap_step *step, const char *kernel, const void *state,
+                                      size_t size, tap_arena *arena);
+
+#endif

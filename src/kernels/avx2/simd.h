@@ -1,0 +1,116 @@
+// The vector vocabulary for AVX2 with FMA. scalar/simd.h says what each word means.
+
+#ifndef TAP_KERNELS_AVX2_SIMD_H
+#define TAP_KERNELS_AVX2_SIMD_H
+
+#include <immintrin.h>
+#include <stddef.h>
+
+typedef __m256 vec;
+
+// 12 sums, 2 vectors of b and a broadcast of a fit in the 16 registers.
+enum { LANES = 8, GEMM_ROWS = 6, GEMM_VECTORS = 2 };
+
+static inline vec vec_set(float x) {
+    return _mm256_set1_ps(x);
+}
+
+static inline vec vec_load(const float *x) {
+    return _mm256_loadu_ps(x);
+}
+
+static inline void vec_store(float *y, vec x) {
+    _mm256_storeu_ps(y, x);
+}
+
+static inline __m256i first_lanes(size_t count) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count),
+                              _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+static inline vec vec_load_few(const float *x, size_t count, float filler) {
+    const __m256i mask = first_lanes(count);
+    return _mm256_blendv_ps(vec_set(filler), _mm256_maskload_ps(x, mask),
+                            _mm256_castsi256_ps(mask));
+}
+
+static inline void vec_store_few(float *y, vec x, size_t count) {
+    _mm256_maskstore_ps(y, first_lanes(count), x);
+}
+
+static inline vec vec_fma(vec a, vec b, vec c) {
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+static inline vec vec_max(vec a, vec b) {
+    return _mm256_max_ps(a, b);
+}
+
+static inline vec vec_min(vec a, vec b) {
+    return _mm256_min_ps(a, b);
+}
+
+static inline vec vec_if_less(vec a, vec b, vec yes, vec no) {
+    return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+
+static inline vec vec_keep_nan(vec x, vec otherwise) {
+    return _mm256_blendv_ps(otherwise, x, _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
+}
+
+static inline vec vec_abs(vec x) {
+    return _mm256_andnot_ps(vec_set(-0.0F), x);
+}
+
+static inline vec vec_copy_sign(vec magnitude, vec sign) {
+    return _mm256_or_ps(vec_abs(magnitude), _mm256_and_ps(vec_set(-0.0F), sign));
+}
+
+static inline vec vec_sqrt(vec x) {
+    return _mm256_sqrt_ps(x);
+}
+
+static inline vec vec_round(vec x) {
+    return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+static inline vec vec_power_of_two(vec n) {
+    const __m256i biased = _mm256_castps_si256(n + vec_set(0x1p23F + 127));
+    return _mm256_castsi256_ps(_mm256_slli_epi32(biased, 23));
+}
+
+static inline float vec_sum_lanes(vec x) {
+    __m128 sum = _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+    sum = _mm_add_ps(sum, _mm_movehl_ps(sum, sum));
+    return _mm_cvtss_f32(_mm_add_ss(sum, _mm_movehdup_ps(sum)));
+}
+
+static inline float vec_max_lanes(vec x) {
+    __m128 most = _mm_max_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+    most = _mm_max_ps(most, _mm_movehl_ps(most, most));
+    return _mm_cvtss_f32(_mm_max_ss(most, _mm_movehdup_ps(most)));
+}
+
+static inline void vec_transpose(vec rows[LANES]) {
+    vec pairs[LANES];
+    vec quads[LANES];
+#pragma GCC unroll 4
+    for (int i = 0; i < LANES; i += 2) {
+        pairs[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+        pairs[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+#pragma GCC unroll 2
+    for (int i = 0; i < LANES; i += 4) {
+        quads[i] = _mm256_shuffle_ps(pairs[i], pairs[i + 2], 0x44);
+        quads[i + 1] = _mm256_shuffle_ps(pairs[i], pairs[i + 2], 0xEE);
+        quads[i + 2] = _mm256_shuffle_ps(pairs[i + 1], pairs[i + 3], 0x44);
+        quads[i + 3] = _mm256_shuffle_ps(pairs[i + 1], pairs[i + 3], 0xEE);
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < LANES / 2; i++) {
+        rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+    }
+}
+
+#endif

@@ -1,0 +1,111 @@
+// Vector maths. Each polynomial is a minimax fit of relative error over the range that it names.
+// All of these turn NaN into NaN.
+
+#ifndef TAP_KERNELS_VECTOR_MATHS_H
+#define TAP_KERNELS_VECTOR_MATHS_H
+
+#include <math.h>
+
+#include "kernels/kernels.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+// These take any count: LANES or more is a whole vector.
+INLINE vec load_some(const float *x, size_t count) {
+    return count >= LANES ? vec_load(x) : vec_load_few(x, count, 0);
+}
+
+INLINE void store_some(float *y, vec x, size_t count) {
+    if (count >= LANES) {
+        vec_store(y, x);
+    } else {
+        vec_store_few(y, x, count);
+    }
+}
+
+INLINE vec vec_clamp(vec x, float low, float high) {
+    return vec_min(vec_set(high), vec_max(vec_set(low), x));
+}
+
+// The coefficients start with the highest power's.
+INLINE vec polynomial(vec x, const float *coefficients, size_t count) {
+    vec sum = vec_set(coefficients[0]);
+#pragma GCC unroll 8
+    for (size_t i = 1; i < count; i++) {
+        sum = vec_fma(sum, x, vec_set(coefficients[i]));
+    }
+    return sum;
+}
+
+// Splits x into n ln 2 + r, and returns e^r.
+INLINE vec exp_fraction(vec x, vec *n) {
+    // (e^r - 1 - r) / r^2, for |r| up to ln(2) / 2.
+    static const float tail[] = {1.390129488e-3F, 8.363150338e-3F, 4.166685342e-2F, 1.666657726e-1F,
+                                 4.999999955e-1F};
+    *n = vec_round(x * (float)M_LOG2E);
+    // ln 2 in two parts, the first short enough that its product with n is exact.
+    vec r = vec_fma(*n, vec_set(-0x1.62e4p-1F), x);
+    r = vec_fma(*n, vec_set((float)(0x1.62e4p-1 - M_LN2)), r);
+    return vec_fma(polynomial(r, tail, 5), r * r, r) + 1.0F;
+}
+
+INLINE vec vec_exp(vec x) {
+    vec n;
+    const vec fraction = exp_fraction(vec_clamp(x, -104, 89), &n);
+    // Scaling in two steps reaches both infinity and the subnormals.
+    const vec half = vec_round(n * 0.5F);
+    return fraction * vec_power_of_two(half) * vec_power_of_two(n - half);
+}
+
+// For x up to 0. Gives 0 rather than a subnormal, which would slow down whatever reads it.
+INLINE vec vec_exp_negative(vec x) {
+    vec n;
+    const vec lowest = vec_set(-87);
+    const vec fraction = exp_fraction(vec_max(lowest, x), &n);
+    return vec_if_less(x, lowest, vec_set(0), fraction * vec_power_of_two(n));
+}
+
+INLINE vec vec_sigmoid(vec x) {
+    const vec e = vec_exp_negative(-vec_abs(x));
+    return vec_if_less(x, vec_set(0), e, vec_set(1)) / (e + 1.0F);
+}
+
+INLINE vec vec_tanh(vec x) {
+    // tanh(x) / x as a polynomial in x^2, for |x| up to 0.5.
+    static const float near_zero[] = {1.713481949e-2F, -5.298599405e-2F, 1.332477824e-1F,
+                                      -3.333306935e-1F, 9.999999869e-1F};
+    const vec e = vec_exp_negative(vec_abs(x) * -2.0F);
+    const vec far = vec_copy_sign((1.0F - e) / (1.0F + e), x);
+    return vec_if_less(vec_abs(x), vec_set(0.5F), x * polynomial(x * x, near_zero, 5), far);
+}
+
+// For x of at least 0.
+INLINE vec vec_erfc(vec x) {
+    // erfc(x) e^(x^2) / t as a polynomial in t = 1 / (1 + 0.4 x), for x up to 10.
+    static const float scaled[] = {5.121723838e-2F,  -2.920443279e-1F, 4.944322219e-1F,
+                                   -1.840203494e-1F, 2.983221916e-1F,  1.769622641e-1F,
+                                   2.296703865e-1F,  2.254599477e-1F};
+    const vec t = 1.0F / vec_fma(x, vec_set(0.4F), vec_set(1));
+    return polynomial(t, scaled, 8) * t * vec_exp_negative(-x * x);
+}
+
+INLINE vec vec_erf(vec x) {
+    // erf(x) / x as a polynomial in x^2, for |x| up to 0.5.
+    static const float near_zero[] = {-2.438914422e-2F, 1.124562401e-1F, -3.761073366e-1F,
+                                      1.128379017F};
+    const vec far = vec_copy_sign(1.0F - vec_erfc(vec_abs(x)), x);
+    return vec_if_less(vec_abs(x), vec_set(0.5F), x * polynomial(x * x, near_zero, 4), far);
+}
+
+INLINE vec vec_gelu(vec x) {
+    const vec tail = vec_erfc(vec_abs(x) * (float)M_SQRT1_2) * 0.5F;
+    return x * vec_if_less(x, vec_set(0), tail, 1.0F - tail);
+}
+
+// (1 + tanh(u)) / 2 is sigmoid(2 u).
+INLINE vec vec_gelu_tanh(vec x) {
+    const float scale = (float)(M_2_SQRTPI * M_SQRT2);
+    return x * vec_sigmoid(x * vec_fma(x * x, vec_set(0.044715F * scale), vec_set(scale)));
+}
+
+#endif
