@@ -1,0 +1,79 @@
+// Builds one QNN graph. Lowerings speak only of our values; each becomes a QNN tensor when an op
+// first uses it, with its shape in stored order.
+
+#ifndef TAP_BACKENDS_QNN_BUILDER_H
+#define TAP_BACKENDS_QNN_BUILDER_H
+
+#include "backends/qnn/device.h"
+#include "backends/qnn/tensor.h"
+#include "base/map.h"
+#include "plan/backend.h"
+
+// A tensor that crosses into or out of the QNN graph on every run.
+typedef struct tap_qnn_port {
+    tap_value *value;
+    const tap_node *node; // that it was made for
+    const tap_qnn_tensor *tensor;
+} tap_qnn_port;
+
+typedef struct tap_qnn_builder {
+    const tap_qnn_device *device;
+    const tap_environment *environment;
+    tap_graph *graph;
+    qnn_handle handle;
+    const tap_node *node; // being lowered
+    tap_arena scratch;    // needed until the graph is finalized
+    tap_map tensors;      // by value id
+    tap_map names;
+    size_t static_bytes;
+    tap_qnn_port *inputs;
+    tap_qnn_port *outputs; // tapped tensors too, in the order produced
+    size_t input_count;
+    size_t output_count;
+} tap_qnn_builder;
+
+// A scalar if `shape` has rank 0, else a tensor. The values are cast to `dtype`.
+typedef struct tap_qnn_param {
+    const char *name;
+    tap_dtype dtype;
+    tap_shape shape;
+    double values[2 * TAP_QNN_MAX_RANK];
+} tap_qnn_param;
+
+#define TAP_QNN_SCALAR(name, dtype, value)                                                         \
+    {                                                                                              \
+        name, dtype, {0}, {                                                                        \
+            (double)(value)                                                                        \
+        }                                                                                          \
+    }
+
+// The lists end at their first empty entry.
+typedef struct tap_qnn_op {
+    const char *type;
+    tap_value *inputs[3];
+    tap_value *output;
+    tap_qnn_param params[6];
+} tap_qnn_op;
+
+// Validates an op with the library, and only then adds it: unvalidated ones can crash or compute
+// nonsense.
+TAP_MUST_USE tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op);
+
+// A value named "<node>/<role>" for an op to write.
+TAP_MUST_USE tap_status tap_qnn_temporary(tap_qnn_builder *builder, const char *role,
+                                          tap_dtype dtype, const tap_shape *shape,
+                                          tap_value **value);
+// A constant with the elements of `view`. A stride of 0 repeats.
+TAP_MUST_USE tap_status tap_qnn_constant(tap_qnn_builder *builder, const char *role,
+                                         const tap_shape *shape, tap_view view, tap_value **value);
+// A constant of one repeated number.
+TAP_MUST_USE tap_status tap_qnn_filled(tap_qnn_builder *builder, const char *role, tap_dtype dtype,
+                                       const tap_shape *shape, double number, tap_value **value);
+// Replaces `*value` with the same stored elements in `shape`. Adds an op only if it must.
+TAP_MUST_USE tap_status tap_qnn_reshape(tap_qnn_builder *builder, const char *role,
+                                        const tap_shape *shape, tap_value **value);
+// Adds an op that gives `shape`, and reshapes that to its output if they differ.
+TAP_MUST_USE tap_status tap_qnn_add_as(tap_qnn_builder *builder, const tap_qnn_op *op,
+                                       const tap_shape *shape);
+
+#endif

@@ -1,0 +1,91 @@
+#include "backends/qnn/device.h"
+
+#include <stdio.h>
+
+#include "backends/qnn/qnn.h"
+
+// The x86-64 library is an emulator, which reports an old chip whatever the host.
+#if defined(__x86_64__)
+static const bool is_emulator = true;
+#else
+static const bool is_emulator = false;
+#endif
+
+static tap_status detect_soc(tap_qnn_device *device) {
+    if (is_emulator) {
+        return tap_soc_find("SM8650", &device->soc);
+    }
+    const qnn_platform *platform = NULL;
+    TAP_TRY(TAP_QNN_CALL(device->call, device_get_platform, device->log, &platform));
+    const qnn_htp_hardware *htp = platform->device_count ? platform->devices[0].htp : NULL;
+    char id[16];
+    snprintf(id, sizeof id, "%u", htp ? htp->soc : 0);
+    TAP_TRY(TAP_QNN_CALL(device->call, device_free_platform, device->log, platform));
+    TAP_TRY_IN(tap_soc_find(id, &device->soc), "cannot tell which SoC this device has");
+    return NULL;
+}
+
+tap_status tap_qnn_device_open(const tap_options *options, tap_qnn_device *device) {
+    if (options->soc) {
+        TAP_TRY(tap_soc_find(options->soc, &device->soc));
+    }
+    TAP_TRY(tap_qnn_library_load(options, &device->library));
+    device->call = &device->library.provider->call;
+    TAP_TRY(TAP_QNN_CALL(device->call, log_create, tap_qnn_log, QNN_LOG_ERRORS, &device->log));
+    TAP_TRY(TAP_QNN_CALL(device->call, backend_create, device->log, NULL, &device->backend));
+    if (!device->soc) {
+        TAP_TRY(detect_soc(device));
+    }
+    // SDK 2.47 moved the id from the second word to the third, so it is written in both.
+    const qnn_htp_setting soc = {{QNN_HTP_DEVICE_SOC, device->soc->id, device->soc->id}};
+    const qnn_config *const configs[] = {&(qnn_config){.value = &soc}, NULL};
+    return TAP_QNN_CALL(device->call, device_create, device->log, configs, &device->device);
+}
+
+// A failure to free leaves nothing that a caller could do.
+void tap_qnn_device_close(tap_qnn_device *device) {
+    if (device->device) {
+        tap_status_free(TAP_QNN_CALL(device->call, device_free, device->device));
+    }
+    if (device->backend) {
+        tap_status_free(TAP_QNN_CALL(device->call, backend_free, device->backend));
+    }
+    if (device->log) {
+        tap_status_free(TAP_QNN_CALL(device->call, log_free, device->log));
+    }
+}
+
+tap_status tap_qnn_graph_create(const tap_qnn_device *device, qnn_handle *context,
+                                qnn_handle *graph) {
+    TAP_TRY(
+        TAP_QNN_CALL(device->call, context_create, device->backend, device->device, NULL, context));
+    // A size of 0 asks for all the VTCM that the SoC has; left unset, a graph gets only 4 MB.
+    const qnn_htp_setting vtcm = {{QNN_HTP_GRAPH_VTCM}};
+    const qnn_config *const configs[] = {&(qnn_config){.value = &vtcm}, NULL};
+    return TAP_QNN_CALL(device->call, graph_create, *context, "tensortap", configs, graph);
+}
+
+tap_status tap_qnn_check_soc(const char *text) {
+    const tap_soc *soc = NULL;
+    return text ? tap_soc_find(text, &soc) : NULL;
+}
+
+static tap_status describe(const tap_qnn_device *device, tap_qnn_info *info) {
+    const char *build = NULL;
+    TAP_TRY(TAP_QNN_CALL(device->call, backend_get_build_id, &build));
+    const uint32_t *version = device->library.provider->core_version;
+    snprintf(info->path, sizeof info->path, "%s", device->library.path);
+    snprintf(info->build, sizeof info->build, "%s", build);
+    snprintf(info->api_version, sizeof info->api_version, "%u.%u.%u", version[0], version[1],
+             version[2]);
+    snprintf(info->soc, sizeof info->soc, "%s", device->soc->name);
+    return NULL;
+}
+
+tap_status tap_qnn_describe(const tap_options *options, tap_qnn_info *info) {
+    tap_qnn_device device = {0};
+    tap_status status = tap_qnn_device_open(options, &device);
+    status = status ? status : describe(&device, info);
+    tap_qnn_device_close(&device);
+    return status;
+}

@@ -1,0 +1,94 @@
+#include <math.h>
+
+#include "backends/qnn/lowering.h"
+#include "ops/unary.h"
+
+static tap_status lower_directly(tap_qnn_builder *b, const tap_lowering *self) {
+    const tap_node *node = b->node;
+    return tap_qnn_add(
+        b,
+        &(tap_qnn_op){self->type, {node->inputs[0], tap_input_value(node, 1)}, node->outputs[0]});
+}
+
+static const char *refuses_gelu(const tap_node *node) {
+    const tap_activation_params *params = node->params;
+    return params->approximate ? "HTP's Gelu is not the tanh form" : NULL;
+}
+
+static const char *refuses_pow(const tap_node *node) {
+    return tap_dtype_is_float(tap_input(node, 1)->dtype) ? NULL : "its exponent is an integer";
+}
+
+static const char *refuses_clip(const tap_node *node) {
+    for (size_t i = 1; i < node->input_count; i++) {
+        if (node->inputs[i] && !tap_is_constant(node->inputs[i])) {
+            return "its bounds are not constant";
+        }
+    }
+    const bool is_ordered =
+        tap_scalar_input(node, 1, -INFINITY) <= tap_scalar_input(node, 2, INFINITY);
+    return is_ordered ? NULL : "its bounds cross";
+}
+
+static tap_status lower_clip(tap_qnn_builder *b, const tap_lowering *self) {
+    const tap_node *node = b->node;
+    const double limit = tap_dtype_highest(TAP_FLOAT16);
+    const double low = fmax(tap_scalar_input(node, 1, -limit), -limit);
+    const double high = fmin(tap_scalar_input(node, 2, limit), limit);
+    return tap_qnn_add(b, &(tap_qnn_op){self->type,
+                                        {node->inputs[0]},
+                                        node->outputs[0],
+                                        {TAP_QNN_SCALAR("min_value", TAP_FLOAT32, low),
+                                         TAP_QNN_SCALAR("max_value", TAP_FLOAT32, high)}});
+}
+
+static tap_status lower_hard_sigmoid(tap_qnn_builder *b, const tap_lowering *self) {
+    enum { HARD_SIGMOID = 2 };
+    const tap_node *node = b->node;
+    const tap_activation_params *params = node->params;
+    return tap_qnn_add(b, &(tap_qnn_op){self->type,
+                                        {node->inputs[0]},
+                                        node->outputs[0],
+                                        {TAP_QNN_SCALAR("operation", TAP_UINT32, HARD_SIGMOID),
+                                         TAP_QNN_SCALAR("alpha", TAP_FLOAT32, params->alpha),
+                                         TAP_QNN_SCALAR("beta", TAP_FLOAT32, params->beta)}});
+}
+
+static bool keeps_storage_type(const tap_node *node) {
+    return tap_qnn_storage_type(tap_input(node, 0)->dtype) ==
+           tap_qnn_storage_type(tap_output(node, 0)->dtype);
+}
+
+static const char *refuses_cast(const tap_node *node) {
+    if (keeps_storage_type(node) || tap_dtype_is_float(tap_output(node, 0)->dtype)) {
+        return NULL;
+    }
+    return "only casts to floats are lowered";
+}
+
+static tap_status lower_cast(tap_qnn_builder *b, const tap_lowering *self) {
+    const tap_node *node = b->node;
+    const char *type = keeps_storage_type(node) ? "Reshape" : self->type;
+    return tap_qnn_add(b, &(tap_qnn_op){type, {node->inputs[0]}, node->outputs[0]});
+}
+
+#define UNARY .layout = {.inputs = TAP_INPUT(0)}
+#define BINARY .layout = {.inputs = TAP_INPUT(0) | TAP_INPUT(1)}
+
+const tap_lowering tap_elementwise_lowerings[] = {
+    {&tap_op_add, "ElementWiseAdd", lower_directly, BINARY},
+    {&tap_op_sub, "ElementWiseSubtract", lower_directly, BINARY},
+    {&tap_op_mul, "ElementWiseMultiply", lower_directly, BINARY},
+    {&tap_op_div, "ElementWiseDivide", lower_directly, BINARY},
+    {&tap_op_pow, "ElementWisePower", lower_directly, refuses_pow, BINARY},
+    {&tap_op_sqrt, "ElementWiseSquareRoot", lower_directly, UNARY},
+    {&tap_op_relu, "Relu", lower_directly, UNARY},
+    {&tap_op_sigmoid, "Sigmoid", lower_directly, UNARY},
+    {&tap_op_tanh, "Tanh", lower_directly, UNARY},
+    {&tap_op_hard_swish, "HardSwish", lower_directly, UNARY},
+    {&tap_op_gelu, "Gelu", lower_directly, refuses_gelu, UNARY},
+    {&tap_op_clip, "ReluMinMax", lower_clip, refuses_clip, UNARY},
+    {&tap_op_hard_sigmoid, "ElementWiseNeuron", lower_hard_sigmoid, UNARY},
+    {&tap_op_cast, "Cast", lower_cast, refuses_cast, UNARY, .takes_any_type = true},
+    {0},
+};

@@ -1,0 +1,38 @@
+#include "backends/qnn/lowering.h"
+
+static const tap_lowering *const families[] = {
+    tap_elementwise_lowerings,   tap_matmul_lowerings, tap_movement_lowerings,
+    tap_normalization_lowerings, tap_window_lowerings,
+};
+
+const tap_lowering *tap_find_lowering(const tap_op *op) {
+    for (size_t i = 0; i < TAP_COUNT_OF(families); i++) {
+        for (const tap_lowering *lowering = families[i]; lowering->op; lowering++) {
+            if (lowering->op == op) {
+                return lowering;
+            }
+        }
+    }
+    return NULL;
+}
+
+const char *tap_refuse_lowering(const tap_node *node) {
+    const tap_lowering *lowering = tap_find_lowering(node->op);
+    if (!lowering) {
+        return "its op has no QNN lowering";
+    }
+    if (node->output_count > 1) {
+        return "only its first output can be lowered";
+    }
+    if (!lowering->takes_any_type && !tap_dtype_is_float(tap_input(node, 0)->dtype)) {
+        return "it is lowered only for floats";
+    }
+    const char *reason = tap_qnn_refuses_tensor(tap_output(node, 0), false);
+    for (size_t i = 0; i < node->input_count && !reason; i++) {
+        // What decides a shape never reaches the library as a tensor.
+        if (node->inputs[i] && !(i < 32 && (node->op->shape_inputs & TAP_INPUT(i)))) {
+            reason = tap_qnn_refuses_tensor(tap_input(node, i), tap_is_constant(node->inputs[i]));
+        }
+    }
+    return reason || !lowering->refuses ? reason : lowering->refuses(node);
+}

@@ -1,0 +1,32 @@
+// How one of our ops becomes QNN ops.
+
+#ifndef TAP_BACKENDS_QNN_LOWERING_H
+#define TAP_BACKENDS_QNN_LOWERING_H
+
+#include "backends/qnn/builder.h"
+#include "passes/layout.h"
+
+typedef struct tap_lowering tap_lowering;
+
+struct tap_lowering {
+    const tap_op *op;
+    const char *type; // the QNN op, for a `lower` that several share
+    tap_status (*lower)(tap_qnn_builder *builder, const tap_lowering *self);
+    const char *(*refuses)(const tap_node *node); // why not, or NULL; may itself be NULL
+    tap_layout_rule layout;
+    bool takes_any_type; // otherwise the first input must be a float
+};
+
+// Each family's list ends with an entry that has no op.
+extern const tap_lowering tap_elementwise_lowerings[];
+extern const tap_lowering tap_matmul_lowerings[];
+extern const tap_lowering tap_movement_lowerings[];
+extern const tap_lowering tap_normalization_lowerings[];
+extern const tap_lowering tap_window_lowerings[];
+
+// NULL if there is none.
+const tap_lowering *tap_find_lowering(const tap_op *op);
+// Why the node cannot be lowered, or NULL.
+const char *tap_refuse_lowering(const tap_node *node);
+
+#endif

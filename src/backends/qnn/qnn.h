@@ -1,0 +1,15 @@
+// Qualcomm's NPU, through QNN's HTP library. Floats are computed in FP16.
+
+#ifndef TAP_BACKENDS_QNN_QNN_H
+#define TAP_BACKENDS_QNN_QNN_H
+
+#include "plan/backend.h"
+
+extern const tap_backend_type tap_qnn_backend;
+
+// Refuses a SoC that is not known. NULL passes.
+TAP_MUST_USE tap_status tap_qnn_check_soc(const char *text);
+// Opens the library and a device as a session would, and reports on them.
+TAP_MUST_USE tap_status tap_qnn_describe(const tap_options *options, tap_qnn_info *info);
+
+#endif

@@ -1,0 +1,112 @@
+#include "session/backends.h"
+
+#include <string.h>
+
+#include "backends/cpu/cpu.h"
+#include "backends/qnn/qnn.h"
+#include "backends/reference/reference.h"
+
+// The first is the default.
+static const struct {
+    const tap_backend_type *type;
+    const tap_backend_type *fallback; // NULL if it runs everything
+} backends[] = {
+    {&tap_cpu_backend, NULL},
+    {&tap_qnn_backend, &tap_cpu_backend},
+    {&tap_reference_backend, NULL},
+};
+
+enum { DEFAULT_MAX_PLANS = 16, DEFAULT_MAX_PLAN_BYTES = 1 << 30 };
+
+// A caller built against an older header has a shorter struct, whose missing fields are zero.
+static tap_status read_options(const tap_options *given, tap_options *options) {
+    *options = (tap_options){0};
+    if (given) {
+        TAP_REQUIRE(given->size > sizeof given->size && given->size <= sizeof *options,
+                    "the options' size is %zu; set it to sizeof(tap_options)", given->size);
+        memcpy(options, given, given->size);
+    }
+    options->size = sizeof *options;
+    TAP_REQUIRE(options->threads >= 0 && options->threads <= TAP_MAX_THREADS,
+                "cannot use %d threads; choose from 1 to %d", options->threads, TAP_MAX_THREADS);
+    if (!options->threads) {
+        options->threads = (int)tap_min(tap_core_count(), TAP_MAX_THREADS);
+    }
+    options->max_plans = options->max_plans ? options->max_plans : DEFAULT_MAX_PLANS;
+    options->max_plan_bytes =
+        options->max_plan_bytes ? options->max_plan_bytes : DEFAULT_MAX_PLAN_BYTES;
+    return NULL;
+}
+
+static tap_status find_backend(const char *name, size_t *index) {
+    for (*index = 0; *index < TAP_COUNT_OF(backends); ++*index) {
+        if (!name || strcmp(name, backends[*index].type->name) == 0) {
+            return NULL;
+        }
+    }
+    return tap_fail(TAP_INVALID, "there is no backend '%s'; choose cpu, qnn or reference", name);
+}
+
+static tap_status choose_precision(const tap_backend_type *type, tap_dtype *precision) {
+    *precision = *precision ? *precision : type->precisions[0];
+    if (*precision != type->precisions[0] && *precision != type->precisions[1]) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "the %s backend cannot compute in %s; leave the precision "
+                        "at its default, %s",
+                        type->name, tap_dtype_name(*precision),
+                        tap_dtype_name(type->precisions[0]));
+    }
+    return NULL;
+}
+
+static tap_status open_backend(const tap_backend_type *type, tap_environment *environment,
+                               tap_backend **backend) {
+    TAP_TRY(type->open(environment, backend));
+    (*backend)->type = type;
+    (*backend)->environment = environment;
+    return NULL;
+}
+
+tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weights,
+                            tap_runtime *runtime) {
+    tap_environment *environment = &runtime->environment;
+    tap_options *own = &environment->options;
+    size_t chosen = 0;
+    TAP_TRY(read_options(options, own));
+    TAP_TRY(find_backend(own->backend, &chosen));
+    TAP_TRY(choose_precision(backends[chosen].type, &own->precision));
+    TAP_TRY(tap_isa_choose(own->isa, &environment->isa));
+    // A mistyped SoC is refused even where it would not matter.
+    TAP_TRY(tap_qnn_check_soc(own->soc));
+    TAP_TRY(tap_threads_create((size_t)own->threads, &environment->threads));
+    environment->weights = weights;
+    TAP_TRY(open_backend(backends[chosen].type, environment, &runtime->target));
+    own->no_fusion |= tap_runtime_is_reference(runtime);
+    if (backends[chosen].fallback) {
+        return open_backend(backends[chosen].fallback, environment, &runtime->fallback);
+    }
+    runtime->fallback = runtime->target;
+    return NULL;
+}
+
+void tap_runtime_close(tap_runtime *runtime) {
+    if (runtime->fallback && runtime->fallback != runtime->target) {
+        runtime->fallback->type->close(runtime->fallback);
+    }
+    if (runtime->target) {
+        runtime->target->type->close(runtime->target);
+    }
+    tap_threads_free(runtime->environment.threads);
+    tap_arena_release(&runtime->environment.temporaries);
+    tap_buffer_release(&runtime->scratch);
+}
+
+bool tap_runtime_is_reference(const tap_runtime *runtime) {
+    return runtime->target->type == &tap_reference_backend;
+}
+
+tap_status tap_qnn_probe(const tap_options *options, tap_qnn_info *info) {
+    tap_options own;
+    TAP_TRY(read_options(options, &own));
+    return tap_qnn_describe(&own, info);
+}

@@ -1,0 +1,17 @@
+// Turns a user's options into open backends. This is the only place that lists them.
+
+#ifndef TAP_SESSION_BACKENDS_H
+#define TAP_SESSION_BACKENDS_H
+
+#include "plan/runtime.h"
+
+// Fills in the environment, the target and the fallback. `options` may be NULL. `runtime` starts
+// zeroed and must not move; close it even after a failure.
+TAP_MUST_USE tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weights,
+                                         tap_runtime *runtime);
+void tap_runtime_close(tap_runtime *runtime);
+
+// Whether the target runs the graph as the user wrote it, with no passes.
+bool tap_runtime_is_reference(const tap_runtime *runtime);
+
+#endif

@@ -1,0 +1,95 @@
+#include "session/model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "passes/passes.h"
+
+const char *tap_version(void) {
+    return TAP_VERSION;
+}
+
+const char *tap_op_name(size_t index, const char **domain) {
+    const tap_op *op = tap_op_at(index);
+    *domain = op && op->domain ? op->domain : "";
+    return op ? op->name : NULL;
+}
+
+static tap_status load(const char *path, tap_model *model) {
+    tap_onnx_model *source = &model->source;
+    tap_arena *arena = &source->files.arena;
+    TAP_TRY(tap_onnx_load(path, source));
+    TAP_TRY(tap_apply_passes(tap_folding_passes, source->graph, arena, &model->folded));
+    TAP_TRY(tap_apply_passes(tap_fusing_passes, model->folded, arena, &model->fused));
+    for (size_t i = 0; i < source->graph->input_count; i++) {
+        tap_port *port = &source->inputs[i];
+        TAP_TRY(tap_map_put_name(&model->inputs_by_name, arena, port->name, port));
+    }
+    return tap_weight_store_create(&model->weights);
+}
+
+tap_status tap_model_load(const char *path, tap_model **model) {
+    tap_model *made = calloc(1, sizeof *made);
+    TAP_CHECK_ALLOC(made);
+    tap_status status = load(path, made);
+    if (status) {
+        tap_model_free(made);
+        return status;
+    }
+    *model = made;
+    return NULL;
+}
+
+void tap_model_free(tap_model *model) {
+    if (model) {
+        tap_weight_store_free(model->weights);
+        tap_onnx_files_close(&model->source.files);
+        free(model);
+    }
+}
+
+size_t tap_model_input_count(const tap_model *model) {
+    return model->source.graph->input_count;
+}
+
+const tap_port *tap_model_input(const tap_model *model, size_t index) {
+    return index < tap_model_input_count(model) ? &model->source.inputs[index] : NULL;
+}
+
+size_t tap_model_output_count(const tap_model *model) {
+    return model->source.graph->output_count;
+}
+
+const tap_port *tap_model_output(const tap_model *model, size_t index) {
+    return index < tap_model_output_count(model) ? &model->source.outputs[index] : NULL;
+}
+
+size_t tap_model_node_count(const tap_model *model) {
+    return model->source.source_count;
+}
+
+const tap_source *tap_model_node(const tap_model *model, size_t index) {
+    return index < tap_model_node_count(model) ? model->source.sources[index] : NULL;
+}
+
+tap_status tap_model_find_input(const tap_model *model, const char *name, size_t *index) {
+    const tap_port *port = tap_map_get_name(&model->inputs_by_name, name);
+    if (port) {
+        *index = (size_t)(port - model->source.inputs);
+        return NULL;
+    }
+    char names[400] = "";
+    const size_t count = tap_model_input_count(model);
+    for (size_t i = 0; i < count; i++) {
+        const size_t used = strlen(names);
+        const char *next = model->source.inputs[i].name;
+        if (used + strlen(next) + 32 > sizeof names) {
+            snprintf(names + used, sizeof names - used, "%s%zu more", i ? " and " : "", count - i);
+            break;
+        }
+        snprintf(names + used, sizeof names - used, "%s'%s'", i ? ", " : "", next);
+    }
+    return tap_fail(TAP_INVALID, "the model has no input '%s'; it takes %s", name,
+                    count ? names : "none");
+}
