@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.21)
+project(tensortap VERSION 0.1.0 LANGUAGES C)
+
+option(TENSORTAP_BUILD_TESTS "Build the unit tests, which need cmocka" ON)
+option(TENSORTAP_WERROR "Treat warnings as errors" OFF)
+option(TENSORTAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+# Every .c file in a listed folder is built, so a new op or kernel needs no line here.
+function(sources_in variable)
+  list(TRANSFORM ARGN APPEND "/*.c")
+  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+sources_in(core_sources
+  src/base src/tensor src/graph src/ops src/onnx src/passes src/plan src/kernels/scalar
+  src/backends/reference src/backends/cpu src/backends/qnn src/session)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  sources_in(avx2_sources src/kernels/avx2)
+  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+  list(APPEND core_sources ${avx2_sources})
+endif()
+
+add_library(core OBJECT ${core_sources})
+target_include_directories(core PUBLIC include PRIVATE src)
+target_compile_definitions(core PRIVATE TAP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(core PUBLIC
+  nanopb::protobuf-nanopb-static pthreadpool Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_library(tensortap)
+target_link_libraries(tensortap PUBLIC core)
+
+# The tools' library holds the core too: a program links one or the other.
+sources_in(tools_sources src/io src/debug)
+add_library(tensortap-tools ${tools_sources})
+target_include_directories(tensortap-tools PRIVATE src)
+target_link_libraries(tensortap-tools
+  PUBLIC core PRIVATE PkgConfig::jansson PkgConfig::minizip PkgConfig::stb PkgConfig::zlib)
+
+sources_in(cli_sources cli)
+add_executable(tensortap-cli ${cli_sources})
+set_target_properties(tensortap-cli PROPERTIES OUTPUT_NAME tensortap)
+target_link_libraries(tensortap-cli PRIVATE tensortap-tools PkgConfig::jansson)
+
+if(TENSORTAP_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

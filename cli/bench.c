@@ -1,0 +1,131 @@
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "job.h"
+#include "profile.h"
+
+enum { LEAST_RUNS = 3, MOST_RUNS = 100000 };
+
+typedef struct benchmark {
+    job work;
+    profile nodes;
+    double load_ms; // reading the model, making the session, and planning
+    double first_ms;
+    double *times;
+    size_t runs;
+} benchmark;
+
+static double now_ms(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return 1e3 * (double)time.tv_sec + 1e-6 * (double)time.tv_nsec;
+}
+
+// getrusage would count the memory of whatever program started this one.
+static double peak_rss_mb(void) {
+    static const char label[] = "VmHWM:";
+    FILE *file = fopen("/proc/self/status", "re");
+    double kilobytes = 0;
+    for (char line[256]; file && fgets(line, sizeof line, file);) {
+        if (strncmp(line, label, sizeof label - 1) == 0) {
+            kilobytes = strtod(line + sizeof label - 1, NULL);
+        }
+    }
+    if (file) {
+        fclose(file);
+    }
+    return kilobytes / 1024;
+}
+
+static tap_status time_run(job *work, double *ms) {
+    const double start = now_ms();
+    TRY(run_sample(work));
+    *ms = now_ms() - start;
+    return NULL;
+}
+
+static tap_status load(benchmark *b, const arguments *given) {
+    job *work = &b->work;
+    tap_options options = given->options;
+    if (given->profile) {
+        options.observer = profile_observer(&b->nodes);
+    }
+    double start = now_ms();
+    TRY(open_job(given->operands[0], given, work));
+    TRY(tap_session_create(work->model, &options, &work->session));
+    b->load_ms = now_ms() - start;
+    TRY(read_sample(work, (size_t)given->data_set));
+    start = now_ms();
+    TRY(tap_session_prepare(work->session, work->sample->feeds, work->sample->feed_count));
+    b->load_ms += now_ms() - start;
+    return time_run(work, &b->first_ms);
+}
+
+static int ascending(const void *a, const void *b) {
+    const double difference = *(const double *)a - *(const double *)b;
+    return (difference > 0) - (difference < 0);
+}
+
+static tap_status measure(benchmark *b, const arguments *given) {
+    const bool is_counted = given->runs > 0;
+    const size_t least = is_counted ? (size_t)given->runs : LEAST_RUNS;
+    const size_t most = is_counted ? least : MOST_RUNS;
+    const double budget_ms = 1e3 * (given->seconds < 0 ? 2 : given->seconds);
+    for (double spent = b->first_ms, ms = 0; !is_counted && spent < budget_ms / 5; spent += ms) {
+        TRY(time_run(&b->work, &ms));
+    }
+    b->times = malloc(most * sizeof *b->times);
+    CHECK_ALLOC(b->times);
+    b->nodes.is_recording = true;
+    for (double spent = 0; b->runs < most && (b->runs < least || spent < budget_ms); b->runs++) {
+        TRY(time_run(&b->work, &b->times[b->runs]));
+        spent += b->times[b->runs];
+    }
+    qsort(b->times, b->runs, sizeof *b->times, ascending);
+    return NULL;
+}
+
+static tap_status report(benchmark *b, const arguments *given) {
+    const tap_session_info *info = tap_session_describe(b->work.session);
+    const double median_ms = (b->times[(b->runs - 1) / 2] + b->times[b->runs / 2]) / 2;
+    warn_of_fallback(&b->work);
+    if (given->json) {
+        return print_json(json_pack("{s:s, s:f, s:f, s:I, s:f, s:f, s:f, s:i, s:s, s:o*}",
+                                    "backend", info->backend, "median_ms", median_ms, "min_ms",
+                                    b->times[0], "runs", (json_int_t)b->runs, "load_ms", b->load_ms,
+                                    "first_ms", b->first_ms, "peak_rss_mb", peak_rss_mb(),
+                                    "threads", info->threads, "isa", info->isa, "profile",
+                                    given->profile ? json_profile(&b->nodes, b->runs) : NULL));
+    }
+    printf("%s: median %.3f ms, least %.3f ms, over %zu runs\n", target_text(info).chars, median_ms,
+           b->times[0], b->runs);
+    printf("load and plan %.1f ms, first run %.1f ms, peak memory %.0f MB\n", b->load_ms,
+           b->first_ms, peak_rss_mb());
+    if (given->profile) {
+        print_profile(&b->nodes, b->runs);
+    }
+    return NULL;
+}
+
+static tap_status bench(benchmark *b, const arguments *given) {
+    TRY(load(b, given));
+    TRY(measure(b, given));
+#if defined(__x86_64__)
+    if (tap_session_describe(b->work.session)->soc) {
+        say(stderr,
+            "tensortap: this is the host emulator's time, which says nothing about an NPU\n");
+    }
+#endif
+    return report(b, given);
+}
+
+tap_status command_bench(const arguments *given, exit_status *result) {
+    *result = EXIT_FINE;
+    benchmark b = {0};
+    tap_status status = bench(&b, given);
+    free(b.times);
+    free_profile(&b.nodes);
+    close_job(&b.work);
+    return status;
+}

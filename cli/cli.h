@@ -1,0 +1,72 @@
+// What the commands share.
+
+#ifndef TAP_CLI_CLI_H
+#define TAP_CLI_CLI_H
+
+#include "tensortap/tools.h"
+
+// Later ones are worse.
+typedef enum exit_status { EXIT_FINE, EXIT_MISMATCH, EXIT_BAD_INPUT, EXIT_BACKEND } exit_status;
+
+typedef enum command_bit {
+    RUN = 1 << 0,
+    DEBUG = 1 << 1,
+    INSPECT = 1 << 2,
+    BENCH = 1 << 3,
+    TEST = 1 << 4,
+    DOCTOR = 1 << 5,
+} command_bit;
+
+// The command line, parsed. A number that was not given is negative.
+typedef struct arguments {
+    const char **operands;
+    size_t operand_count;
+    const char **inputs;
+    tap_options options;
+    tap_sample_source source;
+    const char *output_folder;
+    const char *dump_folder;
+    bool dumps;
+    bool json;
+    bool help;
+    bool version;
+    bool profile;
+    bool lists_ops;
+    int data_set;
+    int runs;
+    double seconds;
+    double rtol;
+    double atol;
+    double max_error;
+} arguments;
+
+// A command returns a failure, or sets `result` if that is not EXIT_FINE.
+typedef tap_status command_function(const arguments *given, exit_status *result);
+
+command_function command_run;
+command_function command_debug;
+command_function command_inspect;
+command_function command_bench;
+command_function command_test;
+command_function command_doctor;
+
+__attribute__((format(printf, 2, 3), returns_nonnull)) tap_status fail(tap_code code,
+                                                                       const char *format, ...);
+exit_status exit_status_of(tap_status status);
+
+#define TRY(expression)                                                                            \
+    do {                                                                                           \
+        tap_status failure_ = (expression);                                                        \
+        if (failure_) {                                                                            \
+            return failure_;                                                                       \
+        }                                                                                          \
+    } while (0)
+
+#define CHECK_ALLOC(pointer)                                                                       \
+    do {                                                                                           \
+        if (!(pointer)) {                                                                          \
+            return fail(TAP_OUT_OF_MEMORY, "out of memory");                                       \
+        }                                                                                          \
+    } while (0)
+
+#endif

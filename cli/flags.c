@@ -1,0 +1,275 @@
+#include "flags.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct flag flag;
+
+struct flag {
+    const char *name;
+    char letter;
+    unsigned commands;
+    const char *value; // its name in the help; NULL for a switch
+    tap_status (*parse)(const flag *self, const char *text, arguments *parsed);
+    size_t offset;
+    const char *help;
+};
+
+static void *field_of(const flag *self, arguments *parsed) {
+    return (char *)parsed + self->offset;
+}
+
+static tap_status bad_value(const flag *self, const char *text, const char *wanted) {
+    return fail(TAP_INVALID, "--%s takes %s, not '%s'", self->name, wanted, text);
+}
+
+static tap_status set_switch(const flag *self, const char *text, arguments *parsed) {
+    (void)text;
+    *(bool *)field_of(self, parsed) = true;
+    return NULL;
+}
+
+static tap_status set_text(const flag *self, const char *text, arguments *parsed) {
+    *(const char **)field_of(self, parsed) = text;
+    return NULL;
+}
+
+static tap_status set_integer(const flag *self, const char *text, long least, arguments *parsed) {
+    char *end = NULL;
+    const long value = strtol(text, &end, 10);
+    if (end == text || *end || value < least || value > INT_MAX) {
+        return bad_value(self, text, least ? "a whole number from 1" : "a whole number from 0");
+    }
+    *(int *)field_of(self, parsed) = (int)value;
+    return NULL;
+}
+
+static tap_status set_index(const flag *self, const char *text, arguments *parsed) {
+    return set_integer(self, text, 0, parsed);
+}
+
+static tap_status set_count(const flag *self, const char *text, arguments *parsed) {
+    return set_integer(self, text, 1, parsed);
+}
+
+static tap_status set_real(const flag *self, const char *text, arguments *parsed) {
+    char *end = NULL;
+    const double value = strtod(text, &end);
+    if (end == text || *end || !isfinite(value) || value < 0) {
+        return bad_value(self, text, "a number from 0, such as 1e-3");
+    }
+    *(double *)field_of(self, parsed) = value;
+    return NULL;
+}
+
+static tap_status set_per_channel(const flag *self, const char *text, arguments *parsed) {
+    float *values = field_of(self, parsed);
+    const char *rest = text;
+    for (int i = 0; i < 3; i++) {
+        char *end = NULL;
+        values[i] = strtof(rest, &end);
+        const bool is_single = end != rest && !*end && rest == text;
+        if (end == rest || !isfinite(values[i]) || (!is_single && *end != (i < 2 ? ',' : '\0'))) {
+            return bad_value(self, text, "one number, or three such as 0.485,0.456,0.406");
+        }
+        rest = is_single ? text : end + 1;
+    }
+    return NULL;
+}
+
+static tap_status set_precision(const flag *self, const char *text, arguments *parsed) {
+    if (strcmp(text, "fp32") != 0 && strcmp(text, "fp16") != 0) {
+        return bad_value(self, text, "fp32 or fp16");
+    }
+    parsed->options.precision = strcmp(text, "fp32") == 0 ? TAP_FLOAT32 : TAP_FLOAT16;
+    return NULL;
+}
+
+static tap_status add_input(const flag *self, const char *text, arguments *parsed) {
+    (void)self;
+    parsed->inputs[parsed->source.item_count++] = text;
+    return NULL;
+}
+
+enum { FED = RUN | DEBUG | INSPECT | BENCH, RUNNING = FED | TEST, ALL = RUNNING | DOCTOR };
+
+#define AT(member) offsetof(arguments, member)
+
+// clang-format off
+static const flag flags[] = {
+    {"input", 'i', FED, "INPUT", add_input, 0,
+     "NAME=FILE (.npy, .pb, .raw, .png, .jpg), FILE.npz or a case folder"},
+    {"input-list", 0, FED, "FILE", set_text, AT(source.input_list),
+     "one sample per line, as for qnn-net-run"},
+    {"shape", 0, FED, "SHAPE", set_text, AT(source.shapes),
+     "of random and raw inputs: 1x8_1x256, or ids=1x8,mask=1x8"},
+    {"mean", 0, FED, "R,G,B", set_per_channel, AT(source.mean),
+     "subtracted from an image's pixels, once they are scaled to 0..1"},
+    {"std", 0, FED, "R,G,B", set_per_channel, AT(source.deviation),
+     "divides them after that"},
+    {"data-set", 0, BENCH | INSPECT, "N", set_index, AT(data_set),
+     "the sample to use (default 0)"},
+    {"output", 'o', RUN | DEBUG, "DIR", set_text, AT(output_folder),
+     "where to save the results"},
+    {"dump-intermediate-outputs", 0, RUN, NULL, set_switch, AT(dumps),
+     "write every tensor too"},
+    {"dump-dir", 0, RUN, "DIR", set_text, AT(dump_folder),
+     "where to write them (default tensortap_dump)"},
+    {"rtol", 0, TEST, "R", set_real, AT(rtol),
+     "relative tolerance (default: the case's data.json, else 1e-3)"},
+    {"atol", 0, TEST, "A", set_real, AT(atol),
+     "absolute tolerance (default: the case's data.json, else 1e-7)"},
+    {"max-error", 0, TEST | DEBUG, "E", set_real, AT(max_error),
+     "bound each output's largest error over its largest magnitude"},
+    {"runs", 0, BENCH, "N", set_count, AT(runs),
+     "time exactly this many runs"},
+    {"seconds", 0, BENCH, "S", set_real, AT(seconds),
+     "otherwise, time for this long (default 2)"},
+    {"profile", 0, BENCH, NULL, set_switch, AT(profile),
+     "add a table of the time per node"},
+    {"ops", 0, DOCTOR, NULL, set_switch, AT(lists_ops),
+     "list the ops that models may use, and nothing else"},
+    {"backend", 0, RUNNING, "NAME", set_text, AT(options.backend),
+     "cpu (default), qnn or reference"},
+    {"precision", 0, RUNNING, "P", set_precision, 0,
+     "fp32 or fp16 (default: fp16 on qnn, else fp32)"},
+    {"threads", 0, RUNNING, "N", set_count, AT(options.threads),
+     "default: one per core"},
+    {"isa", 0, RUNNING, "NAME", set_text, AT(options.isa),
+     "scalar or avx2 (default: $TENSORTAP_ISA, else the best)"},
+    {"soc", 0, ALL, "SOC", set_text, AT(options.soc),
+     "a name or QNN id (default: the device's, else SM8650)"},
+    {"qnn-path", 0, ALL, "DIR", set_text, AT(options.qnn_path),
+     "the folder of libQnnHtp.so (default: $TENSORTAP_QNN_PATH)"},
+    {"no-fallback", 0, RUNNING, NULL, set_switch, AT(options.no_fallback),
+     "fail rather than run a node on the CPU in the NPU's place"},
+    {"no-fusion", 0, RUNNING, NULL, set_switch, AT(options.no_fusion),
+     "keep every node apart, so that every tensor can be seen"},
+    {"force-resize", 0, RUNNING, NULL, set_switch, AT(options.force_resize),
+     "plan on every run"},
+    {"json", 0, ALL, NULL, set_switch, AT(json),
+     "print one JSON document"},
+    {"help", 'h', ALL, NULL, set_switch, AT(help),
+     "print this"},
+    {"version", 0, 0, NULL, set_switch, AT(version),
+     "print the version"},
+};
+// clang-format on
+
+enum { FLAG_COUNT = sizeof flags / sizeof *flags, LONGEST_WORD = 64 };
+
+_Static_assert(FLAG_COUNT <= 64, "one bit each in `used`");
+
+size_t edit_distance(const char *a, const char *b) {
+    const size_t length = strnlen(b, LONGEST_WORD);
+    size_t row[LONGEST_WORD + 1];
+    for (size_t j = 0; j <= length; j++) {
+        row[j] = j;
+    }
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            const size_t by_gap = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
+            const size_t by_swap = diagonal + (*a != b[j - 1]);
+            diagonal = row[j];
+            row[j] = by_gap < by_swap ? by_gap : by_swap;
+        }
+    }
+    return row[length];
+}
+
+// `word` starts with a dash, and may end with "=value".
+static tap_status find_flag(const char *word, const flag **found) {
+    const bool is_long = word[1] == '-';
+    const int length = (int)strcspn(word, "=");
+    char name[LONGEST_WORD];
+    snprintf(name, sizeof name, "%.*s", length - 1 - is_long, word + 1 + is_long);
+    for (char *c = name; (c = strchr(c, '_'));) {
+        *c = '-';
+    }
+    const flag *nearest = flags;
+    for (*found = flags; *found < flags + FLAG_COUNT; ++*found) {
+        if (is_long ? strcmp(name, (*found)->name) == 0
+                    : length == 2 && *name == (*found)->letter) {
+            return NULL;
+        }
+        if (edit_distance(name, (*found)->name) < edit_distance(name, nearest->name)) {
+            nearest = *found;
+        }
+    }
+    return fail(TAP_INVALID, "unknown flag '%.*s'; the nearest is --%s (see --help)", length, word,
+                nearest->name);
+}
+
+static tap_status parse_flag(int count, char **words, int *at, arguments *parsed, uint64_t *used) {
+    const flag *found = NULL;
+    TRY(find_flag(words[*at], &found));
+    *used |= (uint64_t)1 << (found - flags);
+    const char *equals = strchr(words[*at], '=');
+    if (!found->value && equals) {
+        return fail(TAP_INVALID, "--%s takes no value", found->name);
+    }
+    if (!found->value || equals) {
+        return found->parse(found, equals ? equals + 1 : NULL, parsed);
+    }
+    if (++*at == count) {
+        return fail(TAP_INVALID, "--%s needs a value: %s", found->name, found->help);
+    }
+    return found->parse(found, words[*at], parsed);
+}
+
+tap_status parse_arguments(int count, char **words, arguments *parsed, uint64_t *used) {
+    *parsed = (arguments){
+        .operands = calloc((size_t)count, sizeof *parsed->operands),
+        .inputs = calloc((size_t)count, sizeof *parsed->inputs),
+        .options = {.size = sizeof parsed->options, .hide_qnn_banner = true},
+        .source = {.size = sizeof parsed->source},
+        .runs = -1,
+        .seconds = -1,
+        .rtol = -1,
+        .atol = -1,
+        .max_error = -1,
+    };
+    CHECK_ALLOC(parsed->operands && parsed->inputs);
+    parsed->source.items = parsed->inputs;
+    bool takes_flags = true;
+    for (int at = 1; at < count; at++) {
+        if (takes_flags && strcmp(words[at], "--") == 0) {
+            takes_flags = false;
+        } else if (takes_flags && words[at][0] == '-' && words[at][1]) {
+            TRY(parse_flag(count, words, &at, parsed, used));
+        } else {
+            parsed->operands[parsed->operand_count++] = words[at];
+        }
+    }
+    return NULL;
+}
+
+void free_arguments(arguments *parsed) {
+    free(parsed->operands);
+    free(parsed->inputs);
+}
+
+tap_status check_flags(uint64_t used, command_bit command, const char *name) {
+    for (size_t i = 0; i < FLAG_COUNT; i++) {
+        if ((used >> i & 1) && !(flags[i].commands & command)) {
+            return fail(TAP_INVALID, "'%s' does not take --%s; see 'tensortap %s --help'", name,
+                        flags[i].name, name);
+        }
+    }
+    return NULL;
+}
+
+void print_flags(command_bit command) {
+    for (const flag *f = flags; f < flags + FLAG_COUNT; f++) {
+        if (f->commands & command) {
+            const int width =
+                printf("  %s%c%s--%s %s", f->letter ? "-" : " ", f->letter ? f->letter : ' ',
+                       f->letter ? ", " : "  ", f->name, f->value ? f->value : "");
+            printf("%*s%s\n", width < 26 ? 26 - width : 1, "", f->help);
+        }
+    }
+}

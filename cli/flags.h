@@ -1,0 +1,19 @@
+// The one table of flags, which both parses and documents them.
+
+#ifndef TAP_CLI_FLAGS_H
+#define TAP_CLI_FLAGS_H
+
+#include "cli.h"
+
+// Flags go in any position, and "_" is "-" in their names. Sets `used` to the flags that were
+// given, for check_flags. Free the arguments even after a failure.
+tap_status parse_arguments(int count, char **words, arguments *parsed, uint64_t *used);
+void free_arguments(arguments *parsed);
+// Refuses a flag that the command does not take.
+tap_status check_flags(uint64_t used, command_bit command, const char *name);
+void print_flags(command_bit command);
+
+// How many edits turn one word into the other.
+size_t edit_distance(const char *a, const char *b);
+
+#endif

@@ -1,0 +1,122 @@
+#include <string.h>
+
+#include "job.h"
+#include "print.h"
+
+typedef const tap_port *port_getter(const tap_model *model, size_t index);
+
+static json_t *json_ports(const tap_model *model, port_getter *get) {
+    json_t *ports = json_array();
+    for (size_t i = 0; get(model, i); i++) {
+        const tap_port *port = get(model, i);
+        json_t *shape = json_shape(&port->shape);
+        for (int axis = 0; axis < port->shape.rank; axis++) {
+            if (port->shape.dims[axis] < 0) {
+                const char *name = port->dim_names[axis];
+                json_array_set_new(shape, (size_t)axis, name ? json_text(name) : json_null());
+            }
+        }
+        json_array_append_new(ports,
+                              json_pack("{s:o, s:s, s:o}", "name", json_text(port->name), "dtype",
+                                        tap_dtype_name(port->dtype), "shape", shape));
+    }
+    return ports;
+}
+
+static void count_in(json_t *counts, const char *key) {
+    json_object_set_new(counts, key,
+                        json_integer(json_integer_value(json_object_get(counts, key)) + 1));
+}
+
+static json_t *describe(const job *work) {
+    json_t *nodes = json_array();
+    json_t *ops = json_object();
+    json_t *backends = json_object();
+    for (size_t i = 0; i < tap_model_node_count(work->model); i++) {
+        const tap_source *node = tap_model_node(work->model, i);
+        const tap_placement placement = tap_session_placement(work->session, i);
+        count_in(ops, node->op);
+        count_in(backends, placement.backend);
+        json_array_append_new(nodes, json_pack("{s:o, s:s, s:s, s:s}", "name",
+                                               json_text(node->name), "op", node->op, "backend",
+                                               placement.backend, "reason", placement.reason));
+    }
+    return json_pack("{s:o, s:o, s:o, s:I, s:o, s:o}", "inputs",
+                     json_ports(work->model, tap_model_input), "outputs",
+                     json_ports(work->model, tap_model_output), "ops", ops, "stages",
+                     (json_int_t)tap_session_describe(work->session)->stages, "backends", backends,
+                     "nodes", nodes);
+}
+
+static void print_ports(const char *title, const tap_model *model, port_getter *get) {
+    printf("%s:\n", title);
+    for (size_t i = 0; get(model, i); i++) {
+        const tap_port *port = get(model, i);
+        say(stdout, "  %s: %s ", port->name, tap_dtype_name(port->dtype));
+        for (int axis = 0; axis < port->shape.rank; axis++) {
+            const tap_text size = tap_shape_text(&(tap_shape){1, {port->shape.dims[axis]}});
+            say(stdout, "%s%s", axis ? " x " : "",
+                port->dim_names[axis] ? port->dim_names[axis] : size.chars);
+        }
+        printf("%s%s\n", port->shape.rank > 0 ? "" : tap_shape_text(&port->shape).chars,
+               port->default_value ? " (has a default)" : "");
+    }
+}
+
+static void print_counts(const char *title, json_t *counts) {
+    printf("%s:", title);
+    const char *separator = " ";
+    for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at)) {
+        printf("%s%s %lld", separator, json_object_iter_key(at),
+               (long long)json_integer_value(json_object_iter_value(at)));
+        separator = ", ";
+    }
+    putchar('\n');
+}
+
+static void print_nodes(const job *work) {
+    int name_width = widen(0, "node");
+    int op_width = widen(0, "op");
+    for (size_t i = 0; i < tap_model_node_count(work->model); i++) {
+        name_width = widen(name_width, tap_model_node(work->model, i)->name);
+        op_width = widen(op_width, tap_model_node(work->model, i)->op);
+    }
+    printf("\n%-*s  %-*s  runs on\n", name_width, "node", op_width, "op");
+    for (size_t i = 0; i < tap_model_node_count(work->model); i++) {
+        const tap_source *node = tap_model_node(work->model, i);
+        const tap_placement placement = tap_session_placement(work->session, i);
+        if (strcmp(placement.backend, "folded") != 0) {
+            say(stdout, "%-*s  %-*s  %s%s%s\n", name_width, node->name, op_width, node->op,
+                placement.backend, *placement.reason ? ": " : "", placement.reason);
+        }
+    }
+}
+
+static tap_status inspect(job *work, const arguments *given) {
+    TRY(open_job(given->operands[0], given, work));
+    TRY(tap_session_create(work->model, &given->options, &work->session));
+    TRY(read_sample(work, (size_t)given->data_set));
+    TRY(tap_session_prepare(work->session, work->sample->feeds, work->sample->feed_count));
+    json_t *document = describe(work);
+    if (given->json) {
+        return print_json(document);
+    }
+    CHECK_ALLOC(document);
+    const tap_session_info *info = tap_session_describe(work->session);
+    print_ports("Inputs", work->model, tap_model_input);
+    print_ports("Outputs", work->model, tap_model_output);
+    print_counts("Ops", json_object_get(document, "ops"));
+    printf("Target: %s\nStages: %zu\n", target_text(info).chars, info->stages);
+    print_counts("Nodes", json_object_get(document, "backends"));
+    print_nodes(work);
+    json_decref(document);
+    return NULL;
+}
+
+tap_status command_inspect(const arguments *given, exit_status *result) {
+    *result = EXIT_FINE;
+    job work = {0};
+    tap_status status = inspect(&work, given);
+    close_job(&work);
+    return status;
+}

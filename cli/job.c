@@ -1,0 +1,64 @@
+#include "job.h"
+
+#include <sys/stat.h>
+
+#include "print.h"
+
+tap_status open_job(const char *operand, const arguments *given, job *work) {
+    struct stat facts;
+    const bool is_case = stat(operand, &facts) == 0 && S_ISDIR(facts.st_mode);
+    work->operand = operand;
+    snprintf(work->model_path, sizeof work->model_path, "%s%s", operand,
+             is_case ? "/model.onnx" : "");
+    TRY(tap_model_load(work->model_path, &work->model));
+    tap_sample_source source = given->source;
+    if (is_case && !source.item_count && !source.input_list && !source.shapes) {
+        source.items = &work->operand;
+        source.item_count = 1;
+    }
+    return tap_samples_create(work->model, &source, &work->samples);
+}
+
+void close_job(job *work) {
+    tap_session_free(work->session);
+    tap_samples_free(work->samples);
+    tap_model_free(work->model);
+}
+
+tap_status read_sample(job *work, size_t index) {
+    TRY(tap_samples_read(work->samples, index, &work->sample));
+    if (work->sample->is_random) {
+        say(stderr, "tensortap: no inputs were given, so they are seeded random data\n");
+    }
+    return NULL;
+}
+
+tap_status run_sample(job *work) {
+    tap_status status =
+        tap_session_run(work->session, work->sample->feeds, work->sample->feed_count);
+    if (!status || tap_samples_count(work->samples) == 1) {
+        return status;
+    }
+    tap_status named =
+        fail(tap_status_code(status), "%s: %s", work->sample->label, tap_status_message(status));
+    tap_status_free(status);
+    return named;
+}
+
+void warn_of_fallback(const job *work) {
+    size_t count = 0;
+    size_t first = 0;
+    for (size_t i = tap_model_node_count(work->model); i-- > 0;) {
+        if (tap_session_placement(work->session, i).is_fallback) {
+            count++;
+            first = i;
+        }
+    }
+    if (count) {
+        say(stderr,
+            "tensortap: %zu node%s ran on the CPU instead: '%s' did because %s ('tensortap "
+            "inspect' lists them)\n",
+            count, count == 1 ? "" : "s", tap_model_node(work->model, first)->name,
+            tap_session_placement(work->session, first).reason);
+    }
+}

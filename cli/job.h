@@ -1,0 +1,31 @@
+// A model, its samples and a session: what most commands work on.
+
+#ifndef TAP_CLI_JOB_H
+#define TAP_CLI_JOB_H
+
+#include <limits.h>
+
+#include "cli.h"
+
+// Starts zeroed, and must not move. Close it even after a failure.
+typedef struct job {
+    const char *operand; // an .onnx file or a case folder
+    char model_path[PATH_MAX];
+    tap_model *model;
+    tap_samples *samples;
+    tap_session *session;
+    const tap_sample *sample; // the one last read
+} job;
+
+// Loads the model and lists the samples. A case brings its own unless the user gives others.
+tap_status open_job(const char *operand, const arguments *given, job *work);
+void close_job(job *work);
+
+// Says on standard error if the sample is random.
+tap_status read_sample(job *work, size_t index);
+// A failure names the sample if there are several.
+tap_status run_sample(job *work);
+// Says on standard error if the CPU has stood in for the chosen backend.
+void warn_of_fallback(const job *work);
+
+#endif

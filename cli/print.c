@@ -1,0 +1,89 @@
+#include "print.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WIDEST_COLUMN = 64 };
+
+void say(FILE *stream, const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    char *text = NULL;
+    const int length = vasprintf(&text, format, list);
+    va_end(list);
+    if (length < 0) {
+        return;
+    }
+    for (unsigned char *c = (unsigned char *)text; *c; c++) {
+        if (c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0) {
+            c[0] = c[1] = '?'; // the second range of control codes, in UTF-8
+        } else if ((*c < ' ' && *c != '\n') || *c == 0x7F) {
+            *c = '?';
+        }
+    }
+    fputs(text, stream);
+    free(text);
+}
+
+int widen(int width, const char *text) {
+    const int length = (int)strnlen(text, WIDEST_COLUMN);
+    return length > width ? length : width;
+}
+
+tap_text target_text(const tap_session_info *info) {
+    tap_text text;
+    if (info->soc) {
+        snprintf(text.chars, sizeof text, "%s (%s, %s)", info->backend, info->soc,
+                 tap_dtype_name(info->precision));
+    } else {
+        snprintf(text.chars, sizeof text, "%s (%s, %d thread%s, %s)", info->backend, info->isa,
+                 info->threads, info->threads == 1 ? "" : "s", tap_dtype_name(info->precision));
+    }
+    return text;
+}
+
+json_t *json_text(const char *text) {
+    json_t *string = json_string(text);
+    char *copy = string ? NULL : strdup(text);
+    if (copy) {
+        // It is not UTF-8, which JSON must be.
+        for (char *c = copy; *c; c++) {
+            *c = (char)((unsigned char)*c < 0x80 ? *c : '?');
+        }
+        string = json_string(copy);
+        free(copy);
+    }
+    return string;
+}
+
+json_t *json_measure(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *json_shape(const tap_shape *shape) {
+    if (shape->rank < 0) {
+        return json_null();
+    }
+    json_t *dims = json_array();
+    for (int axis = 0; axis < shape->rank; axis++) {
+        json_array_append_new(dims, json_integer(shape->dims[axis]));
+    }
+    return dims;
+}
+
+tap_status format_json(json_t *document, char **text) {
+    *text = json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    json_decref(document);
+    CHECK_ALLOC(*text);
+    return NULL;
+}
+
+tap_status print_json(json_t *document) {
+    char *text = NULL;
+    TRY(format_json(document, &text));
+    puts(text);
+    free(text);
+    return NULL;
+}

@@ -1,0 +1,29 @@
+// Output for people and for programs. Names come from the user's files, so they are never trusted.
+
+#ifndef TAP_CLI_PRINT_H
+#define TAP_CLI_PRINT_H
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "cli.h"
+
+// As fprintf, but control codes other than newline show as "?".
+__attribute__((format(printf, 2, 3))) void say(FILE *stream, const char *format, ...);
+// The width of a column that must also hold `text`. A very long entry overflows instead.
+int widen(int width, const char *text);
+// "cpu (avx2, 2 threads, float32)", and the like.
+tap_text target_text(const tap_session_info *info);
+
+// These give NULL when memory runs out, which Jansson's builders pass on.
+json_t *json_text(const char *text);
+// JSON has no NaN or infinity, so they become null.
+json_t *json_measure(double value);
+json_t *json_shape(const tap_shape *shape);
+
+// Consumes `document`. The caller frees the text.
+tap_status format_json(json_t *document, char **text);
+// Consumes `document`.
+tap_status print_json(json_t *document);
+
+#endif

@@ -1,0 +1,88 @@
+#include "profile.h"
+
+#include <stdlib.h>
+
+// The strings live as long as the model, so their addresses identify a row.
+typedef struct profile_row {
+    const char *node;
+    const char *op;
+    const char *backend;
+    const char *kernel;
+    double seconds;
+} row;
+
+static row *find_row(profile *p, const row *wanted) {
+    for (size_t tried = 0; tried < p->count; tried++) {
+        row *r = &p->rows[p->next++ % p->count];
+        if (r->node == wanted->node && r->kernel == wanted->kernel) {
+            return r;
+        }
+    }
+    if (p->count == p->capacity) {
+        row *rows = realloc(p->rows, (2 * p->capacity + 64) * sizeof *rows);
+        if (!rows) {
+            return NULL;
+        }
+        p->rows = rows;
+        p->capacity = 2 * p->capacity + 64;
+    }
+    p->next = 0;
+    p->rows[p->count] = *wanted;
+    return &p->rows[p->count++];
+}
+
+static void on_time(void *user, const tap_layer *layer, const char *kernel, double seconds) {
+    profile *p = user;
+    row *r = find_row(p, &(row){layer->name, layer->op, layer->backend, kernel, 0});
+    if (r && p->is_recording) {
+        r->seconds += seconds;
+    }
+}
+
+tap_observer profile_observer(profile *p) {
+    return (tap_observer){.user = p, .on_time = on_time};
+}
+
+void free_profile(profile *p) {
+    free(p->rows);
+}
+
+static int slowest_first(const void *a, const void *b) {
+    const double difference = ((const row *)b)->seconds - ((const row *)a)->seconds;
+    return (difference > 0) - (difference < 0);
+}
+
+static void sort_rows(profile *p) {
+    if (p->count) {
+        qsort(p->rows, p->count, sizeof *p->rows, slowest_first);
+    }
+}
+
+json_t *json_profile(profile *p, size_t runs) {
+    sort_rows(p);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < p->count; i++) {
+        const row *r = &p->rows[i];
+        json_array_append_new(rows,
+                              json_pack("{s:o, s:s, s:s, s:s, s:f}", "node", json_text(r->node),
+                                        "op", r->op, "backend", r->backend, "kernel", r->kernel,
+                                        "ms", 1e3 * r->seconds / (double)runs));
+    }
+    return rows;
+}
+
+void print_profile(profile *p, size_t runs) {
+    sort_rows(p);
+    double total = 0;
+    int width = widen(0, "node");
+    for (size_t i = 0; i < p->count; i++) {
+        total += p->rows[i].seconds;
+        width = widen(width, p->rows[i].node);
+    }
+    printf("\n%9s %6s  %-*s  %-20s %s\n", "ms", "share", width, "node", "op", "kernel");
+    for (size_t i = 0; i < p->count; i++) {
+        const row *r = &p->rows[i];
+        say(stdout, "%9.3f %5.1f%%  %-*s  %-20s %s/%s\n", 1e3 * r->seconds / (double)runs,
+            100 * r->seconds / total, width, r->node, r->op, r->backend, r->kernel);
+    }
+}

@@ -1,0 +1,24 @@
+// The time per node, summed over a benchmark's runs.
+
+#ifndef TAP_CLI_PROFILE_H
+#define TAP_CLI_PROFILE_H
+
+#include "print.h"
+
+// Starts zeroed. Times are gathered only while `is_recording`.
+typedef struct profile {
+    bool is_recording;
+    struct profile_row *rows;
+    size_t count;
+    size_t capacity;
+    size_t next; // the row that the next time probably belongs to
+} profile;
+
+tap_observer profile_observer(profile *p);
+void free_profile(profile *p);
+
+// Both give the mean over `runs`, slowest node first.
+json_t *json_profile(profile *p, size_t runs);
+void print_profile(profile *p, size_t runs);
+
+#endif

@@ -1,0 +1,107 @@
+#include <math.h>
+#include <sys/stat.h>
+
+#include "job.h"
+#include "print.h"
+
+typedef struct outcome {
+    bool is_mismatch; // the failure is a wrong answer, rather than a refusal
+    double max_error;
+} outcome;
+
+static tap_status choose_tolerance(const char *folder, const arguments *given,
+                                   tap_tolerance *tolerance) {
+    TRY(tap_case_tolerance(folder, tolerance));
+    tolerance->rtol = given->rtol >= 0 ? given->rtol : tolerance->rtol;
+    tolerance->atol = given->atol >= 0 ? given->atol : tolerance->atol;
+    tolerance->uses_max_error = given->max_error >= 0;
+    tolerance->max_error = given->max_error;
+    return NULL;
+}
+
+static tap_status check_outputs(const job *work, const tap_tolerance *tolerance, outcome *result) {
+    bool has_compared = false;
+    for (size_t i = 0; i < tap_model_output_count(work->model); i++) {
+        if (!work->sample->expected[i]) {
+            continue;
+        }
+        tap_comparison comparison;
+        TRY(tap_compare(tap_session_output(work->session, i), work->sample->expected[i], tolerance,
+                        &comparison));
+        result->max_error = fmax(result->max_error, comparison.max_error);
+        if (!comparison.passed) {
+            result->is_mismatch = true;
+            return fail(TAP_INVALID, "%s: output '%s': %s", work->sample->label,
+                        tap_model_output(work->model, i)->name, comparison.reason.chars);
+        }
+        has_compared = true;
+    }
+    if (!has_compared) {
+        return fail(TAP_INVALID, "'%s' has no output_K.pb to compare with", work->sample->label);
+    }
+    return NULL;
+}
+
+static tap_status test_case(const char *folder, const arguments *given, job *work,
+                            outcome *result) {
+    struct stat facts;
+    if (stat(folder, &facts) == 0 && !S_ISDIR(facts.st_mode)) {
+        return fail(TAP_INVALID,
+                    "'%s' is not a case; give a folder with model.onnx and test_data_set_N",
+                    folder);
+    }
+    tap_tolerance tolerance;
+    TRY(open_job(folder, given, work));
+    TRY(choose_tolerance(folder, given, &tolerance));
+    TRY(tap_session_create(work->model, &given->options, &work->session));
+    for (size_t i = 0; i < tap_samples_count(work->samples); i++) {
+        TRY(read_sample(work, i));
+        TRY(run_sample(work));
+        TRY(check_outputs(work, &tolerance, result));
+    }
+    warn_of_fallback(work);
+    return NULL;
+}
+
+// Reports one case as soon as it is done, since a long list may take a while.
+static exit_status report_case(const char *folder, const arguments *given, json_t *cases) {
+    job work = {0};
+    outcome result = {0};
+    tap_status status = test_case(folder, given, &work, &result);
+    close_job(&work);
+    const char *verdict = result.is_mismatch ? "mismatch" : "refused";
+    if (given->json) {
+        json_array_append_new(cases,
+                              json_pack("{s:o, s:s, s:o, s:o}", "name", json_text(folder), "result",
+                                        status ? verdict : "passed", "max_error",
+                                        json_measure(result.max_error), "message",
+                                        json_text(status ? tap_status_message(status) : "")));
+    } else if (status) {
+        say(stdout, "FAIL %s (%s): %s\n", folder, verdict, tap_status_message(status));
+    } else {
+        say(stdout, "ok   %s (max error %.1e)\n", folder, result.max_error);
+    }
+    fflush(stdout);
+    const exit_status failure = result.is_mismatch ? EXIT_MISMATCH : exit_status_of(status);
+    const exit_status own = status ? failure : EXIT_FINE;
+    tap_status_free(status);
+    return own;
+}
+
+tap_status command_test(const arguments *given, exit_status *result) {
+    json_t *cases = json_array();
+    json_int_t failed = 0;
+    for (size_t i = 0; i < given->operand_count; i++) {
+        const exit_status own = report_case(given->operands[i], given, cases);
+        failed += own != EXIT_FINE;
+        *result = own > *result ? own : *result;
+    }
+    const json_int_t passed = (json_int_t)given->operand_count - failed;
+    if (given->json) {
+        return print_json(
+            json_pack("{s:I, s:I, s:o}", "passed", passed, "failed", failed, "cases", cases));
+    }
+    json_decref(cases);
+    printf("%lld passed, %lld failed\n", (long long)passed, (long long)failed);
+    return NULL;
+}

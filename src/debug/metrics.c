@@ -1,0 +1,61 @@
+#include "debug/metrics.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+// The mildest mask in common use is -10000, and scores are added to it.
+#define MASK_CEILING (-9000.0)
+
+bool tap_same_non_finite(double actual, double expected) {
+    return actual == expected || (isnan(actual) && isnan(expected));
+}
+
+static void add_element(tap_metrics *m, double actual, double expected, bool skips_masks) {
+    if (skips_masks && actual <= MASK_CEILING && expected <= MASK_CEILING) {
+        m->masked++;
+    } else if (!isfinite(actual) || !isfinite(expected)) {
+        m->mismatched += !tap_same_non_finite(actual, expected);
+    } else {
+        const double error = actual - expected;
+        m->largest_error = fmax(m->largest_error, fabs(error));
+        m->largest_expected = fmax(m->largest_expected, fabs(expected));
+        m->error_energy += error * error;
+        m->expected_energy += expected * expected;
+        m->actual_energy += actual * actual;
+        m->correlation += actual * expected;
+    }
+}
+
+void tap_metrics_add(tap_metrics *metrics, const tap_tensor *actual, const tap_tensor *expected,
+                     bool skips_masks) {
+    const size_t count = tap_tensor_count(expected);
+    for (size_t done = 0; done < count; done += TAP_CHUNK) {
+        const size_t length = tap_min_size(TAP_CHUNK, count - done);
+        double left[TAP_CHUNK];
+        double right[TAP_CHUNK];
+        tap_load_reals(tap_tensor_run(actual, done), length, left);
+        tap_load_reals(tap_tensor_run(expected, done), length, right);
+        for (size_t i = 0; i < length; i++) {
+            add_element(metrics, left[i], right[i], skips_masks);
+        }
+    }
+}
+
+double tap_metrics_max_error(const tap_metrics *metrics) {
+    return metrics->largest_error / (metrics->largest_expected > 0 ? metrics->largest_expected : 1);
+}
+
+double tap_metrics_snr_db(const tap_metrics *metrics) {
+    if (metrics->error_energy == 0) {
+        return INFINITY;
+    }
+    return 10 * log10(metrics->expected_energy / metrics->error_energy);
+}
+
+double tap_metrics_cosine(const tap_metrics *metrics) {
+    if (metrics->actual_energy == 0 || metrics->expected_energy == 0) {
+        return metrics->error_energy == 0;
+    }
+    return metrics->correlation / (sqrt(metrics->actual_energy) * sqrt(metrics->expected_energy));
+}

@@ -1,0 +1,33 @@
+// Error statistics that can be gathered a tensor at a time.
+
+#ifndef TAP_DEBUG_METRICS_H
+#define TAP_DEBUG_METRICS_H
+
+#include "tensor/tensor.h"
+
+// Starts zeroed. Only elements that are finite on both sides enter the sums.
+typedef struct tap_metrics {
+    double largest_error;
+    double largest_expected;
+    double error_energy;
+    double expected_energy;
+    double actual_energy;
+    double correlation;
+    size_t masked;
+    size_t mismatched; // NaN or infinite on one side, and not the same on the other
+} tap_metrics;
+
+// Both tensors are plain and have one shape. With `skips_masks`, an element that is hugely negative
+// on both sides is left out: it would otherwise drown the elements that matter.
+void tap_metrics_add(tap_metrics *metrics, const tap_tensor *actual, const tap_tensor *expected,
+                     bool skips_masks);
+
+// The largest error over the largest expected magnitude, or over 1 if that is 0.
+double tap_metrics_max_error(const tap_metrics *metrics);
+double tap_metrics_snr_db(const tap_metrics *metrics);
+double tap_metrics_cosine(const tap_metrics *metrics);
+
+// Whether two values that are not both finite count as the same.
+bool tap_same_non_finite(double actual, double expected);
+
+#endif

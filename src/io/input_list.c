@@ -1,0 +1,78 @@
+#include "io/input_list.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "io/tensor_file.h"
+
+#define SPACES " \t\r"
+
+// Cuts the next entry from the front of a line, in place. Double quotes keep spaces in it.
+static tap_status take_entry(char **rest, char **entry) {
+    char *from = *rest;
+    char *to = from;
+    bool is_quoted = false;
+    *entry = from;
+    for (; *from && (is_quoted || !strchr(SPACES, *from)); from++) {
+        if (*from == '"') {
+            is_quoted = !is_quoted;
+        } else {
+            *to++ = *from;
+        }
+    }
+    TAP_REQUIRE(!is_quoted, "a quotation mark is not closed");
+    *rest = from + strspn(from, SPACES);
+    *to = '\0';
+    return NULL;
+}
+
+static tap_status resolve(const char *list, tap_arena *arena, const char **path) {
+    const char *slash = strrchr(list, '/');
+    if (slash && **path != '/') {
+        const char *beside = tap_arena_format(arena, "%.*s/%s", (int)(slash - list), list, *path);
+        TAP_CHECK_ALLOC(beside);
+        *path = access(beside, F_OK) == 0 ? beside : *path;
+    }
+    return NULL;
+}
+
+static tap_status parse_line(char *rest, const char *list, tap_arena *arena, tap_list_line *line) {
+    while (*rest) {
+        char *text = NULL;
+        TAP_TRY(take_entry(&rest, &text));
+        tap_named_path entry = {NULL, text};
+        char *mark = strstr(text, ":=");
+        if (mark) {
+            *mark = '\0';
+            entry = (tap_named_path){text, mark + 2};
+        }
+        TAP_TRY(resolve(list, arena, &entry.path));
+        TAP_APPEND(arena, line->entries, line->count, entry);
+    }
+    return NULL;
+}
+
+tap_status tap_read_input_list(const char *path, tap_arena *arena, tap_list_line **lines,
+                               size_t *count) {
+    tap_bytes file;
+    TAP_TRY(tap_map_file(path, &file));
+    const tap_bytes text = tap_without_byte_order_mark(file);
+    char *rest = tap_arena_string(arena, (const char *)text.data, text.size);
+    tap_unmap_file(&file);
+    TAP_CHECK_ALLOC(rest);
+    TAP_REQUIRE(strlen(rest) == text.size, "'%s' is not UTF-8 text; save it as that", path);
+    *lines = NULL;
+    *count = 0;
+    for (size_t number = 1; rest; number++) {
+        char *start = strsep(&rest, "\n");
+        start += strspn(start, SPACES);
+        // qnn-net-run names the outputs that it should save on lines like these.
+        if (*start && *start != '#' && *start != '%') {
+            tap_list_line line = {.number = number};
+            TAP_TRY_IN(parse_line(start, path, arena, &line), "'%s', line %zu", path, number);
+            TAP_APPEND(arena, *lines, *count, line);
+        }
+    }
+    TAP_REQUIRE(*count, "'%s' lists no inputs; write one line of files for each sample", path);
+    return NULL;
+}

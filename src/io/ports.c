@@ -1,0 +1,119 @@
+#include "io/ports.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/map.h"
+#include "base/numbers.h"
+
+tap_status tap_input_at_position(const tap_model *model, size_t position, size_t *index) {
+    size_t seen = 0;
+    for (*index = 0; *index < tap_model_input_count(model); ++*index) {
+        if (!tap_model_input(model, *index)->default_value && seen++ == position) {
+            return NULL;
+        }
+    }
+    return tap_fail(TAP_INVALID, "there is no input number %zu: the model takes %zu", position + 1,
+                    seen);
+}
+
+static tap_status parse_shape(const char *text, tap_shape *shape) {
+    *shape = (tap_shape){0};
+    if (strcmp(text, "scalar") == 0) {
+        return NULL;
+    }
+    for (const char *rest = text;; rest++) {
+        char *end = NULL;
+        TAP_TRY(tap_rank_check((size_t)shape->rank + 1));
+        shape->dims[shape->rank++] = strtoll(rest, &end, 10);
+        TAP_REQUIRE(isdigit((unsigned char)*rest) && (!*end || tolower((unsigned char)*end) == 'x'),
+                    "'%s' is not a shape; write it as 1x3x224x224", text);
+        rest = end;
+        if (!*rest) {
+            return tap_shape_check(shape);
+        }
+    }
+}
+
+static tap_status apply_entry(const tap_model *model, char *entry, size_t position,
+                              tap_port *ports) {
+    char *equals = strrchr(entry, '=');
+    size_t index = 0;
+    if (equals) {
+        *equals = '\0';
+        TAP_TRY(tap_model_find_input(model, entry + strspn(entry, " "), &index));
+    } else {
+        TAP_TRY(tap_input_at_position(model, position, &index));
+    }
+    return parse_shape(equals ? equals + 1 : entry, &ports[index].shape);
+}
+
+static tap_status share_named_sizes(const tap_model *model, tap_port *ports, tap_arena *arena) {
+    tap_map sizes = {0};
+    for (int is_filling = 0; is_filling < 2; is_filling++) {
+        for (tap_port *port = ports; port < ports + tap_model_input_count(model); port++) {
+            for (int axis = 0; axis < port->shape.rank; axis++) {
+                const char *name = port->dim_names[axis];
+                int64_t *size = &port->shape.dims[axis];
+                const int64_t *known = name ? tap_map_get_name(&sizes, name) : NULL;
+                if (name && !known && *size >= 0) {
+                    TAP_TRY(tap_map_put_name(&sizes, arena, name, size));
+                } else if (is_filling && known && *size < 0) {
+                    *size = *known;
+                }
+            }
+        }
+    }
+    return NULL;
+}
+
+tap_status tap_ports_with_shapes(const tap_model *model, const char *shapes, tap_arena *arena,
+                                 tap_port **ports) {
+    *ports = TAP_NEW(arena, tap_port, tap_model_input_count(model));
+    TAP_CHECK_ALLOC(*ports);
+    for (size_t i = 0; i < tap_model_input_count(model); i++) {
+        (*ports)[i] = *tap_model_input(model, i);
+    }
+    if (!shapes) {
+        return NULL;
+    }
+    char *rest = tap_arena_string(arena, shapes, strlen(shapes));
+    TAP_CHECK_ALLOC(rest);
+    const char *separator = strchr(shapes, '=') ? "," : "_";
+    for (size_t position = 0; rest; position++) {
+        TAP_TRY_IN(apply_entry(model, strsep(&rest, separator), position, *ports), "shape '%s'",
+                   shapes);
+    }
+    return share_named_sizes(model, *ports, arena);
+}
+
+// Uniform in (0, 1).
+static double uniform(uint64_t seed, uint64_t index) {
+    const uint64_t words[] = {seed, index};
+    return ((double)(tap_hash(words, sizeof words) >> 12) + 0.5) * 0x1p-52;
+}
+
+tap_status tap_random_input(const tap_port *port, uint64_t seed, tap_arena *arena,
+                            tap_tensor *tensor) {
+    TAP_REQUIRE(port->dtype, "input '%s' has no declared type; give it with -i", port->name);
+    TAP_REQUIRE(port->shape.rank >= 0, "input '%s' has no declared shape; give it with --shape",
+                port->name);
+    tap_shape shape = port->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] = shape.dims[axis] < 0 ? 1 : shape.dims[axis];
+    }
+    TAP_TRY_IN(tap_shape_check(&shape), "input '%s'", port->name);
+    *tensor = tap_tensor_plain(port->dtype, &shape);
+    TAP_TRY(tap_tensor_allocate(tensor, arena));
+    for (size_t i = 0, count = tap_tensor_count(tensor); i < count; i++) {
+        const double u = uniform(seed, 2 * i);
+        if (tap_dtype_is_float(port->dtype)) {
+            tap_set_real(tensor, i, sqrt(-2 * log(u)) * cos(2 * M_PI * uniform(seed, 2 * i + 1)));
+        } else {
+            tap_set_int(tensor, i, shape.rank < 2 || count == 1 || u < 0.5);
+        }
+    }
+    return NULL;
+}

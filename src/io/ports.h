@@ -1,0 +1,22 @@
+// A model's inputs, narrowed by the shapes that a user gives.
+
+#ifndef TAP_IO_PORTS_H
+#define TAP_IO_PORTS_H
+
+#include "tensor/tensor.h"
+
+// Copies the model's inputs and applies `shapes`, which may be NULL. A dimension that shares its
+// name with one that was given takes that size too.
+TAP_MUST_USE tap_status tap_ports_with_shapes(const tap_model *model, const char *shapes,
+                                              tap_arena *arena, tap_port **ports);
+
+// The input that an unnamed tensor at `position` is for. Inputs with a default do not count.
+TAP_MUST_USE tap_status tap_input_at_position(const tap_model *model, size_t position,
+                                              size_t *index);
+
+// Seeded data for an input. Unknown dimensions become 1. Integers are 0 or 1, so that they are
+// valid as ids and masks; a short list of them, which may hold lengths, is all ones.
+TAP_MUST_USE tap_status tap_random_input(const tap_port *port, uint64_t seed, tap_arena *arena,
+                                         tap_tensor *tensor);
+
+#endif
