@@ -42,6 +42,12 @@ static inline vec vec_fma(vec a, vec b, vec c) {
     return _mm256_fmadd_ps(a, b, c);
 }
 
+// Given the intrinsic, GCC moves the sums of an unrolled loop between registers, and spills some.
+static inline vec vec_accumulate(vec sum, vec a, vec b) {
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+}
+
 static inline vec vec_max(vec a, vec b) {
     return _mm256_max_ps(a, b);
 }

@@ -40,6 +40,11 @@ static inline vec vec_fma(vec a, vec b, vec c) {
     return a * b + c;
 }
 
+// The same, for a sum that should stay in its register.
+static inline vec vec_accumulate(vec sum, vec a, vec b) {
+    return vec_fma(a, b, sum);
+}
+
 // If either is NaN, these give `b`.
 static inline vec vec_max(vec a, vec b) {
     return a > b ? a : b;

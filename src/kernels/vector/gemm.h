@@ -25,7 +25,7 @@ INLINE void gemm_step(size_t rows, gemm_sums sums, const float *const *a, size_t
     EACH_ROW (r) {
         const vec factor = vec_set(a[r][k]);
         EACH_VECTOR (v) {
-            sums[r][v] = vec_fma(factor, panel[v], sums[r][v]);
+            sums[r][v] = vec_accumulate(sums[r][v], factor, panel[v]);
         }
     }
 }

@@ -1,0 +1,39 @@
+# The real build is CMake's; see CMakePresets.json. Each target installs what it needs.
+
+SHELL := bash
+WITH_ENV := source scripts/env.sh &&
+
+.PHONY: release debug sanitizers demo test test-full lint bench format clean test-setup
+.NOTPARALLEL:
+
+release debug sanitizers:
+	@scripts/setup.sh build
+	@cmake --preset $@ --log-level=WARNING >/dev/null
+	cmake --build --preset $@
+
+demo: release
+	@examples/demo.sh
+
+test-setup:
+	@scripts/setup.sh test qnn
+
+test: test-setup release sanitizers
+	$(WITH_ENV) python -m tests.unit.models build/unit_models
+	$(WITH_ENV) ctest --test-dir build/sanitizers --output-on-failure --no-tests=error
+	$(WITH_ENV) pytest -m "not slow"
+
+test-full: test
+	$(WITH_ENV) pytest -m slow
+
+lint: test-setup release
+	scripts/lint.sh
+
+bench: test-setup release
+	$(WITH_ENV) python -m bench.latency
+
+format: test-setup
+	find include src cli tests -name '*.[ch]' -print0 | xargs -0 clang-format -i
+	$(WITH_ENV) ruff format --quiet
+
+clean:
+	rm -rf build

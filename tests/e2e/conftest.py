@@ -1,0 +1,12 @@
+import itertools
+
+import pytest
+
+pytest.register_assert_rewrite("tests.e2e.program")
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes a Case into a new folder, and returns that."""
+    numbers = itertools.count()
+    return lambda case: case.write(tmp_path / f"case_{next(numbers)}")

@@ -1,0 +1,91 @@
+"""Each way of giving inputs delivers the same numbers."""
+
+import numpy as np
+import onnx
+import pytest
+from PIL import Image
+
+from tests.cases.kit import Case, ramp
+from tests.e2e.program import tensortap
+
+X = ramp(2, 3)
+
+
+@pytest.fixture
+def echo(write, tmp_path):
+    """Runs a model that returns its input, and gives back what each sample's was."""
+
+    def run(*words, declared="float[N,3]"):
+        model = write(Case(f"({declared} x) => (y) {{ y = Identity(x) }}")) / "model.onnx"
+        tensortap("run", model, *words, "-o", model.parent / "out")
+        return [np.load(path) for path in sorted(model.parent.rglob("y.npy"))]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("x.npy", lambda path: np.save(path, X)),
+        ("fortran é.npy", lambda path: np.save(path, np.asfortranarray(X))),
+        ("big.npy", lambda path: np.save(path, X.astype(">f4"))),
+        ("x.pb", lambda path: onnx.save_tensor(onnx.numpy_helper.from_array(X), path)),
+        (
+            "listed.pb",
+            lambda path: onnx.save_tensor(onnx.helper.make_tensor("", 1, X.shape, X.ravel()), path),
+        ),
+        ("x.raw", X.tofile),
+    ],
+)
+def test_tensor_files(name, save, echo, tmp_path):
+    save(tmp_path / name)
+    np.testing.assert_array_equal(echo("-i", f"x={tmp_path / name}"), [X])
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz(save, echo, tmp_path):
+    save(tmp_path / "all.npz", x=X)
+    np.testing.assert_array_equal(echo("-i", tmp_path / "all.npz"), [X])
+
+
+@pytest.mark.parametrize(
+    "text", ["x:=a.raw\nb.npy\n", '\ufeff# outputs\r\n\r\n x:=a.raw \r\n"b.npy"']
+)
+def test_input_lists(text, echo, tmp_path):
+    X.tofile(tmp_path / "a.raw")
+    np.save(tmp_path / "b.npy", -X)
+    (tmp_path / "list.txt").write_bytes(text.encode())
+    np.testing.assert_array_equal(echo("--input-list", tmp_path / "list.txt"), [X, -X])
+
+
+def test_images(echo, tmp_path):
+    pixels = (ramp(2, 4, 3) * 10).astype(np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "x.png")
+    given = ["-i", f"x={tmp_path}/x.png"]
+    (nchw,) = echo(*given, "--mean", "0.1,0.2,0.3", "--std", 0.5, declared="float[1,3,H,W]")
+    expected = (pixels / 255 - [0.1, 0.2, 0.3]) / 0.5
+    np.testing.assert_allclose(nchw[0], expected.transpose(2, 0, 1), atol=1e-6)
+    np.testing.assert_array_equal(echo(*given, declared="uint8[1,2,4,3]"), [[pixels]])
+    assert echo(*given, declared="float[1,3,8,8]")[0].shape == (1, 3, 8, 8)
+
+
+@pytest.mark.parametrize("shape", ["5x2_5", "a=5x2,b=5", "a=5x2"])
+def test_shapes_for_random_inputs(shape, write):
+    folder = write(Case("(float[N,M] a, int64[N] b) => (y, z) { y = Neg(a) z = Neg(b) }"))
+    outputs = tensortap.json("run", folder / "model.onnx", "--shape", shape)["outputs"]
+    assert [output["shape"] for output in outputs] == [[5, 2], [5]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("x.npy", b"hello, this is text", "not a .npy file"),
+        ("x.raw", bytes(13), "13 bytes"),
+        ("x.pb", b"\xff\xff", "damaged"),
+        ("x.csv", b"1,2,3", "use .npy"),
+    ],
+)
+def test_bad_files(name, content, words, write, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    model = write(Case("(float[N,3] x) => (y) { y = Neg(x) }")) / "model.onnx"
+    tensortap.refuses("run", model, "-i", f"x={tmp_path / name}", saying=[name, words])

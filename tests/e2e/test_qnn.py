@@ -1,0 +1,89 @@
+"""The QNN backend, on Qualcomm's real library."""
+
+import numpy as np
+import pytest
+
+from tests.cases.kit import Case, f32, i64, normal, peer_case
+from tests.e2e.program import ROOT, tensortap
+
+NPU = ("--backend", "qnn")
+ONLY_NPU = (*NPU, "--no-fallback")
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Relu(x)",
+        "Sigmoid(x)",
+        "Tanh(x)",
+        "HardSwish(x)",
+        "HardSigmoid(x)",
+        "Gelu(x)",
+        "Clip(x, low)",
+        "Pow(x, two)",
+        "Cast <to = 10> (x)",
+    ],
+)
+def test_element_wise_ops(node, write):
+    case = peer_case(f"y = {node}", {"x": normal(2, 5, 8) * 2}, opset=20, low=f32(-1), two=f32(2))
+    tensortap("test", write(case), *ONLY_NPU, "--max-error", 1e-2)
+
+
+@pytest.mark.parametrize("lowest", [np.finfo("f4").min, -1e9, -1e4])
+def test_masks_that_stand_for_minus_infinity(lowest, write):
+    nodes = """
+        kept = Cast <to = 1> (keep)
+        drop = Sub(one, kept)
+        mask = Mul(drop, lowest)
+        masked = Add(x, mask)
+        y = Softmax(masked)
+    """
+    inputs = {
+        "x": f32([[1, 2, 3, 4], [-40, -41, -42, -43]]),
+        "keep": i64([[1, 1, 0, 0], [0, 1, 1, 0]]),
+    }
+    case = peer_case(nodes, inputs, one=f32(1), lowest=f32(lowest))
+    tensortap("test", write(case), *ONLY_NPU, "--max-error", 5e-3)
+
+
+def test_a_real_number_past_fp16_is_not_clamped(write):
+    folder = write(peer_case("y = Mul(x, big)", {"x": f32([0.01, 0.02])}, big=f32(1e5)))
+    tensortap("test", folder, *NPU)
+    tensortap.refuses("run", folder, *ONLY_NPU, saying=["Mul_y", "too large for FP16"], status=3)
+
+
+def test_a_fallback_is_announced_explained_and_right(write):
+    nodes = "a = Relu(x) b = Erf(a) c = Sigmoid(x) d = Erf(c) y = Add(b, d)"
+    folder = write(peer_case(nodes, {"x": normal(2, 8)}))
+    assert "2 nodes ran on the CPU" in tensortap("test", folder, *NPU, "--max-error", 5e-3).stderr
+    nodes = tensortap.json("inspect", folder, *NPU)["nodes"]
+    assert [node["backend"] for node in nodes] == ["qnn", "cpu", "qnn", "cpu", "qnn"]
+    assert "no QNN lowering" in nodes[1]["reason"]
+    rows = tensortap.json("bench", folder, *NPU, "--runs", 1, "--profile")["profile"]
+    assert [row["backend"] for row in rows].count("qnn") == 2
+    tensortap.refuses("run", folder, *ONLY_NPU, saying=["Erf_b", "allow fallback"], status=3)
+
+
+def test_a_failure_in_the_library_is_named_and_explained(write):
+    case = Case("(int64[1] i) => (float[1,2] y) { y = Gather(table, i) }", table=normal(3, 2))
+    done = tensortap("run", write(case.call({"i": 7}, [0, 0])), *NPU, status=3)
+    assert done.stdout == ""
+    assert "'Gather_y'" in done.stderr
+    assert "graph_execute failed with 1100" in done.stderr
+    assert "index out of range" in done.stderr
+
+
+def test_an_int64_that_does_not_fit_is_refused_rather_than_wrapped(write):
+    folder = write(peer_case("y = Cast <to = 1> (x)", {"x": i64([2**32 + 1])}))
+    tensortap.refuses("run", folder, *NPU, saying=["'x'", "does not fit in int32"])
+
+
+@pytest.mark.parametrize("soc", ["sm8550", "69"])
+def test_other_socs(soc):
+    report = tensortap.json("debug", ROOT / "examples/small_cnn.onnx", *ONLY_NPU, "--soc", soc)
+    assert report["verdict"] == "healthy"
+
+
+def test_a_soc_without_fp16_falls_back():
+    placements = tensortap.placements(ROOT / "examples/small_cnn.onnx", *NPU, "--soc", "SM8350")
+    assert set(placements.values()) == {"cpu"}

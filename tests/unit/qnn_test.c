@@ -1,0 +1,62 @@
+// These use Qualcomm's real library, and fail without it.
+
+#include "backends/qnn/builder.h"
+#include "support.h"
+
+static void a_rejected_op_is_reported_with_the_librarys_words(void **state) {
+    (void)state;
+    tap_qnn_device device = {0};
+    tap_arena arena = {0};
+    const tap_environment environment = {0};
+    tap_qnn_builder b = {&device, &environment, tap_graph_create(&arena),
+                         .node = &(tap_node){.name = "bad"}};
+    qnn_handle context = NULL;
+    assert_ok(tap_qnn_device_open(&environment.options, &device));
+    assert_ok(tap_qnn_graph_create(&device, &context, &b.handle));
+    tap_qnn_op op = {"Relu"};
+    assert_ok(tap_qnn_temporary(&b, "x", TAP_FLOAT32, &(tap_shape){2, {1, 4}}, &op.inputs[0]));
+    assert_ok(tap_qnn_temporary(&b, "y", TAP_FLOAT32, &(tap_shape){2, {1, 5}}, &op.output));
+    assert_fails(tap_qnn_add(&b, &op), TAP_BACKEND_FAILED,
+                 "as QNN op Relu: QNN's backend_validate_op failed with 3110, op rejected");
+    tap_status again = tap_qnn_add(&b, &op);
+    assert_fails(again, TAP_BACKEND_FAILED, "the library logged:\n");
+    assert_ok(TAP_QNN_CALL(device.call, context_free, context, NULL));
+    tap_qnn_device_close(&device);
+    tap_arena_release(&b.scratch);
+    tap_arena_release(&arena);
+}
+
+static void an_output_in_npu_form_feeds_another_session(void **state) {
+    (void)state;
+    tap_model *gather = load_model("gather");
+    tap_model *range = load_model("range");
+    tap_session *npu = NULL;
+    tap_session *cpu = NULL;
+    const tap_options options = {sizeof options, "qnn", .no_fallback = true, .keep_storage = true};
+    assert_ok(tap_session_create(gather, &options, &npu));
+    assert_ok(tap_session_create(range, NULL, &cpu));
+    tap_tensor *index = make_tensor(TAP_INT64, (tap_shape){1, {1}}, (double[]){-2});
+    tap_tensor *limit = make_scalar(TAP_FLOAT32, 2);
+
+    assert_ok(tap_session_run(npu, &(tap_feed){"index", index}, 1));
+    const tap_tensor *kept = tap_session_output(npu, 0);
+    assert_int_equal(tap_tensor_dtype(kept), TAP_FLOAT32);
+    assert_int_equal(tap_tensor_storage(kept)->dtype, TAP_FLOAT16);
+    assert_ok(tap_session_run(cpu, (tap_feed[]){{"limit", limit}, {"data", kept}}, 2));
+    assert_int_equal(tap_int_at(tap_session_output(cpu, 1), 0), 40);
+
+    tap_tensor_free(index);
+    tap_tensor_free(limit);
+    tap_session_free(npu);
+    tap_session_free(cpu);
+    tap_model_free(gather);
+    tap_model_free(range);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_rejected_op_is_reported_with_the_librarys_words),
+        cmocka_unit_test(an_output_in_npu_form_feeds_another_session),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

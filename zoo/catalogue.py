@@ -1,0 +1,60 @@
+"""The list of models, and the cache that they are built into."""
+
+import os
+import shutil
+from functools import partial
+from pathlib import Path
+
+import onnx
+from onnx import numpy_helper
+
+from zoo.classifiers import mobilenetv2_random, resnet
+from zoo.inputs import Builder
+from zoo.published import minilm, piper, pplcnet
+from zoo.quantised import qdq
+from zoo.reference import reference
+
+resnet18 = partial(resnet, "timm/resnet18.a1_in1k")
+BUILDERS: dict[str, Builder] = {
+    "resnet18": resnet18,
+    "resnet18-qdq-u8s8": partial(qdq, resnet18, "QUInt8", "QInt8"),
+    "resnet18-qdq-u8u8": partial(qdq, resnet18, "QUInt8", "QUInt8"),
+    "resnet18-qdq-u16s8": partial(qdq, resnet18, "QUInt16", "QInt8", opset=21),
+    "resnet50": partial(resnet, "timm/resnet50.a1_in1k"),
+    "pplcnet": pplcnet,
+    "pplcnet-qdq-u8s8": partial(qdq, pplcnet, "QUInt8", "QInt8"),
+    "pplcnet-qdq-u8u8": partial(qdq, pplcnet, "QUInt8", "QUInt8"),
+    "pplcnet-qdq-u16s8": partial(qdq, pplcnet, "QUInt16", "QInt8"),
+    "mobilenetv2-random": mobilenetv2_random,
+    "mobilenetv2-random-qdq-u8s8": partial(qdq, mobilenetv2_random, "QUInt8", "QInt8"),
+    "minilm": partial(minilm, "onnx/model.onnx"),
+    "minilm-int8": partial(minilm, "onnx/model_quantized.onnx"),
+    "piper": piper,
+}
+
+
+def build(builder: Builder, folder: Path) -> None:
+    """The folder appears only once it is complete."""
+    staging = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    feeds = builder(staging / "model.onnx")
+    session = reference(staging / "model.onnx")
+    for n, feed in enumerate(feeds):
+        data = staging / f"test_data_set_{n}"
+        data.mkdir()
+        inputs = [(i.name, feed[i.name]) for i in session.get_inputs()]
+        outputs = zip((o.name for o in session.get_outputs()), session.run(None, feed), strict=True)
+        for kind, tensors in (("input", inputs), ("output", outputs)):
+            for k, (name, array) in enumerate(tensors):
+                onnx.save_tensor(numpy_helper.from_array(array, name), data / f"{kind}_{k}.pb")
+    staging.rename(folder)
+
+
+def case(name: str) -> Path:
+    """The model's case folder, built first if the cache lacks it."""
+    cache = Path(os.environ.get("TENSORTAP_CACHE") or Path.home() / ".cache" / "tensortap")
+    folder = cache / "zoo" / name
+    if not folder.exists():
+        build(BUILDERS[name], folder)
+    return folder
