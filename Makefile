@@ -32,7 +32,7 @@ bench: test-setup release
 	$(WITH_ENV) python -m bench.latency
 
 format: test-setup
-	find include src cli tests -name '*.[ch]' -print0 | xargs -0 clang-format -i
+	find include src cli tests examples -name '*.[ch]' -print0 | xargs -0 clang-format -i
 	$(WITH_ENV) ruff format --quiet
 
 clean:

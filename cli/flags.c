@@ -225,7 +225,7 @@ tap_status parse_arguments(int count, char **words, arguments *parsed, uint64_t 
     *parsed = (arguments){
         .operands = calloc((size_t)count, sizeof *parsed->operands),
         .inputs = calloc((size_t)count, sizeof *parsed->inputs),
-        .options = {.size = sizeof parsed->options, .hide_qnn_banner = true},
+        .options = {.size = sizeof parsed->options, .hide_qnn_output = true},
         .source = {.size = sizeof parsed->source},
         .runs = -1,
         .seconds = -1,

@@ -210,7 +210,7 @@ typedef struct tap_options {
     const char *isa;       // "scalar" or "avx2"; default: $TENSORTAP_ISA, else the CPU's best
     const char *soc;       // such as "SM8650", or a QNN id; default: the device's, else SM8650
     const char *qnn_path;  // the folder of Qualcomm's libraries, or the backend library itself
-    bool hide_qnn_banner;  // points file descriptor 1 elsewhere while those libraries load
+    bool hide_qnn_output;  // points file descriptor 1 elsewhere while those libraries work
     bool no_fallback;      // fail rather than run a node on the CPU in the backend's place
     bool no_fusion;        // keep every node apart, so that every tensor can be tapped
     bool force_resize;     // plan on every run

@@ -1,3 +1,4 @@
+#define TAP_DEFINES_STATUS
 #include "base/status.h"
 
 #include <errno.h>

@@ -79,7 +79,8 @@ struct tap_graph {
 };
 
 // The loop's body may remove `node` or earlier nodes, and add nodes before it.
-#define TAP_EACH_NODE(name, graph) for (tap_node *name = (graph)->first; name; name = name->next)
+#define TAP_EACH_NODE(name, graph)                                                                 \
+    for (tap_node *name = (graph)->first; name; (name) = (name)->next) // NOLINT: it declares `name`
 
 // Those that return a pointer return NULL when memory runs out.
 tap_graph *tap_graph_create(tap_arena *arena);

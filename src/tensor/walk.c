@@ -56,7 +56,7 @@ void tap_copy_view(const tap_shape *shape, tap_view source, tap_view target) {
     tap_walk walk;
     tap_walk_init(&walk, shape, (tap_view[]){source, target}, 2);
     for (size_t row = 0; row < walk.rows; row++) {
-        tap_run runs[TAP_WALK_MAX_VIEWS];
+        tap_run runs[TAP_WALK_MAX_VIEWS] = {0};
         tap_walk_row(&walk, row, runs);
         tap_copy_run(runs[0], runs[1], walk.length);
     }

@@ -39,9 +39,10 @@ def test_masks_that_stand_for_minus_infinity(lowest, write):
         y = Softmax(masked)
     """
     inputs = {
-        "x": f32([[1, 2, 3, 4], [-40, -41, -42, -43]]),
+        "x": f32([[1, 2, 3, 4], [-40, 1, 2, -43]]),
         "keep": i64([[1, 1, 0, 0], [0, 1, 1, 0]]),
     }
+    # With the mask added, the scores near -40 overflow FP16.
     case = peer_case(nodes, inputs, one=f32(1), lowest=f32(lowest))
     tensortap("test", write(case), *ONLY_NPU, "--max-error", 5e-3)
 

@@ -20,14 +20,14 @@ def ops_after(write):
     return check
 
 
-def batch_norm(tail="", outputs="y", conv="Conv(x, w)"):
+def batch_norm(outputs="y", conv="Conv(x, w)"):
     statistics = {
         "g": normal(4, seed=1),
         "b": normal(4, seed=2),
         "m": normal(4),
         "v": f32([1, 2, 3, 4]),
     }
-    nodes = f"c = {conv} same = Identity(c) y = BatchNormalization <epsilon = 0.1> (same, g, b, m, v) {tail}"
+    nodes = f"c = {conv} same = Identity(c) y = BatchNormalization(same, g, b, m, v)"
     return peer_case(nodes, {"x": normal(2, 3, 5, 5)}, outputs, w=normal(4, 3, 3, 3), **statistics)
 
 

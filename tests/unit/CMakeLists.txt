@@ -14,3 +14,8 @@ endforeach()
 
 target_link_options(allocation_test PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+
+add_executable(run_model ${PROJECT_SOURCE_DIR}/examples/run_model.c)
+target_link_libraries(run_model PRIVATE tensortap)
+add_test(NAME example COMMAND run_model ${PROJECT_SOURCE_DIR}/examples/small_cnn.onnx)
+set_tests_properties(example PROPERTIES PASS_REGULAR_EXPRESSION "block: 1x8x8x8.*scores 0.25")

@@ -1,12 +1,12 @@
 #include "backends/qnn/library.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "backends/qnn/quiet.h"
 
 #define LIBRARY_NAME "libQnnHtp.so"
 
@@ -43,24 +43,6 @@ static const char *choose_path(const tap_options *options, char *path, size_t si
     return "the loader's path";
 }
 
-// The library prints a line to standard output as it loads, outside its log callback.
-static void *open_library(const char *path, bool hides_banner) {
-    const int saved = hides_banner ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
-    const int sink = saved >= 0 ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
-    if (sink >= 0) {
-        fflush(stdout);
-        dup2(sink, STDOUT_FILENO);
-        close(sink);
-    }
-    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (saved >= 0) {
-        fflush(stdout);
-        dup2(saved, STDOUT_FILENO);
-        close(saved);
-    }
-    return handle;
-}
-
 static bool has_every_call(const qnn_functions *f) {
     return f->backend_create && f->backend_get_build_id && f->backend_validate_op &&
            f->backend_free && f->context_create && f->context_free && f->graph_create &&
@@ -90,7 +72,9 @@ static const qnn_provider *find_provider(void *handle) {
 
 tap_status tap_qnn_library_load(const tap_options *options, tap_qnn_library *library) {
     const char *source = choose_path(options, library->path, sizeof library->path);
-    void *handle = open_library(library->path, options->hide_qnn_banner);
+    const int saved = tap_qnn_hide_output(options);
+    void *handle = dlopen(library->path, RTLD_NOW | RTLD_LOCAL);
+    tap_qnn_restore_output(saved);
     if (!handle) {
         return tap_fail(TAP_BACKEND_FAILED,
                         "cannot load Qualcomm's QNN libraries from %s (%s); get them with 'pip "

@@ -108,14 +108,16 @@ static tap_status lower_gather(tap_qnn_builder *b, const tap_lowering *self) {
     return tap_qnn_add_as(b, &op, &shape);
 }
 
+#define VIEW lower_view, .takes_any_type = true, .takes_rank_5 = true
+
 const tap_lowering tap_movement_lowerings[] = {
-    {&tap_op_identity, "Reshape", lower_view, .takes_any_type = true},
-    {&tap_op_reshape, "Reshape", lower_view, .takes_any_type = true},
-    {&tap_op_flatten, "Reshape", lower_view, .takes_any_type = true},
-    {&tap_op_squeeze, "Reshape", lower_view, .takes_any_type = true},
-    {&tap_op_unsqueeze, "Reshape", lower_view, .takes_any_type = true},
+    {&tap_op_identity, "Reshape", VIEW},
+    {&tap_op_reshape, "Reshape", VIEW},
+    {&tap_op_flatten, "Reshape", VIEW},
+    {&tap_op_squeeze, "Reshape", VIEW},
+    {&tap_op_unsqueeze, "Reshape", VIEW},
     {&tap_op_convert, "Reshape", lower_convert},
-    {&tap_op_transpose, "Transpose", lower_transpose},
+    {&tap_op_transpose, "Transpose", lower_transpose, .takes_rank_5 = true},
     {&tap_op_gather, "Gather", lower_gather},
     {0},
 };

@@ -23,16 +23,15 @@ static const char *refuses_axis(const tap_node *node, const tap_window_axis *axi
     if (room < 0 || room / axis->stride + 1 != axis->output) {
         return "HTP computes ceil-mode pools wrongly";
     }
-    if (node->op == &tap_op_average_pool && axis->pad_before != axis->pad_after) {
-        return "HTP computes unevenly padded averages wrongly";
+    const bool is_centred = axis->pad_before == axis->pad_after && 2 * axis->pad_before + 1 == span;
+    if (node->op == &tap_op_average_pool && (axis->pad_before || axis->pad_after) && !is_centred) {
+        return "HTP averages wrongly unless the padding centres the window";
     }
     return NULL;
 }
 
 static const char *refuses(const tap_node *node) {
-    if (tap_input(node, 0)->shape.rank > 4) {
-        return "it has three spatial axes";
-    }
+
     for (size_t i = 1; i < node->input_count; i++) {
         if (node->inputs[i] && !tap_is_constant(node->inputs[i])) {
             return "its weights are not constant";

@@ -16,6 +16,13 @@ const tap_lowering *tap_find_lowering(const tap_op *op) {
     return NULL;
 }
 
+static const char *refuses_value(const tap_lowering *lowering, const tap_value *value) {
+    if (value->tensor.shape.rank > 4 && !lowering->takes_rank_5) {
+        return "it has a tensor of rank above 4";
+    }
+    return tap_qnn_refuses_tensor(&value->tensor, tap_is_constant(value));
+}
+
 const char *tap_refuse_lowering(const tap_node *node) {
     const tap_lowering *lowering = tap_find_lowering(node->op);
     if (!lowering) {
@@ -27,11 +34,11 @@ const char *tap_refuse_lowering(const tap_node *node) {
     if (!lowering->takes_any_type && !tap_dtype_is_float(tap_input(node, 0)->dtype)) {
         return "it is lowered only for floats";
     }
-    const char *reason = tap_qnn_refuses_tensor(tap_output(node, 0), false);
+    const char *reason = refuses_value(lowering, node->outputs[0]);
     for (size_t i = 0; i < node->input_count && !reason; i++) {
         // What decides a shape never reaches the library as a tensor.
         if (node->inputs[i] && !(i < 32 && (node->op->shape_inputs & TAP_INPUT(i)))) {
-            reason = tap_qnn_refuses_tensor(tap_input(node, i), tap_is_constant(node->inputs[i]));
+            reason = refuses_value(lowering, node->inputs[i]);
         }
     }
     return reason || !lowering->refuses ? reason : lowering->refuses(node);

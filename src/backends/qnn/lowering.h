@@ -15,6 +15,7 @@ struct tap_lowering {
     const char *(*refuses)(const tap_node *node); // why not, or NULL; may itself be NULL
     tap_layout_rule layout;
     bool takes_any_type; // otherwise the first input must be a float
+    bool takes_rank_5;   // otherwise no tensor may have more than four axes
 };
 
 // Each family's list ends with an entry that has no op.

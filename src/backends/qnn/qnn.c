@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/qnn/lowering.h"
+#include "backends/qnn/quiet.h"
 #include "plan/taps.h"
 
 typedef struct qnn_backend {
@@ -95,7 +96,9 @@ static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable
     e->backend = (const qnn_backend *)backend;
     e->graph = graph;
     tap_qnn_builder builder = {&e->backend->device, backend->environment, graph};
+    const int saved = tap_qnn_hide_output(&backend->environment->options);
     tap_status status = build(e, &builder);
+    tap_qnn_restore_output(saved);
     tap_arena_release(&builder.scratch);
     if (status) {
         release(&e->base);
@@ -103,6 +106,15 @@ static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable
     }
     *executable = &e->base;
     return NULL;
+}
+
+static tap_status execute(const qnn_executable *e) {
+    const int saved = tap_qnn_hide_output(&e->backend->base.environment->options);
+    tap_status status = TAP_QNN_CALL(e->backend->device.call, graph_execute, e->handle, e->bound,
+                                     (uint32_t)e->input_count, e->bound + e->input_count,
+                                     (uint32_t)e->output_count, NULL, NULL);
+    tap_qnn_restore_output(saved);
+    return status;
 }
 
 static tap_status run(tap_executable *executable, void *scratch) {
@@ -120,10 +132,8 @@ static tap_status run(tap_executable *executable, void *scratch) {
         outputs[i] = tap_qnn_tensor_bind(e->outputs[i].tensor, value->tensor.data);
     }
     const double start = tap_start_timing(environment);
-    TAP_TRY_IN(
-        TAP_QNN_CALL(e->backend->device.call, graph_execute, e->handle, e->bound,
-                     (uint32_t)e->input_count, outputs, (uint32_t)e->output_count, NULL, NULL),
-        "cannot run the nodes from '%s' to '%s'", e->graph->first->name, e->graph->last->name);
+    TAP_TRY_IN(execute(e), "cannot run the nodes from '%s' to '%s'", e->graph->first->name,
+               e->graph->last->name);
     tap_finish_timing(environment, start, e->graph->first, "qnn", "whole_graph");
     for (size_t i = 0; i < e->output_count; i++) {
         TAP_TRY(tap_emit(environment, e->outputs[i].value, e->outputs[i].node, "qnn"));

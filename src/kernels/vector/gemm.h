@@ -11,8 +11,8 @@ _Static_assert((int)GEMM_ROWS <= (int)TAP_GEMM_MAX_ROWS &&
                    (int)GEMM_COLUMNS <= (int)TAP_GEMM_MAX_COLUMNS,
                "callers size their buffers by these");
 
-#define EACH_ROW(r) _Pragma("GCC unroll 8") for (size_t r = 0; r < rows; r++)
-#define EACH_VECTOR(v) _Pragma("GCC unroll 4") for (size_t v = 0; v < GEMM_VECTORS; v++)
+#define EACH_ROW(r) _Pragma("GCC unroll 8") for (size_t r = 0; (r) < rows; (r)++)
+#define EACH_VECTOR(v) _Pragma("GCC unroll 4") for (size_t v = 0; (v) < GEMM_VECTORS; (v)++)
 
 typedef vec gemm_sums[GEMM_ROWS][GEMM_VECTORS];
 

@@ -1,0 +1,13 @@
+// Qualcomm's library prints to standard output, outside its log callback: a line when it loads, and
+// more when an execution fails. A program whose output is data can have that hidden.
+
+#ifndef TAP_BACKENDS_QNN_QUIET_H
+#define TAP_BACKENDS_QNN_QUIET_H
+
+#include "tensortap/tensortap.h"
+
+// If the options ask for it, points standard output nowhere. Pass the result to the call below.
+int tap_qnn_hide_output(const tap_options *options);
+void tap_qnn_restore_output(int saved);
+
+#endif
