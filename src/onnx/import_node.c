@@ -100,11 +100,6 @@ static tap_status declare_node(tap_importer *importer, tap_scope *scope, draft *
     if (!d->node.op && !is_constant) {
         return note_lacking(importer, d);
     }
-    if (!*d->proto.domain && importer->opset < TAP_OLDEST_OPSET) {
-        return tap_fail(TAP_UNSUPPORTED,
-                        "opset %lld is older than %d; update the model with onnx.version_converter",
-                        (long long)importer->opset, TAP_OLDEST_OPSET);
-    }
     TAP_TRY(tap_read_attribute_protos(&importer->model->files, d->message, &d->proto));
     return is_constant ? define_constant(d, scope->graph->arena) : NULL;
 }

@@ -6,8 +6,6 @@
 #include "onnx/proto.h"
 #include "ops/op.h"
 
-enum { TAP_OLDEST_OPSET = 7 };
-
 // The op that runs a node, or NULL.
 const tap_op *tap_onnx_find_op(const tap_node_proto *proto);
 

@@ -74,3 +74,7 @@ TAP_OP(tanh)
 TAP_OP(transpose)
 TAP_OP(unsqueeze)
 TAP_OP(where)
+#include "ops/list_a.h"
+#include "ops/list_b.h"
+#include "ops/list_c.h"
+#include "ops/list_d.h"

@@ -1,0 +1,1 @@
+// More ops. The includer defines TAP_OP.
