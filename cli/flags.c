@@ -88,6 +88,14 @@ static tap_status set_precision(const flag *self, const char *text, arguments *p
     return NULL;
 }
 
+static tap_status set_weights(const flag *self, const char *text, arguments *parsed) {
+    if (strcmp(text, "int8") != 0 && strcmp(text, "int4") != 0) {
+        return bad_value(self, text, "int8 or int4");
+    }
+    parsed->options.weights = strcmp(text, "int8") == 0 ? TAP_INT8 : TAP_INT4;
+    return NULL;
+}
+
 static tap_status add_input(const flag *self, const char *text, arguments *parsed) {
     (void)self;
     parsed->inputs[parsed->source.item_count++] = text;
@@ -136,6 +144,8 @@ static const flag flags[] = {
      "cpu (default), qnn or reference"},
     {"precision", 0, RUNNING, "P", set_precision, 0,
      "fp32 or fp16 (default: fp16 on qnn, else fp32)"},
+    {"weights", 0, RUNNING, "TYPE", set_weights, 0,
+     "int8 or int4: quantise Conv and MatMul weights in blocks"},
     {"threads", 0, RUNNING, "N", set_count, AT(options.threads),
      "default: one per core"},
     {"isa", 0, RUNNING, "NAME", set_text, AT(options.isa),

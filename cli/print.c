@@ -38,8 +38,10 @@ tap_text target_text(const tap_session_info *info) {
         snprintf(text.chars, sizeof text, "%s (%s, %s)", info->backend, info->soc,
                  tap_dtype_name(info->precision));
     } else {
-        snprintf(text.chars, sizeof text, "%s (%s, %d thread%s, %s)", info->backend, info->isa,
-                 info->threads, info->threads == 1 ? "" : "s", tap_dtype_name(info->precision));
+        snprintf(text.chars, sizeof text, "%s (%s, %d thread%s, %s%s%s)", info->backend, info->isa,
+                 info->threads, info->threads == 1 ? "" : "s", tap_dtype_name(info->precision),
+                 info->weights ? ", weights in " : "",
+                 info->weights ? tap_dtype_name(info->weights) : "");
     }
     return text;
 }

@@ -15,7 +15,7 @@ BELOW: dict[str, list[str]] = {
     "onnx": ["ops"],
     "passes": ["ops"],
     "plan": ["ops"],
-    "kernels": [],
+    "kernels": ["base"],
     "backends/reference": ["plan", "passes"],
     "backends/cpu": ["plan", "passes", "kernels"],
     "backends/qnn": ["plan", "passes"],

@@ -206,6 +206,7 @@ typedef struct tap_options {
     size_t size;
     const char *backend;   // "cpu" (default), "qnn" or "reference"
     tap_dtype precision;   // TAP_FLOAT32 or TAP_FLOAT16; the default is the backend's own
+    tap_dtype weights;     // TAP_INT8 or TAP_INT4 quantises Conv and MatMul weights in blocks
     int threads;           // default: one per available core
     const char *isa;       // "scalar" or "avx2"; default: $TENSORTAP_ISA, else the CPU's best
     const char *soc;       // such as "SM8650", or a QNN id; default: the device's, else SM8650
@@ -259,6 +260,7 @@ typedef struct tap_session_info {
     const char *isa;
     const char *soc; // NULL unless the backend is "qnn"
     tap_dtype precision;
+    tap_dtype weights; // TAP_DTYPE_NONE unless they are quantised
     int threads;
     bool fuses;
     size_t stages; // bodies included

@@ -139,8 +139,8 @@ typedef struct tap_report {
 } tap_report;
 
 // Runs every sample on the reference backend and on the target that `options` describe, and
-// compares each tensor that both have. A negative `max_error` means 1e-3 in FP32 and 5e-2 in FP16.
-// The model must outlive the report.
+// compares each tensor that both have. A negative `max_error` means 1e-3 in FP32, and 5e-2 in FP16
+// or with quantised weights. The model must outlive the report.
 TAP_MUST_USE tap_status tap_debug(const tap_model *model, const tap_options *options,
                                   tap_samples *samples, double max_error, tap_report **report);
 void tap_report_free(tap_report *report);

@@ -139,8 +139,8 @@ static tap_status debug(debugger *d, const tap_options *given, tap_samples *samp
     options.observer = (tap_observer){.user = d, .on_tensor = measure};
     TAP_TRY(tap_session_create(d->model, &options, &d->target));
     report->target_builds++;
-    const bool is_fp32 = tap_session_describe(d->target)->precision == TAP_FLOAT32;
-    report->max_error = is_fp32 ? 1e-3 : 5e-2;
+    const tap_session_info *target = tap_session_describe(d->target);
+    report->max_error = target->precision == TAP_FLOAT32 && !target->weights ? 1e-3 : 5e-2;
     report->max_error = max_error >= 0 ? max_error : report->max_error;
 
     const tap_options plain = {.size = sizeof plain,

@@ -135,11 +135,12 @@ static tap_status write_description(tap_dump *dump, const char *model_path,
     const json_int_t model_bytes = (json_int_t)model.size;
     tap_unmap_file(&model);
     json_t *root = json_pack(
-        "{s:s, s:i, s:s, s:s, s:I, s:I, s:{s:s, s:s, s:s?, s:s, s:i, s:b}}", "format",
+        "{s:s, s:i, s:s, s:s, s:I, s:I, s:{s:s, s:s, s:s?, s:s?, s:s, s:i, s:b}}", "format",
         "tensortap-dump", "format_version", FORMAT_VERSION, "tensortap_version", tap_version(),
         "model_hash", hash, "model_bytes", model_bytes, "executions", (json_int_t)dump->executions,
-        "target", "backend", info->backend, "precision", tap_dtype_name(info->precision), "soc",
-        info->soc, "isa", info->isa, "threads", info->threads, "fusion", info->fuses);
+        "target", "backend", info->backend, "precision", tap_dtype_name(info->precision), "weights",
+        info->weights ? tap_dtype_name(info->weights) : NULL, "soc", info->soc, "isa", info->isa,
+        "threads", info->threads, "fusion", info->fuses);
     char *text = json_dumps(root, JSON_INDENT(2));
     json_decref(root);
     TAP_CHECK_ALLOC(text);

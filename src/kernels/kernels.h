@@ -63,6 +63,10 @@ typedef void tap_unary_kernel(const float *x, float *y, size_t count, float alph
 typedef void tap_binary_kernel(const float *a, size_t a_stride, const float *b, size_t b_stride,
                                float *y, size_t count);
 
+// Scales `lines` lines of gemm_columns integers, with one scale per column. 4-bit lines come in
+// pairs that share bytes, the first in the low halves.
+typedef void tap_expand_kernel(const int8_t *steps, const float *scales, float *y, size_t lines);
+
 typedef struct tap_kernels {
     size_t gemm_rows;
     size_t gemm_columns;
@@ -84,6 +88,12 @@ typedef struct tap_kernels {
     void (*softmax)(const float *x, float *y, size_t count);
     void (*layer_norm)(const float *x, const float *scale, const float *bias, float epsilon,
                        float *y, size_t count);
+
+    void (*widen_halves)(const uint16_t *x, float *y, size_t count);
+    // Rounds to nearest even. A finite value past FP16's range becomes its largest, not infinity.
+    void (*narrow_to_halves)(const float *x, uint16_t *y, size_t count);
+    tap_expand_kernel *expand_int8;
+    tap_expand_kernel *expand_int4;
 
     // y[column][row] = x[row][column]
     void (*transpose)(const float *x, size_t x_stride, float *y, size_t y_stride, size_t rows,

@@ -35,6 +35,7 @@ typedef struct tap_executable {
 struct tap_backend_type {
     const char *name;
     tap_dtype precisions[2]; // those that it can compute in, its default first
+    bool quantizes_weights;  // if the options ask
 
     tap_status (*open)(tap_environment *environment, tap_backend **backend);
     // NULL if it can run the node, whose shapes are known; otherwise why not, as a static string.

@@ -59,6 +59,17 @@ static tap_status choose_precision(const tap_backend_type *type, tap_dtype *prec
     return NULL;
 }
 
+static tap_status check_weights(const tap_backend_type *type, tap_dtype weights) {
+    TAP_REQUIRE(!weights || weights == TAP_INT8 || weights == TAP_INT4,
+                "weights cannot be quantised to %s; choose int8 or int4", tap_dtype_name(weights));
+    if (weights && !type->quantizes_weights) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "the %s backend does not quantise weights; use the cpu backend",
+                        type->name);
+    }
+    return NULL;
+}
+
 static tap_status open_backend(const tap_backend_type *type, tap_environment *environment,
                                tap_backend **backend) {
     TAP_TRY(type->open(environment, backend));
@@ -75,6 +86,7 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     TAP_TRY(read_options(options, own));
     TAP_TRY(find_backend(own->backend, &chosen));
     TAP_TRY(choose_precision(backends[chosen].type, &own->precision));
+    TAP_TRY(check_weights(backends[chosen].type, own->weights));
     TAP_TRY(tap_isa_choose(own->isa, &environment->isa));
     // A mistyped SoC is refused even where it would not matter.
     TAP_TRY(tap_qnn_check_soc(own->soc));

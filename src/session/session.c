@@ -188,6 +188,7 @@ const tap_session_info *tap_session_describe(tap_session *session) {
         .isa = tap_isa_label(runtime->environment.isa),
         .soc = runtime->target->soc,
         .precision = runtime->environment.options.precision,
+        .weights = runtime->environment.options.weights,
         .threads = runtime->environment.options.threads,
         .fuses = !runtime->environment.options.no_fusion,
         .stages = tap_program_stage_count(session->program),

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/half.h"
 #include "base/numbers.h"
-#include "tensor/half.h"
 
 // These expand inside a function that has `run`, `count` and `values`. `element` is the stored
 // form of one element.

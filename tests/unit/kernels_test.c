@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/half.h"
 #include "support.h"
 
 enum { GUARDS = 16, LONGEST = 35 };
@@ -250,6 +251,59 @@ static void transpose(void **state) {
     }
 }
 
+static void halves(void **state) {
+    const tap_kernels *k = *state;
+    for (size_t count = 1; count <= LONGEST; count++) {
+        float *x = random_floats(count);
+        uint16_t *narrow = malloc(count * sizeof *narrow);
+        float *y = guarded(count);
+        for (size_t i = 0; i < count; i++) {
+            x[i] = i == 3 ? -INFINITY : ldexpf(x[i], (int)(i * 7 % 48) - 26);
+        }
+        k->narrow_to_halves(x, narrow, count);
+        k->widen_halves(narrow, y, count);
+        for (size_t i = 0; i < count; i++) {
+            assert_int_equal(narrow[i],
+                             tap_half_from_real(isinf(x[i]) ? x[i] : clamp(x[i], -65504, 65504)));
+            assert_true(y[i] == tap_half_to_float(narrow[i]));
+        }
+        free(x);
+        free(narrow);
+        free_guarded(y, count);
+    }
+}
+
+static void check_expansion(const tap_kernels *k, size_t lines, bool is_int4) {
+    const size_t width = k->gemm_columns;
+    const size_t bytes = (is_int4 ? (lines + 1) / 2 : lines) * width;
+    int8_t *steps = malloc(bytes);
+    float *scales = random_floats(width);
+    float *y = guarded(lines * width);
+    for (size_t i = 0; i < bytes; i++) {
+        steps[i] = (int8_t)floorf(random_float() * 128);
+    }
+    (is_int4 ? k->expand_int4 : k->expand_int8)(steps, scales, y, lines);
+    for (size_t i = 0; i < lines * width; i++) {
+        const size_t line = i / width;
+        const size_t nibble = 2 * (line / 2 * width + i % width) + line % 2;
+        int64_t step = 0;
+        tap_load_ints(
+            (tap_run){is_int4 ? TAP_INT4 : TAP_INT8, steps, (int64_t)(is_int4 ? nibble : i)}, 1,
+            &step);
+        assert_true(y[i] == (float)step * scales[i % width]);
+    }
+    free(steps);
+    free(scales);
+    free_guarded(y, lines * width);
+}
+
+static void expansion(void **state) {
+    for (size_t lines = 1; lines <= LONGEST; lines++) {
+        check_expansion(*state, lines, false);
+        check_expansion(*state, lines, true);
+    }
+}
+
 int main(void) {
     int failures = 0;
     for (size_t i = 0; tap_isa_name(i); i++) {
@@ -265,6 +319,8 @@ int main(void) {
             cmocka_unit_test_prestate(layer_norm, kernels),
             cmocka_unit_test_prestate(windows, kernels),
             cmocka_unit_test_prestate(transpose, kernels),
+            cmocka_unit_test_prestate(halves, kernels),
+            cmocka_unit_test_prestate(expansion, kernels),
         };
         failures += cmocka_run_group_tests_name(tap_isa_name(i), tests, NULL, NULL);
     }

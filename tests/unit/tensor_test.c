@@ -1,5 +1,5 @@
+#include "base/half.h"
 #include "support.h"
-#include "tensor/half.h"
 #include "tensor/qnn_types.h"
 
 static void check_rounding(uint16_t infinity, float (*widen)(uint16_t),

@@ -127,6 +127,6 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
 const tap_routine tap_routine_conv = {
     .accepts = accepts,
     .layout = {.inputs = TAP_INPUT(0) | TAP_INPUT(TAP_RESIDUAL_INPUT), .is_required = true},
-    .unaligned_inputs = TAP_INPUT(1),
+    .packed_inputs = TAP_INPUT(1),
     .prepare = prepare,
 };

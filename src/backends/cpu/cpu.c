@@ -1,9 +1,9 @@
 #include "backends/cpu/cpu.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "backends/cpu/epilogue.h"
+#include "backends/cpu/narrow.h"
 
 // The first that accepts a node runs it.
 static const tap_routine *const routines[] = {
@@ -44,40 +44,27 @@ static tap_layout_rule layout_rule(const tap_node *node) {
     return routine ? routine->layout : (tap_layout_rule){0};
 }
 
-static void copy_bytes(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    memcpy(packed, source->data, packing->bytes);
-}
-
-static tap_status align_constant(tap_weight_store *store, tap_value *value, tap_arena *arena) {
-    if (!tap_is_constant(value) ||
-        tap_tensor_is_stored_as(&value->tensor, &value->tensor.storage)) {
-        return NULL;
-    }
-    const tap_packing copy = {copy_bytes, tap_tensor_bytes(&value->tensor)};
-    const void *aligned = NULL;
-    TAP_TRY(tap_pack_constant(store, value, &copy, arena, &aligned));
-    value->tensor.data = (void *)aligned;
-    value->tensor.is_mapped = false;
-    return NULL;
-}
-
 static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *step) {
-    const tap_routine *routine = step->run ? find_routine(step->node) : NULL;
-    if (!routine) {
+    if (!step->run) {
         return NULL;
     }
-    for (size_t i = 0; i < step->node->input_count; i++) {
-        if (i >= 32 || !(routine->unaligned_inputs & TAP_INPUT(i))) {
-            TAP_TRY(
-                align_constant(backend->environment->weights, step->node->inputs[i], graph->arena));
-        }
+    const tap_cpu *cpu = (const tap_cpu *)backend;
+    const tap_node *node = step->node;
+    const tap_routine *routine = find_routine(node);
+    TAP_TRY(tap_widen_node(cpu, graph->arena, node, routine, routine ? routine->packed_inputs : 0,
+                           &step->node));
+    if (routine) {
+        TAP_TRY(routine->prepare(cpu, graph->arena, step));
     }
-    return routine->prepare((const tap_cpu *)backend, graph->arena, step);
+    return step->node == node ? NULL : tap_wrap_wide_step(cpu, graph->arena, node, step);
 }
 
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {
     TAP_TRY(tap_form_epilogues(graph, !backend->environment->options.no_fusion));
     TAP_TRY(tap_propagate_layout(graph, layout_rule));
+    if (backend->environment->options.precision == TAP_FLOAT16) {
+        tap_store_as_halves(graph);
+    }
 #ifndef NDEBUG
     TAP_TRY_IN(tap_graph_verify(graph), "after the CPU backend's passes");
 #endif
@@ -86,7 +73,8 @@ static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable
 
 const tap_backend_type tap_cpu_backend = {
     .name = "cpu",
-    .precisions = {TAP_FLOAT32},
+    .precisions = {TAP_FLOAT32, TAP_FLOAT16},
+    .quantizes_weights = true,
     .open = open_cpu,
     .refuses = tap_refuse_nothing,
     .compile = compile,

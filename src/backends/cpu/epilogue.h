@@ -26,7 +26,7 @@ typedef struct tap_fused_params {
 extern const tap_op tap_op_cpu_conv;
 extern const tap_op tap_op_cpu_matmul;
 
-// Turns each float32 Conv, MatMul and Gemm into one of the above and, if `fuses`, has it absorb
+// Turns each tunable Conv, MatMul and Gemm into one of the above and, if `fuses`, has it absorb
 // what follows it.
 TAP_MUST_USE tap_status tap_form_epilogues(tap_graph *graph, bool fuses);
 

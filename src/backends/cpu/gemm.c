@@ -21,13 +21,24 @@ static size_t tile_count(const tap_gemm *gemm) {
     return tap_divide_up(gemm->rows, gemm->kernels->gemm_rows);
 }
 
-static const float *panel_at(const tap_work *work, size_t product, size_t panel) {
+static const char *panel_at(const tap_work *work, size_t product, size_t panel) {
     const tap_gemm *gemm = work->state;
-    const float *packed =
-        gemm->packed ? gemm->packed : (const float *)(work->workspace + gemm->packed_offset);
+    const char *packed = gemm->packed ? gemm->packed : work->workspace + gemm->packed_offset;
     const size_t matrix = gemm->matrix_of ? gemm->matrix_of(gemm, product) : product;
     return packed +
-           (matrix * tap_panel_count(&gemm->panels) + panel) * tap_panel_floats(&gemm->panels);
+           (matrix * tap_panel_count(&gemm->panels) + panel) * tap_panel_bytes(&gemm->panels);
+}
+
+// Panels that are kept narrow are widened a block at a time, and stay in the cache while used.
+static const float *load_block(const tap_work *work, const region *block, void *room) {
+    const tap_gemm *gemm = work->state;
+    const void *panels = panel_at(work, block->product, block->first_panel);
+    if (!gemm->expanded_bytes) {
+        return panels;
+    }
+    tap_expand_panels(&gemm->panels, gemm->kernels, panels, block->end_panel - block->first_panel,
+                      room);
+    return room;
 }
 
 // Multiplies located rows by the panels of a block. `tile` carries what all its calls share.
@@ -63,20 +74,21 @@ static void run_block(const tap_work *work, const region *block, size_t worker) 
     const tap_gemm *gemm = work->state;
     const tap_activation *f = &((const tap_fused_params *)work->node->params)->activation;
     const size_t tile_rows = gemm->kernels->gemm_rows;
+    char *room = work->workspace + worker * gemm->worker_bytes;
     tap_gemm_rows rows = {
         .input = tap_floats_in(work->node, 0),
         .product = block->product,
-        .pointers = (const float **)(work->workspace + worker * gemm->worker_bytes),
+        .pointers = (const float **)(room + gemm->expanded_bytes),
     };
     rows.patch = (float *)(rows.pointers + gemm->segments * tile_rows);
     // The pace at which the next block arrives just as this one is finished.
-    const size_t pace =
-        4 * gemm->panels.width * sizeof(float) / (block->end_tile - block->first_tile);
+    const size_t pace = tap_dtype_bytes(gemm->panels.kept_as, 4) * gemm->panels.width /
+                        (block->end_tile - block->first_tile);
     tap_gemm_tile tile = {
         .segments = gemm->segments,
         .depth = gemm->depth,
         .a = rows.pointers,
-        .b = panel_at(work, block->product, block->first_panel),
+        .b = load_block(work, block, room),
         .c_stride = gemm->output_stride,
         .low = f->kind == TAP_UNARY_CLAMP ? f->alpha : -INFINITY,
         .high = f->kind == TAP_UNARY_CLAMP ? f->beta : INFINITY,
@@ -123,7 +135,7 @@ static void pack_range(const void *context, size_t begin, size_t end, size_t wor
     const tap_work *work = context;
     const tap_gemm *gemm = work->state;
     tap_pack_panels(&gemm->panels, tap_input(work->node, 1), begin, end,
-                    (float *)(work->workspace + gemm->packed_offset));
+                    work->workspace + gemm->packed_offset);
 }
 
 static tap_status run(const tap_step *step, tap_environment *environment, void *workspace) {
@@ -142,14 +154,31 @@ static tap_status run(const tap_step *step, tap_environment *environment, void *
     return NULL;
 }
 
+static tap_dtype choose_keeping(const tap_options *options, const tap_node *node) {
+    const tap_value *right = node->inputs[1];
+    const bool may_round = right->kind == TAP_VALUE_WEIGHT && node->duty != TAP_DUTY_EXACT;
+    if (may_round && options->weights) {
+        return options->weights;
+    }
+    const bool is_half =
+        right->tensor.dtype == TAP_FLOAT16 ||
+        (may_round && right->tensor.dtype == TAP_FLOAT32 && options->precision == TAP_FLOAT16);
+    return is_half ? TAP_FLOAT16 : TAP_FLOAT32;
+}
+
 tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm, tap_step *step) {
     const tap_environment *environment = cpu->base.environment;
     gemm->kernels = cpu->kernels;
-    gemm->panels.width = cpu->kernels->gemm_columns;
+    gemm->panels.width = (uint32_t)cpu->kernels->gemm_columns;
+    gemm->panels.kept_as = choose_keeping(&environment->options, step->node);
     const size_t panel_bytes = tap_panel_floats(&gemm->panels) * sizeof(float);
     gemm->block_panels = tap_max_size(cpu->l2_bytes / 3 / panel_bytes, 1);
+    if (gemm->panels.kept_as != TAP_FLOAT32) {
+        gemm->expanded_bytes = gemm->block_panels * panel_bytes;
+    }
     const size_t row_bytes = gemm->segments * sizeof(float *) + gemm->patch_floats * sizeof(float);
-    gemm->worker_bytes = tap_round_up(cpu->kernels->gemm_rows * row_bytes, TAP_DATA_ALIGNMENT);
+    gemm->worker_bytes = tap_round_up(gemm->expanded_bytes + cpu->kernels->gemm_rows * row_bytes,
+                                      TAP_DATA_ALIGNMENT);
     gemm->packed_offset = gemm->worker_bytes * tap_threads_count(environment->threads);
 
     const tap_value *right = step->node->inputs[1];

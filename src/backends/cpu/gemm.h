@@ -35,13 +35,15 @@ struct tap_gemm {
 
     // Set by tap_gemm_prepare.
     const tap_kernels *kernels;
-    const float *packed; // NULL if input 1 is packed on every run
+    const char *packed; // NULL if input 1 is packed on every run
     size_t block_panels;
+    size_t expanded_bytes; // at the start of each worker's room, for panels kept narrow
     size_t worker_bytes;
     size_t packed_offset; // in the workspace
 };
 
-// Makes the step run `gemm`, which must live as long as it. Sets the width of the panels.
+// Makes the step run `gemm`, which must live as long as it. Sets the panels' width and how they are
+// kept.
 TAP_MUST_USE tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm,
                                          tap_step *step);
 

@@ -66,6 +66,6 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
 
 const tap_routine tap_routine_matmul = {
     .accepts = accepts,
-    .unaligned_inputs = TAP_INPUT(1),
+    .packed_inputs = TAP_INPUT(1),
     .prepare = prepare,
 };

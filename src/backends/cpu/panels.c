@@ -1,48 +1,115 @@
 #include "backends/cpu/panels.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/numbers.h"
 
 _Static_assert(sizeof(tap_panels) <= sizeof(((tap_packing *)0)->numbers), "it is the store's key");
 
+enum { BLOCK_LINES = 32 };
+
+static size_t line_count(const tap_panels *panels) {
+    return panels->segments * panels->depth;
+}
+
+static size_t scale_bytes(const tap_panels *panels) {
+    return tap_dtype_is_float(panels->kept_as) ? 0 : panels->width * sizeof(float);
+}
+
+// Two 4-bit lines share a line of bytes.
+static size_t block_bytes(const tap_panels *panels, size_t lines) {
+    return scale_bytes(panels) + tap_dtype_bytes(panels->kept_as, lines) * panels->width;
+}
+
 size_t tap_panel_count(const tap_panels *panels) {
     return tap_divide_up(panels->columns, panels->width);
 }
 
 size_t tap_panel_floats(const tap_panels *panels) {
-    return panels->segments * panels->depth * panels->width;
+    return line_count(panels) * panels->width;
 }
 
-static void pack_line(const char *source, size_t stride, size_t count, size_t width, float *line) {
-    if (stride == 1) {
-        memcpy(line, source, count * sizeof *line);
-    } else {
-        for (size_t i = 0; i < count; i++) {
-            memcpy(line + i, source + i * stride * sizeof *line, sizeof *line);
+size_t tap_panel_bytes(const tap_panels *panels) {
+    const size_t rest = line_count(panels) % BLOCK_LINES;
+    return line_count(panels) / BLOCK_LINES * block_bytes(panels, BLOCK_LINES) +
+           (rest ? block_bytes(panels, rest) : 0);
+}
+
+static void read_lines(const tap_panels *p, const tap_tensor *source, size_t panel, size_t first,
+                       size_t lines, float *values) {
+    const size_t column = panel % tap_panel_count(p) * p->width;
+    const size_t count = tap_min_size(p->width, p->columns - column);
+    const size_t corner =
+        panel / tap_panel_count(p) * line_count(p) * p->columns + column * p->column_stride;
+    if (count < p->width) {
+        memset(values, 0, lines * p->width * sizeof *values);
+    }
+    size_t segment = first / p->depth;
+    size_t k = first % p->depth;
+    for (size_t line = 0; line < lines; line++) {
+        tap_run from =
+            tap_tensor_run(source, corner + segment * p->segment_stride + k * p->depth_stride);
+        from.stride = (int64_t)p->column_stride;
+        tap_copy_run(from, (tap_run){TAP_FLOAT32, values + line * p->width, 0, 1}, count);
+        if (++k == p->depth) {
+            k = 0;
+            segment++;
         }
     }
-    for (size_t i = count; i < width; i++) {
-        line[i] = 0;
+}
+
+// The value of largest magnitude lands exactly on the lowest integer, whatever its sign, so that
+// every level can be used.
+static void quantize_column(const tap_panels *p, const float *values, size_t lines, float *scale,
+                            int8_t *steps) {
+    const float lowest = (float)tap_dtype_lowest(p->kept_as);
+    float extreme = 0;
+    for (size_t line = 0; line < lines; line++) {
+        const float value = values[line * p->width];
+        extreme = fabsf(value) > fabsf(extreme) || isnan(value) ? value : extreme;
+    }
+    *scale = extreme / lowest;
+    for (size_t line = 0; line < lines; line++) {
+        const float exact = values[line * p->width] / *scale;
+        // Adding an offset makes truncation round to nearest. NaN comes from a block of zeros.
+        const int level = exact >= lowest - 1 ? (int)(exact - lowest + 0.5F) : -(int)lowest;
+        const int step = (int)tap_min(level + (int)lowest, -(int)lowest - 1);
+        if (p->kept_as == TAP_INT8) {
+            steps[line * p->width] = (int8_t)step;
+        } else {
+            int8_t *pair = &steps[line / 2 * p->width];
+            *pair = (int8_t)(line % 2 ? step * 16 + *pair : step & 0xF);
+        }
+    }
+}
+
+static void pack_block(const tap_panels *p, const tap_tensor *source, size_t panel, size_t first,
+                       size_t lines, void *block) {
+    if (p->kept_as == TAP_FLOAT32) {
+        read_lines(p, source, panel, first, lines, block);
+        return;
+    }
+    float values[BLOCK_LINES * TAP_GEMM_MAX_COLUMNS];
+    read_lines(p, source, panel, first, lines, values);
+    if (p->kept_as == TAP_FLOAT16) {
+        tap_kernels_scalar.narrow_to_halves(values, block, lines * p->width);
+        return;
+    }
+    for (size_t column = 0; column < p->width; column++) {
+        quantize_column(p, values + column, lines, (float *)block + column,
+                        (int8_t *)block + scale_bytes(p) + column);
     }
 }
 
 void tap_pack_panels(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
-                     float *packed) {
-    const tap_panels p = *panels;
-    const size_t per_matrix = tap_panel_count(panels);
-    float *line = packed + begin * tap_panel_floats(panels);
+                     void *packed) {
+    char *block = (char *)packed + begin * tap_panel_bytes(panels);
     for (size_t panel = begin; panel < end; panel++) {
-        const size_t column = panel % per_matrix * p.width;
-        const size_t count = tap_min_size(p.width, p.columns - column);
-        const size_t first =
-            panel / per_matrix * p.segments * p.depth * p.columns + column * p.column_stride;
-        for (size_t segment = 0; segment < p.segments; segment++) {
-            for (size_t k = 0; k < p.depth; k++, line += p.width) {
-                const size_t offset = first + segment * p.segment_stride + k * p.depth_stride;
-                pack_line((const char *)source->data + offset * sizeof(float), p.column_stride,
-                          count, p.width, line);
-            }
+        for (size_t first = 0; first < line_count(panels); first += BLOCK_LINES) {
+            const size_t lines = tap_min_size(BLOCK_LINES, line_count(panels) - first);
+            pack_block(panels, source, panel, first, lines, block);
+            block += block_bytes(panels, lines);
         }
     }
 }
@@ -55,7 +122,28 @@ static void pack_all(const tap_packing *packing, const tap_tensor *source, void 
 
 tap_packing tap_panel_packing(const tap_panels *panels) {
     const size_t count = panels->matrices * tap_panel_count(panels);
-    tap_packing packing = {pack_all, count * tap_panel_floats(panels) * sizeof(float)};
+    tap_packing packing = {pack_all, count * tap_panel_bytes(panels)};
     memcpy(packing.numbers, panels, sizeof *panels);
     return packing;
+}
+
+void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,
+                       size_t count, float *expanded) {
+    if (panels->kept_as == TAP_FLOAT16) {
+        kernels->widen_halves(packed, expanded, count * tap_panel_floats(panels));
+        return;
+    }
+    tap_expand_kernel *expand =
+        panels->kept_as == TAP_INT8 ? kernels->expand_int8 : kernels->expand_int4;
+    const size_t scales = scale_bytes(panels);
+    const size_t whole_block = block_bytes(panels, BLOCK_LINES);
+    for (size_t panel = 0; panel < count; panel++) {
+        const int8_t *block = (const int8_t *)packed + panel * tap_panel_bytes(panels);
+        for (size_t first = 0; first < line_count(panels);
+             first += BLOCK_LINES, block += whole_block) {
+            const size_t lines = tap_min_size(BLOCK_LINES, line_count(panels) - first);
+            expand(block + scales, (const float *)block, expanded, lines);
+            expanded += lines * panels->width;
+        }
+    }
 }

@@ -3,7 +3,7 @@
 bool tap_is_tunable(const tap_node *node) {
     const tap_tensor *x = tap_optional_input(node, 0);
     const tap_tensor *y = tap_output(node, 0);
-    return x && x->dtype == TAP_FLOAT32 && y->dtype == TAP_FLOAT32 && node->output_count == 1 &&
+    return x && tap_is_tunable_type(x->dtype) && y->dtype == x->dtype && node->output_count == 1 &&
            tap_tensor_count(x) && tap_tensor_count(y);
 }
 

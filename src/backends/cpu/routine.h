@@ -15,12 +15,12 @@ typedef struct tap_cpu {
 } tap_cpu;
 
 typedef struct tap_routine {
-    // Asked only about nodes whose first input and output are float32 and not empty. The answer
-    // must not depend on layouts.
+    // Asked only about nodes whose first input and output have a tunable type and are not
+    // empty. The answer must not depend on storage.
     bool (*accepts)(const tap_node *node);
     tap_layout_rule layout;
-    unsigned unaligned_inputs; // TAP_INPUT bits: constants that it reads at any alignment
-    // Fills in the step. Its state comes from `arena`.
+    unsigned packed_inputs; // TAP_INPUT bits: constants that it takes in any type and alignment
+    // Fills in the step, whose other floats are all aligned float32. Its state comes from `arena`.
     tap_status (*prepare)(const tap_cpu *cpu, tap_arena *arena, tap_step *step);
 } tap_routine;
 
@@ -33,6 +33,11 @@ extern const tap_routine tap_routine_pool;
 extern const tap_routine tap_routine_softmax;
 extern const tap_routine tap_routine_transpose;
 extern const tap_routine tap_routine_unary;
+
+// Routines compute in float32, which serves the narrower floats too.
+static inline bool tap_is_tunable_type(tap_dtype dtype) {
+    return dtype == TAP_FLOAT32 || dtype == TAP_FLOAT16 || dtype == TAP_BFLOAT16;
+}
 
 // Whether a node is fit to be offered to the routines.
 bool tap_is_tunable(const tap_node *node);

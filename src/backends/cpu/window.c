@@ -148,6 +148,6 @@ static tap_status prepare_depthwise(const tap_cpu *cpu, tap_arena *arena, tap_st
 const tap_routine tap_routine_depthwise = {
     .accepts = accepts_depthwise,
     .layout = {.inputs = TAP_INPUT(0) | TAP_INPUT(TAP_RESIDUAL_INPUT), .is_required = true},
-    .unaligned_inputs = TAP_INPUT(1),
+    .packed_inputs = TAP_INPUT(1),
     .prepare = prepare_depthwise,
 };

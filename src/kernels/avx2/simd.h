@@ -5,6 +5,7 @@
 
 #include <immintrin.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef __m256 vec;
 
@@ -36,6 +37,30 @@ static inline vec vec_load_few(const float *x, size_t count, float filler) {
 
 static inline void vec_store_few(float *y, vec x, size_t count) {
     _mm256_maskstore_ps(y, first_lanes(count), x);
+}
+
+static inline vec vec_load_halves(const uint16_t *x) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)x));
+}
+
+static inline void vec_store_halves(uint16_t *y, vec x) {
+    _mm_storeu_si128((__m128i *)y, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+static inline __m256i load_bytes(const int8_t *x) {
+    return _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)x));
+}
+
+static inline vec vec_load_int8(const int8_t *x) {
+    return _mm256_cvtepi32_ps(load_bytes(x));
+}
+
+static inline vec vec_load_low_int4(const int8_t *x) {
+    return _mm256_cvtepi32_ps(_mm256_srai_epi32(_mm256_slli_epi32(load_bytes(x), 28), 28));
+}
+
+static inline vec vec_load_high_int4(const int8_t *x) {
+    return _mm256_cvtepi32_ps(_mm256_srai_epi32(load_bytes(x), 4));
 }
 
 static inline vec vec_fma(vec a, vec b, vec c) {

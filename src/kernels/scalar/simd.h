@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/half.h"
+
 typedef float vec;
 
 enum { LANES = 1, GEMM_ROWS = 4, GEMM_VECTORS = 4 };
@@ -33,6 +35,27 @@ static inline void vec_store_few(float *y, vec x, size_t count) {
     if (count) {
         *y = x;
     }
+}
+
+static inline vec vec_load_halves(const uint16_t *x) {
+    return tap_half_to_float(*x);
+}
+
+static inline void vec_store_halves(uint16_t *y, vec x) {
+    *y = tap_half_from_real(x);
+}
+
+// One signed integer from each of LANES bytes: the whole byte, or one half of it.
+static inline vec vec_load_int8(const int8_t *x) {
+    return *x;
+}
+
+static inline vec vec_load_low_int4(const int8_t *x) {
+    return (float)(((*x & 0xF) ^ 8) - 8);
+}
+
+static inline vec vec_load_high_int4(const int8_t *x) {
+    return (float)(*x >> 4);
 }
 
 // a * b + c

@@ -5,6 +5,7 @@
 
 #include "kernels/vector/elementwise.h"
 #include "kernels/vector/gemm.h"
+#include "kernels/vector/narrow.h"
 #include "kernels/vector/rows.h"
 #include "kernels/vector/transpose.h"
 #include "kernels/vector/window.h"
@@ -38,6 +39,10 @@
     }, \
     .softmax = softmax, \
     .layer_norm = layer_norm, \
+    .widen_halves = widen_halves, \
+    .narrow_to_halves = narrow_to_halves, \
+    .expand_int8 = expand_int8, \
+    .expand_int4 = expand_int4, \
     .transpose = transpose, \
 }
 // clang-format on

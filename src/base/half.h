@@ -1,7 +1,7 @@
 // The two 16-bit float formats. Narrowing rounds once, to nearest even, and overflows to infinity.
 
-#ifndef TAP_TENSOR_HALF_H
-#define TAP_TENSOR_HALF_H
+#ifndef TAP_BASE_HALF_H
+#define TAP_BASE_HALF_H
 
 #include <math.h>
 #include <stdint.h>
