@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(tensortap VERSION 0.1.0 LANGUAGES C)
 
-option(TENSORTAP_BUILD_TESTS "Build the unit tests, which need cmocka" ON)
+option(TENSORTAP_BUILD_TESTS "Build the benchmarks and the unit tests, which need cmocka" ON)
 option(TENSORTAP_WERROR "Treat warnings as errors" OFF)
 option(TENSORTAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -46,6 +46,8 @@ set_target_properties(tensortap-cli PROPERTIES OUTPUT_NAME tensortap)
 target_link_libraries(tensortap-cli PRIVATE tensortap-tools PkgConfig::jansson)
 
 if(TENSORTAP_BUILD_TESTS)
+  add_executable(plan_probe bench/plan_probe.c)
+  target_link_libraries(plan_probe PRIVATE tensortap-tools)
   enable_testing()
   add_subdirectory(tests/unit)
 endif()

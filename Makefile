@@ -30,9 +30,10 @@ lint: test-setup release
 
 bench: test-setup release
 	$(WITH_ENV) python -m bench.latency
+	$(WITH_ENV) python -m bench.planning
 
 format: test-setup
-	find include src cli tests examples -name '*.[ch]' -print0 | xargs -0 clang-format -i
+	find include src cli tests examples bench -name '*.[ch]' -print0 | xargs -0 clang-format -i
 	$(WITH_ENV) ruff format --quiet
 
 clean:
