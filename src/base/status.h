@@ -18,16 +18,18 @@ TAP_FAILURE TAP_PRINTF(2) tap_status tap_annotate(tap_status failure, const char
 
 // The static analyser ignores returns_nonnull, and would follow each failure as if it had passed.
 #if defined(__clang_analyzer__) && !defined(TAP_DEFINES_STATUS)
-static inline tap_status tap_known_failure(tap_status status) {
-    if (!status) {
-        __builtin_unreachable();
-    }
-    return status;
-}
-#define tap_fail(...) tap_known_failure(tap_fail(__VA_ARGS__))
-#define tap_fail_errno(...) tap_known_failure(tap_fail_errno(__VA_ARGS__))
-#define tap_out_of_memory() tap_known_failure(tap_out_of_memory())
-#define tap_annotate(...) tap_known_failure(tap_annotate(__VA_ARGS__))
+#define TAP_NOT_NULL(call)                                                                         \
+    __extension__({                                                                                \
+        tap_status made_ = (call);                                                                 \
+        if (!made_) {                                                                              \
+            __builtin_unreachable();                                                               \
+        }                                                                                          \
+        made_;                                                                                     \
+    })
+#define tap_fail(...) TAP_NOT_NULL(tap_fail(__VA_ARGS__))
+#define tap_fail_errno(...) TAP_NOT_NULL(tap_fail_errno(__VA_ARGS__))
+#define tap_out_of_memory() TAP_NOT_NULL(tap_out_of_memory())
+#define tap_annotate(...) TAP_NOT_NULL(tap_annotate(__VA_ARGS__))
 #endif
 
 // Returns the status if it is a failure.

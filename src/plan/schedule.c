@@ -44,6 +44,7 @@ static tap_status place_values(schedule *s, tap_graph *graph) {
     }
     for (size_t at = 0; at < s->step_count; at++) {
         const tap_node *node = s->steps[at].node;
+        const tap_value *viewed = s->steps[at].run ? NULL : node->inputs[0];
         for (size_t i = 0; i < node->input_count; i++) {
             if (node->inputs[i]) {
                 s->lifetimes[owners[node->inputs[i]->id]].last = at;
@@ -51,8 +52,8 @@ static tap_status place_values(schedule *s, tap_graph *graph) {
         }
         for (size_t i = 0; i < node->output_count; i++) {
             const tap_value *output = node->outputs[i];
-            if (!s->steps[at].run) {
-                owners[output->id] = owners[node->inputs[0]->id];
+            if (viewed) {
+                owners[output->id] = owners[viewed->id];
             } else if (!output->is_output) {
                 s->lifetimes[output->id] =
                     (tap_lifetime){tap_tensor_bytes(&output->tensor), at, at};
