@@ -29,8 +29,7 @@ static void apply_to_chunk(const tap_binary_math *math, tap_run a, tap_run b, ta
         tap_store_reals(y, count, left);
         return;
     }
-    int64_t (*const function)(int64_t, int64_t) =
-        a.dtype == TAP_UINT64 && math->uint64 ? math->uint64 : math->integer;
+    const tap_integer_function function = tap_binary_integer(math, a.dtype);
     int64_t left[TAP_CHUNK];
     int64_t right[TAP_CHUNK];
     tap_load_ints(a, count, left);

@@ -5,14 +5,21 @@
 
 #include "ops/rules.h"
 
+typedef int64_t (*tap_integer_function)(int64_t a, int64_t b);
+
 // The `detail` of such an op.
 typedef struct tap_binary_math {
-    double (*real)(double a, double b);       // NULL if floats are refused
-    int64_t (*integer)(int64_t a, int64_t b); // must wrap rather than overflow
-    int64_t (*uint64)(int64_t a, int64_t b);  // NULL if `integer` is right for uint64 too
+    double (*real)(double a, double b); // NULL if floats are refused
+    tap_integer_function integer;       // must wrap rather than overflow
+    tap_integer_function uint64;        // NULL if `integer` is right for uint64 too
     bool gives_bool;
     bool mixes_types;
 } tap_binary_math;
+
+static inline tap_integer_function tap_binary_integer(const tap_binary_math *math,
+                                                      tap_dtype dtype) {
+    return dtype == TAP_UINT64 && math->uint64 ? math->uint64 : math->integer;
+}
 
 TAP_MUST_USE tap_status tap_infer_binary(const tap_node *node);
 // With more than two inputs, folds from the left.

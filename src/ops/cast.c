@@ -1,4 +1,4 @@
-// Cast, which changes what elements are, and Convert, which changes only how they are stored.
+// The casts, which change what elements are, and Convert, which changes only how they are stored.
 
 #include "ops/rules.h"
 
@@ -37,6 +37,42 @@ const tap_op tap_op_cast = {
     TAP_PARAMS(cast_params, 0),
     .infer = infer_cast,
     .evaluate = evaluate_cast,
+};
+
+static tap_status infer_cast_like(const tap_node *node) {
+    tap_declare(node, 0, tap_input(node, 1)->dtype, &tap_input(node, 0)->shape);
+    return NULL;
+}
+
+// Not TAP_OP_CHEAP: its second input may be large however small its output is.
+const tap_op tap_op_cast_like = {
+    .name = "CastLike",
+    .inputs = {2, 2},
+    .fields =
+        (const tap_field[]){TAP_IGNORED_FIELD("saturate"), TAP_IGNORED_FIELD("round_mode"), {0}},
+    .infer = infer_cast_like,
+    .evaluate = evaluate_cast,
+};
+
+static tap_status infer_bit_cast(const tap_node *node) {
+    TAP_TRY(infer_cast(node));
+    const tap_dtype from = tap_input(node, 0)->dtype;
+    const tap_dtype to = tap_output(node, 0)->dtype;
+    TAP_REQUIRE(tap_dtype_bits(from) == tap_dtype_bits(to),
+                "'%s' is %s, which differs in width from %s; use Cast", node->inputs[0]->name,
+                tap_dtype_name(from), tap_dtype_name(to));
+    return NULL;
+}
+
+// Not TAP_OP_VIEW: a view may pass on data that a backend stores in a narrower type.
+const tap_op tap_op_bit_cast = {
+    .name = "BitCast",
+    .inputs = {1, 1},
+    .flags = TAP_OP_CHEAP,
+    .fields = (const tap_field[]){TAP_REQUIRED_FIELD(cast_params, to), {0}},
+    TAP_PARAMS(cast_params, 0),
+    .infer = infer_bit_cast,
+    .evaluate = tap_evaluate_copy,
 };
 
 static tap_status evaluate_convert(const tap_node *node, tap_arena *scratch) {

@@ -1,9 +1,18 @@
 // Expand and ConstantOfShape.
 
+#include <string.h>
+
+#include "ops/movement.h"
 #include "ops/rules.h"
 
-static void spread(const tap_tensor *x, const tap_tensor *y) {
-    tap_copy_view(&y->shape, tap_tensor_broadcast(x, &y->shape), tap_tensor_view(y));
+void tap_fill(const tap_tensor *y, const tap_tensor *value) {
+    if (!value) {
+        memset(y->data, 0, tap_tensor_bytes(y));
+        return;
+    }
+    tap_run repeated = tap_tensor_run(value, 0);
+    repeated.stride = 0;
+    tap_copy_run(repeated, tap_tensor_run(y, 0), tap_tensor_count(y));
 }
 
 static tap_status infer_expand(const tap_node *node) {
@@ -16,7 +25,9 @@ static tap_status infer_expand(const tap_node *node) {
 
 static tap_status evaluate_expand(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    spread(tap_input(node, 0), tap_output(node, 0));
+    const tap_tensor *y = tap_output(node, 0);
+    tap_copy_view(&y->shape, tap_tensor_broadcast(tap_input(node, 0), &y->shape),
+                  tap_tensor_view(y));
     return NULL;
 }
 
@@ -45,9 +56,7 @@ static tap_status infer_fill(const tap_node *node) {
 static tap_status evaluate_fill(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
     const fill_params *params = node->params;
-    tap_tensor value = *params->value;
-    value.shape.rank = 0;
-    spread(&value, tap_output(node, 0));
+    tap_fill(tap_output(node, 0), params->value);
     return NULL;
 }
 

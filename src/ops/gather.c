@@ -1,8 +1,11 @@
+// Gather, GatherElements and GatherND.
+
 #include "ops/movement.h"
-#include "ops/rules.h"
+#include "ops/places.h"
 
 typedef struct gather_params {
     int64_t axis;
+    int64_t batch_dims;
 } gather_params;
 
 tap_status tap_index_resolve(int64_t *index, int64_t size) {
@@ -66,4 +69,62 @@ const tap_op tap_op_gather = {
     TAP_PARAMS(gather_params, 0),
     .infer = infer,
     .evaluate = evaluate,
+};
+
+static void collect(const tap_node *node, tap_places places) {
+    for (size_t i = 0; i < places.count; i++) {
+        tap_copy_run(tap_tensor_run(tap_input(node, 0), (size_t)places.offsets[i]),
+                     tap_tensor_run(tap_output(node, 0), i * places.length), places.length);
+    }
+}
+
+static tap_status infer_elements(const tap_node *node) {
+    const gather_params *params = node->params;
+    TAP_TRY(tap_check_element_indices(node, params->axis));
+    tap_declare(node, 0, tap_input(node, 0)->dtype, &tap_input(node, 1)->shape);
+    return NULL;
+}
+
+static tap_status evaluate_elements(const tap_node *node, tap_arena *scratch) {
+    const gather_params *params = node->params;
+    tap_places places;
+    TAP_TRY(tap_element_places(node, params->axis, scratch, &places));
+    collect(node, places);
+    return NULL;
+}
+
+const tap_op tap_op_gather_elements = {
+    .name = "GatherElements",
+    .inputs = {2, 2},
+    .flags = TAP_OP_SHRINKS,
+    .fields = (const tap_field[]){TAP_FIELD(gather_params, axis), {0}},
+    TAP_PARAMS(gather_params, 0),
+    .infer = infer_elements,
+    .evaluate = evaluate_elements,
+};
+
+static tap_status infer_nd(const tap_node *node) {
+    const gather_params *params = node->params;
+    tap_shape picked;
+    TAP_TRY(tap_check_tuple_indices(node, params->batch_dims, &picked));
+    tap_declare(node, 0, tap_input(node, 0)->dtype, &picked);
+    return NULL;
+}
+
+static tap_status evaluate_nd(const tap_node *node, tap_arena *scratch) {
+    const gather_params *params = node->params;
+    tap_places places;
+    TAP_TRY(tap_tuple_places(node, params->batch_dims, scratch, &places));
+    collect(node, places);
+    return NULL;
+}
+
+const tap_op tap_op_gather_nd = {
+    .name = "GatherND",
+    .inputs = {2, 2},
+    .flags = TAP_OP_SHRINKS,
+    .fields = (const tap_field[]){TAP_FIELD(gather_params, batch_dims), {0}},
+    TAP_PARAMS(gather_params, 0),
+    .infer = infer_nd,
+    .evaluate = evaluate_nd,
 };

@@ -1,4 +1,4 @@
-// What backends need to know about ops that move data. Each call takes an inferred node.
+// What the ops that move data share with each other and with backends. Nodes must be inferred.
 
 #ifndef TAP_OPS_MOVEMENT_H
 #define TAP_OPS_MOVEMENT_H
@@ -14,5 +14,14 @@ tap_view tap_transpose_view(const tap_node *node);
 int tap_gather_axis(const tap_node *node);
 // Turns an index that may count from the end into one that counts from the start.
 TAP_MUST_USE tap_status tap_index_resolve(int64_t *index, int64_t size);
+
+// Sets every element of `y` to the first of `value`, converted as Cast does, or to 0 for NULL.
+void tap_fill(const tap_tensor *y, const tap_tensor *value);
+
+// The view that starts `steps` further along `axis`.
+static inline tap_view tap_view_advance(tap_view view, int axis, int64_t steps) {
+    view.offset += steps * view.strides[axis];
+    return view;
+}
 
 #endif

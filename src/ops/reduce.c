@@ -8,6 +8,7 @@ typedef struct reduction {
     double (*reals)(const double *values, size_t count);
     // If set, integers are folded exactly with this op's maths, rather than through doubles.
     const tap_op *fold;
+    int64_t (*term)(int64_t value, tap_dtype dtype); // if set, what is folded for each value
 } reduction;
 
 tap_status tap_reduce_axes(const tap_node *node, unsigned *axes) {
@@ -58,13 +59,13 @@ static void *regroup(const tap_tensor *x, unsigned axes, tap_dtype dtype, tap_ar
     return grouped.data;
 }
 
-static int64_t fold_integers(const tap_op *op, tap_dtype dtype, const int64_t *values,
+static int64_t fold_integers(const reduction *how, tap_dtype dtype, const int64_t *values,
                              size_t count) {
-    const tap_binary_math *math = op->detail;
-    const bool is_unsigned = dtype == TAP_UINT64 && math->uint64;
-    int64_t result = values[0];
-    for (size_t i = 1; i < count; i++) {
-        result = (is_unsigned ? math->uint64 : math->integer)(result, values[i]);
+    const tap_integer_function fold = tap_binary_integer(how->fold->detail, dtype);
+    int64_t result = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t term = how->term ? how->term(values[i], dtype) : values[i];
+        result = i ? fold(result, term) : term;
     }
     return result;
 }
@@ -84,7 +85,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     for (size_t i = 0; i < results; i++) {
         if (is_exact) {
             const int64_t *values = (const int64_t *)grouped + i * length;
-            tap_set_int(y, i, fold_integers(how->fold, x->dtype, values, length));
+            tap_set_int(y, i, fold_integers(how, x->dtype, values, length));
             continue;
         }
         double result = how->reals((const double *)grouped + i * length, length);
@@ -128,6 +129,51 @@ static double smallest(const double *values, size_t count) {
     return fold_reals(&tap_op_min, INFINITY, values, count);
 }
 
+static double sum_of_magnitudes(const double *values, size_t count) {
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += fabs(values[i]);
+    }
+    return total;
+}
+
+static int64_t magnitude(int64_t value, tap_dtype dtype) {
+    return value < 0 && dtype != TAP_UINT64 ? (int64_t)(0 - (uint64_t)value) : value;
+}
+
+static double sum_of_squares(const double *values, size_t count) {
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += values[i] * values[i];
+    }
+    return total;
+}
+
+static int64_t square(int64_t value, tap_dtype dtype) {
+    (void)dtype;
+    return (int64_t)((uint64_t)value * (uint64_t)value);
+}
+
+static double norm(const double *values, size_t count) {
+    return sqrt(sum_of_squares(values, count));
+}
+
+static double log_sum(const double *values, size_t count) {
+    return log(sum(values, count));
+}
+
+static double log_sum_exp(const double *values, size_t count) {
+    const double peak = largest(values, count);
+    if (!isfinite(peak)) {
+        return peak;
+    }
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += exp(values[i] - peak);
+    }
+    return peak + log(total);
+}
+
 static const tap_field fields[] = {
     TAP_FIELD(tap_reduce_params, keepdims),
     TAP_FIELD(tap_reduce_params, noop_with_empty_axes),
@@ -147,8 +193,15 @@ static const tap_field fields[] = {
         .detail = &(const reduction){__VA_ARGS__},                                                 \
     }
 
+REDUCTION(reduce_l1, "ReduceL1", .reals = sum_of_magnitudes, .fold = &tap_op_add,
+          .term = magnitude);
+REDUCTION(reduce_l2, "ReduceL2", .reals = norm);
+REDUCTION(reduce_log_sum, "ReduceLogSum", .reals = log_sum);
+REDUCTION(reduce_log_sum_exp, "ReduceLogSumExp", .reals = log_sum_exp);
 REDUCTION(reduce_max, "ReduceMax", .reals = largest, .fold = &tap_op_max);
 REDUCTION(reduce_mean, "ReduceMean", .reals = mean);
 REDUCTION(reduce_min, "ReduceMin", .reals = smallest, .fold = &tap_op_min);
 REDUCTION(reduce_prod, "ReduceProd", .reals = product, .fold = &tap_op_mul);
 REDUCTION(reduce_sum, "ReduceSum", .reals = sum, .fold = &tap_op_add);
+REDUCTION(reduce_sum_square, "ReduceSumSquare", .reals = sum_of_squares, .fold = &tap_op_add,
+          .term = square);

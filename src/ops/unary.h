@@ -14,6 +14,7 @@ typedef struct tap_activation_params {
 
 // The `detail` of such an op. The first of these that is set, and suits the input, is used.
 typedef struct tap_unary_math {
+    int64_t (*uint64)(int64_t x);
     int64_t (*integer)(int64_t x);
     double (*real)(double x);
     double (*with_params)(double x, const void *params);

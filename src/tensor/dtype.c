@@ -38,6 +38,8 @@ static const struct {
     [24] = {.name = "float8e8m0"},
     [25] = {.name = "uint2"},
     [26] = {.name = "int2"},
+    [27] = {.name = "float6e2m3"},
+    [28] = {.name = "float6e3m2"},
 };
 
 static bool is_listed(int64_t number) {

@@ -31,4 +31,11 @@ static inline tap_run tap_run_advance(tap_run run, size_t count) {
     return run;
 }
 
+// The first `count` elements of a run, last first. `count` is not 0.
+static inline tap_run tap_run_reverse(tap_run run, size_t count) {
+    run = tap_run_advance(run, count - 1);
+    run.stride = -run.stride;
+    return run;
+}
+
 #endif
