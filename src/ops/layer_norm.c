@@ -1,5 +1,6 @@
 // LayerNormalization, a little wider than ONNX's so that it can stand for the spelled-out form
 // whatever the shapes: the scale is optional, and scale and bias broadcast as in Mul and Add.
+// The RMS normalisations are the same without the mean and the bias.
 
 #include <math.h>
 
@@ -29,6 +30,10 @@ bool tap_is_norm_row(const tap_node *node, size_t input) {
     return true;
 }
 
+static bool is_centred(const tap_node *node) {
+    return node->op == &tap_op_layer_norm;
+}
+
 static tap_status infer(const tap_node *node) {
     const tap_norm_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
@@ -40,7 +45,7 @@ static tap_status infer(const tap_node *node) {
             TAP_TRY(tap_shape_broadcast(&shape, &tap_input(node, i)->shape));
         }
     }
-    tap_declare(node, 0, x->dtype, &shape);
+    tap_declare(node, 0, is_centred(node) ? x->dtype : tap_input(node, 1)->dtype, &shape);
     shape = x->shape;
     for (; axis < shape.rank; axis++) {
         shape.dims[axis] = 1;
@@ -50,25 +55,36 @@ static tap_status infer(const tap_node *node) {
     return NULL;
 }
 
+tap_moments tap_standardise(double *values, size_t count, size_t stride, bool centres,
+                            double epsilon) {
+    double mean = 0;
+    if (centres) {
+        for (size_t i = 0; i < count; i++) {
+            mean += values[i * stride];
+        }
+        mean /= (double)count;
+    }
+    double squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i * stride] -= mean;
+        squares += values[i * stride] * values[i * stride];
+    }
+    const double inverse = 1 / sqrt(squares / (double)count + epsilon);
+    for (size_t i = 0; i < count; i++) {
+        values[i * stride] *= inverse;
+    }
+    return (tap_moments){mean, inverse};
+}
+
 static void normalise_lane(const tap_node *node, double *values, tap_lanes lanes, size_t lane) {
     const tap_norm_params *params = node->params;
     double *first = values + tap_lane(tap_input(node, 0), lanes, lane).offset;
-    double mean = 0;
-    for (size_t i = 0; i < lanes.extent; i++) {
-        mean += first[i * lanes.inner];
-    }
-    mean /= (double)lanes.extent;
-    double squares = 0;
-    for (size_t i = 0; i < lanes.extent; i++) {
-        first[i * lanes.inner] -= mean;
-        squares += first[i * lanes.inner] * first[i * lanes.inner];
-    }
-    const double inverse = 1 / sqrt(squares / (double)lanes.extent + params->epsilon);
-    for (size_t i = 0; i < lanes.extent; i++) {
-        first[i * lanes.inner] *= inverse;
-    }
+    const tap_moments moments =
+        tap_standardise(first, lanes.extent, lanes.inner, is_centred(node), params->epsilon);
     for (size_t output = 1; output < node->output_count; output++) {
-        tap_set_real(tap_output(node, output), lane, output == 1 ? mean : inverse);
+        const bool is_mean = output == 1 && is_centred(node);
+        tap_set_real(tap_output(node, output), lane,
+                     is_mean ? moments.mean : moments.inverse_deviation);
     }
 }
 
@@ -101,12 +117,26 @@ static const tap_field fields[] = {
     {0},
 };
 
+#define LAYER_NORM                                                                                 \
+    .fields = fields,                                                                              \
+    TAP_PARAMS(tap_norm_params, .axis = -1, .to_last_axis = 1, .epsilon = 1e-5F), .infer = infer,  \
+    .evaluate = evaluate
+
 const tap_op tap_op_layer_norm = {
     .name = "LayerNormalization",
     .inputs = {1, 3},
     .outputs = {1, 3},
-    .fields = fields,
-    TAP_PARAMS(tap_norm_params, .axis = -1, .to_last_axis = 1, .epsilon = 1e-5F),
-    .infer = infer,
-    .evaluate = evaluate,
+    LAYER_NORM,
+};
+const tap_op tap_op_rms_norm = {
+    .name = "RMSNormalization",
+    .inputs = {2, 2},
+    LAYER_NORM,
+};
+// Not in the standard, but ONNX Runtime's exporters put it in ONNX's own domain.
+const tap_op tap_op_simplified_layer_norm = {
+    .name = "SimplifiedLayerNormalization",
+    .inputs = {2, 2},
+    .outputs = {1, 2},
+    LAYER_NORM,
 };

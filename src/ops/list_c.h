@@ -1,1 +1,17 @@
 // More ops. The includer defines TAP_OP.
+
+TAP_OP(conv_transpose)
+TAP_OP(embed_layer_norm)
+TAP_OP(fused_matmul)
+TAP_OP(global_lp_pool)
+TAP_OP(group_norm)
+TAP_OP(instance_norm)
+TAP_OP(lp_norm)
+TAP_OP(lp_pool)
+TAP_OP(lrn)
+TAP_OP(max_unpool)
+TAP_OP(mean_variance_norm)
+TAP_OP(rms_norm)
+TAP_OP(simplified_layer_norm)
+TAP_OP(skip_layer_norm)
+TAP_OP(skip_rms_norm)

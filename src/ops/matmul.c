@@ -1,4 +1,4 @@
-// MatMul and Gemm.
+// MatMul, Gemm and FusedMatMul.
 
 #include "ops/matmul.h"
 
@@ -15,6 +15,12 @@ double tap_dot(const double *a, const double *b, size_t count) {
         sums[0] += a[i] * b[i];
     }
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+void tap_add_scaled(double *sums, double factor, const double *x, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        sums[i] += factor * x[i];
+    }
 }
 
 static tap_shape batch_of(const tap_tensor *tensor) {
@@ -48,7 +54,7 @@ tap_status tap_product_resolve(const tap_tensor *a, const tap_tensor *b,
     TAP_TRY(tap_shape_broadcast(&product->batch, &b_batch));
     size_t a_size[2];
     size_t b_size[2];
-    product->a = describe(a, &product->batch, params->transA != 0, a_size);
+    product->a = describe(a, &product->batch, params->transA && a->shape.rank > 1, a_size);
     product->b = describe(b, &product->batch, params->transB || b->shape.rank == 1, b_size);
     TAP_REQUIRE(a_size[1] == b_size[0], "cannot multiply %s by %s", tap_shape_text(&a->shape).chars,
                 tap_shape_text(&b->shape).chars);
@@ -78,7 +84,6 @@ static tap_status infer(const tap_node *node) {
     TAP_TRY(tap_require_same_type(node, 1, 0));
     TAP_TRY(tap_require_same_type(node, 2, 0));
     if (node->op == &tap_op_gemm) {
-        TAP_TRY(tap_require_rank(node, 0, 2, 2));
         TAP_TRY(tap_require_rank(node, 1, 2, 2));
     }
     tap_product product;
@@ -157,5 +162,36 @@ const tap_op tap_op_gemm = {
     .fields = gemm_fields,
     TAP_PARAMS(tap_gemm_params, .alpha = 1, .beta = 1),
     .infer = infer,
+    .evaluate = evaluate,
+};
+
+typedef struct fused_params {
+    tap_gemm_params gemm; // first, so that the node reads as a Gemm
+    int64_t transBatchA;
+    int64_t transBatchB;
+} fused_params;
+
+static tap_status infer_fused(const tap_node *node) {
+    const fused_params *params = node->params;
+    if (params->transBatchA || params->transBatchB) {
+        return tap_fail(TAP_UNSUPPORTED, "transBatchA and transBatchB are not supported; export "
+                                         "the model before ONNX Runtime optimises it");
+    }
+    return infer(node);
+}
+
+static const tap_field fused_fields[] = {
+    TAP_FIELD(tap_gemm_params, alpha),    TAP_FIELD(tap_gemm_params, transA),
+    TAP_FIELD(tap_gemm_params, transB),   TAP_FIELD(fused_params, transBatchA),
+    TAP_FIELD(fused_params, transBatchB), {0},
+};
+
+const tap_op tap_op_fused_matmul = {
+    .name = "FusedMatMul",
+    .domain = "com.microsoft",
+    .inputs = {2, 2},
+    .fields = fused_fields,
+    TAP_PARAMS(fused_params, .gemm = {.alpha = 1}),
+    .infer = infer_fused,
     .evaluate = evaluate,
 };

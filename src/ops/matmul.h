@@ -31,12 +31,14 @@ typedef struct tap_product {
     tap_shape result;
 } tap_product;
 
-// Follows NumPy's matmul for vectors and batches.
+// Follows NumPy's matmul for vectors and batches. Transposing a vector changes nothing.
 TAP_MUST_USE tap_status tap_product_resolve(const tap_tensor *a, const tap_tensor *b,
                                             const tap_gemm_params *params, tap_product *product);
 // The offset of the matrix that one product of the batch reads.
 int64_t tap_matrix_offset(const tap_product *product, const tap_matrices *operand, size_t index);
 
 double tap_dot(const double *a, const double *b, size_t count);
+// Adds `factor * x` to `sums`.
+void tap_add_scaled(double *sums, double factor, const double *x, size_t count);
 
 #endif

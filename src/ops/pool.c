@@ -1,4 +1,4 @@
-// Max and average pools, global or not.
+// Max, average and Lp pools, global or not.
 
 #include <math.h>
 
@@ -8,6 +8,7 @@
 typedef struct pooling {
     bool is_global;
     bool is_max;
+    bool is_norm;
 } pooling;
 
 tap_status tap_pool_window(const tap_node *node, tap_window *window) {
@@ -20,7 +21,9 @@ tap_status tap_pool_window(const tap_node *node, tap_window *window) {
 }
 
 static tap_status infer(const tap_node *node) {
+    const tap_window_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
+    TAP_REQUIRE(params->p > 0, "attribute 'p' must be positive");
     tap_window window;
     TAP_TRY(tap_pool_window(node, &window));
     const tap_shape shape = tap_window_output(&window, &x->shape, x->shape.dims[1]);
@@ -60,6 +63,14 @@ static double average(const double *plane, const int64_t *sources, size_t count,
     return total / (double)(divisor ? divisor : inside);
 }
 
+static double norm(const double *plane, const int64_t *sources, size_t count, double p) {
+    double total = 0;
+    for (size_t k = 0; k < count; k++) {
+        total += sources[k] < 0 ? 0 : pow(fabs(plane[sources[k]]), p);
+    }
+    return pow(total, 1 / p);
+}
+
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_window_params *params = node->params;
     const pooling *kind = node->op->detail;
@@ -76,6 +87,10 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         for (size_t p = 0; p < tap_shape_span(&y->shape, 0, 2); p++) {
             const double *plane = x + p * window.input_size;
             const size_t at = p * window.output_size + position;
+            if (kind->is_norm) {
+                tap_set_real(y, at, norm(plane, sources, window.kernel_size, (double)params->p));
+                continue;
+            }
             if (!kind->is_max) {
                 tap_set_real(y, at, average(plane, sources, window.kernel_size, divisor));
                 continue;
@@ -92,7 +107,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 #define POOL(...)                                                                                  \
-    .inputs = {1, 1}, TAP_PARAMS(tap_window_params, 0), .infer = infer, .evaluate = evaluate,      \
+    .inputs = {1, 1}, TAP_PARAMS(tap_window_params, .p = 2), .infer = infer, .evaluate = evaluate, \
     .detail = &(const pooling) {                                                                   \
         __VA_ARGS__                                                                                \
     }
@@ -108,6 +123,13 @@ static const tap_field average_fields[] = {
     TAP_WINDOW_FIELDS,
     TAP_FIELD(tap_window_params, ceil_mode),
     TAP_FIELD(tap_window_params, count_include_pad),
+    {0},
+};
+
+static const tap_field norm_fields[] = {
+    TAP_WINDOW_FIELDS,
+    TAP_FIELD(tap_window_params, ceil_mode),
+    TAP_FIELD(tap_window_params, p),
     {0},
 };
 
@@ -129,4 +151,14 @@ const tap_op tap_op_global_max_pool = {
 const tap_op tap_op_global_average_pool = {
     .name = "GlobalAveragePool",
     POOL(.is_global = true),
+};
+const tap_op tap_op_lp_pool = {
+    .name = "LpPool",
+    .fields = norm_fields,
+    POOL(.is_norm = true),
+};
+const tap_op tap_op_global_lp_pool = {
+    .name = "GlobalLpPool",
+    .fields = (const tap_field[]){TAP_FIELD(tap_window_params, p), {0}},
+    POOL(.is_global = true, .is_norm = true),
 };

@@ -18,20 +18,36 @@ static tap_status infer(const tap_node *node) {
     return tap_infer_same(node);
 }
 
-static void softmax(double *values, size_t count, bool as_logarithm) {
+// The largest term of the sum is 1. Left out of it, it cannot swallow the others.
+void tap_log_softmax(double *values, size_t count) {
+    size_t top = 0;
+    for (size_t i = 1; i < count; i++) {
+        top = values[i] > values[top] ? i : top;
+    }
+    const double largest = count ? values[top] : 0;
+    double rest = 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i] -= largest;
+        rest += i == top ? expm1(values[i]) : exp(values[i]);
+    }
+    const double log_total = log1p(rest);
+    for (size_t i = 0; i < count; i++) {
+        values[i] -= log_total;
+    }
+}
+
+static void softmax(double *values, size_t count) {
     double largest = -INFINITY;
     for (size_t i = 0; i < count; i++) {
         largest = fmax(largest, values[i]);
     }
     double total = 0;
     for (size_t i = 0; i < count; i++) {
-        const double power = exp(values[i] - largest);
-        values[i] = as_logarithm ? values[i] - largest : power;
-        total += power;
+        values[i] = exp(values[i] - largest);
+        total += values[i];
     }
-    const double log_total = log(total);
     for (size_t i = 0; i < count; i++) {
-        values[i] = as_logarithm ? values[i] - log_total : values[i] / total;
+        values[i] /= total;
     }
 }
 
@@ -41,7 +57,11 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     TAP_CHECK_ALLOC(values);
     for (size_t lane = 0; lane < lanes.outer * lanes.inner; lane++) {
         tap_load_reals(tap_lane(tap_input(node, 0), lanes, lane), lanes.extent, values);
-        softmax(values, lanes.extent, node->op == &tap_op_log_softmax);
+        if (node->op == &tap_op_log_softmax) {
+            tap_log_softmax(values, lanes.extent);
+        } else {
+            softmax(values, lanes.extent);
+        }
         tap_store_reals(tap_lane(tap_output(node, 0), lanes, lane), lanes.extent, values);
     }
     return NULL;

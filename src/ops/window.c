@@ -19,17 +19,18 @@ static int64_t item(tap_ints list, size_t index, int64_t absent) {
     return list.count ? list.at[index] : absent;
 }
 
+static bool is_padded_to_same(const tap_window_params *params) {
+    return params->auto_pad == TAP_PAD_SAME_UPPER || params->auto_pad == TAP_PAD_SAME_LOWER;
+}
+
 static tap_status fit(tap_window_axis *axis, const tap_window_params *params) {
     const int64_t span = (axis->kernel - 1) * axis->dilation + 1;
-    if (params->auto_pad == TAP_PAD_SAME_UPPER || params->auto_pad == TAP_PAD_SAME_LOWER) {
+    if (is_padded_to_same(params)) {
         axis->output = (axis->input + axis->stride - 1) / axis->stride;
         const int64_t total = tap_max((axis->output - 1) * axis->stride + span - axis->input, 0);
         axis->pad_before = (total + (params->auto_pad == TAP_PAD_SAME_LOWER)) / 2;
         axis->pad_after = total - axis->pad_before;
         return NULL;
-    }
-    if (params->auto_pad == TAP_PAD_VALID) {
-        axis->pad_before = axis->pad_after = 0;
     }
     const int64_t room = axis->input + axis->pad_before + axis->pad_after - span;
     const int64_t reach = params->ceil_mode ? room + axis->stride - 1 : room;
@@ -43,8 +44,24 @@ static tap_status fit(tap_window_axis *axis, const tap_window_params *params) {
     return NULL;
 }
 
-tap_status tap_window_resolve(const tap_window_params *params, const tap_shape *input,
-                              tap_ints kernel, tap_window *window) {
+// Finds the input from which the window would give an output of `size`.
+static void fit_transposed(tap_window_axis *axis, const tap_window_params *params, size_t index,
+                           int64_t size) {
+    const int64_t span = (axis->kernel - 1) * axis->dilation + 1;
+    const int64_t full = (size - 1) * axis->stride + span + item(params->output_padding, index, 0);
+    axis->output = size;
+    if (params->output_shape.count || is_padded_to_same(params)) {
+        axis->input = item(params->output_shape, index, size * axis->stride);
+        const int64_t total = tap_max(full - axis->input, 0);
+        axis->pad_before = (total + (params->auto_pad != TAP_PAD_SAME_UPPER)) / 2;
+        axis->pad_after = total - axis->pad_before;
+    } else {
+        axis->input = full - axis->pad_before - axis->pad_after;
+    }
+}
+
+static tap_status resolve(const tap_window_params *params, const tap_shape *input, tap_ints kernel,
+                          bool is_transposed, tap_window *window) {
     if (input->rank < 3 || input->rank > 2 + TAP_WINDOW_AXES) {
         return tap_fail(TAP_UNSUPPORTED,
                         "the input has shape %s, but needs a batch, channels and 1 to 3 more axes",
@@ -56,7 +73,11 @@ tap_status tap_window_resolve(const tap_window_params *params, const tap_shape *
     TAP_TRY(check_list("strides", params->strides, count, 1));
     TAP_TRY(check_list("dilations", params->dilations, count, 1));
     TAP_TRY(check_list("pads", params->pads, 2 * count, 0));
+    TAP_TRY(check_list("output_padding", params->output_padding, count, 0));
+    TAP_TRY(check_list("output_shape", params->output_shape, count, 0));
 
+    const tap_ints pads = params->auto_pad == TAP_PAD_VALID ? (tap_ints){0} : params->pads;
+    tap_shape inputs = {0};
     tap_shape outputs = {0};
     tap_shape kernels = {0};
     for (size_t a = 0; a < TAP_WINDOW_AXES; a++) {
@@ -68,18 +89,39 @@ tap_status tap_window_resolve(const tap_window_params *params, const tap_shape *
             axis->kernel = kernel.at[i];
             axis->stride = item(params->strides, i, 1);
             axis->dilation = item(params->dilations, i, 1);
-            axis->pad_before = item(params->pads, i, 0);
-            axis->pad_after = item(params->pads, count + i, 0);
-            TAP_TRY(fit(axis, params));
+            axis->pad_before = item(pads, i, 0);
+            axis->pad_after = item(pads, count + i, 0);
+            if (is_transposed) {
+                fit_transposed(axis, params, i, input->dims[2 + i]);
+            } else {
+                TAP_TRY(fit(axis, params));
+            }
         }
+        inputs.dims[inputs.rank++] = axis->input;
         outputs.dims[outputs.rank++] = axis->output;
         kernels.dims[kernels.rank++] = axis->kernel;
     }
+    TAP_TRY(tap_shape_check(&inputs));
     TAP_TRY(tap_shape_check(&outputs));
     TAP_TRY(tap_shape_check(&kernels));
-    window->input_size = tap_shape_span(input, 2, input->rank);
+    window->input_size = tap_shape_count(&inputs);
     window->output_size = tap_shape_count(&outputs);
     window->kernel_size = tap_shape_count(&kernels);
+    return NULL;
+}
+
+tap_status tap_window_resolve(const tap_window_params *params, const tap_shape *input,
+                              tap_ints kernel, tap_window *window) {
+    return resolve(params, input, kernel, false, window);
+}
+
+tap_status tap_window_resolve_transposed(const tap_window_params *params, const tap_shape *input,
+                                         tap_ints kernel, tap_window *window, tap_shape *result) {
+    TAP_TRY(resolve(params, input, kernel, true, window));
+    *result = *input;
+    for (int axis = 2; axis < input->rank; axis++) {
+        result->dims[axis] = window->axes[axis + TAP_WINDOW_AXES - input->rank].input;
+    }
     return NULL;
 }
 

@@ -25,6 +25,9 @@ typedef struct tap_window_params {
     int64_t ceil_mode;
     int64_t count_include_pad;
     int64_t storage_order;
+    int64_t p;
+    tap_ints output_padding;
+    tap_ints output_shape;
 } tap_window_params;
 
 #define TAP_WINDOW_FIELDS                                                                          \
@@ -57,6 +60,12 @@ TAP_MUST_USE tap_status tap_window_resolve(const tap_window_params *params, cons
                                            tap_ints kernel, tap_window *window);
 // The shape of the result: that of `input`, with the window's output sizes and `channels`.
 tap_shape tap_window_output(const tap_window *window, const tap_shape *input, int64_t channels);
+
+// For an op that undoes a window, as ConvTranspose does. `input` is that op's input, so its sizes
+// become the window's `output`. `result` is `input` with the window's `input` sizes.
+TAP_MUST_USE tap_status tap_window_resolve_transposed(const tap_window_params *params,
+                                                      const tap_shape *input, tap_ints kernel,
+                                                      tap_window *window, tap_shape *result);
 
 // The window of a Conv, or of any node with its inputs and these parameters.
 TAP_MUST_USE tap_status tap_conv_window(const tap_node *node, const tap_window_params *params,
