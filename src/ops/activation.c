@@ -158,10 +158,21 @@ static double gelu(double x, const void *params) {
 
 static const char *const gelu_forms[] = {"none", "tanh", NULL};
 
+const tap_field tap_gelu_fields[] = {
+    TAP_CHOICE_FIELD(tap_activation_params, approximate, gelu_forms),
+    {0},
+};
+
 const tap_op tap_op_gelu = {
     .name = "Gelu",
-    .fields =
-        (const tap_field[]){TAP_CHOICE_FIELD(tap_activation_params, approximate, gelu_forms), {0}},
+    .fields = tap_gelu_fields,
+    TAP_PARAMS(tap_activation_params, 0),
+    TAP_UNARY(.with_params = gelu),
+};
+
+const tap_op tap_op_microsoft_gelu = {
+    .name = "Gelu",
+    .domain = "com.microsoft",
     TAP_PARAMS(tap_activation_params, 0),
     TAP_UNARY(.with_params = gelu),
 };

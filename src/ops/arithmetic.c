@@ -1,4 +1,4 @@
-// Add, Sub, Mul, Div, Pow, Sum, Max and Min.
+// Add, Sub, Mul, Div, Pow, Sum, Max, Min and Mean.
 
 #include <math.h>
 
@@ -82,3 +82,30 @@ TAP_BINARY_OP(max, "Max", 1, TAP_ANY_NUMBER, .real = maximum, .integer = tap_max
               .uint64 = maximum_uint64);
 TAP_BINARY_OP(min, "Min", 1, TAP_ANY_NUMBER, .real = minimum, .integer = tap_min,
               .uint64 = minimum_uint64);
+
+// The sum is kept in doubles, since it may overflow a type that the mean fits in.
+static tap_status evaluate_mean(const tap_node *node, tap_arena *scratch) {
+    const tap_tensor *y = tap_output(node, 0);
+    const size_t count = tap_tensor_count(y);
+    double *values = tap_broadcast_reals(tap_input(node, 0), &y->shape, scratch);
+    TAP_CHECK_ALLOC(values);
+    tap_tensor total = tap_tensor_plain(TAP_FLOAT64, &y->shape);
+    total.data = values;
+    for (size_t i = 1; i < node->input_count; i++) {
+        tap_apply_binary(node->op->detail, &total, tap_input(node, i), &total);
+    }
+    for (size_t i = 0; i < count; i++) {
+        values[i] /= (double)node->input_count;
+    }
+    tap_set_reals(y, values);
+    return NULL;
+}
+
+const tap_op tap_op_mean = {
+    .name = "Mean",
+    .inputs = {1, TAP_ANY_NUMBER},
+    .flags = TAP_OP_CHEAP,
+    .infer = tap_infer_binary,
+    .evaluate = evaluate_mean,
+    .detail = &(const tap_binary_math){.real = add},
+};

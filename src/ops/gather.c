@@ -21,6 +21,18 @@ int tap_gather_axis(const tap_node *node) {
     return (int)(params->axis < 0 ? params->axis + tap_input(node, 0)->shape.rank : params->axis);
 }
 
+void tap_take(const tap_tensor *x, int axis, const int64_t *indices, size_t count,
+              const tap_tensor *y) {
+    const tap_lanes lanes = tap_lanes_of(&x->shape, axis, axis + 1);
+    for (size_t outer = 0; outer < lanes.outer; outer++) {
+        for (size_t i = 0; i < count; i++) {
+            const size_t from = (outer * lanes.extent + (size_t)indices[i]) * lanes.inner;
+            const size_t to = (outer * count + i) * lanes.inner;
+            tap_copy_run(tap_tensor_run(x, from), tap_tensor_run(y, to), lanes.inner);
+        }
+    }
+}
+
 static tap_status infer(const tap_node *node) {
     const gather_params *params = node->params;
     const tap_tensor *data = tap_input(node, 0);
@@ -43,21 +55,13 @@ static tap_status infer(const tap_node *node) {
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *data = tap_input(node, 0);
     const int axis = tap_gather_axis(node);
-    const tap_lanes lanes = tap_lanes_of(&data->shape, axis, axis + 1);
     const size_t count = tap_tensor_count(tap_input(node, 1));
     int64_t *indices = tap_tensor_ints(tap_input(node, 1), scratch);
     TAP_CHECK_ALLOC(indices);
     for (size_t i = 0; i < count; i++) {
-        TAP_TRY(tap_index_resolve(&indices[i], (int64_t)lanes.extent));
+        TAP_TRY(tap_index_resolve(&indices[i], data->shape.dims[axis]));
     }
-    for (size_t outer = 0; outer < lanes.outer; outer++) {
-        for (size_t i = 0; i < count; i++) {
-            const size_t from = (outer * lanes.extent + (size_t)indices[i]) * lanes.inner;
-            const size_t to = (outer * count + i) * lanes.inner;
-            tap_copy_run(tap_tensor_run(data, from), tap_tensor_run(tap_output(node, 0), to),
-                         lanes.inner);
-        }
-    }
+    tap_take(data, axis, indices, count, tap_output(node, 0));
     return NULL;
 }
 

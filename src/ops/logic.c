@@ -1,4 +1,4 @@
-// Comparisons, and And, Or and Xor.
+// Comparisons, and And, Or and Xor of bools and of bits.
 
 #include "ops/binary.h"
 
@@ -36,3 +36,6 @@ static int64_t exactly_one(int64_t a, int64_t b) {
 TAP_BINARY_OP(logical_and, "And", 2, 2, .integer = both);
 TAP_BINARY_OP(logical_or, "Or", 2, 2, .integer = either);
 TAP_BINARY_OP(logical_xor, "Xor", 2, 2, .integer = exactly_one);
+TAP_BINARY_OP(bitwise_and, "BitwiseAnd", 2, 2, .integer = both);
+TAP_BINARY_OP(bitwise_or, "BitwiseOr", 2, 2, .integer = either);
+TAP_BINARY_OP(bitwise_xor, "BitwiseXor", 2, 2, .integer = exactly_one);

@@ -14,6 +14,9 @@ tap_view tap_transpose_view(const tap_node *node);
 int tap_gather_axis(const tap_node *node);
 // Turns an index that may count from the end into one that counts from the start.
 TAP_MUST_USE tap_status tap_index_resolve(int64_t *index, int64_t size);
+// Fills `y` with the slices of `x` along `axis` that `indices` list. These must be in range.
+void tap_take(const tap_tensor *x, int axis, const int64_t *indices, size_t count,
+              const tap_tensor *y);
 
 // Sets every element of `y` to the first of `value`, converted as Cast does, or to 0 for NULL.
 void tap_fill(const tap_tensor *y, const tap_tensor *value);

@@ -12,6 +12,9 @@ typedef struct tap_activation_params {
     int approximate; // Gelu only: 1 for the tanh form
 } tap_activation_params;
 
+// The attributes of Gelu, which fill a tap_activation_params.
+extern const tap_field tap_gelu_fields[];
+
 // The `detail` of such an op. The first of these that is set, and suits the input, is used.
 typedef struct tap_unary_math {
     int64_t (*uint64)(int64_t x);

@@ -1,0 +1,89 @@
+// DepthToSpace and SpaceToDepth. Each undoes the other, between a "deep" tensor of shape
+// [N, C * size * size, H, W] and a "wide" one of shape [N, C, H * size, W * size].
+
+#include "ops/rules.h"
+
+enum { DEPTH_FIRST, CHANNEL_FIRST };
+
+// The square of a larger block is past the limit of a dimension.
+enum { LARGEST_BLOCK = 1 << 18 };
+
+static const char *const modes[] = {"DCR", "CRD", NULL};
+
+typedef struct block_params {
+    int64_t blocksize;
+    int mode;
+} block_params;
+
+static tap_status infer(const tap_node *node) {
+    const block_params *params = node->params;
+    const int64_t size = params->blocksize;
+    TAP_TRY(tap_require_rank(node, 0, 4, 4));
+    TAP_REQUIRE(size > 0 && size <= LARGEST_BLOCK, "attribute 'blocksize' must be from 1 to %d",
+                LARGEST_BLOCK);
+    const tap_tensor *x = tap_input(node, 0);
+    const int64_t *dims = x->shape.dims;
+    const bool widens = node->op == &tap_op_depth_to_space;
+    TAP_REQUIRE(widens ? dims[1] % (size * size) == 0 : dims[2] % size == 0 && dims[3] % size == 0,
+                "'%s' has shape %s, which does not divide into blocks of %lldx%lld",
+                node->inputs[0]->name, tap_shape_text(&x->shape).chars, (long long)size,
+                (long long)size);
+    tap_shape shape = x->shape;
+    if (widens) {
+        shape.dims[1] /= size * size;
+    } else {
+        TAP_REQUIRE(!__builtin_mul_overflow(dims[1], size * size, &shape.dims[1]),
+                    "'%s' has too many channels for this 'blocksize'", node->inputs[0]->name);
+    }
+    for (int axis = 2; axis < 4; axis++) {
+        shape.dims[axis] = widens ? dims[axis] * size : dims[axis] / size;
+    }
+    tap_declare(node, 0, x->dtype, &shape);
+    return NULL;
+}
+
+static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const block_params *params = node->params;
+    const bool widens = node->op == &tap_op_depth_to_space;
+    const tap_tensor *deep = widens ? tap_input(node, 0) : tap_output(node, 0);
+    const tap_tensor *wide = widens ? tap_output(node, 0) : tap_input(node, 0);
+    const int64_t size = params->blocksize;
+    const int64_t channels = wide->shape.dims[1];
+    const int64_t height = deep->shape.dims[2];
+    const int64_t width = deep->shape.dims[3];
+
+    // Both are seen as [N, C, H, row in block, column in block, W].
+    const tap_shape shape = {6, {deep->shape.dims[0], channels, height, size, size, width}};
+    const int64_t plane = height * width;
+    const int64_t wide_plane = plane * size * size;
+    const int64_t wide_row = width * size;
+    const int64_t sample = channels * wide_plane;
+    const int64_t per_channel = params->mode == DEPTH_FIRST ? plane : wide_plane;
+    const int64_t per_column = params->mode == DEPTH_FIRST ? channels * plane : plane;
+    const tap_view deep_view = {
+        .dtype = deep->dtype,
+        .data = deep->data,
+        .strides = {sample, per_channel, width, size * per_column, per_column, 1},
+    };
+    const tap_view wide_view = {
+        .dtype = wide->dtype,
+        .data = wide->data,
+        .strides = {sample, wide_plane, size * wide_row, wide_row, 1, size},
+    };
+    tap_copy_view(&shape, widens ? deep_view : wide_view, widens ? wide_view : deep_view);
+    return NULL;
+}
+
+static const tap_field fields[] = {
+    TAP_REQUIRED_FIELD(block_params, blocksize),
+    TAP_CHOICE_FIELD(block_params, mode, modes),
+    {0},
+};
+
+#define BLOCK_MOVE                                                                                 \
+    .inputs = {1, 1}, .fields = fields, TAP_PARAMS(block_params, 0), .infer = infer,               \
+    .evaluate = evaluate
+
+const tap_op tap_op_depth_to_space = {.name = "DepthToSpace", BLOCK_MOVE};
+const tap_op tap_op_space_to_depth = {.name = "SpaceToDepth", BLOCK_MOVE};
