@@ -9,8 +9,11 @@ static bool is_unused(const tap_node *node) {
     return true;
 }
 
-static tap_status merge_origins(tap_origin *into, tap_origin other, tap_arena *arena) {
-    const tap_source **merged = TAP_NEW(arena, const tap_source *, into->count + other.count);
+tap_status tap_node_absorb(tap_graph *graph, tap_node *node, const tap_node *absorbed) {
+    tap_origin *into = &node->origin;
+    const tap_origin other = absorbed->origin;
+    const tap_source **merged =
+        TAP_NEW(graph->arena, const tap_source *, into->count + other.count);
     TAP_CHECK_ALLOC(merged);
     size_t count = 0;
     for (size_t a = 0, b = 0; a < into->count || b < other.count; count++) {
@@ -29,7 +32,7 @@ static tap_status absorb(tap_graph *graph, tap_node *root, tap_value *const *val
     for (size_t i = 0; i < count; i++) {
         tap_node *producer = values[i] ? values[i]->producer : NULL;
         if (producer && is_unused(producer)) {
-            TAP_TRY(merge_origins(&root->origin, producer->origin, graph->arena));
+            TAP_TRY(tap_node_absorb(graph, root, producer));
             tap_graph_remove_node(graph, producer);
             TAP_TRY(absorb(graph, root, producer->inputs, producer->input_count));
         }

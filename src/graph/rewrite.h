@@ -18,6 +18,9 @@ typedef struct tap_fusion {
 // and `root` then stands for their source nodes too.
 TAP_MUST_USE tap_status tap_graph_fuse(tap_graph *graph, tap_node *root, const tap_fusion *fusion);
 
+// Has `node` stand for the source nodes of `absorbed` too.
+TAP_MUST_USE tap_status tap_node_absorb(tap_graph *graph, tap_node *node, const tap_node *absorbed);
+
 // Removes the nodes that no output depends on.
 void tap_graph_prune(tap_graph *graph);
 

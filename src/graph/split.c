@@ -2,6 +2,7 @@
 
 typedef struct splitter {
     const tap_graph *whole;
+    tap_arena *arena;
     const size_t *groups;
     const tap_node **next_in_group; // by node id
     bool *leaves_its_group;         // by value id
@@ -29,7 +30,7 @@ static tap_status add_inputs(splitter *s, tap_piece *piece, const tap_node *node
         TAP_CHECK_ALLOC(inner);
         s->map[outer->id] = inner;
         size_t count = piece->graph->input_count;
-        TAP_APPEND(s->whole->arena, piece->inputs, count, outer);
+        TAP_APPEND(s->arena, piece->inputs, count, outer);
         TAP_TRY(tap_graph_add_input(piece->graph, inner));
     }
     return NULL;
@@ -40,7 +41,7 @@ static tap_status add_outputs(splitter *s, tap_piece *piece, const tap_node *nod
         tap_value *outer = node->outputs[i];
         if (outer->is_output || s->leaves_its_group[outer->id]) {
             size_t count = piece->graph->output_count;
-            TAP_APPEND(s->whole->arena, piece->outputs, count, outer);
+            TAP_APPEND(s->arena, piece->outputs, count, outer);
             TAP_TRY(tap_graph_add_output(piece->graph, s->map[outer->id]));
         }
     }
@@ -57,7 +58,7 @@ static void forget(splitter *s, tap_value *const *values, size_t count) {
 
 static tap_status build_piece(splitter *s, const tap_node *first, tap_piece *piece) {
     piece->group = s->groups[first->id];
-    piece->graph = tap_graph_create(s->whole->arena);
+    piece->graph = tap_graph_create(s->arena);
     TAP_CHECK_ALLOC(piece->graph);
     for (const tap_node *node = first; node; node = s->next_in_group[node->id]) {
         TAP_TRY(add_inputs(s, piece, node));
@@ -72,16 +73,17 @@ static tap_status build_piece(splitter *s, const tap_node *first, tap_piece *pie
 }
 
 tap_status tap_graph_split(const tap_graph *graph, const size_t *groups, size_t group_count,
-                           tap_piece **pieces, size_t *count) {
+                           tap_arena *arena, tap_piece **pieces, size_t *count) {
     splitter s = {
         .whole = graph,
+        .arena = arena,
         .groups = groups,
         .next_in_group = TAP_NEW(graph->arena, const tap_node *, graph->node_count),
         .leaves_its_group = TAP_NEW(graph->arena, bool, graph->value_count),
         .map = TAP_NEW(graph->arena, tap_value *, graph->value_count),
     };
     const tap_node **firsts = TAP_NEW(graph->arena, const tap_node *, group_count);
-    *pieces = TAP_NEW(graph->arena, tap_piece, group_count);
+    *pieces = TAP_NEW(arena, tap_piece, group_count);
     *count = 0;
     TAP_CHECK_ALLOC(s.next_in_group && s.leaves_its_group && s.map && firsts && *pieces);
 

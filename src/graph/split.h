@@ -12,9 +12,10 @@ typedef struct tap_piece {
     tap_value **outputs; // and likewise
 } tap_piece;
 
-// Makes one piece, in the graph's arena, for each group that has a node. `groups` is indexed by
+// Makes one piece, in `arena`, for each group that has a node. `groups` is indexed by
 // node id, and no node's group may be lower than that of a node that it reads from.
 TAP_MUST_USE tap_status tap_graph_split(const tap_graph *graph, const size_t *groups,
-                                        size_t group_count, tap_piece **pieces, size_t *count);
+                                        size_t group_count, tap_arena *arena, tap_piece **pieces,
+                                        size_t *count);
 
 #endif

@@ -13,6 +13,7 @@ typedef struct tap_pass {
 
 extern const tap_pass tap_pass_fold_constants;
 extern const tap_pass tap_pass_drop_identities;
+extern const tap_pass tap_pass_share_arithmetic;
 extern const tap_pass tap_pass_fold_batch_norm;
 extern const tap_pass tap_pass_fuse_layer_norm;
 extern const tap_pass tap_pass_fuse_gelu;

@@ -17,8 +17,8 @@ tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_piece *piece) 
     return piece->group % 2 ? runtime->target : runtime->fallback;
 }
 
-tap_status tap_partition(tap_runtime *runtime, const tap_graph *graph, tap_piece **pieces,
-                         size_t *count) {
+tap_status tap_partition(tap_runtime *runtime, const tap_graph *graph, tap_arena *arena,
+                         tap_piece **pieces, size_t *count) {
     size_t *groups = TAP_NEW(graph->arena, size_t, graph->node_count);
     TAP_CHECK_ALLOC(groups);
     size_t group_count = 0;
@@ -42,5 +42,5 @@ tap_status tap_partition(tap_runtime *runtime, const tap_graph *graph, tap_piece
         tap_place(runtime, node,
                   (tap_placement){backend->type->name, refusal ? refusal : "", refusal != NULL});
     }
-    return tap_graph_split(graph, groups, group_count, pieces, count);
+    return tap_graph_split(graph, groups, group_count, arena, pieces, count);
 }

@@ -8,7 +8,7 @@
 
 // Gives few, large pieces in the order in which they run, and records each node's placement.
 TAP_MUST_USE tap_status tap_partition(tap_runtime *runtime, const tap_graph *graph,
-                                      tap_piece **pieces, size_t *count);
+                                      tap_arena *arena, tap_piece **pieces, size_t *count);
 
 tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_piece *piece);
 

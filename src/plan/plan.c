@@ -26,7 +26,7 @@ struct tap_plan {
 static tap_status compile_partitions(tap_plan *plan, tap_runtime *runtime) {
     tap_piece *pieces = NULL;
     size_t count = 0;
-    TAP_TRY(tap_partition(runtime, plan->stage.graph, &pieces, &count));
+    TAP_TRY(tap_partition(runtime, plan->stage.graph, &plan->arena, &pieces, &count));
     plan->partitions = TAP_NEW(&plan->arena, partition, count);
     TAP_CHECK_ALLOC(plan->partitions);
     for (; plan->partition_count < count; plan->partition_count++) {
@@ -38,6 +38,38 @@ static tap_status compile_partitions(tap_plan *plan, tap_runtime *runtime) {
         for (size_t i = 0; i < graph->output_count; i++) {
             part->piece.outputs[i]->tensor.storage = graph->outputs[i]->tensor.storage;
         }
+    }
+    return NULL;
+}
+
+static tap_status keep_values(tap_graph *kept, tap_value **map, tap_value **values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        tap_value **entry = &map[values[i]->id];
+        *entry = *entry ? *entry : tap_graph_add_like(kept, values[i]);
+        TAP_CHECK_ALLOC(*entry);
+        (*entry)->is_output = values[i]->is_output;
+        values[i] = *entry;
+    }
+    return NULL;
+}
+
+// Most of the static graph is shape arithmetic, or has been copied into the partitions. Only its
+// edges move from the workshop to the plan, which keeps plans small and quick to make.
+static tap_status keep_edges(tap_plan *plan, const tap_graph *original) {
+    tap_static_stage *stage = &plan->stage;
+    tap_value **map = TAP_NEW(stage->graph->arena, tap_value *, stage->graph->value_count);
+    tap_graph *kept = stage->graph = tap_graph_create(&plan->arena);
+    TAP_CHECK_ALLOC(map && kept);
+    TAP_TRY(keep_values(kept, map, stage->inputs, original->input_count));
+    TAP_TRY(keep_values(kept, map, stage->outputs, original->output_count));
+    for (size_t p = 0; p < plan->partition_count; p++) {
+        const tap_piece *piece = &plan->partitions[p].piece;
+        TAP_TRY(keep_values(kept, map, piece->inputs, piece->graph->input_count));
+        TAP_TRY(keep_values(kept, map, piece->outputs, piece->graph->output_count));
+    }
+    for (size_t i = 0; i < stage->shown_count; i++) {
+        stage->shown[i] = tap_graph_import_node(kept, stage->shown[i], map);
+        TAP_CHECK_ALLOC(stage->shown[i]);
     }
     return NULL;
 }
@@ -72,6 +104,7 @@ static tap_status place_values(tap_plan *plan) {
 static tap_status build(tap_plan *plan, tap_runtime *runtime, const tap_stage *stage) {
     TAP_TRY(tap_specialize(runtime, stage, &plan->arena, &plan->stage));
     TAP_TRY(compile_partitions(plan, runtime));
+    TAP_TRY(keep_edges(plan, stage->piece.graph));
     return place_values(plan);
 }
 
@@ -79,6 +112,7 @@ tap_status tap_plan_create(tap_runtime *runtime, const tap_stage *stage, tap_pla
     tap_plan *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
     tap_status status = build(made, runtime, stage);
+    tap_arena_reset(&runtime->workshop);
     if (status) {
         tap_plan_free(made);
         return status;

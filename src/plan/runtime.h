@@ -12,6 +12,7 @@ typedef struct tap_runtime {
     tap_backend *fallback;     // runs whatever the target does not; may be the target itself
     tap_placement *placements; // by source index; the strings are static
     tap_buffer scratch;        // plans run one at a time, so they all use this
+    tap_arena workshop;        // holds what is needed only while one plan is made
 } tap_runtime;
 
 // Records where the source nodes of `node` run.

@@ -29,7 +29,7 @@ static bool should_show(const tap_options *options, const tap_node *node) {
 }
 
 static tap_status add_input(tap_graph *graph, const tap_value *inner, const tap_tensor *given,
-                            bool is_keyed, tap_value **value) {
+                            bool is_keyed, tap_arena *arena, tap_value **value) {
     *value = tap_graph_add_like(graph, inner);
     TAP_CHECK_ALLOC(*value);
     (*value)->tensor = tap_tensor_plain(given->dtype, &given->shape);
@@ -37,13 +37,12 @@ static tap_status add_input(tap_graph *graph, const tap_value *inner, const tap_
         return tap_graph_add_input(graph, *value);
     }
     (*value)->kind = TAP_VALUE_FOLDED;
-    TAP_TRY_IN(tap_tensor_clone(given, graph->arena, &(*value)->tensor), "tensor '%s'",
-               inner->name);
+    TAP_TRY_IN(tap_tensor_clone(given, arena, &(*value)->tensor), "tensor '%s'", inner->name);
     return NULL;
 }
 
 static tap_status add_node(tap_runtime *runtime, tap_static_stage *result, const tap_node *original,
-                           tap_value **map) {
+                           tap_value **map, tap_arena *arena) {
     tap_graph *graph = result->graph;
     tap_node *node = tap_graph_import_node(graph, original, map);
     TAP_CHECK_ALLOC(node);
@@ -51,11 +50,11 @@ static tap_status add_node(tap_runtime *runtime, tap_static_stage *result, const
     if (!should_fold(node)) {
         return NULL;
     }
-    TAP_TRY(tap_node_fold(node, TAP_VALUE_FOLDED, graph->arena, &runtime->environment.temporaries));
+    TAP_TRY(tap_node_fold(node, TAP_VALUE_FOLDED, arena, &runtime->environment.temporaries));
     tap_graph_remove_node(graph, node);
     tap_place(runtime, node, (tap_placement){"host", "shape arithmetic"});
     if (should_show(&runtime->environment.options, node)) {
-        TAP_APPEND(graph->arena, result->shown, result->shown_count, node);
+        TAP_APPEND(arena, result->shown, result->shown_count, node);
     }
     return NULL;
 }
@@ -64,19 +63,19 @@ tap_status tap_specialize(tap_runtime *runtime, const tap_stage *stage, tap_aren
                           tap_static_stage *result) {
     const tap_graph *original = stage->piece.graph;
     *result = (tap_static_stage){
-        .graph = tap_graph_create(arena),
+        .graph = tap_graph_create(&runtime->workshop),
         .inputs = TAP_NEW(arena, tap_value *, original->input_count),
         .outputs = TAP_NEW(arena, tap_value *, original->output_count),
     };
-    tap_value **map = TAP_NEW(arena, tap_value *, original->value_count);
+    tap_value **map = TAP_NEW(&runtime->workshop, tap_value *, original->value_count);
     TAP_CHECK_ALLOC(result->graph && result->inputs && result->outputs && map);
     for (size_t i = 0; i < original->input_count; i++) {
         TAP_TRY(add_input(result->graph, original->inputs[i], &stage->piece.inputs[i]->tensor,
-                          stage->is_keyed[i], &result->inputs[i]));
+                          stage->is_keyed[i], arena, &result->inputs[i]));
         map[original->inputs[i]->id] = result->inputs[i];
     }
     TAP_EACH_NODE (node, original) {
-        TAP_TRY(add_node(runtime, result, node, map));
+        TAP_TRY(add_node(runtime, result, node, map, arena));
     }
     for (size_t i = 0; i < original->output_count; i++) {
         result->outputs[i] = map[original->outputs[i]->id];

@@ -20,7 +20,8 @@ typedef struct tap_static_stage {
     size_t shown_count;
 } tap_static_stage;
 
-// Reads the shapes of the stage's inputs and the values of its keyed ones, and nothing else.
+// Reads the shapes of the stage's inputs and the values of its keyed ones, and nothing else. The
+// graph is made in the runtime's workshop; the result's lists and folded data are in `arena`.
 TAP_MUST_USE tap_status tap_specialize(tap_runtime *runtime, const tap_stage *stage,
                                        tap_arena *arena, tap_static_stage *result);
 

@@ -64,7 +64,7 @@ tap_status tap_cut_stages(const tap_graph *graph, tap_piece **pieces, size_t *co
     TAP_EACH_NODE (node, graph) {
         groups[node->id] += first_groups[levels[node->id]];
     }
-    return tap_graph_split(graph, groups, first_groups[level_count], pieces, count);
+    return tap_graph_split(graph, groups, first_groups[level_count], graph->arena, pieces, count);
 }
 
 bool *tap_find_keyed_inputs(const tap_graph *stage) {

@@ -111,6 +111,7 @@ void tap_runtime_close(tap_runtime *runtime) {
     tap_threads_free(runtime->environment.threads);
     tap_arena_release(&runtime->environment.temporaries);
     tap_buffer_release(&runtime->scratch);
+    tap_arena_release(&runtime->workshop);
 }
 
 bool tap_runtime_is_reference(const tap_runtime *runtime) {
