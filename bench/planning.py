@@ -34,12 +34,12 @@ SMALL_MODEL = """
 """
 
 
-def decoder_inputs(_: Tensors, step: int) -> Tensors:
+def decoder_inputs(first: Tensors, step: int) -> Tensors:
     """The zoo's lengths of 3, 13, 2 and 5 tokens, each time with more frames."""
     tokens, frames = [(3, 17), (13, 70), (2, 12), (5, 28)][step % 4]
     frames += step // 4
     random = np.random.default_rng(step)
-    return {
+    return first | {
         "memory": random.standard_normal((1, frames, 512), np.float32),
         "memory_lengths": np.array([frames], np.int32),
         "embeds": random.standard_normal((1, tokens, 512), np.float32),

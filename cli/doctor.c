@@ -1,20 +1,30 @@
 #include "print.h"
 
-static tap_status list_ops(const arguments *given) {
+static json_t *json_ops(void) {
     json_t *ops = json_array();
-    const char *domain = NULL;
-    const char *name = NULL;
-    for (size_t i = 0; (name = tap_op_name(i, &domain)); i++) {
-        json_array_append_new(ops, json_pack("{s:s, s:s}", "name", name, "domain", domain));
-        if (!given->json) {
-            printf("%s%s%s\n", domain, *domain ? "." : "", name);
+    tap_op_info op;
+    for (size_t i = 0; tap_op_describe(i, &op); i++) {
+        json_array_append_new(ops, json_pack("{s:s, s:s, s:b}", "name", op.name, "domain",
+                                             op.domain, "qnn", op.has_qnn_lowering));
+    }
+    return json_pack("{s:o}", "ops", ops);
+}
+
+static void print_ops(void) {
+    puts("| Op | Shape follows the values of | NPU |\n|---|---|---|");
+    tap_op_info op;
+    for (size_t i = 0; tap_op_describe(i, &op); i++) {
+        printf("| %s%s%s |%s", op.domain, *op.domain ? "." : "", op.name,
+               op.runs_between_stages ? " any input" : "");
+        const char *separator = " input ";
+        for (unsigned input = 0; !op.runs_between_stages && input < 32; input++) {
+            if (op.shape_inputs >> input & 1) {
+                printf("%s%u", separator, input);
+                separator = ", ";
+            }
         }
+        printf(" |%s |\n", op.has_qnn_lowering ? " yes" : "");
     }
-    if (given->json) {
-        return print_json(json_pack("{s:o}", "ops", ops));
-    }
-    json_decref(ops);
-    return NULL;
 }
 
 static json_t *describe(const tap_qnn_info *qnn, tap_status missing) {
@@ -47,8 +57,12 @@ static void print_findings(const tap_qnn_info *qnn, tap_status missing) {
 // A machine without QNN is a finding, not a failure.
 tap_status command_doctor(const arguments *given, exit_status *result) {
     *result = EXIT_FINE;
+    if (given->lists_ops && given->json) {
+        return print_json(json_ops());
+    }
     if (given->lists_ops) {
-        return list_ops(given);
+        print_ops();
+        return NULL;
     }
     tap_qnn_info qnn;
     tap_status missing = tap_qnn_probe(&given->options, &qnn);

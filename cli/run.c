@@ -94,11 +94,13 @@ static tap_status print_results(const runner *r, const arguments *given) {
     const tap_session_info *info = tap_session_describe(r->work.session);
     const size_t count = json_array_size(r->samples);
     if (given->json) {
-        return print_json(json_pack(
-            "{s:s, s:O, s:O, s:I, s:I, s:I}", "backend", info->backend, "outputs",
-            json_object_get(json_array_get(r->samples, count - 1), "outputs"), "samples",
-            r->samples, "plans_built", (json_int_t)info->plans_built, "plan_hits",
-            (json_int_t)info->plan_hits, "plans_evicted", (json_int_t)info->plans_evicted));
+        return print_json(
+            json_pack("{s:s, s:O, s:O, s:I, s:I, s:I, s:I, s:I}", "backend", info->backend,
+                      "outputs", json_object_get(json_array_get(r->samples, count - 1), "outputs"),
+                      "samples", r->samples, "plans_built", (json_int_t)info->plans_built,
+                      "plan_hits", (json_int_t)info->plan_hits, "plans_evicted",
+                      (json_int_t)info->plans_evicted, "plans_cached",
+                      (json_int_t)info->plans_cached, "plan_bytes", (json_int_t)info->plan_bytes));
     }
     for (size_t s = 0; s < count; s++) {
         const json_t *sample = json_array_get(r->samples, s);

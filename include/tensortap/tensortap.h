@@ -276,8 +276,17 @@ const tap_session_info *tap_session_describe(tap_session *session);
 
 // This build and this machine --------------------------------------------------------------------
 
-// The ops that models may use, in turn; NULL past the last. ONNX's own have the domain "".
-const char *tap_op_name(size_t index, const char **domain);
+typedef struct tap_op_info {
+    const char *name;
+    const char *domain;       // "" for ONNX's own
+    unsigned shape_inputs;    // bit i: the value of input i decides an output's shape
+    bool runs_between_stages; // only running it tells its outputs' shapes
+    bool has_qnn_lowering;
+} tap_op_info;
+
+// The ops that models may use, in turn. Returns false past the last.
+bool tap_op_describe(size_t index, tap_op_info *info);
+
 // The instruction sets that this CPU can run, worst first; NULL past the last.
 const char *tap_isa_name(size_t index);
 // The cores that this process may use.

@@ -6,16 +6,6 @@
 
 #include "passes/passes.h"
 
-const char *tap_version(void) {
-    return TAP_VERSION;
-}
-
-const char *tap_op_name(size_t index, const char **domain) {
-    const tap_op *op = tap_op_at(index);
-    *domain = op && op->domain ? op->domain : "";
-    return op ? op->name : NULL;
-}
-
 static tap_status load(const char *path, tap_model *model) {
     tap_onnx_model *source = &model->source;
     tap_arena *arena = &source->files.arena;

@@ -49,6 +49,10 @@ static const char *refuses(tap_backend *backend, const tap_node *node) {
     return tap_refuse_lowering(node);
 }
 
+bool tap_qnn_lowers(const tap_op *op) {
+    return tap_find_lowering(op);
+}
+
 static tap_layout_rule layout_rule(const tap_node *node) {
     return tap_find_lowering(node->op)->layout;
 }
