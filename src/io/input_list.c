@@ -5,7 +5,15 @@
 
 #include "io/tensor_file.h"
 
-#define SPACES " \t\r"
+#define SPACES " \t"
+
+// Cuts the next line from the front of the text, in place. Sets `rest` to NULL after the last.
+static char *take_line(char **rest) {
+    const bool ends_with_pair = strncmp(*rest + strcspn(*rest, "\r\n"), "\r\n", 2) == 0;
+    char *line = strsep(rest, "\r\n");
+    *rest = ends_with_pair ? *rest + 1 : *rest;
+    return line;
+}
 
 // Cuts the next entry from the front of a line, in place. Double quotes keep spaces in it.
 static tap_status take_entry(char **rest, char **entry) {
@@ -64,7 +72,7 @@ tap_status tap_read_input_list(const char *path, tap_arena *arena, tap_list_line
     *lines = NULL;
     *count = 0;
     for (size_t number = 1; rest; number++) {
-        char *start = strsep(&rest, "\n");
+        char *start = take_line(&rest);
         start += strspn(start, SPACES);
         // qnn-net-run names the outputs that it should save on lines like these.
         if (*start && *start != '#' && *start != '%') {

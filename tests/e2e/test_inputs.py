@@ -49,7 +49,7 @@ def test_npz(save, echo, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["x:=a.raw\nb.npy\n", '\ufeff# outputs\r\n\r\n x:=a.raw \r\n"b.npy"']
+    "text", ["x:=a.raw\nb.npy\n", "a.raw\rb.npy\r", '\ufeff# outputs\r\n\r\n x:=a.raw \r\n"b.npy"']
 )
 def test_input_lists(text, echo, tmp_path):
     X.tofile(tmp_path / "a.raw")
