@@ -130,6 +130,12 @@ static int64_t truncate_real(double value, tap_dtype dtype) {
     if (dtype == TAP_BOOL) {
         return value != 0;
     }
+    // ONNX leaves it undefined too. For 4-bit types its reference evaluator gives 0.
+    if (dtype == TAP_INT4 || dtype == TAP_UINT4) {
+        const bool fits =
+            value > tap_dtype_lowest(dtype) - 1 && value < tap_dtype_highest(dtype) + 1;
+        return fits ? (int64_t)value : 0;
+    }
     if (value >= 0x1p63) {
         if (dtype != TAP_UINT64) {
             return INT64_MAX;
