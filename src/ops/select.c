@@ -117,7 +117,7 @@ static tap_status group(const slices *s, bool is_sorted, tap_arena *scratch, gro
     int64_t *order = TAP_NEW(scratch, int64_t, s->count);
     int64_t *first_equal = TAP_NEW(scratch, int64_t, s->count);
     TAP_CHECK_ALLOC(g->firsts && g->sizes && g->group_of && order && first_equal);
-    tap_key_rows rows;
+    tap_key_rows rows = {0};
     TAP_TRY(load_rows(s, scratch, &rows));
     tap_sort_lowest(rows, s->count, order);
     for (size_t i = 0; i < s->count; i++) {
