@@ -2,9 +2,7 @@
 #include "onnx/wire.h"
 #include "ops/op.h"
 
-enum { NODE = 1, INITIALIZER = 5, INPUT = 11, OUTPUT = 12, SPARSE_INITIALIZER = 15 };
-
-enum { DEEPEST_BODY = 32 };
+enum { INITIALIZER = 5, INPUT = 11, OUTPUT = 12, SPARSE_INITIALIZER = 15 };
 
 static tap_status import_initializers(tap_importer *importer, tap_bytes graph, tap_scope *scope) {
     if (tap_wire_has(graph, SPARSE_INITIALIZER)) {
@@ -45,17 +43,14 @@ static tap_status import_inputs(tap_importer *importer, tap_bytes graph, tap_sco
     return NULL;
 }
 
-static tap_status copy_through_identity(tap_graph *graph, tap_value **value) {
-    tap_value *copy = tap_graph_add_value(graph, (*value)->name);
-    TAP_CHECK_ALLOC(copy);
+tap_status tap_import_copy(tap_graph *graph, tap_value *source, tap_value *target) {
     const tap_node identity = {.op = &tap_op_identity,
-                               .name = copy->name,
-                               .inputs = value,
+                               .name = target->name,
+                               .inputs = &source,
                                .input_count = 1,
-                               .outputs = &copy,
+                               .outputs = &target,
                                .output_count = 1};
     TAP_CHECK_ALLOC(tap_graph_add_node(graph, &identity, NULL));
-    *value = copy;
     return NULL;
 }
 
@@ -66,8 +61,13 @@ static tap_status import_outputs(tap_importer *importer, tap_bytes graph, tap_sc
         tap_value *value = NULL;
         TAP_TRY(tap_read_port_proto(&importer->model->files, message, port));
         TAP_TRY(tap_scope_find(scope, port->name, &value));
+        TAP_REQUIRE(value, "output '%s' is an input that the function's caller left out",
+                    port->name);
         if (!value->producer || value->is_output) {
-            TAP_TRY(copy_through_identity(scope->graph, &value));
+            tap_value *copy = tap_graph_add_value(scope->graph, value->name);
+            TAP_CHECK_ALLOC(copy);
+            TAP_TRY(tap_import_copy(scope->graph, value, copy));
+            value = copy;
         }
         // A Loop that makes no trips has only this to go by.
         value->tensor = tap_tensor_plain(port->dtype, &port->shape);
@@ -75,23 +75,6 @@ static tap_status import_outputs(tap_importer *importer, tap_bytes graph, tap_sc
         TAP_TRY(tap_graph_add_output(scope->graph, value));
     }
     return NULL;
-}
-
-static tap_status import_nodes(tap_importer *importer, tap_bytes graph, tap_scope *scope) {
-    tap_bytes *messages = TAP_NEW(scope->graph->arena, tap_bytes, tap_wire_count(graph, NODE));
-    TAP_CHECK_ALLOC(messages);
-    size_t count = 0;
-    for (tap_bytes message; tap_wire_next(&graph, NODE, &message);) {
-        messages[count++] = message;
-    }
-    TAP_TRY(tap_import_nodes(importer, scope, messages, count));
-    if (!scope->outer && importer->lacking_list) {
-        return tap_fail(TAP_UNSUPPORTED,
-                        "it uses ops that tensortap lacks: %s; export the model without them "
-                        "('tensortap doctor --ops' lists those that there are)",
-                        importer->lacking_list);
-    }
-    return tap_graph_sort(scope->graph);
 }
 
 static tap_status import_graph(tap_importer *importer, tap_bytes message, tap_scope *scope,
@@ -104,22 +87,21 @@ static tap_status import_graph(tap_importer *importer, tap_bytes message, tap_sc
     TAP_CHECK_ALLOC(scope->graph && *inputs && *outputs);
     TAP_TRY(import_initializers(importer, message, scope));
     TAP_TRY(import_inputs(importer, message, scope, *inputs));
-    TAP_TRY(import_nodes(importer, message, scope));
+    TAP_TRY(tap_import_nodes(importer, scope, message, TAP_GRAPH_NODES));
+    TAP_TRY(tap_graph_sort(scope->graph));
     return import_outputs(importer, message, scope, *outputs);
 }
 
 tap_status tap_import_body(tap_importer *importer, tap_bytes message, tap_scope *scope) {
-    if (scope->depth > DEEPEST_BODY) {
-        return tap_fail(TAP_UNSUPPORTED, "bodies are nested past the limit of %d", DEEPEST_BODY);
-    }
+    TAP_TRY(tap_check_nesting(scope->depth));
     tap_port *inputs = NULL;
     tap_port *outputs = NULL;
     return import_graph(importer, message, scope, &inputs, &outputs);
 }
 
-tap_status tap_import_main_graph(tap_importer *importer, tap_bytes message) {
+tap_status tap_import_main_graph(tap_importer *importer, tap_bytes message, int64_t opset) {
     tap_onnx_model *model = importer->model;
-    tap_scope scope = {.path = ""};
+    tap_scope scope = {.path = "", .opset = opset};
     TAP_TRY(import_graph(importer, message, &scope, &model->inputs, &model->outputs));
     model->graph = scope.graph;
     TAP_REQUIRE(model->graph->output_count, "its graph has no outputs; export it again");

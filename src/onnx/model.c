@@ -3,11 +3,10 @@
 #include <string.h>
 
 #include "onnx/import.h"
-#include "onnx/upgrade.h"
+#include "onnx/survey.h"
 #include "onnx/wire.h"
 
 enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_OPSET = 8 };
-enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
 
 static tap_status check_is_model(tap_bytes file) {
     static const char lfs_pointer[] = "version https://git-lfs";
@@ -26,22 +25,16 @@ static tap_status check_is_model(tap_bytes file) {
     return NULL;
 }
 
-static tap_status read_opset(tap_bytes file, tap_arena *arena, int64_t *opset) {
-    for (tap_bytes entry; tap_wire_next(&file, MODEL_OPSET, &entry);) {
-        const char *domain = tap_wire_string(entry, OPSET_DOMAIN, arena);
-        TAP_CHECK_ALLOC(domain);
-        if (!*tap_onnx_domain(domain)) {
-            *opset = tap_wire_int(entry, OPSET_VERSION);
-        }
-    }
-    return NULL;
-}
-
 static tap_status read_model(tap_bytes file, tap_onnx_model *model) {
     TAP_TRY(check_is_model(file));
     tap_importer importer = {.model = model, .ir_version = tap_wire_int(file, MODEL_IR_VERSION)};
-    TAP_TRY(read_opset(file, &model->files.arena, &importer.opset));
-    TAP_TRY(tap_import_main_graph(&importer, tap_wire_bytes(file, MODEL_GRAPH)));
+    tap_arena *arena = &model->files.arena;
+    const tap_bytes graph = tap_wire_bytes(file, MODEL_GRAPH);
+    int64_t opset = 0;
+    TAP_TRY(tap_read_opset(arena, file, MODEL_OPSET, &opset));
+    TAP_TRY(tap_read_functions(arena, file, opset, &importer.functions));
+    TAP_TRY(tap_survey_ops(graph, &importer.functions));
+    TAP_TRY(tap_import_main_graph(&importer, graph, opset));
     return tap_graph_verify(model->graph);
 }
 

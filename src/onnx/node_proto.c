@@ -3,13 +3,33 @@
 #include "onnx/proto.h"
 #include "onnx/wire.h"
 
-enum { NODE_INPUT = 1, NODE_OUTPUT, NODE_NAME, NODE_OP, NODE_ATTRIBUTE, NODE_DOMAIN = 7 };
+enum {
+    NODE_INPUT = 1,
+    NODE_OUTPUT,
+    NODE_NAME,
+    NODE_OP,
+    NODE_ATTRIBUTE,
+    NODE_DOMAIN = 7,
+    NODE_OVERLOAD
+};
+enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
 
 // An attribute's type number is one less than the number of the field that holds its value.
-enum { NAME = 1, FLOAT, INT, STRING, TENSOR, GRAPH, FLOATS, INTS, STRINGS, TYPE = 20 };
+enum { NAME = 1, FLOAT, INT, STRING, TENSOR, GRAPH, FLOATS, INTS, STRINGS, TYPE = 20, REFERENCE };
 
 const char *tap_onnx_domain(const char *spelling) {
     return strcmp(spelling, "ai.onnx") == 0 ? "" : spelling;
+}
+
+tap_status tap_read_opset(tap_arena *arena, tap_bytes message, uint32_t field, int64_t *opset) {
+    for (tap_bytes entry; tap_wire_next(&message, field, &entry);) {
+        const char *domain = tap_wire_string(entry, OPSET_DOMAIN, arena);
+        TAP_CHECK_ALLOC(domain);
+        if (!*tap_onnx_domain(domain)) {
+            *opset = tap_wire_int(entry, OPSET_VERSION);
+        }
+    }
+    return NULL;
 }
 
 static size_t without_empty_tail(const char *const *names, size_t count) {
@@ -19,21 +39,35 @@ static size_t without_empty_tail(const char *const *names, size_t count) {
     return count;
 }
 
-tap_status tap_read_node_proto(tap_onnx_files *files, tap_bytes message, tap_node_proto *node) {
-    tap_arena *arena = &files->arena;
+tap_status tap_read_node_proto(tap_arena *arena, tap_bytes message, tap_node_proto *node) {
     TAP_TRY(tap_wire_check(message));
     *node = (tap_node_proto){
         .name = tap_wire_string(message, NODE_NAME, arena),
         .op = tap_wire_string(message, NODE_OP, arena),
         .domain = tap_wire_string(message, NODE_DOMAIN, arena),
+        .overload = tap_wire_string(message, NODE_OVERLOAD, arena),
     };
     node->inputs = tap_wire_strings(message, NODE_INPUT, arena, &node->input_count);
     node->outputs = tap_wire_strings(message, NODE_OUTPUT, arena, &node->output_count);
-    TAP_CHECK_ALLOC(node->name && node->op && node->domain && node->inputs && node->outputs);
+    TAP_CHECK_ALLOC(node->name && node->op && node->domain && node->overload && node->inputs &&
+                    node->outputs);
     node->domain = tap_onnx_domain(node->domain);
     node->input_count = without_empty_tail(node->inputs, node->input_count);
     node->output_count = without_empty_tail(node->outputs, node->output_count);
     return NULL;
+}
+
+const char *tap_node_proto_name(tap_arena *arena, const tap_node_proto *node, const char *path,
+                                bool shares_name) {
+    if (*node->name && !shares_name) {
+        return tap_arena_format(arena, "%s%s", path, node->name);
+    }
+    size_t first = 0;
+    while (first < node->output_count && !*node->outputs[first]) {
+        first++;
+    }
+    return tap_arena_format(arena, "%s%s_%s", path, node->op,
+                            node->output_count ? node->outputs[first] : "");
 }
 
 static tap_status read_tensor(tap_onnx_files *files, tap_bytes message, tap_attribute *attribute) {
@@ -86,19 +120,75 @@ static tap_status read_value(tap_onnx_files *files, tap_bytes message, tap_attri
     }
 }
 
+static bool is_body(tap_bytes attribute) {
+    return tap_wire_int(attribute, TYPE) == GRAPH - 1;
+}
+
+// Reads an attribute's name and follows its reference, if it has one. A reference to an argument
+// that was not given leaves `attribute` without data: it is as if absent.
+static tap_status resolve(tap_arena *arena, const tap_arguments *arguments, tap_bytes *attribute,
+                          const char **name) {
+    TAP_TRY(tap_wire_check(*attribute));
+    *name = tap_wire_string(*attribute, NAME, arena);
+    TAP_CHECK_ALLOC(*name);
+    const tap_bytes reference = tap_wire_bytes(*attribute, REFERENCE);
+    if (reference.size) {
+        TAP_REQUIRE(arguments, "attribute '%s' is a reference, which only a function may hold",
+                    *name);
+        const tap_bytes *given = tap_map_get(&arguments->by_name, reference.data, reference.size);
+        *attribute = given ? *given : (tap_bytes){0};
+    }
+    return NULL;
+}
+
 tap_status tap_read_attribute_protos(tap_onnx_files *files, tap_bytes message,
-                                     tap_node_proto *node) {
+                                     const tap_arguments *arguments, tap_node_proto *node) {
     for (tap_bytes proto; tap_wire_next(&message, NODE_ATTRIBUTE, &proto);) {
-        TAP_TRY(tap_wire_check(proto));
-        tap_attribute attribute = {.name = tap_wire_string(proto, NAME, &files->arena)};
-        TAP_CHECK_ALLOC(attribute.name);
-        if (tap_wire_int(proto, TYPE) == GRAPH - 1) {
+        tap_attribute attribute = {0};
+        TAP_TRY(resolve(&files->arena, arguments, &proto, &attribute.name));
+        if (is_body(proto)) {
             const tap_body_proto body = {attribute.name, tap_wire_bytes(proto, GRAPH)};
             TAP_APPEND(&files->arena, node->bodies, node->body_count, body);
-        } else {
+        } else if (proto.data) {
             TAP_TRY_IN(read_value(files, proto, &attribute), "attribute '%s'", attribute.name);
             TAP_APPEND(&files->arena, node->attributes, node->attribute_count, attribute);
         }
+    }
+    return NULL;
+}
+
+bool tap_next_body(tap_bytes *rest, tap_bytes *graph) {
+    for (tap_bytes attribute; tap_wire_next(rest, NODE_ATTRIBUTE, &attribute);) {
+        if (is_body(attribute)) {
+            *graph = tap_wire_bytes(attribute, GRAPH);
+            return true;
+        }
+    }
+    return false;
+}
+
+tap_status tap_add_argument(tap_arena *arena, tap_bytes attribute, const tap_arguments *outer,
+                            tap_arguments *arguments) {
+    const char *name = NULL;
+    TAP_TRY(resolve(arena, outer, &attribute, &name));
+    if (!attribute.data) {
+        return NULL;
+    }
+    // Its names would have to be looked up around the caller, not where it is used.
+    if (is_body(attribute)) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "attribute '%s' passes a graph to a function; inline the function first",
+                        name);
+    }
+    tap_bytes *kept = tap_arena_copy(arena, &attribute, sizeof attribute);
+    TAP_CHECK_ALLOC(kept);
+    return tap_map_put_name(&arguments->by_name, arena, name, kept);
+}
+
+tap_status tap_add_arguments(tap_arena *arena, tap_bytes message, const tap_arguments *outer,
+                             tap_arguments *arguments) {
+    for (tap_bytes attribute; tap_wire_next(&message, NODE_ATTRIBUTE, &attribute);) {
+        TAP_TRY(tap_add_argument(arena, attribute, outer, arguments));
     }
     return NULL;
 }

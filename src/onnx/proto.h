@@ -6,6 +6,9 @@
 #include "onnx/files.h"
 #include "ops/attribute.h"
 
+// The fields that hold the nodes of a GraphProto and of a FunctionProto.
+enum { TAP_GRAPH_NODES = 1, TAP_FUNCTION_NODES = 7 };
+
 typedef struct tap_body_proto {
     const char *name; // of the attribute
     tap_bytes graph;
@@ -14,7 +17,8 @@ typedef struct tap_body_proto {
 typedef struct tap_node_proto {
     const char *name;
     const char *op;
-    const char *domain; // "" for ONNX's own
+    const char *domain;   // "" for ONNX's own
+    const char *overload; // chooses among functions of one name
     const char **inputs;
     const char **outputs;
     size_t input_count; // without empty names at the end
@@ -25,6 +29,11 @@ typedef struct tap_node_proto {
     size_t body_count;
 } tap_node_proto;
 
+// The attributes of one call to a function, which the function's nodes may refer to.
+typedef struct tap_arguments {
+    tap_map by_name; // of tap_bytes, each an AttributeProto
+} tap_arguments;
+
 // A TensorProto. Raw and external data stay in their mapping unless they are small.
 TAP_MUST_USE tap_status tap_read_tensor_proto(tap_onnx_files *files, tap_bytes message,
                                               const char **name, tap_tensor *tensor);
@@ -32,11 +41,30 @@ TAP_MUST_USE tap_status tap_read_tensor_proto(tap_onnx_files *files, tap_bytes m
 TAP_MUST_USE tap_status tap_read_port_proto(tap_onnx_files *files, tap_bytes message,
                                             tap_port *port);
 // A NodeProto, all but its attributes and bodies.
-TAP_MUST_USE tap_status tap_read_node_proto(tap_onnx_files *files, tap_bytes message,
+TAP_MUST_USE tap_status tap_read_node_proto(tap_arena *arena, tap_bytes message,
                                             tap_node_proto *node);
-// The attributes and bodies of a NodeProto.
+// The name that tap_source describes, after `path`. NULL if memory runs out.
+const char *tap_node_proto_name(tap_arena *arena, const tap_node_proto *node, const char *path,
+                                bool shares_name);
+// The attributes and bodies of a NodeProto. `arguments` is NULL outside a function.
 TAP_MUST_USE tap_status tap_read_attribute_protos(tap_onnx_files *files, tap_bytes message,
+                                                  const tap_arguments *arguments,
                                                   tap_node_proto *node);
+// Takes the next body from the front of `rest`, which starts as a NodeProto.
+bool tap_next_body(tap_bytes *rest, tap_bytes *graph);
+
+// Enters an AttributeProto, in place of any earlier one of its name. If it refers to one of
+// `outer`, that is entered instead.
+TAP_MUST_USE tap_status tap_add_argument(tap_arena *arena, tap_bytes attribute,
+                                         const tap_arguments *outer, tap_arguments *arguments);
+// The same for each attribute of a NodeProto.
+TAP_MUST_USE tap_status tap_add_arguments(tap_arena *arena, tap_bytes message,
+                                          const tap_arguments *outer, tap_arguments *arguments);
+
+// Sets `opset` to the version of ONNX's own domain, if the OperatorSetIdProto entries in this
+// field of the message name one.
+TAP_MUST_USE tap_status tap_read_opset(tap_arena *arena, tap_bytes message, uint32_t field,
+                                       int64_t *opset);
 
 // ONNX's own domain has two spellings; this gives "" for both.
 const char *tap_onnx_domain(const char *spelling);
