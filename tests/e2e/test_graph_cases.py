@@ -1,0 +1,12 @@
+"""Each small graph with a known answer, on the backends that need no device."""
+
+import pytest
+
+from tests.cases.graphs import CASES
+from tests.e2e.program import tensortap
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+@pytest.mark.parametrize("name", CASES)
+def test_graph_case(name, backend, write):
+    assert tensortap.json("test", write(CASES[name]()), "--backend", backend)["passed"] == 1
