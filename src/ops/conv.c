@@ -8,24 +8,28 @@ tap_status tap_conv_window(const tap_node *node, const tap_window_params *params
     return tap_window_resolve(params, &tap_input(node, 0)->shape, kernel, window);
 }
 
-static tap_status infer(const tap_node *node) {
-    const tap_window_params *params = node->params;
+tap_status tap_infer_conv(const tap_node *node, const tap_window_params *params, size_t bias,
+                          tap_window *window) {
     const tap_tensor *x = tap_input(node, 0);
     const tap_shape *weights = &tap_input(node, 1)->shape;
     TAP_TRY(tap_require_rank(node, 1, 3, TAP_MAX_RANK));
     TAP_TRY(tap_require_same_type(node, 1, 0));
-    TAP_TRY(tap_require_same_type(node, 2, 0));
-    TAP_TRY(tap_require_count(node, 2, (size_t)weights->dims[0]));
-    tap_window window;
-    TAP_TRY(tap_conv_window(node, params, &window));
+    TAP_TRY(tap_require_same_type(node, bias, 0));
+    TAP_TRY(tap_require_count(node, bias, (size_t)weights->dims[0]));
+    TAP_TRY(tap_conv_window(node, params, window));
     const int64_t groups = params->group;
     TAP_REQUIRE(groups > 0 && weights->dims[0] % groups == 0 && x->shape.dims[1] % groups == 0 &&
                     x->shape.dims[1] / groups == weights->dims[1],
                 "an input of %s does not match weights of %s in %lld group(s)",
                 tap_shape_text(&x->shape).chars, tap_shape_text(weights).chars, (long long)groups);
-    const tap_shape shape = tap_window_output(&window, &x->shape, weights->dims[0]);
+    const tap_shape shape = tap_window_output(window, &x->shape, weights->dims[0]);
     tap_declare(node, 0, x->dtype, &shape);
     return NULL;
+}
+
+static tap_status infer(const tap_node *node) {
+    tap_window window;
+    return tap_infer_conv(node, node->params, 2, &window);
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {

@@ -103,20 +103,37 @@ const tap_op tap_op_conv_transpose = {
     .evaluate = evaluate_conv,
 };
 
+// Works an axis at a time, as MaxUnpool may have more of them than a window holds.
+static tap_status unpool_shape(const tap_window_params *params, tap_shape *shape) {
+    const size_t count = params->kernel_shape.count;
+    const tap_ints strides = params->strides;
+    const tap_ints pads = params->pads;
+    TAP_REQUIRE(count + 2 == (size_t)shape->rank && (!strides.count || strides.count == count) &&
+                    (!pads.count || pads.count == 2 * count),
+                "'kernel_shape', 'strides' and 'pads' must match an input of %s",
+                tap_shape_text(shape).chars);
+    for (size_t i = 0; i < count; i++) {
+        const int64_t ends[] = {pads.count ? pads.at[i] : 0, pads.count ? pads.at[count + i] : 0};
+        const int64_t stride = strides.count ? strides.at[i] : 1;
+        const tap_window_params axis = {.strides = {&stride, 1}, .pads = {ends, 2}};
+        const tap_shape line = {3, {1, 1, shape->dims[2 + i]}};
+        tap_window window;
+        tap_shape result;
+        TAP_TRY(tap_window_resolve_transposed(
+            &axis, &line, (tap_ints){params->kernel_shape.at + i, 1}, &window, &result));
+        shape->dims[2 + i] = result.dims[2];
+    }
+    return NULL;
+}
+
 static tap_status infer_unpool(const tap_node *node) {
-    const tap_window_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
     TAP_TRY(tap_require_dims(node, 1, x->shape));
     TAP_TRY(tap_require_whole(node, 1));
     TAP_TRY(tap_require_count(node, 2, (size_t)x->shape.rank));
-    tap_shape shape;
-    if (tap_optional_input(node, 2)) {
-        TAP_TRY(tap_read_list(tap_input(node, 2), &shape));
-    } else {
-        tap_window window;
-        TAP_TRY(tap_window_resolve_transposed(params, &x->shape, params->kernel_shape, &window,
-                                              &shape));
-    }
+    tap_shape shape = x->shape;
+    const tap_tensor *given = tap_optional_input(node, 2);
+    TAP_TRY(given ? tap_read_list(given, &shape) : unpool_shape(node->params, &shape));
     tap_declare(node, 0, x->dtype, &shape);
     return NULL;
 }
