@@ -1,6 +1,5 @@
 """The list of models, and the cache that they are built into."""
 
-import os
 import shutil
 from functools import partial
 from pathlib import Path
@@ -8,13 +7,16 @@ from pathlib import Path
 import onnx
 from onnx import numpy_helper
 
+from zoo.cache import cache
 from zoo.classifiers import mobilenetv2_random, resnet
 from zoo.inputs import Builder
 from zoo.published import minilm, piper, pplcnet
-from zoo.quantised import qdq
+from zoo.quantised import dynamic_int8, qdq
 from zoo.reference import reference
+from zoo.torch_environment import exported
 
 resnet18 = partial(resnet, "timm/resnet18.a1_in1k")
+smollm = exported("smollm", "float32")
 BUILDERS: dict[str, Builder] = {
     "resnet18": resnet18,
     "resnet18-qdq-u8s8": partial(qdq, resnet18, "QUInt8", "QInt8"),
@@ -30,6 +32,13 @@ BUILDERS: dict[str, Builder] = {
     "minilm": partial(minilm, "onnx/model.onnx"),
     "minilm-int8": partial(minilm, "onnx/model_quantized.onnx"),
     "piper": piper,
+    "vit-base": exported("encoders", "vit_base"),
+    "whisper-tiny-encoder": exported("encoders", "whisper_tiny_encoder"),
+    "smollm2-135m": smollm,
+    "smollm2-135m-int8": partial(dynamic_int8, smollm),
+    "smollm2-135m-q4": exported("smollm", "q4"),
+    "paraformer-decoder-random": exported("paraformer", "streaming_decoder"),
+    "paraformer-random": exported("paraformer", "whole"),
 }
 
 
@@ -53,8 +62,7 @@ def build(builder: Builder, folder: Path) -> None:
 
 def case(name: str) -> Path:
     """The model's case folder, built first if the cache lacks it."""
-    cache = Path(os.environ.get("TENSORTAP_CACHE") or Path.home() / ".cache" / "tensortap")
-    folder = cache / "zoo" / name
+    folder = cache() / "zoo" / name
     if not folder.exists():
         build(BUILDERS[name], folder)
     return folder

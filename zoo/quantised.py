@@ -53,3 +53,12 @@ def qdq(
         )
         quantization.quantize(folded, path, config)
     return feeds
+
+
+def dynamic_int8(source: Builder, path: Path) -> list[Feed]:
+    """7-bit weights: with 8, ONNX Runtime's AVX2 kernels saturate and give wrong outputs."""
+    with tempfile.TemporaryDirectory() as tmp:
+        floats = Path(tmp, "model.onnx")
+        feeds = source(floats)
+        quantization.quantize_dynamic(floats, path, per_channel=True, reduce_range=True)
+    return feeds
