@@ -29,6 +29,8 @@ static tap_status describe(const tap_node *node, table *t) {
     const gather_params *params = node->params;
     const tap_tensor *data = tap_input(node, DATA);
     *t = (table){.node = node, .is_packed = data->dtype == TAP_UINT8, .codes = data->shape};
+    t->bits = (size_t)params->bits;
+    t->block_size = (size_t)params->block_size;
     TAP_REQUIRE(t->is_packed || data->dtype == TAP_UINT4 || data->dtype == TAP_INT4,
                 "'%s' is %s but must be uint8, uint4 or int4", node->inputs[DATA]->name,
                 tap_dtype_name(data->dtype));
@@ -37,8 +39,6 @@ static tap_status describe(const tap_node *node, table *t) {
     TAP_REQUIRE(params->block_size > 0, "attribute 'block_size' must be positive");
     TAP_TRY(tap_axis_resolve(params->gather_axis, data->shape.rank, &t->gather_axis));
     TAP_TRY(tap_axis_resolve(params->quantize_axis, data->shape.rank, &t->quantize_axis));
-    t->bits = (size_t)params->bits;
-    t->block_size = (size_t)params->block_size;
     const int last = data->shape.rank - 1;
     const size_t per_element = t->is_packed ? 8 / t->bits : 1;
     t->codes.dims[last] *= (int64_t)per_element;
@@ -88,19 +88,27 @@ static int64_t zero_point_of(const table *t, size_t block) {
     return tap_packed_code((const uint8_t *)given->data + row, block % width, t->bits);
 }
 
+// The place among the scales of the block that holds an element.
+static size_t block_of(const table *t, size_t element) {
+    size_t block = 0;
+    size_t stride = 1;
+    for (int axis = t->codes.rank - 1; axis >= 0; axis--) {
+        const size_t place = element % (size_t)t->codes.dims[axis];
+        block += (axis == t->quantize_axis ? place / t->block_size : place) * stride;
+        element /= (size_t)t->codes.dims[axis];
+        stride *= (size_t)t->scales.dims[axis];
+    }
+    return block;
+}
+
 // Dequantises `count` elements that follow one another in the table.
 static void load_elements(const table *t, size_t first, size_t count, double *values) {
     const tap_tensor *data = tap_input(t->node, DATA);
-    const tap_lanes lanes = tap_lanes_of(&t->codes, t->quantize_axis, t->quantize_axis + 1);
-    const size_t blocks = (size_t)t->scales.dims[t->quantize_axis];
     size_t loaded = SIZE_MAX;
     float scale = 0;
     int64_t zero_point = 0;
     for (size_t at = first; at < first + count; at++) {
-        const size_t outer = at / lanes.inner / lanes.extent;
-        const size_t place = at / lanes.inner % lanes.extent;
-        const size_t block =
-            (outer * blocks + place / t->block_size) * lanes.inner + at % lanes.inner;
+        const size_t block = block_of(t, at);
         if (block != loaded) {
             loaded = block;
             scale = (float)tap_real_at(tap_input(t->node, SCALES), block);

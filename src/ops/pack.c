@@ -27,7 +27,6 @@ static tap_status read_grouping(const pack_params *params, packing *p) {
                     "attribute 'bits' excludes 'radix' and 'group_size'");
         TAP_REQUIRE(params->bits >= 1 && params->bits <= 8, "attribute 'bits' must be from 1 to 8");
         p->radix = 1U << params->bits;
-        p->group_size = 1;
     } else {
         TAP_REQUIRE(
             params->radix >= 2 && params->radix <= 256 && params->group_size > 0,
@@ -52,7 +51,7 @@ static tap_status describe(const tap_node *node, packing *p) {
     const tap_tensor *x = tap_input(node, 0);
     const bool packs = node->op == &tap_op_pack;
     const int64_t words = packs ? params->output_type : x->dtype;
-    *p = (packing){.word_bits = words == TAP_UINT8 ? 8 : 32};
+    *p = (packing){.radix = 2, .group_size = 1, .word_bits = words == TAP_UINT8 ? 8 : 32};
     TAP_REQUIRE(words == TAP_UINT8 || words == TAP_UINT32, "'%s' must be uint8 or uint32",
                 (packs ? node->outputs : node->inputs)[0]->name);
     TAP_TRY(tap_axis_resolve(params->axis, x->shape.rank, &p->axis));
