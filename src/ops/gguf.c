@@ -2,8 +2,8 @@
 
 #include "ops/gguf.h"
 
+#include "base/half.h"
 #include "base/numbers.h"
-#include "tensor/half.h"
 
 static float half(const uint8_t *bytes) {
     return tap_half_to_float((uint16_t)(bytes[0] | bytes[1] << 8));
