@@ -14,7 +14,9 @@ static bool is_close(const tap_tensor *actual, const tap_tensor *expected, size_
     if (!isfinite(a) || !isfinite(e)) {
         return tap_same_non_finite(a, e);
     }
-    return tolerance->uses_max_error || fabs(a - e) <= tolerance->atol + tolerance->rtol * fabs(e);
+    // ONNX's own test runner allows bfloat16 two of its steps, each of which is far above 1e-3.
+    const double rtol = fmax(tolerance->rtol, expected->dtype == TAP_BFLOAT16 ? 0x1p-6 : 0);
+    return tolerance->uses_max_error || fabs(a - e) <= tolerance->atol + rtol * fabs(e);
 }
 
 static void compare_elements(const tap_tensor *actual, const tap_tensor *expected,

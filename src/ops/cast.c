@@ -44,10 +44,11 @@ static tap_status infer_cast_like(const tap_node *node) {
     return NULL;
 }
 
-// Not TAP_OP_CHEAP: its second input may be large however small its output is.
 const tap_op tap_op_cast_like = {
     .name = "CastLike",
     .inputs = {2, 2},
+    .flags = TAP_OP_CHEAP,
+    .type_inputs = TAP_INPUT(1),
     .fields =
         (const tap_field[]){TAP_IGNORED_FIELD("saturate"), TAP_IGNORED_FIELD("round_mode"), {0}},
     .infer = infer_cast_like,

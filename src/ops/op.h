@@ -38,6 +38,7 @@ struct tap_op {
     tap_arity outputs; // zeroed for exactly one
     unsigned flags;
     unsigned shape_inputs; // TAP_INPUT bits: the inputs whose values decide an output's shape
+    unsigned type_inputs;  // likewise: those of which only the shape rule reads anything, the type
 
     const tap_field *fields;
     const void *defaults; // the parameters before any attribute is read
@@ -52,6 +53,11 @@ struct tap_op {
     tap_status (*evaluate)(const tap_node *node, tap_arena *scratch);
     const void *detail; // for functions that a family of ops shares
 };
+
+// Whether a set of TAP_INPUT bits holds an input.
+static inline bool tap_has_input(unsigned bits, size_t input) {
+    return input < 32 && (bits & TAP_INPUT(input));
+}
 
 // In a record: the struct of parameters, with its defaults as initialisers.
 #define TAP_PARAMS(type, ...)                                                                      \

@@ -1,38 +1,8 @@
 // Recognises (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon), and a scale and bias after it.
 
 #include "graph/rewrite.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
 #include "passes/match.h"
 #include "passes/passes.h"
-
-// A mean that keeps its axes, over one axis or over the last few. Sets the axes in `params`, and
-// returns what it is the mean of.
-static tap_value *match_mean(const tap_value *value, tap_norm_params *params) {
-    const tap_node *mean = tap_produced_by(value, &tap_op_reduce_mean);
-    if (!mean || !((const tap_reduce_params *)mean->params)->keepdims ||
-        !tap_is_constant(tap_input_value(mean, 1)) || !tap_tensor_count(tap_input(mean, 1))) {
-        return NULL;
-    }
-    const tap_tensor *axes = tap_input(mean, 1);
-    const int64_t count = (int64_t)tap_tensor_count(axes);
-    for (int64_t i = 0; count > 1 && i < count; i++) {
-        if (tap_int_at(axes, (size_t)i) != i - count) {
-            return NULL;
-        }
-    }
-    params->axis = tap_int_at(axes, 0);
-    params->to_last_axis = count > 1;
-    return mean->inputs[0];
-}
-
-// Whether `value` is x - mean(x), over the axes in `params`.
-static bool is_centred(const tap_value *value, const tap_value *x, const tap_norm_params *params) {
-    tap_norm_params own = {0};
-    return tap_operand_of(value, &tap_op_sub, 0) == x &&
-           match_mean(tap_operand_of(value, &tap_op_sub, 1), &own) == x &&
-           own.axis == params->axis && own.to_last_axis == params->to_last_axis;
-}
 
 static const tap_value *match_square(const tap_value *value) {
     if (tap_is_number(tap_operand_of(value, &tap_op_pow, 1), 1, 2)) {
@@ -51,9 +21,11 @@ static tap_status fuse_core(tap_graph *graph, tap_node *div) {
     }
     const size_t epsilon_at = tap_is_scalar(add->inputs[1], 1) ? 1 : 0;
     tap_norm_params params = {0};
-    const tap_value *square = match_mean(add->inputs[1 - epsilon_at], &params);
-    if (!tap_is_scalar(add->inputs[epsilon_at], 1) || !is_centred(div->inputs[0], x, &params) ||
-        !is_centred(match_square(square), x, &params)) {
+    const tap_value *square =
+        tap_match_reduction(add->inputs[1 - epsilon_at], &tap_op_reduce_mean, &params);
+    if (!tap_is_scalar(add->inputs[epsilon_at], 1) ||
+        !tap_is_less_reduction(div->inputs[0], x, &tap_op_reduce_mean, &params) ||
+        !tap_is_less_reduction(match_square(square), x, &tap_op_reduce_mean, &params)) {
         return NULL;
     }
     params.epsilon = (float)tap_real_at(tap_input(add, epsilon_at), 0);

@@ -66,7 +66,7 @@ static tap_status convert_output(propagation *p, tap_node *node) {
 }
 
 static bool shares_layout(const tap_node *node, tap_layout_rule rule, size_t input) {
-    return node->inputs[input] && input < 32 && (rule.inputs & TAP_INPUT(input));
+    return node->inputs[input] && tap_has_input(rule.inputs, input);
 }
 
 static tap_layout choose_layout(const tap_node *node, tap_layout_rule rule) {

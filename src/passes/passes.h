@@ -17,6 +17,7 @@ extern const tap_pass tap_pass_share_arithmetic;
 extern const tap_pass tap_pass_fold_batch_norm;
 extern const tap_pass tap_pass_fuse_layer_norm;
 extern const tap_pass tap_pass_fuse_gelu;
+extern const tap_pass tap_pass_fuse_softmax;
 
 // Lists that end with NULL: the passes that keep every computed tensor, and those that merge nodes.
 extern const tap_pass *const tap_folding_passes[];

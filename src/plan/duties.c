@@ -14,9 +14,10 @@ typedef struct analysis {
 
 bool tap_plans_with_value(const tap_node *node, size_t input) {
     if (node->duty == TAP_DUTY_HOST) {
-        return !(node->op->flags & TAP_OP_READS_SHAPE);
+        return !(node->op->flags & TAP_OP_READS_SHAPE) &&
+               !tap_has_input(node->op->type_inputs, input);
     }
-    return input < 32 && (node->op->shape_inputs & TAP_INPUT(input));
+    return tap_has_input(node->op->shape_inputs, input);
 }
 
 // A list of integers of unknown length, such as one length per sample, counts as small.
@@ -43,7 +44,8 @@ static void find_small_values(analysis *a, const tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
         bool small = node->op->flags & (TAP_OP_CHEAP | TAP_OP_SHRINKS);
         for (size_t i = 0; i < node->input_count; i++) {
-            small = small && is_small(a, node->inputs[i]);
+            small =
+                small && (is_small(a, node->inputs[i]) || tap_has_input(node->op->type_inputs, i));
         }
         for (size_t i = 0; i < node->output_count; i++) {
             a->is_small[node->outputs[i]->id] = small || (node->op->flags & TAP_OP_READS_SHAPE);
@@ -131,7 +133,7 @@ static tap_status analyse(tap_graph *graph, size_t exact_outputs, tap_arena *are
         for (size_t i = 0; i < node->input_count; i++) {
             if (tap_plans_with_value(node, i)) {
                 raise_demand(&a, node->inputs[i], AT_PLAN_TIME);
-            } else if (node->duty == TAP_DUTY_EXACT) {
+            } else if (node->duty == TAP_DUTY_EXACT && !tap_has_input(node->op->type_inputs, i)) {
                 raise_demand(&a, node->inputs[i], EXACT);
             }
         }

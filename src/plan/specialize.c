@@ -47,6 +47,11 @@ static tap_status add_node(tap_runtime *runtime, tap_static_stage *result, const
     tap_node *node = tap_graph_import_node(graph, original, map);
     TAP_CHECK_ALLOC(node);
     TAP_TRY(tap_node_infer(node));
+    for (size_t i = 0; node->op->type_inputs && i < node->input_count; i++) {
+        if (tap_has_input(node->op->type_inputs, i)) {
+            tap_node_set_input(node, i, NULL);
+        }
+    }
     if (!should_fold(node)) {
         return NULL;
     }

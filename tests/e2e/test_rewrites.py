@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.cases.kit import f32, normal, peer_case
+from tests.cases.kit import f32, i64, normal, peer_case
 from tests.e2e.program import tensortap
 
 
@@ -98,6 +98,26 @@ def test_gelu(scale, product, is_gelu, ops_after):
     numbers = {"root": 2**0.5, "inverse": 0.5**0.5, "rough": 1.41, "one": 1, "half": 0.5}
     case = peer_case(nodes, {"x": normal(3, 11)}, **{k: f32(v) for k, v in numbers.items()})
     assert (ops_after(case) == ["Gelu"]) == is_gelu
+
+
+@pytest.mark.parametrize(
+    ("axis", "tail", "expected"),
+    [
+        (1, "y = Div(e, s)", ["Softmax"]),
+        (1, "l = Log(s) y = Sub(d, l)", ["LogSoftmax"]),
+        (0, "y = Div(e, s)", ["Div", "Exp", "ReduceMax", "ReduceSum", "Sub"]),
+        (1, "y = Div(d, s)", ["Div", "Exp", "ReduceMax", "ReduceSum", "Sub"]),
+    ],
+)
+def test_softmax(axis, tail, expected, ops_after):
+    nodes = f"m = ReduceMax <axes = [1]> (x) d = Sub(x, m) e = Exp(d) s = ReduceSum(e, axes) {tail}"
+    assert ops_after(peer_case(nodes, {"x": normal(3, 4, 2)}, axes=i64([axis]))) == expected
+
+
+def test_dropout_and_a_cast_like_of_a_constant_cost_nothing(ops_after):
+    nodes = "p = MatMul(x, w) d = Dropout(p) b = CastLike(whole, d) y = Add(d, b)"
+    case = peer_case(nodes, {"x": normal(2, 3)}, w=normal(3, 2), whole=i64([1, 2]))
+    assert ops_after(case) == ["MatMul"]
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ tap_status tap_widen_node(const tap_cpu *cpu, tap_arena *arena, const tap_node *
     *wide = node;
     for (size_t i = 0; i < value_count(node); i++) {
         tap_value *value = *value_at(node, i);
-        if (!value || (tap_is_constant(value) && i < 32 && (kept_inputs & TAP_INPUT(i)))) {
+        if (!value || (tap_is_constant(value) && tap_has_input(kept_inputs, i))) {
             continue;
         }
         TAP_TRY(widen_value(cpu, arena, as_float32, &value));

@@ -37,7 +37,7 @@ const char *tap_refuse_lowering(const tap_node *node) {
     const char *reason = refuses_value(lowering, node->outputs[0]);
     for (size_t i = 0; i < node->input_count && !reason; i++) {
         // What decides a shape never reaches the library as a tensor.
-        if (node->inputs[i] && !(i < 32 && (node->op->shape_inputs & TAP_INPUT(i)))) {
+        if (node->inputs[i] && !tap_has_input(node->op->shape_inputs, i)) {
             reason = refuses_value(lowering, node->inputs[i]);
         }
     }
