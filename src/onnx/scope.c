@@ -37,8 +37,9 @@ tap_status tap_scope_find(tap_scope *scope, const char *name, tap_value **value)
     if (!outer) {
         return NULL;
     }
-    TAP_TRY(tap_scope_define(scope, name, value));
-    (*value)->name = outer->name;
+    *value = tap_graph_add_value(scope->graph, outer->name);
+    TAP_CHECK_ALLOC(*value);
+    TAP_TRY(tap_scope_bind(scope, name, *value));
     (*value)->tensor = outer->tensor;
     (*value)->kind = outer->kind;
     if (tap_is_constant(outer)) {

@@ -26,10 +26,11 @@ static tap_status infer(const tap_node *node) {
     return NULL;
 }
 
-// Where a pixel's centre lies on an axis that runs from -1 to 1.
+// Where a pixel's centre lies on an axis that runs from -1 to 1. ONNX does not say which corner a
+// lone pixel is aligned with; this is ONNX Runtime's choice.
 static double centre(int64_t index, int64_t size, bool aligns_corners) {
     if (aligns_corners) {
-        return size > 1 ? 2 * (double)index / (double)(size - 1) - 1 : -1;
+        return size > 1 ? 2 * (double)index / (double)(size - 1) - 1 : 1;
     }
     return (2 * (double)index + 1) / (double)size - 1;
 }

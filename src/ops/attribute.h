@@ -51,8 +51,8 @@ typedef struct tap_attribute {
 typedef struct tap_field {
     const char *name;
     tap_attribute_kind kind;
-    size_t offset;
     bool is_required;
+    size_t offset;
     const char *const *choices; // if set, the field is an int: the string's place in this list
 } tap_field;
 
@@ -68,13 +68,13 @@ typedef struct tap_field {
 
 // A member takes the attribute of its own name, and its C type says which kind that must be.
 #define TAP_FIELD(type, member) \
-    {#member, TAP_KIND_OF(type, member), offsetof(type, member), false, NULL}
+    {#member, TAP_KIND_OF(type, member), false, offsetof(type, member), NULL}
 #define TAP_REQUIRED_FIELD(type, member) \
-    {#member, TAP_KIND_OF(type, member), offsetof(type, member), true, NULL}
+    {#member, TAP_KIND_OF(type, member), true, offsetof(type, member), NULL}
 // `names` ends with NULL.
 #define TAP_CHOICE_FIELD(type, member, names) \
-    {#member, TAP_ATTRIBUTE_STRING, offsetof(type, member), false, names}
-#define TAP_IGNORED_FIELD(name) {name, TAP_ATTRIBUTE_IGNORED, 0, false, NULL}
+    {#member, TAP_ATTRIBUTE_STRING, false, offsetof(type, member), names}
+#define TAP_IGNORED_FIELD(name) {name, TAP_ATTRIBUTE_IGNORED, false, 0, NULL}
 // clang-format on
 
 // Writes the attributes into `params`. One that no field names is refused, since to ignore it

@@ -107,7 +107,7 @@ static tap_status evaluate_dft(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *y = tap_output(node, 0);
     int axis = 0;
     int64_t length = 0;
-    transformer t;
+    transformer t = {0};
     TAP_TRY(resolve_dft(node, &axis, &length));
     TAP_TRY(prepare(length, scratch, &t));
     const tap_lanes from = tap_lanes_of(&x->shape, axis, axis + 1);
@@ -165,7 +165,7 @@ static tap_status evaluate_stft(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *y = tap_output(node, 0);
     int64_t step = 1;
     int64_t length = 0;
-    transformer t;
+    transformer t = {0};
     TAP_TRY(resolve_frames(node, &step, &length));
     TAP_TRY(prepare(length, scratch, &t));
     const double *window = NULL;

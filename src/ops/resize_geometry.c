@@ -4,6 +4,9 @@
 
 enum { ROI = 1, SCALES, SIZES };
 
+// A source this close to halfway between two pixels has missed it only by rounding.
+static const double tie_margin = 1e-6;
+
 // Opset 11 had no way to leave an input out, so an empty one counts as absent.
 static const tap_tensor *given(const tap_node *node, size_t input) {
     const tap_tensor *tensor = tap_optional_input(node, input);
@@ -103,8 +106,11 @@ static float map_position(tap_resize_mapping mapping, const tap_resize_axis *axi
     const float output = (float)axis->output;
     const float centred = (x + 0.5F) / axis->scale;
     switch (mapping) {
-    case TAP_RESIZE_HALF_PIXEL_SYMMETRIC:
-        return input / 2 * (1 - output / (axis->scale * input)) + centred - 0.5F;
+    case TAP_RESIZE_HALF_PIXEL_SYMMETRIC: {
+        // ONNX Runtime finishes this one in double.
+        const float offset = input / 2 * (1 - output / (axis->scale * input));
+        return (float)(offset + (x + 0.5) / axis->scale - 0.5);
+    }
     case TAP_RESIZE_PYTORCH_HALF_PIXEL:
         return output > 1 ? centred - 0.5F : 0;
     case TAP_RESIZE_ALIGN_CORNERS:
@@ -134,9 +140,9 @@ bool tap_resize_source(const tap_resize_params *params, const tap_resize_axis *a
 static double round_source(tap_resize_rounding rounding, float scale, double source) {
     switch (rounding) {
     case TAP_RESIZE_PREFER_FLOOR:
-        return ceil(source - 0.5);
+        return ceil(source - 0.5 - tie_margin);
     case TAP_RESIZE_PREFER_CEIL:
-        return floor(source + 0.5);
+        return floor(source + 0.5 + tie_margin);
     case TAP_RESIZE_FLOOR:
         return floor(source);
     case TAP_RESIZE_CEIL:

@@ -42,6 +42,15 @@ def resize(chance):
     return peer_case(f'y = Resize <{attributes}> (x, "", "", s)', {"x": x}, opset=19, s=sizes)
 
 
+def nearest_ties(chance):
+    """Long axes, where many sources lie within rounding of a pixel's centre or edge."""
+    node = f"""y = Resize <coordinate_transformation_mode = "{chance.choice(MAPPINGS)}",
+        nearest_mode = "{chance.choice(ROUNDINGS)}"> (x, "", "", sizes)"""
+    x = normal(*chance.choices([3, 7, 14, 18, 19], k=2))
+    sizes = i64(chance.choices([2, 11, 19, 21, 31, 38, 39], k=2))
+    return peer_case(node, {"x": x}, opset=19, sizes=sizes)
+
+
 def crop_and_resize(chance):
     mode = chance.choice(["nearest", "linear", "cubic"])
     node = f"""y = Resize <mode = "{mode}", extrapolation_value = 7.0,
@@ -66,7 +75,7 @@ def grid_sample(chance):
 def affine_grid(chance):
     rank = chance.choice([2, 3])
     node = f"y = AffineGrid <align_corners = {chance.randint(0, 1)}> (theta, size)"
-    size = i64([2, 3, *(chance.randint(2, 4) for _ in range(rank))])
+    size = i64([2, 3, *(chance.randint(1, 4) for _ in range(rank))])
     return peer_case(node, {"theta": normal(2, rank, rank + 1)}, opset=20, size=size)
 
 
@@ -156,6 +165,7 @@ def stft(chance):
 
 SWEEPS = [
     resize,
+    nearest_ties,
     crop_and_resize,
     grid_sample,
     affine_grid,
@@ -173,7 +183,7 @@ SWEEPS = [
 @pytest.mark.parametrize("make", SWEEPS)
 def test_sweep(make, write):
     chance = random.Random(make.__name__)
-    folders = [write(make(chance)) for _ in range(200 if make is resize else 30)]
+    folders = [write(make(chance)) for _ in range(200 if make in (resize, nearest_ties) else 30)]
     for backend in ("reference", "cpu"):
         tensortap("test", *folders, "--backend", backend, "--atol", 1e-5)
 

@@ -73,7 +73,8 @@ def test_meanings_that_are_not_kept_are_refused(opset, node, words, write):
 
 
 def test_batched_scan_of_opset_8(write):
-    text = """(float[2,1] start, float[2,3,1] x, float[1] gain) => (float[2,1] end, float[2,3,1] y) {
+    text = """(float[2,1] start, float[2,3,1] x, float[1] gain)
+           => (float[2,1] end, float[2,3,1] y) {
         end, y = Scan("", start, x) <num_scan_inputs = 1, directions = [1],
             body = step (float[1] before, float[1] item) => (float[1] after, float[1] shown) {
                 after = Add(before, item)
