@@ -106,12 +106,16 @@ typedef struct row {
 } row;
 
 static void find_bias(const tap_attention *a, const row *r) {
-    const tap_sequence sequence =
-        a->sequences ? a->sequences[r->batch] : (tap_sequence){a->start, a->key.tokens};
+    int64_t position = a->start + r->token;
+    int64_t length = a->key.tokens;
+    if (a->sequences) {
+        length = a->sequences[r->batch].length;
+        position = tap_min(a->sequences[r->batch].start + r->token, length - 1);
+    }
     for (int64_t k = 0; k < a->key.tokens; k++) {
-        const int64_t age = sequence.start + r->token - k;
-        const bool is_seen = k < sequence.length && (a->behind < 0 || age <= a->behind) &&
-                             (a->ahead < 0 || -age <= a->ahead);
+        const int64_t age = position - k;
+        const bool is_seen =
+            k < length && (a->behind < 0 || age <= a->behind) && (a->ahead < 0 || -age <= a->ahead);
         r->bias[k] = is_seen ? 0 : -INFINITY;
     }
     for (const tap_heads *mask = a->masks; mask < a->masks + TAP_COUNT_OF(a->masks); mask++) {
@@ -139,7 +143,7 @@ static void report(const tap_attention *a, const row *r, tap_score_stage stage) 
 
 static void find_scores(const tap_attention *a, const row *r) {
     const size_t width = (size_t)a->query.width;
-    const double scale = a->scale != 0 ? a->scale : 1 / sqrt((double)width);
+    const double scale = isnan(a->scale) ? 1 / sqrt((double)width) : a->scale;
     const bool reports_hidden = tap_heads_exist(&a->scores) && a->stage < TAP_SCORES_MASKED;
     tap_load_reals(tap_heads_row(&a->query, r->batch, r->head, r->token), width, r->query);
     for (size_t k = 0; k < r->key_count; k++) {

@@ -13,7 +13,8 @@ typedef enum tap_score_stage {
     TAP_SCORES_WEIGHTS,
 } tap_score_stage;
 
-// Where one member of the batch stands among its keys.
+// Where one member of the batch stands among its keys. A query past the last real key is padding,
+// and sees what the last real one does.
 typedef struct tap_sequence {
     int64_t start;  // the position of its first query; may be negative
     int64_t length; // how many keys are real, at most all
@@ -24,7 +25,7 @@ typedef struct tap_attention {
     tap_heads key; // neighbouring query heads share a head of keys and values
     tap_heads value;
     tap_heads output;
-    double scale;   // 0 for the inverse root of the width
+    double scale;   // NaN for the inverse root of the width
     double softcap; // 0 for none
     int64_t behind; // how far from its own position a query sees; negative for no limit
     int64_t ahead;

@@ -1,5 +1,7 @@
 // ONNX's Attention.
 
+#include <math.h>
+
 #include "ops/attend.h"
 #include "ops/operands.h"
 
@@ -103,7 +105,7 @@ const tap_op tap_op_attention = {
     .inputs = {3, 7},
     .outputs = {1, 4},
     .fields = fields,
-    TAP_PARAMS(attention_params, .left_window_size = -1, .right_window_size = -1),
+    TAP_PARAMS(attention_params, .scale = NAN, .left_window_size = -1, .right_window_size = -1),
     .infer = infer,
     .evaluate = evaluate,
 };

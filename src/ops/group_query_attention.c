@@ -1,6 +1,7 @@
 // ONNX Runtime's GroupQueryAttention. Each sequence has its own length, and its new keys and values
 // go right after its old ones, in a cache that may be longer than any sequence.
 
+#include <math.h>
 #include <string.h>
 
 #include "ops/attend.h"
@@ -32,6 +33,8 @@ typedef struct group_params {
     int64_t smooth_softmax;
     float scale;
     float softcap;
+    int k_quant_type;
+    int v_quant_type;
 } group_params;
 
 static tap_status read_operands(const tap_node *node, tap_attention *a) {
@@ -64,7 +67,7 @@ static tap_status describe(const tap_node *node, tap_attention *a) {
     TAP_REQUIRE(params->local_window_size > 0 || params->local_window_size == -1,
                 "attribute 'local_window_size' must be positive, or -1 for no limit");
     *a = (tap_attention){
-        .scale = params->scale,
+        .scale = params->scale != 0 ? params->scale : NAN,
         .softcap = params->softcap,
         .behind = params->local_window_size - 1, // the window includes the query's own position
         .ahead = params->causal ? 0 : -1,
@@ -122,6 +125,11 @@ static tap_status infer(const tap_node *node) {
     return NULL;
 }
 
+// A first prompt has no past, and may end in padding.
+static bool is_first_prompt(const tap_node *node) {
+    return tap_int_at(tap_input(node, TOTAL_LENGTH), 0) == tap_input(node, QUERY)->shape.dims[1];
+}
+
 static tap_status read_sequences(const tap_node *node, tap_attention *a, tap_arena *scratch) {
     const int64_t past = tap_heads_of(tap_optional_input(node, PAST_KEY), 0).tokens;
     const int64_t tokens = a->query.tokens;
@@ -131,23 +139,29 @@ static tap_status read_sequences(const tap_node *node, tap_attention *a, tap_are
         const int64_t last = tap_int_at(tap_input(node, LAST_POSITIONS), b);
         TAP_TRY(
             tap_require_below(node, LAST_POSITIONS, last, tap_min(capacity(node), past + tokens)));
-        // A first prompt has no past, and may end in padding.
-        const bool is_first = tap_int_at(tap_input(node, TOTAL_LENGTH), 0) == tokens;
-        sequences[b] = (tap_sequence){is_first ? 0 : tap_max(last + 1 - tokens, 0), last + 1};
+        const int64_t start = is_first_prompt(node) ? 0 : tap_max(last + 1 - tokens, 0);
+        sequences[b] = (tap_sequence){start, last + 1};
     }
     a->sequences = sequences;
     return NULL;
 }
 
-static tap_status rotate(const tap_node *node, tap_attention *a, tap_arena *scratch) {
+// In a first prompt, the first of the given positions is where every sequence starts.
+static int64_t position_of(const tap_node *node, const tap_attention *a, int64_t b, int64_t token) {
     const tap_tensor *given = tap_optional_input(node, POSITIONS);
-    const size_t tokens = (size_t)a->query.tokens;
-    const size_t count = (size_t)a->query.batch * tokens;
-    int64_t *positions = TAP_NEW(scratch, int64_t, count);
+    if (!given) {
+        return a->sequences[b].start + token;
+    }
+    return is_first_prompt(node) ? tap_min(tap_int_at(given, 0), TAP_MAX_ELEMENTS) + token
+                                 : tap_int_at(given, (size_t)(b * a->query.tokens + token));
+}
+
+static tap_status rotate(const tap_node *node, tap_attention *a, tap_arena *scratch) {
+    const int64_t tokens = a->query.tokens;
+    int64_t *positions = TAP_NEW(scratch, int64_t, (size_t)(a->query.batch * tokens));
     TAP_CHECK_ALLOC(positions);
-    for (size_t i = 0; i < count; i++) {
-        positions[i] =
-            given ? tap_int_at(given, i) : a->sequences[i / tokens].start + (int64_t)(i % tokens);
+    for (int64_t i = 0; i < a->query.batch * tokens; i++) {
+        positions[i] = position_of(node, a, i / tokens, i % tokens);
     }
     tap_rotation rotation = rotation_of(node);
     rotation.positions = positions;
@@ -196,6 +210,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return tap_attend(&a, scratch);
 }
 
+static const char *const quantisations[] = {"NONE", NULL};
+
 static const tap_field fields[] = {
     TAP_REQUIRED_FIELD(group_params, num_heads),
     TAP_REQUIRED_FIELD(group_params, kv_num_heads),
@@ -206,6 +222,8 @@ static const tap_field fields[] = {
     TAP_FIELD(group_params, smooth_softmax),
     TAP_FIELD(group_params, scale),
     TAP_FIELD(group_params, softcap),
+    TAP_CHOICE_FIELD(group_params, k_quant_type, quantisations),
+    TAP_CHOICE_FIELD(group_params, v_quant_type, quantisations),
     // These matter only to inputs and outputs past the supported number.
     TAP_IGNORED_FIELD("qk_output"),
     TAP_IGNORED_FIELD("qk_norm_epsilon"),

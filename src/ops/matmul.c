@@ -80,6 +80,39 @@ int64_t tap_matrix_offset(const tap_product *product, const tap_matrices *operan
     return offset;
 }
 
+typedef struct fused_params {
+    tap_gemm_params gemm; // first, so that the node reads as a Gemm
+    int64_t transBatchA;
+    int64_t transBatchB;
+} fused_params;
+
+// FusedMatMul may store an operand's rows outermost. This moves that axis behind the batch.
+static void move_rows(tap_tensor *tensor, int64_t strides[TAP_MAX_RANK]) {
+    const tap_shape stored = tensor->shape;
+    const tap_view view = tap_tensor_view(tensor);
+    const int last = stored.rank - 1;
+    for (int axis = 0; axis <= last; axis++) {
+        const int source = axis == last ? last : (axis + 1) % last;
+        tensor->shape.dims[axis] = stored.dims[source];
+        strides[axis] = view.strides[source];
+    }
+    tensor->storage.strides = strides;
+}
+
+static tap_status resolve(const tap_node *node, tap_product *product) {
+    const fused_params *fused = node->op == &tap_op_fused_matmul ? node->params : NULL;
+    tap_tensor a = *tap_input(node, 0);
+    tap_tensor b = *tap_input(node, 1);
+    int64_t strides[2][TAP_MAX_RANK];
+    if (fused && fused->transBatchA) {
+        move_rows(&a, strides[0]);
+    }
+    if (fused && fused->transBatchB) {
+        move_rows(&b, strides[1]);
+    }
+    return tap_product_resolve(&a, &b, node->params, product);
+}
+
 static tap_status infer(const tap_node *node) {
     TAP_TRY(tap_require_same_type(node, 1, 0));
     TAP_TRY(tap_require_same_type(node, 2, 0));
@@ -87,7 +120,7 @@ static tap_status infer(const tap_node *node) {
         TAP_TRY(tap_require_rank(node, 1, 2, 2));
     }
     tap_product product;
-    TAP_TRY(tap_product_resolve(tap_input(node, 0), tap_input(node, 1), node->params, &product));
+    TAP_TRY(resolve(node, &product));
     TAP_TRY(tap_require_broadcast(node, 2, &product.result));
     tap_declare(node, 0, tap_input(node, 0)->dtype, &product.result);
     return NULL;
@@ -110,7 +143,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *c = tap_optional_input(node, 2);
     const tap_tensor *y = tap_output(node, 0);
     tap_product p;
-    TAP_TRY(tap_product_resolve(a, b, params, &p));
+    TAP_TRY(resolve(node, &p));
     double *rows = TAP_NEW(scratch, double, p.rows *p.depth);
     double *columns = TAP_NEW(scratch, double, BLOCK *p.depth);
     double *sums = c && params->beta != 0 ? tap_broadcast_reals(c, &y->shape, scratch)
@@ -165,21 +198,6 @@ const tap_op tap_op_gemm = {
     .evaluate = evaluate,
 };
 
-typedef struct fused_params {
-    tap_gemm_params gemm; // first, so that the node reads as a Gemm
-    int64_t transBatchA;
-    int64_t transBatchB;
-} fused_params;
-
-static tap_status infer_fused(const tap_node *node) {
-    const fused_params *params = node->params;
-    if (params->transBatchA || params->transBatchB) {
-        return tap_fail(TAP_UNSUPPORTED, "transBatchA and transBatchB are not supported; export "
-                                         "the model before ONNX Runtime optimises it");
-    }
-    return infer(node);
-}
-
 static const tap_field fused_fields[] = {
     TAP_FIELD(tap_gemm_params, alpha),    TAP_FIELD(tap_gemm_params, transA),
     TAP_FIELD(tap_gemm_params, transB),   TAP_FIELD(fused_params, transBatchA),
@@ -192,6 +210,6 @@ const tap_op tap_op_fused_matmul = {
     .inputs = {2, 2},
     .fields = fused_fields,
     TAP_PARAMS(fused_params, .gemm = {.alpha = 1}),
-    .infer = infer_fused,
+    .infer = infer,
     .evaluate = evaluate,
 };

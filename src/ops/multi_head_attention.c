@@ -1,6 +1,8 @@
 // ONNX Runtime's MultiHeadAttention, and its Attention, which first projects one input to queries,
 // keys and values.
 
+#include <math.h>
+
 #include "ops/attend.h"
 #include "ops/matmul.h"
 #include "ops/operands.h"
@@ -21,9 +23,8 @@ typedef struct head_params {
 } head_params;
 
 static tap_attention start_attention(const head_params *params) {
-    return (tap_attention){.scale = params->scale,
+    return (tap_attention){.scale = params->scale != 0 ? params->scale : NAN,
                            .behind = -1,
-                           .ahead = params->unidirectional ? 0 : -1,
                            .stage = TAP_SCORES_MASKED};
 }
 
@@ -77,6 +78,8 @@ static tap_status attend(const tap_node *node, size_t mask_input, tap_attention 
         bias->view.strides[1] = 0;
         bias->view.strides[2] = rows > 1 ? bias->width : 0;
     }
+    // A lone query is the newest token, however many keys come with it.
+    a->ahead = params->unidirectional && a->query.tokens > 1 ? 0 : -1;
     a->output = tap_heads_of(tap_output(node, 0), a->query.count);
     return tap_attend(a, scratch);
 }
@@ -128,8 +131,15 @@ static tap_status describe_multi_head(const tap_node *node, tap_attention *a) {
 }
 
 static tap_status infer_multi_head(const tap_node *node) {
+    const head_params *params = node->params;
     tap_attention a;
     TAP_TRY(describe_multi_head(node, &a));
+    if (params->unidirectional && a.query.tokens > 1 && a.key.tokens > a.query.tokens) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "'unidirectional' has no defined meaning when '%s' has more tokens than "
+                        "the queries; give the earlier ones as past keys",
+                        node->inputs[KEY]->name);
+    }
     const tap_dtype dtype = tap_input(node, QUERY)->dtype;
     const tap_shape shape = tap_heads_merged_shape(&a.output);
     const int64_t total = a.start + a.key.tokens;
