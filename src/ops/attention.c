@@ -43,7 +43,7 @@ static tap_status describe(const tap_node *node, tap_attention *a) {
 
 static tap_status infer(const tap_node *node) {
     const tap_tensor *q = tap_input(node, QUERY);
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe(node, &a));
     TAP_TRY(tap_require_same_type(node, KEY, QUERY));
     TAP_TRY(tap_require_count(node, KEY_COUNTS, (size_t)a.query.batch));
@@ -76,7 +76,7 @@ static tap_status read_sequences(const tap_node *node, tap_attention *a, tap_are
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe(node, &a));
     TAP_TRY(tap_attention_append(node, PAST_KEY, &a, scratch));
     if (tap_optional_input(node, KEY_COUNTS)) {

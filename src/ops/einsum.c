@@ -174,16 +174,15 @@ static tap_status allocate(const equation *e, const label_set groups[3], operand
     *o = (operand){.labels = groups[0] | groups[1] | groups[2]};
     size_t count = 1;
     for (int group = 2; group >= 0; group--) {
-        const size_t inner = count;
+        sizes[group] = 1;
         for (int label = LABELS - 1; label >= 0; label--) {
             if (groups[group] & only(label)) {
                 o->strides[label] = count;
-                TAP_REQUIRE(e->sizes[label] <= TAP_MAX_ELEMENTS / (int64_t)count,
+                TAP_REQUIRE(!__builtin_mul_overflow(count, e->sizes[label], &count),
                             "a partial product is too large; reorder the operands");
-                count *= (size_t)e->sizes[label];
+                sizes[group] *= (size_t)e->sizes[label];
             }
         }
-        sizes[group] = count / inner;
     }
     o->values = TAP_NEW(scratch, double, count);
     TAP_CHECK_ALLOC(o->values);

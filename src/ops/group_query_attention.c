@@ -102,7 +102,7 @@ static tap_status infer(const tap_node *node) {
     const group_params *params = node->params;
     TAP_REQUIRE(tap_optional_input(node, LAST_POSITIONS) && tap_optional_input(node, TOTAL_LENGTH),
                 "it needs the inputs seqlens_k and total_sequence_length");
-    tap_attention a;
+    tap_attention a = {0};
     int64_t past = 0;
     TAP_TRY(describe(node, &a));
     TAP_TRY(tap_attention_past(node, PAST_KEY, &a, &past));
@@ -194,7 +194,7 @@ static tap_status update_cache(const tap_node *node, size_t part, const tap_sequ
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const group_params *params = node->params;
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe(node, &a));
     TAP_TRY(read_sequences(node, &a, scratch));
     if (params->do_rotary) {

@@ -100,14 +100,15 @@ static void move_rows(tap_tensor *tensor, int64_t strides[TAP_MAX_RANK]) {
 }
 
 static tap_status resolve(const tap_node *node, tap_product *product) {
-    const fused_params *fused = node->op == &tap_op_fused_matmul ? node->params : NULL;
+    const bool is_fused = node->op == &tap_op_fused_matmul;
+    const fused_params *fused = node->params;
     tap_tensor a = *tap_input(node, 0);
     tap_tensor b = *tap_input(node, 1);
     int64_t strides[2][TAP_MAX_RANK];
-    if (fused && fused->transBatchA) {
+    if (is_fused && fused->transBatchA) {
         move_rows(&a, strides[0]);
     }
-    if (fused && fused->transBatchB) {
+    if (is_fused && fused->transBatchB) {
         move_rows(&b, strides[1]);
     }
     return tap_product_resolve(&a, &b, node->params, product);
@@ -142,7 +143,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *b = tap_input(node, 1);
     const tap_tensor *c = tap_optional_input(node, 2);
     const tap_tensor *y = tap_output(node, 0);
-    tap_product p;
+    tap_product p = {0};
     TAP_TRY(resolve(node, &p));
     double *rows = TAP_NEW(scratch, double, p.rows *p.depth);
     double *columns = TAP_NEW(scratch, double, BLOCK *p.depth);

@@ -132,7 +132,7 @@ static tap_status describe_multi_head(const tap_node *node, tap_attention *a) {
 
 static tap_status infer_multi_head(const tap_node *node) {
     const head_params *params = node->params;
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe_multi_head(node, &a));
     if (params->unidirectional && a.query.tokens > 1 && a.key.tokens > a.query.tokens) {
         return tap_fail(TAP_UNSUPPORTED,
@@ -162,7 +162,7 @@ static tap_status add_bias(tap_heads *heads, const double *bias, tap_arena *scra
 }
 
 static tap_status evaluate_multi_head(const tap_node *node, tap_arena *scratch) {
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe_multi_head(node, &a));
     if (tap_optional_input(node, QKV_BIAS)) {
         const double *bias = tap_tensor_reals(tap_input(node, QKV_BIAS), scratch);
@@ -261,7 +261,7 @@ static tap_status infer_projected(const tap_node *node) {
     const int64_t columns = tap_input(node, WEIGHTS)->shape.dims[1];
     TAP_TRY(tap_require_dims(node, WEIGHTS, (tap_shape){2, {x->shape.dims[2], columns}}));
     TAP_TRY(tap_require_count(node, PROJECTION_BIAS, (size_t)columns));
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe_projected(node, NULL, &a));
     TAP_REQUIRE(a.key.width == a.value.width ||
                     (node->output_count == 1 && !tap_optional_input(node, PAST)),
@@ -299,7 +299,7 @@ static double *project(const tap_node *node, tap_arena *scratch) {
 static tap_status evaluate_projected(const tap_node *node, tap_arena *scratch) {
     double *projected = project(node, scratch);
     TAP_CHECK_ALLOC(projected);
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe_projected(node, projected, &a));
     const tap_tensor *past = tap_optional_input(node, PAST);
     const tap_tensor *present = tap_optional_output(node, 1);
