@@ -1,5 +1,7 @@
 // ONNX's Attention.
 
+#include <math.h>
+
 #include "ops/attend.h"
 #include "ops/operands.h"
 
@@ -41,7 +43,7 @@ static tap_status describe(const tap_node *node, tap_attention *a) {
 
 static tap_status infer(const tap_node *node) {
     const tap_tensor *q = tap_input(node, QUERY);
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe(node, &a));
     TAP_TRY(tap_require_same_type(node, KEY, QUERY));
     TAP_TRY(tap_require_count(node, KEY_COUNTS, (size_t)a.query.batch));
@@ -74,7 +76,7 @@ static tap_status read_sequences(const tap_node *node, tap_attention *a, tap_are
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe(node, &a));
     TAP_TRY(tap_attention_append(node, PAST_KEY, &a, scratch));
     if (tap_optional_input(node, KEY_COUNTS)) {
@@ -103,7 +105,7 @@ const tap_op tap_op_attention = {
     .inputs = {3, 7},
     .outputs = {1, 4},
     .fields = fields,
-    TAP_PARAMS(attention_params, .left_window_size = -1, .right_window_size = -1),
+    TAP_PARAMS(attention_params, .scale = NAN, .left_window_size = -1, .right_window_size = -1),
     .infer = infer,
     .evaluate = evaluate,
 };

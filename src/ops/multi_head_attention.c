@@ -1,6 +1,8 @@
 // ONNX Runtime's MultiHeadAttention, and its Attention, which first projects one input to queries,
 // keys and values.
 
+#include <math.h>
+
 #include "ops/attend.h"
 #include "ops/matmul.h"
 #include "ops/operands.h"
@@ -21,9 +23,8 @@ typedef struct head_params {
 } head_params;
 
 static tap_attention start_attention(const head_params *params) {
-    return (tap_attention){.scale = params->scale,
+    return (tap_attention){.scale = params->scale != 0 ? params->scale : NAN,
                            .behind = -1,
-                           .ahead = params->unidirectional ? 0 : -1,
                            .stage = TAP_SCORES_MASKED};
 }
 
@@ -77,6 +78,8 @@ static tap_status attend(const tap_node *node, size_t mask_input, tap_attention 
         bias->view.strides[1] = 0;
         bias->view.strides[2] = rows > 1 ? bias->width : 0;
     }
+    // A lone query is the newest token, however many keys come with it.
+    a->ahead = params->unidirectional && a->query.tokens > 1 ? 0 : -1;
     a->output = tap_heads_of(tap_output(node, 0), a->query.count);
     return tap_attend(a, scratch);
 }
@@ -128,8 +131,15 @@ static tap_status describe_multi_head(const tap_node *node, tap_attention *a) {
 }
 
 static tap_status infer_multi_head(const tap_node *node) {
-    tap_attention a;
+    const head_params *params = node->params;
+    tap_attention a = {0};
     TAP_TRY(describe_multi_head(node, &a));
+    if (params->unidirectional && a.query.tokens > 1 && a.key.tokens > a.query.tokens) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "'unidirectional' has no defined meaning when '%s' has more tokens than "
+                        "the queries; give the earlier ones as past keys",
+                        node->inputs[KEY]->name);
+    }
     const tap_dtype dtype = tap_input(node, QUERY)->dtype;
     const tap_shape shape = tap_heads_merged_shape(&a.output);
     const int64_t total = a.start + a.key.tokens;
@@ -152,7 +162,7 @@ static tap_status add_bias(tap_heads *heads, const double *bias, tap_arena *scra
 }
 
 static tap_status evaluate_multi_head(const tap_node *node, tap_arena *scratch) {
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe_multi_head(node, &a));
     if (tap_optional_input(node, QKV_BIAS)) {
         const double *bias = tap_tensor_reals(tap_input(node, QKV_BIAS), scratch);
@@ -251,7 +261,7 @@ static tap_status infer_projected(const tap_node *node) {
     const int64_t columns = tap_input(node, WEIGHTS)->shape.dims[1];
     TAP_TRY(tap_require_dims(node, WEIGHTS, (tap_shape){2, {x->shape.dims[2], columns}}));
     TAP_TRY(tap_require_count(node, PROJECTION_BIAS, (size_t)columns));
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe_projected(node, NULL, &a));
     TAP_REQUIRE(a.key.width == a.value.width ||
                     (node->output_count == 1 && !tap_optional_input(node, PAST)),
@@ -289,7 +299,7 @@ static double *project(const tap_node *node, tap_arena *scratch) {
 static tap_status evaluate_projected(const tap_node *node, tap_arena *scratch) {
     double *projected = project(node, scratch);
     TAP_CHECK_ALLOC(projected);
-    tap_attention a;
+    tap_attention a = {0};
     TAP_TRY(describe_projected(node, projected, &a));
     const tap_tensor *past = tap_optional_input(node, PAST);
     const tap_tensor *present = tap_optional_output(node, 1);
