@@ -56,6 +56,17 @@ static tap_tensor channels_second(const tap_node *node, const tap_tensor *tensor
     return indexed;
 }
 
+static void set_pool_attributes(const tap_window_params *own, tap_window_params *pool) {
+    pool->auto_pad = own->auto_pad;
+    pool->kernel_shape = own->kernel_shape;
+    pool->strides = own->strides;
+    pool->dilations = own->dilations;
+    pool->pads = own->pads;
+    pool->ceil_mode = own->ceil_mode;
+    pool->count_include_pad = own->count_include_pad;
+}
+
+// The float op keeps its own defaults for whatever the node has no attribute for.
 static tap_status make_params(const tap_node *node, tap_arena *arena, tap_delegate *delegate) {
     const qlinear_params *own = node->params;
     const tap_op *op = delegate->op;
@@ -63,12 +74,13 @@ static tap_status make_params(const tap_node *node, tap_arena *arena, tap_delega
     TAP_CHECK_ALLOC(params);
     delegate->params = params;
     if (op == &tap_op_average_pool) {
-        *(tap_window_params *)params = own->window;
+        set_pool_attributes(&own->window, params);
     } else if (op == &tap_op_leaky_relu) {
         ((tap_activation_params *)params)->alpha = own->alpha;
     } else if (op == &tap_op_softmax) {
-        *(tap_norm_params *)params =
-            (tap_norm_params){.axis = own->axis, .to_last_axis = own->opset < 13};
+        tap_norm_params *norm = params;
+        norm->axis = own->axis;
+        norm->to_last_axis = own->opset < 13;
     } else if (op == &tap_op_concat) {
         const tap_attribute axis = {"axis", TAP_ATTRIBUTE_INT, {.integer = own->axis}};
         return tap_read_attributes(op->fields, &axis, 1, params);
