@@ -8,10 +8,10 @@ option(TENSORTAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSani
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 
-# Every .c file in a listed folder is built, so a new op or kernel needs no line here.
+# Every .c file under a listed folder is built, so a new op or kernel needs no line here.
 function(sources_in variable)
   list(TRANSFORM ARGN APPEND "/*.c")
-  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 

@@ -20,7 +20,7 @@ test-setup:
 test: test-setup release sanitizers
 	$(WITH_ENV) python -m tests.unit.models build/unit_models
 	$(WITH_ENV) ctest --test-dir build/sanitizers --output-on-failure --no-tests=error
-	$(WITH_ENV) pytest -m "not slow"
+	$(WITH_ENV) pytest -n 2 -m "not slow"
 
 test-full: test
 	$(WITH_ENV) pytest -m slow

@@ -1,5 +1,6 @@
 """The list of models, and the cache that they are built into."""
 
+import fcntl
 import shutil
 from functools import partial
 from pathlib import Path
@@ -63,6 +64,9 @@ def build(builder: Builder, folder: Path) -> None:
 def case(name: str) -> Path:
     """The model's case folder, built first if the cache lacks it."""
     folder = cache() / "zoo" / name
-    if not folder.exists():
-        build(BUILDERS[name], folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_name(f".{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run side by side
+        if not folder.exists():
+            build(BUILDERS[name], folder)
     return folder

@@ -1,24 +1,28 @@
-// Checks of element types and of exact shapes, for shape rules.
+// What shape rules demand of their inputs. Each failure names the tensor. An input that is left out
+// passes, except in tap_require_rank.
 
 #ifndef TAP_OPS_CHECKS_H
 #define TAP_OPS_CHECKS_H
 
-#include "ops/rules.h"
+#include "ops/op.h"
 
-// In these four, an input that is left out passes.
-
-// Refuses an input that is not of a float type.
+// The type: that of input `like`, any float, any integer, int8 or uint8, uint8.
+TAP_MUST_USE tap_status tap_require_same_type(const tap_node *node, size_t input, size_t like);
 TAP_MUST_USE tap_status tap_require_reals(const tap_node *node, size_t input);
-// Refuses an input that is neither int8 nor uint8.
+TAP_MUST_USE tap_status tap_require_whole(const tap_node *node, size_t input);
 TAP_MUST_USE tap_status tap_require_byte_codes(const tap_node *node, size_t input);
 TAP_MUST_USE tap_status tap_require_uint8(const tap_node *node, size_t input);
-TAP_MUST_USE tap_status tap_require_exact_shape(const tap_node *node, size_t input,
-                                                const tap_shape *shape);
 
-// Reads an attribute that holds the ONNX number of a float type. 0 leaves `dtype` as it is.
-TAP_MUST_USE tap_status tap_read_float_type(const char *attribute, int64_t number,
-                                            tap_dtype *dtype);
-// Reads a list of sizes, and refuses one that is no shape within the limits.
-TAP_MUST_USE tap_status tap_read_shape_attribute(tap_ints sizes, tap_shape *shape);
+// The shape: this many elements, a rank in this range, exactly this, or one that broadcasts to
+// this.
+TAP_MUST_USE tap_status tap_require_count(const tap_node *node, size_t input, size_t count);
+TAP_MUST_USE tap_status tap_require_rank(const tap_node *node, size_t input, int least, int most);
+TAP_MUST_USE tap_status tap_require_dims(const tap_node *node, size_t input, tap_shape shape);
+TAP_MUST_USE tap_status tap_require_broadcast(const tap_node *node, size_t input,
+                                              const tap_shape *shape);
+
+// Refuses a value, read from an input, that is not from 0 to `limit - 1`.
+TAP_MUST_USE tap_status tap_require_below(const tap_node *node, size_t input, int64_t value,
+                                          int64_t limit);
 
 #endif

@@ -22,46 +22,6 @@ tap_status tap_evaluate_copy(const tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
-tap_status tap_require_same_type(const tap_node *node, size_t input, size_t like) {
-    const tap_value *value = tap_input_value(node, input);
-    const tap_value *other = node->inputs[like];
-    TAP_REQUIRE(!value || value->tensor.dtype == other->tensor.dtype,
-                "'%s' is %s but '%s' is %s; cast one of them", value->name,
-                tap_dtype_name(value->tensor.dtype), other->name,
-                tap_dtype_name(other->tensor.dtype));
-    return NULL;
-}
-
-tap_status tap_require_count(const tap_node *node, size_t input, size_t count) {
-    const tap_value *value = tap_input_value(node, input);
-    TAP_REQUIRE(!value || tap_tensor_count(&value->tensor) == count,
-                "'%s' has shape %s but must have %zu element%s", value->name,
-                tap_shape_text(&value->tensor.shape).chars, count, count == 1 ? "" : "s");
-    return NULL;
-}
-
-tap_status tap_require_rank(const tap_node *node, size_t input, int least, int most) {
-    const tap_value *value = node->inputs[input];
-    const tap_shape *shape = &value->tensor.shape;
-    TAP_REQUIRE(shape->rank >= least && shape->rank <= most,
-                "'%s' has shape %s but its rank must be at %s %d", value->name,
-                tap_shape_text(shape).chars, shape->rank < least ? "least" : "most",
-                shape->rank < least ? least : most);
-    return NULL;
-}
-
-tap_status tap_require_broadcast(const tap_node *node, size_t input, const tap_shape *shape) {
-    const tap_value *value = tap_input_value(node, input);
-    if (value) {
-        tap_shape wide = *shape;
-        TAP_TRY(tap_shape_broadcast(&wide, &value->tensor.shape));
-        TAP_REQUIRE(tap_shape_equal(&wide, shape), "'%s' of shape %s does not broadcast to %s",
-                    value->name, tap_shape_text(&value->tensor.shape).chars,
-                    tap_shape_text(shape).chars);
-    }
-    return NULL;
-}
-
 tap_status tap_read_list(const tap_tensor *tensor, tap_shape *list) {
     *list = (tap_shape){0};
     if (tensor) {
@@ -110,4 +70,27 @@ double *tap_broadcast_reals(const tap_tensor *tensor, const tap_shape *shape, ta
         tap_copy_view(shape, tap_tensor_broadcast(tensor, shape), tap_tensor_view(&wide));
     }
     return wide.data;
+}
+
+double *tap_reals_or_zeros(const tap_node *node, size_t input, size_t count, tap_arena *arena) {
+    const tap_tensor *tensor = tap_optional_input(node, input);
+    return tensor ? tap_tensor_reals(tensor, arena) : TAP_NEW(arena, double, count);
+}
+
+tap_status tap_read_float_type(const char *attribute, int64_t number, tap_dtype *dtype) {
+    if (number) {
+        TAP_TRY(tap_dtype_from_onnx(number, dtype));
+        TAP_REQUIRE(tap_dtype_is_float(*dtype), "attribute '%s' is %s but must be a float type",
+                    attribute, tap_dtype_name(*dtype));
+    }
+    return NULL;
+}
+
+tap_status tap_read_shape_attribute(tap_ints sizes, tap_shape *shape) {
+    TAP_TRY(tap_rank_check(sizes.count));
+    *shape = (tap_shape){.rank = (int)sizes.count};
+    for (size_t axis = 0; axis < sizes.count; axis++) {
+        shape->dims[axis] = sizes.at[axis];
+    }
+    return tap_shape_check(shape);
 }

@@ -3,7 +3,7 @@
 #ifndef TAP_OPS_RULES_H
 #define TAP_OPS_RULES_H
 
-#include "ops/op.h"
+#include "ops/checks.h"
 
 // Sets the type and shape of an output, if the node has it.
 void tap_declare(const tap_node *node, size_t output, tap_dtype dtype, const tap_shape *shape);
@@ -12,19 +12,15 @@ TAP_MUST_USE tap_status tap_infer_same(const tap_node *node);
 // An evaluation: the output is the bytes of the first input.
 TAP_MUST_USE tap_status tap_evaluate_copy(const tap_node *node, tap_arena *scratch);
 
-// Refuses an input whose type differs from that of input `like`. One that is left out passes.
-TAP_MUST_USE tap_status tap_require_same_type(const tap_node *node, size_t input, size_t like);
-// Refuses an input that does not have `count` elements. One that is left out passes.
-TAP_MUST_USE tap_status tap_require_count(const tap_node *node, size_t input, size_t count);
-TAP_MUST_USE tap_status tap_require_rank(const tap_node *node, size_t input, int least, int most);
-// Refuses an input that does not broadcast to `shape`. One that is left out passes.
-TAP_MUST_USE tap_status tap_require_broadcast(const tap_node *node, size_t input,
-                                              const tap_shape *shape);
-
 // Reads a list of at most TAP_MAX_RANK integers into `list->dims`. NULL gives an empty list.
 TAP_MUST_USE tap_status tap_read_list(const tap_tensor *tensor, tap_shape *list);
 // Reads distinct axes of a tensor of `rank` as one bit per axis.
 TAP_MUST_USE tap_status tap_read_axes(const tap_tensor *tensor, int rank, unsigned *axes);
+// Reads an attribute that holds the ONNX number of a float type. 0 leaves `dtype` as it is.
+TAP_MUST_USE tap_status tap_read_float_type(const char *attribute, int64_t number,
+                                            tap_dtype *dtype);
+// Reads a list of sizes, and refuses one that is no shape within the limits.
+TAP_MUST_USE tap_status tap_read_shape_attribute(tap_ints sizes, tap_shape *shape);
 // The only element of an optional input, or `absent`.
 double tap_scalar_input(const tap_node *node, size_t input, double absent);
 
@@ -41,5 +37,7 @@ tap_run tap_lane(const tap_tensor *tensor, tap_lanes lanes, size_t lane);
 
 // A tensor's elements, broadcast to `shape` and widened into the arena. NULL if memory runs out.
 double *tap_broadcast_reals(const tap_tensor *tensor, const tap_shape *shape, tap_arena *arena);
+// An input's elements widened or, if it is left out, `count` zeros. NULL if memory runs out.
+double *tap_reals_or_zeros(const tap_node *node, size_t input, size_t count, tap_arena *arena);
 
 #endif

@@ -1,7 +1,7 @@
 // Folds a BatchNormalization into the weights and bias of the Conv before it.
 
 #include "graph/rewrite.h"
-#include "ops/normalization.h"
+#include "ops/layers/normalization.h"
 #include "passes/passes.h"
 
 static bool is_per_filter(const tap_value *value, size_t filters) {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ops/reduce.h"
+#include "ops/reduction/reduce.h"
 
 tap_node *tap_produced_by(const tap_value *value, const tap_op *op) {
     return value && value->producer && value->producer->op == op ? value->producer : NULL;

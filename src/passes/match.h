@@ -3,7 +3,7 @@
 #ifndef TAP_PASSES_MATCH_H
 #define TAP_PASSES_MATCH_H
 
-#include "ops/normalization.h"
+#include "ops/layers/normalization.h"
 
 // The node that produces `value`, if it is an `op`.
 tap_node *tap_produced_by(const tap_value *value, const tap_op *op);

@@ -5,9 +5,8 @@ import re
 import warnings
 
 import numpy as np
-from onnx.backend.test.case.node import collect_testcases
-
 from onnx import TensorProto, numpy_helper
+from onnx.backend.test.case.node import collect_testcases
 
 LEFT_OUT_DOMAINS = {"ai.onnx.ml", "ai.onnx.preview.training"}
 LEFT_OUT_OPS = re.compile(

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("tests.e2e.program")
+pytest.register_assert_rewrite("tests.e2e.program", "tests.e2e.replay")
 
 
 @pytest.fixture

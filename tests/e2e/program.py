@@ -58,7 +58,11 @@ class Program:
 tensortap = Program("sanitizers")
 release = Program("release")
 
-QNN_TYPES = {0x216: "f2", 0x232: "f4", 0x264: "f8", 0x508: "?", 0x32: "i4", 0x64: "i8"}
+QNN_TYPES = {0x508: "?"} | {
+    kind << 8 | int(str(bits), 16): f"{letter}{bits // 8}"
+    for kind, letter in enumerate("iuf")
+    for bits in (8, 16, 32, 64)
+}
 
 
 def read_dump(folder, execution=0):

@@ -1,9 +1,9 @@
 """Older opsets, model-local functions, and what is said of a model that cannot be loaded."""
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 from tests.cases.kit import Case, f32, i64, normal, peer_case, ramp
 from tests.e2e.program import tensortap
 

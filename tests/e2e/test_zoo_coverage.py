@@ -7,11 +7,9 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from tests.e2e.program import QNN_TYPES, read_dump, release
+from tests.e2e.program import read_dump, release
 from tests.e2e.replay import replay
 from zoo.catalogue import BUILDERS, case
-
-QNN_TYPES.update({0x008: "i1", 0x016: "i2", 0x108: "u1", 0x116: "u2"})
 
 QUANTISED = [name for name in BUILDERS if re.search("-(qdq|int8|q4)", name)]
 FLOAT = [name for name in BUILDERS if name not in QUANTISED]

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backends/cpu/gemm.h"
-#include "ops/window.h"
+#include "ops/layers/window.h"
 
 // With fewer channels than this, one kernel position is too short a segment.
 enum { FEW_CHANNELS = 32 };

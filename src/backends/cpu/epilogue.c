@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "graph/rewrite.h"
-#include "ops/matmul.h"
+#include "ops/layers/matmul.h"
 
 const tap_op tap_op_cpu_conv = {.name = "Conv"};
 const tap_op tap_op_cpu_matmul = {.name = "MatMul"};

@@ -1,7 +1,7 @@
 // Softmax and LayerNormalization along the last axes.
 
 #include "backends/cpu/routine.h"
-#include "ops/normalization.h"
+#include "ops/layers/normalization.h"
 
 typedef struct rows {
     tap_loop loop;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/routine.h"
-#include "ops/movement.h"
+#include "ops/shaping/movement.h"
 
 // The copy is a batch of blocks. If input and output share their innermost axis, a block is one
 // line of `rows` elements; if not, it is a matrix that is transposed.

@@ -1,6 +1,6 @@
 // Activations and other element-wise maths with one input.
 
-#include "ops/unary.h"
+#include "ops/elementwise/unary.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 // Pools and depthwise convolution: each output pixel comes from a list of whole input pixels.
 
-#include "ops/window.h"
+#include "ops/layers/window.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "backends/qnn/lowering.h"
-#include "ops/unary.h"
+#include "ops/elementwise/unary.h"
 
 static tap_status lower_directly(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;

@@ -1,5 +1,5 @@
 #include "backends/qnn/lowering.h"
-#include "ops/matmul.h"
+#include "ops/layers/matmul.h"
 
 static bool is_fully_connected(const tap_node *node) {
     const tap_gemm_params *params = node->params;
@@ -52,8 +52,10 @@ static tap_status add_matmul(tap_qnn_builder *b, tap_value *y) {
 }
 
 static bool is_bias(const tap_value *c, const tap_tensor *y) {
-    const tap_shape shape = tap_shape_pad(&c->tensor.shape, 2);
-    return tap_is_constant(c) && shape.dims[0] == 1 && shape.dims[1] == y->shape.dims[1];
+    const tap_shape shape = tap_shape_pad(&c->tensor.shape, 1);
+    const int64_t columns = y->shape.dims[y->shape.rank - 1];
+    return tap_is_constant(c) && shape.dims[shape.rank - 1] == columns &&
+           tap_shape_count(&shape) == (size_t)columns;
 }
 
 static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {

@@ -1,5 +1,5 @@
 #include "backends/qnn/lowering.h"
-#include "ops/movement.h"
+#include "ops/shaping/movement.h"
 
 static tap_status lower_view(tap_qnn_builder *b, const tap_lowering *self) {
     return tap_qnn_add(b, &(tap_qnn_op){self->type, {b->node->inputs[0]}, b->node->outputs[0]});

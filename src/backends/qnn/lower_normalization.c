@@ -1,8 +1,8 @@
 // Softmax, LayerNormalization and ReduceMean.
 
 #include "backends/qnn/lowering.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
+#include "ops/layers/normalization.h"
+#include "ops/reduction/reduce.h"
 
 // HTP works along the last axis only, of at most four.
 static tap_shape as_rows(const tap_node *node) {

@@ -1,7 +1,7 @@
 // Conv and the pools. One spatial axis is treated as an image of height 1.
 
 #include "backends/qnn/lowering.h"
-#include "ops/window.h"
+#include "ops/layers/window.h"
 
 static tap_status window_of(const tap_node *node, tap_window *window) {
     return node->op == &tap_op_conv ? tap_conv_window(node, node->params, window)

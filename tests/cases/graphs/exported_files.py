@@ -1,8 +1,8 @@
 """Files as exporters write them."""
 
 import numpy as np
-
 from onnx import TensorProto
+
 from tests.cases.graphs.registry import case
 from tests.cases.kit import Case, f32
 

@@ -1,0 +1,329 @@
+// ONNX Runtime's MultiHeadAttention, and its Attention, which first projects one input to queries,
+// keys and values.
+
+#include <math.h>
+
+#include "ops/attention/attend.h"
+#include "ops/layers/matmul.h"
+#include "ops/rules.h"
+
+// The inputs of MultiHeadAttention, and those of Attention.
+enum { QUERY, KEY, VALUE, QKV_BIAS, KEY_MASK, SCORE_BIAS, PAST_KEY };
+enum { SOURCE, WEIGHTS, PROJECTION_BIAS, MASK_INDEX, PAST };
+enum { SCORES = 3 };
+
+typedef struct head_params {
+    int64_t num_heads;
+    int64_t unidirectional;
+    float scale;
+    float mask_filter_value;
+    tap_ints qkv_hidden_sizes;
+    int64_t do_rotary;
+    int64_t past_present_share_buffer;
+} head_params;
+
+static tap_attention start_attention(const head_params *params) {
+    return (tap_attention){.scale = params->scale != 0 ? params->scale : NAN,
+                           .behind = -1,
+                           .stage = TAP_SCORES_MASKED};
+}
+
+// A padding mask gives each sequence's end, or its ends and then its starts, or a flag for each
+// key, or a flag for each query and key.
+static tap_status check_masks(const tap_node *node, size_t input, tap_attention *a) {
+    const tap_tensor *mask = tap_optional_input(node, input);
+    const int64_t batch = a->query.batch;
+    const int64_t total = a->start + a->key.tokens;
+    if (mask) {
+        const tap_shape forms[] = {
+            {1, {mask->shape.dims[0] == batch ? batch : 2 * batch}},
+            {2, {batch, total}},
+            {3, {batch, a->query.tokens, total}},
+        };
+        TAP_TRY(tap_require_rank(node, input, 1, 3));
+        TAP_TRY(tap_require_dims(node, input, forms[mask->shape.rank - 1]));
+    }
+    TAP_TRY(tap_attention_mask(node, SCORE_BIAS, &a->query, &a->masks[0]));
+    TAP_REQUIRE(!tap_optional_input(node, SCORE_BIAS) || a->masks[0].width == total,
+                "'%s' must cover exactly %lld keys", node->inputs[SCORE_BIAS]->name,
+                (long long)total);
+    return NULL;
+}
+
+static bool is_padding(const tap_tensor *mask, const tap_heads *heads, int64_t index) {
+    if (mask->shape.rank > 1) {
+        return tap_int_at(mask, (size_t)index) <= 0;
+    }
+    const int64_t b = index / heads->width;
+    const int64_t key = index % heads->width;
+    const bool has_starts = mask->shape.dims[0] > heads->batch;
+    return key >= tap_int_at(mask, (size_t)b) ||
+           (has_starts && key < tap_int_at(mask, (size_t)(heads->batch + b)));
+}
+
+// Padding lowers a score by a finite amount, so a sequence that is all padding still has a result.
+static tap_status attend(const tap_node *node, size_t mask_input, tap_attention *a,
+                         tap_arena *scratch) {
+    const head_params *params = node->params;
+    const tap_tensor *mask = tap_optional_input(node, mask_input);
+    if (mask) {
+        const int64_t rows = mask->shape.rank == 3 ? a->query.tokens : 1;
+        tap_heads *bias = &a->masks[1];
+        *bias = (tap_heads){a->query.batch, 1, rows, a->key.tokens};
+        TAP_TRY(tap_heads_allocate(bias, scratch));
+        double *values = bias->view.data;
+        for (int64_t i = 0; i < bias->batch * rows * bias->width; i++) {
+            values[i] = is_padding(mask, bias, i) ? params->mask_filter_value : 0;
+        }
+        bias->view.strides[1] = 0;
+        bias->view.strides[2] = rows > 1 ? bias->width : 0;
+    }
+    // A lone query is the newest token, however many keys come with it.
+    a->ahead = params->unidirectional && a->query.tokens > 1 ? 0 : -1;
+    a->output = tap_heads_of(tap_output(node, 0), a->query.count);
+    return tap_attend(a, scratch);
+}
+
+// One of the `parts` of an input of shape [batch, tokens, heads, parts, width].
+static tap_status unpack(const tap_node *node, size_t input, int64_t parts, int64_t part,
+                         tap_heads *heads) {
+    const head_params *params = node->params;
+    const tap_tensor *packed = tap_input(node, input);
+    const int64_t *dims = packed->shape.dims;
+    TAP_TRY(tap_require_rank(node, input, 5, 5));
+    TAP_TRY(tap_require_dims(
+        node, input, (tap_shape){5, {dims[0], dims[1], params->num_heads, parts, dims[4]}}));
+    const tap_view all = tap_tensor_view(packed);
+    const tap_view view = {
+        all.dtype, all.data, part * dims[4], {all.strides[0], all.strides[2], all.strides[1], 1}};
+    *heads = (tap_heads){dims[0], dims[2], dims[1], dims[4], view};
+    return NULL;
+}
+
+static tap_status read_operands(const tap_node *node, tap_attention *a) {
+    const head_params *params = node->params;
+    if (!tap_optional_input(node, KEY)) {
+        TAP_TRY(unpack(node, QUERY, 3, 0, &a->query));
+        TAP_TRY(unpack(node, QUERY, 3, 1, &a->key));
+        return unpack(node, QUERY, 3, 2, &a->value);
+    }
+    TAP_TRY(tap_input_heads(node, QUERY, params->num_heads, &a->query));
+    if (!tap_optional_input(node, VALUE)) {
+        TAP_TRY(unpack(node, KEY, 2, 0, &a->key));
+        return unpack(node, KEY, 2, 1, &a->value);
+    }
+    TAP_TRY(tap_input_heads(node, KEY, params->num_heads, &a->key));
+    return tap_input_heads(node, VALUE, params->num_heads, &a->value);
+}
+
+static int64_t hidden_size(const tap_heads *heads) {
+    return heads->count * heads->width;
+}
+
+static tap_status describe_multi_head(const tap_node *node, tap_attention *a) {
+    *a = start_attention(node->params);
+    TAP_TRY(read_operands(node, a));
+    TAP_TRY(tap_attention_fit(node, a));
+    TAP_TRY(tap_attention_past(node, PAST_KEY, a, &a->start));
+    const int64_t biases = hidden_size(&a->query) + hidden_size(&a->key) + hidden_size(&a->value);
+    TAP_TRY(tap_require_count(node, QKV_BIAS, (size_t)biases));
+    return check_masks(node, KEY_MASK, a);
+}
+
+static tap_status infer_multi_head(const tap_node *node) {
+    const head_params *params = node->params;
+    tap_attention a = {0};
+    TAP_TRY(describe_multi_head(node, &a));
+    if (params->unidirectional && a.query.tokens > 1 && a.key.tokens > a.query.tokens) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "'unidirectional' has no defined meaning when '%s' has more tokens than "
+                        "the queries; give the earlier ones as past keys",
+                        node->inputs[KEY]->name);
+    }
+    const tap_dtype dtype = tap_input(node, QUERY)->dtype;
+    const tap_shape shape = tap_heads_merged_shape(&a.output);
+    const int64_t total = a.start + a.key.tokens;
+    tap_declare(node, 0, dtype, &shape);
+    tap_declare_present(node, &a, total);
+    tap_declare(node, SCORES, dtype,
+                &(tap_shape){4, {a.query.batch, a.query.count, a.query.tokens, total}});
+    return NULL;
+}
+
+static tap_status add_bias(tap_heads *heads, const double *bias, tap_arena *scratch) {
+    TAP_TRY(tap_heads_widen(heads, scratch));
+    double *values = heads->view.data;
+    for (int64_t row = 0; row < heads->batch * heads->count * heads->tokens; row++) {
+        const int64_t head = row / heads->tokens % heads->count;
+        tap_add_scaled(values + row * heads->width, 1, bias + head * heads->width,
+                       (size_t)heads->width);
+    }
+    return NULL;
+}
+
+static tap_status evaluate_multi_head(const tap_node *node, tap_arena *scratch) {
+    tap_attention a = {0};
+    TAP_TRY(describe_multi_head(node, &a));
+    if (tap_optional_input(node, QKV_BIAS)) {
+        const double *bias = tap_tensor_reals(tap_input(node, QKV_BIAS), scratch);
+        TAP_CHECK_ALLOC(bias);
+        TAP_TRY(add_bias(&a.query, bias, scratch));
+        // Keys and values of rank 4 come from a cache, and have had their bias.
+        if (!node->inputs[KEY] || tap_input(node, KEY)->shape.rank != 4) {
+            bias += hidden_size(&a.query);
+            TAP_TRY(add_bias(&a.key, bias, scratch));
+            TAP_TRY(add_bias(&a.value, bias + hidden_size(&a.key), scratch));
+        }
+    }
+    TAP_TRY(tap_attention_append(node, PAST_KEY, &a, scratch));
+    a.scores = tap_heads_of(tap_optional_output(node, SCORES), 0);
+    return attend(node, KEY_MASK, &a, scratch);
+}
+
+#define HEAD_FIELDS                                                                                \
+    TAP_REQUIRED_FIELD(head_params, num_heads), TAP_FIELD(head_params, unidirectional),            \
+        TAP_FIELD(head_params, scale), TAP_FIELD(head_params, mask_filter_value)
+
+const tap_op tap_op_multi_head_attention = {
+    .name = "MultiHeadAttention",
+    .domain = "com.microsoft",
+    .inputs = {1, 8},
+    .outputs = {1, 4},
+    .fields = (const tap_field[]){HEAD_FIELDS, {0}},
+    TAP_PARAMS(head_params, .mask_filter_value = -10000),
+    .infer = infer_multi_head,
+    .evaluate = evaluate_multi_head,
+};
+
+// Sees queries, keys and values side by side in the rows of `projected`, which may be NULL.
+static tap_status split_projection(const tap_node *node, double *projected, tap_attention *a) {
+    const head_params *params = node->params;
+    const tap_ints sizes = params->qkv_hidden_sizes;
+    const int64_t *dims = tap_input(node, SOURCE)->shape.dims;
+    const int64_t columns = tap_input(node, WEIGHTS)->shape.dims[1];
+    const int64_t count = params->num_heads;
+    TAP_TRY(tap_shape_check(&(tap_shape){3, {dims[0], dims[1], columns}}));
+    TAP_REQUIRE(!sizes.count || sizes.count == 3, "attribute 'qkv_hidden_sizes' needs 3 values");
+    tap_heads *parts[] = {&a->query, &a->key, &a->value};
+    int64_t first = 0;
+    for (size_t i = 0; i < TAP_COUNT_OF(parts); i++) {
+        const int64_t size = sizes.count ? sizes.at[i] : columns / 3;
+        TAP_REQUIRE(
+            count > 0 && size > 0 && size <= columns - first && size % count == 0 &&
+                (i < 2 || first + size == columns),
+            "the %lld columns of '%s' do not divide into queries, keys and values of %lld heads",
+            (long long)columns, node->inputs[WEIGHTS]->name, (long long)count);
+        const tap_view view = {
+            TAP_FLOAT64, projected, first, {dims[1] * columns, size / count, columns, 1}};
+        *parts[i] = (tap_heads){dims[0], count, dims[1], size / count, view};
+        first += size;
+    }
+    return NULL;
+}
+
+// Keys and values share one cache, as its two halves.
+static tap_shape cache_shape(const tap_heads *key, int64_t tokens) {
+    return (tap_shape){5, {2, key->batch, key->count, tokens, key->width}};
+}
+
+static tap_heads cache_half(const tap_tensor *cache, int64_t half) {
+    if (!cache) {
+        return (tap_heads){0};
+    }
+    const int64_t *dims = cache->shape.dims;
+    tap_tensor both = *cache;
+    both.shape = (tap_shape){4, {2 * dims[1], dims[2], dims[3], dims[4]}};
+    return tap_heads_batch(tap_heads_of(&both, 0), half * dims[1], dims[1]);
+}
+
+static tap_status describe_projected(const tap_node *node, double *projected, tap_attention *a) {
+    *a = start_attention(node->params);
+    TAP_TRY(split_projection(node, projected, a));
+    TAP_TRY(tap_attention_fit(node, a));
+    if (tap_optional_input(node, PAST)) {
+        TAP_TRY(tap_require_rank(node, PAST, 5, 5));
+        a->start = tap_input(node, PAST)->shape.dims[3];
+        TAP_TRY(tap_require_dims(node, PAST, cache_shape(&a->key, a->start)));
+    }
+    return check_masks(node, MASK_INDEX, a);
+}
+
+static tap_status infer_projected(const tap_node *node) {
+    const head_params *params = node->params;
+    if (params->do_rotary || params->past_present_share_buffer) {
+        return tap_fail(
+            TAP_UNSUPPORTED,
+            "'do_rotary' and 'past_present_share_buffer' are not supported; export without them");
+    }
+    TAP_TRY(tap_require_rank(node, SOURCE, 3, 3));
+    TAP_TRY(tap_require_rank(node, WEIGHTS, 2, 2));
+    const tap_tensor *x = tap_input(node, SOURCE);
+    const int64_t columns = tap_input(node, WEIGHTS)->shape.dims[1];
+    TAP_TRY(tap_require_dims(node, WEIGHTS, (tap_shape){2, {x->shape.dims[2], columns}}));
+    TAP_TRY(tap_require_count(node, PROJECTION_BIAS, (size_t)columns));
+    tap_attention a = {0};
+    TAP_TRY(describe_projected(node, NULL, &a));
+    TAP_REQUIRE(a.key.width == a.value.width ||
+                    (node->output_count == 1 && !tap_optional_input(node, PAST)),
+                "a cache needs keys and values of one width; check 'qkv_hidden_sizes'");
+    const tap_shape shape = tap_heads_merged_shape(&a.output);
+    const tap_shape present = cache_shape(&a.key, a.start + a.key.tokens);
+    tap_declare(node, 0, x->dtype, &shape);
+    tap_declare(node, 1, x->dtype, &present);
+    return NULL;
+}
+
+// NULL if memory runs out.
+static double *project(const tap_node *node, tap_arena *scratch) {
+    const tap_tensor *weights = tap_input(node, WEIGHTS);
+    const size_t rows = tap_shape_span(&tap_input(node, SOURCE)->shape, 0, 2);
+    const tap_lanes columns = tap_lanes_of(&weights->shape, 0, 1);
+    const size_t count = rows * columns.inner;
+    const double *x = tap_tensor_reals(tap_input(node, SOURCE), scratch);
+    const double *bias = tap_reals_or_zeros(node, PROJECTION_BIAS, columns.inner, scratch);
+    double *column = TAP_NEW(scratch, double, columns.extent);
+    double *y = TAP_NEW(scratch, double, count);
+    if (!x || !bias || !column || !y) {
+        return NULL;
+    }
+    for (size_t c = 0; c < columns.inner; c++) {
+        tap_load_reals(tap_lane(weights, columns, c), columns.extent, column);
+        for (size_t r = 0; r < rows; r++) {
+            y[r * columns.inner + c] =
+                bias[c] + tap_dot(x + r * columns.extent, column, columns.extent);
+        }
+    }
+    return y;
+}
+
+static tap_status evaluate_projected(const tap_node *node, tap_arena *scratch) {
+    double *projected = project(node, scratch);
+    TAP_CHECK_ALLOC(projected);
+    tap_attention a = {0};
+    TAP_TRY(describe_projected(node, projected, &a));
+    const tap_tensor *past = tap_optional_input(node, PAST);
+    const tap_tensor *present = tap_optional_output(node, 1);
+    TAP_TRY(tap_append_heads(cache_half(past, 0), cache_half(present, 0), &a.key, scratch));
+    TAP_TRY(tap_append_heads(cache_half(past, 1), cache_half(present, 1), &a.value, scratch));
+    return attend(node, MASK_INDEX, &a, scratch);
+}
+
+static const tap_field projected_fields[] = {
+    HEAD_FIELDS,
+    TAP_FIELD(head_params, qkv_hidden_sizes),
+    TAP_FIELD(head_params, do_rotary),
+    TAP_FIELD(head_params, past_present_share_buffer),
+    TAP_IGNORED_FIELD("rotary_embedding_dim"),
+    {0},
+};
+
+const tap_op tap_op_microsoft_attention = {
+    .name = "Attention",
+    .domain = "com.microsoft",
+    .inputs = {2, 6},
+    .outputs = {1, 2},
+    .fields = projected_fields,
+    TAP_PARAMS(head_params, .mask_filter_value = -10000),
+    .infer = infer_projected,
+    .evaluate = evaluate_projected,
+};

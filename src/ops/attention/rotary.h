@@ -1,0 +1,22 @@
+// Rotary position embedding: pairs of a head's elements turn by angles that depend on the token.
+
+#ifndef TAP_OPS_ATTENTION_ROTARY_H
+#define TAP_OPS_ATTENTION_ROTARY_H
+
+#include "ops/attention/heads.h"
+
+typedef struct tap_rotation {
+    size_t cosines; // the input that holds them, a row for each position; the sines are the next
+    int64_t pairs;  // how many turn; the rest of the head stays
+    bool is_interleaved;      // a pair is two neighbours, rather than one element from each half
+    const int64_t *positions; // [batch, tokens]
+} tap_rotation;
+
+// Refuses tables that differ or are too narrow, and more pairs than `heads` has.
+TAP_MUST_USE tap_status tap_rotation_check(const tap_node *node, const tap_rotation *rotation,
+                                           const tap_heads *heads);
+// Replaces `heads` by a rotated copy. Refuses a position that the tables lack.
+TAP_MUST_USE tap_status tap_rotate(const tap_node *node, const tap_rotation *rotation,
+                                   tap_heads *heads, tap_arena *scratch);
+
+#endif

@@ -1,0 +1,34 @@
+// Pieces that the ops which resample or crop images share.
+
+#ifndef TAP_OPS_IMAGE_IMAGE_H
+#define TAP_OPS_IMAGE_IMAGE_H
+
+#include "ops/rules.h"
+
+typedef enum tap_filter {
+    TAP_FILTER_NEAREST,
+    TAP_FILTER_LINEAR,
+    TAP_FILTER_CUBIC,
+} tap_filter;
+
+extern const char *const tap_filter_names[];
+
+// The distance from which a linear or cubic filter gives no weight.
+static inline int tap_filter_radius(int filter) {
+    return filter == TAP_FILTER_CUBIC ? 2 : 1;
+}
+
+// The weight that a linear or cubic filter gives a pixel. `a` is the free parameter of Keys's
+// cubic.
+double tap_filter_weight(int filter, double distance, double a);
+
+// Reads an `axes` attribute into `axes->dims`, in its order. An empty one means every axis.
+TAP_MUST_USE tap_status tap_list_axes(tap_ints given, int rank, tap_shape *axes);
+
+// The elements of a tensor [batch, channels, ...], widened into the arena with the channels of each
+// pixel side by side. NULL if memory runs out.
+double *tap_load_pixels(const tap_tensor *images, tap_arena *arena);
+// Sets the channels of one pixel, which is counted through the whole batch.
+void tap_store_pixel(const tap_tensor *images, size_t pixel, const double *channels);
+
+#endif

@@ -1,0 +1,20 @@
+// The activations that recurrent ops name in their attributes.
+
+#ifndef TAP_OPS_LAYERS_GATE_H
+#define TAP_OPS_LAYERS_GATE_H
+
+#include "ops/rules.h"
+
+typedef struct tap_gate {
+    int kind;
+    double alpha;
+    double beta;
+} tap_gate;
+
+// Finds an activation by its name, in any case. If it has an alpha or a beta, it takes that from
+// the front of the list, or its default once the list is empty.
+TAP_MUST_USE tap_status tap_gate_find(const char *name, tap_floats *alphas, tap_floats *betas,
+                                      tap_gate *gate);
+double tap_gate_apply(const tap_gate *gate, double x);
+
+#endif

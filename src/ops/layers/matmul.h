@@ -1,0 +1,44 @@
+// Matrix products.
+
+#ifndef TAP_OPS_LAYERS_MATMUL_H
+#define TAP_OPS_LAYERS_MATMUL_H
+
+#include "ops/rules.h"
+
+// The parameters of Gemm, and of MatMul, which keeps the defaults. Named as in ONNX.
+typedef struct tap_gemm_params {
+    float alpha;
+    float beta;
+    int64_t transA;
+    int64_t transB;
+} tap_gemm_params;
+
+// Where an operand's matrices lie, in elements.
+typedef struct tap_matrices {
+    int64_t batch_strides[TAP_MAX_RANK]; // 0 along a batch axis that is broadcast
+    int64_t row_stride;
+    int64_t column_stride;
+} tap_matrices;
+
+// A batch of [rows, depth] x [depth, columns] products.
+typedef struct tap_product {
+    tap_shape batch;
+    size_t rows;
+    size_t columns;
+    size_t depth;
+    tap_matrices a;
+    tap_matrices b;
+    tap_shape result;
+} tap_product;
+
+// Follows NumPy's matmul for vectors and batches. Transposing a vector changes nothing.
+TAP_MUST_USE tap_status tap_product_resolve(const tap_tensor *a, const tap_tensor *b,
+                                            const tap_gemm_params *params, tap_product *product);
+// The offset of the matrix that one product of the batch reads.
+int64_t tap_matrix_offset(const tap_product *product, const tap_matrices *operand, size_t index);
+
+double tap_dot(const double *a, const double *b, size_t count);
+// Adds `factor * x` to `sums`.
+void tap_add_scaled(double *sums, double factor, const double *x, size_t count);
+
+#endif

@@ -1,0 +1,289 @@
+// RNN, GRU and LSTM: one loop over directions, sequences and time, around three kinds of cell.
+
+#include <math.h>
+#include <string.h>
+
+#include "ops/layers/gate.h"
+#include "ops/layers/matmul.h"
+#include "ops/rules.h"
+
+enum { X, WEIGHTS, RECURRENCE, BIAS, LENGTHS, INITIAL_STATE, INITIAL_MEMORY, PEEPHOLES };
+enum { Y, FINAL_STATE, FINAL_MEMORY };
+enum { FORWARD, REVERSE, BIDIRECTIONAL };
+enum { MOST_ACTIVATIONS = 3 };
+
+typedef struct recurrent_params {
+    tap_strings activations;
+    tap_floats activation_alpha;
+    tap_floats activation_beta;
+    float clip;
+    int direction;
+    int64_t hidden_size;
+    int64_t layout;
+    int64_t input_forget;
+    int64_t linear_before_reset;
+} recurrent_params;
+
+// One direction's weights, and the state of one sequence.
+typedef struct cell {
+    const recurrent_params *params;
+    size_t size;
+    const tap_gate *activations;
+    const double *recurrence; // [gates * size, size]
+    const double *recurrence_bias;
+    const double *peepholes;
+    double *sums; // for each gate, what the step's input adds
+    double *state;
+    double *memory; // LSTM's cell state, and working room for GRU
+} cell;
+
+// The `detail` of an op.
+typedef struct cell_kind {
+    int64_t gates;
+    size_t activation_count;
+    const char *activations[MOST_ACTIVATIONS];
+    void (*step)(const cell *c);
+} cell_kind;
+
+static double recur(const cell *c, size_t row, const double *state) {
+    return tap_dot(c->recurrence + row * c->size, state, c->size) + c->recurrence_bias[row];
+}
+
+static void add_recurrence(const cell *c, size_t gates) {
+    for (size_t row = 0; row < gates * c->size; row++) {
+        c->sums[row] += recur(c, row, c->state);
+    }
+}
+
+static double activate(const cell *c, size_t which, double x) {
+    const double clip = c->params->clip;
+    return tap_gate_apply(&c->activations[which], fabs(x) > clip ? copysign(clip, x) : x);
+}
+
+static void step_rnn(const cell *c) {
+    add_recurrence(c, 1);
+    for (size_t i = 0; i < c->size; i++) {
+        c->state[i] = activate(c, 0, c->sums[i]);
+    }
+}
+
+static void step_gru(const cell *c) {
+    const size_t n = c->size;
+    double *update = c->sums;
+    double *reset = c->sums + n;
+    double *candidate = c->sums + 2 * n;
+    add_recurrence(c, 2);
+    for (size_t i = 0; i < n; i++) {
+        update[i] = activate(c, 0, update[i]);
+        reset[i] = activate(c, 0, reset[i]);
+        c->memory[i] = reset[i] * c->state[i];
+    }
+    for (size_t i = 0; i < n; i++) {
+        candidate[i] += c->params->linear_before_reset ? reset[i] * recur(c, 2 * n + i, c->state)
+                                                       : recur(c, 2 * n + i, c->memory);
+    }
+    for (size_t i = 0; i < n; i++) {
+        c->state[i] = (1 - update[i]) * activate(c, 1, candidate[i]) + update[i] * c->state[i];
+    }
+}
+
+// Gates and peepholes are stored in the order input, output, forget.
+static void step_lstm(const cell *c) {
+    const size_t n = c->size;
+    add_recurrence(c, 4);
+    for (size_t i = 0; i < n; i++) {
+        const double *sum = c->sums + i;
+        const double *peephole = c->peepholes + i;
+        const double old = c->memory[i];
+        const double input = activate(c, 0, sum[0] + peephole[0] * old);
+        const double forget = c->params->input_forget
+                                  ? 1 - input
+                                  : activate(c, 0, sum[2 * n] + peephole[2 * n] * old);
+        c->memory[i] = forget * old + input * activate(c, 1, sum[3 * n]);
+        const double output = activate(c, 0, sum[n] + peephole[n] * c->memory[i]);
+        c->state[i] = output * tap_gate_apply(&c->activations[2], c->memory[i]);
+    }
+}
+
+typedef struct layer {
+    int64_t steps;
+    int64_t batch;
+    int64_t directions;
+    int64_t features;
+    int64_t size;
+    tap_gate activations[2][MOST_ACTIVATIONS];
+} layer;
+
+static tap_status describe(const tap_node *node, layer *l) {
+    const recurrent_params *params = node->params;
+    const cell_kind *kind = node->op->detail;
+    TAP_TRY(tap_require_rank(node, X, 3, 3));
+    TAP_TRY(tap_require_rank(node, RECURRENCE, 3, 3));
+    const int64_t *dims = tap_input(node, X)->shape.dims;
+    *l = (layer){
+        .steps = dims[params->layout ? 1 : 0],
+        .batch = dims[params->layout ? 0 : 1],
+        .directions = params->direction == BIDIRECTIONAL ? 2 : 1,
+        .features = dims[2],
+        .size = tap_input(node, RECURRENCE)->shape.dims[2],
+    };
+    const tap_strings names = params->activations;
+    const size_t each = kind->activation_count;
+    const size_t needed = (size_t)l->directions * each;
+    TAP_REQUIRE(!names.count || names.count >= needed, "attribute 'activations' needs %zu names",
+                needed);
+    tap_floats alphas = params->activation_alpha;
+    tap_floats betas = params->activation_beta;
+    for (size_t i = 0; i < needed; i++) {
+        const char *name = names.count ? names.at[i] : kind->activations[i % each];
+        TAP_TRY(tap_gate_find(name, &alphas, &betas, &l->activations[i / each][i % each]));
+    }
+    return NULL;
+}
+
+static tap_status infer(const tap_node *node) {
+    const recurrent_params *params = node->params;
+    const cell_kind *kind = node->op->detail;
+    layer l = {0};
+    TAP_TRY(describe(node, &l));
+    TAP_REQUIRE(!params->hidden_size || params->hidden_size == l.size,
+                "'hidden_size' is %lld, but '%s' is for %lld", (long long)params->hidden_size,
+                node->inputs[RECURRENCE]->name, (long long)l.size);
+    TAP_REQUIRE(params->clip > 0, "attribute 'clip' must be positive");
+    const int64_t rows = kind->gates * l.size;
+    const tap_shape state = params->layout ? (tap_shape){3, {l.batch, l.directions, l.size}}
+                                           : (tap_shape){3, {l.directions, l.batch, l.size}};
+    const tap_shape y = params->layout ? (tap_shape){4, {l.batch, l.steps, l.directions, l.size}}
+                                       : (tap_shape){4, {l.steps, l.directions, l.batch, l.size}};
+    TAP_TRY(tap_require_dims(node, WEIGHTS, (tap_shape){3, {l.directions, rows, l.features}}));
+    TAP_TRY(tap_require_dims(node, RECURRENCE, (tap_shape){3, {l.directions, rows, l.size}}));
+    TAP_TRY(tap_require_dims(node, BIAS, (tap_shape){2, {l.directions, 2 * rows}}));
+    TAP_TRY(tap_require_count(node, LENGTHS, (size_t)l.batch));
+    TAP_TRY(tap_require_dims(node, INITIAL_STATE, state));
+    TAP_TRY(tap_require_dims(node, INITIAL_MEMORY, state));
+    TAP_TRY(tap_require_dims(node, PEEPHOLES, (tap_shape){2, {l.directions, 3 * l.size}}));
+    for (size_t i = 0; i < node->output_count; i++) {
+        tap_declare(node, i, tap_input(node, X)->dtype, i == Y ? &y : &state);
+    }
+    return NULL;
+}
+
+// The node's operands in doubles, with zeros for those that it leaves out.
+typedef struct operands {
+    const double *x;
+    const double *weights;
+    const double *recurrence;
+    const double *bias;
+    const double *peepholes;
+    double *states;
+    double *memories;
+    double *sums;
+    double *y;
+} operands;
+
+static void run_sequence(const tap_node *node, const layer *l, const operands *o, int64_t direction,
+                         int64_t b, int64_t length) {
+    const recurrent_params *params = node->params;
+    const cell_kind *kind = node->op->detail;
+    const int64_t rows = kind->gates * l->size;
+    const int64_t slot = params->layout ? b * l->directions + direction : direction * l->batch + b;
+    const double *weights = o->weights + direction * rows * l->features;
+    const double *bias = o->bias + direction * 2 * rows;
+    const cell c = {
+        .params = params,
+        .size = (size_t)l->size,
+        .activations = l->activations[direction],
+        .recurrence = o->recurrence + direction * rows * l->size,
+        .recurrence_bias = bias + rows,
+        .peepholes = o->peepholes + direction * 3 * l->size,
+        .sums = o->sums,
+        .state = o->states + slot * l->size,
+        .memory = o->memories + slot * l->size,
+    };
+    for (int64_t step = 0; step < length; step++) {
+        const int64_t t = direction || params->direction == REVERSE ? length - 1 - step : step;
+        const int64_t token = params->layout ? b * l->steps + t : t * l->batch + b;
+        for (int64_t row = 0; row < rows; row++) {
+            c.sums[row] = bias[row] + tap_dot(weights + row * l->features,
+                                              o->x + token * l->features, (size_t)l->features);
+        }
+        kind->step(&c);
+        const int64_t at = params->layout ? token * l->directions + direction
+                                          : t * l->directions * l->batch + slot;
+        memcpy(o->y + at * l->size, c.state, c.size * sizeof *c.state);
+    }
+    // ONNX leaves the final state of an empty sequence open. ONNX Runtime gives zeros.
+    if (!length) {
+        memset(c.state, 0, c.size * sizeof *c.state);
+        memset(c.memory, 0, c.size * sizeof *c.memory);
+    }
+}
+
+static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+    const cell_kind *kind = node->op->detail;
+    layer l = {0};
+    TAP_TRY(describe(node, &l));
+    const size_t units = (size_t)(l.directions * l.size);
+    const operands o = {
+        .x = tap_tensor_reals(tap_input(node, X), scratch),
+        .weights = tap_tensor_reals(tap_input(node, WEIGHTS), scratch),
+        .recurrence = tap_tensor_reals(tap_input(node, RECURRENCE), scratch),
+        .bias = tap_reals_or_zeros(node, BIAS, 2 * (size_t)kind->gates * units, scratch),
+        .peepholes = tap_reals_or_zeros(node, PEEPHOLES, 3 * units, scratch),
+        .states = tap_reals_or_zeros(node, INITIAL_STATE, (size_t)l.batch * units, scratch),
+        .memories = tap_reals_or_zeros(node, INITIAL_MEMORY, (size_t)l.batch * units, scratch),
+        .sums = TAP_NEW(scratch, double, (size_t)(kind->gates * l.size)),
+        .y = TAP_NEW(scratch, double, tap_tensor_count(tap_output(node, Y))),
+    };
+    TAP_CHECK_ALLOC(o.x && o.weights && o.recurrence && o.bias && o.peepholes && o.states &&
+                    o.memories && o.sums && o.y);
+    const tap_tensor *lengths = tap_optional_input(node, LENGTHS);
+    for (int64_t b = 0; b < l.batch; b++) {
+        const int64_t length = lengths ? tap_int_at(lengths, (size_t)b) : l.steps;
+        TAP_TRY(tap_require_below(node, LENGTHS, length, l.steps + 1));
+        for (int64_t direction = 0; direction < l.directions; direction++) {
+            run_sequence(node, &l, &o, direction, b, length);
+        }
+    }
+    const double *results[] = {[Y] = o.y, [FINAL_STATE] = o.states, [FINAL_MEMORY] = o.memories};
+    for (size_t i = 0; i < TAP_COUNT_OF(results) && i < node->output_count; i++) {
+        tap_set_reals(tap_output(node, i), results[i]);
+    }
+    return NULL;
+}
+
+static const char *const direction_names[] = {"forward", "reverse", "bidirectional", NULL};
+
+#define FIELDS                                                                                     \
+    TAP_FIELD(recurrent_params, activations), TAP_FIELD(recurrent_params, activation_alpha),       \
+        TAP_FIELD(recurrent_params, activation_beta), TAP_FIELD(recurrent_params, clip),           \
+        TAP_CHOICE_FIELD(recurrent_params, direction, direction_names),                            \
+        TAP_FIELD(recurrent_params, hidden_size), TAP_FIELD(recurrent_params, layout)
+
+#define RECURRENT                                                                                  \
+    TAP_PARAMS(recurrent_params, .clip = INFINITY), .infer = infer, .evaluate = evaluate
+
+const tap_op tap_op_rnn = {
+    .name = "RNN",
+    .inputs = {3, 6},
+    .outputs = {1, 2},
+    .fields = (const tap_field[]){FIELDS, {0}},
+    .detail = &(const cell_kind){1, 1, {"Tanh"}, step_rnn},
+    RECURRENT,
+};
+const tap_op tap_op_gru = {
+    .name = "GRU",
+    .inputs = {3, 6},
+    .outputs = {1, 2},
+    .fields = (const tap_field[]){FIELDS, TAP_FIELD(recurrent_params, linear_before_reset), {0}},
+    .detail = &(const cell_kind){3, 2, {"Sigmoid", "Tanh"}, step_gru},
+    RECURRENT,
+};
+const tap_op tap_op_lstm = {
+    .name = "LSTM",
+    .inputs = {3, 8},
+    .outputs = {1, 3},
+    .fields = (const tap_field[]){FIELDS, TAP_FIELD(recurrent_params, input_forget), {0}},
+    .detail = &(const cell_kind){4, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm},
+    RECURRENT,
+};

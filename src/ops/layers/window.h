@@ -1,0 +1,92 @@
+// The geometry of a window that slides over a tensor, as in Conv and the pools.
+
+#ifndef TAP_OPS_LAYERS_WINDOW_H
+#define TAP_OPS_LAYERS_WINDOW_H
+
+#include "ops/rules.h"
+
+typedef enum tap_auto_pad {
+    TAP_PAD_EXPLICIT,
+    TAP_PAD_SAME_UPPER,
+    TAP_PAD_SAME_LOWER,
+    TAP_PAD_VALID,
+} tap_auto_pad;
+
+extern const char *const tap_auto_pad_names[];
+
+// Each op reads the members that it has attributes for.
+typedef struct tap_window_params {
+    int auto_pad;
+    tap_ints kernel_shape;
+    tap_ints strides;
+    tap_ints dilations;
+    tap_ints pads;
+    int64_t group;
+    int64_t ceil_mode;
+    int64_t count_include_pad;
+    int64_t storage_order;
+    int64_t p;
+    tap_ints output_padding;
+    tap_ints output_shape;
+} tap_window_params;
+
+#define TAP_WINDOW_FIELDS                                                                          \
+    TAP_CHOICE_FIELD(tap_window_params, auto_pad, tap_auto_pad_names),                             \
+        TAP_FIELD(tap_window_params, kernel_shape), TAP_FIELD(tap_window_params, strides),         \
+        TAP_FIELD(tap_window_params, dilations), TAP_FIELD(tap_window_params, pads)
+
+typedef struct tap_window_axis {
+    int64_t input;
+    int64_t output;
+    int64_t kernel;
+    int64_t stride;
+    int64_t dilation;
+    int64_t pad_before;
+    int64_t pad_after;
+} tap_window_axis;
+
+enum { TAP_WINDOW_AXES = 3 };
+
+// Always depth, height and width: a tensor with fewer spatial axes gains leading ones of size 1.
+typedef struct tap_window {
+    tap_window_axis axes[TAP_WINDOW_AXES];
+    size_t input_size; // the products over the axes
+    size_t output_size;
+    size_t kernel_size;
+} tap_window;
+
+// `kernel` gives the window's size along each spatial axis of `input`.
+TAP_MUST_USE tap_status tap_window_resolve(const tap_window_params *params, const tap_shape *input,
+                                           tap_ints kernel, tap_window *window);
+// The shape of the result: that of `input`, with the window's output sizes and `channels`.
+tap_shape tap_window_output(const tap_window *window, const tap_shape *input, int64_t channels);
+
+// For an op that undoes a window, as ConvTranspose does. `input` is that op's input, so its sizes
+// become the window's `output`. `result` is `input` with the window's `input` sizes.
+TAP_MUST_USE tap_status tap_window_resolve_transposed(const tap_window_params *params,
+                                                      const tap_shape *input, tap_ints kernel,
+                                                      tap_window *window, tap_shape *result);
+
+// The window of a Conv, or of any node with its inputs and these parameters.
+TAP_MUST_USE tap_status tap_conv_window(const tap_node *node, const tap_window_params *params,
+                                        tap_window *window);
+// Conv's shape rule, for a node whose bias is input `bias`.
+TAP_MUST_USE tap_status tap_infer_conv(const tap_node *node, const tap_window_params *params,
+                                       size_t bias, tap_window *window);
+// The window of a pool, global or not.
+TAP_MUST_USE tap_status tap_pool_window(const tap_node *node, tap_window *window);
+
+// Where along the input a kernel position falls for an output position. It may be in the padding.
+static inline int64_t tap_window_source(const tap_window_axis *axis, int64_t output, int64_t tap) {
+    return output * axis->stride + tap * axis->dilation - axis->pad_before;
+}
+
+// Splits an offset in the output's plane into a position along each axis.
+void tap_window_locate(const tap_window *window, size_t output, int64_t at[TAP_WINDOW_AXES]);
+// Lists, in kernel order, the input position that each tap reads for one output position: its
+// offset in the input's plane, or -1 in the padding.
+void tap_window_sources(const tap_window *window, size_t output, int64_t *sources);
+// How many taps of one output position fall inside the input or its declared padding.
+size_t tap_window_padded_size(const tap_window *window, size_t output);
+
+#endif

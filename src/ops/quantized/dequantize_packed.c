@@ -1,0 +1,65 @@
+// DequantizePacked: the bytes of a GGUF tensor, as floats.
+
+#include "ops/quantized/gguf.h"
+#include "ops/rules.h"
+
+typedef struct packed_params {
+    const char *format;
+    tap_ints shape;
+    int64_t output_dtype;
+} packed_params;
+
+static tap_status infer(const tap_node *node) {
+    const packed_params *params = node->params;
+    const tap_gguf_format *format = tap_gguf_find(params->format);
+    if (!format) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "'%s' is in format '%s', which is not supported; use a GGUF format other "
+                        "than the IQ1, IQ2 and IQ3 ones",
+                        node->inputs[0]->name, params->format);
+    }
+    tap_dtype dtype = TAP_FLOAT32;
+    TAP_TRY(tap_read_float_type("output_dtype", params->output_dtype, &dtype));
+    tap_shape shape;
+    TAP_TRY(tap_read_shape_attribute(params->shape, &shape));
+    TAP_REQUIRE(shape.rank > 0 && (size_t)shape.dims[shape.rank - 1] % format->elements == 0,
+                "attribute 'shape' is %s, but its last size must be a multiple of %zu",
+                tap_shape_text(&shape).chars, format->elements);
+    TAP_TRY(tap_require_uint8(node, 0));
+    TAP_TRY(tap_require_count(node, 0, tap_shape_count(&shape) / format->elements * format->bytes));
+    tap_declare(node, 0, dtype, &shape);
+    return NULL;
+}
+
+static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const packed_params *params = node->params;
+    const tap_gguf_format *format = tap_gguf_find(params->format);
+    const tap_tensor *y = tap_output(node, 0);
+    const uint8_t *block = tap_input(node, 0)->data;
+    for (size_t done = 0; done < tap_tensor_count(y); done += format->elements) {
+        double values[TAP_GGUF_LARGEST_BLOCK];
+        for (size_t i = 0; i < format->elements; i++) {
+            values[i] = format->element(block, i);
+        }
+        tap_store_reals(tap_tensor_run(y, done), format->elements, values);
+        block += format->bytes;
+    }
+    return NULL;
+}
+
+static const tap_field fields[] = {
+    TAP_REQUIRED_FIELD(packed_params, format),
+    TAP_REQUIRED_FIELD(packed_params, shape),
+    TAP_FIELD(packed_params, output_dtype),
+    {0},
+};
+
+const tap_op tap_op_dequantize_packed = {
+    .name = "DequantizePacked",
+    .inputs = {1, 1},
+    .fields = fields,
+    TAP_PARAMS(packed_params, 0),
+    .infer = infer,
+    .evaluate = evaluate,
+};

@@ -1,0 +1,311 @@
+// Matrix products and convolutions of 8-bit codes. Each takes the zero points from its operands,
+// has the float op sum them, which in double is exact, and then scales the sums as it must.
+
+#include "ops/delegate.h"
+#include "ops/layers/matmul.h"
+#include "ops/layers/window.h"
+#include "ops/quantized/quantization.h"
+
+typedef enum role {
+    NO_ROLE,
+    A,
+    A_SCALE,
+    A_ZERO_POINT,
+    B,
+    B_SCALE,
+    B_ZERO_POINT,
+    Y_SCALE,
+    Y_ZERO_POINT,
+    SUM_BIAS,  // int32, added to the sums
+    REAL_BIAS, // added once they are scaled
+    ROLES,
+} role;
+
+enum { MOST_INPUTS = 9 };
+
+// The `detail` of such an op.
+typedef struct product_form {
+    const tap_op *op;
+    role roles[MOST_INPUTS]; // of each input
+    bool has_row_vectors;    // a vector that belongs to A or Y has an element for each row
+    bool quantizes_a;        // A is given as reals
+} product_form;
+
+// A node's inputs by role. Those that it has are shaped to broadcast to what they apply to.
+typedef struct product {
+    const product_form *form;
+    const void *params;
+    size_t inputs[ROLES]; // past the node's inputs if it lacks one
+    bool has[ROLES];
+    tap_value values[ROLES];
+} product;
+
+static const tap_tensor *part(const product *p, role r) {
+    return p->has[r] ? &p->values[r].tensor : NULL;
+}
+
+// For a role's vector, how many axes follow the one along which it lies.
+static int axes_after(const product *p, role r) {
+    if (p->form->op == &tap_op_conv) {
+        const int rank = p->values[B].tensor.shape.rank;
+        return r == B_ZERO_POINT ? rank - 1 : rank - 2;
+    }
+    if (p->form->op == &tap_op_gemm) {
+        const tap_gemm_params *params = p->params;
+        return r == B_ZERO_POINT && params->transB;
+    }
+    const bool is_of_rows = r == A_SCALE || r == A_ZERO_POINT || r == Y_SCALE || r == Y_ZERO_POINT;
+    return p->form->has_row_vectors && is_of_rows;
+}
+
+static void gather_inputs(const tap_node *node, product *p) {
+    *p = (product){.form = node->op->detail, .params = node->params};
+    for (role r = A; r < ROLES; r++) {
+        p->inputs[r] = node->input_count;
+    }
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (node->inputs[i]) {
+            const role r = p->form->roles[i];
+            p->inputs[r] = i;
+            p->has[r] = true;
+            p->values[r] = *node->inputs[i];
+        }
+    }
+    for (role r = A; r < ROLES; r++) {
+        tap_tensor *tensor = &p->values[r].tensor;
+        if (p->has[r] && r != A && r != B) {
+            tensor->shape.rank = tap_tensor_count(tensor) == 1 ? 0 : tensor->shape.rank;
+            tap_align_vector(tensor, axes_after(p, r));
+        }
+    }
+}
+
+// The shape against which the scales broadcast: a product with a vector regains the axis it lost.
+static tap_shape full_shape(const product *p, tap_shape shape) {
+    if (p->values[B].tensor.shape.rank == 1) {
+        shape.dims[shape.rank++] = 1;
+    }
+    if (p->values[A].tensor.shape.rank == 1) {
+        shape.dims[shape.rank] = shape.dims[shape.rank - 1];
+        shape.dims[shape.rank - 1] = 1;
+        shape.rank++;
+    }
+    return shape;
+}
+
+static tap_status require_fit(const product *p, role r, const tap_shape *shape) {
+    const tap_shape *own = &p->values[r].tensor.shape;
+    bool fits = own->rank <= shape->rank;
+    for (int back = 1; fits && back <= own->rank; back++) {
+        const int64_t size = own->dims[own->rank - back];
+        fits = size == 1 || size == shape->dims[shape->rank - back];
+    }
+    TAP_REQUIRE(fits, "'%s' is read as %s, which does not broadcast to %s", p->values[r].name,
+                tap_shape_text(own).chars, tap_shape_text(shape).chars);
+    return NULL;
+}
+
+static tap_status check_types(const tap_node *node, const product *p) {
+    const size_t *at = p->inputs;
+    TAP_TRY(p->form->quantizes_a ? tap_require_reals(node, at[A])
+                                 : tap_require_byte_codes(node, at[A]));
+    TAP_TRY(tap_require_byte_codes(node, at[B]));
+    TAP_TRY(tap_require_same_type(node, at[A_ZERO_POINT], at[A]));
+    TAP_TRY(tap_require_same_type(node, at[B_ZERO_POINT], at[B]));
+    TAP_TRY(tap_require_reals(node, at[A_SCALE]));
+    TAP_TRY(tap_require_reals(node, at[B_SCALE]));
+    TAP_TRY(tap_require_reals(node, at[Y_SCALE]));
+    TAP_REQUIRE(p->has[Y_SCALE] == p->has[Y_ZERO_POINT],
+                "'%s' needs both a scale and a zero point, or neither", node->outputs[0]->name);
+    return tap_require_byte_codes(node, at[Y_ZERO_POINT]);
+}
+
+static tap_dtype output_type(const product *p) {
+    if (p->has[Y_ZERO_POINT]) {
+        return part(p, Y_ZERO_POINT)->dtype;
+    }
+    return p->has[B_SCALE] ? part(p, B_SCALE)->dtype : TAP_INT32;
+}
+
+static tap_status infer(const tap_node *node) {
+    product p;
+    gather_inputs(node, &p);
+    TAP_TRY(check_types(node, &p));
+    tap_value a = tap_float_stand_in(&p.values[A]);
+    tap_value b = tap_float_stand_in(&p.values[B]);
+    const tap_delegate sum = {p.form->op, p.params, (tap_value *[]){&a, &b}, 2};
+    tap_shape shape;
+    TAP_TRY(tap_delegate_infer(&sum, &shape));
+    if (p.form->op == &tap_op_conv) {
+        TAP_TRY(tap_require_count(node, p.inputs[A_SCALE], 1));
+        TAP_TRY(tap_require_count(node, p.inputs[A_ZERO_POINT], 1));
+    }
+    TAP_TRY(require_fit(&p, A_ZERO_POINT, &a.tensor.shape));
+    TAP_TRY(require_fit(&p, B_ZERO_POINT, &b.tensor.shape));
+    const tap_shape full = full_shape(&p, shape);
+    static const role applied[] = {A_SCALE, B_SCALE, Y_SCALE, Y_ZERO_POINT, SUM_BIAS, REAL_BIAS};
+    for (size_t i = 0; i < TAP_COUNT_OF(applied); i++) {
+        TAP_TRY(require_fit(&p, applied[i], &full));
+    }
+    tap_declare(node, 0, output_type(&p), &shape);
+    return NULL;
+}
+
+static tap_status add_part(product *p, role r, tap_dtype dtype, const tap_shape *shape,
+                           tap_arena *scratch) {
+    p->has[r] = true;
+    p->values[r].tensor = tap_tensor_plain(dtype, shape);
+    return tap_tensor_allocate(&p->values[r].tensor, scratch);
+}
+
+static tap_status quantize_a(product *p, tap_arena *scratch) {
+    const tap_tensor reals = *part(p, A);
+    TAP_TRY(add_part(p, A, TAP_UINT8, &reals.shape, scratch));
+    TAP_TRY(add_part(p, A_SCALE, TAP_FLOAT32, &(tap_shape){0}, scratch));
+    TAP_TRY(add_part(p, A_ZERO_POINT, TAP_UINT8, &(tap_shape){0}, scratch));
+    tap_choose_quantization(&reals, part(p, A_SCALE), part(p, A_ZERO_POINT));
+    const tap_quantization q = tap_quantization_of(part(p, A_SCALE), part(p, A_ZERO_POINT));
+    tap_quantize(&reals, &q, part(p, A));
+    return NULL;
+}
+
+static tap_status center(const product *p, role codes, role zero_point, tap_arena *scratch,
+                         tap_value *centered) {
+    *centered = tap_float_stand_in(&p->values[codes]);
+    TAP_TRY(tap_tensor_allocate(&centered->tensor, scratch));
+    const tap_quantization q = tap_quantization_of(NULL, part(p, zero_point));
+    tap_dequantize(&p->values[codes].tensor, &q, &centered->tensor);
+    return NULL;
+}
+
+// A role's value for each element of `shape`. NULL if memory runs out.
+static const double *spread(const product *p, role r, double absent, const tap_shape *shape,
+                            tap_arena *scratch) {
+    tap_tensor scalar = tap_tensor_plain(TAP_FLOAT64, &(tap_shape){0});
+    scalar.data = &absent;
+    return tap_broadcast_reals(p->has[r] ? part(p, r) : &scalar, shape, scratch);
+}
+
+// The scales are combined before they are applied, as an integer kernel would have them.
+static tap_status scale_sums(const product *p, float alpha, const tap_tensor *sums,
+                             tap_arena *scratch) {
+    const double *a_scale = spread(p, A_SCALE, 1, &sums->shape, scratch);
+    const double *b_scale = spread(p, B_SCALE, 1, &sums->shape, scratch);
+    const double *y_scale = spread(p, Y_SCALE, 1, &sums->shape, scratch);
+    const double *sum_bias = spread(p, SUM_BIAS, 0, &sums->shape, scratch);
+    const double *real_bias = spread(p, REAL_BIAS, 0, &sums->shape, scratch);
+    TAP_CHECK_ALLOC(a_scale && b_scale && y_scale && sum_bias && real_bias);
+    double *values = sums->data;
+    const size_t count = tap_tensor_count(sums);
+    for (size_t i = 0; i < count; i++) {
+        const float scale = alpha * (float)a_scale[i] * (float)b_scale[i] / (float)y_scale[i];
+        values[i] = (float)(values[i] + sum_bias[i]) * scale + (float)real_bias[i];
+    }
+    return NULL;
+}
+
+static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+    product p;
+    gather_inputs(node, &p);
+    if (p.form->quantizes_a) {
+        TAP_TRY(quantize_a(&p, scratch));
+    }
+    tap_value a;
+    tap_value b;
+    TAP_TRY(center(&p, A, A_ZERO_POINT, scratch, &a));
+    TAP_TRY(center(&p, B, B_ZERO_POINT, scratch, &b));
+    tap_delegate sum = {p.form->op, p.params, (tap_value *[]){&a, &b}, 2};
+    tap_gemm_params unscaled;
+    float alpha = 1;
+    if (sum.op == &tap_op_gemm) { // its alpha applies to the bias too
+        unscaled = *(const tap_gemm_params *)p.params;
+        alpha = unscaled.alpha;
+        unscaled.alpha = 1;
+        sum.params = &unscaled;
+    }
+    tap_tensor sums;
+    TAP_TRY(tap_delegate_evaluate(&sum, TAP_FLOAT64, scratch, &sums));
+    tap_tensor y = *tap_output(node, 0);
+    y.shape = sums.shape = full_shape(&p, sums.shape);
+    if (p.has[B_SCALE]) {
+        TAP_TRY(scale_sums(&p, alpha, &sums, scratch));
+    }
+    if (p.has[Y_ZERO_POINT]) {
+        const tap_quantization q = tap_quantization_of(NULL, part(&p, Y_ZERO_POINT));
+        tap_quantize(&sums, &q, &y);
+    } else {
+        tap_set_reals(&y, sums.data);
+    }
+    return NULL;
+}
+
+#define PRODUCT(...)                                                                               \
+    .infer = infer, .evaluate = evaluate, .detail = &(const product_form) {                        \
+        __VA_ARGS__                                                                                \
+    }
+#define MATMUL(...)                                                                                \
+    TAP_PARAMS(tap_gemm_params, .alpha = 1, .beta = 1), PRODUCT(.op = &tap_op_matmul, __VA_ARGS__)
+#define CONV(...)                                                                                  \
+    .fields = conv_fields, TAP_PARAMS(tap_window_params, .group = 1),                              \
+    PRODUCT(.op = &tap_op_conv, __VA_ARGS__)
+#define BOTH_OPERANDS A, A_SCALE, A_ZERO_POINT, B, B_SCALE, B_ZERO_POINT
+
+static const tap_field conv_fields[] = {
+    TAP_WINDOW_FIELDS,
+    TAP_FIELD(tap_window_params, group),
+    {0},
+};
+
+static const tap_field gemm_fields[] = {
+    TAP_FIELD(tap_gemm_params, alpha),
+    TAP_FIELD(tap_gemm_params, transA),
+    TAP_FIELD(tap_gemm_params, transB),
+    {0},
+};
+
+const tap_op tap_op_conv_integer = {
+    .name = "ConvInteger",
+    .inputs = {2, 4},
+    CONV(.roles = {A, B, A_ZERO_POINT, B_ZERO_POINT}),
+};
+
+const tap_op tap_op_qlinear_conv = {
+    .name = "QLinearConv",
+    .inputs = {8, 9},
+    CONV(.roles = {BOTH_OPERANDS, Y_SCALE, Y_ZERO_POINT, SUM_BIAS}),
+};
+
+const tap_op tap_op_matmul_integer = {
+    .name = "MatMulInteger",
+    .inputs = {2, 4},
+    MATMUL(.roles = {A, B, A_ZERO_POINT, B_ZERO_POINT}, .has_row_vectors = true),
+};
+
+const tap_op tap_op_qlinear_matmul = {
+    .name = "QLinearMatMul",
+    .inputs = {8, 8},
+    MATMUL(.roles = {BOTH_OPERANDS, Y_SCALE, Y_ZERO_POINT}, .has_row_vectors = true),
+};
+
+const tap_op tap_op_matmul_integer_to_float = {
+    .name = "MatMulIntegerToFloat",
+    .domain = "com.microsoft",
+    .inputs = {4, 7},
+    MATMUL(.roles = {A, B, A_SCALE, B_SCALE, A_ZERO_POINT, B_ZERO_POINT, REAL_BIAS}),
+};
+
+const tap_op tap_op_dynamic_quantize_matmul = {
+    .name = "DynamicQuantizeMatMul",
+    .domain = "com.microsoft",
+    .inputs = {3, 5},
+    MATMUL(.roles = {A, B, B_SCALE, B_ZERO_POINT, REAL_BIAS}, .quantizes_a = true),
+};
+
+const tap_op tap_op_qgemm = {
+    .name = "QGemm",
+    .domain = "com.microsoft",
+    .inputs = {6, 9},
+    .fields = gemm_fields,
+    TAP_PARAMS(tap_gemm_params, .alpha = 1, .beta = 1),
+    PRODUCT(.op = &tap_op_gemm, .roles = {BOTH_OPERANDS, SUM_BIAS, Y_SCALE, Y_ZERO_POINT}),
+};

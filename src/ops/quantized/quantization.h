@@ -1,0 +1,42 @@
+// Conversions between reals and the integer codes that stand for them:
+// real = (code - zero_point) * scale. They round as float32 arithmetic does.
+
+#ifndef TAP_OPS_QUANTIZED_QUANTIZATION_H
+#define TAP_OPS_QUANTIZED_QUANTIZATION_H
+
+#include "ops/rules.h"
+
+// Holds copies of the tensors, which may be reshaped to say which codes they apply to.
+typedef struct tap_quantization {
+    tap_tensor scale;
+    tap_tensor zero_point;
+    // If 0, both tensors broadcast to the codes. Otherwise they have the shape of the codes, but
+    // one element for every `block` along `axis`.
+    int64_t block;
+    int axis;
+    tap_dtype precision; // in which quantising divides
+} tap_quantization;
+
+// NULL stands for a scale of 1 or a zero point of 0. A tensor of one element becomes a scalar.
+tap_quantization tap_quantization_of(const tap_tensor *scale, const tap_tensor *zero_point);
+// Makes a vector broadcast along the axis that has `axes_after` more after it. Other ranks stay.
+void tap_align_vector(tap_tensor *tensor, int axes_after);
+// The quantisation of an inferred QuantizeLinear or DequantizeLinear.
+tap_quantization tap_linear_quantization(const tap_node *node);
+
+// In each of these, `reals` and `codes` have the same shape and both have data.
+
+// Rounds ties to even, and saturates. NaN gives the lowest code.
+void tap_quantize(const tap_tensor *reals, const tap_quantization *q, const tap_tensor *codes);
+void tap_dequantize(const tap_tensor *codes, const tap_quantization *q, const tap_tensor *reals);
+
+// The uint8 quantisation that covers zero and all of `reals`, as DynamicQuantizeLinear chooses it.
+void tap_choose_quantization(const tap_tensor *reals, const tap_tensor *scale,
+                             const tap_tensor *zero_point);
+
+// One of the codes of 2, 4 or 8 bits that fill `bytes`, low bits first.
+static inline int tap_packed_code(const uint8_t *bytes, size_t index, size_t bits) {
+    return bytes[index * bits / 8] >> (index * bits % 8) & ((1 << bits) - 1);
+}
+
+#endif

@@ -1,0 +1,156 @@
+// QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear.
+
+#include "ops/quantized/quantization.h"
+
+enum { X, SCALE, ZERO_POINT };
+
+typedef struct linear_params {
+    int64_t axis;
+    int64_t block_size;
+    int64_t output_dtype;
+    int64_t precision;
+} linear_params;
+
+tap_quantization tap_linear_quantization(const tap_node *node) {
+    const linear_params *params = node->params;
+    tap_quantization q =
+        tap_quantization_of(tap_input(node, SCALE), tap_optional_input(node, ZERO_POINT));
+    if (params->precision) {
+        q.precision = (tap_dtype)params->precision;
+    }
+    if (q.scale.shape.rank > 0) {
+        const int rank = tap_input(node, X)->shape.rank;
+        q.axis = (int)(params->axis < 0 ? params->axis + rank : params->axis);
+        q.block = params->block_size;
+        tap_align_vector(&q.scale, rank - 1 - q.axis);
+        tap_align_vector(&q.zero_point, rank - 1 - q.axis);
+    }
+    return q;
+}
+
+static tap_status check_granularity(const tap_node *node) {
+    const linear_params *params = node->params;
+    const tap_shape *x = &tap_input(node, X)->shape;
+    TAP_REQUIRE(params->block_size >= 0, "attribute 'block_size' must not be negative");
+    if (tap_tensor_count(tap_input(node, SCALE)) == 1) {
+        return tap_require_count(node, ZERO_POINT, 1);
+    }
+    int axis = 0;
+    TAP_TRY(tap_axis_resolve(params->axis, x->rank, &axis));
+    tap_shape shape = {1, {x->dims[axis]}};
+    if (params->block_size) {
+        shape = *x;
+        shape.dims[axis] =
+            (int64_t)tap_divide_up((size_t)x->dims[axis], (size_t)params->block_size);
+    }
+    TAP_TRY(tap_require_dims(node, SCALE, shape));
+    return tap_require_dims(node, ZERO_POINT, shape);
+}
+
+static bool holds_codes(tap_dtype dtype) {
+    return !tap_dtype_is_float(dtype) && dtype != TAP_BOOL && tap_dtype_bits(dtype) <= 32;
+}
+
+static tap_status infer_quantize(const tap_node *node) {
+    const linear_params *params = node->params;
+    const tap_value *zero_point = tap_input_value(node, ZERO_POINT);
+    tap_dtype precision = TAP_FLOAT32;
+    TAP_TRY(tap_read_float_type("precision", params->precision, &precision));
+    tap_dtype dtype = zero_point ? zero_point->tensor.dtype : TAP_UINT8;
+    if (params->output_dtype) {
+        TAP_TRY(tap_dtype_from_onnx(params->output_dtype, &dtype));
+    }
+    TAP_REQUIRE(!zero_point || zero_point->tensor.dtype == dtype,
+                "'%s' is %s but attribute 'output_dtype' is %s", zero_point->name,
+                tap_dtype_name(zero_point->tensor.dtype), tap_dtype_name(dtype));
+    TAP_REQUIRE(holds_codes(dtype), "'%s' would be %s but must be an integer of at most 32 bits",
+                node->outputs[0]->name, tap_dtype_name(dtype));
+    TAP_TRY(check_granularity(node));
+    tap_declare(node, 0, dtype, &tap_input(node, X)->shape);
+    return NULL;
+}
+
+static tap_status evaluate_quantize(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const tap_quantization q = tap_linear_quantization(node);
+    tap_quantize(tap_input(node, X), &q, tap_output(node, 0));
+    return NULL;
+}
+
+static tap_status infer_dequantize(const tap_node *node) {
+    const linear_params *params = node->params;
+    const tap_tensor *x = tap_input(node, X);
+    TAP_REQUIRE(holds_codes(x->dtype), "'%s' is %s but must be an integer of at most 32 bits",
+                node->inputs[X]->name, tap_dtype_name(x->dtype));
+    TAP_TRY(tap_require_reals(node, SCALE));
+    TAP_TRY(tap_require_same_type(node, ZERO_POINT, X));
+    TAP_TRY(check_granularity(node));
+    tap_dtype dtype = tap_input(node, SCALE)->dtype;
+    TAP_TRY(tap_read_float_type("output_dtype", params->output_dtype, &dtype));
+    tap_declare(node, 0, dtype, &x->shape);
+    return NULL;
+}
+
+static tap_status evaluate_dequantize(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const tap_quantization q = tap_linear_quantization(node);
+    tap_dequantize(tap_input(node, X), &q, tap_output(node, 0));
+    return NULL;
+}
+
+static const tap_field quantize_fields[] = {
+    TAP_FIELD(linear_params, axis),
+    TAP_FIELD(linear_params, block_size),
+    TAP_FIELD(linear_params, output_dtype),
+    TAP_FIELD(linear_params, precision),
+    TAP_IGNORED_FIELD("saturate"), // concerns only 8-bit floats
+    {0},
+};
+
+static const tap_field dequantize_fields[] = {
+    TAP_FIELD(linear_params, axis),
+    TAP_FIELD(linear_params, block_size),
+    TAP_FIELD(linear_params, output_dtype),
+    {0},
+};
+
+#define QUANTIZE                                                                                   \
+    .name = "QuantizeLinear", .inputs = {2, 3}, .fields = quantize_fields,                         \
+    TAP_PARAMS(linear_params, .axis = 1), .infer = infer_quantize, .evaluate = evaluate_quantize
+
+// Folding would hide from backends that a weight is quantised, and keep it at its full size.
+#define DEQUANTIZE                                                                                 \
+    .name = "DequantizeLinear", .inputs = {2, 3}, .flags = TAP_OP_NEVER_FOLD,                      \
+    .fields = dequantize_fields, TAP_PARAMS(linear_params, .axis = 1), .infer = infer_dequantize,  \
+    .evaluate = evaluate_dequantize
+
+const tap_op tap_op_quantize_linear = {QUANTIZE};
+const tap_op tap_op_dequantize_linear = {DEQUANTIZE};
+const tap_op tap_op_ms_quantize_linear = {.domain = "com.microsoft", QUANTIZE};
+const tap_op tap_op_ms_dequantize_linear = {.domain = "com.microsoft", DEQUANTIZE};
+
+static tap_status infer_dynamic(const tap_node *node) {
+    TAP_TRY(tap_require_reals(node, X));
+    tap_declare(node, X, TAP_UINT8, &tap_input(node, X)->shape);
+    tap_declare(node, SCALE, TAP_FLOAT32, &(tap_shape){0});
+    tap_declare(node, ZERO_POINT, TAP_UINT8, &(tap_shape){0});
+    return NULL;
+}
+
+static tap_status evaluate_dynamic(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const tap_tensor *scale = tap_output(node, SCALE);
+    const tap_tensor *zero_point = tap_output(node, ZERO_POINT);
+    tap_choose_quantization(tap_input(node, X), scale, zero_point);
+    const tap_quantization q = tap_quantization_of(scale, zero_point);
+    tap_quantize(tap_input(node, X), &q, tap_output(node, X));
+    return NULL;
+}
+
+const tap_op tap_op_dynamic_quantize_linear = {
+    .name = "DynamicQuantizeLinear",
+    .inputs = {1, 1},
+    .outputs = {3, 3},
+    .infer = infer_dynamic,
+    .evaluate = evaluate_dynamic,
+};
