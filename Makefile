@@ -23,7 +23,7 @@ test: test-setup release sanitizers
 	$(WITH_ENV) pytest -n 2 -m "not slow"
 
 test-full: test
-	$(WITH_ENV) pytest -m slow
+	$(WITH_ENV) pytest -n 2 -m slow
 
 lint: test-setup release
 	scripts/lint.sh
