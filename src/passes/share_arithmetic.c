@@ -36,7 +36,7 @@ static void *make_key(sharer *s, const void *const parts[3], const size_t sizes[
 
 static tap_status find_constant(sharer *s, tap_value *value) {
     const tap_tensor *tensor = &value->tensor;
-    const int type[] = {tensor->dtype, tensor->shape.rank};
+    const int64_t type[] = {tensor->dtype, tensor->shape.rank};
     const void *const parts[] = {type, tensor->shape.dims, tensor->data};
     const size_t sizes[] = {sizeof type, (size_t)tensor->shape.rank * sizeof(int64_t),
                             tap_tensor_bytes(tensor)};

@@ -1,8 +1,10 @@
 """One session, given a run of lengths, equals a fresh session for each, bit for bit."""
 
 import itertools
+import shutil
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.cases.kit import Case, f32
@@ -59,6 +61,21 @@ def test_paraformer_decoder(flags, tmp_path):
 def test_whole_paraformer(flags, tmp_path):
     report = check_against_fresh_sessions(zoo_case("paraformer-random"), flags, tmp_path)
     assert lengths(report, 1) == [10, 15, 10, 2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["paraformer-decoder-random", "paraformer-random"])
+def test_a_length_that_no_longer_fits_is_noticed_at_the_same_shapes(name, tmp_path):
+    """In the zoo's data each new length comes with a new shape, which would hide a stale plan."""
+    for index in range(2):
+        shutil.copytree(zoo_case(name) / "test_data_set_1", tmp_path / f"test_data_set_{index}")
+    for path in tmp_path.glob("test_data_set_1/input_*.pb"):
+        tensor = onnx.load_tensor(path)
+        if tensor.name.endswith("_lengths"):
+            shorter = onnx.numpy_helper.to_array(tensor) - 1
+            onnx.save_tensor(onnx.numpy_helper.from_array(shorter, tensor.name), path)
+    words = ["run", zoo_case(name) / "model.onnx", "-i", tmp_path]
+    release.refuses(*words, saying=["test_data_set_1", "do not broadcast"])
 
 
 LIMITS = [(0, limit, 1) for limit in (3, 13, 13, 2, 5)]

@@ -188,6 +188,22 @@ def test_qlinear_ops(dtype, check):
     check([*cases, bare])
 
 
+@pytest.mark.parametrize("per_gate", [(), (16,)])
+def test_dynamic_quantize_lstm(per_gate, check):
+    x, w, r, bias = normal(5, 2, 3), weights(i8, 2, 3, 16), weights(i8, 2, 4, 16), normal(2, 32)
+    scale, zero = scales(2, *per_gate, around=0.01), np.zeros((2, *per_gate), i8)
+    attributes = '<hidden_size = 4, direction = "bidirectional">'
+    op = f"com.microsoft.DynamicQuantizeLSTM {attributes}"
+    inputs = (x, w, r, bias, *[None] * 4, scale, zero, scale / 2, zero)
+    # The peer rounds its activations to 8 bits; a float LSTM of the same weights does not.
+    check([peer(op, *inputs)], 3e-2)
+    step = scale.reshape(2, 1, -1)
+    floats = [f32(c * s).transpose(0, 2, 1) for c, s in ((w, step), (r, step / 2))]
+    exact = node_case(op, *inputs)
+    exact.calls = peer(f"LSTM {attributes}", x, *floats, bias).calls
+    check([exact], 1e-5)
+
+
 def test_pack_and_unpack(check):
     forms = [(f"bits={bits}", 2**bits) for bits in (1, 3, 8)]
     forms += [(f"radix={r}, group_size={g}", r) for r, g in ((3, 5), (3, 39), (255, 7))]

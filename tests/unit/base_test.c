@@ -8,7 +8,8 @@
 
 static void context_is_added_outermost_first(void **state) {
     (void)state;
-    tap_status status = tap_annotate(tap_fail(TAP_UNSUPPORTED, "rank %d", 9), "node '%s'", "n");
+    tap_status status = tap_fail(TAP_UNSUPPORTED, "rank %d", 9);
+    status = tap_annotate(status, "node '%s'", "n");
     assert_fails(tap_annotate(status, "file"), TAP_UNSUPPORTED, "file: node 'n': rank 9");
 }
 

@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM: one loop over directions, sequences and time, around three kinds of cell.
 
-#include <math.h>
+#include "ops/layers/recurrent.h"
+
 #include <string.h>
 
 #include "ops/layers/gate.h"
@@ -12,21 +13,9 @@ enum { Y, FINAL_STATE, FINAL_MEMORY };
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
 enum { MOST_ACTIVATIONS = 3 };
 
-typedef struct recurrent_params {
-    tap_strings activations;
-    tap_floats activation_alpha;
-    tap_floats activation_beta;
-    float clip;
-    int direction;
-    int64_t hidden_size;
-    int64_t layout;
-    int64_t input_forget;
-    int64_t linear_before_reset;
-} recurrent_params;
-
 // One direction's weights, and the state of one sequence.
 typedef struct cell {
-    const recurrent_params *params;
+    const tap_recurrent_params *params;
     size_t size;
     const tap_gate *activations;
     const double *recurrence; // [gates * size, size]
@@ -115,7 +104,7 @@ typedef struct layer {
 } layer;
 
 static tap_status describe(const tap_node *node, layer *l) {
-    const recurrent_params *params = node->params;
+    const tap_recurrent_params *params = node->params;
     const cell_kind *kind = node->op->detail;
     TAP_TRY(tap_require_rank(node, X, 3, 3));
     TAP_TRY(tap_require_rank(node, RECURRENCE, 3, 3));
@@ -142,7 +131,7 @@ static tap_status describe(const tap_node *node, layer *l) {
 }
 
 static tap_status infer(const tap_node *node) {
-    const recurrent_params *params = node->params;
+    const tap_recurrent_params *params = node->params;
     const cell_kind *kind = node->op->detail;
     layer l = {0};
     TAP_TRY(describe(node, &l));
@@ -183,7 +172,7 @@ typedef struct operands {
 
 static void run_sequence(const tap_node *node, const layer *l, const operands *o, int64_t direction,
                          int64_t b, int64_t length) {
-    const recurrent_params *params = node->params;
+    const tap_recurrent_params *params = node->params;
     const cell_kind *kind = node->op->detail;
     const int64_t rows = kind->gates * l->size;
     const int64_t slot = params->layout ? b * l->directions + direction : direction * l->batch + b;
@@ -255,13 +244,15 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 static const char *const direction_names[] = {"forward", "reverse", "bidirectional", NULL};
 
 #define FIELDS                                                                                     \
-    TAP_FIELD(recurrent_params, activations), TAP_FIELD(recurrent_params, activation_alpha),       \
-        TAP_FIELD(recurrent_params, activation_beta), TAP_FIELD(recurrent_params, clip),           \
-        TAP_CHOICE_FIELD(recurrent_params, direction, direction_names),                            \
-        TAP_FIELD(recurrent_params, hidden_size), TAP_FIELD(recurrent_params, layout)
+    TAP_FIELD(tap_recurrent_params, activations),                                                  \
+        TAP_FIELD(tap_recurrent_params, activation_alpha),                                         \
+        TAP_FIELD(tap_recurrent_params, activation_beta), TAP_FIELD(tap_recurrent_params, clip),   \
+        TAP_CHOICE_FIELD(tap_recurrent_params, direction, direction_names),                        \
+        TAP_FIELD(tap_recurrent_params, hidden_size), TAP_FIELD(tap_recurrent_params, layout)
 
-#define RECURRENT                                                                                  \
-    TAP_PARAMS(recurrent_params, .clip = INFINITY), .infer = infer, .evaluate = evaluate
+#define RECURRENT TAP_RECURRENT_PARAMS, .infer = infer, .evaluate = evaluate
+
+const tap_field tap_lstm_fields[] = {FIELDS, TAP_FIELD(tap_recurrent_params, input_forget), {0}};
 
 const tap_op tap_op_rnn = {
     .name = "RNN",
@@ -275,7 +266,8 @@ const tap_op tap_op_gru = {
     .name = "GRU",
     .inputs = {3, 6},
     .outputs = {1, 2},
-    .fields = (const tap_field[]){FIELDS, TAP_FIELD(recurrent_params, linear_before_reset), {0}},
+    .fields =
+        (const tap_field[]){FIELDS, TAP_FIELD(tap_recurrent_params, linear_before_reset), {0}},
     .detail = &(const cell_kind){3, 2, {"Sigmoid", "Tanh"}, step_gru},
     RECURRENT,
 };
@@ -283,7 +275,7 @@ const tap_op tap_op_lstm = {
     .name = "LSTM",
     .inputs = {3, 8},
     .outputs = {1, 3},
-    .fields = (const tap_field[]){FIELDS, TAP_FIELD(recurrent_params, input_forget), {0}},
+    .fields = tap_lstm_fields,
     .detail = &(const cell_kind){4, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm},
     RECURRENT,
 };
