@@ -47,6 +47,15 @@ def test_masks_that_stand_for_minus_infinity(lowest, write):
     tensortap("test", write(case), *ONLY_NPU, "--max-error", 5e-3)
 
 
+@pytest.mark.parametrize("counted", [0, 1])
+@pytest.mark.parametrize(("size", "stride", "pad"), [(5, 1, 2), (3, 2, 1), (3, 1, 1), (2, 2, 1)])
+def test_padded_averages(size, stride, pad, counted, write):
+    window = f"kernel_shape = {[size] * 2}, strides = {[stride] * 2}, pads = {[pad] * 4}"
+    node = f"y = AveragePool <{window}, count_include_pad = {counted}> (x)"
+    folders = [write(peer_case(node, {"x": normal(1, 3, n, n) + 2})) for n in (5, 8)]
+    tensortap("test", *folders, *NPU, "--max-error", 5e-3)
+
+
 def test_a_real_number_past_fp16_is_not_clamped(write):
     folder = write(peer_case("y = Mul(x, big)", {"x": f32([0.01, 0.02])}, big=f32(1e5)))
     tensortap("test", folder, *NPU)

@@ -24,8 +24,10 @@ static const char *refuses_axis(const tap_node *node, const tap_window_axis *axi
         return "HTP computes ceil-mode pools wrongly";
     }
     const bool is_centred = axis->pad_before == axis->pad_after && 2 * axis->pad_before + 1 == span;
-    if (node->op == &tap_op_average_pool && (axis->pad_before || axis->pad_after) && !is_centred) {
-        return "HTP averages wrongly unless the padding centres the window";
+    const tap_window_params *params = node->params;
+    if (node->op == &tap_op_average_pool && (axis->pad_before || axis->pad_after) &&
+        !(is_centred && params->count_include_pad)) {
+        return "HTP averages over padding wrongly unless that is counted and centres the window";
     }
     return NULL;
 }
