@@ -82,6 +82,13 @@ tap_status format_json(json_t *document, char **text) {
     return NULL;
 }
 
+tap_status write_json_line(FILE *stream, json_t *document) {
+    const int result = json_dumpf(document, stream, JSON_REAL_PRECISION(9));
+    json_decref(document);
+    CHECK_ALLOC(result == 0);
+    return NULL;
+}
+
 tap_status print_json(json_t *document) {
     char *text = NULL;
     TRY(format_json(document, &text));

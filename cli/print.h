@@ -21,9 +21,9 @@ json_t *json_text(const char *text);
 json_t *json_measure(double value);
 json_t *json_shape(const tap_shape *shape);
 
-// Consumes `document`. The caller frees the text.
+// These consume `document`. The caller frees `text`.
 tap_status format_json(json_t *document, char **text);
-// Consumes `document`.
+tap_status write_json_line(FILE *stream, json_t *document);
 tap_status print_json(json_t *document);
 
 #endif

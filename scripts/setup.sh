@@ -34,7 +34,8 @@ python_packages() {
         python3 -m venv "$venv"
     fi
     echo "setup: installing requirements/$name.txt into $venv" >&2
-    "$venv/bin/pip" install -q --disable-pip-version-check --retries 2 "$@" -r "requirements/$name.txt"
+    "$venv/bin/pip" install -q --disable-pip-version-check --no-warn-conflicts --retries 2 \
+        "$@" -r "requirements/$name.txt"
     echo "$hash" >"$venv/$name.stamp"
 }
 

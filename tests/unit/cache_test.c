@@ -67,6 +67,26 @@ static void a_value_in_another_storage_is_read_for_what_it_means(void **state) {
     close_fixture(&f);
 }
 
+static void another_sessions_fp16_output_can_decide_a_shape(void **state) {
+    (void)state;
+    fixture f = open_fixture((tap_options){0});
+    tap_model *model = load_model("negate");
+    tap_session *narrow = NULL;
+    const tap_options options = {sizeof options, .precision = TAP_FLOAT16, .keep_storage = true};
+    assert_ok(tap_session_create(model, &options, &narrow));
+    tap_tensor *x = make_scalar(TAP_FLOAT32, -7);
+    assert_ok(tap_session_run(narrow, &(tap_feed){"x", x}, 1));
+    assert_int_equal(tap_tensor_storage(tap_session_output(narrow, 0))->dtype, TAP_FLOAT16);
+
+    assert_false(run_to(&f, 3));
+    assert_false(run_with(&f, tap_session_output(narrow, 0), 7));
+    assert_true(run_to(&f, 3));
+    tap_tensor_free(x);
+    tap_session_free(narrow);
+    tap_model_free(model);
+    close_fixture(&f);
+}
+
 static void the_least_recently_used_plan_goes_first(void **state) {
     (void)state;
     fixture f = open_fixture((tap_options){.max_plans = 2});
@@ -107,6 +127,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_key_holds_deciding_values_and_no_others),
         cmocka_unit_test(a_value_in_another_storage_is_read_for_what_it_means),
+        cmocka_unit_test(another_sessions_fp16_output_can_decide_a_shape),
         cmocka_unit_test(the_least_recently_used_plan_goes_first),
         cmocka_unit_test(the_limit_on_bytes_holds),
         cmocka_unit_test(force_resize_plans_every_time),

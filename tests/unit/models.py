@@ -16,6 +16,7 @@ MODELS = {
         zero=f32(0),
         one=f32(1),
     ).model,
+    "negate": Case("(float x) => (float y) { y = Neg(x) }").model,
     "cache": Case("""(float[P] past, float[1] new) => (float[T] present) {
         present = Concat <axis = 0> (new, past)
     }""").model,
