@@ -156,6 +156,8 @@ static const flag flags[] = {
      "the folder of libQnnHtp.so (default: $TENSORTAP_QNN_PATH)"},
     {"no-fallback", 0, RUNNING, NULL, set_switch, AT(options.no_fallback),
      "fail rather than run a node on the CPU in the NPU's place"},
+    {"no-workarounds", 0, RUNNING, NULL, set_switch, AT(options.no_workarounds),
+     "give the NPU even what it is known to get wrong or crash on"},
     {"no-fusion", 0, RUNNING, NULL, set_switch, AT(options.no_fusion),
      "keep every node apart, so that every tensor can be seen"},
     {"force-resize", 0, RUNNING, NULL, set_switch, AT(options.force_resize),

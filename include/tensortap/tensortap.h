@@ -213,6 +213,7 @@ typedef struct tap_options {
     const char *qnn_path;  // the folder of Qualcomm's libraries, or the backend library itself
     bool hide_qnn_output;  // points file descriptor 1 elsewhere while those libraries work
     bool no_fallback;      // fail rather than run a node on the CPU in the backend's place
+    bool no_workarounds;   // give the NPU even what it is known to get wrong or crash on
     bool no_fusion;        // keep every node apart, so that every tensor can be tapped
     bool force_resize;     // plan on every run
     bool keep_storage;     // return outputs as the backend stores them, rather than plain

@@ -14,8 +14,11 @@ tap_status tap_emit(const tap_environment *environment, const tap_value *value,
         return NULL;
     }
     const tap_observer *observer = &environment->options.observer;
-    const tap_event event = {value->name, value->is_helper, &value->tensor,
-                             layer_of(node, backend)};
+    tap_event event = {value->name, value->is_helper, &value->tensor, layer_of(node, backend)};
+    // A model's output that had to change layout is still the work of the user's node.
+    if (node && node->op == &tap_op_convert && !value->is_helper && node->origin.count) {
+        event.layer.op = node->origin.sources[0]->op;
+    }
     return observer->on_tensor(observer->user, &event);
 }
 

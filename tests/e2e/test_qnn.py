@@ -14,6 +14,10 @@ ONLY_NPU = (*NPU, "--no-fallback")
     "node",
     [
         "Relu(x)",
+        "Abs(x)",
+        "Neg(x)",
+        "Exp(x)",
+        "LeakyRelu(x)",
         "Sigmoid(x)",
         "Tanh(x)",
         "HardSwish(x)",

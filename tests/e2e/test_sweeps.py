@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from tests.cases.kit import f32, i64, normal, peer_case
@@ -80,7 +81,7 @@ def broadcast(chance):
         [chance.choice([size, size, 1]) for size in shape[chance.choice([0, 0, 1, 2]) :]]
         for _ in range(2)
     )
-    op = chance.choice(["Add", "Sub", "Mul", "Div"])
+    op = chance.choice(["Add", "Sub", "Mul", "Div", "Max", "Min"])
     return peer_case(
         f"y = {op}(a, b)", {"a": f32(normal(*a)), "b": f32(abs(normal(*b, seed=1)) + 1)}
     )
@@ -95,8 +96,10 @@ def transpose(chance):
 def normalise(chance):
     shape = any_shape(chance)
     axis = chance.randrange(-len(shape), len(shape))
-    op, opset = chance.choice([("Softmax", 11), ("Softmax", 13), ("LayerNormalization", 17)])
-    operands = "x" if op == "Softmax" else "x, scale"
+    op, opset = chance.choice(
+        [("LogSoftmax", 13), ("Softmax", 11), ("Softmax", 13), ("LayerNormalization", 17)]
+    )
+    operands = "x" if "Softmax" in op else "x, scale"
     x = normal(*shape) * 3
     return peer_case(
         f"y = {op} <axis = {axis}> ({operands})", {"x": x}, opset=opset, scale=normal(*shape[axis:])
@@ -114,15 +117,78 @@ def gather(chance):
     return peer_case(f"y = Gather <axis = {axis}> (x, i)", inputs, **constants)
 
 
-def mean(chance):
+def reduce(chance):
     shape = any_shape(chance)
     axes = chance.sample(range(len(shape)), chance.randint(1, len(shape)))
     attributes = f"axes = {axes}, keepdims = {chance.randint(0, 1)}"
-    return peer_case(f"y = ReduceMean <{attributes}> (x)", {"x": normal(*shape) + 2})
+    op = chance.choice(["ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum"])
+    return peer_case(f"y = {op} <{attributes}> (x)", {"x": normal(*shape) + 2}, opset=11)
+
+
+def cut_and_join(chance):
+    shape = any_shape(chance)
+    axis = chance.randrange(-len(shape), len(shape))
+    size, start = shape[axis], chance.randrange(shape[axis])
+    nodes = f"""
+        sliced = Slice(x, start, end, axis, step)
+        joined = Concat <axis = {axis}> (x, sliced, x)
+        left, right = Split <axis = {axis}> (joined, sizes)
+        y = Pad(right, pads)
+    """
+    step = chance.choice([1, 1, 2, 3, -1])
+    total = 2 * size + len(range(start, size if step > 0 else -1, step))
+    first = chance.randrange(1, total)
+    lists = {"start": [start], "end": [99 * step], "axis": [axis], "step": [step]}
+    lists |= {"sizes": [first, total - first], "pads": [chance.randint(0, 2) for _ in 2 * shape]}
+    return peer_case(
+        nodes, {"x": normal(*shape)}, "y, left", **{k: i64(v) for k, v in lists.items()}
+    )
+
+
+def cut_then_use(chance):
+    """HTP's compiler merges a cut with what follows it, and has let the rest show through."""
+    axis, start = chance.choice([1, 2, 3]), chance.choice([1, 2, 4])
+    shape = [1, 8, 8, 8]
+    shape[axis] = chance.choice([3, 4])
+    use = chance.choice(
+        [
+            "Conv <pads = [1,1,1,1]> (cut, w)",
+            "MaxPool <kernel_shape = [3,3], pads = [1,1,1,1]> (cut)",
+            f"Concat <axis = {axis}> (zeros, cut, zeros)",
+            "Pad(cut, pads)",
+            "ReduceSum(cut, axis)",
+            "Softmax(cut)",
+        ]
+    )
+    lists = {
+        "start": [start],
+        "end": [start + shape[axis]],
+        "axis": [axis],
+        "pads": [0, 1, 1, 1] * 2,
+    }
+    zeros = np.zeros([1 if a == axis else size for a, size in enumerate(shape)], "f4")
+    constants = {"w": normal(2, shape[1], 3, 3), "zeros": zeros} | {
+        k: i64(v) for k, v in lists.items()
+    }
+    nodes = f"cut = Slice(x, start, end, axis) y = {use}"
+    return peer_case(nodes, {"x": normal(1, 8, 8, 8) + 1}, **constants)
 
 
 @pytest.mark.parametrize(
-    "make", [conv, pool, matmul, gemm, broadcast, transpose, normalise, gather, mean]
+    "make",
+    [
+        conv,
+        pool,
+        matmul,
+        gemm,
+        broadcast,
+        transpose,
+        normalise,
+        gather,
+        reduce,
+        cut_and_join,
+        cut_then_use,
+    ],
 )
 def test_sweep(make, write):
     chance = random.Random(make.__name__)

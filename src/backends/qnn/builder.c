@@ -73,7 +73,9 @@ static tap_status make_param(tap_qnn_builder *b, const tap_qnn_param *given, qnn
 }
 
 tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op) {
-    qnn_tensor inputs[TAP_COUNT_OF(op->inputs)];
+    qnn_tensor *inputs =
+        TAP_NEW(&builder->scratch, qnn_tensor, TAP_COUNT_OF(op->inputs) + op->more_input_count);
+    TAP_CHECK_ALLOC(inputs);
     qnn_param params[TAP_COUNT_OF(op->params)];
     qnn_tensor output;
     qnn_op config = {.version = 1,
@@ -84,8 +86,11 @@ tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op) {
                      .output_count = 1,
                      .outputs = &output};
     TAP_TRY(claim_name(builder, builder->node->name, &config.name));
-    for (uint32_t i = 0; i < TAP_COUNT_OF(inputs) && op->inputs[i]; config.input_count = ++i) {
+    for (uint32_t i = 0; i < TAP_COUNT_OF(op->inputs) && op->inputs[i]; config.input_count = ++i) {
         TAP_TRY(tensor_for(builder, op->inputs[i], false, &inputs[i]));
+    }
+    for (size_t i = 0; i < op->more_input_count; i++) {
+        TAP_TRY(tensor_for(builder, op->more_inputs[i], false, &inputs[config.input_count++]));
     }
     for (uint32_t i = 0; i < TAP_COUNT_OF(params) && op->params[i].name; config.param_count = ++i) {
         TAP_TRY(make_param(builder, &op->params[i], &params[i]));

@@ -37,7 +37,7 @@ typedef struct tap_qnn_param {
     const char *name;
     tap_dtype dtype;
     tap_shape shape;
-    double values[2 * TAP_QNN_MAX_RANK];
+    double values[3 * TAP_QNN_MAX_RANK];
 } tap_qnn_param;
 
 #define TAP_QNN_SCALAR(name, dtype, value)                                                         \
@@ -53,6 +53,8 @@ typedef struct tap_qnn_op {
     tap_value *inputs[3];
     tap_value *output;
     tap_qnn_param params[6];
+    tap_value *const *more_inputs; // after `inputs`, for an op that takes any number
+    size_t more_input_count;
 } tap_qnn_op;
 
 // Validates an op with the library, and only then adds it: unvalidated ones can crash or compute

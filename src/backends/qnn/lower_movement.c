@@ -62,7 +62,7 @@ static tap_status lower_convert(tap_qnn_builder *b, const tap_lowering *self) {
     return add_transpose(b, x, order);
 }
 
-// HTP fails on a negative index, so the axis's size is added to those that are.
+// Adds the axis's size to each index that is negative.
 static tap_status wrap_indices(tap_qnn_builder *b, int64_t size, tap_value **indices) {
     tap_value *given = *indices;
     const tap_shape *shape = &given->tensor.shape;
@@ -73,6 +73,9 @@ static tap_status wrap_indices(tap_qnn_builder *b, int64_t size, tap_value **ind
             TAP_TRY(tap_index_resolve(&index, size));
             tap_set_int(&(*indices)->tensor, i, index);
         }
+        return NULL;
+    }
+    if (!tap_needs_workaround(&b->environment->options, TAP_WRAP_INDICES, b->node)) {
         return NULL;
     }
     tap_value *zero = NULL;

@@ -1,4 +1,4 @@
-// Softmax, LayerNormalization and ReduceMean.
+// Softmax, LayerNormalization and the reductions.
 
 #include "backends/qnn/lowering.h"
 #include "ops/layers/normalization.h"
@@ -79,6 +79,9 @@ static tap_status lower_reduce(tap_qnn_builder *b, const tap_lowering *self) {
 const tap_lowering tap_normalization_lowerings[] = {
     {&tap_op_softmax, "Softmax", lower_softmax, refuses_inner_axis},
     {&tap_op_layer_norm, "LayerNorm", lower_layer_norm, refuses_layer_norm},
+    {&tap_op_reduce_sum, "ReduceSum", lower_reduce},
+    {&tap_op_reduce_max, "ReduceMax", lower_reduce},
+    {&tap_op_reduce_min, "ReduceMin", lower_reduce},
     {&tap_op_reduce_mean, "ReduceMean", lower_reduce},
     {0},
 };

@@ -3,46 +3,24 @@
 #include "backends/qnn/lowering.h"
 #include "ops/layers/window.h"
 
-static tap_status window_of(const tap_node *node, tap_window *window) {
-    return node->op == &tap_op_conv ? tap_conv_window(node, node->params, window)
-                                    : tap_pool_window(node, window);
-}
-
-static const char *refuses_axis(const tap_node *node, const tap_window_axis *axis) {
-    const int64_t span = (axis->kernel - 1) * axis->dilation + 1;
-    if (axis->pad_before >= span || axis->pad_after >= span) {
-        return "HTP crashes on padding as wide as the window";
-    }
-    if (node->op == &tap_op_conv) {
-        return NULL;
-    }
-    if (axis->dilation != 1) {
-        return "HTP has no dilated pools";
-    }
-    const int64_t room = axis->input + axis->pad_before + axis->pad_after - span;
-    if (room < 0 || room / axis->stride + 1 != axis->output) {
-        return "HTP computes ceil-mode pools wrongly";
-    }
-    const bool is_centred = axis->pad_before == axis->pad_after && 2 * axis->pad_before + 1 == span;
-    const tap_window_params *params = node->params;
-    if (node->op == &tap_op_average_pool && (axis->pad_before || axis->pad_after) &&
-        !(is_centred && params->count_include_pad)) {
-        return "HTP averages over padding wrongly unless that is counted and centres the window";
-    }
-    return NULL;
-}
-
-static const char *refuses(const tap_node *node) {
-
+static const char *refuses_conv(const tap_node *node) {
     for (size_t i = 1; i < node->input_count; i++) {
         if (node->inputs[i] && !tap_is_constant(node->inputs[i])) {
             return "its weights are not constant";
         }
     }
-    tap_window window = {0};
-    tap_status_free(window_of(node, &window)); // it passed when the node was inferred
-    const char *reason = refuses_axis(node, &window.axes[1]);
-    return reason ? reason : refuses_axis(node, &window.axes[2]);
+    return NULL;
+}
+
+static const char *refuses_pool(const tap_node *node) {
+    const tap_window window = tap_window_of(node);
+    const bool is_dilated = window.axes[1].dilation != 1 || window.axes[2].dilation != 1;
+    return is_dilated ? "HTP has no dilated pools" : NULL;
+}
+
+// Ceil mode is more padding at the end.
+static double padding_after(const tap_window_axis *axis) {
+    return (double)(axis->pad_after + tap_max(tap_window_overhang(axis), 0));
 }
 
 static tap_qnn_param pair(const char *name, int64_t height, int64_t width) {
@@ -58,7 +36,7 @@ static tap_status add_windowed(tap_qnn_builder *b, const tap_window *window, tap
         "pad_amount",
         TAP_UINT32,
         {2, {2, 2}},
-        {(double)h->pad_before, (double)h->pad_after, (double)w->pad_before, (double)w->pad_after}};
+        {(double)h->pad_before, padding_after(h), (double)w->pad_before, padding_after(w)}};
     const tap_shape *x = &tap_input(b->node, 0)->shape;
     const tap_shape *y = &tap_output(b->node, 0)->shape;
     const tap_shape input = {4, {x->dims[0], h->input, w->input, x->dims[1]}};
@@ -70,13 +48,14 @@ static tap_status add_windowed(tap_qnn_builder *b, const tap_window *window, tap
 static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
     const tap_window_params *params = node->params;
-    tap_window window;
-    TAP_TRY(window_of(node, &window));
+    const tap_window window = tap_window_of(node);
     const tap_tensor *weights = tap_input(node, 1);
     const int64_t filters = weights->shape.dims[0];
     const int64_t channels = weights->shape.dims[1];
     const int64_t taps = (int64_t)window.kernel_size;
-    const bool is_depthwise = params->group > 1 && channels == 1 && filters == params->group;
+    // The library rejects some dilated depthwise convolutions that it takes as grouped ones.
+    const bool is_depthwise = params->group > 1 && channels == 1 && filters == params->group &&
+                              window.axes[1].dilation == 1 && window.axes[2].dilation == 1;
     tap_qnn_op op = {is_depthwise ? "DepthWiseConv2d" : self->type,
                      {node->inputs[0], NULL, tap_input_value(node, 2)},
                      node->outputs[0]};
@@ -94,8 +73,7 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
 static tap_status lower_pool(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
     const tap_window_params *params = node->params;
-    tap_window window;
-    TAP_TRY(window_of(node, &window));
+    const tap_window window = tap_window_of(node);
     tap_qnn_op op = {self->type, {node->inputs[0]}, node->outputs[0]};
     op.params[2] = pair("filter_size", window.axes[1].kernel, window.axes[2].kernel);
     if (node->op == &tap_op_average_pool || node->op == &tap_op_global_average_pool) {
@@ -108,10 +86,10 @@ static tap_status lower_pool(tap_qnn_builder *b, const tap_lowering *self) {
 #define CHANNELS_LAST .layout = {.inputs = TAP_INPUT(0), .is_required = true}
 
 const tap_lowering tap_window_lowerings[] = {
-    {&tap_op_conv, "Conv2d", lower_conv, refuses, CHANNELS_LAST},
-    {&tap_op_max_pool, "PoolMax2d", lower_pool, refuses, CHANNELS_LAST},
-    {&tap_op_global_max_pool, "PoolMax2d", lower_pool, refuses, CHANNELS_LAST},
-    {&tap_op_average_pool, "PoolAvg2d", lower_pool, refuses, CHANNELS_LAST},
-    {&tap_op_global_average_pool, "PoolAvg2d", lower_pool, refuses, CHANNELS_LAST},
+    {&tap_op_conv, "Conv2d", lower_conv, refuses_conv, CHANNELS_LAST},
+    {&tap_op_max_pool, "PoolMax2d", lower_pool, refuses_pool, CHANNELS_LAST},
+    {&tap_op_global_max_pool, "PoolMax2d", lower_pool, refuses_pool, CHANNELS_LAST},
+    {&tap_op_average_pool, "PoolAvg2d", lower_pool, refuses_pool, CHANNELS_LAST},
+    {&tap_op_global_average_pool, "PoolAvg2d", lower_pool, refuses_pool, CHANNELS_LAST},
     {0},
 };

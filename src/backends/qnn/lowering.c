@@ -1,8 +1,8 @@
 #include "backends/qnn/lowering.h"
 
 static const tap_lowering *const families[] = {
-    tap_elementwise_lowerings,   tap_matmul_lowerings, tap_movement_lowerings,
-    tap_normalization_lowerings, tap_window_lowerings,
+    tap_elementwise_lowerings,   tap_matmul_lowerings,  tap_movement_lowerings,
+    tap_normalization_lowerings, tap_slicing_lowerings, tap_window_lowerings,
 };
 
 const tap_lowering *tap_find_lowering(const tap_op *op) {
@@ -28,13 +28,16 @@ const char *tap_refuse_lowering(const tap_node *node) {
     if (!lowering) {
         return "its op has no QNN lowering";
     }
-    if (node->output_count > 1) {
+    if (node->output_count > 1 && !lowering->gives_several) {
         return "only its first output can be lowered";
     }
     if (!lowering->takes_any_type && !tap_dtype_is_float(tap_input(node, 0)->dtype)) {
         return "it is lowered only for floats";
     }
-    const char *reason = refuses_value(lowering, node->outputs[0]);
+    const char *reason = NULL;
+    for (size_t i = 0; i < node->output_count && !reason; i++) {
+        reason = refuses_value(lowering, node->outputs[i]);
+    }
     for (size_t i = 0; i < node->input_count && !reason; i++) {
         // What decides a shape never reaches the library as a tensor.
         if (node->inputs[i] && !tap_has_input(node->op->shape_inputs, i)) {

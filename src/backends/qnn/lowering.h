@@ -4,6 +4,7 @@
 #define TAP_BACKENDS_QNN_LOWERING_H
 
 #include "backends/qnn/builder.h"
+#include "backends/qnn/workarounds.h"
 #include "passes/layout.h"
 
 typedef struct tap_lowering tap_lowering;
@@ -16,6 +17,7 @@ struct tap_lowering {
     tap_layout_rule layout;
     bool takes_any_type; // otherwise the first input must be a float
     bool takes_rank_5;   // otherwise no tensor may have more than four axes
+    bool gives_several;  // otherwise the node may have only one output
 };
 
 // Each family's list ends with an entry that has no op.
@@ -23,6 +25,7 @@ extern const tap_lowering tap_elementwise_lowerings[];
 extern const tap_lowering tap_matmul_lowerings[];
 extern const tap_lowering tap_movement_lowerings[];
 extern const tap_lowering tap_normalization_lowerings[];
+extern const tap_lowering tap_slicing_lowerings[];
 extern const tap_lowering tap_window_lowerings[];
 
 // NULL if there is none.

@@ -46,7 +46,8 @@ static const char *refuses(tap_backend *backend, const tap_node *node) {
     if (!((const qnn_backend *)backend)->device.soc->has_fp16) {
         return "this SoC's NPU has no FP16";
     }
-    return tap_refuse_lowering(node);
+    const char *reason = tap_refuse_lowering(node);
+    return reason ? reason : tap_workaround_fallback(&backend->environment->options, node);
 }
 
 bool tap_qnn_lowers(const tap_op *op) {

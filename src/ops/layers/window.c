@@ -24,7 +24,7 @@ static bool is_padded_to_same(const tap_window_params *params) {
 }
 
 static tap_status fit(tap_window_axis *axis, const tap_window_params *params) {
-    const int64_t span = (axis->kernel - 1) * axis->dilation + 1;
+    const int64_t span = tap_window_span(axis);
     if (is_padded_to_same(params)) {
         axis->output = (axis->input + axis->stride - 1) / axis->stride;
         const int64_t total = tap_max((axis->output - 1) * axis->stride + span - axis->input, 0);
@@ -47,7 +47,7 @@ static tap_status fit(tap_window_axis *axis, const tap_window_params *params) {
 // Finds the input from which the window would give an output of `size`.
 static void fit_transposed(tap_window_axis *axis, const tap_window_params *params, size_t index,
                            int64_t size) {
-    const int64_t span = (axis->kernel - 1) * axis->dilation + 1;
+    const int64_t span = tap_window_span(axis);
     const int64_t full = (size - 1) * axis->stride + span + item(params->output_padding, index, 0);
     axis->output = size;
     if (params->output_shape.count || is_padded_to_same(params)) {
@@ -123,6 +123,13 @@ tap_status tap_window_resolve_transposed(const tap_window_params *params, const 
         result->dims[axis] = window->axes[axis + TAP_WINDOW_AXES - input->rank].input;
     }
     return NULL;
+}
+
+tap_window tap_window_of(const tap_node *node) {
+    tap_window window = {0};
+    tap_status_free(node->op == &tap_op_conv ? tap_conv_window(node, node->params, &window)
+                                             : tap_pool_window(node, &window));
+    return window;
 }
 
 tap_shape tap_window_output(const tap_window *window, const tap_shape *input, int64_t channels) {

@@ -76,6 +76,20 @@ TAP_MUST_USE tap_status tap_infer_conv(const tap_node *node, const tap_window_pa
 // The window of a pool, global or not.
 TAP_MUST_USE tap_status tap_pool_window(const tap_node *node, tap_window *window);
 
+// The window of a Conv or pool that has been inferred.
+tap_window tap_window_of(const tap_node *node);
+
+// The distance from a window's first tap to just past its last.
+static inline int64_t tap_window_span(const tap_window_axis *axis) {
+    return (axis->kernel - 1) * axis->dilation + 1;
+}
+
+// How far the last window reaches past the padded input. Only ceil mode makes this positive.
+static inline int64_t tap_window_overhang(const tap_window_axis *axis) {
+    return (axis->output - 1) * axis->stride + tap_window_span(axis) -
+           (axis->pad_before + axis->input + axis->pad_after);
+}
+
 // Where along the input a kernel position falls for an output position. It may be in the padding.
 static inline int64_t tap_window_source(const tap_window_axis *axis, int64_t output, int64_t tap) {
     return output * axis->stride + tap * axis->dilation - axis->pad_before;

@@ -1,16 +1,21 @@
 // Concat and Split.
 
 #include "ops/rules.h"
+#include "ops/shaping/movement.h"
 
 typedef struct joint_params {
     int64_t axis;
 } joint_params;
 
+int tap_joint_axis(const tap_node *node) {
+    const joint_params *params = node->params;
+    return (int)(params->axis < 0 ? params->axis + tap_input(node, 0)->shape.rank : params->axis);
+}
+
 // Copies between `whole` and the `parts` that lie side by side along the node's axis.
 static void copy_parts(const tap_node *node, const tap_tensor *whole, tap_value *const *parts,
                        size_t count, bool into_whole) {
-    const joint_params *params = node->params;
-    const int64_t axis = params->axis < 0 ? params->axis + whole->shape.rank : params->axis;
+    const int axis = tap_joint_axis(node);
     tap_view window = tap_tensor_view(whole);
     for (size_t i = 0; i < count; i++) {
         const tap_tensor *part = &parts[i]->tensor;

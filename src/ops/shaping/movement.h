@@ -10,6 +10,37 @@ void tap_transpose_order(const tap_node *node, int order[TAP_MAX_RANK]);
 // The input of a Transpose, indexed by the axes of its output.
 tap_view tap_transpose_view(const tap_node *node);
 
+// The axis of a Concat or Split, counted from the start.
+int tap_joint_axis(const tap_node *node);
+
+// Along each axis, `shape` elements from `starts`, `steps` apart.
+typedef struct tap_slice {
+    tap_shape shape;
+    int64_t starts[TAP_MAX_RANK];
+    int64_t steps[TAP_MAX_RANK];
+} tap_slice;
+
+tap_slice tap_whole_slice(const tap_shape *shape);
+tap_slice tap_slice_of(const tap_node *node);
+
+typedef enum tap_pad_mode {
+    TAP_PAD_WITH_CONSTANT,
+    TAP_PAD_BY_REFLECTION,
+    TAP_PAD_WITH_EDGE,
+    TAP_PAD_BY_WRAPPING
+} tap_pad_mode;
+
+// Negative pads crop first, and the rest then pad what is kept.
+typedef struct tap_padding {
+    int mode;
+    tap_shape shape; // of the output
+    tap_shape kept;
+    int64_t cropped[TAP_MAX_RANK]; // from the start of each axis
+    int64_t added[TAP_MAX_RANK];   // at the start of each axis
+} tap_padding;
+
+tap_padding tap_padding_of(const tap_node *node);
+
 // The axis of a Gather, counted from the start.
 int tap_gather_axis(const tap_node *node);
 // Turns an index that may count from the end into one that counts from the start.

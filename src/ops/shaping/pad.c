@@ -2,7 +2,6 @@
 #include "ops/shaping/movement.h"
 
 enum { PADS = 1, VALUE, AXES };
-enum { CONSTANT, REFLECT, EDGE, WRAP };
 
 static const char *const modes[] = {"constant", "reflect", "edge", "wrap", NULL};
 
@@ -10,23 +9,16 @@ typedef struct pad_params {
     int mode;
 } pad_params;
 
-// Negative pads crop first, and the rest then pad what is kept.
-typedef struct padding {
-    tap_shape shape; // of the output
-    tap_shape kept;
-    int64_t cropped[TAP_MAX_RANK]; // from the start of each axis
-    int64_t added[TAP_MAX_RANK];   // at the start of each axis
-} padding;
-
 static bool is_in_range(int64_t pad) {
     return pad >= -TAP_MAX_ELEMENTS && pad <= TAP_MAX_ELEMENTS;
 }
 
-static tap_status resolve(const tap_node *node, padding *p) {
+static tap_status resolve(const tap_node *node, tap_padding *p) {
     const tap_shape *x = &tap_input(node, 0)->shape;
     const tap_tensor *axes = tap_optional_input(node, AXES);
     const size_t count = axes ? tap_tensor_count(axes) : (size_t)x->rank;
-    *p = (padding){.shape = *x, .kept = *x};
+    const pad_params *params = node->params;
+    *p = (tap_padding){.mode = params->mode, .shape = *x, .kept = *x};
     unsigned distinct = 0;
     TAP_TRY(tap_read_axes(axes, x->rank, &distinct));
     TAP_TRY(tap_require_count(node, PADS, 2 * count));
@@ -47,16 +39,21 @@ static tap_status resolve(const tap_node *node, padding *p) {
     return tap_shape_check(&p->shape);
 }
 
+tap_padding tap_padding_of(const tap_node *node) {
+    tap_padding p;
+    tap_status_free(resolve(node, &p)); // it passed when the node was inferred
+    return p;
+}
+
 static tap_status infer(const tap_node *node) {
-    const pad_params *params = node->params;
-    padding p;
+    tap_padding p;
     TAP_TRY(resolve(node, &p));
-    if (params->mode == CONSTANT) {
+    if (p.mode == TAP_PAD_WITH_CONSTANT) {
         TAP_TRY(tap_require_count(node, VALUE, 1));
     } else {
         TAP_REQUIRE(tap_shape_count(&p.kept) || !tap_shape_count(&p.shape),
                     "nothing of '%s' is left for mode '%s' to repeat; use mode 'constant'",
-                    node->inputs[0]->name, modes[params->mode]);
+                    node->inputs[0]->name, modes[p.mode]);
     }
     tap_declare(node, 0, tap_input(node, 0)->dtype, &p.shape);
     return NULL;
@@ -68,10 +65,10 @@ static int64_t modulo(int64_t position, int64_t period) {
 
 // The position in an axis of `size` whose elements appear at a `position` outside it.
 static int64_t source_of(int mode, int64_t position, int64_t size) {
-    if (mode == WRAP) {
+    if (mode == TAP_PAD_BY_WRAPPING) {
         return modulo(position, size);
     }
-    if (mode == EDGE || size == 1) {
+    if (mode == TAP_PAD_WITH_EDGE || size == 1) {
         return tap_clamp(position, 0, size - 1);
     }
     const int64_t period = 2 * (size - 1);
@@ -80,7 +77,7 @@ static int64_t source_of(int mode, int64_t position, int64_t size) {
 }
 
 // Grows the filled part of the output to its full size, an axis at a time.
-static void fill_borders(int mode, const padding *p, tap_view filled) {
+static void fill_borders(const tap_padding *p, tap_view filled) {
     tap_shape slab = p->kept;
     for (int axis = slab.rank - 1; axis >= 0; axis--) {
         const int64_t size = p->kept.dims[axis];
@@ -88,7 +85,7 @@ static void fill_borders(int mode, const padding *p, tap_view filled) {
         slab.dims[axis] = 1;
         for (int64_t at = first; at < first + p->shape.dims[axis]; at++) {
             if (at < 0 || at >= size) {
-                tap_copy_view(&slab, tap_view_advance(filled, axis, source_of(mode, at, size)),
+                tap_copy_view(&slab, tap_view_advance(filled, axis, source_of(p->mode, at, size)),
                               tap_view_advance(filled, axis, at));
             }
         }
@@ -99,11 +96,9 @@ static void fill_borders(int mode, const padding *p, tap_view filled) {
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    const pad_params *params = node->params;
     const tap_tensor *y = tap_output(node, 0);
-    padding p;
-    TAP_TRY(resolve(node, &p));
-    if (params->mode == CONSTANT) {
+    const tap_padding p = tap_padding_of(node);
+    if (p.mode == TAP_PAD_WITH_CONSTANT) {
         tap_fill(y, tap_optional_input(node, VALUE));
     }
     if (!tap_shape_count(&p.kept)) {
@@ -116,8 +111,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         target = tap_view_advance(target, axis, p.added[axis]);
     }
     tap_copy_view(&p.kept, source, target);
-    if (params->mode != CONSTANT) {
-        fill_borders(params->mode, &p, target);
+    if (p.mode != TAP_PAD_WITH_CONSTANT) {
+        fill_borders(&p, target);
     }
     return NULL;
 }

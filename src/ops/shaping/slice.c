@@ -1,13 +1,17 @@
 #include "ops/rules.h"
+#include "ops/shaping/movement.h"
 
 enum { STARTS = 1, ENDS, AXES, STEPS };
 
-typedef struct slice {
-    tap_shape shape;
-    tap_view view;
-} slice;
+tap_slice tap_whole_slice(const tap_shape *shape) {
+    tap_slice whole = {.shape = *shape};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        whole.steps[axis] = 1;
+    }
+    return whole;
+}
 
-static void narrow(slice *s, int axis, int64_t start, int64_t end, int64_t step) {
+static void narrow(tap_slice *s, int axis, int64_t start, int64_t end, int64_t step) {
     const int64_t size = s->shape.dims[axis];
     start = start < 0 ? start + size : start;
     end = end < 0 ? end + size : end;
@@ -21,12 +25,13 @@ static void narrow(slice *s, int axis, int64_t start, int64_t end, int64_t step)
         count = (start - tap_clamp(end, -1, size - 1) - step - 1) / -step;
     }
     s->shape.dims[axis] = tap_max(count, 0);
-    s->view.offset += count > 0 ? start * s->view.strides[axis] : 0;
-    s->view.strides[axis] *= step;
+    s->starts[axis] = count > 0 ? start : 0;
+    s->steps[axis] = step;
 }
 
-static tap_status resolve(const tap_node *node, slice *s) {
+static tap_status resolve(const tap_node *node, tap_slice *s) {
     const tap_tensor *x = tap_input(node, 0);
+    *s = tap_whole_slice(&x->shape);
     const tap_tensor *axes = tap_optional_input(node, AXES);
     const tap_tensor *steps = tap_optional_input(node, STEPS);
     const size_t count = tap_tensor_count(tap_input(node, STARTS));
@@ -35,7 +40,6 @@ static tap_status resolve(const tap_node *node, slice *s) {
     }
     unsigned distinct = 0;
     TAP_TRY(tap_read_axes(axes, x->shape.rank, &distinct));
-    *s = (slice){x->shape, tap_tensor_view(x)};
     for (size_t i = 0; i < count; i++) {
         int axis = 0;
         TAP_TRY(tap_axis_resolve(axes ? tap_int_at(axes, i) : (int64_t)i, x->shape.rank, &axis));
@@ -48,17 +52,27 @@ static tap_status resolve(const tap_node *node, slice *s) {
 }
 
 static tap_status infer(const tap_node *node) {
-    slice s;
+    tap_slice s;
     TAP_TRY(resolve(node, &s));
     tap_declare(node, 0, tap_input(node, 0)->dtype, &s.shape);
     return NULL;
 }
 
+tap_slice tap_slice_of(const tap_node *node) {
+    tap_slice s;
+    tap_status_free(resolve(node, &s)); // it passed when the node was inferred
+    return s;
+}
+
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    slice s;
-    TAP_TRY(resolve(node, &s));
-    tap_copy_view(&s.shape, s.view, tap_tensor_view(tap_output(node, 0)));
+    const tap_slice s = tap_slice_of(node);
+    tap_view view = tap_tensor_view(tap_input(node, 0));
+    for (int axis = 0; axis < s.shape.rank; axis++) {
+        view = tap_view_advance(view, axis, s.starts[axis]);
+        view.strides[axis] *= s.steps[axis];
+    }
+    tap_copy_view(&s.shape, view, tap_tensor_view(tap_output(node, 0)));
     return NULL;
 }
 
