@@ -140,6 +140,15 @@ void tap_node_set_input(tap_node *node, size_t index, tap_value *value) {
     node->inputs[index] = value;
 }
 
+bool tap_inputs_are_constant(const tap_node *node, size_t first) {
+    for (size_t i = first; i < node->input_count; i++) {
+        if (node->inputs[i] && !tap_is_constant(node->inputs[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 size_t tap_node_own_input_count(const tap_node *node) {
     size_t count = node->input_count;
     for (size_t b = 0; b < node->body_count; b++) {

@@ -136,6 +136,9 @@ static inline tap_tensor *tap_output(const tap_node *node, size_t index) {
     return &node->outputs[index]->tensor;
 }
 
+// Whether every input from `first` on is constant or left out.
+bool tap_inputs_are_constant(const tap_node *node, size_t first);
+
 // How many of a node's inputs are its own, rather than captured by a body.
 size_t tap_node_own_input_count(const tap_node *node);
 

@@ -86,11 +86,8 @@ tap_status tap_node_evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 bool tap_node_is_foldable(const tap_node *node) {
-    bool is_foldable = node->op->evaluate && !(node->op->flags & TAP_OP_NEVER_FOLD);
-    for (size_t i = 0; is_foldable && i < node->input_count; i++) {
-        is_foldable = !node->inputs[i] || tap_is_constant(node->inputs[i]);
-    }
-    return is_foldable;
+    return node->op->evaluate && !(node->op->flags & TAP_OP_NEVER_FOLD) &&
+           tap_inputs_are_constant(node, 0);
 }
 
 tap_status tap_node_fold(const tap_node *node, tap_value_kind kind, tap_arena *arena,

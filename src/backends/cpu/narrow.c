@@ -1,14 +1,5 @@
 #include "backends/cpu/narrow.h"
 
-static bool has_variable_input(const tap_node *node) {
-    for (size_t i = 0; i < node->input_count; i++) {
-        if (node->inputs[i] && !tap_is_constant(node->inputs[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 void tap_store_as_halves(tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
         // Moving a tensor about is no reason to change how it is stored.
@@ -18,7 +9,7 @@ void tap_store_as_halves(tap_graph *graph) {
         }
         for (size_t i = 0; i < node->output_count; i++) {
             if (tap_output(node, i)->dtype == TAP_FLOAT32 && node->duty != TAP_DUTY_EXACT &&
-                has_variable_input(node)) {
+                !tap_inputs_are_constant(node, 0)) {
                 tap_output(node, i)->storage.dtype = TAP_FLOAT16;
             }
         }

@@ -22,10 +22,8 @@ static const struct {
 };
 
 static bool clamp_of(const tap_node *node, tap_activation *activation) {
-    for (size_t i = 1; i < node->input_count; i++) {
-        if (node->inputs[i] && !tap_is_constant(node->inputs[i])) {
-            return false;
-        }
+    if (!tap_inputs_are_constant(node, 1)) {
+        return false;
     }
     const double low = tap_scalar_input(node, 1, node->op == &tap_op_relu ? 0 : -INFINITY);
     const double high = tap_scalar_input(node, 2, INFINITY);

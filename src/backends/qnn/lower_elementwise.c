@@ -21,10 +21,8 @@ static const char *refuses_pow(const tap_node *node) {
 }
 
 static const char *refuses_clip(const tap_node *node) {
-    for (size_t i = 1; i < node->input_count; i++) {
-        if (node->inputs[i] && !tap_is_constant(node->inputs[i])) {
-            return "its bounds are not constant";
-        }
+    if (!tap_inputs_are_constant(node, 1)) {
+        return "its bounds are not constant";
     }
     const bool is_ordered =
         tap_scalar_input(node, 1, -INFINITY) <= tap_scalar_input(node, 2, INFINITY);

@@ -4,12 +4,7 @@
 #include "ops/layers/window.h"
 
 static const char *refuses_conv(const tap_node *node) {
-    for (size_t i = 1; i < node->input_count; i++) {
-        if (node->inputs[i] && !tap_is_constant(node->inputs[i])) {
-            return "its weights are not constant";
-        }
-    }
-    return NULL;
+    return tap_inputs_are_constant(node, 1) ? NULL : "its weights are not constant";
 }
 
 static const char *refuses_pool(const tap_node *node) {
