@@ -220,6 +220,11 @@ typedef struct tap_options {
     size_t max_plans;      // kept for each stage; default 16
     size_t max_plan_bytes; // kept in all; default 1 GiB
     tap_observer observer; // costs nothing when empty
+    // These tune the NPU, and are named as in ONNX Runtime where it has them.
+    const char *htp_performance_mode; // such as "burst" or "power_saver"; default: no vote
+    int htp_graph_finalization_optimization_mode; // from 1, quick to prepare, to 3, quick to run
+    int vtcm_mb;                                  // default: all that the SoC has
+    int hvx_threads;                              // default: the library's
 } tap_options;
 
 typedef struct tap_feed {

@@ -24,7 +24,14 @@ typedef struct tap_backend {
     const tap_backend_type *type;
     tap_environment *environment;
     const char *soc; // if it builds for one
+    // By source index: why the plan being made must keep a node off this backend, or NULL.
+    const char **rejections;
+    size_t rejection_count;
 } tap_backend;
+
+// For a compile that is about to fail because of this node, which `refuses` had let through. The
+// plan is then made again with the node on the fallback. `reason` is a static string.
+void tap_reject(tap_backend *backend, const tap_node *node, const char *reason);
 
 // One compiled partition. A backend's own struct starts with this.
 typedef struct tap_executable {

@@ -1,46 +1,77 @@
-// Even groups run on the fallback and odd ones on the target. Each node joins the earliest group
-// of its own kind that its inputs allow.
-
 #include "plan/partition.h"
 
-static const char *find_refusal(const tap_runtime *runtime, const tap_node *node) {
-    if (runtime->target == runtime->fallback) {
-        return NULL;
+#include "plan/grouping.h"
+
+void tap_reject(tap_backend *backend, const tap_node *node, const char *reason) {
+    for (size_t i = 0; i < node->origin.count; i++) {
+        const char **rejection = &backend->rejections[node->origin.sources[i]->index];
+        backend->rejection_count += !*rejection;
+        *rejection = reason;
     }
-    if (node->duty == TAP_DUTY_EXACT) {
-        return "a later shape depends on its exact result";
-    }
-    return runtime->target->type->refuses(runtime->target, node);
 }
 
-tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_piece *piece) {
-    return piece->group % 2 ? runtime->target : runtime->fallback;
-}
-
-tap_status tap_partition(tap_runtime *runtime, const tap_graph *graph, tap_arena *arena,
-                         tap_piece **pieces, size_t *count) {
-    size_t *groups = TAP_NEW(graph->arena, size_t, graph->node_count);
-    TAP_CHECK_ALLOC(groups);
-    size_t group_count = 0;
+// What is rejected at one shape may do at another.
+static void forget_rejections(tap_backend *backend, const tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
-        const char *refusal = find_refusal(runtime, node);
-        if (refusal && runtime->environment.options.no_fallback) {
-            return tap_node_blame(node, tap_fail(TAP_BACKEND_FAILED,
-                                                 "it cannot run on %s because %s; allow fallback "
-                                                 "to run it on the CPU",
-                                                 runtime->target->type->name, refusal));
+        for (size_t i = 0; i < node->origin.count; i++) {
+            backend->rejections[node->origin.sources[i]->index] = NULL;
         }
-        size_t group = 0;
-        for (size_t i = 0; i < node->input_count; i++) {
-            if (node->inputs[i] && node->inputs[i]->producer) {
-                group = tap_max_size(group, groups[node->inputs[i]->producer->id]);
-            }
-        }
-        groups[node->id] = group + (group % 2 != !refusal);
-        group_count = tap_max_size(group_count, groups[node->id] + 1);
-        const tap_backend *backend = refusal ? runtime->fallback : runtime->target;
-        tap_place(runtime, node,
-                  (tap_placement){backend->type->name, refusal ? refusal : "", refusal != NULL});
     }
-    return tap_graph_split(graph, groups, group_count, arena, pieces, count);
+    backend->rejection_count = 0;
+}
+
+// `count` is of those that compiled.
+static tap_status try_compiling(tap_runtime *runtime, const tap_graph *graph, tap_arena *arena,
+                                tap_partition **partitions, size_t *count) {
+    tap_piece *pieces = NULL;
+    size_t piece_count = 0;
+    TAP_TRY(tap_group_nodes(runtime, graph, arena, &pieces, &piece_count));
+    *partitions = TAP_NEW(arena, tap_partition, piece_count);
+    TAP_CHECK_ALLOC(*partitions);
+    for (; *count < piece_count; ++*count) {
+        tap_partition *part = &(*partitions)[*count];
+        part->piece = pieces[*count];
+        part->backend = tap_backend_of(runtime, &part->piece);
+        TAP_TRY(part->backend->type->compile(part->backend, part->piece.graph, &part->executable));
+    }
+    return NULL;
+}
+
+static void publish_storage(const tap_piece *piece) {
+    for (size_t i = 0; i < piece->graph->output_count; i++) {
+        piece->outputs[i]->tensor.storage = piece->graph->outputs[i]->tensor.storage;
+    }
+}
+
+tap_status tap_compile_partitions(tap_runtime *runtime, const tap_graph *graph, tap_arena *arena,
+                                  tap_partition **partitions, size_t *count) {
+    tap_backend *target = runtime->target;
+    tap_status status = NULL;
+    size_t rejected = 0;
+    *count = 0;
+    do {
+        tap_status_free(status);
+        rejected = target->rejection_count;
+        status = try_compiling(runtime, graph, arena, partitions, count);
+        if (status) {
+            tap_release_partitions(*partitions, *count);
+            *count = 0;
+        }
+    } while (status && target->rejection_count > rejected &&
+             !runtime->environment.options.no_fallback);
+    if (target->rejection_count) {
+        forget_rejections(target, graph);
+    }
+    for (size_t i = 0; i < *count; i++) {
+        publish_storage(&(*partitions)[i].piece);
+    }
+    return status;
+}
+
+void tap_release_partitions(const tap_partition *partitions, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (partitions[i].backend->type->release) {
+            partitions[i].backend->type->release(partitions[i].executable);
+        }
+    }
 }

@@ -6,41 +6,14 @@
 #include "plan/partition.h"
 #include "plan/taps.h"
 
-typedef struct partition {
-    tap_piece piece;
-    tap_backend *backend;
-    tap_executable *executable;
-    // Its scratch, and then room for each input in case that arrives in another storage.
-    tap_lifetime *rooms;
-} partition;
-
 struct tap_plan {
     tap_arena arena;
     tap_static_stage stage;
-    partition *partitions;
+    tap_partition *partitions;
     size_t partition_count;
     tap_lifetime *lifetimes; // by value id, and then the partitions' rooms
     size_t scratch_bytes;
 };
-
-static tap_status compile_partitions(tap_plan *plan, tap_runtime *runtime) {
-    tap_piece *pieces = NULL;
-    size_t count = 0;
-    TAP_TRY(tap_partition(runtime, plan->stage.graph, &plan->arena, &pieces, &count));
-    plan->partitions = TAP_NEW(&plan->arena, partition, count);
-    TAP_CHECK_ALLOC(plan->partitions);
-    for (; plan->partition_count < count; plan->partition_count++) {
-        partition *part = &plan->partitions[plan->partition_count];
-        part->piece = pieces[plan->partition_count];
-        part->backend = tap_backend_of(runtime, &part->piece);
-        tap_graph *graph = part->piece.graph;
-        TAP_TRY(part->backend->type->compile(part->backend, graph, &part->executable));
-        for (size_t i = 0; i < graph->output_count; i++) {
-            part->piece.outputs[i]->tensor.storage = graph->outputs[i]->tensor.storage;
-        }
-    }
-    return NULL;
-}
 
 static tap_status keep_values(tap_graph *kept, tap_value **map, tap_value **values, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -83,7 +56,7 @@ static tap_status place_values(tap_plan *plan) {
     TAP_CHECK_ALLOC(plan->lifetimes);
     tap_lifetime *room = plan->lifetimes + plan->stage.graph->value_count;
     for (size_t p = 0; p < plan->partition_count; p++) {
-        partition *part = &plan->partitions[p];
+        tap_partition *part = &plan->partitions[p];
         const tap_graph *graph = part->piece.graph;
         part->rooms = room;
         *room++ = (tap_lifetime){part->executable->scratch_bytes, p, p};
@@ -103,7 +76,8 @@ static tap_status place_values(tap_plan *plan) {
 
 static tap_status build(tap_plan *plan, tap_runtime *runtime, const tap_stage *stage) {
     TAP_TRY(tap_specialize(runtime, stage, &plan->arena, &plan->stage));
-    TAP_TRY(compile_partitions(plan, runtime));
+    TAP_TRY(tap_compile_partitions(runtime, plan->stage.graph, &plan->arena, &plan->partitions,
+                                   &plan->partition_count));
     TAP_TRY(keep_edges(plan, stage->piece.graph));
     return place_values(plan);
 }
@@ -125,12 +99,7 @@ void tap_plan_free(tap_plan *plan) {
     if (!plan) {
         return;
     }
-    for (size_t p = 0; p < plan->partition_count; p++) {
-        const partition *part = &plan->partitions[p];
-        if (part->backend->type->release) {
-            part->backend->type->release(part->executable);
-        }
-    }
+    tap_release_partitions(plan->partitions, plan->partition_count);
     tap_arena_release(&plan->arena);
     free(plan);
 }
@@ -143,7 +112,7 @@ size_t tap_plan_bytes(const tap_plan *plan) {
     return bytes;
 }
 
-static tap_status run_partition(const tap_plan *plan, const partition *part, char *scratch) {
+static tap_status run_partition(const tap_plan *plan, const tap_partition *part, char *scratch) {
     const tap_graph *graph = part->piece.graph;
     for (size_t i = 0; i < graph->input_count; i++) {
         const tap_value *given = part->piece.inputs[i];

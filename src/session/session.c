@@ -38,7 +38,9 @@ static tap_status open_session(tap_session *s, const tap_options *options) {
     s->runtime.placements = TAP_NEW(&s->arena, tap_placement, tap_model_node_count(model));
     s->is_fed = TAP_NEW(&s->arena, bool, tap_model_input_count(model));
     s->outputs = TAP_NEW(&s->arena, output, tap_model_output_count(model));
-    TAP_CHECK_ALLOC(s->runtime.placements && s->is_fed && s->outputs);
+    s->runtime.target->rejections = TAP_NEW(&s->arena, const char *, tap_model_node_count(model));
+    TAP_CHECK_ALLOC(s->runtime.placements && s->is_fed && s->outputs &&
+                    s->runtime.target->rejections);
     TAP_TRY(tap_graph_clone(graph_for(model, &s->runtime), &s->arena, &s->graph));
     TAP_TRY(tap_assign_duties(s->graph));
     return tap_program_create(&s->runtime, &s->cache, s->graph, &s->program);

@@ -12,7 +12,8 @@ static void a_rejected_op_is_reported_with_the_librarys_words(void **state) {
                          .node = &(tap_node){.name = "bad"}};
     qnn_handle context = NULL;
     assert_ok(tap_qnn_device_open(&environment.options, &device));
-    assert_ok(tap_qnn_graph_create(&device, &context, &b.handle));
+    assert_ok(tap_qnn_context_create(&device, false, &context));
+    assert_ok(tap_qnn_graph_create(&device, context, "test", &b.made.handle));
     tap_qnn_op op = {"Relu"};
     assert_ok(tap_qnn_temporary(&b, "x", TAP_FLOAT32, &(tap_shape){2, {1, 4}}, &op.inputs[0]));
     assert_ok(tap_qnn_temporary(&b, "y", TAP_FLOAT32, &(tap_shape){2, {1, 5}}, &op.output));

@@ -26,7 +26,8 @@ typedef enum qnn_role {
     QNN_APP_WRITE = 0,
     QNN_APP_READ = 1,
     QNN_NATIVE = 3,
-    QNN_STATIC = 4
+    QNN_STATIC = 4,
+    QNN_LEFT_OUT = 5, // an optional input
 } qnn_role;
 
 typedef struct qnn_quantization {
@@ -96,7 +97,7 @@ typedef struct qnn_htp_setting {
     _Alignas(8) uint32_t words[32];
 } qnn_htp_setting;
 
-enum { QNN_HTP_DEVICE_SOC = 0, QNN_HTP_GRAPH_VTCM = 3 };
+enum { QNN_HTP_DEVICE_SOC = 0, QNN_HTP_CONTEXT_SHARES_WEIGHTS = 1, QNN_HTP_GRAPH_VTCM = 3 };
 
 // From a device's description of itself, only the way to its SoC id.
 typedef struct qnn_htp_hardware {
@@ -130,13 +131,19 @@ typedef struct qnn_functions {
     qnn_error (*backend_free)(qnn_handle backend);
     qnn_error (*context_create)(qnn_handle backend, qnn_handle device, qnn_configs,
                                 qnn_handle *context);
-    void *unused_10[4];
+    void *unused_10[1];
+    qnn_error (*context_get_binary_size)(qnn_handle context, uint64_t *size);
+    qnn_error (*context_get_binary)(qnn_handle context, void *buffer, uint64_t capacity,
+                                    uint64_t *written);
+    qnn_error (*context_create_from_binary)(qnn_handle backend, qnn_handle device, qnn_configs,
+                                            const void *binary, uint64_t size, qnn_handle *context,
+                                            qnn_handle profile);
     qnn_error (*context_free)(qnn_handle context, qnn_handle profile);
     qnn_error (*graph_create)(qnn_handle context, const char *name, qnn_configs, qnn_handle *graph);
     void *unused_16[2];
     qnn_error (*graph_add_node)(qnn_handle graph, qnn_op op);
     qnn_error (*graph_finalize)(qnn_handle graph, qnn_handle profile, qnn_handle signal);
-    void *unused_20[1];
+    qnn_error (*graph_retrieve)(qnn_handle context, const char *name, qnn_handle *graph);
     qnn_error (*graph_execute)(qnn_handle graph, const qnn_tensor *inputs, uint32_t input_count,
                                qnn_tensor *outputs, uint32_t output_count, qnn_handle profile,
                                qnn_handle signal);

@@ -20,8 +20,8 @@ static tap_status create(tap_qnn_builder *b, const char *wanted_name, qnn_role r
     *tensor = TAP_NEW(b->graph->arena, tap_qnn_tensor, 1);
     TAP_CHECK_ALLOC(*tensor);
     TAP_TRY(tap_qnn_tensor_describe(name, role, source, stored_type, &b->scratch, *tensor));
-    b->static_bytes += role == QNN_STATIC ? (*tensor)->bytes : 0;
-    TAP_TRY_IN(TAP_QNN_CALL(b->device->call, tensor_create, b->handle, &(*tensor)->described),
+    b->made.static_bytes += role == QNN_STATIC ? (*tensor)->bytes : 0;
+    TAP_TRY_IN(TAP_QNN_CALL(b->device->call, tensor_create, b->made.handle, &(*tensor)->described),
                "tensor '%s'", name);
     return NULL;
 }
@@ -46,9 +46,9 @@ static tap_status tensor_for(tap_qnn_builder *b, tap_value *value, bool is_writt
             value->tensor.storage.dtype = stored_type;
         }
         if (role == QNN_APP_WRITE) {
-            TAP_APPEND(b->graph->arena, b->inputs, b->input_count, port);
+            TAP_APPEND(b->graph->arena, b->made.inputs, b->made.input_count, port);
         } else if (role == QNN_APP_READ) {
-            TAP_APPEND(b->graph->arena, b->outputs, b->output_count, port);
+            TAP_APPEND(b->graph->arena, b->made.outputs, b->made.output_count, port);
         }
     }
     *described = tensor->described;
@@ -72,36 +72,53 @@ static tap_status make_param(tap_qnn_builder *b, const tap_qnn_param *given, qnn
     return NULL;
 }
 
-tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op) {
-    qnn_tensor *inputs =
-        TAP_NEW(&builder->scratch, qnn_tensor, TAP_COUNT_OF(op->inputs) + op->more_input_count);
-    TAP_CHECK_ALLOC(inputs);
+static tap_status left_out(tap_qnn_builder *b, qnn_tensor *described) {
+    const char *name = tap_arena_format(b->graph->arena, "%s/left_out", b->node->name);
+    TAP_CHECK_ALLOC(name);
+    const tap_tensor form = tap_tensor_plain(TAP_FLOAT16, &(tap_shape){0});
+    tap_qnn_tensor *tensor = NULL;
+    TAP_TRY(create(b, name, QNN_LEFT_OUT, &form, TAP_FLOAT16, &tensor));
+    *described = tensor->described;
+    return NULL;
+}
+
+tap_status tap_qnn_add_wide(tap_qnn_builder *builder, const tap_qnn_op *op, tap_values inputs,
+                            tap_values outputs) {
     qnn_param params[TAP_COUNT_OF(op->params)];
-    qnn_tensor output;
     qnn_op config = {.version = 1,
                      .package = "qti.aisw",
                      .type = op->type,
                      .params = params,
-                     .inputs = inputs,
-                     .output_count = 1,
-                     .outputs = &output};
+                     .input_count = (uint32_t)inputs.count,
+                     .inputs = TAP_NEW(&builder->scratch, qnn_tensor, inputs.count),
+                     .output_count = (uint32_t)outputs.count,
+                     .outputs = TAP_NEW(&builder->scratch, qnn_tensor, outputs.count)};
+    TAP_CHECK_ALLOC(config.inputs && config.outputs);
     TAP_TRY(claim_name(builder, builder->node->name, &config.name));
-    for (uint32_t i = 0; i < TAP_COUNT_OF(op->inputs) && op->inputs[i]; config.input_count = ++i) {
-        TAP_TRY(tensor_for(builder, op->inputs[i], false, &inputs[i]));
-    }
-    for (size_t i = 0; i < op->more_input_count; i++) {
-        TAP_TRY(tensor_for(builder, op->more_inputs[i], false, &inputs[config.input_count++]));
+    for (size_t i = 0; i < inputs.count; i++) {
+        TAP_TRY(inputs.items[i] ? tensor_for(builder, inputs.items[i], false, &config.inputs[i])
+                                : left_out(builder, &config.inputs[i]));
     }
     for (uint32_t i = 0; i < TAP_COUNT_OF(params) && op->params[i].name; config.param_count = ++i) {
         TAP_TRY(make_param(builder, &op->params[i], &params[i]));
     }
-    TAP_TRY(tensor_for(builder, op->output, true, &output));
+    for (size_t i = 0; i < outputs.count; i++) {
+        TAP_TRY(tensor_for(builder, outputs.items[i], true, &config.outputs[i]));
+    }
     const tap_qnn_device *device = builder->device;
     TAP_TRY_IN(TAP_QNN_CALL(device->call, backend_validate_op, device->backend, config),
                "as QNN op %s", op->type);
-    TAP_TRY_IN(TAP_QNN_CALL(device->call, graph_add_node, builder->handle, config), "as QNN op %s",
-               op->type);
+    TAP_TRY_IN(TAP_QNN_CALL(device->call, graph_add_node, builder->made.handle, config),
+               "as QNN op %s", op->type);
     return NULL;
+}
+
+tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op) {
+    tap_values inputs = {op->inputs, 0};
+    while (inputs.count < TAP_COUNT_OF(op->inputs) && op->inputs[inputs.count]) {
+        inputs.count++;
+    }
+    return tap_qnn_add_wide(builder, op, inputs, (tap_values){&op->output, 1});
 }
 
 tap_status tap_qnn_temporary(tap_qnn_builder *builder, const char *role, tap_dtype dtype,
@@ -109,6 +126,13 @@ tap_status tap_qnn_temporary(tap_qnn_builder *builder, const char *role, tap_dty
     *value = tap_graph_add_helper(builder->graph, builder->node, role);
     TAP_CHECK_ALLOC(*value);
     (*value)->tensor = tap_tensor_plain(dtype, shape);
+    return NULL;
+}
+
+tap_status tap_qnn_like(tap_qnn_builder *builder, const char *role, tap_dtype dtype,
+                        const tap_value *model, tap_value **value) {
+    TAP_TRY(tap_qnn_temporary(builder, role, dtype, &model->tensor.shape, value));
+    (*value)->tensor.storage.layout = model->tensor.storage.layout;
     return NULL;
 }
 
@@ -128,15 +152,16 @@ tap_status tap_qnn_filled(tap_qnn_builder *builder, const char *role, tap_dtype 
     return tap_qnn_constant(builder, role, shape, (tap_view){dtype, &element}, value);
 }
 
-static bool is_stored_in_shape(const tap_value *value, const tap_shape *shape) {
-    const tap_shape stored = tap_shape_stored(&value->tensor.shape, value->tensor.storage.layout);
-    return tap_shape_equal(&stored, shape);
+static bool is_held_in_shape(const tap_value *value, const tap_shape *shape) {
+    const tap_shape held = tap_qnn_held_shape(&value->tensor);
+    const tap_shape wanted = tap_shape_pad(shape, 1);
+    return tap_shape_equal(&held, &wanted);
 }
 
 tap_status tap_qnn_reshape(tap_qnn_builder *builder, const char *role, const tap_shape *shape,
                            tap_value **value) {
     tap_value *source = *value;
-    if (is_stored_in_shape(source, shape)) {
+    if (is_held_in_shape(source, shape)) {
         return NULL;
     }
     TAP_TRY(tap_qnn_temporary(builder, role, source->tensor.dtype, shape, value));
@@ -148,8 +173,22 @@ tap_status tap_qnn_reshape(tap_qnn_builder *builder, const char *role, const tap
     return tap_qnn_add(builder, &(tap_qnn_op){"Reshape", {source}, *value});
 }
 
+tap_status tap_qnn_transpose(tap_qnn_builder *builder, const char *role, const int *order,
+                             tap_value **value) {
+    const tap_shape held = tap_qnn_held_shape(&(*value)->tensor);
+    tap_shape shape = held;
+    tap_qnn_op op = {"Transpose", {*value}, NULL, {{"perm", TAP_UINT32, {1, {held.rank}}}}};
+    for (int axis = 0; axis < held.rank; axis++) {
+        shape.dims[axis] = held.dims[order[axis]];
+        op.params[0].values[axis] = order[axis];
+    }
+    TAP_TRY(tap_qnn_temporary(builder, role, (*value)->tensor.dtype, &shape, &op.output));
+    *value = op.output;
+    return tap_qnn_add(builder, &op);
+}
+
 tap_status tap_qnn_add_as(tap_qnn_builder *builder, const tap_qnn_op *op, const tap_shape *shape) {
-    if (is_stored_in_shape(op->output, shape)) {
+    if (is_held_in_shape(op->output, shape)) {
         return tap_qnn_add(builder, op);
     }
     tap_qnn_op first = *op;

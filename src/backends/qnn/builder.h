@@ -1,35 +1,21 @@
 // Builds one QNN graph. Lowerings speak only of our values; each becomes a QNN tensor when an op
-// first uses it, with its shape in stored order.
+// first uses it, with the shape that tap_qnn_held_shape gives.
 
 #ifndef TAP_BACKENDS_QNN_BUILDER_H
 #define TAP_BACKENDS_QNN_BUILDER_H
 
-#include "backends/qnn/device.h"
-#include "backends/qnn/tensor.h"
+#include "backends/qnn/executable.h"
 #include "base/map.h"
-#include "plan/backend.h"
-
-// A tensor that crosses into or out of the QNN graph on every run.
-typedef struct tap_qnn_port {
-    tap_value *value;
-    const tap_node *node; // that it was made for
-    const tap_qnn_tensor *tensor;
-} tap_qnn_port;
 
 typedef struct tap_qnn_builder {
     const tap_qnn_device *device;
     const tap_environment *environment;
     tap_graph *graph;
-    qnn_handle handle;
+    tap_qnn_graph made;
     const tap_node *node; // being lowered
     tap_arena scratch;    // needed until the graph is finalized
     tap_map tensors;      // by value id
     tap_map names;
-    size_t static_bytes;
-    tap_qnn_port *inputs;
-    tap_qnn_port *outputs; // tapped tensors too, in the order produced
-    size_t input_count;
-    size_t output_count;
 } tap_qnn_builder;
 
 // A scalar if `shape` has rank 0, else a tensor. The values are cast to `dtype`.
@@ -52,19 +38,28 @@ typedef struct tap_qnn_op {
     const char *type;
     tap_value *inputs[3];
     tap_value *output;
-    tap_qnn_param params[6];
-    tap_value *const *more_inputs; // after `inputs`, for an op that takes any number
-    size_t more_input_count;
+    tap_qnn_param params[8];
 } tap_qnn_op;
+
+typedef struct tap_values {
+    tap_value *const *items;
+    size_t count;
+} tap_values;
 
 // Validates an op with the library, and only then adds it: unvalidated ones can crash or compute
 // nonsense.
 TAP_MUST_USE tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op);
+// The same, with these lists in place of the op's own. A NULL input is one that is left out.
+TAP_MUST_USE tap_status tap_qnn_add_wide(tap_qnn_builder *builder, const tap_qnn_op *op,
+                                         tap_values inputs, tap_values outputs);
 
 // A value named "<node>/<role>" for an op to write.
 TAP_MUST_USE tap_status tap_qnn_temporary(tap_qnn_builder *builder, const char *role,
                                           tap_dtype dtype, const tap_shape *shape,
                                           tap_value **value);
+// The same, with the shape and layout of `model`.
+TAP_MUST_USE tap_status tap_qnn_like(tap_qnn_builder *builder, const char *role, tap_dtype dtype,
+                                     const tap_value *model, tap_value **value);
 // A constant with the elements of `view`. A stride of 0 repeats.
 TAP_MUST_USE tap_status tap_qnn_constant(tap_qnn_builder *builder, const char *role,
                                          const tap_shape *shape, tap_view view, tap_value **value);
@@ -74,6 +69,9 @@ TAP_MUST_USE tap_status tap_qnn_filled(tap_qnn_builder *builder, const char *rol
 // Replaces `*value` with the same stored elements in `shape`. Adds an op only if it must.
 TAP_MUST_USE tap_status tap_qnn_reshape(tap_qnn_builder *builder, const char *role,
                                         const tap_shape *shape, tap_value **value);
+// Replaces `*value` with one whose axis i is its held axis `order[i]`.
+TAP_MUST_USE tap_status tap_qnn_transpose(tap_qnn_builder *builder, const char *role,
+                                          const int *order, tap_value **value);
 // Adds an op that gives `shape`, and reshapes that to its output if they differ.
 TAP_MUST_USE tap_status tap_qnn_add_as(tap_qnn_builder *builder, const tap_qnn_op *op,
                                        const tap_shape *shape);

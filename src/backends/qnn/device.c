@@ -4,15 +4,9 @@
 
 #include "backends/qnn/qnn.h"
 
-// The x86-64 library is an emulator, which reports an old chip whatever the host.
-#if defined(__x86_64__)
-static const bool is_emulator = true;
-#else
-static const bool is_emulator = false;
-#endif
-
 static tap_status detect_soc(tap_qnn_device *device) {
-    if (is_emulator) {
+    // The emulator reports an old chip whatever the host.
+    if (TAP_QNN_IS_EMULATOR) {
         return tap_soc_find("SM8650", &device->soc);
     }
     const qnn_platform *platform = NULL;
@@ -55,14 +49,26 @@ void tap_qnn_device_close(tap_qnn_device *device) {
     }
 }
 
-tap_status tap_qnn_graph_create(const tap_qnn_device *device, qnn_handle *context,
+tap_status tap_qnn_context_create(const tap_qnn_device *device, bool shares_weights,
+                                  qnn_handle *context) {
+    const qnn_htp_setting sharing = {{QNN_HTP_CONTEXT_SHARES_WEIGHTS, 0, 1}};
+    const qnn_config *const configs[] = {&(qnn_config){.value = &sharing}, NULL};
+    return TAP_QNN_CALL(device->call, context_create, device->backend, device->device,
+                        shares_weights ? configs : NULL, context);
+}
+
+void tap_qnn_context_free(const tap_qnn_device *device, qnn_handle context) {
+    if (context) {
+        tap_status_free(TAP_QNN_CALL(device->call, context_free, context, NULL));
+    }
+}
+
+tap_status tap_qnn_graph_create(const tap_qnn_device *device, qnn_handle context, const char *name,
                                 qnn_handle *graph) {
-    TAP_TRY(
-        TAP_QNN_CALL(device->call, context_create, device->backend, device->device, NULL, context));
     // A size of 0 asks for all the VTCM that the SoC has; left unset, a graph gets only 4 MB.
     const qnn_htp_setting vtcm = {{QNN_HTP_GRAPH_VTCM}};
     const qnn_config *const configs[] = {&(qnn_config){.value = &vtcm}, NULL};
-    return TAP_QNN_CALL(device->call, graph_create, *context, "tensortap", configs, graph);
+    return TAP_QNN_CALL(device->call, graph_create, context, name, configs, graph);
 }
 
 tap_status tap_qnn_check_soc(const char *text) {

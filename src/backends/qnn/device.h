@@ -7,6 +7,12 @@
 #include "backends/qnn/library.h"
 #include "backends/qnn/soc.h"
 
+#if defined(__x86_64__)
+#define TAP_QNN_IS_EMULATOR true
+#else
+#define TAP_QNN_IS_EMULATOR false
+#endif
+
 typedef struct tap_qnn_device {
     tap_qnn_library library;
     const qnn_functions *call;
@@ -20,9 +26,13 @@ typedef struct tap_qnn_device {
 TAP_MUST_USE tap_status tap_qnn_device_open(const tap_options *options, tap_qnn_device *device);
 void tap_qnn_device_close(tap_qnn_device *device);
 
-// Makes a context that holds one empty graph. Only a context can be freed, so each graph has its
-// own; free `context` if it is set, even after a failure.
-TAP_MUST_USE tap_status tap_qnn_graph_create(const tap_qnn_device *device, qnn_handle *context,
-                                             qnn_handle *graph);
+// A graph lives until its context is freed: there is no call to free one alone.
+TAP_MUST_USE tap_status tap_qnn_context_create(const tap_qnn_device *device, bool shares_weights,
+                                               qnn_handle *context);
+// Accepts NULL.
+void tap_qnn_context_free(const tap_qnn_device *device, qnn_handle context);
+// `name` must be new to the context.
+TAP_MUST_USE tap_status tap_qnn_graph_create(const tap_qnn_device *device, qnn_handle context,
+                                             const char *name, qnn_handle *graph);
 
 #endif

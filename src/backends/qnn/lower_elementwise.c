@@ -5,10 +5,9 @@
 
 static tap_status lower_directly(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
-    return tap_qnn_add(b, &(tap_qnn_op){.type = self->type,
-                                        .output = node->outputs[0],
-                                        .more_inputs = node->inputs,
-                                        .more_input_count = node->input_count});
+    return tap_qnn_add_wide(b, &(tap_qnn_op){self->type},
+                            (tap_values){node->inputs, node->input_count},
+                            (tap_values){node->outputs, 1});
 }
 
 static const char *refuses_gelu(const tap_node *node) {
@@ -51,7 +50,7 @@ static tap_status lower_exp(tap_qnn_builder *b, const tap_lowering *self) {
     enum { LOWEST_NEEDED = -20 };
     const tap_tensor *x = tap_input(b->node, 0);
     tap_qnn_op op = {self->type, {b->node->inputs[0]}, b->node->outputs[0]};
-    if (tap_needs_workaround(&b->environment->options, TAP_CLAMP_EXP, b->node)) {
+    if (tap_needs_maths_workaround(&b->environment->options, TAP_CLAMP_EXP, b->node)) {
         TAP_TRY(tap_qnn_temporary(b, "clamped", x->dtype, &x->shape, &op.inputs[0]));
         op.inputs[0]->tensor.storage.layout = x->storage.layout;
         TAP_TRY(add_clamp(b, LOWEST_NEEDED, INFINITY, op.inputs[0]));

@@ -111,7 +111,7 @@ static tap_status lower_gather(tap_qnn_builder *b, const tap_lowering *self) {
     return tap_qnn_add_as(b, &op, &shape);
 }
 
-#define VIEW lower_view, .takes_any_type = true, .takes_rank_5 = true
+#define VIEW lower_view, .takes_any_type = true, .takes_any_rank = true
 
 const tap_lowering tap_movement_lowerings[] = {
     {&tap_op_identity, "Reshape", VIEW},
@@ -120,7 +120,7 @@ const tap_lowering tap_movement_lowerings[] = {
     {&tap_op_squeeze, "Reshape", VIEW},
     {&tap_op_unsqueeze, "Reshape", VIEW},
     {&tap_op_convert, "Reshape", lower_convert},
-    {&tap_op_transpose, "Transpose", lower_transpose, .takes_rank_5 = true},
+    {&tap_op_transpose, "Transpose", lower_transpose},
     {&tap_op_gather, "Gather", lower_gather},
     {0},
 };

@@ -48,12 +48,10 @@ static tap_status lower_split(tap_qnn_builder *b, const tap_lowering *self) {
 
 static tap_status lower_concat(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
-    return tap_qnn_add(
-        b, &(tap_qnn_op){.type = self->type,
-                         .output = node->outputs[0],
-                         .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, tap_joint_axis(node))},
-                         .more_inputs = node->inputs,
-                         .more_input_count = node->input_count});
+    const tap_qnn_op op = {self->type,
+                           .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, tap_joint_axis(node))}};
+    return tap_qnn_add_wide(b, &op, (tap_values){node->inputs, node->input_count},
+                            (tap_values){node->outputs, 1});
 }
 
 static const char *refuses_pad(const tap_node *node) {

@@ -1,8 +1,9 @@
 #include "backends/qnn/lowering.h"
 
 static const tap_lowering *const families[] = {
-    tap_elementwise_lowerings,   tap_matmul_lowerings,  tap_movement_lowerings,
-    tap_normalization_lowerings, tap_slicing_lowerings, tap_window_lowerings,
+#define TAP_FAMILY(name) tap_##name##_lowerings,
+#include "backends/qnn/families.h"
+#undef TAP_FAMILY
 };
 
 const tap_lowering *tap_find_lowering(const tap_op *op) {
@@ -17,7 +18,7 @@ const tap_lowering *tap_find_lowering(const tap_op *op) {
 }
 
 static const char *refuses_value(const tap_lowering *lowering, const tap_value *value) {
-    if (value->tensor.shape.rank > 4 && !lowering->takes_rank_5) {
+    if (value->tensor.shape.rank > 4 && !lowering->takes_any_rank) {
         return "it has a tensor of rank above 4";
     }
     return tap_qnn_refuses_tensor(&value->tensor, tap_is_constant(value));

@@ -5,6 +5,7 @@
 
 #include "backends/qnn/builder.h"
 #include "backends/qnn/workarounds.h"
+#include "backends/qnn/workarounds_maths.h"
 #include "passes/layout.h"
 
 typedef struct tap_lowering tap_lowering;
@@ -16,17 +17,14 @@ struct tap_lowering {
     const char *(*refuses)(const tap_node *node); // why not, or NULL; may itself be NULL
     tap_layout_rule layout;
     bool takes_any_type; // otherwise the first input must be a float
-    bool takes_rank_5;   // otherwise no tensor may have more than four axes
+    bool takes_any_rank; // otherwise no tensor may have more than four axes
     bool gives_several;  // otherwise the node may have only one output
 };
 
 // Each family's list ends with an entry that has no op.
-extern const tap_lowering tap_elementwise_lowerings[];
-extern const tap_lowering tap_matmul_lowerings[];
-extern const tap_lowering tap_movement_lowerings[];
-extern const tap_lowering tap_normalization_lowerings[];
-extern const tap_lowering tap_slicing_lowerings[];
-extern const tap_lowering tap_window_lowerings[];
+#define TAP_FAMILY(name) extern const tap_lowering tap_##name##_lowerings[];
+#include "backends/qnn/families.h"
+#undef TAP_FAMILY
 
 // NULL if there is none.
 const tap_lowering *tap_find_lowering(const tap_op *op);

@@ -17,12 +17,27 @@ tap_dtype tap_qnn_storage_type(tap_dtype dtype) {
         return TAP_FLOAT16;
     case TAP_INT64:
     case TAP_INT32:
+    case TAP_INT16:
+    case TAP_UINT16:
+    case TAP_INT8:
+    case TAP_UINT8:
         return TAP_INT32;
     case TAP_BOOL:
         return TAP_BOOL;
     default:
         return TAP_DTYPE_NONE;
     }
+}
+
+tap_shape tap_qnn_held_shape(const tap_tensor *tensor) {
+    const tap_shape padded = tap_shape_pad(&tensor->shape, 1);
+    const tap_shape stored = tap_shape_stored(&padded, tensor->storage.layout);
+    if (stored.rank <= TAP_QNN_MAX_RANK) {
+        return stored;
+    }
+    const int64_t *last = stored.dims + stored.rank - 3;
+    const int64_t rest = (int64_t)tap_shape_span(&stored, 0, stored.rank - 3);
+    return (tap_shape){4, {rest, last[0], last[1], last[2]}};
 }
 
 static bool values_fit(const tap_tensor *constant) {
@@ -45,10 +60,7 @@ static bool values_fit(const tap_tensor *constant) {
 const char *tap_qnn_refuses_tensor(const tap_tensor *tensor, bool is_constant) {
     const tap_dtype stored = tap_qnn_storage_type(tensor->dtype);
     if (!stored) {
-        return "it has a tensor that is not float32, float16, int32, int64 or bool";
-    }
-    if (tensor->shape.rank > TAP_QNN_MAX_RANK) {
-        return "it has a tensor of rank above 5";
+        return "it has a tensor of a type that HTP cannot hold";
     }
     if (!tap_tensor_count(tensor)) {
         return "it has an empty tensor";
@@ -63,9 +75,7 @@ const char *tap_qnn_refuses_tensor(const tap_tensor *tensor, bool is_constant) {
 static void describe(const char *name, qnn_role role, const tap_tensor *form,
                      tap_qnn_tensor *tensor) {
     const tap_storage *storage = &form->storage;
-    // HTP has no scalars.
-    const tap_shape padded = tap_shape_pad(&form->shape, 1);
-    const tap_shape shape = tap_shape_stored(&padded, storage->layout);
+    const tap_shape shape = tap_qnn_held_shape(form);
     for (int axis = 0; axis < shape.rank; axis++) {
         tensor->dimensions[axis] = (uint32_t)shape.dims[axis];
     }

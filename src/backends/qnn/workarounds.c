@@ -65,10 +65,6 @@ static bool is_pad_after_cut(const tap_node *node) {
     return has_constant && has_cut;
 }
 
-static bool is_exp(const tap_node *node) {
-    return node->op == &tap_op_exp;
-}
-
 static bool has_variable_indices(const tap_node *node) {
     return node->op == &tap_op_gather && !tap_is_constant(node->inputs[1]);
 }
@@ -87,7 +83,6 @@ static const struct {
     [TAP_AVOID_PAD_AFTER_CUT] =
         {is_pad_after_cut, true,
          "after a slice, HTP can pad with what was cut off rather than with zeros"},
-    [TAP_CLAMP_EXP] = {is_exp, false, "HTP's Exp gives garbage below about -88"},
     [TAP_WRAP_INDICES] = {has_variable_indices, false, "HTP fails on a negative index"},
 };
 

@@ -11,7 +11,6 @@ typedef enum tap_workaround {
     TAP_AVOID_UNEVEN_POOL,
     TAP_AVOID_PADDED_AVERAGE,
     TAP_AVOID_PAD_AFTER_CUT,
-    TAP_CLAMP_EXP,
     TAP_WRAP_INDICES,
     TAP_WORKAROUND_COUNT,
 } tap_workaround;

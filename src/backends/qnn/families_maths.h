@@ -1,0 +1,2 @@
+TAP_FAMILY(elementwise)
+TAP_FAMILY(normalization)

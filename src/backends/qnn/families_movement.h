@@ -1,0 +1,3 @@
+TAP_FAMILY(movement)
+TAP_FAMILY(pool)
+TAP_FAMILY(slicing)
