@@ -47,8 +47,9 @@ struct tap_backend_type {
     tap_status (*open)(tap_environment *environment, tap_backend **backend);
     // NULL if it can run the node, whose shapes are known; otherwise why not, as a static string.
     const char *(*refuses)(tap_backend *backend, const tap_node *node);
-    // Takes over the graph and may rewrite it. Sets the storage that it wants for each input and
-    // gives for each output. Memory from the graph's arena lives as long as the executable.
+    // Takes over the graph and may rewrite it. Sets the storage that it wants for each input, which
+    // may come with an encoding that it gave earlier, and that it gives for each output.
+    // Memory from the graph's arena lives as long as the executable.
     tap_status (*compile)(tap_backend *backend, tap_graph *graph, tap_executable **executable);
     // The caller has bound every input and output of the graph by setting its data.
     tap_status (*run)(tap_executable *executable, void *scratch);

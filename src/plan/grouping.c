@@ -3,10 +3,18 @@
 
 #include "plan/grouping.h"
 
+#include "ops/quantized/linear.h"
+
+// What lies at the far ends of a chain of nodes that only move data.
+enum { TARGET_WORK = 1 << 0, FALLBACK_WORK = 1 << 1 };
+
+typedef struct choice {
+    const char *refusal; // NULL on the target
+    unsigned upstream;
+    unsigned downstream;
+} choice;
+
 static const char *find_refusal(const tap_runtime *runtime, const tap_node *node) {
-    if (runtime->target == runtime->fallback) {
-        return NULL;
-    }
     if (node->duty == TAP_DUTY_EXACT) {
         return "a later shape depends on its exact result";
     }
@@ -19,6 +27,112 @@ static const char *find_refusal(const tap_runtime *runtime, const tap_node *node
     return runtime->target->type->refuses(runtime->target, node);
 }
 
+static bool only_moves_data(const tap_node *node) {
+    const tap_op *op = node->op;
+    return (op->flags & TAP_OP_VIEW) || tap_is_quantize(node) || tap_is_dequantize(node) ||
+           op == &tap_op_transpose || op == &tap_op_cast || op == &tap_op_cast_like ||
+           op == &tap_op_concat || op == &tap_op_slice || op == &tap_op_split ||
+           op == &tap_op_expand || op == &tap_op_gather;
+}
+
+// What a neighbour on one side of `node` finds by looking through it, at `beyond`.
+static unsigned seen_through(const tap_node *node, const choice *own, unsigned beyond) {
+    if (own->refusal) {
+        return FALLBACK_WORK;
+    }
+    return only_moves_data(node) ? beyond : TARGET_WORK;
+}
+
+static const tap_node *producer_of(const tap_node *node, size_t input) {
+    return node->inputs[input] ? node->inputs[input]->producer : NULL;
+}
+
+// Data that only the fallback works on would gain nothing from a trip to the target but rounding.
+static void keep_moves_beside_work(const tap_graph *graph, choice *choices) {
+    TAP_EACH_NODE (node, graph) {
+        for (size_t i = 0; i < node->input_count; i++) {
+            const tap_node *producer = producer_of(node, i);
+            if (producer) {
+                const choice *its = &choices[producer->id];
+                choices[node->id].upstream |= seen_through(producer, its, its->upstream);
+            }
+        }
+    }
+    for (const tap_node *node = graph->last; node; node = node->previous) {
+        choice *own = &choices[node->id];
+        // Only a reader on the target is worth rounding the fallback's result for.
+        const bool is_idle = !(own->downstream & TARGET_WORK) &&
+                             ((own->upstream & FALLBACK_WORK) ||
+                              (!own->upstream && (own->downstream & FALLBACK_WORK)));
+        if (!own->refusal && only_moves_data(node) && is_idle) {
+            own->refusal = "it only moves data that is on the CPU";
+        }
+        for (size_t i = 0; i < node->input_count; i++) {
+            const tap_node *producer = producer_of(node, i);
+            if (producer) {
+                choices[producer->id].downstream |= seen_through(node, own, own->downstream);
+            }
+        }
+    }
+}
+
+static tap_status choose_backends(tap_runtime *runtime, const tap_graph *graph, choice *choices) {
+    TAP_EACH_NODE (node, graph) {
+        const char *refusal = choices[node->id].refusal = find_refusal(runtime, node);
+        if (refusal && runtime->environment.options.no_fallback) {
+            return tap_node_blame(node, tap_fail(TAP_BACKEND_FAILED,
+                                                 "it cannot run on %s because %s; allow fallback "
+                                                 "to run it on the CPU",
+                                                 runtime->target->type->name, refusal));
+        }
+    }
+    keep_moves_beside_work(graph, choices);
+    return NULL;
+}
+
+tap_status tap_copy_weights_for_readers(tap_graph *graph) {
+    TAP_EACH_NODE (node, graph) {
+        for (size_t i = 0; i < node->input_count; i++) {
+            const tap_value *weight = node->inputs[i];
+            if (!tap_is_dequantized_constant(weight) || weight->uses == 1) {
+                continue;
+            }
+            tap_value *own = tap_graph_add_like(graph, weight);
+            tap_node copy = *weight->producer;
+            copy.outputs = &own;
+            TAP_CHECK_ALLOC(own && tap_graph_add_node(graph, &copy, node));
+            own->is_model_output = false;
+            tap_node_set_input(node, i, own);
+        }
+    }
+    return NULL;
+}
+
+// Returns the number of groups.
+static size_t assign_groups(const tap_graph *graph, const choice *choices, size_t *groups) {
+    size_t count = 0;
+    TAP_EACH_NODE (node, graph) {
+        size_t group = 0;
+        for (size_t i = 0; i < node->input_count; i++) {
+            if (producer_of(node, i) && !tap_is_dequantized_constant(node->inputs[i])) {
+                group = tap_max_size(group, groups[producer_of(node, i)->id]);
+            }
+        }
+        const char *refusal = choices[node->id].refusal;
+        groups[node->id] = group + (group % 2 != !refusal);
+        count = tap_max_size(count, groups[node->id] + 1);
+        // A quantised weight goes with its reader, which sees that it is one.
+        for (size_t i = 0; i < node->input_count; i++) {
+            const tap_node *producer = producer_of(node, i);
+            if (tap_is_dequantized_constant(node->inputs[i]) &&
+                (refusal || !choices[producer->id].refusal)) {
+                groups[producer->id] = groups[node->id];
+            }
+        }
+    }
+    return count;
+}
+
 tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_piece *piece) {
     return piece->group % 2 ? runtime->target : runtime->fallback;
 }
@@ -26,24 +140,15 @@ tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_piece *piece) 
 tap_status tap_group_nodes(tap_runtime *runtime, const tap_graph *graph, tap_arena *arena,
                            tap_piece **pieces, size_t *count) {
     size_t *groups = TAP_NEW(graph->arena, size_t, graph->node_count);
-    TAP_CHECK_ALLOC(groups);
-    size_t group_count = 0;
+    choice *choices = TAP_NEW(graph->arena, choice, graph->node_count);
+    TAP_CHECK_ALLOC(groups && choices);
+    size_t group_count = 1;
+    if (runtime->target != runtime->fallback) {
+        TAP_TRY(choose_backends(runtime, graph, choices));
+        group_count = assign_groups(graph, choices, groups);
+    }
     TAP_EACH_NODE (node, graph) {
-        const char *refusal = find_refusal(runtime, node);
-        if (refusal && runtime->environment.options.no_fallback) {
-            return tap_node_blame(node, tap_fail(TAP_BACKEND_FAILED,
-                                                 "it cannot run on %s because %s; allow fallback "
-                                                 "to run it on the CPU",
-                                                 runtime->target->type->name, refusal));
-        }
-        size_t group = 0;
-        for (size_t i = 0; i < node->input_count; i++) {
-            if (node->inputs[i] && node->inputs[i]->producer) {
-                group = tap_max_size(group, groups[node->inputs[i]->producer->id]);
-            }
-        }
-        groups[node->id] = group + (group % 2 != !refusal);
-        group_count = tap_max_size(group_count, groups[node->id] + 1);
+        const char *refusal = choices[node->id].refusal;
         const tap_backend *backend = refusal ? runtime->fallback : runtime->target;
         tap_place(runtime, node,
                   (tap_placement){backend->type->name, refusal ? refusal : "", refusal != NULL});

@@ -6,6 +6,10 @@
 #include "graph/split.h"
 #include "plan/runtime.h"
 
+// Gives each reader of a quantised weight a DequantizeLinear of its own, which can go where it
+// goes.
+TAP_MUST_USE tap_status tap_copy_weights_for_readers(tap_graph *graph);
+
 // Gives pieces in the order in which they run, and records each node's placement.
 TAP_MUST_USE tap_status tap_group_nodes(tap_runtime *runtime, const tap_graph *graph,
                                         tap_arena *arena, tap_piece **pieces, size_t *count);

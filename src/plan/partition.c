@@ -20,6 +20,21 @@ static void forget_rejections(tap_backend *backend, const tap_graph *graph) {
     backend->rejection_count = 0;
 }
 
+// A quantised tensor that passes from one of the target's partitions to another keeps its encoding.
+// `made` holds, by outer value id, the outputs of the earlier ones.
+static void hand_on_encodings(const tap_piece *piece, const tap_value **made) {
+    for (size_t i = 0; i < piece->graph->input_count; i++) {
+        const tap_value *source = made[piece->inputs[i]->id];
+        if (source && source->tensor.storage.scale != 0 &&
+            tap_dtype_is_float(source->tensor.dtype)) {
+            piece->graph->inputs[i]->tensor.storage = source->tensor.storage;
+        }
+    }
+    for (size_t i = 0; i < piece->graph->output_count; i++) {
+        made[piece->outputs[i]->id] = piece->graph->outputs[i];
+    }
+}
+
 // `count` is of those that compiled.
 static tap_status try_compiling(tap_runtime *runtime, const tap_graph *graph, tap_arena *arena,
                                 tap_partition **partitions, size_t *count) {
@@ -27,11 +42,15 @@ static tap_status try_compiling(tap_runtime *runtime, const tap_graph *graph, ta
     size_t piece_count = 0;
     TAP_TRY(tap_group_nodes(runtime, graph, arena, &pieces, &piece_count));
     *partitions = TAP_NEW(arena, tap_partition, piece_count);
-    TAP_CHECK_ALLOC(*partitions);
+    const tap_value **made = TAP_NEW(graph->arena, const tap_value *, graph->value_count);
+    TAP_CHECK_ALLOC(*partitions && made);
     for (; *count < piece_count; ++*count) {
         tap_partition *part = &(*partitions)[*count];
         part->piece = pieces[*count];
         part->backend = tap_backend_of(runtime, &part->piece);
+        if (part->backend == runtime->target) {
+            hand_on_encodings(&part->piece, made);
+        }
         TAP_TRY(part->backend->type->compile(part->backend, part->piece.graph, &part->executable));
     }
     return NULL;
@@ -43,12 +62,15 @@ static void publish_storage(const tap_piece *piece) {
     }
 }
 
-tap_status tap_compile_partitions(tap_runtime *runtime, const tap_graph *graph, tap_arena *arena,
+tap_status tap_compile_partitions(tap_runtime *runtime, tap_graph *graph, tap_arena *arena,
                                   tap_partition **partitions, size_t *count) {
     tap_backend *target = runtime->target;
     tap_status status = NULL;
     size_t rejected = 0;
     *count = 0;
+    if (target != runtime->fallback) {
+        TAP_TRY(tap_copy_weights_for_readers(graph));
+    }
     do {
         tap_status_free(status);
         rejected = target->rejection_count;

@@ -19,7 +19,7 @@ typedef struct tap_partition {
 // Gives few, large partitions in the order in which they run, and records each node's placement.
 // Nodes that the target rejects while compiling move to the fallback. After a failure there is
 // nothing to release.
-TAP_MUST_USE tap_status tap_compile_partitions(tap_runtime *runtime, const tap_graph *graph,
+TAP_MUST_USE tap_status tap_compile_partitions(tap_runtime *runtime, tap_graph *graph,
                                                tap_arena *arena, tap_partition **partitions,
                                                size_t *count);
 void tap_release_partitions(const tap_partition *partitions, size_t count);

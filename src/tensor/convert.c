@@ -13,7 +13,10 @@ static void copy_encoded(const tap_run runs[2], size_t count, const tap_storage 
         values[i] = (values[i] - from->zero_point) * from->scale;
     }
     for (size_t i = 0; to->scale != 0 && i < count; i++) {
-        const double steps = nearbyint(values[i] / to->scale) + to->zero_point;
+        // As QuantizeLinear does, this divides in float32 where that can tell the steps apart.
+        const double steps = nearbyint(to->dtype == TAP_INT32 ? values[i] / to->scale
+                                                              : (float)values[i] / to->scale) +
+                             to->zero_point;
         values[i] = fmin(fmax(steps, tap_dtype_lowest(to->dtype)), tap_dtype_highest(to->dtype));
     }
     tap_store_reals(runs[1], count, values);

@@ -30,15 +30,35 @@ typedef enum qnn_role {
     QNN_LEFT_OUT = 5, // an optional input
 } qnn_role;
 
+enum { QNN_PER_TENSOR = 0, QNN_PER_AXIS = 1, QNN_NARROW_PER_AXIS = 3, QNN_PER_BLOCK = 4 };
+
+// real = (q + offset) * scale
+typedef struct qnn_scale_offset {
+    float scale;
+    int32_t offset;
+} qnn_scale_offset;
+
 typedef struct qnn_quantization {
     uint32_t definition; // 1 if there is an encoding
-    uint32_t encoding;   // 0: one scale and offset
+    uint32_t encoding;
     union {
+        qnn_scale_offset per_tensor;
         struct {
-            float scale;
-            int32_t offset; // real = (q + offset) * scale
-        } per_tensor;
-        uint64_t room[4];
+            int32_t axis;
+            uint32_t count;
+            const qnn_scale_offset *pairs;
+        } per_axis;
+        struct {
+            uint32_t bits;
+            int32_t axis;
+            uint32_t count;
+            const float *scales;
+            const int32_t *offsets; // NULL if all are zero
+        } narrow_per_axis;
+        struct {
+            const uint32_t *size; // along each axis
+            const qnn_scale_offset *pairs;
+        } per_block;
     } as;
 } qnn_quantization;
 

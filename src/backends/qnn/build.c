@@ -1,12 +1,12 @@
 #include "backends/qnn/build.h"
 
 #include "backends/qnn/lowering.h"
+#include "backends/qnn/qdq.h"
 #include "backends/qnn/quiet.h"
+#include "backends/qnn/workarounds_fixed.h"
+#include "ops/quantized/linear.h"
 
 const char *tap_qnn_refuses(tap_backend *backend, const tap_node *node) {
-    if (!((const tap_qnn *)backend)->device.soc->has_fp16) {
-        return "this SoC's NPU has no FP16";
-    }
     const char *reason = tap_refuse_lowering(node);
     reason = reason ? reason : tap_maths_workaround_fallback(&backend->environment->options, node);
     return reason ? reason : tap_workaround_fallback(&backend->environment->options, node);
@@ -16,32 +16,161 @@ static tap_layout_rule layout_rule(const tap_node *node) {
     return tap_find_lowering(node->op)->layout;
 }
 
-static tap_status build(tap_qnn *backend, tap_qnn_builder *b, qnn_handle context,
-                        const char *name) {
-    TAP_TRY(tap_propagate_layout(b->graph, layout_rule));
-    TAP_TRY(tap_qnn_graph_create(b->device, context, name, &b->made.handle));
-    TAP_EACH_NODE (node, b->graph) {
-        const tap_lowering *lowering = tap_find_lowering(node->op);
-        b->node = node;
-        tap_status status = tap_node_blame(node, lowering->lower(b, lowering));
-        if (status) {
-            tap_reject(&backend->base, node, "the library rejects it");
-            return status;
+static tap_status rewrite(const tap_qnn *backend, tap_graph *graph) {
+    TAP_TRY(tap_qnn_fold_qdq(graph, !backend->base.environment->options.no_fusion));
+    TAP_TRY(tap_propagate_layout(graph, layout_rule));
+    tap_qnn_encode_conversions(graph);
+    return NULL;
+}
+
+// Some consecutive nodes of a partition: all of them, or a few on trial.
+typedef struct span {
+    tap_graph *graph;
+    const tap_node *first;
+    const tap_node *end; // NULL past the last
+} span;
+
+// QNN holds codes as fixed point, which only their DequantizeLinear reads as ONNX means them.
+static bool misreads_codes(const tap_node *node) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (tap_qnn_is_encoded(node->inputs[i]) && !tap_dtype_is_float(tap_input(node, i)->dtype) &&
+            !tap_is_dequantize(node) && node->op != &tap_op_convert) {
+            return true;
         }
     }
-    TAP_TRY_IN(TAP_QNN_CALL(b->device->call, graph_finalize, b->made.handle, NULL, NULL),
-               "cannot build the nodes from '%s' to '%s' for %s", b->graph->first->name,
-               b->graph->last->name, b->device->soc->name);
+    return false;
+}
+
+static tap_status lower_node(tap_qnn_builder *b, const tap_node *node) {
+    if (misreads_codes(node)) {
+        b->refusal = "it works on the codes of a quantised tensor";
+        return tap_fail(TAP_BACKEND_FAILED, "%s", b->refusal);
+    }
+    const tap_lowering *lowering = tap_find_lowering(node->op);
+    b->node = node;
+    b->refusal = "the library rejects it";
+    b->node_needs_floats =
+        tap_needs_fixed_workaround(&b->environment->options, TAP_TANH_IN_FLOATS, node);
+    tap_arena_reset(&b->node_scratch);
+    return lowering->lower(b, lowering);
+}
+
+// Goes on validating after a failure, so that one retry is enough however many nodes fail.
+static tap_status lower_span(tap_qnn *backend, tap_qnn_builder *b, span nodes) {
+    tap_status first_failure = NULL;
+    for (const tap_node *node = nodes.first; node != nodes.end; node = node->next) {
+        tap_status status = tap_node_blame(node, lower_node(b, node));
+        if (tap_status_code(status) == TAP_BACKEND_FAILED) {
+            tap_reject(&backend->base, node, b->refusal);
+        }
+        if (first_failure) {
+            tap_status_free(status);
+        } else if (status) {
+            first_failure = status;
+            b->only_validates = true;
+        }
+    }
+    return first_failure;
+}
+
+// Without this the library would drop the end of a span, which nothing in it reads.
+static tap_status mark_later_reads(tap_qnn_builder *b, span nodes) {
+    b->marked_count = nodes.end ? nodes.graph->value_count : 0;
+    b->is_read_later = TAP_NEW(&b->scratch, bool, b->marked_count);
+    TAP_CHECK_ALLOC(b->is_read_later);
+    for (const tap_node *node = nodes.end; node; node = node->next) {
+        for (size_t i = 0; i < node->input_count; i++) {
+            if (node->inputs[i]) {
+                b->is_read_later[node->inputs[i]->id] = true;
+            }
+        }
+    }
+    return NULL;
+}
+
+// `finalizing` gets the result of that step, and the return value that of those before it.
+static tap_status build_span(tap_qnn *backend, span nodes, qnn_handle context, const char *name,
+                             tap_qnn_graph *made, tap_status *finalizing) {
+    tap_qnn_builder b = {&backend->device, backend->base.environment, nodes.graph};
+    tap_status status = mark_later_reads(&b, nodes);
+    status = status ? status : tap_qnn_graph_create(b.device, context, name, &b.made.handle);
+    status = status ? status : lower_span(backend, &b, nodes);
+    *finalizing = NULL;
+    if (!status && b.made.output_count) {
+        *finalizing = TAP_QNN_CALL(b.device->call, graph_finalize, b.made.handle, NULL, NULL);
+    }
+    tap_arena_release(&b.scratch);
+    tap_arena_release(&b.node_scratch);
+    *made = b.made;
+    return status;
+}
+
+static bool fails_to_finalize(tap_qnn *backend, span nodes) {
+    qnn_handle context = NULL;
+    tap_qnn_graph made;
+    tap_status finalizing = NULL;
+    tap_status status = tap_qnn_context_create(&backend->device, false, &context);
+    status = status ? status : build_span(backend, nodes, context, "trial", &made, &finalizing);
+    tap_qnn_context_free(&backend->device, context);
+    const bool fails = finalizing;
+    tap_status_free(status);
+    tap_status_free(finalizing);
+    return fails;
+}
+
+// The last node of the shortest start of the graph that fails to finalize.
+static const tap_node *find_culprit(tap_qnn *backend, tap_graph *graph) {
+    const tap_node *low = graph->first;
+    size_t count = 0;
+    TAP_EACH_NODE (node, graph) {
+        count++;
+    }
+    while (count > 1) {
+        const tap_node *middle = low;
+        for (size_t i = 0; i < count / 2; i++) {
+            middle = middle->next;
+        }
+        const bool is_early = fails_to_finalize(backend, (span){graph, graph->first, middle});
+        low = is_early ? low : middle;
+        count = is_early ? count / 2 : count - count / 2;
+    }
+    return low;
+}
+
+// A model repeats its layers, so later nodes of the culprit's op are each tried alone.
+static tap_status reject_culprits(tap_qnn *backend, tap_graph *graph, tap_status failure) {
+    const tap_node *culprit = find_culprit(backend, graph);
+    for (const tap_node *node = culprit; node; node = node->next) {
+        if (node == culprit || (node->op == culprit->op &&
+                                fails_to_finalize(backend, (span){graph, node, node->next}))) {
+            tap_reject(&backend->base, node, "the library cannot finalize a graph that holds it");
+        }
+    }
+    return tap_node_blame(
+        culprit, tap_annotate(failure, "cannot be built for %s", backend->device.soc->name));
+}
+
+static tap_status build(tap_qnn *backend, tap_graph *source, qnn_handle context, const char *name,
+                        tap_qnn_graph *graph) {
+    tap_status finalizing = NULL;
+    TAP_TRY(rewrite(backend, source));
+    TAP_TRY(build_span(backend, (span){source, source->first}, context, name, graph, &finalizing));
+    if (finalizing) {
+        return reject_culprits(backend, source, finalizing);
+    }
+    for (size_t i = 0; i < graph->input_count; i++) {
+        tap_qnn_restore_codes(graph->inputs[i].value);
+    }
+    for (size_t i = 0; i < graph->output_count; i++) {
+        tap_qnn_restore_codes(graph->outputs[i].value);
+    }
     return NULL;
 }
 
 tap_status tap_qnn_build(tap_qnn *backend, tap_graph *source, qnn_handle context, const char *name,
                          tap_qnn_graph *graph) {
-    tap_qnn_builder builder = {&backend->device, backend->base.environment, source};
     const int saved = tap_qnn_hide_output(&backend->base.environment->options);
-    tap_status status = build(backend, &builder, context, name);
+    tap_status status = build(backend, source, context, name, graph);
     tap_qnn_restore_output(saved);
-    tap_arena_release(&builder.scratch);
-    *graph = builder.made;
     return status;
 }

@@ -12,10 +12,20 @@ typedef struct tap_qnn_builder {
     const tap_environment *environment;
     tap_graph *graph;
     tap_qnn_graph made;
-    const tap_node *node; // being lowered
-    tap_arena scratch;    // needed until the graph is finalized
-    tap_map tensors;      // by value id
+    tap_arena scratch; // needed until the graph is finalized
+    tap_map tensors;   // by value id
+    tap_map floats;    // by the id of an encoded value: the same numbers in FP16
     tap_map names;
+    bool only_validates;
+    // By value id, when only some of the graph's nodes are built: a later one reads it.
+    bool *is_read_later;
+    size_t marked_count;
+
+    // These are about the node being lowered.
+    const tap_node *node;
+    tap_arena node_scratch;
+    bool node_needs_floats;
+    const char *refusal; // why it is rejected if it fails; a static string
 } tap_qnn_builder;
 
 // A scalar if `shape` has rank 0, else a tensor. The values are cast to `dtype`.
@@ -39,6 +49,7 @@ typedef struct tap_qnn_op {
     tap_value *inputs[3];
     tap_value *output;
     tap_qnn_param params[8];
+    bool needs_floats; // even if its operands have encodings
 } tap_qnn_op;
 
 typedef struct tap_values {
@@ -46,8 +57,7 @@ typedef struct tap_values {
     size_t count;
 } tap_values;
 
-// Validates an op with the library, and only then adds it: unvalidated ones can crash or compute
-// nonsense.
+// Adds an op, in fixed point if its values have encodings and it can be, else in FP16.
 TAP_MUST_USE tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op);
 // The same, with these lists in place of the op's own. A NULL input is one that is left out.
 TAP_MUST_USE tap_status tap_qnn_add_wide(tap_qnn_builder *builder, const tap_qnn_op *op,

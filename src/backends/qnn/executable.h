@@ -5,6 +5,7 @@
 
 #include "backends/qnn/device.h"
 #include "backends/qnn/tensor.h"
+#include "base/map.h"
 #include "plan/backend.h"
 
 typedef struct tap_qnn {
@@ -27,6 +28,7 @@ typedef struct tap_qnn_graph {
     size_t input_count;
     size_t output_count;
     size_t static_bytes;
+    tap_map nodes; // by the name of each QNN op; may be empty
 } tap_qnn_graph;
 
 typedef struct tap_qnn_executable {

@@ -4,3 +4,4 @@
 #include "backends/qnn/families_movement.h"
 TAP_FAMILY(conv)
 TAP_FAMILY(matmul)
+TAP_FAMILY(quantized)

@@ -41,7 +41,8 @@ const char *tap_refuse_lowering(const tap_node *node) {
     }
     for (size_t i = 0; i < node->input_count && !reason; i++) {
         // What decides a shape never reaches the library as a tensor.
-        if (node->inputs[i] && !tap_has_input(node->op->shape_inputs, i)) {
+        const bool is_read_here = lowering->reads_weights && tap_is_constant(node->inputs[i]);
+        if (node->inputs[i] && !tap_has_input(node->op->shape_inputs, i) && !is_read_here) {
             reason = refuses_value(lowering, node->inputs[i]);
         }
     }

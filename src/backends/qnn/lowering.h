@@ -18,6 +18,7 @@ struct tap_lowering {
     tap_layout_rule layout;
     bool takes_any_type; // otherwise the first input must be a float
     bool takes_any_rank; // otherwise no tensor may have more than four axes
+    bool reads_weights;  // its constant inputs never reach the library as they are
     bool gives_several;  // otherwise the node may have only one output
 };
 

@@ -72,14 +72,35 @@ const char *tap_qnn_refuses_tensor(const tap_tensor *tensor, bool is_constant) {
                                               : NULL;
 }
 
-static void describe(const char *name, qnn_role role, const tap_tensor *form,
-                     tap_qnn_tensor *tensor) {
-    const tap_storage *storage = &form->storage;
-    const tap_shape shape = tap_qnn_held_shape(form);
+tap_tensor tap_qnn_held_form(const tap_tensor *tensor) {
+    tap_tensor held = *tensor;
+    held.data = NULL;
+    held.storage.strides = NULL;
+    if (held.storage.scale == 0) {
+        held.storage.dtype = tap_qnn_storage_type(tensor->dtype);
+    }
+    return held;
+}
+
+tap_status tap_qnn_store(const tap_tensor *contents, tap_tensor *held) {
+    TAP_TRY(tap_tensor_copy(contents, held));
+    uint16_t *halves = held->data;
+    const size_t count = held->storage.dtype == TAP_FLOAT16 ? tap_tensor_count(held) : 0;
+    for (size_t i = 0; i < count; i++) {
+        // The largest finite value is the one just below infinity.
+        halves[i] = (uint16_t)(halves[i] - ((halves[i] & 0x7FFF) == 0x7C00));
+    }
+    return NULL;
+}
+
+void tap_qnn_tensor_describe(const char *name, qnn_role role, const tap_tensor *held,
+                             tap_qnn_tensor *tensor) {
+    const tap_storage *storage = &held->storage;
+    const tap_shape shape = tap_qnn_held_shape(held);
     for (int axis = 0; axis < shape.rank; axis++) {
         tensor->dimensions[axis] = (uint32_t)shape.dims[axis];
     }
-    tensor->bytes = (uint32_t)tap_tensor_bytes(form);
+    tensor->bytes = (uint32_t)tap_tensor_bytes(held);
     tensor->described = (qnn_tensor){
         .version = 2,
         .name = name,
@@ -91,35 +112,41 @@ static void describe(const char *name, qnn_role role, const tap_tensor *form,
         .sparse_layout = QNN_UNDEFINED,
     };
     if (storage->scale != 0) {
-        tensor->described.quantization =
-            (qnn_quantization){1, 0, {.per_tensor = {storage->scale, -storage->zero_point}}};
+        tensor->described.quantization = (qnn_quantization){
+            1, QNN_PER_TENSOR, {.per_tensor = {storage->scale, -storage->zero_point}}};
     }
-}
-
-static tap_status store(const tap_tensor *contents, tap_tensor *stored, tap_arena *arena) {
-    TAP_TRY(tap_tensor_allocate(stored, arena));
-    TAP_TRY(tap_tensor_copy(contents, stored));
-    uint16_t *halves = stored->data;
-    const size_t count = stored->storage.dtype == TAP_FLOAT16 ? tap_tensor_count(stored) : 0;
-    for (size_t i = 0; i < count; i++) {
-        // The largest finite value is the one just below infinity.
-        halves[i] = (uint16_t)(halves[i] - ((halves[i] & 0x7FFF) == 0x7C00));
-    }
-    return NULL;
-}
-
-tap_status tap_qnn_tensor_describe(const char *name, qnn_role role, const tap_tensor *source,
-                                   tap_dtype stored_type, tap_arena *arena,
-                                   tap_qnn_tensor *tensor) {
-    tap_tensor form = *source;
-    form.storage.dtype = stored_type;
-    form.storage.strides = NULL;
-    describe(name, role, &form, tensor);
     // Only a static tensor may have a buffer when it is created. The rest get one to execute.
     if (role == QNN_STATIC) {
-        TAP_TRY(store(source, &form, arena));
-        tensor->described = tap_qnn_tensor_bind(tensor, form.data);
+        tensor->described = tap_qnn_tensor_bind(tensor, held->data);
     }
+}
+
+tap_status tap_qnn_tensor_set_scales(tap_qnn_tensor *tensor, const tap_qnn_scales *scales,
+                                     tap_arena *arena) {
+    qnn_quantization *q = &tensor->described.quantization;
+    const uint32_t count = (uint32_t)scales->count;
+    if (scales->bits == 4 && !scales->block) {
+        const float *values = tap_arena_copy(arena, scales->values, count * sizeof *values);
+        TAP_CHECK_ALLOC(values);
+        *q = (qnn_quantization){
+            1, QNN_NARROW_PER_AXIS, {.narrow_per_axis = {4, scales->channel_axis, count, values}}};
+        return NULL;
+    }
+    qnn_scale_offset *pairs = TAP_NEW(arena, qnn_scale_offset, count);
+    uint32_t *block = TAP_NEW(arena, uint32_t, tensor->described.rank);
+    TAP_CHECK_ALLOC(pairs && block);
+    for (size_t i = 0; i < count; i++) {
+        pairs[i].scale = scales->values[i];
+    }
+    if (!scales->block) {
+        *q =
+            (qnn_quantization){1, QNN_PER_AXIS, {.per_axis = {scales->channel_axis, count, pairs}}};
+        return NULL;
+    }
+    for (int axis = 0; axis < (int)tensor->described.rank; axis++) {
+        block[axis] = axis == scales->depth_axis ? (uint32_t)scales->block : 1;
+    }
+    *q = (qnn_quantization){1, QNN_PER_BLOCK, {.per_block = {block, pairs}}};
     return NULL;
 }
 

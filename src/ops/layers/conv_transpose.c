@@ -4,7 +4,7 @@
 #include "ops/layers/window.h"
 #include "ops/rules.h"
 
-static tap_status conv_window(const tap_node *node, tap_window *window, tap_shape *result) {
+tap_status tap_conv_transpose_window(const tap_node *node, tap_window *window, tap_shape *result) {
     const tap_shape *weights = &tap_input(node, 1)->shape;
     const tap_ints kernel = {weights->dims + 2, (size_t)weights->rank - 2};
     return tap_window_resolve_transposed(node->params, &tap_input(node, 0)->shape, kernel, window,
@@ -20,7 +20,7 @@ static tap_status infer_conv(const tap_node *node) {
     TAP_TRY(tap_require_same_type(node, 2, 0));
     tap_window window;
     tap_shape shape;
-    TAP_TRY(conv_window(node, &window, &shape));
+    TAP_TRY(tap_conv_transpose_window(node, &window, &shape));
     const int64_t channels = x->shape.dims[1];
     const int64_t groups = params->group;
     TAP_REQUIRE(groups > 0 && groups <= tap_max(channels, 1) && channels % groups == 0 &&
@@ -48,7 +48,7 @@ static tap_status evaluate_conv(const tap_node *node, tap_arena *scratch) {
     const tap_shape *weight_shape = &tap_input(node, 1)->shape;
     tap_window window;
     tap_shape shape;
-    TAP_TRY(conv_window(node, &window, &shape));
+    TAP_TRY(tap_conv_transpose_window(node, &window, &shape));
     const size_t groups = (size_t)params->group;
     const size_t images = (size_t)shape.dims[0] * groups;
     const size_t channels = (size_t)weight_shape->dims[0] / groups;

@@ -127,6 +127,10 @@ tap_status tap_window_resolve_transposed(const tap_window_params *params, const 
 
 tap_window tap_window_of(const tap_node *node) {
     tap_window window = {0};
+    if (node->op == &tap_op_conv_transpose) {
+        tap_status_free(tap_conv_transpose_window(node, &window, &(tap_shape){0}));
+        return window;
+    }
     tap_status_free(node->op == &tap_op_conv ? tap_conv_window(node, node->params, &window)
                                              : tap_pool_window(node, &window));
     return window;

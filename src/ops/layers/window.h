@@ -70,13 +70,16 @@ TAP_MUST_USE tap_status tap_window_resolve_transposed(const tap_window_params *p
 // The window of a Conv, or of any node with its inputs and these parameters.
 TAP_MUST_USE tap_status tap_conv_window(const tap_node *node, const tap_window_params *params,
                                         tap_window *window);
+// The window of a ConvTranspose, as tap_window_resolve_transposed gives it.
+TAP_MUST_USE tap_status tap_conv_transpose_window(const tap_node *node, tap_window *window,
+                                                  tap_shape *result);
 // Conv's shape rule, for a node whose bias is input `bias`.
 TAP_MUST_USE tap_status tap_infer_conv(const tap_node *node, const tap_window_params *params,
                                        size_t bias, tap_window *window);
 // The window of a pool, global or not.
 TAP_MUST_USE tap_status tap_pool_window(const tap_node *node, tap_window *window);
 
-// The window of a Conv or pool that has been inferred.
+// The window of a Conv, ConvTranspose or pool that has been inferred.
 tap_window tap_window_of(const tap_node *node);
 
 // The distance from a window's first tap to just past its last.

@@ -1,18 +1,9 @@
-// MatMulNBits: a product with weights of 2, 4 or 8 bits, quantised in blocks along each column.
+#include "ops/quantized/matmul_nbits.h"
 
 #include "ops/layers/matmul.h"
 #include "ops/quantized/quantization.h"
 
-enum { A, B, SCALES, ZERO_POINTS, BLOCK_INDICES, BIAS };
-
-// Named as in ONNX Runtime.
-typedef struct nbits_params {
-    int64_t K;
-    int64_t N;
-    int64_t bits;
-    int64_t block_size;
-    int64_t weight_prepacked;
-} nbits_params;
+enum { A, B, SCALES, ZERO_POINTS, BLOCK_INDICES = TAP_NBITS_BLOCK_INDICES, BIAS = TAP_NBITS_BIAS };
 
 // The sizes of one column.
 typedef struct column_form {
@@ -23,7 +14,7 @@ typedef struct column_form {
     size_t zero_point_bytes; // if they are packed
 } column_form;
 
-static column_form form_of(const nbits_params *params) {
+static column_form form_of(const tap_nbits_params *params) {
     const size_t bits = (size_t)params->bits;
     const size_t blocks = tap_divide_up((size_t)params->K, (size_t)params->block_size);
     return (column_form){
@@ -35,7 +26,7 @@ static column_form form_of(const nbits_params *params) {
     };
 }
 
-static tap_status check_params(const nbits_params *params) {
+static tap_status check_params(const tap_nbits_params *params) {
     if (params->weight_prepacked) {
         return tap_fail(TAP_UNSUPPORTED, "weights that are prepacked for a GPU are not supported; "
                                          "export with weight_prepacked=0");
@@ -50,7 +41,7 @@ static tap_status check_params(const nbits_params *params) {
 
 // Counts are checked rather than shapes, since older exporters flatten these tensors.
 static tap_status check_weights(const tap_node *node) {
-    const nbits_params *params = node->params;
+    const tap_nbits_params *params = node->params;
     const column_form form = form_of(params);
     const size_t columns = (size_t)params->N;
     const tap_tensor *zero_points = tap_optional_input(node, ZERO_POINTS);
@@ -65,7 +56,7 @@ static tap_status check_weights(const tap_node *node) {
 }
 
 static tap_status infer(const tap_node *node) {
-    const nbits_params *params = node->params;
+    const tap_nbits_params *params = node->params;
     const tap_tensor *a = tap_input(node, A);
     const tap_tensor *b = tap_input(node, B);
     TAP_TRY(check_params(params));
@@ -96,7 +87,7 @@ typedef struct decoder {
 } decoder;
 
 static tap_status start_decoder(const tap_node *node, tap_arena *scratch, decoder *d) {
-    const nbits_params *params = node->params;
+    const tap_nbits_params *params = node->params;
     const tap_value *given = tap_input_value(node, BLOCK_INDICES);
     *d = (decoder){.node = node, .form = form_of(params)};
     d->block_of = TAP_NEW(scratch, int64_t, d->form.depth);
@@ -140,6 +131,18 @@ static void decode_column(const decoder *d, size_t column, double *weights) {
     }
 }
 
+tap_status tap_nbits_weights(const tap_node *node, const tap_tensor *weights, tap_arena *scratch) {
+    decoder d;
+    TAP_TRY(start_decoder(node, scratch, &d));
+    double *column = TAP_NEW(scratch, double, d.form.depth);
+    TAP_CHECK_ALLOC(column);
+    for (size_t n = 0; n < (size_t)weights->shape.dims[0]; n++) {
+        decode_column(&d, n, column);
+        tap_store_reals(tap_tensor_run(weights, n * d.form.depth), d.form.depth, column);
+    }
+    return NULL;
+}
+
 static tap_status add_products(const tap_node *node, size_t rows, size_t columns, double *sums,
                                tap_arena *scratch) {
     // Columns are decoded a few at a time, which keeps them in the cache.
@@ -165,7 +168,7 @@ static tap_status add_products(const tap_node *node, size_t rows, size_t columns
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const nbits_params *params = node->params;
+    const tap_nbits_params *params = node->params;
     const tap_tensor *bias = tap_optional_input(node, BIAS);
     const tap_tensor *y = tap_output(node, 0);
     const size_t columns = (size_t)params->N;
@@ -183,11 +186,11 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 static const tap_field fields[] = {
-    TAP_REQUIRED_FIELD(nbits_params, K),
-    TAP_REQUIRED_FIELD(nbits_params, N),
-    TAP_REQUIRED_FIELD(nbits_params, block_size),
-    TAP_FIELD(nbits_params, bits),
-    TAP_FIELD(nbits_params, weight_prepacked),
+    TAP_REQUIRED_FIELD(tap_nbits_params, K),
+    TAP_REQUIRED_FIELD(tap_nbits_params, N),
+    TAP_REQUIRED_FIELD(tap_nbits_params, block_size),
+    TAP_FIELD(tap_nbits_params, bits),
+    TAP_FIELD(tap_nbits_params, weight_prepacked),
     TAP_IGNORED_FIELD("accuracy_level"), // the least accuracy allowed, so more is always right
     {0},
 };
@@ -197,7 +200,7 @@ const tap_op tap_op_matmul_nbits = {
     .domain = "com.microsoft",
     .inputs = {3, 6},
     .fields = fields,
-    TAP_PARAMS(nbits_params, .bits = 4),
+    TAP_PARAMS(tap_nbits_params, .bits = 4),
     .infer = infer,
     .evaluate = evaluate,
 };

@@ -1,0 +1,28 @@
+// Hands ops to the library exactly as they are given. Lowerings use builder.h instead.
+
+#ifndef TAP_BACKENDS_QNN_EMIT_H
+#define TAP_BACKENDS_QNN_EMIT_H
+
+#include "backends/qnn/builder.h"
+
+// An op's type and parameters, with the values that it reads and writes.
+typedef struct tap_qnn_call {
+    const tap_qnn_op *op;
+    tap_values inputs;
+    tap_values outputs;
+} tap_qnn_call;
+
+// Asks whether the library takes the op, and adds nothing to the graph.
+TAP_MUST_USE tap_status tap_qnn_validate(tap_qnn_builder *builder, const tap_qnn_call *call);
+// Validates the op, and only then adds it: unvalidated ones can crash or compute nonsense.
+TAP_MUST_USE tap_status tap_qnn_emit(tap_qnn_builder *builder, const tap_qnn_call *call);
+
+// Makes a constant from data that is already as QNN holds it. `scales` may be NULL.
+TAP_MUST_USE tap_status tap_qnn_static(tap_qnn_builder *builder, const char *role,
+                                       const tap_tensor *held, const tap_qnn_scales *scales,
+                                       tap_value **value);
+// Gives the real numbers of a value for which tap_is_dequantized_constant holds, in `arena`.
+TAP_MUST_USE tap_status tap_qnn_dequantize_constant(const tap_value *value, tap_arena *arena,
+                                                    tap_tensor *reals);
+
+#endif

@@ -1,0 +1,22 @@
+// Recognising QuantizeLinear and DequantizeLinear, which each have two spellings.
+
+#ifndef TAP_OPS_QUANTIZED_LINEAR_H
+#define TAP_OPS_QUANTIZED_LINEAR_H
+
+#include "ops/quantized/quantization.h"
+
+static inline bool tap_is_quantize(const tap_node *node) {
+    return node->op == &tap_op_quantize_linear || node->op == &tap_op_ms_quantize_linear;
+}
+
+static inline bool tap_is_dequantize(const tap_node *node) {
+    return node->op == &tap_op_dequantize_linear || node->op == &tap_op_ms_dequantize_linear;
+}
+
+// Whether a value is a quantised weight: constant in all but name, since it is never folded.
+static inline bool tap_is_dequantized_constant(const tap_value *value) {
+    return value && value->producer && tap_is_dequantize(value->producer) &&
+           tap_inputs_are_constant(value->producer, 0);
+}
+
+#endif

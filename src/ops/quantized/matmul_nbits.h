@@ -1,0 +1,23 @@
+// MatMulNBits: a product with weights of 2, 4 or 8 bits, quantised in blocks along each column.
+
+#ifndef TAP_OPS_QUANTIZED_MATMUL_NBITS_H
+#define TAP_OPS_QUANTIZED_MATMUL_NBITS_H
+
+#include "ops/op.h"
+
+enum { TAP_NBITS_BLOCK_INDICES = 4, TAP_NBITS_BIAS = 5 };
+
+// Named as in ONNX Runtime.
+typedef struct tap_nbits_params {
+    int64_t K;
+    int64_t N;
+    int64_t bits;
+    int64_t block_size;
+    int64_t weight_prepacked;
+} tap_nbits_params;
+
+// Fills an N by K tensor with the real weights of a node whose own have data.
+TAP_MUST_USE tap_status tap_nbits_weights(const tap_node *node, const tap_tensor *weights,
+                                          tap_arena *scratch);
+
+#endif
