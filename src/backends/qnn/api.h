@@ -117,7 +117,54 @@ typedef struct qnn_htp_setting {
     _Alignas(8) uint32_t words[32];
 } qnn_htp_setting;
 
-enum { QNN_HTP_DEVICE_SOC = 0, QNN_HTP_CONTEXT_SHARES_WEIGHTS = 1, QNN_HTP_GRAPH_VTCM = 3 };
+enum { QNN_HTP_DEVICE_SOC = 0, QNN_HTP_CONTEXT_SHARES_WEIGHTS = 1 };
+enum { QNN_HTP_GRAPH_OPTIMIZATION = 1, QNN_HTP_GRAPH_VTCM = 3, QNN_HTP_GRAPH_HVX_THREADS = 6 };
+enum { QNN_HTP_OPTIMIZATION_LEVEL = 3 };
+
+enum { QNN_POWER_CLOCKS = 1, QNN_POWER_POLLING = 3 };
+
+typedef struct qnn_power_corners {
+    uint32_t are_set;
+    uint32_t least;
+    uint32_t target;
+    uint32_t most;
+} qnn_power_corners;
+
+typedef struct qnn_power_setting {
+    uint32_t option;
+    union {
+        struct {
+            uint32_t id;
+            uint32_t sets_scaling;
+            uint32_t scales;
+            uint32_t mode;
+            uint32_t sets_wake_time;
+            uint32_t wake_microseconds;
+            uint32_t sets_wakefulness;
+            uint32_t stays_awake;
+            qnn_power_corners bus;
+            qnn_power_corners core;
+        } clocks;
+        uint32_t microseconds;
+        uint32_t room[31];
+    } as;
+} qnn_power_setting;
+
+typedef struct qnn_power_functions {
+    uint32_t kind;
+    qnn_error (*create_id)(uint32_t device, uint32_t core, uint32_t *id);
+    qnn_error (*destroy_id)(uint32_t id);
+    qnn_error (*set_power)(uint32_t id, const qnn_power_setting *const *settings);
+} qnn_power_functions;
+
+enum { QNN_PROFILE_DETAILED = 2, QNN_EVENT_NODE = 404 };
+
+typedef struct qnn_event {
+    uint32_t type;
+    uint32_t unit;
+    uint64_t value;
+    const char *label;
+} qnn_event;
 
 // From a device's description of itself, only the way to its SoC id.
 typedef struct qnn_htp_hardware {
@@ -172,10 +219,17 @@ typedef struct qnn_functions {
     qnn_error (*log_create)(qnn_log_callback *callback, uint32_t level, qnn_handle *log);
     void *unused_26[1];
     qnn_error (*log_free)(qnn_handle log);
-    void *unused_28[9];
+    qnn_error (*profile_create)(qnn_handle backend, uint32_t level, qnn_handle *profile);
+    void *unused_29[1];
+    qnn_error (*profile_get_events)(qnn_handle profile, const uint64_t **ids, uint32_t *count);
+    qnn_error (*profile_get_sub_events)(uint64_t id, const uint64_t **ids, uint32_t *count);
+    qnn_error (*profile_get_event_data)(uint64_t id, qnn_event *event);
+    void *unused_33[1];
+    qnn_error (*profile_free)(qnn_handle profile);
+    void *unused_35[2];
     qnn_error (*device_get_platform)(qnn_handle log, const qnn_platform **platform);
     qnn_error (*device_free_platform)(qnn_handle log, const qnn_platform *platform);
-    void *unused_39[1];
+    qnn_error (*device_get_infrastructure)(const qnn_power_functions **power);
     qnn_error (*device_create)(qnn_handle log, qnn_configs, qnn_handle *device);
     void *unused_41[2];
     qnn_error (*device_free)(qnn_handle device);

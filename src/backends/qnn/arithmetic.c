@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "backends/qnn/emit.h"
+#include "backends/qnn/workarounds_fixed.h"
 #include "ops/quantized/linear.h"
 
 // The op being added, with lists that may be changed.
@@ -129,7 +130,8 @@ static tap_status encode_uniform(tap_qnn_builder *b, const tap_value *model, tap
 }
 
 // The encoding that the op's output must have, if it has no choice.
-static const tap_storage *forced_encoding(const tap_qnn_call *call) {
+static const tap_storage *forced_encoding(const tap_qnn_builder *b, const tap_qnn_call *call) {
+    static const tap_storage unit = {TAP_UINT16, .scale = 1.0F / 65535};
     static const tap_storage sigmoid = {TAP_UINT16, .scale = 1.0F / 65536};
     static const tap_storage tanh = {TAP_UINT16, .scale = 1.0F / 32768, .zero_point = 32768};
     const tap_storage *input = &call->inputs.items[0]->tensor.storage;
@@ -138,6 +140,9 @@ static const tap_storage *forced_encoding(const tap_qnn_call *call) {
     }
     if (input->dtype != TAP_UINT16) {
         return NULL;
+    }
+    if (tap_needs_fixed_workaround(&b->environment->options, TAP_ENCODE_HARD_SIGMOID, b->node)) {
+        return &unit;
     }
     return is_type(call->op, "Sigmoid") ? &sigmoid : is_type(call->op, "Tanh") ? &tanh : NULL;
 }
@@ -161,7 +166,7 @@ static tap_status draft_fixed_point(tap_qnn_builder *b, const tap_qnn_call *call
             TAP_TRY(encode_uniform(b, model, &d->inputs[i]));
         }
     }
-    const tap_storage *forced = forced_encoding(call);
+    const tap_storage *forced = forced_encoding(b, call);
     if (forced && !tap_same_encoding(forced, &d->outputs[0]->tensor.storage)) {
         TAP_TRY(tap_qnn_like(b, "encoded", TAP_FLOAT32, d->outputs[0], &d->outputs[0]));
         tap_set_encoding(d->outputs[0], forced);

@@ -8,6 +8,7 @@
 
 const char *tap_qnn_refuses(tap_backend *backend, const tap_node *node) {
     const char *reason = tap_refuse_lowering(node);
+    reason = reason ? reason : tap_fixed_fallback(&backend->environment->options, node);
     reason = reason ? reason : tap_maths_workaround_fallback(&backend->environment->options, node);
     return reason ? reason : tap_workaround_fallback(&backend->environment->options, node);
 }

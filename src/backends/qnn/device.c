@@ -1,14 +1,11 @@
 #include "backends/qnn/device.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "backends/qnn/qnn.h"
 
 static tap_status detect_soc(tap_qnn_device *device) {
-    // The emulator reports an old chip whatever the host.
-    if (TAP_QNN_IS_EMULATOR) {
-        return tap_soc_find("SM8650", &device->soc);
-    }
     const qnn_platform *platform = NULL;
     TAP_TRY(TAP_QNN_CALL(device->call, device_get_platform, device->log, &platform));
     const qnn_htp_hardware *htp = platform->device_count ? platform->devices[0].htp : NULL;
@@ -19,7 +16,37 @@ static tap_status detect_soc(tap_qnn_device *device) {
     return NULL;
 }
 
+static bool is_htp(const tap_qnn_device *device) {
+    return device->library.provider->backend_id == QNN_HTP_BACKEND_ID;
+}
+
+static tap_status read_tuning(const tap_options *options, tap_qnn_device *device) {
+    enum { MOST_HVX_THREADS = 16 };
+    device->optimization_level = options->htp_graph_finalization_optimization_mode;
+    device->vtcm_mb = options->vtcm_mb;
+    device->hvx_threads = options->hvx_threads;
+    TAP_REQUIRE(device->optimization_level >= 0 && device->optimization_level <= 3,
+                "there is no optimization mode %d; choose from 0 to 3", device->optimization_level);
+    TAP_REQUIRE(device->vtcm_mb >= 0 && device->vtcm_mb <= device->soc->vtcm_mb,
+                "cannot use %d MB of VTCM; %s has %d", device->vtcm_mb, device->soc->name,
+                device->soc->vtcm_mb);
+    TAP_REQUIRE(device->hvx_threads >= 0 && device->hvx_threads <= MOST_HVX_THREADS,
+                "cannot use %d HVX threads; choose from 1 to %d", device->hvx_threads,
+                MOST_HVX_THREADS);
+    return NULL;
+}
+
+static tap_status open_htp(tap_qnn_device *device, const tap_qnn_power_mode *mode) {
+    // SDK 2.47 moved the id from the second word to the third, so it is written in both.
+    const qnn_htp_setting soc = {{QNN_HTP_DEVICE_SOC, device->soc->id, device->soc->id}};
+    const qnn_config *const configs[] = {&(qnn_config){.value = &soc}, NULL};
+    TAP_TRY(TAP_QNN_CALL(device->call, device_create, device->log, configs, &device->device));
+    return mode ? tap_qnn_cast_vote(device->call, mode, &device->vote) : NULL;
+}
+
 tap_status tap_qnn_device_open(const tap_options *options, tap_qnn_device *device) {
+    const tap_qnn_power_mode *mode = NULL;
+    TAP_TRY(tap_qnn_find_power_mode(options->htp_performance_mode, &mode));
     if (options->soc) {
         TAP_TRY(tap_soc_find(options->soc, &device->soc));
     }
@@ -28,16 +55,17 @@ tap_status tap_qnn_device_open(const tap_options *options, tap_qnn_device *devic
     TAP_TRY(TAP_QNN_CALL(device->call, log_create, tap_qnn_log, QNN_LOG_ERRORS, &device->log));
     TAP_TRY(TAP_QNN_CALL(device->call, backend_create, device->log, NULL, &device->backend));
     if (!device->soc) {
-        TAP_TRY(detect_soc(device));
+        // The emulator reports an old chip whatever the host.
+        const bool has_chip = is_htp(device) && !TAP_QNN_IS_EMULATOR;
+        TAP_TRY(has_chip ? detect_soc(device) : tap_soc_find("SM8650", &device->soc));
     }
-    // SDK 2.47 moved the id from the second word to the third, so it is written in both.
-    const qnn_htp_setting soc = {{QNN_HTP_DEVICE_SOC, device->soc->id, device->soc->id}};
-    const qnn_config *const configs[] = {&(qnn_config){.value = &soc}, NULL};
-    return TAP_QNN_CALL(device->call, device_create, device->log, configs, &device->device);
+    TAP_TRY(read_tuning(options, device));
+    return is_htp(device) ? open_htp(device, mode) : NULL;
 }
 
 // A failure to free leaves nothing that a caller could do.
 void tap_qnn_device_close(tap_qnn_device *device) {
+    tap_qnn_withdraw_vote(&device->vote);
     if (device->device) {
         tap_status_free(TAP_QNN_CALL(device->call, device_free, device->device));
     }
@@ -54,7 +82,7 @@ tap_status tap_qnn_context_create(const tap_qnn_device *device, bool shares_weig
     const qnn_htp_setting sharing = {{QNN_HTP_CONTEXT_SHARES_WEIGHTS, 0, 1}};
     const qnn_config *const configs[] = {&(qnn_config){.value = &sharing}, NULL};
     return TAP_QNN_CALL(device->call, context_create, device->backend, device->device,
-                        shares_weights ? configs : NULL, context);
+                        shares_weights && is_htp(device) ? configs : NULL, context);
 }
 
 void tap_qnn_context_free(const tap_qnn_device *device, qnn_handle context) {
@@ -66,8 +94,18 @@ void tap_qnn_context_free(const tap_qnn_device *device, qnn_handle context) {
 tap_status tap_qnn_graph_create(const tap_qnn_device *device, qnn_handle context, const char *name,
                                 qnn_handle *graph) {
     // A size of 0 asks for all the VTCM that the SoC has; left unset, a graph gets only 4 MB.
-    const qnn_htp_setting vtcm = {{QNN_HTP_GRAPH_VTCM}};
-    const qnn_config *const configs[] = {&(qnn_config){.value = &vtcm}, NULL};
+    const qnn_htp_setting vtcm = {{QNN_HTP_GRAPH_VTCM, 0, (uint32_t)device->vtcm_mb}};
+    const qnn_htp_setting threads = {{QNN_HTP_GRAPH_HVX_THREADS, 0, (uint32_t)device->hvx_threads}};
+    qnn_htp_setting level = {{QNN_HTP_GRAPH_OPTIMIZATION, 0, QNN_HTP_OPTIMIZATION_LEVEL}};
+    memcpy(&level.words[3], &(float){(float)device->optimization_level}, sizeof(float));
+    const qnn_config all[] = {{.value = &vtcm}, {.value = &threads}, {.value = &level}};
+    const bool are_wanted[] = {true, device->hvx_threads, device->optimization_level};
+    const qnn_config *configs[TAP_COUNT_OF(all) + 1] = {0};
+    for (size_t i = 0, count = 0; i < TAP_COUNT_OF(all); i++) {
+        if (are_wanted[i] && is_htp(device)) {
+            configs[count++] = &all[i];
+        }
+    }
     return TAP_QNN_CALL(device->call, graph_create, context, name, configs, graph);
 }
 

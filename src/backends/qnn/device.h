@@ -5,6 +5,7 @@
 
 #include "backends/qnn/errors.h"
 #include "backends/qnn/library.h"
+#include "backends/qnn/power.h"
 #include "backends/qnn/soc.h"
 
 #if defined(__x86_64__)
@@ -19,7 +20,11 @@ typedef struct tap_qnn_device {
     const tap_soc *soc;
     qnn_handle log;
     qnn_handle backend;
-    qnn_handle device;
+    qnn_handle device; // NULL unless the library is HTP's
+    tap_qnn_vote vote;
+    int optimization_level; // 0 for the default, as are the next two
+    int vtcm_mb;
+    int hvx_threads;
 } tap_qnn_device;
 
 // `device` starts zeroed. Close it even after a failure.

@@ -1,5 +1,6 @@
 #include "backends/qnn/executable.h"
 
+#include "backends/qnn/profile.h"
 #include "backends/qnn/quiet.h"
 #include "plan/taps.h"
 
@@ -25,15 +26,20 @@ void tap_qnn_release(tap_executable *executable) {
     tap_qnn_context_free(&e->backend->device, e->context);
 }
 
-static tap_status execute(const tap_qnn_executable *e) {
+static tap_status execute(const tap_qnn_executable *e, qnn_handle profile) {
     const tap_qnn_graph *graph = &e->graph;
-    const int saved = tap_qnn_hide_output(&e->backend->base.environment->options);
+    const tap_environment *environment = e->backend->base.environment;
+    const int saved = tap_qnn_hide_output(&environment->options);
+    const double start = tap_now();
     tap_status status =
         TAP_QNN_CALL(e->backend->device.call, graph_execute, graph->handle, e->bound,
                      (uint32_t)graph->input_count, e->bound + graph->input_count,
-                     (uint32_t)graph->output_count, NULL, NULL);
+                     (uint32_t)graph->output_count, profile, NULL);
+    const double seconds = tap_now() - start;
     tap_qnn_restore_output(saved);
-    return status;
+    TAP_TRY_IN(status, "cannot run the nodes from '%s' to '%s'", e->source->first->name,
+               e->source->last->name);
+    return tap_qnn_profile_report(e, profile, seconds);
 }
 
 tap_status tap_qnn_run(tap_executable *executable, void *scratch) {
@@ -52,10 +58,11 @@ tap_status tap_qnn_run(tap_executable *executable, void *scratch) {
         room += scratch_needed(port);
         outputs[i] = tap_qnn_tensor_bind(port->tensor, port->value->tensor.data);
     }
-    const double start = tap_start_timing(environment);
-    TAP_TRY_IN(execute(e), "cannot run the nodes from '%s' to '%s'", e->source->first->name,
-               e->source->last->name);
-    tap_finish_timing(environment, start, e->source->first, "qnn", "whole_graph");
+    qnn_handle profile = NULL;
+    TAP_TRY(tap_qnn_profile_start(e->backend, &profile));
+    tap_status status = execute(e, profile);
+    tap_qnn_profile_free(e->backend, profile);
+    TAP_TRY(status);
     for (size_t i = 0; i < graph->output_count; i++) {
         TAP_TRY(tap_emit(environment, graph->outputs[i].value, graph->outputs[i].node, "qnn"));
     }

@@ -46,6 +46,12 @@ static bool is_dilated(const tap_window *window) {
     return window->axes[0].dilation * window->axes[1].dilation * window->axes[2].dilation != 1;
 }
 
+static const char *refuses_conv(const tap_node *node) {
+    const tap_window window = tap_window_of(node);
+    const bool is_3d = tap_input(node, 0)->shape.rank == 5;
+    return is_3d && is_dilated(&window) ? "HTP has no dilated 3-D convolution" : NULL;
+}
+
 static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
     const tap_node *node = b->node;
@@ -64,7 +70,6 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
         op.params[3] = (tap_qnn_param)TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
     }
     tap_qnn_filter filter = kernel_first(node, &window, 1);
-    filter.keeps_precision = is_per_channel;
     if (window.kernel_size == 1 && params->group == 1 && !is_3d) {
         filter.depth_axis = 2;
     }
@@ -104,7 +109,6 @@ static tap_status lower_transposed(tap_qnn_builder *b, const tap_lowering *self)
     op.params[2] = TAP_QNN_PER_AXIS(node, &extra, "output_padding", pad_after);
     op.params[3] = (tap_qnn_param)TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
     tap_qnn_filter filter = kernel_first(node, &window, 0);
-    filter.keeps_precision = true;
     filter.channel_axis = params->group == 1 ? filter.channel_axis : -1;
     TAP_TRY(set_weights(b, &filter, 0, &op));
     return tap_qnn_add_windowed(b, &window, &op);
@@ -113,7 +117,7 @@ static tap_status lower_transposed(tap_qnn_builder *b, const tap_lowering *self)
 #define CONVOLUTION .layout = {.inputs = TAP_INPUT(0), .is_required = true}, .takes_any_rank = true
 
 const tap_lowering tap_conv_lowerings[] = {
-    {&tap_op_conv, NULL, lower_conv, CONVOLUTION},
+    {&tap_op_conv, NULL, lower_conv, refuses_conv, CONVOLUTION},
     {&tap_op_conv_transpose, NULL, lower_transposed, refuses_transposed, CONVOLUTION},
     {0},
 };

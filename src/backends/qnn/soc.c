@@ -7,9 +7,10 @@
 #include "base/numbers.h"
 
 static const tap_soc socs[] = {
-    {"SM8350", 30, false}, {"SM8450", 36, true},   {"SM8475", 42, true},   {"SM8550", 43, true},
-    {"SM8635", 68, false}, {"SM8650", 57, true},   {"SM8750", 69, true},   {"SM8845", 97, true},
-    {"SM8850", 87, true},  {"SC8380XP", 60, true}, {"SC8480XP", 88, true},
+    {"SM8350", 30, false, 4},  {"SM8450", 36, true, 8},   {"SM8475", 42, true, 8},
+    {"SM8550", 43, true, 8},   {"SM8635", 68, false, 8},  {"SM8650", 57, true, 8},
+    {"SM8750", 69, true, 8},   {"SM8845", 97, true, 8},   {"SM8850", 87, true, 8},
+    {"SC8380XP", 60, true, 8}, {"SC8480XP", 88, true, 8},
 };
 
 tap_status tap_soc_find(const char *text, const tap_soc **soc) {

@@ -9,6 +9,7 @@ typedef struct tap_soc {
     const char *name;
     uint32_t id; // QNN's own, not the kernel's soc_id
     bool has_fp16;
+    int vtcm_mb; // 8, the most of any, where it is not known
 } tap_soc;
 
 // Takes a name, in any case, or an id. The failure lists those that there are.

@@ -152,7 +152,7 @@ static tap_status read_weights(tap_qnn_builder *b, weights *w) {
     if (!tap_is_constant(value)) {
         return grid_of_dequantize(b, w, value->producer);
     }
-    const bool rounds = wanted && value->kind == TAP_VALUE_WEIGHT && !w->filter->keeps_precision;
+    const bool rounds = wanted && value->kind == TAP_VALUE_WEIGHT && w->filter->depth_axis >= 0;
     return rounds ? choose_grid(b, w, wanted) : NULL;
 }
 
@@ -246,7 +246,7 @@ tap_status tap_qnn_set_weights(tap_qnn_builder *builder, const tap_qnn_filter *f
         w.grid.bits = 0;
         TAP_TRY(
             add_as_stored(builder, "weights", &w.reals, source->tensor.storage, &op->inputs[1]));
-    } else if (w.grid.bits) {
+    } else if (w.grid.bits && (may_be_fixed || filter->depth_axis >= 0)) {
         TAP_TRY(add_on_grid(builder, &w, &op->inputs[1]));
     }
     op->needs_floats = !may_be_fixed || !op->inputs[1];

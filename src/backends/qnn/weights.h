@@ -11,8 +11,9 @@ typedef struct tap_qnn_filter {
     tap_shape shape;
     int64_t strides[TAP_QNN_MAX_RANK]; // of the source's elements, along each axis of `shape`
     int channel_axis;                  // that of the output's channels; -1 if no one axis is
-    int depth_axis;                    // along which blocks may run; -1 if they may not
-    bool keeps_precision;              // too small a layer for the option to quantise weights
+    // If the weights are one matrix, the axis that is summed over; else -1. Only a matrix may have
+    // blocks, or be quantised while the activations are not.
+    int depth_axis;
 } tap_qnn_filter;
 
 // Whether a value is known when the graph is built: a constant, quantised or not, or left out.

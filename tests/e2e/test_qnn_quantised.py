@@ -1,0 +1,208 @@
+"""QDQ graphs and quantised weights on the NPU."""
+
+import numpy as np
+import pytest
+
+from tests.cases.kit import f32, i64, normal, peer_case
+from tests.cases.qdq import Weight, qdq_case
+from tests.e2e.program import read_dump, tensortap
+
+ONLY_NPU = ("--backend", "qnn", "--no-fallback")
+# Two steps of 8 bits. With 16, the library's own approximations and any FP16 ops are what is left.
+BOUNDS = {"uint8": 2e-2, "int8": 2e-2, "uint16": 5e-3, "int16": 5e-3, None: 3e-3}
+IMAGE = {"x": normal(1, 32, 6, 6)}
+PAIR = IMAGE | {"z": normal(1, 32, 6, 6, seed=1) + 1}
+ROWS = {"x": normal(2, 5, 64)}
+FIXED_POINT = {0x408, 0x416}
+
+
+def dumped(folder, tmp_path, *flags):
+    dump = ("--dump-intermediate-outputs", "--dump-dir", tmp_path / "dump")
+    tensortap("run", folder, *ONLY_NPU, *dump, *flags)
+    return read_dump(tmp_path / "dump")
+
+
+def check_all(labels, bound):
+    """`labels` says what each folder holds."""
+    cases = tensortap.json("test", *labels, *ONLY_NPU, "--max-error", bound, status=(0, 1, 3))
+    failed = [case for case in cases["cases"] if case["result"] != "passed"]
+    assert not failed, "\n".join(f"{labels[c['name']]}: {c['message']}" for c in failed)
+
+
+OPS = [
+    *(f"{op}(x, z)" for op in ["Add", "Sub", "Mul", "Max", "Min"]),
+    *(f"{op}(x)" for op in ["Relu", "Sigmoid", "Tanh", "HardSigmoid", "HardSwish", "Gelu"]),
+    *(f"{op}(x)" for op in ["LeakyRelu", "Abs", "Neg", "Exp", "Softmax", "Flatten", "Elu"]),
+    "Clip(x, low, high)",
+    "Add(x, offsets)",
+    "Mul(x, low)",
+    "Div(x, high)",
+    "PRelu(x, offsets)",
+    "MatMul(x, z)",
+    "LayerNormalization(x, gain, shift)",
+    "InstanceNormalization(x, gains, gains)",
+    "GlobalAveragePool(x)",
+    "MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [1,1,1,1]> (x)",
+    "MaxPool <kernel_shape = [3,2], strides = [2,2], ceil_mode = 1> (x)",
+    "AveragePool <kernel_shape = [2,2], strides = [2,2]> (x)",
+    "AveragePool <kernel_shape = [3,3], pads = [1,1,1,1]> (x)",
+    "ReduceMean(x, last)",
+    "ReduceSum(x, last)",
+    "ReduceMax(x, last)",
+    "Transpose <perm = [0,2,3,1]> (x)",
+    "Concat <axis = 1> (x, z)",
+    "Slice(x, first, last)",
+    "Gather <axis = 1> (x, last)",
+    "Pad(x, pads)",
+    "Pad(x, pads, high)",
+    'Resize <mode = "nearest"> (x, "", scales)',
+    'Resize <mode = "linear"> (x, "", scales)',
+    "DepthToSpace <blocksize = 2> (x)",
+]
+
+
+def slow(dtype):
+    return pytest.param(dtype, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", slow("int8")])
+def test_each_op_between_encodings(dtype, write):
+    constants = {
+        "low": f32(-0.5),
+        "high": f32(1.5),
+        "offsets": Weight(normal(32, 1, 1), "uint8"),
+        "gain": Weight(normal(6) + 2, "uint8"),
+        "gains": Weight(normal(32) + 2, "uint8"),
+        "shift": Weight(normal(6, seed=1), "int32"),
+        "first": i64([0]),
+        "last": i64([-1]),
+        "pads": i64([0, 0, 1, 0, 0, 0, 2, 1]),
+        "scales": f32([1, 1, 2, 2]),
+    }
+    folders = {}
+    for op in OPS:
+        inputs = {"x": normal(2, 32, 6, 6), "z": normal(2, 32, 6, 6, seed=1) + 1}
+        used = {name: value for name, value in constants.items() if name in op}
+        folders[str(write(qdq_case([f"y = {op}"], inputs, dtype, **used)))] = op
+    check_all(folders, BOUNDS[dtype])
+
+
+LAYERS = {
+    "conv": ("Conv <pads = [1,1,1,1]> (x, w, b)", IMAGE, (8, 32, 3, 3), 0, 8),
+    "pointwise": ("Conv(x, w, b)", IMAGE, (8, 32, 1, 1), 0, 8),
+    "depthwise": ("Conv <group = 32> (x, w, b)", IMAGE, (32, 1, 3, 3), 0, 32),
+    "grouped": ("Conv <group = 2> (x, w, b)", IMAGE, (8, 16, 3, 3), 0, 8),
+    "transposed": ("ConvTranspose <strides = [2,2]> (x, w, b)", IMAGE, (32, 8, 2, 2), 1, 8),
+    "matmul": ("MatMul(x, w)", ROWS, (64, 24), 1, 24),
+    "gemm": ("Gemm <transB = 1> (x, w, b)", {"x": normal(3, 64)}, (24, 64), 0, 24),
+}
+
+
+@pytest.mark.parametrize("dtype", [slow("uint8"), "uint16", slow("int8"), slow("int16"), None])
+def test_each_form_of_weights(dtype, write):
+    folders = {}
+    for name, (op, inputs, shape, axis, channels) in LAYERS.items():
+        values = normal(*shape) * 0.1
+        forms = {
+            "uint8": Weight(values, "uint8"),
+            "int8": Weight(values),
+            "int16": Weight(values, "int16"),
+            "int8 channels": Weight(values, axis=axis),
+            "int4 channels": Weight(values, "int4", axis),
+            "other axis": Weight(values, axis=1 - axis),
+            "float": values,
+        }
+        # With 16-bit activations, HTP rounds again any channel that reaches past these.
+        zero = int(forms["uint8"].zero)
+        forms["uint8"].codes = forms["uint8"].codes.clip(max(zero - 128, 0), min(zero + 127, 255))
+        if shape[1 - axis] % 32 == 0:
+            forms["int4 blocks"] = Weight(values, "int4", 1 - axis, 32)
+            forms["int8 blocks"] = Weight(values, "int8", 1 - axis, 32)
+        for form, w in forms.items():
+            case = qdq_case([f"y = {op}"], inputs, dtype, w=w, b=Weight(normal(channels), "int32"))
+            folders[str(write(case))] = f"{name}, {form}"
+    check_all(folders, BOUNDS[dtype])
+
+
+def test_lopsided_weights_lose_some_precision_with_16_bit_activations(write):
+    case = qdq_case(["y = Conv(x, w)"], IMAGE, "uint16", w=Weight(normal(8, 32, 1, 1) + 1, "uint8"))
+    (result,) = tensortap.json("test", write(case), *ONLY_NPU, "--max-error", 2 / 255)["cases"]
+    assert result["max_error"] > 1e-3  # docs/qnn.md tells of this loss
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_a_quantised_network_stays_in_fixed_point(dtype, write, tmp_path):
+    lines = ["a = Conv(x, w)", "r = Relu(a)", "s = Add(r, x)", "f = Flatten(s)", "y = MatMul(f, m)"]
+    weights = {"w": Weight(normal(32, 32, 1, 1), axis=0), "m": Weight(normal(1152, 4), axis=1)}
+    folder = write(qdq_case(lines, IMAGE, dtype, unquantised=["a", "f"], **weights))
+    tensortap("test", folder, *ONLY_NPU, "--max-error", BOUNDS[dtype])
+    rows = {name: row for name, row in dumped(folder, tmp_path).items() if row["backend"] == "qnn"}
+    assert {int(row["data_type"]) for row in rows.values()} <= FIXED_POINT
+    assert rows["r"]["source_nodes"] == "Conv_a,Relu_r_exact,QuantizeLinear_r_q,DequantizeLinear_r"
+    tensortap("test", folder, *ONLY_NPU, "--soc", "SM8350", "--max-error", BOUNDS[dtype])
+    tensortap("test", folder, *ONLY_NPU, "--no-fusion", "--max-error", 2 * BOUNDS[dtype])
+
+
+def test_a_clamp_that_the_range_does_not_imply_is_kept(write):
+    nodes = """
+        xq = QuantizeLinear(x, s, z) xd = DequantizeLinear(xq, s, z)
+        a = Add(xd, xd) r = Relu(a)
+        rq = QuantizeLinear(r, s, z) y = DequantizeLinear(rq, s, z)
+    """
+    case = peer_case(nodes, IMAGE, s=f32(0.0625), z=np.uint8(128))
+    tensortap("test", write(case), *ONLY_NPU, "--max-error", 1e-2)
+
+
+@pytest.mark.parametrize("op", ["HardSigmoid", "Sigmoid", "Tanh", "Softmax"])
+def test_outputs_that_fill_only_part_of_their_ops_range(op, write):
+    cases = [qdq_case([f"y = {op}(x)"], {"x": normal(4, 16) / 10}, t) for t in ("uint8", "uint16")]
+    tensortap("test", *map(write, cases), *ONLY_NPU, "--max-error", 1e-2)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])
+def test_codes_at_the_edges_are_exact(dtype, write):
+    codes = np.arange(-100, 100).astype(dtype).reshape(1, 2, 10, 10)
+    nodes = "a = DequantizeLinear(x, s, z) b = Transpose(a) y = QuantizeLinear(b, s, z)"
+    case = peer_case(nodes, {"x": codes}, "y, b", 21, s=f32(0.5), z=np.asarray(3, dtype))
+    tensortap("test", write(case), *ONLY_NPU, "--max-error", 0)
+
+
+def test_what_reads_codes_as_integers_falls_back(write):
+    nodes = "a = Relu(x) q = QuantizeLinear(a, s, z) c = Cast <to = 1> (q) y = Add(c, x)"
+    folder = write(peer_case(nodes, {"x": f32([[1, 2, 4.5]])}, s=f32(0.5), z=np.uint8(7)))
+    tensortap("test", folder, "--backend", "qnn")
+
+
+def test_an_encoding_survives_a_fallback_in_between(write, tmp_path):
+    lines = ["a = Conv(x, w)", "e = Acosh(big)", "m = Mul(a, e)", "y = Conv(m, w)"]
+    lines.insert(1, "big = Add(a, hundred)")
+    weights = {"w": Weight(normal(32, 32, 1, 1), axis=0), "hundred": f32(100)}
+    folder = write(qdq_case(lines, IMAGE, "uint16", **weights))
+    done = tensortap("test", folder, "--backend", "qnn", "--max-error", 1e-3)
+    assert "'Acosh_e_exact'" in done.stderr
+
+
+@pytest.mark.parametrize(("weights", "least", "most"), [("int8", 2e-3, 2e-2), ("int4", 4e-2, 0.25)])
+def test_quantising_weights_costs_what_their_bits_do(weights, least, most, write):
+    folders = [
+        write(peer_case(f"y = {op}", inputs, w=normal(*shape), b=normal(channels)))
+        for name, (op, inputs, shape, _, channels) in LAYERS.items()
+        if name in ("pointwise", "matmul", "gemm")
+    ]
+    report = tensortap.json("test", *folders, *ONLY_NPU, "--weights", weights, "--max-error", most)
+    assert all(case["max_error"] > least for case in report["cases"])
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("zero_points", [False, True])
+def test_matmul_nbits(bits, zero_points, write):
+    random = np.random.default_rng(0)
+    constants = {
+        "w": random.integers(0, 256, (24, 2, 4 * bits), np.uint8),
+        "scales": normal(48) * 0.01,
+        "zeros": random.integers(0, 256, 6 * bits, np.uint8),
+    }
+    attributes = f"K = 64, N = 24, bits = {bits}, block_size = 32"
+    node = f"y = com.microsoft.MatMulNBits <{attributes}> (x, w, scales{', zeros' * zero_points})"
+    case = peer_case(node, ROWS, domains=[("com.microsoft", 1)], **constants)
+    tensortap("test", write(case), *ONLY_NPU, "--max-error", 3e-3)
