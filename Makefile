@@ -31,6 +31,7 @@ lint: test-setup release
 bench: test-setup release
 	$(WITH_ENV) python -m bench.latency
 	$(WITH_ENV) python -m bench.planning
+	$(WITH_ENV) python -m bench.npu
 
 format: test-setup
 	find include src cli tests examples bench -name '*.[ch]' -print0 | xargs -0 clang-format -i

@@ -1,0 +1,48 @@
+"""What tensortap adds to the QNN library's own time, and preparing beside ONNX Runtime's provider.
+
+The library is the host emulator, so none of this says how fast an NPU is.
+"""
+
+import argparse
+import statistics
+
+from bench import npu_peer
+from bench.latency import PROGRAM, report_of
+from zoo.catalogue import BUILDERS, case
+
+MODELS = ["resnet18", "pplcnet", "minilm", "resnet18-qdq-u8u8"]
+
+
+def compare(name: str, rounds: int) -> str:
+    folder = case(name)
+    bench = [PROGRAM, "bench", folder, "--backend", "qnn", "--no-fallback", "--runs", 1, "--json"]
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours.append(report_of(*bench)["load_ms"])
+        theirs.append(npu_peer.run_all([folder / "test_data_set_0"])[0]["prepare_ms"])
+    profiled = report_of(*bench, "--profile")
+    inside = sum(row["ms"] for row in profiled["profile"] if row["backend"] == "qnn")
+    medians = [statistics.median(side) for side in (ours, theirs)]
+    cells = [
+        name,
+        f"{medians[0]:.0f}",
+        f"{medians[1]:.0f}",
+        f"{medians[0] / medians[1]:.2f}",
+        f"{1 - inside / profiled['median_ms']:.2%}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=BUILDERS, default=MODELS)
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    print("| Model | Preparing, ms | ONNX Runtime's, ms | Ratio | Run time outside the library |")
+    print("|---|---|---|---|---|")
+    for name in args.models:
+        print(compare(name, args.rounds), flush=True)
+
+
+if __name__ == "__main__":
+    main()
