@@ -1,0 +1,103 @@
+#include "debug/anatomy.h"
+
+#include <stdlib.h>
+
+#include "session/model.h"
+
+static bool chooses(const tap_node *node) {
+    return node->op == &tap_op_arg_max || node->op == &tap_op_arg_min || node->op == &tap_op_top_k;
+}
+
+static bool is_fixed(const tap_anatomy *anatomy, const tap_value *value) {
+    return !value || tap_is_constant(value) || tap_map_get_name(&anatomy->fixed, value->name);
+}
+
+static tap_status note(tap_anatomy *anatomy, tap_map *map, const tap_value *value) {
+    const bool is_new = !tap_map_get_name(map, value->name);
+    return is_new ? tap_map_put_name(map, &anatomy->arena, value->name, (void *)value) : NULL;
+}
+
+static tap_status read_graph(tap_anatomy *anatomy, const tap_graph *graph) {
+    TAP_EACH_NODE (node, graph) {
+        bool has_fixed_inputs = !node->body_count;
+        for (size_t i = 0; i < node->input_count; i++) {
+            has_fixed_inputs &=
+                is_fixed(anatomy, node->inputs[i]) || tap_has_input(node->op->type_inputs, i);
+        }
+        for (size_t i = 0; i < node->output_count; i++) {
+            TAP_TRY(note(anatomy, &anatomy->values, node->outputs[i]));
+            if (has_fixed_inputs || (node->op->flags & TAP_OP_READS_SHAPE)) {
+                TAP_TRY(note(anatomy, &anatomy->fixed, node->outputs[i]));
+            }
+        }
+        if (chooses(node)) {
+            TAP_TRY(note(anatomy, &anatomy->scores, node->inputs[0]));
+        }
+        for (size_t b = 0; b < node->body_count; b++) {
+            TAP_TRY(read_graph(anatomy, node->bodies[b]));
+        }
+    }
+    return NULL;
+}
+
+tap_status tap_anatomy_read(const tap_model *model, tap_anatomy *anatomy) {
+    return read_graph(anatomy, model->source.graph);
+}
+
+void tap_anatomy_release(tap_anatomy *anatomy) {
+    tap_arena_release(&anatomy->arena);
+}
+
+static int in_model_order(const void *a, const void *b) {
+    const tap_node *const *first = a;
+    const tap_node *const *second = b;
+    return ((*first)->id > (*second)->id) - ((*first)->id < (*second)->id);
+}
+
+// `seen` is keyed by address, of nodes and of values alike.
+static tap_status visit(tap_map *seen, tap_arena *arena, const void *item, bool *is_new) {
+    *is_new = !tap_map_get(seen, &item, sizeof item);
+    const void *key = *is_new ? tap_arena_copy(arena, &item, sizeof item) : item;
+    TAP_CHECK_ALLOC(key);
+    return *is_new ? tap_map_put(seen, arena, key, sizeof item, seen) : NULL;
+}
+
+tap_status tap_find_region(const tap_anatomy *anatomy, const tap_trace *trace, const char *name,
+                           tap_arena *arena, tap_region *region) {
+    const tap_value *result = tap_map_get_name(&anatomy->values, name);
+    tap_map seen = {0};
+    *region = (tap_region){0};
+    if (!result) {
+        return NULL;
+    }
+    TAP_APPEND(arena, region->nodes, region->node_count, result->producer);
+    for (size_t done = 0; done < region->node_count; done++) {
+        const tap_node *node = region->nodes[done];
+        for (size_t i = 0; i < node->input_count; i++) {
+            const tap_value *input = node->inputs[i];
+            if (is_fixed(anatomy, input) || tap_has_input(node->op->type_inputs, i)) {
+                continue;
+            }
+            const bool is_edge = !input->producer || tap_trace_find(trace, input->name);
+            bool is_new = false;
+            TAP_TRY(visit(&seen, arena, is_edge ? (const void *)input : input->producer, &is_new));
+            if (is_new && is_edge) {
+                TAP_APPEND(arena, region->inputs, region->input_count, input);
+            } else if (is_new) {
+                TAP_APPEND(arena, region->nodes, region->node_count, input->producer);
+            }
+        }
+    }
+    qsort((void *)region->nodes, region->node_count, sizeof *region->nodes, in_model_order);
+    return NULL;
+}
+
+const tap_node *tap_find_chooser(const tap_anatomy *anatomy, const char *name) {
+    const tap_value *value = tap_map_get_name(&anatomy->values, name);
+    const tap_node *node = value ? value->producer : NULL;
+    while (node && ((node->op->flags & TAP_OP_VIEW) || node->op == &tap_op_cast)) {
+        value = node->inputs[0];
+        node = value->producer;
+    }
+    return node && chooses(node) && value == node->outputs[node->output_count - 1] ? node : NULL;
+}

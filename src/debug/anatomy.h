@@ -1,0 +1,36 @@
+// How the model's tensors depend on one another, by name.
+
+#ifndef TAP_DEBUG_ANATOMY_H
+#define TAP_DEBUG_ANATOMY_H
+
+#include "debug/trace.h"
+#include "ops/op.h"
+
+// Starts zeroed.
+typedef struct tap_anatomy {
+    tap_arena arena;
+    tap_map values; // those of the graph as written, bodies included
+    tap_map fixed;  // the names of those that follow from constants and shapes alone
+    tap_map scores; // the names of those that an ArgMax, ArgMin or TopK chooses among
+} tap_anatomy;
+
+TAP_MUST_USE tap_status tap_anatomy_read(const tap_model *model, tap_anatomy *anatomy);
+void tap_anatomy_release(tap_anatomy *anatomy);
+
+// The nodes that lead to one tensor from the nearest that a trace holds: a layer, as far as the
+// trace can tell.
+typedef struct tap_region {
+    const tap_node **nodes; // in an order that can be run; none that only compute fixed values
+    size_t node_count;
+    const tap_value **inputs; // traced tensors, and inputs of the model or of a body
+    size_t input_count;
+} tap_region;
+
+// The region is empty if the model has no such tensor.
+TAP_MUST_USE tap_status tap_find_region(const tap_anatomy *anatomy, const tap_trace *trace,
+                                        const char *name, tap_arena *arena, tap_region *region);
+
+// The ArgMax, ArgMin or TopK whose indices a tensor holds, perhaps cast or reshaped; or NULL.
+const tap_node *tap_find_chooser(const tap_anatomy *anatomy, const char *name);
+
+#endif

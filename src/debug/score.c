@@ -1,0 +1,93 @@
+#include "debug/score.h"
+
+#include <math.h>
+
+#include "debug/metrics.h"
+#include "ops/reduction/reduce.h"
+
+static int axis_of(const tap_node *chooser, int rank) {
+    const int64_t axis = chooser->op == &tap_op_top_k
+                             ? ((const tap_top_k_params *)chooser->params)->axis
+                             : ((const tap_arg_params *)chooser->params)->axis;
+    return (int)(axis < 0 ? axis + rank : axis);
+}
+
+tap_status tap_excuse_ties(const tap_node *chooser, const tap_tensor *scores,
+                           const tap_tensor *expected, double margin, tap_arena *arena,
+                           tap_tensor *actual) {
+    const tap_shape *shape = &scores->shape;
+    const int axis = axis_of(chooser, shape->rank);
+    const size_t count = tap_tensor_count(actual);
+    const size_t outer = tap_shape_span(shape, 0, axis);
+    const size_t inner = tap_shape_span(shape, axis + 1, shape->rank);
+    if (!tap_shape_equal(&actual->shape, &expected->shape) || !count || !outer || !inner ||
+        count % (outer * inner)) {
+        return NULL;
+    }
+    const tap_tensor given = *actual;
+    TAP_TRY(tap_tensor_clone(&given, arena, actual));
+    tap_metrics size = {0};
+    tap_metrics_add(&size, scores, scores, true);
+    const size_t extent = (size_t)shape->dims[axis];
+    for (size_t i = 0; i < count; i++) {
+        const size_t chosen = (size_t)tap_int_at(actual, i);
+        const size_t best = (size_t)tap_int_at(expected, i);
+        const size_t lane = i / (count / outer) * extent * inner + i % inner;
+        if (chosen < extent && best < extent &&
+            fabs(tap_real_at(scores, lane + chosen * inner) -
+                 tap_real_at(scores, lane + best * inner)) <= margin * size.largest_expected) {
+            tap_set_int(actual, i, (int64_t)best);
+        }
+    }
+    return NULL;
+}
+
+static tap_status compare_output(const tap_anatomy *anatomy, const tap_record *given,
+                                 const tap_record *right, const tap_trace *all_scores, double bound,
+                                 tap_arena *arena, tap_comparison *comparison) {
+    const tap_node *chooser = tap_find_chooser(anatomy, right->name);
+    const tap_record *scores =
+        chooser ? tap_trace_find(all_scores, chooser->inputs[0]->name) : NULL;
+    tap_tensor actual;
+    TAP_TRY(tap_tensor_as_plain(&given->tensor, arena, &actual));
+    if (scores) {
+        tap_tensor plain;
+        TAP_TRY(tap_tensor_as_plain(&scores->tensor, arena, &plain));
+        // Either of two scores may be off by the bound.
+        TAP_TRY(tap_excuse_ties(chooser, &plain, &right->tensor, 2 * bound, arena, &actual));
+    }
+    tap_tolerance tolerance = {.uses_max_error = true, .max_error = INFINITY};
+    TAP_TRY(tap_compare(&actual, &right->tensor, &tolerance, comparison));
+    if (!comparison->passed) {
+        comparison->max_error = INFINITY;
+        return NULL;
+    }
+    tolerance.max_error = bound;
+    return comparison->max_error <= bound
+               ? NULL
+               : tap_compare(&actual, &right->tensor, &tolerance, comparison);
+}
+
+tap_status tap_score_outputs(const tap_anatomy *anatomy, const tap_trace *actual,
+                             const tap_answers *right, double bound, tap_comparison *each,
+                             double *error) {
+    tap_arena scratch = {0};
+    tap_status status = NULL;
+    *error = 0;
+    for (size_t i = 0; i < right->outputs.count && !status; i++) {
+        const tap_record *expected = right->outputs.records[i];
+        const tap_record *given = tap_trace_find(actual, expected->name);
+        tap_comparison comparison = {.passed = true};
+        if (given) {
+            status = compare_output(anatomy, given, expected, &right->scores, bound, &scratch,
+                                    &comparison);
+        }
+        if (each) {
+            each[i] = comparison;
+        }
+        *error = fmax(*error, comparison.max_error);
+        tap_arena_reset(&scratch);
+    }
+    tap_arena_release(&scratch);
+    return status;
+}

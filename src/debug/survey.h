@@ -1,0 +1,52 @@
+// The four figures of every layer, for one sample.
+
+#ifndef TAP_DEBUG_SURVEY_H
+#define TAP_DEBUG_SURVEY_H
+
+#include "debug/lab.h"
+#include "debug/metrics.h"
+
+typedef struct tap_finding {
+    const tap_record *record;    // the target's
+    const tap_record *reference; // NULL if the host computes no such tensor
+    bool is_replayed;
+    tap_metrics accumulated; // the target against the reference
+    tap_metrics own;         // the target against the exact replay
+    tap_metrics expected;    // that replay, rounded, against itself
+    tap_metrics rounded;     // a whole rounded run against the reference
+    double largest_inside;   // among the tensors that the target fused away before this one
+    bool fits;               // the target's type can hold the reference's values
+} tap_finding;
+
+// Starts zeroed.
+typedef struct tap_survey {
+    size_t sample;
+    tap_outcome outcome; // of a run with taps
+    tap_answers right;
+    tap_trace reference;
+    tap_finding *findings; // one for each of the outcome's taps
+    double error;          // of the outcome's outputs
+    double rounded_error;  // of those of the rounded run
+    tap_arena arena;
+} tap_survey;
+
+// Fills in a survey whose `sample` and `outcome` are set.
+TAP_MUST_USE tap_status tap_survey_take(tap_lab *lab, tap_survey *survey);
+void tap_survey_release(tap_survey *survey);
+
+// Receives a layer's plain result as the host computes it from the target's inputs.
+typedef tap_status tap_replay_visitor(void *user, tap_finding *finding, const tap_tensor *replayed,
+                                      const tap_tensor *actual);
+
+// Replays every layer. With `jitters`, each real input is first moved by up to half a step of its
+// type, which shows how much a layer amplifies rounding.
+TAP_MUST_USE tap_status tap_replay(const tap_lab *lab, tap_oracle *oracle, tap_survey *survey,
+                                   bool jitters, tap_replay_visitor *visit, void *user);
+
+// Gives plain values as they would be after a stay in `storage`.
+TAP_MUST_USE tap_status tap_round_like(const tap_tensor *values, const tap_storage *storage,
+                                       tap_arena *arena, tap_tensor *rounded);
+// The first finding of this name, or NULL.
+tap_finding *tap_survey_find(const tap_survey *survey, const char *name);
+
+#endif

@@ -1,0 +1,94 @@
+#include "debug/trace.h"
+
+#include <math.h>
+#include <string.h>
+
+// The records of one name.
+typedef struct chain {
+    tap_record *first;
+    tap_record *last;
+    tap_record *next; // to be taken
+} chain;
+
+static tap_status copy_tensor(const tap_tensor *source, tap_arena *arena, tap_tensor *copy) {
+    if (source->storage.strides) {
+        return tap_tensor_clone(source, arena, copy);
+    }
+    *copy = *source;
+    copy->is_mapped = false;
+    TAP_TRY(tap_tensor_allocate(copy, arena));
+    if (tap_tensor_count(source)) {
+        memcpy(copy->data, source->data, tap_tensor_bytes(source));
+    }
+    return NULL;
+}
+
+tap_status tap_trace_add(tap_trace *trace, const tap_event *event) {
+    tap_arena *arena = &trace->arena;
+    tap_record *record = TAP_NEW(arena, tap_record, 1);
+    TAP_CHECK_ALLOC(record);
+    *record = (tap_record){.name = tap_arena_string(arena, event->name, strlen(event->name)),
+                           .is_helper = event->is_helper,
+                           .layer = event->layer,
+                           .index = trace->count};
+    record->layer.sources = tap_arena_copy(arena, event->layer.sources,
+                                           event->layer.source_count * sizeof(const tap_source *));
+    TAP_CHECK_ALLOC(record->name && record->layer.sources);
+    TAP_TRY(copy_tensor(event->tensor, arena, &record->tensor));
+    TAP_APPEND(arena, trace->records, trace->count, record);
+    chain *same = tap_map_get_name(&trace->by_name, record->name);
+    if (same) {
+        same->last = same->last->again = record;
+        return NULL;
+    }
+    same = tap_arena_copy(arena, &(chain){record, record, record}, sizeof *same);
+    TAP_CHECK_ALLOC(same);
+    return tap_map_put_name(&trace->by_name, arena, record->name, same);
+}
+
+void tap_trace_release(tap_trace *trace) {
+    tap_arena_release(&trace->arena);
+    *trace = (tap_trace){0};
+}
+
+const tap_record *tap_trace_find(const tap_trace *trace, const char *name) {
+    const chain *same = tap_map_get_name(&trace->by_name, name);
+    return same ? same->first : NULL;
+}
+
+const tap_record *tap_trace_take(tap_trace *trace, const char *name) {
+    chain *same = tap_map_get_name(&trace->by_name, name);
+    const tap_record *record = same ? same->next : NULL;
+    if (record) {
+        same->next = record->again;
+    }
+    return record;
+}
+
+void tap_trace_rewind(tap_trace *trace) {
+    for (size_t i = 0; i < trace->count; i++) {
+        chain *same = tap_map_get_name(&trace->by_name, trace->records[i]->name);
+        same->next = same->first;
+    }
+}
+
+tap_status tap_record_values(const tap_record *record, tap_arena *arena, tap_tensor *values) {
+    const tap_tensor *stored = &record->tensor;
+    if (stored->storage.dtype != TAP_FLOAT16 || stored->dtype != TAP_FLOAT32 ||
+        strcmp(record->layer.backend, "qnn") != 0) {
+        return tap_tensor_as_plain(stored, arena, values);
+    }
+    tap_tensor halves = *stored;
+    halves.dtype = TAP_FLOAT16;
+    TAP_TRY(tap_tensor_as_plain(&halves, arena, &halves));
+    TAP_TRY(tap_tensor_clone(stored, arena, values));
+    const uint16_t *bits = halves.data;
+    float *reals = values->data;
+    const size_t count = tap_tensor_count(stored);
+    for (size_t i = 0; i < count; i++) {
+        if ((bits[i] & 0x7C00) == 0x7C00) {
+            reals[i] = (float)(bits[i] & 0x8000 ? -64 : 64) * (float)(0x400 + (bits[i] & 0x3FF));
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,42 @@
+// The tensors of one run, in the order produced, as whoever produced them stored them.
+
+#ifndef TAP_DEBUG_TRACE_H
+#define TAP_DEBUG_TRACE_H
+
+#include "base/map.h"
+#include "tensor/tensor.h"
+
+typedef struct tap_record {
+    const char *name;
+    bool is_helper;
+    tap_tensor tensor;
+    tap_layer layer;
+    size_t index;             // in its trace
+    struct tap_record *again; // the next of this name, as in a Loop's body
+} tap_record;
+
+// Starts zeroed.
+typedef struct tap_trace {
+    tap_arena arena;
+    tap_record **records;
+    size_t count;
+    tap_map by_name;
+} tap_trace;
+
+// Copies the event, but for its layer's strings and sources, which must outlive the trace.
+TAP_MUST_USE tap_status tap_trace_add(tap_trace *trace, const tap_event *event);
+// Leaves the trace empty.
+void tap_trace_release(tap_trace *trace);
+
+// The first record of a name, or NULL.
+const tap_record *tap_trace_find(const tap_trace *trace, const char *name);
+// Gives the records of a name in turn, and then NULL, until the trace is rewound.
+const tap_record *tap_trace_take(tap_trace *trace, const char *name);
+void tap_trace_rewind(tap_trace *trace);
+
+// The numbers that the producer went on with, as a plain tensor. That is not always how IEEE reads
+// them: HTP uses the top exponent of FP16 for ordinary numbers.
+TAP_MUST_USE tap_status tap_record_values(const tap_record *record, tap_arena *arena,
+                                          tap_tensor *values);
+
+#endif
