@@ -1,133 +1,145 @@
+// Arithmetic, comparisons, logic and casts.
+
 #include <math.h>
 
-#include "backends/qnn/lowering.h"
-#include "ops/elementwise/unary.h"
+#include "backends/qnn/pointwise.h"
+#include "ops/elementwise/binary.h"
 
-static tap_status lower_directly(tap_qnn_builder *b, const tap_lowering *self) {
-    const tap_node *node = b->node;
-    return tap_qnn_add_wide(b, &(tap_qnn_op){self->type},
-                            (tap_values){node->inputs, node->input_count},
-                            (tap_values){node->outputs, 1});
+tap_status tap_lower_unary(tap_qnn_builder *b, const tap_lowering *self) {
+    return tap_emit_term(tap_unary(self->type, tap_operand(b, 0)), 0);
 }
 
-static const char *refuses_gelu(const tap_node *node) {
-    const tap_activation_params *params = node->params;
-    return params->approximate ? "HTP's Gelu is not the tanh form" : NULL;
+// A layout rule names only so many inputs.
+static const char *refuses_long_list(const tap_node *node) {
+    return tap_has_input(~0U, node->input_count - 1) ? NULL : "it has more than 32 inputs";
 }
 
-static const char *refuses_pow(const tap_node *node) {
-    return tap_dtype_is_float(tap_input(node, 1)->dtype) ? NULL : "its exponent is an integer";
-}
-
-static const char *refuses_clip(const tap_node *node) {
-    if (!tap_inputs_are_constant(node, 1)) {
-        return "its bounds are not constant";
+static tap_term *folded(tap_qnn_builder *b, const char *type) {
+    tap_term *result = tap_operand(b, 0);
+    for (size_t i = 1; i < b->node->input_count; i++) {
+        result = tap_binary(type, result, tap_operand(b, i));
     }
-    const bool is_ordered =
-        tap_scalar_input(node, 1, -INFINITY) <= tap_scalar_input(node, 2, INFINITY);
-    return is_ordered ? NULL : "its bounds cross";
+    return result;
 }
 
-static tap_status add_clamp(tap_qnn_builder *b, double low, double high, tap_value *y) {
-    const double limit = tap_dtype_highest(TAP_FLOAT16);
-    return tap_qnn_add(
-        b, &(tap_qnn_op){"ReluMinMax",
-                         {b->node->inputs[0]},
-                         y,
-                         {TAP_QNN_SCALAR("min_value", TAP_FLOAT32, fmax(low, -limit)),
-                          TAP_QNN_SCALAR("max_value", TAP_FLOAT32, fmin(high, limit))}});
+static tap_status lower_fold(tap_qnn_builder *b, const tap_lowering *self) {
+    return tap_emit_term(folded(b, self->type), 0);
 }
 
-static tap_status lower_clip(tap_qnn_builder *b, const tap_lowering *self) {
+// For the ops whose result can leave the range of an integer type.
+static tap_status lower_arithmetic(tap_qnn_builder *b, const tap_lowering *self) {
+    return tap_emit_term(tap_wrapped(folded(b, self->type)), 0);
+}
+
+// Dividing first keeps the sum in range.
+static tap_term *mean(tap_term *x) {
+    tap_qnn_builder *b = x->builder;
+    const double share = 1 / (double)b->node->input_count;
+    tap_term *total = tap_scaled(x, share);
+    for (size_t i = 1; i < b->node->input_count; i++) {
+        total = tap_plus(total, tap_scaled(tap_operand(b, i), share));
+    }
+    return total;
+}
+
+static tap_term *power(tap_term *x) {
+    tap_qnn_builder *b = x->builder;
+    return tap_binary("ElementWisePower", x, tap_converted(tap_operand(b, 1), x->dtype));
+}
+
+static tap_term *negative(tap_term *x) {
+    return tap_dtype_is_float(x->dtype) ? tap_unary("ElementWiseNeg", x)
+                                        : tap_wrapped(tap_minus(tap_number(x, 0), x));
+}
+
+static tap_term *absolute(tap_term *x) {
+    return tap_wrapped(tap_magnitude(x));
+}
+
+static tap_status lower_comparison(tap_qnn_builder *b, const tap_lowering *self) {
+    return tap_emit_term(tap_compared(self->type, tap_operand(b, 0), tap_operand(b, 1)), 0);
+}
+
+static tap_term *where(tap_term *condition) {
+    tap_qnn_builder *b = condition->builder;
+    return tap_chosen(condition, tap_operand(b, 1), tap_operand(b, 2));
+}
+
+// The upper bound comes last, so that it wins where the two cross.
+static tap_term *clip(tap_term *x) {
+    tap_qnn_builder *b = x->builder;
+    if (tap_dtype_is_float(x->dtype) && tap_inputs_are_constant(b->node, 1)) {
+        const double high = tap_scalar_input(b->node, 2, INFINITY);
+        const double low = tap_scalar_input(b->node, 1, -INFINITY);
+        if (low < high) {
+            return tap_clamped(x, low, high);
+        }
+    }
+    for (size_t i = 1; i <= 2; i++) {
+        tap_term *bound = tap_operand(b, i);
+        if (bound) {
+            x = tap_binary(i == 1 ? "ElementWiseMaximum" : "ElementWiseMinimum", x,
+                           tap_viewed(bound, (tap_shape){1, {1}}));
+        }
+    }
+    return x;
+}
+
+static tap_term *cast(tap_term *x) {
+    tap_qnn_builder *b = x->builder;
+    return tap_converted(x, tap_output(b->node, 0)->dtype);
+}
+
+static const char *refuses_dropout(const tap_node *node) {
+    const bool is_off = tap_inputs_are_constant(node, 2) && tap_scalar_input(node, 2, 0) == 0;
+    return is_off ? NULL : "it may be asked to train";
+}
+
+static tap_status lower_dropout(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
-    const tap_node *node = b->node;
-    return add_clamp(b, tap_scalar_input(node, 1, -INFINITY), tap_scalar_input(node, 2, INFINITY),
-                     node->outputs[0]);
+    tap_term *x = tap_operand(b, 0);
+    TAP_TRY(tap_emit_term(x, 0));
+    return tap_emit_term(tap_compared("ElementWiseEqual", x, x), 1);
 }
 
-static tap_status lower_exp(tap_qnn_builder *b, const tap_lowering *self) {
-    // In FP16, the exponential of this is already zero.
-    enum { LOWEST_NEEDED = -20 };
-    const tap_tensor *x = tap_input(b->node, 0);
-    tap_qnn_op op = {self->type, {b->node->inputs[0]}, b->node->outputs[0]};
-    if (tap_needs_maths_workaround(&b->environment->options, TAP_CLAMP_EXP, b->node)) {
-        TAP_TRY(tap_qnn_temporary(b, "clamped", x->dtype, &x->shape, &op.inputs[0]));
-        op.inputs[0]->tensor.storage.layout = x->storage.layout;
-        TAP_TRY(add_clamp(b, LOWEST_NEEDED, INFINITY, op.inputs[0]));
-    }
-    return tap_qnn_add(b, &op);
-}
+TAP_LOWER_AS(mean)
+TAP_LOWER_AS(power)
+TAP_LOWER_AS(negative)
+TAP_LOWER_AS(absolute)
+TAP_LOWER_AS(where)
+TAP_LOWER_AS(clip)
+TAP_LOWER_AS(cast)
 
-static tap_status lower_leaky_relu(tap_qnn_builder *b, const tap_lowering *self) {
-    const tap_activation_params *params = b->node->params;
-    tap_qnn_op op = {self->type, {b->node->inputs[0]}, b->node->outputs[0]};
-    TAP_TRY(tap_qnn_filled(b, "slope", TAP_FLOAT32, &(tap_shape){0}, params->alpha, &op.inputs[1]));
-    return tap_qnn_add(b, &op);
-}
-
-static const char *refuses_unless_pair(const tap_node *node) {
-    return node->input_count == 2 ? NULL : "it does not have exactly two inputs";
-}
-
-static const char *refuses_where(const tap_node *node) {
-    return tap_dtype_is_float(tap_output(node, 0)->dtype) ? NULL : "it is lowered only for floats";
-}
-
-static tap_status lower_hard_sigmoid(tap_qnn_builder *b, const tap_lowering *self) {
-    enum { HARD_SIGMOID = 2 };
-    const tap_node *node = b->node;
-    const tap_activation_params *params = node->params;
-    return tap_qnn_add(b, &(tap_qnn_op){self->type,
-                                        {node->inputs[0]},
-                                        node->outputs[0],
-                                        {TAP_QNN_SCALAR("operation", TAP_UINT32, HARD_SIGMOID),
-                                         TAP_QNN_SCALAR("alpha", TAP_FLOAT32, params->alpha),
-                                         TAP_QNN_SCALAR("beta", TAP_FLOAT32, params->beta)}});
-}
-
-static bool keeps_storage_type(const tap_node *node) {
-    return tap_qnn_storage_type(tap_input(node, 0)->dtype) ==
-           tap_qnn_storage_type(tap_output(node, 0)->dtype);
-}
-
-static const char *refuses_cast(const tap_node *node) {
-    if (keeps_storage_type(node) || tap_dtype_is_float(tap_output(node, 0)->dtype)) {
-        return NULL;
-    }
-    return "only casts to floats are lowered";
-}
-
-static tap_status lower_cast(tap_qnn_builder *b, const tap_lowering *self) {
-    const tap_node *node = b->node;
-    const char *type = keeps_storage_type(node) ? "Reshape" : self->type;
-    return tap_qnn_add(b, &(tap_qnn_op){type, {node->inputs[0]}, node->outputs[0]});
-}
-
-#define UNARY .layout = {.inputs = TAP_INPUT(0)}
-#define BINARY .layout = {.inputs = TAP_INPUT(0) | TAP_INPUT(1)}
+#define ANY_TYPE TAP_POINTWISE, .takes_any_type = true
+#define FIRST_OF_ANY_TYPE                                                                          \
+    .layout = {.inputs = TAP_INPUT(0)}, .takes_any_type = true, .takes_any_rank = true
 
 const tap_lowering tap_elementwise_lowerings[] = {
-    {&tap_op_add, "ElementWiseAdd", lower_directly, BINARY},
-    {&tap_op_sub, "ElementWiseSubtract", lower_directly, BINARY},
-    {&tap_op_mul, "ElementWiseMultiply", lower_directly, BINARY},
-    {&tap_op_div, "ElementWiseDivide", lower_directly, BINARY},
-    {&tap_op_pow, "ElementWisePower", lower_directly, refuses_pow, BINARY},
-    {&tap_op_sum, "ElementWiseAdd", lower_directly, refuses_unless_pair, BINARY},
-    {&tap_op_max, "ElementWiseMaximum", lower_directly, refuses_unless_pair, BINARY},
-    {&tap_op_min, "ElementWiseMinimum", lower_directly, refuses_unless_pair, BINARY},
-    {&tap_op_where, "ElementWiseSelect", lower_directly, refuses_where, .takes_any_type = true},
-    {&tap_op_abs, "ElementWiseAbs", lower_directly, UNARY},
-    {&tap_op_neg, "ElementWiseNeg", lower_directly, UNARY},
-    {&tap_op_exp, "ElementWiseExp", lower_exp, UNARY},
-    {&tap_op_leaky_relu, "Prelu", lower_leaky_relu, UNARY},
-    {&tap_op_sqrt, "ElementWiseSquareRoot", lower_directly, UNARY},
-    {&tap_op_relu, "Relu", lower_directly, UNARY},
-    {&tap_op_sigmoid, "Sigmoid", lower_directly, UNARY},
-    {&tap_op_tanh, "Tanh", lower_directly, UNARY},
-    {&tap_op_hard_swish, "HardSwish", lower_directly, UNARY},
-    {&tap_op_gelu, "Gelu", lower_directly, refuses_gelu, UNARY},
-    {&tap_op_clip, NULL, lower_clip, refuses_clip, UNARY},
-    {&tap_op_hard_sigmoid, "ElementWiseNeuron", lower_hard_sigmoid, UNARY},
-    {&tap_op_cast, "Cast", lower_cast, refuses_cast, UNARY, .takes_any_type = true},
+    {&tap_op_add, "ElementWiseAdd", lower_arithmetic, ANY_TYPE},
+    {&tap_op_sub, "ElementWiseSubtract", lower_arithmetic, ANY_TYPE},
+    {&tap_op_mul, "ElementWiseMultiply", lower_arithmetic, ANY_TYPE},
+    {&tap_op_div, "ElementWiseDivide", lower_arithmetic, ANY_TYPE},
+    {&tap_op_sum, "ElementWiseAdd", lower_fold, refuses_long_list, TAP_POINTWISE},
+    {&tap_op_max, "ElementWiseMaximum", lower_fold, refuses_long_list, ANY_TYPE},
+    {&tap_op_min, "ElementWiseMinimum", lower_fold, refuses_long_list, ANY_TYPE},
+    {&tap_op_mean, NULL, lower_mean, refuses_long_list, TAP_POINTWISE},
+    {&tap_op_pow, NULL, lower_power, TAP_POINTWISE},
+    {&tap_op_neg, NULL, lower_negative, ANY_TYPE},
+    {&tap_op_abs, NULL, lower_absolute, ANY_TYPE},
+    {&tap_op_equal, "ElementWiseEqual", lower_comparison, ANY_TYPE},
+    {&tap_op_greater, "ElementWiseGreater", lower_comparison, ANY_TYPE},
+    {&tap_op_greater_or_equal, "ElementWiseGreaterEqual", lower_comparison, ANY_TYPE},
+    {&tap_op_less, "ElementWiseLess", lower_comparison, ANY_TYPE},
+    {&tap_op_less_or_equal, "ElementWiseLessEqual", lower_comparison, ANY_TYPE},
+    {&tap_op_logical_and, "ElementWiseAnd", lower_fold, ANY_TYPE},
+    {&tap_op_logical_or, "ElementWiseOr", lower_fold, ANY_TYPE},
+    {&tap_op_logical_xor, "ElementWiseXor", lower_fold, ANY_TYPE},
+    {&tap_op_logical_not, "ElementWiseNot", tap_lower_unary, ANY_TYPE},
+    {&tap_op_where, NULL, lower_where, ANY_TYPE},
+    {&tap_op_clip, NULL, lower_clip, FIRST_OF_ANY_TYPE},
+    {&tap_op_cast, NULL, lower_cast, FIRST_OF_ANY_TYPE},
+    {&tap_op_cast_like, NULL, lower_cast, FIRST_OF_ANY_TYPE},
+    {&tap_op_dropout, NULL, lower_dropout, refuses_dropout, .takes_any_rank = true,
+     .gives_several = true},
     {0},
 };

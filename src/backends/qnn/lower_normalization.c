@@ -1,87 +1,79 @@
-// Softmax, LayerNormalization and the reductions.
+// The layer and RMS normalisations, and their forms with a skip connection.
 
+#include <math.h>
+
+#include "backends/qnn/along.h"
 #include "backends/qnn/lowering.h"
 #include "ops/layers/normalization.h"
-#include "ops/reduction/reduce.h"
 
-// HTP works along the last axis only, of at most four.
-static tap_shape as_rows(const tap_node *node) {
-    const tap_shape *shape = &tap_input(node, 0)->shape;
-    const tap_lanes lanes = tap_norm_lanes(node);
-    if (shape->rank >= 2 && shape->rank <= 4 &&
-        (size_t)shape->dims[shape->rank - 1] == lanes.extent) {
-        return *shape;
-    }
-    return (tap_shape){2, {(int64_t)lanes.outer, (int64_t)lanes.extent}};
+static tap_term *mean_of_rows(tap_term *rows) {
+    return tap_reduced("ReduceMean", rows, tap_last_axis(rows));
 }
 
-static const char *refuses_inner_axis(const tap_node *node) {
-    return tap_norm_lanes(node).inner == 1 ? NULL : "it works along an axis that is not the last";
+// 1 / sqrt(mean(rows^2) + epsilon), worked out in a unit that keeps the squares in range.
+static tap_term *inverse_deviation(tap_term *rows, double epsilon) {
+    tap_term *least = tap_number(rows, sqrt(epsilon));
+    tap_term *unit = tap_binary("ElementWiseMaximum", tap_unit_of(rows, tap_last_axis(rows)), least);
+    tap_term *scaled = tap_over(rows, unit);
+    tap_term *margin = tap_over(least, unit);
+    tap_term *variance = tap_plus(mean_of_rows(tap_times(scaled, scaled)), tap_times(margin, margin));
+    return tap_over(tap_unary("ElementWiseRsqrt", variance), unit);
 }
 
-static tap_status lower_softmax(tap_qnn_builder *b, const tap_lowering *self) {
-    const tap_shape shape = as_rows(b->node);
-    tap_qnn_op op = {self->type,
-                     {b->node->inputs[0]},
-                     b->node->outputs[0],
-                     {TAP_QNN_SCALAR("axis", TAP_UINT32, shape.rank - 1)}};
-    TAP_TRY(tap_qnn_reshape(b, "rows", &shape, &op.inputs[0]));
-    return tap_qnn_add_as(b, &op, &shape);
-}
-
-static const char *refuses_layer_norm(const tap_node *node) {
-    if (!tap_is_norm_row(node, 1) || !tap_is_norm_row(node, 2)) {
-        return "its scale or bias is not one row";
-    }
-    return refuses_inner_axis(node);
-}
-
-static tap_status lower_layer_norm(tap_qnn_builder *b, const tap_lowering *self) {
+static tap_status lower_norm(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
     const tap_norm_params *params = node->params;
-    const tap_shape shape = as_rows(node);
-    const tap_shape row = {1, {shape.dims[shape.rank - 1]}};
-    tap_qnn_op op = {self->type,
-                     {node->inputs[0]},
-                     node->outputs[0],
-                     {TAP_QNN_SCALAR("epsilon", TAP_FLOAT32, params->epsilon),
-                      {"axes", TAP_UINT32, {1, {1}}, {shape.rank - 1}}}};
-    TAP_TRY(tap_qnn_reshape(b, "rows", &shape, &op.inputs[0]));
-    for (size_t i = 1; i <= 2; i++) {
-        const char *role = i == 1 ? "scale" : "bias";
-        op.inputs[i] = tap_input_value(node, i);
-        TAP_TRY(op.inputs[i] ? tap_qnn_reshape(b, role, &row, &op.inputs[i])
-                             : tap_qnn_filled(b, role, TAP_FLOAT32, &row, i == 1, &op.inputs[i]));
+    const tap_lanes lanes = tap_norm_lanes(node);
+    tap_term *x = tap_operand(b, 0);
+    tap_term *rows = tap_as_rows(x, lanes);
+    tap_term *scale = tap_operand(b, 1);
+    tap_term *bias = tap_operand(b, 2);
+    const bool are_rows = tap_is_norm_row(node, 1) && tap_is_norm_row(node, 2);
+    tap_term *y = tap_normalised_rows(self->type, rows, are_rows ? scale : NULL,
+                                      are_rows ? bias : NULL, params->epsilon);
+    y = tap_from_rows(y, lanes, x->shape);
+    if (!are_rows) {
+        y = scale ? tap_times(y, scale) : y;
+        y = bias ? tap_plus(y, bias) : y;
     }
-    return tap_qnn_add_as(b, &op, &shape);
+    TAP_TRY(tap_emit_term(y, 0));
+    if (node->op != &tap_op_layer_norm) {
+        return tap_emit_term(inverse_deviation(rows, params->epsilon), 1);
+    }
+    tap_term *mean = mean_of_rows(rows);
+    TAP_TRY(tap_emit_term(mean, 1));
+    return tap_emit_term(inverse_deviation(tap_minus(rows, mean), params->epsilon), 2);
 }
 
-static tap_status lower_reduce(tap_qnn_builder *b, const tap_lowering *self) {
-    const tap_node *node = b->node;
-    unsigned axes = 0;
-    TAP_TRY(tap_reduce_axes(node, &axes));
-    tap_qnn_op op = {axes ? self->type : "Reshape", {node->inputs[0]}, node->outputs[0]};
-    if (!axes) {
-        return tap_qnn_add(b, &op);
+static tap_status lower_skip_norm(tap_qnn_builder *b, const tap_lowering *self) {
+    enum { SKIP = 1, GAMMA, BETA };
+    enum { MEAN = 1, INVERSE_DEVIATION, SUM };
+    const tap_norm_params *params = b->node->params;
+    // The RMS form has no beta, and its bias moves up into that place.
+    const bool is_centred = self->op == &tap_op_skip_layer_norm;
+    tap_term *beta = is_centred ? tap_operand(b, BETA) : NULL;
+    tap_term *bias = tap_operand(b, is_centred ? BETA + 1 : BETA);
+    tap_term *sum = tap_plus(tap_operand(b, 0), tap_operand(b, SKIP));
+    const int last = sum->shape.rank - 1;
+    if (bias) {
+        sum = tap_plus(sum, tap_viewed(bias, (tap_shape){1, {sum->shape.dims[last]}}));
     }
-    op.params[0] = (tap_qnn_param){"axes", TAP_UINT32, {.rank = 1}};
-    op.params[1] = (tap_qnn_param)TAP_QNN_SCALAR("keep_dims", TAP_BOOL, true);
-    tap_shape shape = tap_input(node, 0)->shape;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (axes >> axis & 1) {
-            op.params[0].values[op.params[0].shape.dims[0]++] = axis;
-            shape.dims[axis] = 1;
-        }
-    }
-    return tap_qnn_add_as(b, &op, &shape);
+    TAP_TRY(tap_emit_term(sum, SUM));
+    tap_term *rows = tap_as_rows(sum, tap_lanes_of(&sum->shape, last, last + 1));
+    TAP_TRY(tap_emit_term(tap_normalised_rows(self->type, rows, tap_operand(b, GAMMA), beta, params->epsilon), 0));
+    tap_term *mean = mean_of_rows(rows);
+    TAP_TRY(tap_emit_term(is_centred ? mean : tap_scaled(mean, 0), MEAN));
+    tap_term *deviations = is_centred ? tap_minus(rows, mean) : rows;
+    return tap_emit_term(inverse_deviation(deviations, params->epsilon), INVERSE_DEVIATION);
 }
+
+#define ANY_FORM .takes_any_rank = true, .gives_several = true
 
 const tap_lowering tap_normalization_lowerings[] = {
-    {&tap_op_softmax, "Softmax", lower_softmax, refuses_inner_axis},
-    {&tap_op_layer_norm, "LayerNorm", lower_layer_norm, refuses_layer_norm},
-    {&tap_op_reduce_sum, "ReduceSum", lower_reduce},
-    {&tap_op_reduce_max, "ReduceMax", lower_reduce},
-    {&tap_op_reduce_min, "ReduceMin", lower_reduce},
-    {&tap_op_reduce_mean, "ReduceMean", lower_reduce},
+    {&tap_op_layer_norm, "LayerNorm", lower_norm, ANY_FORM},
+    {&tap_op_rms_norm, "RmsNorm", lower_norm, ANY_FORM},
+    {&tap_op_simplified_layer_norm, "RmsNorm", lower_norm, ANY_FORM},
+    {&tap_op_skip_layer_norm, "LayerNorm", lower_skip_norm, ANY_FORM},
+    {&tap_op_skip_rms_norm, "RmsNorm", lower_skip_norm, ANY_FORM},
     {0},
 };

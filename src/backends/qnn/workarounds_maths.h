@@ -8,6 +8,8 @@
 
 typedef enum tap_maths_workaround {
     TAP_CLAMP_EXP,
+    TAP_SPELL_OUT_SOFTPLUS,
+    TAP_SPELL_OUT_LOG_SOFTMAX,
     TAP_MATHS_WORKAROUND_COUNT,
 } tap_maths_workaround;
 

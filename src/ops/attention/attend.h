@@ -39,6 +39,9 @@ typedef struct tap_attention {
     tap_score_stage stage;
 } tap_attention;
 
+// Reads a node of ONNX's Attention: all but `sequences`, `scores` and the data of `output`.
+TAP_MUST_USE tap_status tap_attention_describe(const tap_node *node, tap_attention *a);
+
 // For shape rules. Refuses a query, key and value that do not fit together, and sets the sizes of
 // the output.
 TAP_MUST_USE tap_status tap_attention_fit(const tap_node *node, tap_attention *attention);

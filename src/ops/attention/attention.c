@@ -19,7 +19,7 @@ typedef struct attention_params {
     float softcap;
 } attention_params;
 
-static tap_status describe(const tap_node *node, tap_attention *a) {
+tap_status tap_attention_describe(const tap_node *node, tap_attention *a) {
     const attention_params *params = node->params;
     TAP_REQUIRE(params->qk_matmul_output_mode >= TAP_SCORES_SCALED &&
                     params->qk_matmul_output_mode <= TAP_SCORES_WEIGHTS,
@@ -44,7 +44,7 @@ static tap_status describe(const tap_node *node, tap_attention *a) {
 static tap_status infer(const tap_node *node) {
     const tap_tensor *q = tap_input(node, QUERY);
     tap_attention a = {0};
-    TAP_TRY(describe(node, &a));
+    TAP_TRY(tap_attention_describe(node, &a));
     TAP_TRY(tap_require_same_type(node, KEY, QUERY));
     TAP_TRY(tap_require_count(node, KEY_COUNTS, (size_t)a.query.batch));
     TAP_REQUIRE(!tap_optional_input(node, KEY_COUNTS) || !tap_optional_input(node, PAST_KEY),
@@ -77,7 +77,7 @@ static tap_status read_sequences(const tap_node *node, tap_attention *a, tap_are
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     tap_attention a = {0};
-    TAP_TRY(describe(node, &a));
+    TAP_TRY(tap_attention_describe(node, &a));
     TAP_TRY(tap_attention_append(node, PAST_KEY, &a, scratch));
     if (tap_optional_input(node, KEY_COUNTS)) {
         TAP_TRY(read_sequences(node, &a, scratch));

@@ -73,7 +73,7 @@ typedef struct input_order {
     size_t positions;
 } input_order;
 
-static tap_status describe(const tap_node *node, tap_heads *x, tap_rotation *rotation) {
+tap_status tap_rotation_describe(const tap_node *node, tap_heads *x, tap_rotation *rotation) {
     const rotary_params *params = node->params;
     const input_order *order = node->op->detail;
     int64_t count = params->num_heads;
@@ -102,7 +102,7 @@ static tap_status infer(const tap_node *node) {
     }
     tap_heads x;
     tap_rotation rotation;
-    TAP_TRY(describe(node, &x, &rotation));
+    TAP_TRY(tap_rotation_describe(node, &x, &rotation));
     if (tap_optional_input(node, order->positions)) {
         TAP_TRY(tap_require_whole(node, order->positions));
         TAP_TRY(
@@ -136,7 +136,7 @@ static void read_positions(const tap_node *node, const tap_tensor *positions) {
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     tap_heads x;
     tap_rotation rotation;
-    TAP_TRY(describe(node, &x, &rotation));
+    TAP_TRY(tap_rotation_describe(node, &x, &rotation));
     tap_tensor positions = tap_tensor_plain(TAP_INT64, &(tap_shape){2, {x.batch, x.tokens}});
     TAP_TRY(tap_tensor_allocate(&positions, scratch));
     read_positions(node, &positions);

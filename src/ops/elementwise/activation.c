@@ -109,31 +109,21 @@ const tap_op tap_op_quick_gelu = {
     WITH_ALPHA(swish, 1.702F),
 };
 
-typedef struct selu_params {
-    float alpha;
-    float gamma;
-} selu_params;
-
 static double selu(double x, const void *params) {
-    const selu_params *p = params;
+    const tap_activation_params *p = params;
     return p->gamma * (x < 0 ? p->alpha * expm1(x) : x);
 }
 
 const tap_op tap_op_selu = {
     .name = "Selu",
     .fields =
-        (const tap_field[]){TAP_FIELD(selu_params, alpha), TAP_FIELD(selu_params, gamma), {0}},
-    TAP_PARAMS(selu_params, .alpha = 1.67326319F, .gamma = 1.05070102F),
+        (const tap_field[]){TAP_FIELD(tap_activation_params, alpha), TAP_FIELD(tap_activation_params, gamma), {0}},
+    TAP_PARAMS(tap_activation_params, .alpha = 1.67326319F, .gamma = 1.05070102F),
     TAP_UNARY(.with_params = selu),
 };
 
-typedef struct shrink_params {
-    float bias;
-    float lambd;
-} shrink_params;
-
 static double shrink(double x, const void *params) {
-    const shrink_params *p = params;
+    const tap_activation_params *p = params;
     if (x < -p->lambd) {
         return x + p->bias;
     }
@@ -143,8 +133,8 @@ static double shrink(double x, const void *params) {
 const tap_op tap_op_shrink = {
     .name = "Shrink",
     .fields =
-        (const tap_field[]){TAP_FIELD(shrink_params, bias), TAP_FIELD(shrink_params, lambd), {0}},
-    TAP_PARAMS(shrink_params, .lambd = 0.5F),
+        (const tap_field[]){TAP_FIELD(tap_activation_params, bias), TAP_FIELD(tap_activation_params, lambd), {0}},
+    TAP_PARAMS(tap_activation_params, .lambd = 0.5F),
     TAP_UNARY(.with_params = shrink),
 };
 

@@ -39,4 +39,8 @@ void tap_apply_binary(const tap_binary_math *math, const tap_tensor *a, const ta
         .detail = &(const tap_binary_math){__VA_ARGS__},                                           \
     }
 
+typedef struct tap_mod_params {
+    int64_t fmod;
+} tap_mod_params;
+
 #endif

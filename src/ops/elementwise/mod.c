@@ -2,10 +2,6 @@
 
 #include "ops/elementwise/binary.h"
 
-typedef struct mod_params {
-    int64_t fmod;
-} mod_params;
-
 // Division by zero gives zero, as in NumPy. The lowest value over -1 would trap.
 static int64_t truncated_ints(int64_t a, int64_t b) {
     return b == 0 || b == -1 ? 0 : a % b;
@@ -35,14 +31,14 @@ static const tap_binary_math forms[] = {
 };
 
 static tap_status infer(const tap_node *node) {
-    const mod_params *params = node->params;
+    const tap_mod_params *params = node->params;
     TAP_REQUIRE(params->fmod == 0 || params->fmod == 1, "attribute 'fmod' must be 0 or 1");
     return tap_infer_binary(node);
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    const mod_params *params = node->params;
+    const tap_mod_params *params = node->params;
     tap_apply_binary(&forms[params->fmod], tap_input(node, 0), tap_input(node, 1),
                      tap_output(node, 0));
     return NULL;
@@ -52,8 +48,8 @@ const tap_op tap_op_mod = {
     .name = "Mod",
     .inputs = {2, 2},
     .flags = TAP_OP_CHEAP,
-    .fields = (const tap_field[]){TAP_FIELD(mod_params, fmod), {0}},
-    TAP_PARAMS(mod_params, 0),
+    .fields = (const tap_field[]){TAP_FIELD(tap_mod_params, fmod), {0}},
+    TAP_PARAMS(tap_mod_params, 0),
     .infer = infer,
     .evaluate = evaluate,
     .detail = forms,

@@ -9,6 +9,9 @@
 typedef struct tap_activation_params {
     float alpha;
     float beta;
+    float gamma;
+    float bias;
+    float lambd;
     int approximate; // Gelu only: 1 for the tanh form
 } tap_activation_params;
 

@@ -6,18 +6,13 @@
 
 enum { SCALE = 1, BIAS, MEAN, VARIANCE };
 
-typedef struct batch_norm_params {
-    float epsilon;
-    int64_t training_mode;
-} batch_norm_params;
-
 bool tap_batch_norm_is_training(const tap_node *node) {
-    const batch_norm_params *params = node->params;
+    const tap_batch_norm_params *params = node->params;
     return params->training_mode != 0;
 }
 
 void tap_batch_norm_affine(const tap_node *node, size_t channel, double *scale, double *shift) {
-    const batch_norm_params *params = node->params;
+    const tap_batch_norm_params *params = node->params;
     const double variance = tap_real_at(tap_input(node, VARIANCE), channel);
     *scale = tap_real_at(tap_input(node, SCALE), channel) / sqrt(variance + params->epsilon);
     *shift = tap_real_at(tap_input(node, BIAS), channel) -
@@ -57,8 +52,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 
 // Statistics that are not per channel, as `spatial = 0` once allowed, fail the shape rule.
 static const tap_field fields[] = {
-    TAP_FIELD(batch_norm_params, epsilon),
-    TAP_FIELD(batch_norm_params, training_mode),
+    TAP_FIELD(tap_batch_norm_params, epsilon),
+    TAP_FIELD(tap_batch_norm_params, training_mode),
     TAP_IGNORED_FIELD("momentum"),
     TAP_IGNORED_FIELD("spatial"),
     {0},
@@ -68,7 +63,7 @@ const tap_op tap_op_batch_norm = {
     .name = "BatchNormalization",
     .inputs = {5, 5},
     .fields = fields,
-    TAP_PARAMS(batch_norm_params, .epsilon = 1e-5F),
+    TAP_PARAMS(tap_batch_norm_params, .epsilon = 1e-5F),
     .infer = infer,
     .evaluate = evaluate,
 };

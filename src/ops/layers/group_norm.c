@@ -4,20 +4,15 @@
 
 enum { SCALE = 1, BIAS };
 
-typedef struct group_norm_params {
-    float epsilon;
-    int64_t num_groups;
-} group_norm_params;
-
-static int64_t count_groups(const tap_node *node) {
-    const group_norm_params *params = node->params;
+int64_t tap_norm_group_count(const tap_node *node) {
+    const tap_group_norm_params *params = node->params;
     return node->op == &tap_op_group_norm ? params->num_groups : tap_input(node, 0)->shape.dims[1];
 }
 
 static tap_status infer(const tap_node *node) {
     TAP_TRY(tap_require_rank(node, 0, 2, TAP_MAX_RANK));
     const int64_t channels = tap_input(node, 0)->shape.dims[1];
-    const int64_t groups = count_groups(node);
+    const int64_t groups = tap_norm_group_count(node);
     TAP_REQUIRE(groups == channels || (groups > 0 && channels % groups == 0),
                 "the %lld channels of '%s' do not divide into %lld groups", (long long)channels,
                 node->inputs[0]->name, (long long)groups);
@@ -29,10 +24,10 @@ static tap_status infer(const tap_node *node) {
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const group_norm_params *params = node->params;
+    const tap_group_norm_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
     const size_t image_size = tap_shape_span(&x->shape, 1, x->shape.rank);
-    const size_t group_size = image_size / (size_t)count_groups(node);
+    const size_t group_size = image_size / (size_t)tap_norm_group_count(node);
     const size_t scales = tap_tensor_count(tap_input(node, SCALE));
     const size_t scaled_size = image_size / scales;
     const size_t count = tap_tensor_count(x);
@@ -53,14 +48,14 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 static const tap_field group_fields[] = {
-    TAP_FIELD(group_norm_params, epsilon),
-    TAP_REQUIRED_FIELD(group_norm_params, num_groups),
+    TAP_FIELD(tap_group_norm_params, epsilon),
+    TAP_REQUIRED_FIELD(tap_group_norm_params, num_groups),
     TAP_IGNORED_FIELD("stash_type"),
     {0},
 };
 
 #define GROUP_NORM                                                                                 \
-    .inputs = {3, 3}, TAP_PARAMS(group_norm_params, .epsilon = 1e-5F), .infer = infer,             \
+    .inputs = {3, 3}, TAP_PARAMS(tap_group_norm_params, .epsilon = 1e-5F), .infer = infer,             \
     .evaluate = evaluate
 
 const tap_op tap_op_group_norm = {
@@ -70,6 +65,6 @@ const tap_op tap_op_group_norm = {
 };
 const tap_op tap_op_instance_norm = {
     .name = "InstanceNormalization",
-    .fields = (const tap_field[]){TAP_FIELD(group_norm_params, epsilon), {0}},
+    .fields = (const tap_field[]){TAP_FIELD(tap_group_norm_params, epsilon), {0}},
     GROUP_NORM,
 };

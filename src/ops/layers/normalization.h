@@ -12,6 +12,28 @@ typedef struct tap_norm_params {
     float epsilon;
 } tap_norm_params;
 
+typedef struct tap_batch_norm_params {
+    float epsilon;
+    int64_t training_mode;
+} tap_batch_norm_params;
+
+typedef struct tap_group_norm_params {
+    float epsilon;
+    int64_t num_groups;
+} tap_group_norm_params;
+
+typedef struct tap_lrn_params {
+    float alpha;
+    float beta;
+    float bias;
+    int64_t size;
+} tap_lrn_params;
+
+typedef struct tap_lp_norm_params {
+    int64_t axis;
+    int64_t p;
+} tap_lp_norm_params;
+
 // The lanes of input 0 along which such a node works, once it is inferred.
 tap_lanes tap_norm_lanes(const tap_node *node);
 // Whether a norm's scale or bias is absent, or is of the input's type and the same for every lane.
@@ -29,6 +51,9 @@ tap_moments tap_standardise(double *values, size_t count, size_t stride, bool ce
 
 // Replaces values by the logarithm of their softmax.
 void tap_log_softmax(double *values, size_t count);
+
+// For GroupNormalization, and for InstanceNormalization, where each channel is a group.
+int64_t tap_norm_group_count(const tap_node *node);
 
 bool tap_batch_norm_is_training(const tap_node *node);
 // Reduces a BatchNormalization whose statistics have data to x * scale + shift, per channel.

@@ -3,14 +3,10 @@
 #include <math.h>
 
 #include "ops/layers/matmul.h"
-
-typedef struct lp_params {
-    int64_t axis;
-    int64_t p;
-} lp_params;
+#include "ops/layers/normalization.h"
 
 static tap_status infer_lp(const tap_node *node) {
-    const lp_params *params = node->params;
+    const tap_lp_norm_params *params = node->params;
     int axis = 0;
     TAP_TRY(tap_axis_resolve(params->axis, tap_input(node, 0)->shape.rank, &axis));
     TAP_REQUIRE(params->p == 1 || params->p == 2, "attribute 'p' must be 1 or 2");
@@ -36,7 +32,7 @@ static void normalise_lp(double *values, size_t count, int64_t p) {
 }
 
 static tap_status evaluate_lp(const tap_node *node, tap_arena *scratch) {
-    const lp_params *params = node->params;
+    const tap_lp_norm_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
     int axis = 0;
     TAP_TRY(tap_axis_resolve(params->axis, x->shape.rank, &axis));
@@ -54,8 +50,8 @@ static tap_status evaluate_lp(const tap_node *node, tap_arena *scratch) {
 const tap_op tap_op_lp_norm = {
     .name = "LpNormalization",
     .inputs = {1, 1},
-    .fields = (const tap_field[]){TAP_FIELD(lp_params, axis), TAP_FIELD(lp_params, p), {0}},
-    TAP_PARAMS(lp_params, .axis = -1, .p = 2),
+    .fields = (const tap_field[]){TAP_FIELD(tap_lp_norm_params, axis), TAP_FIELD(tap_lp_norm_params, p), {0}},
+    TAP_PARAMS(tap_lp_norm_params, .axis = -1, .p = 2),
     .infer = infer_lp,
     .evaluate = evaluate_lp,
 };
@@ -139,22 +135,15 @@ const tap_op tap_op_mean_variance_norm = {
     .evaluate = evaluate_variance,
 };
 
-typedef struct lrn_params {
-    float alpha;
-    float beta;
-    float bias;
-    int64_t size;
-} lrn_params;
-
 static tap_status infer_lrn(const tap_node *node) {
-    const lrn_params *params = node->params;
+    const tap_lrn_params *params = node->params;
     TAP_TRY(tap_require_rank(node, 0, 2, TAP_MAX_RANK));
     TAP_REQUIRE(params->size > 0, "attribute 'size' must be positive");
     return tap_infer_same(node);
 }
 
 static tap_status evaluate_lrn(const tap_node *node, tap_arena *scratch) {
-    const lrn_params *params = node->params;
+    const tap_lrn_params *params = node->params;
     const tap_lanes lanes = tap_lanes_of(&tap_input(node, 0)->shape, 1, 2);
     const size_t size = (size_t)params->size;
     double *x = TAP_NEW(scratch, double, lanes.extent);
@@ -174,10 +163,10 @@ static tap_status evaluate_lrn(const tap_node *node, tap_arena *scratch) {
 }
 
 static const tap_field lrn_fields[] = {
-    TAP_FIELD(lrn_params, alpha),
-    TAP_FIELD(lrn_params, beta),
-    TAP_FIELD(lrn_params, bias),
-    TAP_REQUIRED_FIELD(lrn_params, size),
+    TAP_FIELD(tap_lrn_params, alpha),
+    TAP_FIELD(tap_lrn_params, beta),
+    TAP_FIELD(tap_lrn_params, bias),
+    TAP_REQUIRED_FIELD(tap_lrn_params, size),
     {0},
 };
 
@@ -185,7 +174,7 @@ const tap_op tap_op_lrn = {
     .name = "LRN",
     .inputs = {1, 1},
     .fields = lrn_fields,
-    TAP_PARAMS(lrn_params, .alpha = 1e-4F, .beta = 0.75F, .bias = 1),
+    TAP_PARAMS(tap_lrn_params, .alpha = 1e-4F, .beta = 0.75F, .bias = 1),
     .infer = infer_lrn,
     .evaluate = evaluate_lrn,
 };

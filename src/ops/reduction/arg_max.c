@@ -3,12 +3,7 @@
 #include "ops/layers/normalization.h"
 #include "ops/reduction/order.h"
 #include "ops/shaping/movement.h"
-
-typedef struct arg_params {
-    int64_t axis;
-    int64_t keepdims;
-    int64_t select_last_index;
-} arg_params;
+#include "ops/reduction/reduce.h"
 
 typedef struct search {
     bool for_lowest;
@@ -37,7 +32,7 @@ static size_t find_extreme(tap_run lane, size_t count, search how) {
 }
 
 static tap_status infer(const tap_node *node) {
-    const arg_params *params = node->params;
+    const tap_arg_params *params = node->params;
     const tap_shape *x = &tap_input(node, 0)->shape;
     int axis = 0;
     TAP_TRY(tap_axis_resolve(params->axis, x->rank, &axis));
@@ -56,7 +51,7 @@ static tap_status infer(const tap_node *node) {
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    const arg_params *params = node->params;
+    const tap_arg_params *params = node->params;
     const search how = {node->op == &tap_op_arg_min, params->select_last_index != 0};
     const tap_tensor *x = tap_input(node, 0);
     int axis = 0;
@@ -70,15 +65,15 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 static const tap_field fields[] = {
-    TAP_FIELD(arg_params, axis),
-    TAP_FIELD(arg_params, keepdims),
-    TAP_FIELD(arg_params, select_last_index),
+    TAP_FIELD(tap_arg_params, axis),
+    TAP_FIELD(tap_arg_params, keepdims),
+    TAP_FIELD(tap_arg_params, select_last_index),
     {0},
 };
 
 #define ARG_SEARCH                                                                                 \
     .inputs = {1, 1}, .flags = TAP_OP_SHRINKS, .fields = fields,                                   \
-    TAP_PARAMS(arg_params, .keepdims = 1), .infer = infer, .evaluate = evaluate
+    TAP_PARAMS(tap_arg_params, .keepdims = 1), .infer = infer, .evaluate = evaluate
 
 const tap_op tap_op_arg_max = {.name = "ArgMax", ARG_SEARCH};
 const tap_op tap_op_arg_min = {.name = "ArgMin", ARG_SEARCH};

@@ -3,14 +3,9 @@
 #include <math.h>
 
 #include "ops/elementwise/binary.h"
+#include "ops/reduction/reduce.h"
 
 enum { AXIS = 1 };
-
-typedef struct cumulative_params {
-    int64_t axis; // for the op that has no input for it
-    int64_t exclusive;
-    int64_t reverse;
-} cumulative_params;
 
 typedef struct accumulation {
     const tap_op *fold; // whose `detail` is the step
@@ -18,7 +13,7 @@ typedef struct accumulation {
 } accumulation;
 
 static void accumulate_reals(const tap_node *node, tap_run x, tap_run y, size_t count) {
-    const cumulative_params *params = node->params;
+    const tap_cumulative_params *params = node->params;
     const accumulation *how = node->op->detail;
     const tap_binary_math *math = how->fold->detail;
     double total = how->identity;
@@ -36,7 +31,7 @@ static void accumulate_reals(const tap_node *node, tap_run x, tap_run y, size_t 
 }
 
 static void accumulate_integers(const tap_node *node, tap_run x, tap_run y, size_t count) {
-    const cumulative_params *params = node->params;
+    const tap_cumulative_params *params = node->params;
     const accumulation *how = node->op->detail;
     const tap_integer_function step = tap_binary_integer(how->fold->detail, x.dtype);
     int64_t total = (int64_t)how->identity;
@@ -55,7 +50,7 @@ static void accumulate_integers(const tap_node *node, tap_run x, tap_run y, size
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    const cumulative_params *params = node->params;
+    const tap_cumulative_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
     const tap_tensor *given = tap_optional_input(node, AXIS);
     int axis = 0;
@@ -83,8 +78,8 @@ static tap_status infer(const tap_node *node) {
 }
 
 static const tap_field fields[] = {
-    TAP_FIELD(cumulative_params, exclusive),
-    TAP_FIELD(cumulative_params, reverse),
+    TAP_FIELD(tap_cumulative_params, exclusive),
+    TAP_FIELD(tap_cumulative_params, reverse),
     {0},
 };
 
@@ -94,7 +89,7 @@ static const tap_field fields[] = {
         .inputs = {2, 2},                                                                          \
         .flags = TAP_OP_CHEAP,                                                                     \
         .fields = fields,                                                                          \
-        TAP_PARAMS(cumulative_params, 0),                                                          \
+        TAP_PARAMS(tap_cumulative_params, 0),                                                          \
         .infer = infer,                                                                            \
         .evaluate = evaluate,                                                                      \
         .detail = &(const accumulation){__VA_ARGS__},                                              \
@@ -114,7 +109,7 @@ static double log_add_exp(double a, double b) {
 static const tap_op log_add = {.detail = &(const tap_binary_math){.real = log_add_exp}};
 
 static tap_status infer_log(const tap_node *node) {
-    const cumulative_params *params = node->params;
+    const tap_cumulative_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
     int axis = 0;
     TAP_TRY(tap_axis_resolve(params->axis, x->shape.rank, &axis));
@@ -126,8 +121,8 @@ static tap_status infer_log(const tap_node *node) {
 const tap_op tap_op_log_cum_sum_exp = {
     .name = "LogCumSumExp",
     .inputs = {1, 1},
-    .fields = (const tap_field[]){TAP_FIELD(cumulative_params, axis), {0}},
-    TAP_PARAMS(cumulative_params, 0),
+    .fields = (const tap_field[]){TAP_FIELD(tap_cumulative_params, axis), {0}},
+    TAP_PARAMS(tap_cumulative_params, 0),
     .infer = infer_log,
     .evaluate = evaluate,
     .detail = &(const accumulation){.fold = &log_add, .identity = -INFINITY},

@@ -1,16 +1,12 @@
 #include "ops/reduction/order.h"
 #include "ops/rules.h"
+#include "ops/reduction/reduce.h"
 
 enum { K = 1 };
 enum { VALUES, INDICES };
 
-typedef struct top_k_params {
-    int64_t axis;
-    int64_t largest;
-} top_k_params;
-
 static tap_status infer(const tap_node *node) {
-    const top_k_params *params = node->params;
+    const tap_top_k_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
     int axis = 0;
     TAP_TRY(tap_axis_resolve(params->axis, x->shape.rank, &axis));
@@ -28,7 +24,7 @@ static tap_status infer(const tap_node *node) {
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const top_k_params *params = node->params;
+    const tap_top_k_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
     const tap_tensor *indices = tap_optional_output(node, INDICES);
     int axis = 0;
@@ -58,8 +54,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 
 // Without `sorted` any order will do, so the results are always sorted.
 static const tap_field fields[] = {
-    TAP_FIELD(top_k_params, axis),
-    TAP_FIELD(top_k_params, largest),
+    TAP_FIELD(tap_top_k_params, axis),
+    TAP_FIELD(tap_top_k_params, largest),
     TAP_IGNORED_FIELD("sorted"),
     {0},
 };
@@ -71,7 +67,7 @@ const tap_op tap_op_top_k = {
     .flags = TAP_OP_SHRINKS,
     .shape_inputs = TAP_INPUT(K),
     .fields = fields,
-    TAP_PARAMS(top_k_params, .axis = -1, .largest = 1),
+    TAP_PARAMS(tap_top_k_params, .axis = -1, .largest = 1),
     .infer = infer,
     .evaluate = evaluate,
 };

@@ -1,0 +1,36 @@
+#include "backends/qnn/exponential.h"
+
+#include <math.h>
+
+tap_term *tap_safe_exponent(tap_term *x) {
+    return tap_clamped(x, -20, INFINITY);
+}
+
+tap_term *tap_exp(tap_term *x) {
+    return tap_unary("ElementWiseExp", tap_safe_exponent(x));
+}
+
+tap_term *tap_log(tap_term *x) {
+    return tap_unary("ElementWiseLog", x);
+}
+
+enum { SERIES_LENGTH = 5 };
+
+// Near zero, the power series with these coefficients of x, x^2 and so on. Elsewhere `far`.
+static tap_term *series_near_zero(tap_term *x, const double *coefficients, tap_term *far) {
+    tap_term *sum = tap_scaled(x, coefficients[SERIES_LENGTH - 1]);
+    for (int i = SERIES_LENGTH - 2; i >= 0; i--) {
+        sum = tap_times(x, tap_shifted(sum, coefficients[i]));
+    }
+    return tap_chosen(tap_below(tap_magnitude(x), 0.25), sum, far);
+}
+
+tap_term *tap_expm1(tap_term *x) {
+    const double coefficients[SERIES_LENGTH] = {1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120};
+    return series_near_zero(x, coefficients, tap_shifted(tap_exp(x), -1));
+}
+
+tap_term *tap_log1p(tap_term *x) {
+    const double coefficients[SERIES_LENGTH] = {1, -1.0 / 2, 1.0 / 3, -1.0 / 4, 1.0 / 5};
+    return series_near_zero(x, coefficients, tap_log(tap_shifted(x, 1)));
+}

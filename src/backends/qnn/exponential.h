@@ -1,0 +1,16 @@
+// Exponentials and logarithms, as steps of a formula.
+
+#ifndef TAP_BACKENDS_QNN_EXPONENTIAL_H
+#define TAP_BACKENDS_QNN_EXPONENTIAL_H
+
+#include "backends/qnn/algebra.h"
+
+// Raises `x` to where its exponential is zero in FP16, and HTP still finds that.
+tap_term *tap_safe_exponent(tap_term *x);
+tap_term *tap_exp(tap_term *x);
+tap_term *tap_log(tap_term *x);
+// These two keep their digits near zero.
+tap_term *tap_expm1(tap_term *x);
+tap_term *tap_log1p(tap_term *x);
+
+#endif

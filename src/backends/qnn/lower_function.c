@@ -1,0 +1,100 @@
+// Mathematical functions of one input. Those that HTP lacks are composed.
+
+#include <math.h>
+
+#include "backends/qnn/exponential.h"
+#include "backends/qnn/pointwise.h"
+
+static tap_term *exponential(tap_term *x) {
+    return tap_is_avoided(x, TAP_CLAMP_EXP) ? tap_exp(x) : tap_unary("ElementWiseExp", x);
+}
+
+static tap_term *reciprocal(tap_term *x) {
+    return tap_over(tap_number(x, 1), x);
+}
+
+static tap_term *tangent(tap_term *x) {
+    return tap_over(tap_unary("ElementWiseSin", x), tap_unary("ElementWiseCos", x));
+}
+
+static tap_term *arc_cosine(tap_term *x) {
+    return tap_minus(tap_number(x, M_PI_2), tap_unary("ElementWiseAsin", x));
+}
+
+static tap_term *hyperbolic_cosine(tap_term *x) {
+    return tap_scaled(tap_plus(tap_exp(x), tap_exp(tap_scaled(x, -1))), 0.5);
+}
+
+// Unlike a difference of exponentials, this keeps its digits near zero.
+static tap_term *hyperbolic_sine(tap_term *x) {
+    return tap_times(tap_unary("Tanh", x), hyperbolic_cosine(x));
+}
+
+// log(x + sqrt(x^2 - 1)), in a form with no square to overflow.
+static tap_term *area_cosine(tap_term *x) {
+    tap_term *half = tap_scaled(x, 0.5);
+    tap_term *roots = tap_plus(tap_root(tap_shifted(half, 0.5)), tap_root(tap_shifted(half, -0.5)));
+    return tap_scaled(tap_log(roots), 2);
+}
+
+// Before the square overflows, the function has become log(2x).
+static tap_term *area_sine(tap_term *x) {
+    enum { LARGE = 128 };
+    tap_term *size = tap_magnitude(x);
+    tap_term *square = tap_times(x, x);
+    tap_term *excess = tap_over(square, tap_shifted(tap_root(tap_shifted(square, 1)), 1));
+    tap_term *area = tap_chosen(tap_below(size, LARGE), tap_log1p(tap_plus(size, excess)),
+                                tap_shifted(tap_log(size), M_LN2));
+    return tap_times(tap_unary("ElementWiseSign", x), area);
+}
+
+static tap_term *area_tangent(tap_term *x) {
+    return tap_scaled(tap_minus(tap_log1p(x), tap_log1p(tap_scaled(x, -1))), 0.5);
+}
+
+// tanh(ax + bx^3) is within 4e-4 of it, which is less than FP16's step below 1.
+static tap_term *error_function(tap_term *x) {
+    tap_term *near = tap_clamped(x, -4, 4);
+    tap_term *slope = tap_shifted(tap_scaled(tap_times(near, near), 0.1009), M_2_SQRTPI);
+    return tap_unary("Tanh", tap_times(near, slope));
+}
+
+TAP_LOWER_AS(exponential)
+TAP_LOWER_AS(tap_expm1)
+TAP_LOWER_AS(tap_log1p)
+TAP_LOWER_AS(reciprocal)
+TAP_LOWER_AS(tangent)
+TAP_LOWER_AS(arc_cosine)
+TAP_LOWER_AS(hyperbolic_cosine)
+TAP_LOWER_AS(hyperbolic_sine)
+TAP_LOWER_AS(area_cosine)
+TAP_LOWER_AS(area_sine)
+TAP_LOWER_AS(area_tangent)
+TAP_LOWER_AS(error_function)
+
+const tap_lowering tap_function_lowerings[] = {
+    {&tap_op_ceil, "ElementWiseCeil", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_floor, "ElementWiseFloor", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_round, "ElementWiseRound", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_sign, "ElementWiseSign", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_sqrt, "ElementWiseSquareRoot", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_log, "ElementWiseLog", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_sin, "ElementWiseSin", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_cos, "ElementWiseCos", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_asin, "ElementWiseAsin", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_atan, "ElementWiseAtan", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_tanh, "Tanh", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_exp, NULL, lower_exponential, TAP_POINTWISE},
+    {&tap_op_expm1, NULL, lower_tap_expm1, TAP_POINTWISE},
+    {&tap_op_log1p, NULL, lower_tap_log1p, TAP_POINTWISE},
+    {&tap_op_reciprocal, NULL, lower_reciprocal, TAP_POINTWISE},
+    {&tap_op_tan, NULL, lower_tangent, TAP_POINTWISE},
+    {&tap_op_acos, NULL, lower_arc_cosine, TAP_POINTWISE},
+    {&tap_op_cosh, NULL, lower_hyperbolic_cosine, TAP_POINTWISE},
+    {&tap_op_sinh, NULL, lower_hyperbolic_sine, TAP_POINTWISE},
+    {&tap_op_acosh, NULL, lower_area_cosine, TAP_POINTWISE},
+    {&tap_op_asinh, NULL, lower_area_sine, TAP_POINTWISE},
+    {&tap_op_atanh, NULL, lower_area_tangent, TAP_POINTWISE},
+    {&tap_op_erf, NULL, lower_error_function, TAP_POINTWISE},
+    {0},
+};

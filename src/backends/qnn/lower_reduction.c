@@ -1,0 +1,89 @@
+// The Reduce ops and CumSum.
+
+#include "backends/qnn/along.h"
+#include "backends/qnn/exponential.h"
+#include "backends/qnn/lowering.h"
+#include "ops/reduction/reduce.h"
+
+static tap_status stored_axes(const tap_node *node, unsigned *stored) {
+    const tap_tensor *x = tap_input(node, 0);
+    unsigned axes = 0;
+    TAP_TRY(tap_reduce_axes(node, &axes));
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        *stored |= (axes >> axis & 1) << tap_axis_as_stored(x, axis);
+    }
+    return NULL;
+}
+
+static tap_term *sum(tap_term *x, unsigned axes) {
+    return tap_reduced("ReduceSum", x, axes);
+}
+
+static tap_term *log_sum_exp(tap_term *x, unsigned axes) {
+    tap_term *peak = tap_reduced("ReduceMax", x, axes);
+    return tap_plus(peak, tap_log(sum(tap_exp(tap_minus(x, peak)), axes)));
+}
+
+static tap_term *composed(const tap_op *op, tap_term *x, unsigned axes) {
+    if (op == &tap_op_reduce_l1) {
+        return sum(tap_magnitude(x), axes);
+    }
+    if (op == &tap_op_reduce_sum_square) {
+        return sum(tap_times(x, x), axes);
+    }
+    if (op == &tap_op_reduce_l2) {
+        return tap_length(x, axes);
+    }
+    if (op == &tap_op_reduce_log_sum) {
+        return tap_log(sum(x, axes));
+    }
+    return log_sum_exp(x, axes);
+}
+
+// Truth values are reduced as 0 and 1.
+static tap_status lower_reduce(tap_qnn_builder *b, const tap_lowering *self) {
+    unsigned axes = 0;
+    TAP_TRY(stored_axes(b->node, &axes));
+    tap_term *x = tap_operand(b, 0);
+    tap_term *numbers = x->dtype == TAP_BOOL ? tap_converted(x, TAP_FLOAT32) : x;
+    tap_term *y = self->type ? tap_reduced(self->type, numbers, axes) : composed(self->op, x, axes);
+    return tap_emit_term(tap_converted(y, x->dtype), 0);
+}
+
+static const char *refuses_cum_sum(const tap_node *node) {
+    if (!tap_inputs_are_constant(node, 1)) {
+        return "its axis is not constant";
+    }
+    const int64_t axis = tap_int_at(tap_input(node, 1), 0);
+    const int rank = tap_input(node, 0)->shape.rank;
+    return axis >= -rank && axis < rank ? NULL : "its axis is out of range";
+}
+
+static tap_term *cum_sum(tap_term *x) {
+    const tap_node *node = x->builder->node;
+    const tap_cumulative_params *params = node->params;
+    tap_term *lanes = tap_as_lanes(x, tap_axis_as_stored(tap_input(node, 0), tap_int_at(tap_input(node, 1), 0)));
+    return tap_wrapped(tap_term_keep(&(tap_term){
+        x->builder, x->dtype, lanes->shape, .type = "CumulativeSum", .inputs = {lanes},
+        .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, 1),
+                   TAP_QNN_SCALAR("exclusive", TAP_BOOL, params->exclusive != 0),
+                   TAP_QNN_SCALAR("reverse", TAP_BOOL, params->reverse != 0)}}));
+}
+
+TAP_LOWER_AS(cum_sum)
+
+#define ANY_FORM .layout = {.inputs = TAP_INPUT(0)}, .takes_any_rank = true
+
+const tap_lowering tap_reduction_lowerings[] = {
+    {&tap_op_reduce_sum, "ReduceSum", lower_reduce, ANY_FORM, .takes_any_type = true},
+    {&tap_op_reduce_max, "ReduceMax", lower_reduce, ANY_FORM, .takes_any_type = true},
+    {&tap_op_reduce_min, "ReduceMin", lower_reduce, ANY_FORM, .takes_any_type = true},
+    {&tap_op_reduce_mean, "ReduceMean", lower_reduce, ANY_FORM},
+    {&tap_op_reduce_l1, NULL, lower_reduce, ANY_FORM},
+    {&tap_op_reduce_l2, NULL, lower_reduce, ANY_FORM},
+    {&tap_op_reduce_sum_square, NULL, lower_reduce, ANY_FORM},
+    {&tap_op_reduce_log_sum, NULL, lower_reduce, ANY_FORM},
+    {&tap_op_reduce_log_sum_exp, NULL, lower_reduce, ANY_FORM},
+    {&tap_op_cum_sum, NULL, lower_cum_sum, refuses_cum_sum, ANY_FORM, .takes_any_type = true},
+    {0},
+};
