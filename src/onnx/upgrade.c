@@ -14,11 +14,13 @@
 // clang-format on
 
 static const struct {
+    const char *domain;
     const char *op;
-    const char *successor;
+    const char *successor; // in ONNX's own domain
 } renamed[] = {
-    {"Scatter", "ScatterElements"},
-    {"Upsample", "Resize"},
+    {"", "Scatter", "ScatterElements"},
+    {"", "Upsample", "Resize"},
+    {"com.microsoft", "Gelu", "Gelu"},
 };
 
 // What an absent attribute used to mean.
@@ -101,7 +103,7 @@ static const struct {
 
 const tap_op *tap_onnx_find_op(const tap_node_proto *proto) {
     for (size_t i = 0; i < TAP_COUNT_OF(renamed); i++) {
-        if (!*proto->domain && strcmp(proto->op, renamed[i].op) == 0) {
+        if (strcmp(proto->domain, renamed[i].domain) == 0 && strcmp(proto->op, renamed[i].op) == 0) {
             return tap_op_find("", renamed[i].successor);
         }
     }

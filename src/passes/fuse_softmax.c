@@ -2,8 +2,7 @@
 // d - log(sum(exp(d))). Done in steps, the second rounds a sum near 1 and loses the largest
 // element's result altogether.
 
-#include "graph/rewrite.h"
-#include "passes/match.h"
+#include "passes/norms.h"
 #include "passes/passes.h"
 
 // If `sum` is sum(exp(x - max(x))), returns x.
@@ -25,10 +24,7 @@ static tap_status fuse(tap_graph *graph, tap_node *root) {
     if (!x || !tap_is_less_reduction(shifted, x, &tap_op_reduce_max, &params)) {
         return NULL;
     }
-    const void *kept = tap_arena_copy(graph->arena, &params, sizeof params);
-    TAP_CHECK_ALLOC(kept);
-    const tap_op *op = is_log ? &tap_op_log_softmax : &tap_op_softmax;
-    return tap_graph_fuse(graph, root, &(tap_fusion){op, kept, root->name, &x, 1});
+    return tap_fuse_norm(graph, root, is_log ? &tap_op_log_softmax : &tap_op_softmax, x, &params);
 }
 
 static tap_status run(tap_graph *graph) {

@@ -9,6 +9,7 @@ const tap_pass *const tap_fusing_passes[] = {
     &tap_pass_share_arithmetic,
     &tap_pass_fold_batch_norm,
     &tap_pass_fuse_layer_norm,
+    &tap_pass_fuse_rms_norm,
     &tap_pass_fuse_gelu,
     &tap_pass_fuse_softmax,
     NULL,

@@ -16,6 +16,7 @@ extern const tap_pass tap_pass_drop_identities;
 extern const tap_pass tap_pass_share_arithmetic;
 extern const tap_pass tap_pass_fold_batch_norm;
 extern const tap_pass tap_pass_fuse_layer_norm;
+extern const tap_pass tap_pass_fuse_rms_norm;
 extern const tap_pass tap_pass_fuse_gelu;
 extern const tap_pass tap_pass_fuse_softmax;
 

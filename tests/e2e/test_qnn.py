@@ -67,15 +67,15 @@ def test_a_real_number_past_fp16_is_not_clamped(write):
 
 
 def test_a_fallback_is_announced_explained_and_right(write):
-    nodes = "a = Relu(x) b = Erf(a) c = Sigmoid(x) d = Erf(c) y = Add(b, d)"
-    folder = write(peer_case(nodes, {"x": normal(2, 8)}))
+    nodes = "a = Relu(x) b = Det(a) c = Sigmoid(x) d = Det(c) y = Add(b, d)"
+    folder = write(peer_case(nodes, {"x": normal(8, 2, 2)}))
     assert "2 nodes ran on the CPU" in tensortap("test", folder, *NPU, "--max-error", 5e-3).stderr
     nodes = tensortap.json("inspect", folder, *NPU)["nodes"]
     assert [node["backend"] for node in nodes] == ["qnn", "cpu", "qnn", "cpu", "qnn"]
     assert "no QNN lowering" in nodes[1]["reason"]
     rows = tensortap.json("bench", folder, *NPU, "--runs", 1, "--profile")["profile"]
     assert [row["backend"] for row in rows].count("qnn") == 2
-    tensortap.refuses("run", folder, *ONLY_NPU, saying=["Erf_b", "allow fallback"], status=3)
+    tensortap.refuses("run", folder, *ONLY_NPU, saying=["Det_b", "allow fallback"], status=3)
 
 
 def test_a_failure_in_the_library_is_named_and_explained(write):

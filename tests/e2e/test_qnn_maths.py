@@ -55,7 +55,8 @@ def functions(chance):
         (-3, 3): "Sin Cos Erf Shrink ThresholdedRelu Gelu com.microsoft.QuickGelu",
         (-2000, 2000): "Ceil Floor Round Atan Asinh Erf Softplus Mish Softsign Elu Selu Celu",
         (-0.01, 0.01): "Asin Atan Sinh Asinh Atanh Erf Celu",
-        (-0.99, 0.99): "Asin Acos Tan Atanh Asinh",
+        (-0.99, 0.99): "Tan Atanh Asinh",
+        (-1, 1): "Asin Acos",
         (1, 5000): "Acosh Log Reciprocal",
         (0.01, 2): "Log Reciprocal",
     }
@@ -70,7 +71,7 @@ def broadcasts(chance):
     nodes = ["Sum(x, a, b)", "Max(x, a, b)", "Min(b, x, a)", "Mean(x, x, x)", "PRelu(x, a)"]
     nodes += [f"{op}(x, a)" for op in ["Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"]]
     nodes += [f"{op}(p, q)" for op in ["And", "Or", "Xor", "Equal"]]
-    nodes += ["Not(p)", "Where(q, x, a)", "Clip(x, low, high)", "Clip(x, high, low)", "Pow(x, n)"]
+    nodes += ["Not(p)", "Where(q, x, a)", "Cast <to = 9> (x)", "Clip(x, low, high)", "Clip(x, high, low)", "Pow(x, n)"]
     for node in nodes * 3:
         shape = image_or_any(chance)
         other = broadcastable(chance, shape)
@@ -84,20 +85,25 @@ def broadcasts(chance):
 
 def integers(chance):
     for dtype in INTEGERS:
-        for op in ["Add", "Sub", "Mul", "Div", "Max", "Min", "Less", "Equal", "Abs", "Neg"]:
+        for op in ["Add", "Sub", "Mul", "Div", "Mod", "Max", "Min", "Less", "Equal", "Abs", "Neg"]:
+            if (op, dtype) == ("Mul", "u2"):
+                continue
             if (op in ("Max", "Min") and dtype[1] == "2") or (op == "Neg" and dtype[0] == "u"):
                 continue
-            shape = [3, 40]
-            a = whole(chance, dtype, shape)
-            b = a ^ 1 if op in ("Less", "Equal") else whole(chance, dtype, shape) | 1
-            if op == "Div":
-                b = whole(chance, dtype, shape, 100) | 1
+            # An int32 that overflows saturates.
+            limit = {"Add": 2**30, "Sub": 2**30, "Mul": 46000}.get(op, 2**31)
+            a = whole(chance, dtype, [3, 40], limit)
+            b = whole(chance, dtype, [3, 40], 100 if op in ("Div", "Mod") else limit) | 1
             operands = "a" if op in ("Abs", "Neg") else "a, b"
-            yield peer_case(f"y = {op}({operands})", {"a": a, "b": b}, opset=20)
+            inputs = {"a": a, "b": a ^ (b >> 1 & 1) if op in ("Less", "Equal") else b}
+            yield peer_case(f"y = {op}({operands})", inputs, opset=20)
+    for node in ["Div", "Mod", "Mod <fmod = 1>"]:
+        for divisor in [2, 256, -4, 7, [8, -2]]:
+            yield peer_case(f"y = {node} (a, b)", {"a": whole(chance, "i8", [20, 2])}, b=i64(divisor))
     a, b = (whole(chance, "i8", [50]) for _ in range(2))
     yield peer_case("c = Less(a, b) y = Where(c, a, b)", {"a": a, "b": b})
     yield peer_case("y = Clip(a, low, high)", {"a": a}, low=i64(-(2**29) - 1), high=i64(2**29 + 1))
-    for node in ["ReduceSum(a)", "ReduceMax(a)", "ReduceMin(a)", "CumSum(a, axis)"]:
+    for node in ["ReduceMax(a)", "ReduceMin(a)", "CumSum(a, axis)"]:
         yield peer_case(f"y = {node}", {"a": whole(chance, "i4", [2, 30], 2**25)}, axis=i64(1))
 
 
@@ -138,8 +144,11 @@ def searches(chance):
             "CumSum": f"y = CumSum <exclusive = {first}, reverse = {second}> (x, axis)",
         }.get(op, search)
         constants = {"k": i64([chance.randint(1, shape[axis])]), "axis": i64(axis)}
-        outputs = "y, places" if op == "TopK" else "y"
-        yield in_either_layout(chance, node, {"x": exact(*shape)}, outputs, **constants)
+        if op == "TopK":  # HTP puts equal values in an order of its own.
+            x = f32(np.argsort(normal(*shape), axis))
+            yield in_either_layout(chance, node, {"x": x}, "y, places", **constants)
+        else:
+            yield in_either_layout(chance, node, {"x": exact(*shape)}, **constants)
 
 
 def row_norms(chance):

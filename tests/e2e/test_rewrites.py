@@ -83,6 +83,33 @@ def test_look_alikes_of_layer_norm_are_not(form, ops_after):
 
 
 @pytest.mark.parametrize(
+    ("square", "unit", "is_fused"),
+    [
+        ("Mul(x, x)", "unit = Div(x, root)", True),
+        ("Pow(x, two)", "inverse = Div(one, root) unit = Mul(x, inverse)", True),
+        ("Pow(x, two)", "inverse = Reciprocal(root) unit = Mul(inverse, x)", True),
+        ("Pow(x, two)", "inverse = Div(two, root) unit = Mul(x, inverse)", False),
+        ("Pow(x, two)", "unit = Div(square, root)", False),
+        ("Pow(x, two)", "unit = Mul(x, root)", False),
+        ("Abs(x)", "unit = Div(x, root)", False),
+    ],
+)
+@pytest.mark.parametrize("axes", [[-1], [1]], ids=str)
+def test_rms_norm(square, unit, is_fused, axes, ops_after):
+    nodes = f"""
+        square = {square}
+        mean = ReduceMean <axes = {axes}> (square)
+        safe = Add(mean, epsilon)
+        root = Sqrt(safe)
+        {unit}
+        y = Mul(gain, unit)
+    """
+    numbers = {"one": f32(1), "two": f32(2), "epsilon": f32(0.01)}
+    ops = ops_after(peer_case(nodes, {"x": normal(2, 5, 6)}, gain=normal(6), **numbers))
+    assert ops == ["RMSNormalization"] if is_fused else "RMSNormalization" not in ops
+
+
+@pytest.mark.parametrize(
     ("scale", "product", "is_gelu"),
     [
         ("Div(x, root)", "p = Mul(x, gate) y = Mul(p, half)", True),

@@ -121,10 +121,20 @@ tap_term *tap_above(tap_term *x, double limit) {
     return tap_compared("ElementWiseGreater", x, tap_number(x, limit));
 }
 
+tap_term *tap_equal_to(tap_term *x, double number) {
+    return tap_compared("ElementWiseEqual", x, tap_number(x, number));
+}
+
 tap_term *tap_chosen(tap_term *condition, tap_term *if_true, tap_term *if_false) {
     return tap_pointwise((tap_term){.type = "ElementWiseSelect",
                                     .dtype = if_true->dtype,
                                     .inputs = {condition, if_true, if_false}});
+}
+
+// No constant is infinite, but a sum that overflows is.
+tap_term *tap_or_minus_infinity(tap_term *condition, tap_term *x) {
+    tap_term *lowest = tap_number(x, tap_dtype_lowest(TAP_FLOAT16));
+    return tap_plus(tap_chosen(condition, x, lowest), tap_chosen(condition, tap_number(x, 0), lowest));
 }
 
 tap_term *tap_clamped(tap_term *x, double low, double high) {
@@ -146,16 +156,17 @@ static bool is_narrow_integer(tap_dtype dtype) {
     return tap_qnn_storage_type(dtype) == TAP_INT32 && tap_dtype_bits(dtype) < 32;
 }
 
-// A product drops what passes 32 bits, and dividing by the same factor extends the sign.
+// Whichever way the division rounds, the rest is at most one period from its place.
 tap_term *tap_wrapped(tap_term *x) {
     if (!is_narrow_integer(x->dtype)) {
         return x;
     }
-    const int bits = (int)tap_dtype_bits(x->dtype);
-    const double middle = tap_dtype_lowest(x->dtype) + ldexp(1, bits - 1);
-    tap_term *wide = tap_shifted(relabelled(x, TAP_INT32), -middle);
-    tap_term *factor = tap_number(wide, ldexp(1, 32 - bits));
-    return relabelled(tap_shifted(tap_over(tap_times(wide, factor), factor), middle), x->dtype);
+    const double period = ldexp(1, (int)tap_dtype_bits(x->dtype));
+    tap_term *wide = relabelled(x, TAP_INT32);
+    tap_term *rest = tap_minus(wide, tap_scaled(tap_over(wide, tap_number(wide, period)), period));
+    rest = tap_chosen(tap_below(rest, tap_dtype_lowest(x->dtype)), tap_shifted(rest, period), rest);
+    rest = tap_chosen(tap_above(rest, tap_dtype_highest(x->dtype)), tap_shifted(rest, -period), rest);
+    return relabelled(rest, x->dtype);
 }
 
 static bool holds_all_of(tap_dtype wider, tap_dtype dtype) {

@@ -25,7 +25,10 @@ tap_term *tap_magnitude(tap_term *x);
 tap_term *tap_root(tap_term *x);
 tap_term *tap_below(tap_term *x, double limit);
 tap_term *tap_above(tap_term *x, double limit);
+tap_term *tap_equal_to(tap_term *x, double number);
 tap_term *tap_chosen(tap_term *condition, tap_term *if_true, tap_term *if_false);
+// `x` where the condition holds.
+tap_term *tap_or_minus_infinity(tap_term *condition, tap_term *x);
 // For floats. Either bound may be infinite.
 tap_term *tap_clamped(tap_term *x, double low, double high);
 // As Cast converts.

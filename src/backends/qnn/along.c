@@ -104,6 +104,15 @@ tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale,
     return tap_term_keep(&op);
 }
 
+tap_term *tap_matrix_product(tap_term *a, tap_term *b, bool transposes) {
+    tap_term op = {a->builder, a->dtype, a->shape, .type = "MatMul", .inputs = {a, b},
+                   .params = {TAP_QNN_SCALAR("transpose_in0", TAP_BOOL, false),
+                              TAP_QNN_SCALAR("transpose_in1", TAP_BOOL, transposes)}};
+    const tap_shape right = tap_shape_pad(&b->shape, 2);
+    op.shape.dims[op.shape.rank - 1] = right.dims[right.rank - (transposes ? 2 : 1)];
+    return tap_term_keep(&op);
+}
+
 tap_term *tap_joined(tap_term *a, tap_term *b, int axis) {
     tap_term op = {a->builder, a->dtype, a->shape, .type = "Concat", .inputs = {a, b},
                    .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, axis)}};

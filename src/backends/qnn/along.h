@@ -32,6 +32,9 @@ tap_term *tap_along_rows(const char *type, tap_term *rows);
 // LayerNorm or RmsNorm along the last axis. `scale` and `bias` are NULL, or as long as a row.
 tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale, tap_term *bias, double epsilon);
 
+// `a` times `b`, or its transpose. The axes before the last two are those of `a`.
+tap_term *tap_matrix_product(tap_term *a, tap_term *b, bool transposes);
+
 // These three take terms of at most four axes.
 tap_term *tap_joined(tap_term *a, tap_term *b, int axis);
 tap_term *tap_part(tap_term *x, int axis, int64_t first, int64_t count);

@@ -2,16 +2,15 @@
 
 #include <math.h>
 
-tap_term *tap_safe_exponent(tap_term *x) {
-    return tap_clamped(x, -20, INFINITY);
-}
-
 tap_term *tap_exp(tap_term *x) {
-    return tap_unary("ElementWiseExp", tap_safe_exponent(x));
+    // In FP16, the exponential of this is already zero.
+    enum { LOWEST_NEEDED = -20 };
+    return tap_unary("ElementWiseExp", tap_clamped(x, LOWEST_NEEDED, INFINITY));
 }
 
 tap_term *tap_log(tap_term *x) {
-    return tap_unary("ElementWiseLog", x);
+    tap_term *y = tap_unary("ElementWiseLog", x);
+    return tap_is_avoided(x, TAP_GUARD_LOG) ? tap_or_minus_infinity(tap_above(x, 0), y) : y;
 }
 
 enum { SERIES_LENGTH = 5 };

@@ -5,9 +5,9 @@
 
 #include "backends/qnn/algebra.h"
 
-// Raises `x` to where its exponential is zero in FP16, and HTP still finds that.
-tap_term *tap_safe_exponent(tap_term *x);
+// Right however low `x` is.
 tap_term *tap_exp(tap_term *x);
+// Minus infinity at zero, for a node that needs the workaround TAP_GUARD_LOG.
 tap_term *tap_log(tap_term *x);
 // These two keep their digits near zero.
 tap_term *tap_expm1(tap_term *x);

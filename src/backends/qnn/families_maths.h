@@ -1,6 +1,7 @@
 TAP_FAMILY(activation)
 TAP_FAMILY(attention)
 TAP_FAMILY(channel_norm)
+TAP_FAMILY(cumulative)
 TAP_FAMILY(elementwise)
 TAP_FAMILY(function)
 TAP_FAMILY(normalization)

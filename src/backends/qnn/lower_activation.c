@@ -16,8 +16,7 @@ static tap_term *leaky_relu(tap_term *x) {
 }
 
 static tap_term *prelu(tap_term *x) {
-    tap_term *slope = tap_operand(x->builder, 1);
-    return tap_binary("Prelu", x, slope);
+    return tap_binary("Prelu", x, tap_operand(x->builder, 1));
 }
 
 static tap_term *hard_sigmoid(tap_term *x) {
@@ -130,7 +129,6 @@ const tap_lowering tap_activation_lowerings[] = {
     {&tap_op_thresholded_relu, NULL, lower_thresholded_relu, TAP_POINTWISE},
     {&tap_op_shrink, NULL, lower_shrink, TAP_POINTWISE},
     {&tap_op_gelu, NULL, lower_gelu, TAP_POINTWISE},
-    {&tap_op_microsoft_gelu, NULL, lower_gelu, TAP_POINTWISE},
     {&tap_op_bias_gelu, NULL, lower_biased_gelu, TAP_POINTWISE},
     {&tap_op_fast_gelu, NULL, lower_biased_gelu, TAP_POINTWISE},
     {&tap_op_geglu, NULL, lower_geglu, TAP_POINTWISE},

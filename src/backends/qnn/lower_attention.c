@@ -34,12 +34,10 @@ static tap_term *product(tap_term *a, tap_term *shared, bool transposes) {
     tap_shape stacked = a->shape;
     stacked.dims[HEADS] = shared->shape.dims[HEADS];
     stacked.dims[TOKENS] *= a->shape.dims[HEADS] / shared->shape.dims[HEADS];
-    tap_term op = {a->builder, a->dtype, stacked, .type = "MatMul", .inputs = {tap_viewed(a, stacked), shared},
-                   .params = {TAP_QNN_SCALAR("transpose_in0", TAP_BOOL, false),
-                              TAP_QNN_SCALAR("transpose_in1", TAP_BOOL, transposes)}};
+    tap_term *result = tap_matrix_product(tap_viewed(a, stacked), shared, transposes);
     tap_shape shape = a->shape;
-    shape.dims[WIDTH] = op.shape.dims[WIDTH] = shared->shape.dims[transposes ? TOKENS : WIDTH];
-    return tap_viewed(tap_term_keep(&op), shape);
+    shape.dims[WIDTH] = result->shape.dims[WIDTH];
+    return tap_viewed(result, shape);
 }
 
 // NULL stands for a condition that always holds.
@@ -111,13 +109,10 @@ static tap_status find_scores(tap_qnn_builder *b, const tap_attention *a, tap_te
         stages[TAP_SCORES_WEIGHTS] = tap_along_rows("Softmax", scores);
         return NULL;
     }
-    tap_term *zero = tap_number(scores, 0);
-    tap_term *hidden = tap_number(scores, lowest());
-    scores = tap_chosen(seen, scores, hidden);
-    // No constant is infinite, but a sum that overflows is.
-    stages[TAP_SCORES_MASKED] = tap_plus(scores, tap_chosen(seen, zero, hidden));
+    stages[TAP_SCORES_MASKED] = tap_or_minus_infinity(seen, scores);
+    tap_term *weights = tap_along_rows("Softmax", tap_chosen(seen, scores, tap_number(scores, lowest())));
     // A query that sees no key gives zeros.
-    stages[TAP_SCORES_WEIGHTS] = tap_chosen(seen, tap_along_rows("Softmax", scores), zero);
+    stages[TAP_SCORES_WEIGHTS] = tap_chosen(seen, weights, tap_number(scores, 0));
     return NULL;
 }
 

@@ -42,9 +42,48 @@ static tap_term *mean(tap_term *x) {
     return total;
 }
 
+static const char *refuses_mul(const tap_node *node) {
+    return tap_input(node, 0)->dtype == TAP_UINT16 ? "its product may not fit in int32" : NULL;
+}
+
+static tap_term *quotient(tap_term *a, tap_term *b) {
+    tap_term *q = tap_over(a, b);
+    if (!tap_is_avoided(a, TAP_TRUNCATE_QUOTIENT)) {
+        return q;
+    }
+    // Only a negative quotient that was rounded down leaves a positive rest.
+    tap_term *is_low = tap_binary("ElementWiseAnd", tap_below(a, 0), tap_above(tap_minus(a, tap_times(q, b)), 0));
+    return tap_chosen(is_low, tap_shifted(q, 1), q);
+}
+
+static tap_term *division(tap_term *x) {
+    return tap_wrapped(quotient(x, tap_operand(x->builder, 1)));
+}
+
+static const char *refuses_mod(const tap_node *node) {
+    return tap_dtype_is_float(tap_input(node, 0)->dtype) ? "it is lowered only for integers" : NULL;
+}
+
+static tap_term *modulo(tap_term *x) {
+    const tap_mod_params *params = x->builder->node->params;
+    tap_term *divisor = tap_operand(x->builder, 1);
+    tap_term *rest = tap_minus(x, tap_times(quotient(x, divisor), divisor));
+    if (params->fmod) {
+        return rest;
+    }
+    // A product saturates, and so keeps its sign.
+    return tap_chosen(tap_below(tap_times(rest, divisor), 0), tap_plus(rest, divisor), rest);
+}
+
 static tap_term *power(tap_term *x) {
-    tap_qnn_builder *b = x->builder;
-    return tap_binary("ElementWisePower", x, tap_converted(tap_operand(b, 1), x->dtype));
+    tap_term *exponent = tap_converted(tap_operand(x->builder, 1), x->dtype);
+    tap_term *y = tap_binary("ElementWisePower", x, exponent);
+    if (!tap_is_avoided(x, TAP_GUARD_POWER)) {
+        return y;
+    }
+    tap_term *of_zero = tap_chosen(tap_below(exponent, 0), tap_number(x, INFINITY),
+                                   tap_converted(tap_equal_to(exponent, 0), x->dtype));
+    return tap_chosen(tap_equal_to(x, 0), of_zero, y);
 }
 
 static tap_term *negative(tap_term *x) {
@@ -56,8 +95,18 @@ static tap_term *absolute(tap_term *x) {
     return tap_wrapped(tap_magnitude(x));
 }
 
+static tap_term *comparable(tap_term *x) {
+    return tap_is_avoided(x, TAP_CLAMP_COMPARED) ? tap_clamped(x, -INFINITY, INFINITY) : x;
+}
+
+// HTP does not compare truth values.
 static tap_status lower_comparison(tap_qnn_builder *b, const tap_lowering *self) {
-    return tap_emit_term(tap_compared(self->type, tap_operand(b, 0), tap_operand(b, 1)), 0);
+    tap_term *sides[2];
+    for (size_t i = 0; i < 2; i++) {
+        tap_term *side = tap_operand(b, i);
+        sides[i] = side->dtype == TAP_BOOL ? tap_converted(side, TAP_FLOAT32) : comparable(side);
+    }
+    return tap_emit_term(tap_compared(self->type, sides[0], sides[1]), 0);
 }
 
 static tap_term *where(tap_term *condition) {
@@ -103,6 +152,8 @@ static tap_status lower_dropout(tap_qnn_builder *b, const tap_lowering *self) {
 }
 
 TAP_LOWER_AS(mean)
+TAP_LOWER_AS(division)
+TAP_LOWER_AS(modulo)
 TAP_LOWER_AS(power)
 TAP_LOWER_AS(negative)
 TAP_LOWER_AS(absolute)
@@ -117,8 +168,9 @@ TAP_LOWER_AS(cast)
 const tap_lowering tap_elementwise_lowerings[] = {
     {&tap_op_add, "ElementWiseAdd", lower_arithmetic, ANY_TYPE},
     {&tap_op_sub, "ElementWiseSubtract", lower_arithmetic, ANY_TYPE},
-    {&tap_op_mul, "ElementWiseMultiply", lower_arithmetic, ANY_TYPE},
-    {&tap_op_div, "ElementWiseDivide", lower_arithmetic, ANY_TYPE},
+    {&tap_op_mul, "ElementWiseMultiply", lower_arithmetic, refuses_mul, ANY_TYPE},
+    {&tap_op_div, NULL, lower_division, ANY_TYPE},
+    {&tap_op_mod, NULL, lower_modulo, refuses_mod, ANY_TYPE},
     {&tap_op_sum, "ElementWiseAdd", lower_fold, refuses_long_list, TAP_POINTWISE},
     {&tap_op_max, "ElementWiseMaximum", lower_fold, refuses_long_list, ANY_TYPE},
     {&tap_op_min, "ElementWiseMinimum", lower_fold, refuses_long_list, ANY_TYPE},

@@ -17,8 +17,15 @@ static tap_term *tangent(tap_term *x) {
     return tap_over(tap_unary("ElementWiseSin", x), tap_unary("ElementWiseCos", x));
 }
 
+// HTP has Asin only for quantised types.
+static tap_term *arc_sine(tap_term *x) {
+    tap_term *cosine = tap_root(tap_times(tap_minus(tap_number(x, 1), x), tap_shifted(x, 1)));
+    return tap_scaled(tap_unary("ElementWiseAtan", tap_over(x, tap_shifted(cosine, 1))), 2);
+}
+
 static tap_term *arc_cosine(tap_term *x) {
-    return tap_minus(tap_number(x, M_PI_2), tap_unary("ElementWiseAsin", x));
+    tap_term *ratio = tap_over(tap_minus(tap_number(x, 1), x), tap_shifted(x, 1));
+    return tap_scaled(tap_unary("ElementWiseAtan", tap_root(ratio)), 2);
 }
 
 static tap_term *hyperbolic_cosine(tap_term *x) {
@@ -61,9 +68,11 @@ static tap_term *error_function(tap_term *x) {
 
 TAP_LOWER_AS(exponential)
 TAP_LOWER_AS(tap_expm1)
+TAP_LOWER_AS(tap_log)
 TAP_LOWER_AS(tap_log1p)
 TAP_LOWER_AS(reciprocal)
 TAP_LOWER_AS(tangent)
+TAP_LOWER_AS(arc_sine)
 TAP_LOWER_AS(arc_cosine)
 TAP_LOWER_AS(hyperbolic_cosine)
 TAP_LOWER_AS(hyperbolic_sine)
@@ -78,10 +87,10 @@ const tap_lowering tap_function_lowerings[] = {
     {&tap_op_round, "ElementWiseRound", tap_lower_unary, TAP_POINTWISE},
     {&tap_op_sign, "ElementWiseSign", tap_lower_unary, TAP_POINTWISE},
     {&tap_op_sqrt, "ElementWiseSquareRoot", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_log, "ElementWiseLog", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_log, NULL, lower_tap_log, TAP_POINTWISE},
     {&tap_op_sin, "ElementWiseSin", tap_lower_unary, TAP_POINTWISE},
     {&tap_op_cos, "ElementWiseCos", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_asin, "ElementWiseAsin", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_asin, NULL, lower_arc_sine, TAP_POINTWISE},
     {&tap_op_atan, "ElementWiseAtan", tap_lower_unary, TAP_POINTWISE},
     {&tap_op_tanh, "Tanh", tap_lower_unary, TAP_POINTWISE},
     {&tap_op_exp, NULL, lower_exponential, TAP_POINTWISE},

@@ -1,4 +1,4 @@
-// The Reduce ops and CumSum.
+// The Reduce ops.
 
 #include "backends/qnn/along.h"
 #include "backends/qnn/exponential.h"
@@ -50,28 +50,6 @@ static tap_status lower_reduce(tap_qnn_builder *b, const tap_lowering *self) {
     return tap_emit_term(tap_converted(y, x->dtype), 0);
 }
 
-static const char *refuses_cum_sum(const tap_node *node) {
-    if (!tap_inputs_are_constant(node, 1)) {
-        return "its axis is not constant";
-    }
-    const int64_t axis = tap_int_at(tap_input(node, 1), 0);
-    const int rank = tap_input(node, 0)->shape.rank;
-    return axis >= -rank && axis < rank ? NULL : "its axis is out of range";
-}
-
-static tap_term *cum_sum(tap_term *x) {
-    const tap_node *node = x->builder->node;
-    const tap_cumulative_params *params = node->params;
-    tap_term *lanes = tap_as_lanes(x, tap_axis_as_stored(tap_input(node, 0), tap_int_at(tap_input(node, 1), 0)));
-    return tap_wrapped(tap_term_keep(&(tap_term){
-        x->builder, x->dtype, lanes->shape, .type = "CumulativeSum", .inputs = {lanes},
-        .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, 1),
-                   TAP_QNN_SCALAR("exclusive", TAP_BOOL, params->exclusive != 0),
-                   TAP_QNN_SCALAR("reverse", TAP_BOOL, params->reverse != 0)}}));
-}
-
-TAP_LOWER_AS(cum_sum)
-
 #define ANY_FORM .layout = {.inputs = TAP_INPUT(0)}, .takes_any_rank = true
 
 const tap_lowering tap_reduction_lowerings[] = {
@@ -84,6 +62,5 @@ const tap_lowering tap_reduction_lowerings[] = {
     {&tap_op_reduce_sum_square, NULL, lower_reduce, ANY_FORM},
     {&tap_op_reduce_log_sum, NULL, lower_reduce, ANY_FORM},
     {&tap_op_reduce_log_sum_exp, NULL, lower_reduce, ANY_FORM},
-    {&tap_op_cum_sum, NULL, lower_cum_sum, refuses_cum_sum, ANY_FORM, .takes_any_type = true},
     {0},
 };

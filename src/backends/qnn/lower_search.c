@@ -30,9 +30,10 @@ static tap_status lower_arg(tap_qnn_builder *b, const tap_lowering *self) {
     }
     tap_term *places = NULL;
     TAP_TRY(tap_counting(b, TAP_INT32, (int64_t)lanes.extent, &places));
-    tap_term *last = tap_number(places, (double)lanes.extent - 1);
-    tap_term *reversed = tap_gathered(rows, tap_minus(last, places), rows->shape.rank - 1);
-    return tap_emit_term(tap_minus(last, position_in_rows(self->type, reversed)), 0);
+    const unsigned axis = tap_last_axis(rows);
+    tap_term *extreme = tap_reduced(self->op == &tap_op_arg_max ? "ReduceMax" : "ReduceMin", rows, axis);
+    tap_term *found = tap_chosen(tap_compared("ElementWiseEqual", rows, extreme), places, tap_number(places, 0));
+    return tap_emit_term(tap_reduced("ReduceMax", found, axis), 0);
 }
 
 static tap_status lower_hardmax(tap_qnn_builder *b, const tap_lowering *self) {

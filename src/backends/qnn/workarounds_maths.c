@@ -1,5 +1,13 @@
 #include "backends/qnn/workarounds_maths.h"
 
+#include <math.h>
+
+#include "ops/reduction/reduce.h"
+
+static bool is_of_floats(const tap_node *node) {
+    return tap_dtype_is_float(tap_input(node, 0)->dtype);
+}
+
 static bool is_exp(const tap_node *node) {
     return node->op == &tap_op_exp;
 }
@@ -12,6 +20,71 @@ static bool is_log_softmax(const tap_node *node) {
     return node->op == &tap_op_log_softmax;
 }
 
+static bool may_take_log_of_zero(const tap_node *node) {
+    return node->op == &tap_op_log || node->op == &tap_op_log1p || node->op == &tap_op_atanh ||
+           node->op == &tap_op_reduce_log_sum;
+}
+
+// HTP gets these few exponents right for any base.
+static bool is_general_power(const tap_node *node) {
+    if (node->op != &tap_op_pow) {
+        return false;
+    }
+    const tap_tensor *exponent = tap_input(node, 1);
+    const bool is_known = tap_is_constant(node->inputs[1]) && tap_tensor_count(exponent) == 1;
+    const double number = is_known ? tap_real_at(exponent, 0) : 0;
+    return number != 2 && number != 3 && number != 4;
+}
+
+static bool has_infinite_constant(const tap_value *value) {
+    const size_t count = tap_is_constant(value) ? tap_tensor_count(&value->tensor) : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (fabs(tap_real_at(&value->tensor, i)) > tap_dtype_highest(TAP_FLOAT16)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool compares_with_infinity(const tap_node *node) {
+    const tap_op *op = node->op;
+    const bool compares = op == &tap_op_equal || op == &tap_op_less || op == &tap_op_greater ||
+                          op == &tap_op_less_or_equal || op == &tap_op_greater_or_equal;
+    return compares && is_of_floats(node) &&
+           (has_infinite_constant(node->inputs[0]) || has_infinite_constant(node->inputs[1]));
+}
+
+// The fault needs a constant divisor, but HTP's compiler may find one where our graph has none.
+static bool divides_integers(const tap_node *node) {
+    return (node->op == &tap_op_div || node->op == &tap_op_mod) && !is_of_floats(node);
+}
+
+// Views may lie between.
+static bool holds_truth_values(const tap_value *value) {
+    const tap_node *source = value->producer;
+    while (source && (source->op->flags & TAP_OP_VIEW)) {
+        source = source->inputs[0]->producer;
+    }
+    return source && source->op == &tap_op_cast && tap_input(source, 0)->dtype == TAP_BOOL;
+}
+
+static bool is_wide_product(const tap_node *node) {
+    return node->op == &tap_op_mul && tap_input(node, 0)->dtype == TAP_INT64 &&
+           !holds_truth_values(node->inputs[0]) && !holds_truth_values(node->inputs[1]);
+}
+
+static bool is_integer_sum(const tap_node *node) {
+    return node->op == &tap_op_reduce_sum && !is_of_floats(node) && !holds_truth_values(node->inputs[0]);
+}
+
+static bool is_float_cum_sum(const tap_node *node) {
+    return node->op == &tap_op_cum_sum && is_of_floats(node);
+}
+
+static bool is_long_cum_sum(const tap_node *node) {
+    return is_float_cum_sum(node) && tap_cum_sum_length(node) > TAP_LONGEST_SUM_BY_MATRIX;
+}
+
 static const struct {
     bool (*applies)(const tap_node *node);
     bool falls_back; // otherwise the node's lowering emits an equivalent
@@ -20,6 +93,14 @@ static const struct {
     [TAP_CLAMP_EXP] = {is_exp, false, "HTP's Exp gives garbage below about -88"},
     [TAP_SPELL_OUT_SOFTPLUS] = {has_softplus, false, "HTP's Softplus gives garbage far from zero"},
     [TAP_SPELL_OUT_LOG_SOFTMAX] = {is_log_softmax, false, "HTP's LogSoftmax loses results that are near zero"},
+    [TAP_GUARD_LOG] = {may_take_log_of_zero, false, "HTP's Log of zero is about -7.6"},
+    [TAP_GUARD_POWER] = {is_general_power, false, "HTP's Pow can be wrong for a base of zero"},
+    [TAP_CLAMP_COMPARED] = {compares_with_infinity, false, "an infinite constant is held as a finite one, which no infinity equals"},
+    [TAP_TRUNCATE_QUOTIENT] = {divides_integers, false, "HTP rounds down when it divides integers by a constant power of two"},
+    [TAP_AVOID_WIDE_PRODUCT] = {is_wide_product, true, "on HTP an int64 product saturates at 32 bits"},
+    [TAP_AVOID_INTEGER_SUM] = {is_integer_sum, true, "HTP rounds a sum of integers to 24 bits"},
+    [TAP_SUM_BY_MATRIX] = {is_float_cum_sum, false, "HTP's CumSum drifts"},
+    [TAP_AVOID_LONG_CUM_SUM] = {is_long_cum_sum, true, "HTP's CumSum drifts"},
 };
 
 bool tap_needs_maths_workaround(const tap_options *options, tap_maths_workaround which,

@@ -6,10 +6,21 @@
 
 #include "ops/op.h"
 
+// A CumSum by matrix needs a constant of this size squared.
+enum { TAP_LONGEST_SUM_BY_MATRIX = 2048 };
+
 typedef enum tap_maths_workaround {
     TAP_CLAMP_EXP,
     TAP_SPELL_OUT_SOFTPLUS,
     TAP_SPELL_OUT_LOG_SOFTMAX,
+    TAP_GUARD_LOG,
+    TAP_GUARD_POWER,
+    TAP_CLAMP_COMPARED,
+    TAP_TRUNCATE_QUOTIENT,
+    TAP_AVOID_WIDE_PRODUCT,
+    TAP_AVOID_INTEGER_SUM,
+    TAP_SUM_BY_MATRIX,
+    TAP_AVOID_LONG_CUM_SUM,
     TAP_MATHS_WORKAROUND_COUNT,
 } tap_maths_workaround;
 

@@ -45,7 +45,8 @@ static tap_status infer(const tap_node *node) {
             TAP_TRY(tap_shape_broadcast(&shape, &tap_input(node, i)->shape));
         }
     }
-    tap_declare(node, 0, is_centred(node) ? x->dtype : tap_input(node, 1)->dtype, &shape);
+    const tap_tensor *scale = tap_optional_input(node, 1);
+    tap_declare(node, 0, scale && !is_centred(node) ? scale->dtype : x->dtype, &shape);
     shape = x->shape;
     for (; axis < shape.rank; axis++) {
         shape.dims[axis] = 1;
@@ -130,7 +131,7 @@ const tap_op tap_op_layer_norm = {
 };
 const tap_op tap_op_rms_norm = {
     .name = "RMSNormalization",
-    .inputs = {2, 2},
+    .inputs = {1, 2},
     LAYER_NORM,
 };
 // Not in the standard, but ONNX Runtime's exporters put it in ONNX's own domain.

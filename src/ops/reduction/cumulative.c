@@ -72,6 +72,16 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
+int64_t tap_cum_sum_length(const tap_node *node) {
+    if (!tap_inputs_are_constant(node, AXIS)) {
+        return 0;
+    }
+    const tap_shape *shape = &tap_input(node, 0)->shape;
+    const int64_t given = tap_int_at(tap_input(node, AXIS), 0);
+    const int64_t axis = given < 0 ? given + shape->rank : given;
+    return axis >= 0 && axis < shape->rank ? shape->dims[axis] : 0;
+}
+
 static tap_status infer(const tap_node *node) {
     TAP_TRY(tap_require_count(node, AXIS, 1));
     return tap_infer_same(node);

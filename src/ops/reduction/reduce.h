@@ -31,4 +31,7 @@ typedef struct tap_cumulative_params {
 // The axes that a node reduces, one bit each.
 TAP_MUST_USE tap_status tap_reduce_axes(const tap_node *node, unsigned *axes);
 
+// The size of the axis that a CumSum runs along, or 0 unless that axis is constant and in range.
+int64_t tap_cum_sum_length(const tap_node *node);
+
 #endif
