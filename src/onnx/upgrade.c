@@ -103,7 +103,8 @@ static const struct {
 
 const tap_op *tap_onnx_find_op(const tap_node_proto *proto) {
     for (size_t i = 0; i < TAP_COUNT_OF(renamed); i++) {
-        if (strcmp(proto->domain, renamed[i].domain) == 0 && strcmp(proto->op, renamed[i].op) == 0) {
+        if (strcmp(proto->domain, renamed[i].domain) == 0 &&
+            strcmp(proto->op, renamed[i].op) == 0) {
             return tap_op_find("", renamed[i].successor);
         }
     }

@@ -19,7 +19,8 @@ static tap_status run(tap_graph *graph) {
         if (node->op == &tap_op_div) {
             TAP_TRY(fuse_core(graph, node));
         } else if (node->op == &tap_op_mul || node->op == &tap_op_add) {
-            TAP_TRY(tap_fuse_affine(graph, node, &tap_op_layer_norm, node->op == &tap_op_mul ? 1 : 2));
+            TAP_TRY(
+                tap_fuse_affine(graph, node, &tap_op_layer_norm, node->op == &tap_op_mul ? 1 : 2));
         }
     }
     return NULL;

@@ -15,13 +15,15 @@ tap_value *tap_match_root_mean_square(const tap_value *value, tap_norm_params *p
     for (size_t side = 0; add && side < 2; side++) {
         if (tap_is_scalar(add->inputs[side], 1)) {
             params->epsilon = (float)tap_real_at(tap_input(add, side), 0);
-            return match_square(tap_match_reduction(add->inputs[1 - side], &tap_op_reduce_mean, params));
+            return match_square(
+                tap_match_reduction(add->inputs[1 - side], &tap_op_reduce_mean, params));
         }
     }
     return NULL;
 }
 
-tap_status tap_fuse_norm(tap_graph *graph, tap_node *root, const tap_op *op, tap_value *x, const tap_norm_params *params) {
+tap_status tap_fuse_norm(tap_graph *graph, tap_node *root, const tap_op *op, tap_value *x,
+                         const tap_norm_params *params) {
     const void *kept = tap_arena_copy(graph->arena, params, sizeof *params);
     TAP_CHECK_ALLOC(kept);
     return tap_graph_fuse(graph, root, &(tap_fusion){op, kept, root->name, &x, 1});

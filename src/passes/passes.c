@@ -5,14 +5,10 @@
 const tap_pass *const tap_folding_passes[] = {&tap_pass_fold_constants, NULL};
 
 const tap_pass *const tap_fusing_passes[] = {
-    &tap_pass_drop_identities,
-    &tap_pass_share_arithmetic,
-    &tap_pass_fold_batch_norm,
-    &tap_pass_fuse_layer_norm,
-    &tap_pass_fuse_rms_norm,
-    &tap_pass_fuse_gelu,
-    &tap_pass_fuse_softmax,
-    NULL,
+    &tap_pass_drop_identities, &tap_pass_share_arithmetic,
+    &tap_pass_fold_batch_norm, &tap_pass_fuse_layer_norm,
+    &tap_pass_fuse_rms_norm,   &tap_pass_fuse_gelu,
+    &tap_pass_fuse_softmax,    NULL,
 };
 
 static tap_status run_everywhere(const tap_pass *pass, tap_graph *graph) {

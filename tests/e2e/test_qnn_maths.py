@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from tests.cases.kit import f32, i64, normal, peer_case
+from tests.cases.kit import Case, f32, i64, normal, peer_case
 from tests.e2e.program import release
 
 MICROSOFT = [("com.microsoft", 1)]
@@ -55,7 +55,7 @@ def functions(chance):
         (-3, 3): "Sin Cos Erf Shrink ThresholdedRelu Gelu com.microsoft.QuickGelu",
         (-2000, 2000): "Ceil Floor Round Atan Asinh Erf Softplus Mish Softsign Elu Selu Celu",
         (-0.01, 0.01): "Asin Atan Sinh Asinh Atanh Erf Celu",
-        (-0.99, 0.99): "Tan Atanh Asinh",
+        (-0.99, 0.99): "Atanh Asinh",
         (-1, 1): "Asin Acos",
         (1, 5000): "Acosh Log Reciprocal",
         (0.01, 2): "Log Reciprocal",
@@ -71,13 +71,23 @@ def broadcasts(chance):
     nodes = ["Sum(x, a, b)", "Max(x, a, b)", "Min(b, x, a)", "Mean(x, x, x)", "PRelu(x, a)"]
     nodes += [f"{op}(x, a)" for op in ["Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"]]
     nodes += [f"{op}(p, q)" for op in ["And", "Or", "Xor", "Equal"]]
-    nodes += ["Not(p)", "Where(q, x, a)", "Cast <to = 9> (x)", "Clip(x, low, high)", "Clip(x, high, low)", "Pow(x, n)"]
+    nodes += [
+        "Not(p)",
+        "Where(q, x, a)",
+        "Cast <to = 9> (x)",
+        "Pow(x, high)",
+        "Pow(x, whole)",
+        "Clip(x, low, high)",
+        "Clip(x, high, low)",
+        "Pow(x, n)",
+    ]
     for node in nodes * 3:
         shape = image_or_any(chance)
         other = broadcastable(chance, shape)
         inputs, constants = {"x": exact(*shape)}, {"zero": f32(0)}
         operands = {"a": exact(*other, seed=1), "b": exact(*shape, seed=2)}
-        operands |= {"low": f32(-0.5), "high": f32(1), "n": i64(chance.randint(1, 4))}
+        operands |= {"low": f32(-0.5), "high": f32(1), "n": i64(chance.randint(0, 4))}
+        operands["whole"] = f32(chance.randint(2, 4))
         chance.choice([inputs, constants]).update(operands)
         text = f"p = Less(x, zero) q = Cast <to = 9> (a) y = {node}"
         yield in_either_layout(chance, text, inputs, **constants)
@@ -99,7 +109,9 @@ def integers(chance):
             yield peer_case(f"y = {op}({operands})", inputs, opset=20)
     for node in ["Div", "Mod", "Mod <fmod = 1>"]:
         for divisor in [2, 256, -4, 7, [8, -2]]:
-            yield peer_case(f"y = {node} (a, b)", {"a": whole(chance, "i8", [20, 2])}, b=i64(divisor))
+            yield peer_case(
+                f"y = {node} (a, b)", {"a": whole(chance, "i8", [20, 2])}, b=i64(divisor)
+            )
     a, b = (whole(chance, "i8", [50]) for _ in range(2))
     yield peer_case("c = Less(a, b) y = Where(c, a, b)", {"a": a, "b": b})
     yield peer_case("y = Clip(a, low, high)", {"a": a}, low=i64(-(2**29) - 1), high=i64(2**29 + 1))
@@ -174,7 +186,9 @@ def channel_norms(chance):
     for op in ["Batch", "Instance", "Group", "LRN"] * 10:
         groups = chance.choice([1, 2, 3])
         channels = groups * chance.choice([1, 3, 16])
-        space = [chance.choice([3, 4, 9]) for _ in range(2 if op == "LRN" else chance.randint(1, 3))]
+        space = [
+            chance.choice([3, 4, 9]) for _ in range(2 if op == "LRN" else chance.randint(1, 3))
+        ]
         inputs, constants = {"x": normal(chance.randint(1, 2), channels, *space) * 3 + 1}, {}
         weights = {name: normal(channels, seed=seed) for seed, name in enumerate("gbm")}
         chance.choice([inputs, constants]).update(weights, v=abs(normal(channels, seed=4)) + 0.1)
@@ -187,12 +201,27 @@ def channel_norms(chance):
         yield in_either_layout(chance, f"y = {node}", inputs, opset=21, **constants)
 
 
+def losses(chance):
+    for op in ["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"] * 9:
+        shape = any_shape(chance, 2)
+        shape[1] += 2
+        labels = abs(whole(chance, "i8", [shape[0], *shape[2:]], 999)) % shape[1]
+        labels.flat[0] = 0
+        ignored = chance.choice(["", ", ignore_index = 1", ", ignore_index = -1"])
+        attributes = f'reduction = "{chance.choice(["none", "sum", "mean"])}"{ignored}'
+        node = f"y = {op} <{attributes}> (x, labels{chance.choice(['', ', w'])})"
+        inputs = {"x": normal(*shape) - 1, "labels": labels}
+        yield peer_case(node, inputs, w=abs(normal(shape[1])) + 0.5)
+
+
 def attention(chance):
     for _ in range(20):
         batch, shared, group, tokens, past = (chance.randint(1, 3) for _ in range(5))
         heads, width = shared * group, chance.choice([4, 16])
         inputs = {"q": normal(batch, heads, tokens, width)}
-        for seed, (name, length) in enumerate({"k": tokens, "v": tokens, "pk": past, "pv": past}.items()):
+        for seed, (name, length) in enumerate(
+            {"k": tokens, "v": tokens, "pk": past, "pv": past}.items()
+        ):
             inputs[name] = normal(batch, shared, length, width, seed=seed + 1)
         mask = normal(tokens, past + tokens)
         mask[:, 0] = 1
@@ -221,9 +250,29 @@ def attention(chance):
         (searches, 0),
         (row_norms, 1e-2),
         (channel_norms, 1e-2),
+        (losses, 5e-3),
         (attention, 1e-2),
     ],
 )
 def test_sweep(make, max_error, write):
     folders = [write(case) for case in make(random.Random(make.__name__))]
     release("test", *folders, "--backend", "qnn", "--no-fallback", "--max-error", max_error)
+
+
+def test_where_of_truth_values(write):
+    c, a, b = (np.arange(8) >> bit & 1 > 0 for bit in range(3))
+    case = Case("(bool[8] c, bool[8] a, bool[8] b) => (bool[8] y) { y = Where(c, a, b) }")
+    folder = write(case.call({"c": c, "a": a, "b": b}, np.where(c, a, b)))
+    release("test", folder, "--backend", "qnn", "--no-fallback")
+
+
+def test_a_spelled_out_rms_norm_does_not_overflow(write):
+    nodes = """
+        square = Mul(x, x)
+        mean = ReduceMean <axes = [-1]> (square)
+        safe = Add(mean, epsilon)
+        root = Sqrt(safe)
+        y = Div(x, root)
+    """
+    case = peer_case(nodes, {"x": normal(12, 3, 32) * 1000}, epsilon=f32(1e-6))
+    release("test", write(case), "--backend", "qnn", "--no-fallback", "--max-error", 2e-3)

@@ -126,15 +126,20 @@ tap_term *tap_equal_to(tap_term *x, double number) {
 }
 
 tap_term *tap_chosen(tap_term *condition, tap_term *if_true, tap_term *if_false) {
+    if (if_true->dtype == TAP_BOOL) {
+        tap_term *otherwise = tap_unary("ElementWiseNot", condition);
+        return tap_binary("ElementWiseOr", tap_binary("ElementWiseAnd", condition, if_true),
+                          tap_binary("ElementWiseAnd", otherwise, if_false));
+    }
     return tap_pointwise((tap_term){.type = "ElementWiseSelect",
                                     .dtype = if_true->dtype,
                                     .inputs = {condition, if_true, if_false}});
 }
 
-// No constant is infinite, but a sum that overflows is.
+// No constant is infinite, but -65536 has the bits of minus infinity, and a sum can reach it.
 tap_term *tap_or_minus_infinity(tap_term *condition, tap_term *x) {
-    tap_term *lowest = tap_number(x, tap_dtype_lowest(TAP_FLOAT16));
-    return tap_plus(tap_chosen(condition, x, lowest), tap_chosen(condition, tap_number(x, 0), lowest));
+    tap_term *half = tap_number(x, -32768);
+    return tap_plus(tap_chosen(condition, x, half), tap_chosen(condition, tap_number(x, 0), half));
 }
 
 tap_term *tap_clamped(tap_term *x, double low, double high) {
@@ -165,7 +170,8 @@ tap_term *tap_wrapped(tap_term *x) {
     tap_term *wide = relabelled(x, TAP_INT32);
     tap_term *rest = tap_minus(wide, tap_scaled(tap_over(wide, tap_number(wide, period)), period));
     rest = tap_chosen(tap_below(rest, tap_dtype_lowest(x->dtype)), tap_shifted(rest, period), rest);
-    rest = tap_chosen(tap_above(rest, tap_dtype_highest(x->dtype)), tap_shifted(rest, -period), rest);
+    rest =
+        tap_chosen(tap_above(rest, tap_dtype_highest(x->dtype)), tap_shifted(rest, -period), rest);
     return relabelled(rest, x->dtype);
 }
 

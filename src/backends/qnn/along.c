@@ -89,11 +89,18 @@ unsigned tap_last_axis(const tap_term *x) {
 }
 
 tap_term *tap_along_rows(const char *type, tap_term *rows) {
-    return tap_term_keep(&(tap_term){rows->builder, rows->dtype, rows->shape, .type = type, .inputs = {rows},
+    return tap_term_keep(
+        &(tap_term){rows->builder, rows->dtype, rows->shape, .type = type, .inputs = {rows},
                     .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, rows->shape.rank - 1)}});
 }
 
-tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale, tap_term *bias, double epsilon) {
+tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale, tap_term *bias,
+                              double epsilon) {
+    const tap_shape shape = rows->shape;
+    if (tap_is_avoided(rows, TAP_FLATTEN_RMS_NORM)) {
+        const int64_t count = (int64_t)tap_shape_span(&shape, 0, shape.rank - 1);
+        rows = tap_viewed(rows, (tap_shape){2, {count, shape.dims[shape.rank - 1]}});
+    }
     const int last = rows->shape.rank - 1;
     const tap_shape row = {1, {rows->shape.dims[last]}};
     tap_term op = {rows->builder, rows->dtype, rows->shape, .type = type, .inputs = {rows}};
@@ -101,11 +108,15 @@ tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale,
     op.inputs[2] = bias ? tap_viewed(bias, row) : tap_repeated(rows, row, 0);
     op.params[0] = (tap_qnn_param)TAP_QNN_SCALAR("epsilon", TAP_FLOAT32, epsilon);
     op.params[1] = (tap_qnn_param){"axes", TAP_UINT32, {1, {1}}, {last}};
-    return tap_term_keep(&op);
+    return tap_viewed(tap_term_keep(&op), shape);
 }
 
 tap_term *tap_matrix_product(tap_term *a, tap_term *b, bool transposes) {
-    tap_term op = {a->builder, a->dtype, a->shape, .type = "MatMul", .inputs = {a, b},
+    tap_term op = {a->builder,
+                   a->dtype,
+                   a->shape,
+                   .type = "MatMul",
+                   .inputs = {a, b},
                    .params = {TAP_QNN_SCALAR("transpose_in0", TAP_BOOL, false),
                               TAP_QNN_SCALAR("transpose_in1", TAP_BOOL, transposes)}};
     const tap_shape right = tap_shape_pad(&b->shape, 2);
@@ -114,8 +125,9 @@ tap_term *tap_matrix_product(tap_term *a, tap_term *b, bool transposes) {
 }
 
 tap_term *tap_joined(tap_term *a, tap_term *b, int axis) {
-    tap_term op = {a->builder, a->dtype, a->shape, .type = "Concat", .inputs = {a, b},
-                   .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, axis)}};
+    tap_term op = {a->builder,       a->dtype,
+                   a->shape,         .type = "Concat",
+                   .inputs = {a, b}, .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, axis)}};
     op.shape.dims[axis] += b->shape.dims[axis];
     return tap_term_keep(&op);
 }
@@ -124,8 +136,9 @@ tap_term *tap_part(tap_term *x, int axis, int64_t first, int64_t count) {
     if (count == x->shape.dims[axis]) {
         return x;
     }
-    tap_term op = {x->builder, x->dtype, x->shape, .type = "StridedSlice", .inputs = {x},
-                   .params = {{"ranges", TAP_INT32, {2, {x->shape.rank, 3}}}}};
+    tap_term op = {x->builder,    x->dtype,
+                   x->shape,      .type = "StridedSlice",
+                   .inputs = {x}, .params = {{"ranges", TAP_INT32, {2, {x->shape.rank, 3}}}}};
     op.shape.dims[axis] = count;
     double *range = op.params[0].values;
     for (int i = 0; i < x->shape.rank; i++, range += 3) {
@@ -137,7 +150,11 @@ tap_term *tap_part(tap_term *x, int axis, int64_t first, int64_t count) {
 }
 
 tap_term *tap_gathered(tap_term *x, tap_term *indices, int axis) {
-    tap_term op = {x->builder, x->dtype, x->shape, .type = "Gather", .inputs = {x, indices},
+    tap_term op = {x->builder,
+                   x->dtype,
+                   x->shape,
+                   .type = "Gather",
+                   .inputs = {x, indices},
                    .params = {TAP_QNN_SCALAR("axis", TAP_INT32, axis)}};
     op.shape.dims[axis] = indices->shape.dims[0];
     return tap_term_keep(&op);

@@ -30,7 +30,8 @@ unsigned tap_last_axis(const tap_term *x);
 // A QNN op such as Softmax, which keeps the shape, along the last axis.
 tap_term *tap_along_rows(const char *type, tap_term *rows);
 // LayerNorm or RmsNorm along the last axis. `scale` and `bias` are NULL, or as long as a row.
-tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale, tap_term *bias, double epsilon);
+tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale, tap_term *bias,
+                              double epsilon);
 
 // `a` times `b`, or its transpose. The axes before the last two are those of `a`.
 tap_term *tap_matrix_product(tap_term *a, tap_term *b, bool transposes);

@@ -13,23 +13,21 @@ tap_term *tap_log(tap_term *x) {
     return tap_is_avoided(x, TAP_GUARD_LOG) ? tap_or_minus_infinity(tap_above(x, 0), y) : y;
 }
 
-enum { SERIES_LENGTH = 5 };
-
-// Near zero, the power series with these coefficients of x, x^2 and so on. Elsewhere `far`.
-static tap_term *series_near_zero(tap_term *x, const double *coefficients, tap_term *far) {
-    tap_term *sum = tap_scaled(x, coefficients[SERIES_LENGTH - 1]);
-    for (int i = SERIES_LENGTH - 2; i >= 0; i--) {
+tap_term *tap_series_near_zero(tap_term *x, const double coefficients[TAP_SERIES_LENGTH],
+                               tap_term *far) {
+    tap_term *sum = tap_scaled(x, coefficients[TAP_SERIES_LENGTH - 1]);
+    for (int i = TAP_SERIES_LENGTH - 2; i >= 0; i--) {
         sum = tap_times(x, tap_shifted(sum, coefficients[i]));
     }
     return tap_chosen(tap_below(tap_magnitude(x), 0.25), sum, far);
 }
 
 tap_term *tap_expm1(tap_term *x) {
-    const double coefficients[SERIES_LENGTH] = {1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120};
-    return series_near_zero(x, coefficients, tap_shifted(tap_exp(x), -1));
+    const double coefficients[TAP_SERIES_LENGTH] = {1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120};
+    return tap_series_near_zero(x, coefficients, tap_shifted(tap_exp(x), -1));
 }
 
 tap_term *tap_log1p(tap_term *x) {
-    const double coefficients[SERIES_LENGTH] = {1, -1.0 / 2, 1.0 / 3, -1.0 / 4, 1.0 / 5};
-    return series_near_zero(x, coefficients, tap_log(tap_shifted(x, 1)));
+    const double coefficients[TAP_SERIES_LENGTH] = {1, -1.0 / 2, 1.0 / 3, -1.0 / 4, 1.0 / 5};
+    return tap_series_near_zero(x, coefficients, tap_log(tap_shifted(x, 1)));
 }

@@ -13,4 +13,10 @@ tap_term *tap_log(tap_term *x);
 tap_term *tap_expm1(tap_term *x);
 tap_term *tap_log1p(tap_term *x);
 
+enum { TAP_SERIES_LENGTH = 5 };
+
+// Near zero, the power series with these coefficients of x, x^2 and so on. Elsewhere `far`.
+tap_term *tap_series_near_zero(tap_term *x, const double coefficients[TAP_SERIES_LENGTH],
+                               tap_term *far);
+
 #endif

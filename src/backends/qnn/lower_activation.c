@@ -20,14 +20,19 @@ static tap_term *prelu(tap_term *x) {
 }
 
 static tap_term *hard_sigmoid(tap_term *x) {
-    return tap_pointwise((tap_term){.type = "ElementWiseNeuron", .dtype = x->dtype, .inputs = {x},
+    return tap_pointwise(
+        (tap_term){.type = "ElementWiseNeuron",
+                   .dtype = x->dtype,
+                   .inputs = {x},
                    .params = {TAP_QNN_SCALAR("operation", TAP_UINT32, HARD_SIGMOID),
                               TAP_QNN_SCALAR("alpha", TAP_FLOAT32, params_of(x)->alpha),
                               TAP_QNN_SCALAR("beta", TAP_FLOAT32, params_of(x)->beta)}});
 }
 
 static tap_term *elu_with(tap_term *x, double alpha) {
-    return tap_pointwise((tap_term){.type = "Elu", .dtype = x->dtype, .inputs = {x},
+    return tap_pointwise((tap_term){.type = "Elu",
+                                    .dtype = x->dtype,
+                                    .inputs = {x},
                                     .params = {TAP_QNN_SCALAR("alpha", TAP_FLOAT32, alpha)}});
 }
 
@@ -48,8 +53,10 @@ static tap_term *softplus(tap_term *x) {
     if (tap_is_avoided(x, TAP_SPELL_OUT_SOFTPLUS)) {
         return tap_plus(tap_unary("Relu", x), tap_log1p(tap_exp(tap_scaled(tap_magnitude(x), -1))));
     }
-    return tap_pointwise((tap_term){.type = "ElementWiseNeuron", .dtype = x->dtype, .inputs = {x},
-                   .params = {TAP_QNN_SCALAR("operation", TAP_UINT32, SOFTPLUS)}});
+    return tap_pointwise((tap_term){.type = "ElementWiseNeuron",
+                                    .dtype = x->dtype,
+                                    .inputs = {x},
+                                    .params = {TAP_QNN_SCALAR("operation", TAP_UINT32, SOFTPLUS)}});
 }
 
 static tap_term *mish(tap_term *x) {

@@ -52,7 +52,8 @@ static tap_status find_visible(tap_qnn_builder *b, const tap_attention *a, tap_t
     tap_term *queries = NULL;
     TAP_TRY(tap_counting(b, TAP_INT32, total, &keys));
     TAP_TRY(tap_counting(b, TAP_INT32, a->query.tokens, &queries));
-    queries = tap_shifted(tap_viewed(queries, (tap_shape){2, {a->query.tokens, 1}}), (double)a->start);
+    queries =
+        tap_shifted(tap_viewed(queries, (tap_shape){2, {a->query.tokens, 1}}), (double)a->start);
     tap_term *counts = tap_operand(b, KEY_COUNTS);
     if (counts) {
         counts = tap_viewed(counts, (tap_shape){4, {a->query.batch, 1, 1, 1}});
@@ -87,7 +88,8 @@ static tap_term *bias_of(tap_term *mask, const tap_term *like, int64_t total) {
 }
 
 // Fills in the scores at each stage.
-static tap_status find_scores(tap_qnn_builder *b, const tap_attention *a, tap_term *keys, tap_term **stages) {
+static tap_status find_scores(tap_qnn_builder *b, const tap_attention *a, tap_term *keys,
+                              tap_term **stages) {
     const double scale = isnan(a->scale) ? 1 / sqrt((double)a->query.width) : a->scale;
     tap_term *queries = tap_scaled(split_heads(tap_operand(b, QUERY), &a->query), scale);
     tap_term *scores = product(queries, keys, true);
@@ -110,7 +112,8 @@ static tap_status find_scores(tap_qnn_builder *b, const tap_attention *a, tap_te
         return NULL;
     }
     stages[TAP_SCORES_MASKED] = tap_or_minus_infinity(seen, scores);
-    tap_term *weights = tap_along_rows("Softmax", tap_chosen(seen, scores, tap_number(scores, lowest())));
+    tap_term *weights =
+        tap_along_rows("Softmax", tap_chosen(seen, scores, tap_number(scores, lowest())));
     // A query that sees no key gives zeros.
     stages[TAP_SCORES_WEIGHTS] = tap_chosen(seen, weights, tap_number(scores, 0));
     return NULL;
@@ -121,7 +124,8 @@ static tap_status lower_attention(tap_qnn_builder *b, const tap_lowering *self) 
     tap_attention a = {0};
     TAP_TRY(tap_attention_describe(b->node, &a));
     tap_term *keys = after_past(tap_operand(b, PAST_KEY), split_heads(tap_operand(b, KEY), &a.key));
-    tap_term *values = after_past(tap_operand(b, PAST_VALUE), split_heads(tap_operand(b, VALUE), &a.value));
+    tap_term *values =
+        after_past(tap_operand(b, PAST_VALUE), split_heads(tap_operand(b, VALUE), &a.value));
     TAP_TRY(tap_emit_term(keys, PRESENT_KEY));
     TAP_TRY(tap_emit_term(values, PRESENT_VALUE));
     tap_term *stages[TAP_SCORES_WEIGHTS + 1] = {0};
@@ -130,7 +134,8 @@ static tap_status lower_attention(tap_qnn_builder *b, const tap_lowering *self) 
     return emit_heads(b, product(stages[TAP_SCORES_WEIGHTS], values, false));
 }
 
-// The rows of a table of cosines or sines that the tokens use, as [batch or 1, 1, tokens or 1, pairs].
+// The rows of a table of cosines or sines that the tokens use, as [batch or 1, 1, tokens or 1,
+// pairs].
 static tap_term *angles_from(tap_term *table, tap_term *ids, int64_t pairs) {
     const int64_t width = table->shape.dims[table->shape.rank - 1];
     const tap_shape places = ids ? tap_shape_pad(&ids->shape, 2) : table->shape;

@@ -71,7 +71,11 @@ static tap_status lower_group_norm(tap_qnn_builder *b, const tap_lowering *self)
     const tap_group_norm_params *params = b->node->params;
     const int64_t channels = tap_input(b->node, 0)->shape.dims[1];
     tap_term *image = as_image(tap_operand(b, 0));
-    tap_term op = {b, image->dtype, image->shape, .type = self->type, .inputs = {image},
+    tap_term op = {b,
+                   image->dtype,
+                   image->shape,
+                   .type = self->type,
+                   .inputs = {image},
                    .params = {TAP_QNN_SCALAR("epsilon", TAP_FLOAT32, params->epsilon)}};
     op.inputs[SCALE] = for_each_channel(tap_operand(b, SCALE), channels);
     op.inputs[BIAS] = for_each_channel(tap_operand(b, BIAS), channels);

@@ -52,7 +52,8 @@ static tap_term *quotient(tap_term *a, tap_term *b) {
         return q;
     }
     // Only a negative quotient that was rounded down leaves a positive rest.
-    tap_term *is_low = tap_binary("ElementWiseAnd", tap_below(a, 0), tap_above(tap_minus(a, tap_times(q, b)), 0));
+    tap_term *is_low =
+        tap_binary("ElementWiseAnd", tap_below(a, 0), tap_above(tap_minus(a, tap_times(q, b)), 0));
     return tap_chosen(is_low, tap_shifted(q, 1), q);
 }
 
@@ -76,7 +77,12 @@ static tap_term *modulo(tap_term *x) {
 }
 
 static tap_term *power(tap_term *x) {
-    tap_term *exponent = tap_converted(tap_operand(x->builder, 1), x->dtype);
+    tap_value *given = x->builder->node->inputs[1];
+    tap_term *exponent = tap_term_of(x->builder, given);
+    // Behind a Cast, HTP would not see that the exponent is constant.
+    exponent = tap_is_constant(given) && tap_tensor_count(&given->tensor) == 1
+                   ? tap_number(x, tap_real_at(&given->tensor, 0))
+                   : tap_converted(exponent, x->dtype);
     tap_term *y = tap_binary("ElementWisePower", x, exponent);
     if (!tap_is_avoided(x, TAP_GUARD_POWER)) {
         return y;

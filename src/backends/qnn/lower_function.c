@@ -13,14 +13,12 @@ static tap_term *reciprocal(tap_term *x) {
     return tap_over(tap_number(x, 1), x);
 }
 
-static tap_term *tangent(tap_term *x) {
-    return tap_over(tap_unary("ElementWiseSin", x), tap_unary("ElementWiseCos", x));
-}
-
 // HTP has Asin only for quantised types.
 static tap_term *arc_sine(tap_term *x) {
     tap_term *cosine = tap_root(tap_times(tap_minus(tap_number(x, 1), x), tap_shifted(x, 1)));
-    return tap_scaled(tap_unary("ElementWiseAtan", tap_over(x, tap_shifted(cosine, 1))), 2);
+    tap_term *half = tap_unary("ElementWiseAtan", tap_over(x, tap_shifted(cosine, 1)));
+    const double coefficients[TAP_SERIES_LENGTH] = {1, 0, 1.0 / 6, 0, 3.0 / 40};
+    return tap_series_near_zero(x, coefficients, tap_scaled(half, 2));
 }
 
 static tap_term *arc_cosine(tap_term *x) {
@@ -71,7 +69,6 @@ TAP_LOWER_AS(tap_expm1)
 TAP_LOWER_AS(tap_log)
 TAP_LOWER_AS(tap_log1p)
 TAP_LOWER_AS(reciprocal)
-TAP_LOWER_AS(tangent)
 TAP_LOWER_AS(arc_sine)
 TAP_LOWER_AS(arc_cosine)
 TAP_LOWER_AS(hyperbolic_cosine)
@@ -97,7 +94,6 @@ const tap_lowering tap_function_lowerings[] = {
     {&tap_op_expm1, NULL, lower_tap_expm1, TAP_POINTWISE},
     {&tap_op_log1p, NULL, lower_tap_log1p, TAP_POINTWISE},
     {&tap_op_reciprocal, NULL, lower_reciprocal, TAP_POINTWISE},
-    {&tap_op_tan, NULL, lower_tangent, TAP_POINTWISE},
     {&tap_op_acos, NULL, lower_arc_cosine, TAP_POINTWISE},
     {&tap_op_cosh, NULL, lower_hyperbolic_cosine, TAP_POINTWISE},
     {&tap_op_sinh, NULL, lower_hyperbolic_sine, TAP_POINTWISE},

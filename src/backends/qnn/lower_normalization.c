@@ -1,4 +1,4 @@
-// The layer and RMS normalisations, and their forms with a skip connection.
+// The layer, RMS and Lp normalisations, and the forms with a skip connection.
 
 #include <math.h>
 
@@ -13,10 +13,12 @@ static tap_term *mean_of_rows(tap_term *rows) {
 // 1 / sqrt(mean(rows^2) + epsilon), worked out in a unit that keeps the squares in range.
 static tap_term *inverse_deviation(tap_term *rows, double epsilon) {
     tap_term *least = tap_number(rows, sqrt(epsilon));
-    tap_term *unit = tap_binary("ElementWiseMaximum", tap_unit_of(rows, tap_last_axis(rows)), least);
+    tap_term *unit =
+        tap_binary("ElementWiseMaximum", tap_unit_of(rows, tap_last_axis(rows)), least);
     tap_term *scaled = tap_over(rows, unit);
     tap_term *margin = tap_over(least, unit);
-    tap_term *variance = tap_plus(mean_of_rows(tap_times(scaled, scaled)), tap_times(margin, margin));
+    tap_term *variance =
+        tap_plus(mean_of_rows(tap_times(scaled, scaled)), tap_times(margin, margin));
     return tap_over(tap_unary("ElementWiseRsqrt", variance), unit);
 }
 
@@ -60,12 +62,26 @@ static tap_status lower_skip_norm(tap_qnn_builder *b, const tap_lowering *self) 
     }
     TAP_TRY(tap_emit_term(sum, SUM));
     tap_term *rows = tap_as_rows(sum, tap_lanes_of(&sum->shape, last, last + 1));
-    TAP_TRY(tap_emit_term(tap_normalised_rows(self->type, rows, tap_operand(b, GAMMA), beta, params->epsilon), 0));
+    TAP_TRY(tap_emit_term(
+        tap_normalised_rows(self->type, rows, tap_operand(b, GAMMA), beta, params->epsilon), 0));
     tap_term *mean = mean_of_rows(rows);
     TAP_TRY(tap_emit_term(is_centred ? mean : tap_scaled(mean, 0), MEAN));
     tap_term *deviations = is_centred ? tap_minus(rows, mean) : rows;
     return tap_emit_term(inverse_deviation(deviations, params->epsilon), INVERSE_DEVIATION);
 }
+
+// Dividing by the largest magnitude first keeps the sum in range. Zeros stay zeros.
+static tap_term *lp_norm(tap_term *x) {
+    const tap_node *node = x->builder->node;
+    const tap_lp_norm_params *params = node->params;
+    const unsigned axis = 1U << tap_axis_as_stored(tap_input(node, 0), params->axis);
+    tap_term *scaled = tap_over(x, tap_unit_of(x, axis));
+    tap_term *terms = params->p == 1 ? tap_magnitude(scaled) : tap_times(scaled, scaled);
+    tap_term *total = tap_reduced("ReduceSum", terms, axis);
+    return tap_over(scaled, params->p == 1 ? total : tap_root(total));
+}
+
+TAP_LOWER_AS(lp_norm)
 
 #define ANY_FORM .takes_any_rank = true, .gives_several = true
 
@@ -75,5 +91,6 @@ const tap_lowering tap_normalization_lowerings[] = {
     {&tap_op_simplified_layer_norm, "RmsNorm", lower_norm, ANY_FORM},
     {&tap_op_skip_layer_norm, "LayerNorm", lower_skip_norm, ANY_FORM},
     {&tap_op_skip_rms_norm, "RmsNorm", lower_skip_norm, ANY_FORM},
+    {&tap_op_lp_norm, NULL, lower_lp_norm, .layout = {TAP_INPUT(0)}, .takes_any_rank = true},
     {0},
 };

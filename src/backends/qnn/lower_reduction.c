@@ -1,5 +1,7 @@
 // The Reduce ops.
 
+#include <math.h>
+
 #include "backends/qnn/along.h"
 #include "backends/qnn/exponential.h"
 #include "backends/qnn/lowering.h"
@@ -19,9 +21,15 @@ static tap_term *sum(tap_term *x, unsigned axes) {
     return tap_reduced("ReduceSum", x, axes);
 }
 
+// No term exceeds 1, so scaling them keeps even the longest sum in range.
 static tap_term *log_sum_exp(tap_term *x, unsigned axes) {
+    enum { LARGEST_SUM = 32768 };
     tap_term *peak = tap_reduced("ReduceMax", x, axes);
-    return tap_plus(peak, tap_log(sum(tap_exp(tap_minus(x, peak)), axes)));
+    const double length =
+        (double)tap_shape_count(&x->shape) / (double)tap_shape_count(&peak->shape);
+    const double scale = fmin(1, LARGEST_SUM / length);
+    tap_term *total = sum(tap_scaled(tap_exp(tap_minus(x, peak)), scale), axes);
+    return tap_plus(peak, tap_shifted(tap_log(total), -log(scale)));
 }
 
 static tap_term *composed(const tap_op *op, tap_term *x, unsigned axes) {
@@ -47,7 +55,7 @@ static tap_status lower_reduce(tap_qnn_builder *b, const tap_lowering *self) {
     tap_term *x = tap_operand(b, 0);
     tap_term *numbers = x->dtype == TAP_BOOL ? tap_converted(x, TAP_FLOAT32) : x;
     tap_term *y = self->type ? tap_reduced(self->type, numbers, axes) : composed(self->op, x, axes);
-    return tap_emit_term(tap_converted(y, x->dtype), 0);
+    return tap_emit_term(tap_wrapped(tap_converted(y, x->dtype)), 0);
 }
 
 #define ANY_FORM .layout = {.inputs = TAP_INPUT(0)}, .takes_any_rank = true

@@ -8,7 +8,11 @@
 // The position of the first extreme in each row.
 static tap_term *position_in_rows(const char *type, tap_term *rows) {
     const int last = rows->shape.rank - 1;
-    tap_term op = {rows->builder, TAP_INT32, rows->shape, .type = type, .inputs = {rows},
+    tap_term op = {rows->builder,
+                   TAP_INT32,
+                   rows->shape,
+                   .type = type,
+                   .inputs = {rows},
                    .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, last),
                               TAP_QNN_SCALAR("keep_dims", TAP_BOOL, true)}};
     op.shape.dims[last] = 1;
@@ -31,8 +35,10 @@ static tap_status lower_arg(tap_qnn_builder *b, const tap_lowering *self) {
     tap_term *places = NULL;
     TAP_TRY(tap_counting(b, TAP_INT32, (int64_t)lanes.extent, &places));
     const unsigned axis = tap_last_axis(rows);
-    tap_term *extreme = tap_reduced(self->op == &tap_op_arg_max ? "ReduceMax" : "ReduceMin", rows, axis);
-    tap_term *found = tap_chosen(tap_compared("ElementWiseEqual", rows, extreme), places, tap_number(places, 0));
+    tap_term *extreme =
+        tap_reduced(self->op == &tap_op_arg_max ? "ReduceMax" : "ReduceMin", rows, axis);
+    tap_term *found =
+        tap_chosen(tap_compared("ElementWiseEqual", rows, extreme), places, tap_number(places, 0));
     return tap_emit_term(tap_reduced("ReduceMax", found, axis), 0);
 }
 
@@ -63,7 +69,8 @@ static tap_status lower_top_k(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_qnn_op op = {self->type, .params = {TAP_QNN_SCALAR("k", TAP_UINT32, k)}};
     TAP_TRY(tap_qnn_add_wide(b, &op, (tap_values){&input, 1}, (tap_values){top, 2}));
     const tap_shape result = tap_output(b->node, 0)->shape;
-    TAP_TRY(tap_emit_term(tap_from_rows(tap_scaled(tap_term_of(b, top[0]), sign), lanes, result), 0));
+    TAP_TRY(
+        tap_emit_term(tap_from_rows(tap_scaled(tap_term_of(b, top[0]), sign), lanes, result), 0));
     return tap_emit_term(tap_from_rows(tap_term_of(b, top[1]), lanes, result), 1);
 }
 

@@ -9,7 +9,7 @@ tap_term *tap_term_keep(const tap_term *pattern) {
     if (!pattern->builder) {
         return &failed;
     }
-    tap_term *term = tap_arena_copy(&pattern->builder->scratch, pattern, sizeof *pattern);
+    tap_term *term = tap_arena_copy(&pattern->builder->node_scratch, pattern, sizeof *pattern);
     return term ? term : &failed;
 }
 

@@ -1,6 +1,6 @@
 // Formulas for lowerings that need several QNN ops. A term stands for a tensor that has not been
-// computed yet. Making one adds nothing to the graph and needs no check: tap_emit_term adds the ops that
-// a result depends on, each once, and reports whatever went wrong on the way.
+// computed yet. Making one adds nothing to the graph and needs no check: tap_emit_term adds the ops
+// that a result depends on, each once, and reports whatever went wrong on the way.
 
 #ifndef TAP_BACKENDS_QNN_TERM_H
 #define TAP_BACKENDS_QNN_TERM_H
@@ -13,7 +13,7 @@ enum { TAP_QNN_SAFE_RANK = 4 };
 
 typedef struct tap_term tap_term;
 
-// It lives as long as the builder's scratch.
+// It lives until its node has been lowered.
 struct tap_term {
     tap_qnn_builder *builder; // NULL if memory ran out
     tap_dtype dtype;
@@ -43,13 +43,14 @@ TAP_MUST_USE tap_status tap_term_value(tap_term *term, tap_value **value);
 TAP_MUST_USE tap_status tap_emit_term(tap_term *term, size_t output);
 
 // Emits `formula` of the node's first operand as its output. That operand has its builder.
-TAP_MUST_USE tap_status tap_emit_formula(tap_qnn_builder *builder, tap_term *(*formula)(tap_term *x));
+TAP_MUST_USE tap_status tap_emit_formula(tap_qnn_builder *builder,
+                                         tap_term *(*formula)(tap_term *x));
 
 // Defines lower_<formula>, which does so.
-#define TAP_LOWER_AS(formula) \
-    static tap_status lower_##formula(tap_qnn_builder *b, const tap_lowering *self) { \
-        (void)self; \
-        return tap_emit_formula(b, formula); \
+#define TAP_LOWER_AS(formula)                                                                      \
+    static tap_status lower_##formula(tap_qnn_builder *b, const tap_lowering *self) {              \
+        (void)self;                                                                                \
+        return tap_emit_formula(b, formula);                                                       \
     }
 
 // Whether a workaround is on, and applies to the node that `x` is part of.

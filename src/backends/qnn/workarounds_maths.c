@@ -16,8 +16,13 @@ static bool has_softplus(const tap_node *node) {
     return node->op == &tap_op_softplus || node->op == &tap_op_mish;
 }
 
-static bool is_log_softmax(const tap_node *node) {
-    return node->op == &tap_op_log_softmax;
+static bool has_log_softmax(const tap_node *node) {
+    return node->op == &tap_op_log_softmax || node->op == &tap_op_softmax_cross_entropy_loss;
+}
+
+static bool is_rms_norm(const tap_node *node) {
+    return node->op == &tap_op_rms_norm || node->op == &tap_op_simplified_layer_norm ||
+           node->op == &tap_op_skip_rms_norm;
 }
 
 static bool may_take_log_of_zero(const tap_node *node) {
@@ -74,7 +79,8 @@ static bool is_wide_product(const tap_node *node) {
 }
 
 static bool is_integer_sum(const tap_node *node) {
-    return node->op == &tap_op_reduce_sum && !is_of_floats(node) && !holds_truth_values(node->inputs[0]);
+    return node->op == &tap_op_reduce_sum && !is_of_floats(node) &&
+           !holds_truth_values(node->inputs[0]);
 }
 
 static bool is_float_cum_sum(const tap_node *node) {
@@ -92,12 +98,21 @@ static const struct {
 } workarounds[TAP_MATHS_WORKAROUND_COUNT] = {
     [TAP_CLAMP_EXP] = {is_exp, false, "HTP's Exp gives garbage below about -88"},
     [TAP_SPELL_OUT_SOFTPLUS] = {has_softplus, false, "HTP's Softplus gives garbage far from zero"},
-    [TAP_SPELL_OUT_LOG_SOFTMAX] = {is_log_softmax, false, "HTP's LogSoftmax loses results that are near zero"},
+    [TAP_SPELL_OUT_LOG_SOFTMAX] =
+        {has_log_softmax, false, "HTP's LogSoftmax is wrong for one element, and rough near zero"},
+    [TAP_FLATTEN_RMS_NORM] =
+        {is_rms_norm, false,
+         "HTP's RmsNorm is wrong if the third axis from the end is longer than 8"},
     [TAP_GUARD_LOG] = {may_take_log_of_zero, false, "HTP's Log of zero is about -7.6"},
     [TAP_GUARD_POWER] = {is_general_power, false, "HTP's Pow can be wrong for a base of zero"},
-    [TAP_CLAMP_COMPARED] = {compares_with_infinity, false, "an infinite constant is held as a finite one, which no infinity equals"},
-    [TAP_TRUNCATE_QUOTIENT] = {divides_integers, false, "HTP rounds down when it divides integers by a constant power of two"},
-    [TAP_AVOID_WIDE_PRODUCT] = {is_wide_product, true, "on HTP an int64 product saturates at 32 bits"},
+    [TAP_CLAMP_COMPARED] =
+        {compares_with_infinity, false,
+         "an infinite constant is held as a finite one, which no infinity equals"},
+    [TAP_TRUNCATE_QUOTIENT] =
+        {divides_integers, false,
+         "HTP rounds down when it divides integers by a constant power of two"},
+    [TAP_AVOID_WIDE_PRODUCT] = {is_wide_product, true,
+                                "on HTP an int64 product saturates at 32 bits"},
     [TAP_AVOID_INTEGER_SUM] = {is_integer_sum, true, "HTP rounds a sum of integers to 24 bits"},
     [TAP_SUM_BY_MATRIX] = {is_float_cum_sum, false, "HTP's CumSum drifts"},
     [TAP_AVOID_LONG_CUM_SUM] = {is_long_cum_sum, true, "HTP's CumSum drifts"},

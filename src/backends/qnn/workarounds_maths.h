@@ -13,6 +13,7 @@ typedef enum tap_maths_workaround {
     TAP_CLAMP_EXP,
     TAP_SPELL_OUT_SOFTPLUS,
     TAP_SPELL_OUT_LOG_SOFTMAX,
+    TAP_FLATTEN_RMS_NORM,
     TAP_GUARD_LOG,
     TAP_GUARD_POWER,
     TAP_CLAMP_COMPARED,

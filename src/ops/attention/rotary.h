@@ -20,6 +20,7 @@ TAP_MUST_USE tap_status tap_rotate(const tap_node *node, const tap_rotation *rot
                                    tap_heads *heads, tap_arena *scratch);
 
 // Reads a node of either RotaryEmbedding: its heads, and all of the rotation but its positions.
-TAP_MUST_USE tap_status tap_rotation_describe(const tap_node *node, tap_heads *x, tap_rotation *rotation);
+TAP_MUST_USE tap_status tap_rotation_describe(const tap_node *node, tap_heads *x,
+                                              tap_rotation *rotation);
 
 #endif

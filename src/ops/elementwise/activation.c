@@ -116,8 +116,9 @@ static double selu(double x, const void *params) {
 
 const tap_op tap_op_selu = {
     .name = "Selu",
-    .fields =
-        (const tap_field[]){TAP_FIELD(tap_activation_params, alpha), TAP_FIELD(tap_activation_params, gamma), {0}},
+    .fields = (const tap_field[]){TAP_FIELD(tap_activation_params, alpha),
+                                  TAP_FIELD(tap_activation_params, gamma),
+                                  {0}},
     TAP_PARAMS(tap_activation_params, .alpha = 1.67326319F, .gamma = 1.05070102F),
     TAP_UNARY(.with_params = selu),
 };
@@ -132,8 +133,9 @@ static double shrink(double x, const void *params) {
 
 const tap_op tap_op_shrink = {
     .name = "Shrink",
-    .fields =
-        (const tap_field[]){TAP_FIELD(tap_activation_params, bias), TAP_FIELD(tap_activation_params, lambd), {0}},
+    .fields = (const tap_field[]){TAP_FIELD(tap_activation_params, bias),
+                                  TAP_FIELD(tap_activation_params, lambd),
+                                  {0}},
     TAP_PARAMS(tap_activation_params, .lambd = 0.5F),
     TAP_UNARY(.with_params = shrink),
 };

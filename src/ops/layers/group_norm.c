@@ -55,7 +55,7 @@ static const tap_field group_fields[] = {
 };
 
 #define GROUP_NORM                                                                                 \
-    .inputs = {3, 3}, TAP_PARAMS(tap_group_norm_params, .epsilon = 1e-5F), .infer = infer,             \
+    .inputs = {3, 3}, TAP_PARAMS(tap_group_norm_params, .epsilon = 1e-5F), .infer = infer,         \
     .evaluate = evaluate
 
 const tap_op tap_op_group_norm = {

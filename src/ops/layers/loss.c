@@ -1,18 +1,14 @@
 // NegativeLogLikelihoodLoss, and SoftmaxCrossEntropyLoss, which takes a LogSoftmax first.
 
+#include "ops/layers/loss.h"
+
 #include "ops/layers/normalization.h"
 #include "ops/rules.h"
 
 enum { SCORES, LABELS, WEIGHTS };
-enum { MEAN, SUM, NONE };
-
-typedef struct loss_params {
-    int64_t ignore_index;
-    int reduction;
-} loss_params;
 
 static tap_status infer(const tap_node *node) {
-    const loss_params *params = node->params;
+    const tap_loss_params *params = node->params;
     const tap_tensor *scores = tap_input(node, SCORES);
     TAP_TRY(tap_require_rank(node, SCORES, 2, TAP_MAX_RANK));
     tap_shape samples = {1, {scores->shape.dims[0]}};
@@ -22,13 +18,14 @@ static tap_status infer(const tap_node *node) {
     TAP_TRY(tap_require_dims(node, LABELS, samples));
     TAP_TRY(tap_require_whole(node, LABELS));
     TAP_TRY(tap_require_count(node, WEIGHTS, (size_t)scores->shape.dims[1]));
-    tap_declare(node, 0, scores->dtype, params->reduction == NONE ? &samples : &(tap_shape){0});
+    tap_declare(node, 0, scores->dtype,
+                params->reduction == TAP_LOSS_EACH ? &samples : &(tap_shape){0});
     tap_declare(node, 1, scores->dtype, &scores->shape);
     return NULL;
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const loss_params *params = node->params;
+    const tap_loss_params *params = node->params;
     const tap_tensor *weights = tap_optional_input(node, WEIGHTS);
     const tap_lanes lanes = tap_lanes_of(&tap_input(node, SCORES)->shape, 1, 2);
     double *scores = TAP_NEW(scratch, double, lanes.extent);
@@ -52,13 +49,13 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             total += loss;
             total_weight += weight;
         }
-        if (params->reduction == NONE) {
+        if (params->reduction == TAP_LOSS_EACH) {
             tap_set_real(tap_output(node, 0), sample, loss);
         }
     }
-    if (params->reduction != NONE) {
+    if (params->reduction != TAP_LOSS_EACH) {
         tap_set_real(tap_output(node, 0), 0,
-                     params->reduction == SUM ? total : total / total_weight);
+                     params->reduction == TAP_LOSS_SUM ? total : total / total_weight);
     }
     return NULL;
 }
@@ -66,13 +63,13 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 static const char *const reduction_names[] = {"mean", "sum", "none", NULL};
 
 static const tap_field fields[] = {
-    TAP_FIELD(loss_params, ignore_index),
-    TAP_CHOICE_FIELD(loss_params, reduction, reduction_names),
+    TAP_FIELD(tap_loss_params, ignore_index),
+    TAP_CHOICE_FIELD(tap_loss_params, reduction, reduction_names),
     {0},
 };
 
 #define LOSS                                                                                       \
-    .inputs = {2, 3}, .fields = fields, TAP_PARAMS(loss_params, .ignore_index = INT64_MIN),        \
+    .inputs = {2, 3}, .fields = fields, TAP_PARAMS(tap_loss_params, .ignore_index = INT64_MIN),    \
     .infer = infer, .evaluate = evaluate
 
 const tap_op tap_op_negative_log_likelihood_loss = {

@@ -50,7 +50,9 @@ static tap_status evaluate_lp(const tap_node *node, tap_arena *scratch) {
 const tap_op tap_op_lp_norm = {
     .name = "LpNormalization",
     .inputs = {1, 1},
-    .fields = (const tap_field[]){TAP_FIELD(tap_lp_norm_params, axis), TAP_FIELD(tap_lp_norm_params, p), {0}},
+    .fields = (const tap_field[]){TAP_FIELD(tap_lp_norm_params, axis),
+                                  TAP_FIELD(tap_lp_norm_params, p),
+                                  {0}},
     TAP_PARAMS(tap_lp_norm_params, .axis = -1, .p = 2),
     .infer = infer_lp,
     .evaluate = evaluate_lp,

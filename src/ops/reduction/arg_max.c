@@ -2,8 +2,8 @@
 
 #include "ops/layers/normalization.h"
 #include "ops/reduction/order.h"
-#include "ops/shaping/movement.h"
 #include "ops/reduction/reduce.h"
+#include "ops/shaping/movement.h"
 
 typedef struct search {
     bool for_lowest;

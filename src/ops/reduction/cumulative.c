@@ -99,7 +99,7 @@ static const tap_field fields[] = {
         .inputs = {2, 2},                                                                          \
         .flags = TAP_OP_CHEAP,                                                                     \
         .fields = fields,                                                                          \
-        TAP_PARAMS(tap_cumulative_params, 0),                                                          \
+        TAP_PARAMS(tap_cumulative_params, 0),                                                      \
         .infer = infer,                                                                            \
         .evaluate = evaluate,                                                                      \
         .detail = &(const accumulation){__VA_ARGS__},                                              \

@@ -1,6 +1,6 @@
 #include "ops/reduction/order.h"
-#include "ops/rules.h"
 #include "ops/reduction/reduce.h"
+#include "ops/rules.h"
 
 enum { K = 1 };
 enum { VALUES, INDICES };
