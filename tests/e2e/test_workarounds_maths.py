@@ -23,6 +23,7 @@ FAULTS = {
     ),
     "log": (peer_case("y = Log(x)", {"x": f32([0, 1, 5])}), NPU),
     "power": (peer_case("y = Pow(x, n)", {"x": f32([-0.0, 0, 2]), "n": f32([2, 0, 2])}), NPU),
+    "square": (peer_case("y = Pow(x, two)", {"x": f32([-1e-9, 2])}, two=f32(2)), NPU),
     "compared_with_infinity": (
         peer_case("y = Equal(x, hidden)", {"x": f32([-np.inf, 1, np.inf])}, hidden=f32(-np.inf)),
         NPU,

@@ -4,6 +4,7 @@
 
 #include "backends/qnn/pointwise.h"
 #include "ops/elementwise/binary.h"
+#include "passes/match.h"
 
 tap_status tap_lower_unary(tap_qnn_builder *b, const tap_lowering *self) {
     return tap_emit_term(tap_unary(self->type, tap_operand(b, 0)), 0);
@@ -78,14 +79,13 @@ static tap_term *modulo(tap_term *x) {
 
 static tap_term *power(tap_term *x) {
     tap_value *given = x->builder->node->inputs[1];
-    tap_term *exponent = tap_term_of(x->builder, given);
-    // Behind a Cast, HTP would not see that the exponent is constant.
-    exponent = tap_is_constant(given) && tap_tensor_count(&given->tensor) == 1
-                   ? tap_number(x, tap_real_at(&given->tensor, 0))
-                   : tap_converted(exponent, x->dtype);
+    tap_term *exponent = tap_converted(tap_term_of(x->builder, given), x->dtype);
     tap_term *y = tap_binary("ElementWisePower", x, exponent);
     if (!tap_is_avoided(x, TAP_GUARD_POWER)) {
         return y;
+    }
+    if (tap_is_number(given, TAP_MAX_RANK, 2)) {
+        return tap_times(x, x);
     }
     tap_term *of_zero = tap_chosen(tap_below(exponent, 0), tap_number(x, INFINITY),
                                    tap_converted(tap_equal_to(exponent, 0), x->dtype));

@@ -30,15 +30,8 @@ static bool may_take_log_of_zero(const tap_node *node) {
            node->op == &tap_op_reduce_log_sum;
 }
 
-// HTP gets these few exponents right for any base.
-static bool is_general_power(const tap_node *node) {
-    if (node->op != &tap_op_pow) {
-        return false;
-    }
-    const tap_tensor *exponent = tap_input(node, 1);
-    const bool is_known = tap_is_constant(node->inputs[1]) && tap_tensor_count(exponent) == 1;
-    const double number = is_known ? tap_real_at(exponent, 0) : 0;
-    return number != 2 && number != 3 && number != 4;
+static bool is_power(const tap_node *node) {
+    return node->op == &tap_op_pow;
 }
 
 static bool has_infinite_constant(const tap_value *value) {
@@ -104,7 +97,8 @@ static const struct {
         {is_rms_norm, false,
          "HTP's RmsNorm is wrong if the third axis from the end is longer than 8"},
     [TAP_GUARD_LOG] = {may_take_log_of_zero, false, "HTP's Log of zero is about -7.6"},
-    [TAP_GUARD_POWER] = {is_general_power, false, "HTP's Pow can be wrong for a base of zero"},
+    [TAP_GUARD_POWER] = {is_power, false,
+                         "HTP's Pow is wrong for a base of zero: -0 squared is -4"},
     [TAP_CLAMP_COMPARED] =
         {compares_with_infinity, false,
          "an infinite constant is held as a finite one, which no infinity equals"},
