@@ -28,6 +28,12 @@ FAULTS = {
         peer_case("y = Equal(x, hidden)", {"x": f32([-np.inf, 1, np.inf])}, hidden=f32(-np.inf)),
         NPU,
     ),
+    "chosen_infinity": (
+        peer_case(
+            "y = Where(c, hidden, x)", {"c": i64([1, 0]) > 0, "x": f32([1, 2])}, hidden=f32(-np.inf)
+        ),
+        NPU,
+    ),
     "quotient": (peer_case("y = Div(x, d)", {"x": i64([-7, -5, 9])}, d=i64(4)), NPU),
     "wide_product": (peer_case("y = Mul(x, x)", {"x": i64([70000, 3])}), CPU),
     "integer_sum": (peer_case("y = ReduceSum(x)", {"x": i64([2**24 + 1, 2, -(2**24)])}), CPU),

@@ -2,14 +2,13 @@
 
 #include <math.h>
 
-enum { MOST_OPERANDS = 3 };
+#include "base/numbers.h"
 
-static size_t count_inputs(const tap_term *op) {
-    size_t count = 0;
-    while (count < MOST_OPERANDS && op->inputs[count]) {
-        count++;
-    }
-    return count;
+// An input that is absent counts as a scalar.
+static const tap_shape *shape_of_input(const tap_term *op, size_t i) {
+    static const tap_shape scalar = {0};
+    const tap_term *input = op->inputs[i];
+    return input ? &input->shape : &scalar;
 }
 
 static int64_t size_from_end(const tap_shape *shape, int back) {
@@ -18,8 +17,8 @@ static int64_t size_from_end(const tap_shape *shape, int back) {
 
 static tap_shape broadcast_shape(const tap_term *op) {
     tap_shape shape = {0};
-    for (size_t i = 0; i < count_inputs(op); i++) {
-        const tap_shape *own = &op->inputs[i]->shape;
+    for (size_t i = 0; i < TAP_COUNT_OF(op->inputs); i++) {
+        const tap_shape *own = shape_of_input(op, i);
         shape = tap_shape_pad(&shape, own->rank);
         for (int back = 1; back <= shape.rank; back++) {
             int64_t *size = &shape.dims[shape.rank - back];
@@ -32,8 +31,8 @@ static tap_shape broadcast_shape(const tap_term *op) {
 // One bit for each input that is repeated along an axis.
 static unsigned repeated_inputs(const tap_term *op, int back) {
     unsigned bits = 0;
-    for (size_t i = 0; i < count_inputs(op); i++) {
-        bits |= size_from_end(&op->inputs[i]->shape, back) == 1 ? 1U << i : 0;
+    for (size_t i = 0; i < TAP_COUNT_OF(op->inputs); i++) {
+        bits |= size_from_end(shape_of_input(op, i), back) == 1 ? 1U << i : 0;
     }
     return bits;
 }
@@ -63,8 +62,8 @@ tap_term *tap_pointwise(tap_term op) {
     }
     tap_term merged = op;
     merged.shape = merged_shape(&op, &op.shape);
-    for (size_t i = 0; i < count_inputs(&op); i++) {
-        merged.inputs[i] = tap_viewed(op.inputs[i], merged_shape(&op, &op.inputs[i]->shape));
+    for (size_t i = 0; i < TAP_COUNT_OF(op.inputs) && op.inputs[i]; i++) {
+        merged.inputs[i] = tap_viewed(op.inputs[i], merged_shape(&op, shape_of_input(&op, i)));
     }
     return tap_viewed(tap_term_keep(&merged), op.shape);
 }

@@ -117,7 +117,15 @@ static tap_status lower_comparison(tap_qnn_builder *b, const tap_lowering *self)
 
 static tap_term *where(tap_term *condition) {
     tap_qnn_builder *b = condition->builder;
-    return tap_chosen(condition, tap_operand(b, 1), tap_operand(b, 2));
+    tap_term *if_true = tap_operand(b, 1);
+    tap_term *if_false = tap_operand(b, 2);
+    if (!tap_is_avoided(condition, TAP_KEEP_INFINITY)) {
+        return tap_chosen(condition, if_true, if_false);
+    }
+    if (tap_is_minus_infinity(b->node->inputs[2])) {
+        return tap_or_minus_infinity(condition, if_true);
+    }
+    return tap_or_minus_infinity(tap_unary("ElementWiseNot", condition), if_false);
 }
 
 // The upper bound comes last, so that it wins where the two cross.

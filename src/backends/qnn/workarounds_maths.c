@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/reduction/reduce.h"
+#include "passes/match.h"
 
 static bool is_of_floats(const tap_node *node) {
     return tap_dtype_is_float(tap_input(node, 0)->dtype);
@@ -50,6 +51,15 @@ static bool compares_with_infinity(const tap_node *node) {
                           op == &tap_op_less_or_equal || op == &tap_op_greater_or_equal;
     return compares && is_of_floats(node) &&
            (has_infinite_constant(node->inputs[0]) || has_infinite_constant(node->inputs[1]));
+}
+
+bool tap_is_minus_infinity(const tap_value *value) {
+    return tap_is_scalar(value, TAP_MAX_RANK) && tap_real_at(&value->tensor, 0) == -INFINITY;
+}
+
+static bool chooses_infinity(const tap_node *node) {
+    return node->op == &tap_op_where &&
+           (tap_is_minus_infinity(node->inputs[1]) || tap_is_minus_infinity(node->inputs[2]));
 }
 
 // The fault needs a constant divisor, but HTP's compiler may find one where our graph has none.
@@ -102,6 +112,8 @@ static const struct {
     [TAP_CLAMP_COMPARED] =
         {compares_with_infinity, false,
          "an infinite constant is held as a finite one, which no infinity equals"},
+    [TAP_KEEP_INFINITY] = {chooses_infinity, false,
+                           "a mask of minus infinity would leave the NPU as a finite number"},
     [TAP_TRUNCATE_QUOTIENT] =
         {divides_integers, false,
          "HTP rounds down when it divides integers by a constant power of two"},

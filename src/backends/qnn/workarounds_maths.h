@@ -17,6 +17,7 @@ typedef enum tap_maths_workaround {
     TAP_GUARD_LOG,
     TAP_GUARD_POWER,
     TAP_CLAMP_COMPARED,
+    TAP_KEEP_INFINITY,
     TAP_TRUNCATE_QUOTIENT,
     TAP_AVOID_WIDE_PRODUCT,
     TAP_AVOID_INTEGER_SUM,
@@ -24,6 +25,9 @@ typedef enum tap_maths_workaround {
     TAP_AVOID_LONG_CUM_SUM,
     TAP_MATHS_WORKAROUND_COUNT,
 } tap_maths_workaround;
+
+// Whether a value is a constant of one element, which is minus infinity.
+bool tap_is_minus_infinity(const tap_value *value);
 
 // For a lowering that can emit an equivalent: whether it should.
 bool tap_needs_maths_workaround(const tap_options *options, tap_maths_workaround which,
