@@ -54,19 +54,20 @@ static tap_status convert_input(propagation *p, tap_node *node, size_t index, ta
 }
 
 // The graph's output keeps its name and layout; the node now writes a helper.
-static tap_status convert_output(propagation *p, tap_node *node) {
-    tap_value *output = node->outputs[0];
+static tap_status convert_output(propagation *p, tap_node *node, size_t index) {
+    tap_value *output = node->outputs[index];
     tap_value *twin =
-        add_twin(p->graph, node, "output", 0, TAP_LAYOUT_CHANNELS_LAST, &output->tensor);
+        add_twin(p->graph, node, "output", index, TAP_LAYOUT_CHANNELS_LAST, &output->tensor);
     TAP_CHECK_ALLOC(twin);
-    node->outputs[0] = twin;
+    node->outputs[index] = twin;
     twin->producer = node;
     p->twins[output->id] = twin;
     return add_convert(p->graph, node, twin, output, node->next);
 }
 
 static bool shares_layout(const tap_node *node, tap_layout_rule rule, size_t input) {
-    return node->inputs[input] && tap_has_input(rule.inputs, input);
+    return node->inputs[input] &&
+           (rule.inputs == TAP_EVERY_INPUT || tap_has_input(rule.inputs, input));
 }
 
 static tap_layout choose_layout(const tap_node *node, tap_layout_rule rule) {
@@ -90,10 +91,12 @@ static tap_status visit(propagation *p, tap_node *node, tap_layout_rule rule) {
                 convert_input(p, node, i, shares_layout(node, rule, i) ? layout : TAP_LAYOUT_ONNX));
         }
     }
-    if (layout == TAP_LAYOUT_CHANNELS_LAST && node->outputs[0]->is_output) {
-        return convert_output(p, node);
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (layout == TAP_LAYOUT_CHANNELS_LAST && node->outputs[i]->is_output) {
+            TAP_TRY(convert_output(p, node, i));
+        }
+        tap_output(node, i)->storage.layout = layout;
     }
-    tap_output(node, 0)->storage.layout = layout;
     return NULL;
 }
 

@@ -6,8 +6,11 @@
 
 #include "ops/op.h"
 
+// For a rule's `inputs`: all of them, however many.
+#define TAP_EVERY_INPUT (~0U)
+
 typedef struct tap_layout_rule {
-    unsigned inputs;  // TAP_INPUT bits: those that share the output's layout; the rest are ONNX
+    unsigned inputs;  // TAP_INPUT bits: those that share the outputs' layout; the rest are ONNX
     bool is_required; // the node works only channels-last, rather than in either layout
 } tap_layout_rule;
 

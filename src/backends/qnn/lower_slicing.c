@@ -1,31 +1,21 @@
 // Ops that cut, join or pad.
 
+#include <math.h>
+
 #include "backends/qnn/lowering.h"
+#include "backends/qnn/moves.h"
+#include "ops/rules.h"
 #include "ops/shaping/movement.h"
 
-static tap_status add_slice(tap_qnn_builder *b, const tap_slice *slice, tap_value *y) {
-    const int rank = slice->shape.rank;
-    tap_qnn_op op = {
-        "StridedSlice", {b->node->inputs[0]}, y, {{"ranges", TAP_INT32, {2, {rank, 3}}}}};
-    double *range = op.params[0].values;
-    for (int axis = 0; axis < rank; axis++) {
-        const int64_t last =
-            slice->starts[axis] + (slice->shape.dims[axis] - 1) * slice->steps[axis];
-        *range++ = (double)slice->starts[axis];
-        *range++ = (double)(last + 1);
-        *range++ = (double)(slice->shape.dims[axis] > 1 ? slice->steps[axis] : 1);
-    }
-    return tap_qnn_add(b, &op);
-}
+enum { FILLER = 2 };
 
-static const char *refuses_slice(const tap_node *node) {
-    const tap_slice slice = tap_slice_of(node);
-    for (int axis = 0; axis < slice.shape.rank; axis++) {
-        if (slice.steps[axis] < 0) {
-            return "it steps backwards";
-        }
+static tap_status add_slice(tap_qnn_builder *b, const tap_slice *slice, tap_value *y) {
+    tap_chain chain = tap_chain_from(b, b->node->inputs[0]);
+    for (int axis = 0; axis < slice->shape.rank; axis++) {
+        TAP_TRY(tap_chain_slice(&chain, tap_stored_axis(&y->tensor, axis), slice->starts[axis],
+                                slice->steps[axis], slice->shape.dims[axis]));
     }
-    return slice.shape.rank ? NULL : "its input is a scalar";
+    return tap_chain_end(&chain, y);
 }
 
 static tap_status lower_slice(tap_qnn_builder *b, const tap_lowering *self) {
@@ -46,49 +36,110 @@ static tap_status lower_split(tap_qnn_builder *b, const tap_lowering *self) {
     return NULL;
 }
 
+static bool is_constant_zeros(const tap_value *value) {
+    bool is_zero = tap_is_constant(value);
+    for (size_t i = 0; is_zero && i < tap_tensor_count(&value->tensor); i++) {
+        is_zero = tap_real_at(&value->tensor, i) == 0;
+    }
+    return is_zero;
+}
+
+// Writes the zeros at each end of a Concat again.
+static tap_status refill_zeros(tap_chain *chain, int stored_axis) {
+    const tap_node *node = chain->builder->node;
+    int64_t begin = -1;
+    int64_t end = 0;
+    int64_t position = 0;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const int64_t size = tap_input(node, i)->shape.dims[tap_joint_axis(node)];
+        if (!is_constant_zeros(node->inputs[i])) {
+            begin = begin < 0 ? position : begin;
+            end = position + size;
+        }
+        position += size;
+    }
+    tap_value *zero = NULL;
+    TAP_TRY(tap_qnn_filled(chain->builder, "zero", chain->dtype, &(tap_shape){0}, 0, &zero));
+    return tap_chain_fill_outside(chain, stored_axis, begin, end, zero);
+}
+
 static tap_status lower_concat(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
-    const tap_qnn_op op = {self->type,
-                           .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, tap_joint_axis(node))}};
-    return tap_qnn_add_wide(b, &op, (tap_values){node->inputs, node->input_count},
-                            (tap_values){node->outputs, 1});
+    const tap_tensor *y = tap_output(node, 0);
+    const tap_shape stored = tap_shape_stored(&y->shape, y->storage.layout);
+    const int axis = tap_joint_axis(node);
+    const tap_axis_form form = tap_axis_form_of(&stored, tap_stored_axis(y, axis));
+    tap_value **parts = TAP_NEW(&b->scratch, tap_value *, node->input_count);
+    TAP_CHECK_ALLOC(parts);
+    size_t count = 0;
+    for (size_t i = 0; i < node->input_count; i++) {
+        tap_shape shape = form.shape;
+        shape.dims[form.axis] = tap_input(node, i)->shape.dims[axis];
+        if (shape.dims[form.axis]) {
+            parts[count] = node->inputs[i];
+            TAP_TRY(tap_chain_operand(b, shape, &parts[count++]));
+        }
+    }
+    const tap_qnn_op op = {self->type, .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, form.axis)}};
+    tap_chain chain = tap_chain_join(b, &op, (tap_values){parts, count}, form.shape);
+    if (tap_needs_workaround(&b->environment->options, TAP_REFILL_AFTER_CUT, node)) {
+        TAP_TRY(refill_zeros(&chain, form.axis));
+    }
+    return tap_chain_end(&chain, node->outputs[0]);
 }
 
 static const char *refuses_pad(const tap_node *node) {
     const tap_padding padding = tap_padding_of(node);
-    const tap_value *filler = tap_input_value(node, 2);
-    if (padding.mode != TAP_PAD_WITH_CONSTANT ||
-        (filler && (!tap_is_constant(filler) || tap_real_at(&filler->tensor, 0) != 0))) {
-        return "only padding with zeros is lowered";
+    return tap_shape_count(&padding.kept) ? NULL : "it keeps nothing of its input";
+}
+
+// Whether HTP's Pad can take the filler.
+static bool is_parameter(const tap_value *filler) {
+    return tap_is_constant(filler) && tap_dtype_is_float(filler->tensor.dtype) &&
+           fabs(tap_real_at(&filler->tensor, 0)) <= tap_dtype_highest(TAP_FLOAT16);
+}
+
+static tap_status pad_with_filler(tap_chain *chain, int axis, int64_t before, int64_t size) {
+    tap_qnn_builder *b = chain->builder;
+    tap_value *filler = tap_input_value(b->node, FILLER);
+    const int64_t end = before + chain->shape.dims[axis];
+    if (!filler) {
+        TAP_TRY(tap_qnn_filled(b, "zero", chain->dtype, &(tap_shape){0}, 0, &filler));
     }
-    if (!tap_shape_equal(&padding.kept, &tap_input(node, 0)->shape)) {
-        return "it has negative pads";
+    if (!is_parameter(filler)) {
+        TAP_TRY(tap_chain_extend(chain, axis, TAP_PAD_WITH_EDGE, before, size));
+        return tap_chain_fill_outside(chain, axis, before, end, filler);
     }
-    return padding.shape.rank ? NULL : "its input is a scalar";
+    TAP_TRY(tap_chain_pad(chain, axis, before, size - end, tap_real_at(&filler->tensor, 0)));
+    if (!tap_needs_workaround(&b->environment->options, TAP_REFILL_AFTER_CUT, b->node)) {
+        return NULL;
+    }
+    return tap_chain_fill_outside(chain, axis, before, end, filler);
 }
 
 static tap_status lower_pad(tap_qnn_builder *b, const tap_lowering *self) {
-    enum { CONSTANT_SCHEME = 0 };
-    const tap_padding padding = tap_padding_of(b->node);
-    tap_qnn_op op = {self->type,
-                     {b->node->inputs[0]},
-                     b->node->outputs[0],
-                     {{"pad_amount", TAP_UINT32, {2, {padding.shape.rank, 2}}},
-                      TAP_QNN_SCALAR("scheme", TAP_UINT32, CONSTANT_SCHEME),
-                      TAP_QNN_SCALAR("pad_constant_value", TAP_FLOAT32, 0)}};
-    double *amount = op.params[0].values;
-    for (int axis = 0; axis < padding.shape.rank; axis++) {
-        *amount++ = (double)padding.added[axis];
-        *amount++ =
-            (double)(padding.shape.dims[axis] - padding.kept.dims[axis] - padding.added[axis]);
+    (void)self;
+    const tap_padding p = tap_padding_of(b->node);
+    tap_chain chain = tap_chain_from(b, b->node->inputs[0]);
+    for (int axis = 0; axis < p.shape.rank; axis++) {
+        const int stored = tap_stored_axis(tap_output(b->node, 0), axis);
+        const int64_t size = p.shape.dims[axis];
+        TAP_TRY(tap_chain_slice(&chain, stored, p.cropped[axis], 1, p.kept.dims[axis]));
+        if (size == p.kept.dims[axis]) {
+            continue;
+        }
+        TAP_TRY(p.mode == TAP_PAD_WITH_CONSTANT
+                    ? pad_with_filler(&chain, stored, p.added[axis], size)
+                    : tap_chain_extend(&chain, stored, p.mode, p.added[axis], size));
     }
-    return tap_qnn_add(b, &op);
+    return tap_chain_end(&chain, b->node->outputs[0]);
 }
 
 const tap_lowering tap_slicing_lowerings[] = {
-    {&tap_op_slice, NULL, lower_slice, refuses_slice},
-    {&tap_op_split, NULL, lower_split, .gives_several = true},
-    {&tap_op_concat, "Concat", lower_concat},
-    {&tap_op_pad, "Pad", lower_pad, refuses_pad},
+    {&tap_op_slice, NULL, lower_slice, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
+    {&tap_op_split, NULL, lower_split, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT,
+     .gives_several = true},
+    {&tap_op_concat, "Concat", lower_concat, TAP_MOVES_ANYTHING, .layout = {TAP_EVERY_INPUT}},
+    {&tap_op_pad, NULL, lower_pad, refuses_pad, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
     {0},
 };

@@ -1,6 +1,8 @@
 #include "backends/qnn/workarounds.h"
 
+#include "ops/image/resize.h"
 #include "ops/layers/window.h"
+#include "ops/shaping/movement.h"
 
 // Whether the node is a Conv or pool with some axis of its window for which `holds` does.
 static bool any_window_axis(const tap_node *node,
@@ -14,8 +16,8 @@ static bool any_window_axis(const tap_node *node,
 }
 
 static bool is_padded_widely(const tap_node *node, const tap_window_axis *axis) {
-    (void)node;
-    return tap_max(axis->pad_before, axis->pad_after) >= tap_window_span(axis);
+    return node->op == &tap_op_conv &&
+           tap_max(axis->pad_before, axis->pad_after) >= tap_window_span(axis);
 }
 
 static bool has_wide_padding(const tap_node *node) {
@@ -42,19 +44,32 @@ static bool is_padded_average(const tap_node *node) {
     return any_window_axis(node, averages_padding);
 }
 
+static bool is_cut(const tap_node *node) {
+    if (node->op == &tap_op_pad) {
+        const tap_padding padding = tap_padding_of(node);
+        return !tap_shape_equal(&padding.kept, &tap_input(node, 0)->shape);
+    }
+    return node->op == &tap_op_slice || node->op == &tap_op_split;
+}
+
+static bool only_rearranges(const tap_node *node) {
+    return (node->op->flags & TAP_OP_VIEW) || node->op == &tap_op_transpose ||
+           node->op == &tap_op_convert;
+}
+
 // Ops that only rearrange may lie between, in case HTP's compiler sees through them.
 static bool comes_from_cut(const tap_value *value) {
     const tap_node *source = value->producer;
-    while (source && ((source->op->flags & TAP_OP_VIEW) || source->op == &tap_op_transpose)) {
+    while (source && only_rearranges(source)) {
         source = source->inputs[0]->producer;
     }
-    return source && (source->op == &tap_op_slice || source->op == &tap_op_split);
+    return source && is_cut(source);
 }
 
 // A Concat with constant zeros goes wrong in the same way as a Pad.
 static bool is_pad_after_cut(const tap_node *node) {
     if (node->op != &tap_op_concat) {
-        return node->op == &tap_op_pad && comes_from_cut(node->inputs[0]);
+        return node->op == &tap_op_pad && (is_cut(node) || comes_from_cut(node->inputs[0]));
     }
     bool has_constant = false;
     bool has_cut = false;
@@ -69,6 +84,33 @@ static bool has_variable_indices(const tap_node *node) {
     return node->op == &tap_op_gather && !tap_is_constant(node->inputs[1]);
 }
 
+static bool has_variable_element_indices(const tap_node *node) {
+    return node->op == &tap_op_gather_elements && !tap_is_constant(node->inputs[1]);
+}
+
+static bool repeats_each_position(const tap_resize_params *params, const tap_resize_axis *axis) {
+    bool repeats = axis->output % axis->input == 0;
+    for (int64_t i = 0; repeats && i < axis->output; i++) {
+        repeats = tap_resize_nearest(params, axis, i) == i / (axis->output / axis->input);
+    }
+    return repeats;
+}
+
+static bool is_uneven_nearest(const tap_node *node) {
+    const tap_resize_params *params = node->params;
+    if (node->op != &tap_op_resize || params->mode != TAP_FILTER_NEAREST) {
+        return false;
+    }
+    tap_resize_axis axes[TAP_MAX_RANK];
+    tap_status_free(tap_resize_measure(node, axes)); // it passed when the node was inferred
+    for (int axis = 0; axis < tap_input(node, 0)->shape.rank; axis++) {
+        if (!repeats_each_position(params, &axes[axis])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static const struct {
     bool (*applies)(const tap_node *node);
     bool falls_back; // otherwise the node's lowering emits an equivalent
@@ -76,14 +118,17 @@ static const struct {
 } workarounds[TAP_WORKAROUND_COUNT] = {
     [TAP_AVOID_WIDE_PADDING] = {has_wide_padding, true,
                                 "HTP is wrong or crashes with padding as wide as the window"},
-    [TAP_AVOID_UNEVEN_POOL] =
-        {is_uneven_pool, true,
-         "HTP can get a pool wrong if ceil mode or padding puts it off centre"},
-    [TAP_AVOID_PADDED_AVERAGE] = {is_padded_average, true, "HTP can get a padded average wrong"},
-    [TAP_AVOID_PAD_AFTER_CUT] =
-        {is_pad_after_cut, true,
+    [TAP_PAD_UNEVEN_POOL] = {is_uneven_pool, false,
+                             "HTP can get a pool wrong if ceil mode or padding puts it off centre"},
+    [TAP_PAD_AVERAGE] = {is_padded_average, false, "HTP can get a padded average wrong"},
+    [TAP_REFILL_AFTER_CUT] =
+        {is_pad_after_cut, false,
          "after a slice, HTP can pad with what was cut off rather than with zeros"},
     [TAP_WRAP_INDICES] = {has_variable_indices, false, "HTP fails on a negative index"},
+    [TAP_LOOK_UP_INDICES] = {has_variable_element_indices, false,
+                             "HTP gives 0 for an index that is negative or too large"},
+    [TAP_GATHER_NEAREST] = {is_uneven_nearest, false,
+                            "HTP rounds to the nearest pixel in its own way"},
 };
 
 bool tap_needs_workaround(const tap_options *options, tap_workaround which, const tap_node *node) {

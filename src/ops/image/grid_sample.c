@@ -3,14 +3,6 @@
 
 #include "ops/image/image.h"
 
-enum { PAD_ZEROS, PAD_BORDER, PAD_REFLECTION };
-
-typedef struct grid_sample_params {
-    int mode;
-    int padding_mode;
-    int64_t align_corners;
-} grid_sample_params;
-
 // The pixels along one axis that a point weighs. Those in zero padding are left out.
 typedef struct neighbours {
     size_t offsets[4]; // in elements
@@ -38,7 +30,7 @@ static tap_status infer(const tap_node *node) {
 
 // Turns a coordinate that runs from -1 to 1 into pixels, in the precision of the grid, since that
 // decides which pixel is nearest.
-static double locate(const grid_sample_params *params, double coordinate, int64_t size,
+static double locate(const tap_grid_sample_params *params, double coordinate, int64_t size,
                      bool is_double) {
     double at = 0;
     if (is_double) {
@@ -55,14 +47,14 @@ static double locate(const grid_sample_params *params, double coordinate, int64_
 }
 
 // The pixel that stands in for one that may be in the padding, or -1 for a zero.
-static int64_t stand_in(const grid_sample_params *params, int64_t index, int64_t size) {
+static int64_t stand_in(const tap_grid_sample_params *params, int64_t index, int64_t size) {
     if (index >= 0 && index < size) {
         return index;
     }
-    if (params->padding_mode == PAD_ZEROS) {
+    if (params->padding_mode == TAP_SAMPLE_ZEROS) {
         return -1;
     }
-    if (params->padding_mode == PAD_BORDER || size == 1) {
+    if (params->padding_mode == TAP_SAMPLE_BORDER || size == 1) {
         return tap_clamp(index, 0, size - 1);
     }
     // The mirror lies on the last pixel's centre if corners are aligned, and else on its edge.
@@ -71,7 +63,7 @@ static int64_t stand_in(const grid_sample_params *params, int64_t index, int64_t
     return phase < size ? phase : period - phase - !params->align_corners;
 }
 
-static neighbours find_neighbours(const grid_sample_params *params, double at, int64_t size,
+static neighbours find_neighbours(const tap_grid_sample_params *params, double at, int64_t size,
                                   size_t stride) {
     const bool is_nearest = params->mode == TAP_FILTER_NEAREST;
     const int radius = tap_filter_radius(params->mode);
@@ -135,9 +127,9 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 static const char *const paddings[] = {"zeros", "border", "reflection", NULL};
 
 static const tap_field fields[] = {
-    TAP_CHOICE_FIELD(grid_sample_params, mode, tap_filter_names),
-    TAP_CHOICE_FIELD(grid_sample_params, padding_mode, paddings),
-    TAP_FIELD(grid_sample_params, align_corners),
+    TAP_CHOICE_FIELD(tap_grid_sample_params, mode, tap_filter_names),
+    TAP_CHOICE_FIELD(tap_grid_sample_params, padding_mode, paddings),
+    TAP_FIELD(tap_grid_sample_params, align_corners),
     {0},
 };
 
@@ -145,7 +137,7 @@ const tap_op tap_op_grid_sample = {
     .name = "GridSample",
     .inputs = {2, 2},
     .fields = fields,
-    TAP_PARAMS(grid_sample_params, .mode = TAP_FILTER_LINEAR),
+    TAP_PARAMS(tap_grid_sample_params, .mode = TAP_FILTER_LINEAR),
     .infer = infer,
     .evaluate = evaluate,
 };

@@ -13,6 +13,14 @@ typedef enum tap_filter {
 
 extern const char *const tap_filter_names[];
 
+enum { TAP_SAMPLE_ZEROS, TAP_SAMPLE_BORDER, TAP_SAMPLE_REFLECTION };
+
+typedef struct tap_grid_sample_params {
+    int mode;         // a tap_filter
+    int padding_mode; // what lies outside the image
+    int64_t align_corners;
+} tap_grid_sample_params;
+
 // The distance from which a linear or cubic filter gives no weight.
 static inline int tap_filter_radius(int filter) {
     return filter == TAP_FILTER_CUBIC ? 2 : 1;

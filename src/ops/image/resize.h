@@ -66,6 +66,12 @@ bool tap_resize_source(const tap_resize_params *params, const tap_resize_axis *a
 int64_t tap_resize_nearest(const tap_resize_params *params, const tap_resize_axis *axis,
                            int64_t position);
 
+// For the linear and cubic modes: the weight of each input position in each output position, as a
+// matrix [output, input] in the arena. The row of a position outside a crop is zero.
+TAP_MUST_USE tap_status tap_resize_matrix(const tap_resize_params *params,
+                                          const tap_resize_axis *axis, tap_arena *arena,
+                                          double **matrix);
+
 // Evaluates the linear and cubic modes.
 TAP_MUST_USE tap_status tap_resize_interpolate(const tap_node *node, const tap_resize_axis *axes,
                                                tap_arena *scratch);

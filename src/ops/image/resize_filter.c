@@ -65,6 +65,22 @@ static tap_status prepare_pass(const tap_resize_params *params, const tap_resize
     return NULL;
 }
 
+tap_status tap_resize_matrix(const tap_resize_params *params, const tap_resize_axis *axis,
+                             tap_arena *arena, double **matrix) {
+    pass p = {0};
+    TAP_TRY(prepare_pass(params, axis, arena, &p));
+    *matrix = TAP_NEW(arena, double, p.output *(size_t)axis->input);
+    TAP_CHECK_ALLOC(*matrix);
+    for (size_t position = 0; position < p.output; position++) {
+        const footprint *f = &p.footprints[position];
+        double *row = *matrix + position * (size_t)axis->input;
+        for (size_t k = 0; k < f->count; k++) {
+            row[f->first + k] = f->weights[k];
+        }
+    }
+    return NULL;
+}
+
 // Axes that shrink go first, so no plane on the way is larger than both the first and the last.
 // Later axes go before earlier ones, whose passes are quicker because they work on whole rows.
 static tap_status prepare(const tap_node *node, const tap_resize_axis *axes, int first,

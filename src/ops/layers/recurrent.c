@@ -10,7 +10,6 @@
 
 enum { X, WEIGHTS, RECURRENCE, BIAS, LENGTHS, INITIAL_STATE, INITIAL_MEMORY, PEEPHOLES };
 enum { Y, FINAL_STATE, FINAL_MEMORY };
-enum { FORWARD, REVERSE, BIDIRECTIONAL };
 enum { MOST_ACTIVATIONS = 3 };
 
 // One direction's weights, and the state of one sequence.
@@ -112,7 +111,7 @@ static tap_status describe(const tap_node *node, layer *l) {
     *l = (layer){
         .steps = dims[params->layout ? 1 : 0],
         .batch = dims[params->layout ? 0 : 1],
-        .directions = params->direction == BIDIRECTIONAL ? 2 : 1,
+        .directions = params->direction == TAP_BIDIRECTIONAL ? 2 : 1,
         .features = dims[2],
         .size = tap_input(node, RECURRENCE)->shape.dims[2],
     };
@@ -190,7 +189,7 @@ static void run_sequence(const tap_node *node, const layer *l, const operands *o
         .memory = o->memories + slot * l->size,
     };
     for (int64_t step = 0; step < length; step++) {
-        const int64_t t = direction || params->direction == REVERSE ? length - 1 - step : step;
+        const int64_t t = direction || params->direction == TAP_REVERSE ? length - 1 - step : step;
         const int64_t token = params->layout ? b * l->steps + t : t * l->batch + b;
         for (int64_t row = 0; row < rows; row++) {
             c.sums[row] = bias[row] + tap_dot(weights + row * l->features,

@@ -7,6 +7,8 @@
 
 #include "ops/op.h"
 
+enum { TAP_FORWARD, TAP_REVERSE, TAP_BIDIRECTIONAL };
+
 typedef struct tap_recurrent_params {
     tap_strings activations;
     tap_floats activation_alpha;

@@ -9,7 +9,7 @@ typedef struct joint_params {
 
 int tap_joint_axis(const tap_node *node) {
     const joint_params *params = node->params;
-    return (int)(params->axis < 0 ? params->axis + tap_input(node, 0)->shape.rank : params->axis);
+    return tap_input_axis(node, params->axis);
 }
 
 // Copies between `whole` and the `parts` that lie side by side along the node's axis.

@@ -2,21 +2,15 @@
 // [N, C * size * size, H, W] and a "wide" one of shape [N, C, H * size, W * size].
 
 #include "ops/rules.h"
-
-enum { DEPTH_FIRST, CHANNEL_FIRST };
+#include "ops/shaping/movement.h"
 
 // The square of a larger block is past the limit of a dimension.
 enum { LARGEST_BLOCK = 1 << 18 };
 
 static const char *const modes[] = {"DCR", "CRD", NULL};
 
-typedef struct block_params {
-    int64_t blocksize;
-    int mode;
-} block_params;
-
 static tap_status infer(const tap_node *node) {
-    const block_params *params = node->params;
+    const tap_block_params *params = node->params;
     const int64_t size = params->blocksize;
     TAP_TRY(tap_require_rank(node, 0, 4, 4));
     TAP_REQUIRE(size > 0 && size <= LARGEST_BLOCK, "attribute 'blocksize' must be from 1 to %d",
@@ -44,7 +38,7 @@ static tap_status infer(const tap_node *node) {
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    const block_params *params = node->params;
+    const tap_block_params *params = node->params;
     const bool widens = node->op == &tap_op_depth_to_space;
     const tap_tensor *deep = widens ? tap_input(node, 0) : tap_output(node, 0);
     const tap_tensor *wide = widens ? tap_output(node, 0) : tap_input(node, 0);
@@ -59,8 +53,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const int64_t wide_plane = plane * size * size;
     const int64_t wide_row = width * size;
     const int64_t sample = channels * wide_plane;
-    const int64_t per_channel = params->mode == DEPTH_FIRST ? plane : wide_plane;
-    const int64_t per_column = params->mode == DEPTH_FIRST ? channels * plane : plane;
+    const int64_t per_channel = params->mode == TAP_DEPTH_FIRST ? plane : wide_plane;
+    const int64_t per_column = params->mode == TAP_DEPTH_FIRST ? channels * plane : plane;
     const tap_view deep_view = {
         .dtype = deep->dtype,
         .data = deep->data,
@@ -76,13 +70,13 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 static const tap_field fields[] = {
-    TAP_REQUIRED_FIELD(block_params, blocksize),
-    TAP_CHOICE_FIELD(block_params, mode, modes),
+    TAP_REQUIRED_FIELD(tap_block_params, blocksize),
+    TAP_CHOICE_FIELD(tap_block_params, mode, modes),
     {0},
 };
 
 #define BLOCK_MOVE                                                                                 \
-    .inputs = {1, 1}, .fields = fields, TAP_PARAMS(block_params, 0), .infer = infer,               \
+    .inputs = {1, 1}, .fields = fields, TAP_PARAMS(tap_block_params, 0), .infer = infer,           \
     .evaluate = evaluate
 
 const tap_op tap_op_depth_to_space = {.name = "DepthToSpace", BLOCK_MOVE};

@@ -10,10 +10,6 @@ static int64_t limit_diagonal(int64_t k) {
     return tap_clamp(k, -TAP_MAX_ELEMENTS, TAP_MAX_ELEMENTS);
 }
 
-typedef struct trilu_params {
-    int64_t upper;
-} trilu_params;
-
 static tap_status infer_trilu(const tap_node *node) {
     TAP_TRY(tap_require_rank(node, 0, 2, TAP_MAX_RANK));
     TAP_TRY(tap_require_count(node, K, 1));
@@ -22,7 +18,7 @@ static tap_status infer_trilu(const tap_node *node) {
 
 static tap_status evaluate_trilu(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    const trilu_params *params = node->params;
+    const tap_trilu_params *params = node->params;
     const tap_tensor *y = tap_output(node, 0);
     const tap_tensor *given = tap_optional_input(node, K);
     const int64_t k = given ? limit_diagonal(tap_int_at(given, 0)) : 0;
@@ -45,8 +41,8 @@ const tap_op tap_op_trilu = {
     .name = "Trilu",
     .inputs = {1, 2},
     .flags = TAP_OP_CHEAP,
-    .fields = (const tap_field[]){TAP_FIELD(trilu_params, upper), {0}},
-    TAP_PARAMS(trilu_params, .upper = 1),
+    .fields = (const tap_field[]){TAP_FIELD(tap_trilu_params, upper), {0}},
+    TAP_PARAMS(tap_trilu_params, .upper = 1),
     .infer = infer_trilu,
     .evaluate = evaluate_trilu,
 };

@@ -3,11 +3,6 @@
 #include "ops/shaping/movement.h"
 #include "ops/shaping/places.h"
 
-typedef struct gather_params {
-    int64_t axis;
-    int64_t batch_dims;
-} gather_params;
-
 tap_status tap_index_resolve(int64_t *index, int64_t size) {
     TAP_REQUIRE(*index >= -size && *index < size,
                 "index %lld is out of range for an axis of size %lld", (long long)*index,
@@ -17,8 +12,8 @@ tap_status tap_index_resolve(int64_t *index, int64_t size) {
 }
 
 int tap_gather_axis(const tap_node *node) {
-    const gather_params *params = node->params;
-    return (int)(params->axis < 0 ? params->axis + tap_input(node, 0)->shape.rank : params->axis);
+    const tap_index_params *params = node->params;
+    return tap_input_axis(node, params->axis);
 }
 
 void tap_take(const tap_tensor *x, int axis, const int64_t *indices, size_t count,
@@ -34,7 +29,7 @@ void tap_take(const tap_tensor *x, int axis, const int64_t *indices, size_t coun
 }
 
 static tap_status infer(const tap_node *node) {
-    const gather_params *params = node->params;
+    const tap_index_params *params = node->params;
     const tap_tensor *data = tap_input(node, 0);
     const tap_shape *indices = &tap_input(node, 1)->shape;
     int axis = 0;
@@ -69,8 +64,8 @@ const tap_op tap_op_gather = {
     .name = "Gather",
     .inputs = {2, 2},
     .flags = TAP_OP_SHRINKS,
-    .fields = (const tap_field[]){TAP_FIELD(gather_params, axis), {0}},
-    TAP_PARAMS(gather_params, 0),
+    .fields = (const tap_field[]){TAP_FIELD(tap_index_params, axis), {0}},
+    TAP_PARAMS(tap_index_params, 0),
     .infer = infer,
     .evaluate = evaluate,
 };
@@ -83,14 +78,14 @@ static void collect(const tap_node *node, tap_places places) {
 }
 
 static tap_status infer_elements(const tap_node *node) {
-    const gather_params *params = node->params;
+    const tap_index_params *params = node->params;
     TAP_TRY(tap_check_element_indices(node, params->axis));
     tap_declare(node, 0, tap_input(node, 0)->dtype, &tap_input(node, 1)->shape);
     return NULL;
 }
 
 static tap_status evaluate_elements(const tap_node *node, tap_arena *scratch) {
-    const gather_params *params = node->params;
+    const tap_index_params *params = node->params;
     tap_places places;
     TAP_TRY(tap_element_places(node, params->axis, scratch, &places));
     collect(node, places);
@@ -101,14 +96,14 @@ const tap_op tap_op_gather_elements = {
     .name = "GatherElements",
     .inputs = {2, 2},
     .flags = TAP_OP_SHRINKS,
-    .fields = (const tap_field[]){TAP_FIELD(gather_params, axis), {0}},
-    TAP_PARAMS(gather_params, 0),
+    .fields = (const tap_field[]){TAP_FIELD(tap_index_params, axis), {0}},
+    TAP_PARAMS(tap_index_params, 0),
     .infer = infer_elements,
     .evaluate = evaluate_elements,
 };
 
 static tap_status infer_nd(const tap_node *node) {
-    const gather_params *params = node->params;
+    const tap_index_params *params = node->params;
     tap_shape picked;
     TAP_TRY(tap_check_tuple_indices(node, params->batch_dims, &picked));
     tap_declare(node, 0, tap_input(node, 0)->dtype, &picked);
@@ -116,7 +111,7 @@ static tap_status infer_nd(const tap_node *node) {
 }
 
 static tap_status evaluate_nd(const tap_node *node, tap_arena *scratch) {
-    const gather_params *params = node->params;
+    const tap_index_params *params = node->params;
     tap_places places;
     TAP_TRY(tap_tuple_places(node, params->batch_dims, scratch, &places));
     collect(node, places);
@@ -127,8 +122,8 @@ const tap_op tap_op_gather_nd = {
     .name = "GatherND",
     .inputs = {2, 2},
     .flags = TAP_OP_SHRINKS,
-    .fields = (const tap_field[]){TAP_FIELD(gather_params, batch_dims), {0}},
-    TAP_PARAMS(gather_params, 0),
+    .fields = (const tap_field[]){TAP_FIELD(tap_index_params, batch_dims), {0}},
+    TAP_PARAMS(tap_index_params, 0),
     .infer = infer_nd,
     .evaluate = evaluate_nd,
 };

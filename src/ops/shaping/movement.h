@@ -5,6 +5,11 @@
 
 #include "ops/op.h"
 
+// An axis of the node's first input, which may count from the end, counted from the start.
+static inline int tap_input_axis(const tap_node *node, int64_t axis) {
+    return (int)(axis < 0 ? axis + tap_input(node, 0)->shape.rank : axis);
+}
+
 // For each axis of a Transpose's output, the axis of its input.
 void tap_transpose_order(const tap_node *node, int order[TAP_MAX_RANK]);
 // The input of a Transpose, indexed by the axes of its output.
@@ -40,8 +45,25 @@ typedef struct tap_padding {
 } tap_padding;
 
 tap_padding tap_padding_of(const tap_node *node);
+// The position in an axis of `size` whose elements a mode that repeats shows at `position`.
+int64_t tap_padding_source(int mode, int64_t position, int64_t size);
 
-// The axis of a Gather, counted from the start.
+// Of DepthToSpace and SpaceToDepth.
+enum { TAP_DEPTH_FIRST, TAP_CHANNEL_FIRST };
+
+typedef struct tap_block_params {
+    int64_t blocksize;
+    int mode;
+} tap_block_params;
+
+typedef struct tap_trilu_params {
+    int64_t upper;
+} tap_trilu_params;
+
+// The axis of a OneHot's output that its indices select along.
+int tap_one_hot_axis(const tap_node *node);
+
+// The axis of a Gather, GatherElements or ScatterElements, counted from the start.
 int tap_gather_axis(const tap_node *node);
 // Turns an index that may count from the end into one that counts from the start.
 TAP_MUST_USE tap_status tap_index_resolve(int64_t *index, int64_t size);

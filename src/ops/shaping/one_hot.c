@@ -7,6 +7,12 @@ typedef struct one_hot_params {
     int64_t axis;
 } one_hot_params;
 
+int tap_one_hot_axis(const tap_node *node) {
+    const one_hot_params *params = node->params;
+    // The output has one more axis than the indices.
+    return tap_input_axis(node, params->axis) + (params->axis < 0);
+}
+
 static tap_status infer(const tap_node *node) {
     const one_hot_params *params = node->params;
     const tap_shape *indices = &tap_input(node, INDICES)->shape;
@@ -28,10 +34,8 @@ static tap_status infer(const tap_node *node) {
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const one_hot_params *params = node->params;
     const tap_tensor *y = tap_output(node, 0);
-    int axis = 0;
-    TAP_TRY(tap_axis_resolve(params->axis, y->shape.rank, &axis));
+    const int axis = tap_one_hot_axis(node);
     const int64_t depth = y->shape.dims[axis];
     const int64_t lowest = tap_input(node, INDICES)->dtype == TAP_UINT64 ? 0 : -depth;
     const tap_lanes lanes = tap_lanes_of(&y->shape, axis, axis + 1);

@@ -63,8 +63,7 @@ static int64_t modulo(int64_t position, int64_t period) {
     return (position % period + period) % period;
 }
 
-// The position in an axis of `size` whose elements appear at a `position` outside it.
-static int64_t source_of(int mode, int64_t position, int64_t size) {
+int64_t tap_padding_source(int mode, int64_t position, int64_t size) {
     if (mode == TAP_PAD_BY_WRAPPING) {
         return modulo(position, size);
     }
@@ -85,7 +84,8 @@ static void fill_borders(const tap_padding *p, tap_view filled) {
         slab.dims[axis] = 1;
         for (int64_t at = first; at < first + p->shape.dims[axis]; at++) {
             if (at < 0 || at >= size) {
-                tap_copy_view(&slab, tap_view_advance(filled, axis, source_of(p->mode, at, size)),
+                tap_copy_view(&slab,
+                              tap_view_advance(filled, axis, tap_padding_source(p->mode, at, size)),
                               tap_view_advance(filled, axis, at));
             }
         }

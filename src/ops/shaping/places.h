@@ -6,6 +6,22 @@
 
 #include "ops/rules.h"
 
+typedef enum tap_scatter_reduction {
+    TAP_SCATTER_REPLACE,
+    TAP_SCATTER_ADD,
+    TAP_SCATTER_MUL,
+    TAP_SCATTER_MAX,
+    TAP_SCATTER_MIN,
+    TAP_SCATTER_MEAN,
+} tap_scatter_reduction;
+
+// Each op reads the members that it has attributes for.
+typedef struct tap_index_params {
+    int64_t axis;
+    int64_t batch_dims;
+    int reduction; // a tap_scatter_reduction
+} tap_index_params;
+
 // Runs of consecutive elements of the data, all in bounds, in the order of the indices.
 typedef struct tap_places {
     const int64_t *offsets;

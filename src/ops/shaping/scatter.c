@@ -4,18 +4,13 @@
 #include "ops/shaping/places.h"
 
 enum { DATA, INDICES, UPDATES };
-enum { REPLACE, ADD, MUL, MAX, MIN, MEAN };
 
 static const char *const reductions[] = {"none", "add", "mul", "max", "min", "mean", NULL};
 static const tap_op *const folds[] = {
-    [ADD] = &tap_op_add, [MUL] = &tap_op_mul,  [MAX] = &tap_op_max,
-    [MIN] = &tap_op_min, [MEAN] = &tap_op_add,
+    [TAP_SCATTER_ADD] = &tap_op_add,  [TAP_SCATTER_MUL] = &tap_op_mul,
+    [TAP_SCATTER_MAX] = &tap_op_max,  [TAP_SCATTER_MIN] = &tap_op_min,
+    [TAP_SCATTER_MEAN] = &tap_op_add,
 };
-
-typedef struct scatter_params {
-    int64_t axis;
-    int reduction;
-} scatter_params;
 
 // The element of the output that element `update` of the updates goes to.
 static size_t target_of(tap_places places, size_t update) {
@@ -39,7 +34,7 @@ static uint64_t *count_terms(const tap_node *node, tap_places places, tap_arena 
 }
 
 static tap_status reduce_reals(const tap_node *node, tap_places places, tap_arena *scratch) {
-    const scatter_params *params = node->params;
+    const tap_index_params *params = node->params;
     const tap_binary_math *math = folds[params->reduction]->detail;
     double *values = tap_tensor_reals(tap_input(node, DATA), scratch);
     const double *updates = tap_tensor_reals(tap_input(node, UPDATES), scratch);
@@ -48,7 +43,7 @@ static tap_status reduce_reals(const tap_node *node, tap_places places, tap_aren
         double *value = &values[target_of(places, i)];
         *value = math->real(*value, updates[i]);
     }
-    if (params->reduction == MEAN) {
+    if (params->reduction == TAP_SCATTER_MEAN) {
         const uint64_t *terms = count_terms(node, places, scratch);
         TAP_CHECK_ALLOC(terms);
         for (size_t i = 0, count = tap_tensor_count(tap_output(node, 0)); i < count; i++) {
@@ -60,7 +55,7 @@ static tap_status reduce_reals(const tap_node *node, tap_places places, tap_aren
 }
 
 static tap_status reduce_integers(const tap_node *node, tap_places places, tap_arena *scratch) {
-    const scatter_params *params = node->params;
+    const tap_index_params *params = node->params;
     const tap_integer_function fold =
         tap_binary_integer(folds[params->reduction]->detail, tap_input(node, DATA)->dtype);
     int64_t *values = tap_tensor_ints(tap_input(node, DATA), scratch);
@@ -118,45 +113,45 @@ static tap_status replace(const tap_node *node, tap_places places, tap_arena *sc
 }
 
 static tap_status scatter(const tap_node *node, tap_places places, tap_arena *scratch) {
-    const scatter_params *params = node->params;
-    if (params->reduction == REPLACE) {
+    const tap_index_params *params = node->params;
+    if (params->reduction == TAP_SCATTER_REPLACE) {
         return replace(node, places, scratch);
     }
     if (tap_dtype_is_float(tap_input(node, DATA)->dtype)) {
         return reduce_reals(node, places, scratch);
     }
-    return params->reduction == MEAN ? average_integers(node, places, scratch)
-                                     : reduce_integers(node, places, scratch);
+    return params->reduction == TAP_SCATTER_MEAN ? average_integers(node, places, scratch)
+                                                 : reduce_integers(node, places, scratch);
 }
 
 static tap_status infer_with(const tap_node *node, const tap_shape *picked) {
-    const scatter_params *params = node->params;
+    const tap_index_params *params = node->params;
     const tap_shape *updates = &tap_input(node, UPDATES)->shape;
     TAP_TRY(tap_require_same_type(node, UPDATES, DATA));
     TAP_REQUIRE(tap_shape_equal(updates, picked), "'%s' has shape %s but its indices call for %s",
                 node->inputs[UPDATES]->name, tap_shape_text(updates).chars,
                 tap_shape_text(picked).chars);
-    TAP_REQUIRE(params->reduction != MEAN || tap_input(node, DATA)->dtype != TAP_BOOL,
+    TAP_REQUIRE(params->reduction != TAP_SCATTER_MEAN || tap_input(node, DATA)->dtype != TAP_BOOL,
                 "'%s' is bool, which has no mean; cast it", node->inputs[DATA]->name);
     return tap_infer_same(node);
 }
 
 static tap_status infer_elements(const tap_node *node) {
-    const scatter_params *params = node->params;
+    const tap_index_params *params = node->params;
     TAP_TRY(tap_check_element_indices(node, params->axis));
     return infer_with(node, &tap_input(node, INDICES)->shape);
 }
 
 static tap_status evaluate_elements(const tap_node *node, tap_arena *scratch) {
-    const scatter_params *params = node->params;
+    const tap_index_params *params = node->params;
     tap_places places;
     TAP_TRY(tap_element_places(node, params->axis, scratch, &places));
     return scatter(node, places, scratch);
 }
 
 static const tap_field elements_fields[] = {
-    TAP_FIELD(scatter_params, axis),
-    TAP_CHOICE_FIELD(scatter_params, reduction, reductions),
+    TAP_FIELD(tap_index_params, axis),
+    TAP_CHOICE_FIELD(tap_index_params, reduction, reductions),
     {0},
 };
 
@@ -165,7 +160,7 @@ const tap_op tap_op_scatter_elements = {
     .inputs = {3, 3},
     .flags = TAP_OP_CHEAP,
     .fields = elements_fields,
-    TAP_PARAMS(scatter_params, 0),
+    TAP_PARAMS(tap_index_params, 0),
     .infer = infer_elements,
     .evaluate = evaluate_elements,
 };
@@ -186,8 +181,8 @@ const tap_op tap_op_scatter_nd = {
     .name = "ScatterND",
     .inputs = {3, 3},
     .flags = TAP_OP_CHEAP,
-    .fields = (const tap_field[]){TAP_CHOICE_FIELD(scatter_params, reduction, reductions), {0}},
-    TAP_PARAMS(scatter_params, 0),
+    .fields = (const tap_field[]){TAP_CHOICE_FIELD(tap_index_params, reduction, reductions), {0}},
+    TAP_PARAMS(tap_index_params, 0),
     .infer = infer_nd,
     .evaluate = evaluate_nd,
 };
