@@ -107,6 +107,13 @@ def gather(chance):
     return moving_case(chance, nodes, data(chance, shape), either={"i": indices})
 
 
+def gather_rows(chance):
+    shape = [chance.choice([1, 3]), chance.choice([2, 7, 300]), chance.choice([1, 2, 4, 8, 16, 24])]
+    indices = indices_into(chance, shape[1], chance.choice([32, 70, 300]))
+    nodes = "y = Gather <axis = 1> (x, i)"
+    return moving_case(chance, nodes, data(chance, shape), either={"i": indices})
+
+
 def gather_elements(chance):
     shape = any_shape(chance)
     axis = chance.randrange(-len(shape), len(shape))
@@ -197,12 +204,11 @@ def resize(chance):
 
 
 def grid_sample(chance):
-    rank, batch = 2, chance.randint(1, 2)
-    x = normal(batch, chance.choice([1, 3, 33]), *(chance.randint(2, 7) for _ in range(rank)))
-    points = [batch, *(chance.randint(1, 5) for _ in range(rank)), rank]
+    batch = chance.randint(1, 2)
+    x = normal(batch, chance.choice([1, 3, 33]), chance.randint(2, 7), chance.randint(2, 7))
+    points = [batch, chance.randint(1, 5), chance.randint(1, 5), 2]
     grid = f32(generator(chance).integers(-96, 96, points) / 64)
-    attributes = f'mode = "{chance.choice(["linear", "nearest"])}"'
-    attributes += f', padding_mode = "{chance.choice(["zeros", "border", "reflection"])}"'
+    attributes = f'padding_mode = "{chance.choice(["zeros", "border", "reflection"])}"'
     nodes = f"y = GridSample <{attributes}, align_corners = {chance.randint(0, 1)}> (x, grid)"
     return peer_case(nodes, {"x": x, "grid": grid}, opset=20)
 
@@ -231,6 +237,39 @@ def recurrent(chance):
     return peer_case(nodes, inputs, outputs, **constants)
 
 
+def quantised(chance):
+    """A case of floats between QuantizeLinear and DequantizeLinear, whose zero point is not 0."""
+    use = chance.choice(
+        [
+            "Pad(d, pads)",
+            "Pad(d, pads, filler)",
+            'Pad <mode = "reflect"> (d, pads)',
+            "Slice(d, starts, ends, axes)",
+            "Concat <axis = 1> (d, d)",
+            "Tile(d, times)",
+            "Gather <axis = 2> (d, axes)",
+            "Transpose(d)",
+            "DepthToSpace <blocksize = 2> (d)",
+            'Resize (d, "", scales)',
+            'Resize <mode = "linear"> (d, "", scales)',
+            "MaxPool <kernel_shape = [2,3], pads = [0,1,1,1]> (d)",
+            "AveragePool <kernel_shape = [3,3], pads = [1,1,1,1]> (d)",
+        ]
+    )
+    nodes = f"""
+        q = QuantizeLinear(x, scale, zero) d = DequantizeLinear(q, scale, zero)
+        moved = {use}
+        r = QuantizeLinear(moved, scale, zero) y = DequantizeLinear(r, scale, zero)
+    """
+    lists = {"starts": [1, 1], "ends": [4, 5], "axes": [2, 3], "times": [1, 2, 1, 2]}
+    constants = {name: i64(value) for name, value in lists.items()}
+    constants |= {"pads": i64([0, 0, 1, 2] * 2), "filler": f32(1.5), "scale": f32(1 / 32)}
+    constants["scales"] = f32([1, 1, *[chance.choice([1.5, 2])] * 2])
+    constants["zero"] = chance.choice([np.uint8(100), np.int8(-20), np.uint16(3000)])
+    x = normal(1, chance.choice([4, 8, 32]), 6, 8) * 2 + 3  # one step is under 1% of the largest
+    return peer_case(nodes, {"x": x}, opset=21, **constants)
+
+
 EXACT = [transpose, repeat, blocks, slices, pad, pad_after_cut]
-EXACT += [gather, gather_elements, gather_nd, scatter, mask]
-ROUNDED = [pool, resize, grid_sample, recurrent]
+EXACT += [gather, gather_rows, gather_elements, gather_nd, scatter, mask]
+ROUNDED = [pool, resize, grid_sample, recurrent, quantised]

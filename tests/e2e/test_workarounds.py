@@ -1,5 +1,6 @@
 """Each entry of src/backends/qnn/workarounds.c: the fault is real, and by default it is avoided."""
 
+import numpy as np
 import pytest
 
 from tests.cases.kit import f32, i64, normal, peer_case
@@ -7,6 +8,7 @@ from tests.e2e.program import release
 
 IMAGE = {"x": normal(1, 4, 7, 7) + 2}
 WRONG, FAILS = 1, 3
+FALL_BACK = {"wide_padding"}  # the rest stay on the NPU
 
 FAULTS = {
     "wide_padding": (
@@ -37,6 +39,49 @@ FAULTS = {
         ),
         WRONG,
     ),
+    "ceil_mode_average": (
+        peer_case(
+            "y = AveragePool <kernel_shape = [2,2], strides = [2,2], ceil_mode = 1> (x)", IMAGE
+        ),
+        WRONG,
+    ),
+    "same_upper_average": (
+        peer_case('y = AveragePool <kernel_shape = [2,2], auto_pad = "SAME_UPPER"> (x)', IMAGE),
+        WRONG,
+    ),
+    "zeros_after_cut": (
+        peer_case(
+            "left, right = Split(x, sizes) y = Concat <axis = 0> (zeros, right, zeros)",
+            {"x": normal(22) + 5},
+            "y, left",
+            sizes=i64([18, 4]),
+            zeros=f32([0, 0]),
+        ),
+        WRONG,
+    ),
+    "negative_element_index": (
+        peer_case("y = GatherElements(x, i)", {"x": normal(3, 2), "i": i64([[-1, 0], [1, -2]])}),
+        WRONG,
+    ),
+    "short_integer_rows": (
+        peer_case("y = Gather(x, i)", {"x": i64([[1, 2], [3, 4], [5, 6]])}, i=np.arange(40) % 3),
+        WRONG,
+    ),
+    "nearest_floor": (
+        peer_case(
+            'y = Resize <nearest_mode = "floor"> (x, "", "", size)', IMAGE, size=i64([1, 4, 16, 16])
+        ),
+        WRONG,
+    ),
+    "fused_gates": (
+        peer_case(
+            "y = GRU <hidden_size = 5> (x, w, r)",
+            {"x": f32([[[1, 2]], [[3, 4]], [[5, 6]]])},
+            w=np.full((1, 15, 2), 0.5, "f4"),
+            r=np.full((1, 15, 5), 0.5, "f4"),
+        ),
+        WRONG,
+    ),
     "exp": (peer_case("y = Exp(x)", {"x": f32([[0, 1, -19, -100, -1000, -60000]])}), WRONG),
     "negative_index": (
         peer_case("y = Gather(table, i)", {"i": i64([-1, 0])}, table=normal(3, 4)),
@@ -49,5 +94,5 @@ FAULTS = {
 def test_workaround(name, write):
     case, without = FAULTS[name]
     words = ["test", write(case), "--backend", "qnn", "--max-error", 5e-3]
-    release(*words)
+    release(*words, *([] if name in FALL_BACK else ["--no-fallback"]))
     release(*words, "--no-workarounds", "--no-fallback", status=without)

@@ -18,28 +18,35 @@ static tap_status add_pending(tap_chain *chain, tap_value *output) {
     op.output = output;
     chain->value = output;
     chain->pending.type = NULL;
+    chain->pending_moves = false;
     chain->pending_inputs.count = 0;
     return inputs.count ? tap_qnn_add_wide(chain->builder, &op, inputs, (tap_values){&output, 1})
                         : tap_qnn_add(chain->builder, &op);
 }
 
-static tap_status settle(tap_chain *chain) {
+// `encoding` is for the result of an op that does more than move, and may be NULL.
+static tap_status settle(tap_chain *chain, const tap_storage *encoding) {
     if (!chain->pending.type) {
         return NULL;
     }
     tap_value *output = NULL;
     TAP_TRY(tap_qnn_temporary(chain->builder, chain->pending.type, chain->dtype,
                               &chain->pending_shape, &output));
+    if (chain->pending_moves) {
+        tap_set_encoding(output, &chain->pending.inputs[0]->tensor.storage);
+    } else if (encoding) {
+        tap_set_encoding(output, encoding);
+    }
     return add_pending(chain, output);
 }
 
 tap_status tap_chain_result(tap_chain *chain, tap_value **result) {
-    TAP_TRY(settle(chain));
+    TAP_TRY(settle(chain, NULL));
     TAP_TRY(tap_qnn_reshape(chain->builder, "reshaped", &chain->shape, &chain->value));
     if (chain->value->tensor.dtype == TAP_BOOL) {
         chain->pending = (tap_qnn_op){"Cast", {chain->value}};
         chain->pending_shape = chain->shape;
-        TAP_TRY(settle(chain));
+        TAP_TRY(settle(chain, NULL));
     }
     *result = chain->value;
     return NULL;
@@ -93,6 +100,6 @@ tap_status tap_chain_end(tap_chain *chain, tap_value *output) {
     if (chain->pending.type && tap_shape_equal(&chain->pending_shape, &held)) {
         return add_pending(chain, output);
     }
-    TAP_TRY(settle(chain));
+    TAP_TRY(settle(chain, &output->tensor.storage));
     return tap_qnn_add(chain->builder, &(tap_qnn_op){"Reshape", {chain->value}, output});
 }

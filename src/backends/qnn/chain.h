@@ -17,6 +17,7 @@ typedef struct tap_chain {
     tap_qnn_op pending;
     tap_values pending_inputs; // in place of the op's own, if there are any
     tap_shape pending_shape;
+    bool pending_moves; // so its result keeps any encoding that its first input has
 } tap_chain;
 
 // Starts from a value in its stored shape, of any rank. Few of HTP's ops take bool, so a chain

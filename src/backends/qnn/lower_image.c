@@ -84,15 +84,10 @@ static tap_status filter(tap_chain *chain, int at, const tap_resize_axis *axis) 
     const tap_view transposed = {TAP_FLOAT64, matrix, 0, {1, axis->input}};
     tap_copy_view(&shape, transposed, tap_tensor_view(&op.inputs[1]->tensor));
 
-    static const int swap[] = {0, 2, 1};
-    tap_shape whole = chain->shape;
-    chain->shape = tap_shape_around(&whole, at);
-    TAP_TRY(tap_chain_transpose(chain, swap));
+    const tap_shape whole = chain->shape;
+    TAP_TRY(tap_chain_begin_lanes(chain, at));
     TAP_TRY(tap_chain_add_along(chain, &op, 2, axis->output));
-    TAP_TRY(tap_chain_transpose(chain, swap));
-    whole.dims[at] = axis->output;
-    chain->shape = whole;
-    return NULL;
+    return tap_chain_end_lanes(chain, whole, at);
 }
 
 // The positions that a crop leaves inside the input are consecutive.
@@ -140,23 +135,28 @@ static const char *refuses_grid_sample(const tap_node *node) {
     if (tap_input(node, 0)->shape.rank != 4) {
         return "HTP samples only images";
     }
+    if (params->mode == TAP_FILTER_NEAREST) {
+        return "a grid in FP16 could pick other pixels";
+    }
     return params->mode == TAP_FILTER_CUBIC ? "HTP has no cubic sampling" : NULL;
 }
 
 static tap_status lower_grid_sample(tap_qnn_builder *b, const tap_lowering *self) {
+    enum { BILINEAR = 0 };
     const tap_node *node = b->node;
     const tap_grid_sample_params *params = node->params;
     const tap_qnn_op op = {self->type,
                            {node->inputs[0], node->inputs[1]},
                            node->outputs[0],
                            {TAP_QNN_SCALAR("align_corners", TAP_BOOL, params->align_corners != 0),
-                            TAP_QNN_SCALAR("mode", TAP_UINT32, params->mode == TAP_FILTER_NEAREST),
+                            TAP_QNN_SCALAR("mode", TAP_UINT32, BILINEAR),
                             TAP_QNN_SCALAR("padding_mode", TAP_UINT32, params->padding_mode)}};
     return tap_qnn_add(b, &op);
 }
 
 const tap_lowering tap_image_lowerings[] = {
-    {&tap_op_resize, NULL, lower_resize, refuses_resize, TAP_MOVES_ANYTHING, TAP_CHANNELS_LAST},
+    {&tap_op_resize, NULL, lower_resize, refuses_resize, TAP_MOVES_ANYTHING, TAP_CHANNELS_LAST,
+     .reads_weights = true},
     {&tap_op_grid_sample, "GridSample", lower_grid_sample, refuses_grid_sample, TAP_CHANNELS_LAST},
     {0},
 };

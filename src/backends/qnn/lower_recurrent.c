@@ -9,6 +9,10 @@ enum { X, WEIGHTS, RECURRENCE, BIAS, LENGTHS, INITIAL_STATE, INITIAL_MEMORY, PEE
 enum { Y, FINAL_STATE, FINAL_MEMORY, OUTPUTS };
 enum { MOST_GATES = 4, MOST_STEPS = 256 };
 
+// In FP16, Sigmoid and Tanh are 1 from well below this. A clamp here changes nothing, except that
+// HTP cannot fuse them with the product before.
+#define SATURATED 100
+
 #define ADD "ElementWiseAdd"
 #define MULTIPLY "ElementWiseMultiply"
 
@@ -130,6 +134,9 @@ static tap_status activate(const cell *c, const gate *g, const char *type, tap_c
     if (g->peephole) {
         TAP_TRY(compute(c, MULTIPLY, c->memory, g->peephole, &term));
         TAP_TRY(tap_chain_apply(sum, ADD, term));
+    }
+    if (tap_needs_workaround(&c->b->environment->options, TAP_SEPARATE_GATES, c->b->node)) {
+        TAP_TRY(tap_chain_apply_number(sum, "ElementWiseMinimum", SATURATED));
     }
     TAP_TRY(tap_chain_apply(sum, type, NULL));
     return tap_chain_result(sum, result);

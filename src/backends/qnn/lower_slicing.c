@@ -141,5 +141,6 @@ const tap_lowering tap_slicing_lowerings[] = {
      .gives_several = true},
     {&tap_op_concat, "Concat", lower_concat, TAP_MOVES_ANYTHING, .layout = {TAP_EVERY_INPUT}},
     {&tap_op_pad, NULL, lower_pad, refuses_pad, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
+    {&tap_op_center_crop_pad, NULL, lower_pad, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "backends/qnn/moves.h"
 
+#include "backends/qnn/workarounds.h"
 #include "ops/rules.h"
 #include "ops/shaping/movement.h"
 
@@ -39,6 +40,12 @@ tap_status tap_chain_add_along(tap_chain *chain, const tap_qnn_op *op, int axis,
     TAP_TRY(tap_chain_add(chain, op, form.shape));
     whole.dims[axis] = size;
     chain->shape = whole;
+    return NULL;
+}
+
+static tap_status move_along(tap_chain *chain, const tap_qnn_op *op, int axis, int64_t size) {
+    TAP_TRY(tap_chain_add_along(chain, op, axis, size));
+    chain->pending_moves = true;
     return NULL;
 }
 
@@ -88,7 +95,9 @@ static tap_status add_transpose(tap_chain *chain, const permutation *p) {
         op.params[0].values[i] = p->order[i];
     }
     chain->shape = p->shape;
-    return tap_chain_add(chain, &op, permuted(p));
+    TAP_TRY(tap_chain_add(chain, &op, permuted(p)));
+    chain->pending_moves = true;
+    return NULL;
 }
 
 // Moves the axis that is to be last into its place, which leaves a permutation of fewer axes.
@@ -134,16 +143,42 @@ tap_status tap_chain_slice(tap_chain *chain, int axis, int64_t start, int64_t st
         *range++ = (double)(is_cut ? last + (step > 0 ? 1 : -1) : form.shape.dims[i]);
         *range++ = (double)(is_cut ? step : 1);
     }
-    return tap_chain_add_along(chain, &op, axis, count);
+    return move_along(chain, &op, axis, count);
 }
 
-tap_status tap_chain_gather(tap_chain *chain, int axis, tap_value *indices) {
+static tap_status add_gather(tap_chain *chain, int axis, tap_value *indices) {
     const int64_t count = (int64_t)tap_tensor_count(&indices->tensor);
     TAP_TRY(tap_qnn_reshape(chain->builder, "row", &(tap_shape){1, {count}}, &indices));
     const tap_axis_form form = tap_axis_form_of(&chain->shape, axis);
     const tap_qnn_op op = {
         "Gather", {NULL, indices}, NULL, {TAP_QNN_SCALAR("axis", TAP_INT32, form.axis)}};
-    return tap_chain_add_along(chain, &op, axis, count);
+    return move_along(chain, &op, axis, count);
+}
+
+tap_status tap_chain_begin_lanes(tap_chain *chain, int axis) {
+    chain->shape = tap_shape_around(&chain->shape, axis);
+    return tap_chain_transpose(chain, (const int[]){0, 2, 1});
+}
+
+tap_status tap_chain_end_lanes(tap_chain *chain, tap_shape whole, int axis) {
+    whole.dims[axis] = chain->shape.dims[2];
+    TAP_TRY(tap_chain_transpose(chain, (const int[]){0, 2, 1}));
+    chain->shape = whole;
+    return NULL;
+}
+
+tap_status tap_chain_gather(tap_chain *chain, int axis, tap_value *indices) {
+    enum { SAFE_RUN = 16 }; // elements that one index takes
+    const tap_qnn_builder *b = chain->builder;
+    const tap_shape whole = chain->shape;
+    const size_t run = tap_shape_span(&whole, axis + 1, whole.rank);
+    if (run == 1 || run >= SAFE_RUN ||
+        !tap_needs_workaround(&b->environment->options, TAP_GATHER_SINGLY, b->node)) {
+        return add_gather(chain, axis, indices);
+    }
+    TAP_TRY(tap_chain_begin_lanes(chain, axis));
+    TAP_TRY(add_gather(chain, 2, indices));
+    return tap_chain_end_lanes(chain, whole, axis);
 }
 
 tap_status tap_chain_take(tap_chain *chain, int axis, const int64_t *positions, int64_t count) {
@@ -162,7 +197,7 @@ tap_status tap_chain_tile(tap_chain *chain, int axis, int64_t repeats) {
     for (int i = 0; i < form.shape.rank; i++) {
         op.params[0].values[i] = (double)(i == form.axis ? repeats : 1);
     }
-    return tap_chain_add_along(chain, &op, axis, chain->shape.dims[axis] * repeats);
+    return move_along(chain, &op, axis, chain->shape.dims[axis] * repeats);
 }
 
 tap_status tap_chain_pad(tap_chain *chain, int axis, int64_t before, int64_t after, double filler) {

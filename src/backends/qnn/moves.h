@@ -35,6 +35,10 @@ TAP_MUST_USE tap_status tap_chain_add_along(tap_chain *chain, const tap_qnn_op *
 
 // Axis i of the result is axis `order[i]`.
 TAP_MUST_USE tap_status tap_chain_transpose(tap_chain *chain, const int *order);
+// Between these two the chain has three axes, the last of which is `axis`. `whole` is its shape
+// from before.
+TAP_MUST_USE tap_status tap_chain_begin_lanes(tap_chain *chain, int axis);
+TAP_MUST_USE tap_status tap_chain_end_lanes(tap_chain *chain, tap_shape whole, int axis);
 // Keeps `count` positions from `start`, `step` apart. The step may be negative.
 TAP_MUST_USE tap_status tap_chain_slice(tap_chain *chain, int axis, int64_t start, int64_t step,
                                         int64_t count);

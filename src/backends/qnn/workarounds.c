@@ -44,8 +44,12 @@ static bool is_padded_average(const tap_node *node) {
     return any_window_axis(node, averages_padding);
 }
 
+static bool is_pad(const tap_node *node) {
+    return node->op == &tap_op_pad || node->op == &tap_op_center_crop_pad;
+}
+
 static bool is_cut(const tap_node *node) {
-    if (node->op == &tap_op_pad) {
+    if (is_pad(node)) {
         const tap_padding padding = tap_padding_of(node);
         return !tap_shape_equal(&padding.kept, &tap_input(node, 0)->shape);
     }
@@ -69,7 +73,7 @@ static bool comes_from_cut(const tap_value *value) {
 // A Concat with constant zeros goes wrong in the same way as a Pad.
 static bool is_pad_after_cut(const tap_node *node) {
     if (node->op != &tap_op_concat) {
-        return node->op == &tap_op_pad && (is_cut(node) || comes_from_cut(node->inputs[0]));
+        return is_pad(node) && (is_cut(node) || comes_from_cut(node->inputs[0]));
     }
     bool has_constant = false;
     bool has_cut = false;
@@ -86,6 +90,11 @@ static bool has_variable_indices(const tap_node *node) {
 
 static bool has_variable_element_indices(const tap_node *node) {
     return node->op == &tap_op_gather_elements && !tap_is_constant(node->inputs[1]);
+}
+
+// Several lowerings gather, and they know how many elements each index takes.
+static bool moves_integers(const tap_node *node) {
+    return !tap_dtype_is_float(tap_input(node, 0)->dtype);
 }
 
 static bool repeats_each_position(const tap_resize_params *params, const tap_resize_axis *axis) {
@@ -111,6 +120,10 @@ static bool is_uneven_nearest(const tap_node *node) {
     return false;
 }
 
+static bool is_recurrent(const tap_node *node) {
+    return node->op == &tap_op_rnn || node->op == &tap_op_gru || node->op == &tap_op_lstm;
+}
+
 static const struct {
     bool (*applies)(const tap_node *node);
     bool falls_back; // otherwise the node's lowering emits an equivalent
@@ -127,8 +140,11 @@ static const struct {
     [TAP_WRAP_INDICES] = {has_variable_indices, false, "HTP fails on a negative index"},
     [TAP_LOOK_UP_INDICES] = {has_variable_element_indices, false,
                              "HTP gives 0 for an index that is negative or too large"},
+    [TAP_GATHER_SINGLY] = {moves_integers, false, "HTP gathers short rows of int32 wrongly"},
     [TAP_GATHER_NEAREST] = {is_uneven_nearest, false,
                             "HTP rounds to the nearest pixel in its own way"},
+    [TAP_SEPARATE_GATES] = {is_recurrent, false,
+                            "HTP's Sigmoid and Tanh are less exact straight after a product"},
 };
 
 bool tap_needs_workaround(const tap_options *options, tap_workaround which, const tap_node *node) {

@@ -13,7 +13,9 @@ typedef enum tap_workaround {
     TAP_REFILL_AFTER_CUT,
     TAP_WRAP_INDICES,
     TAP_LOOK_UP_INDICES,
+    TAP_GATHER_SINGLY,
     TAP_GATHER_NEAREST,
+    TAP_SEPARATE_GATES,
     TAP_WORKAROUND_COUNT,
 } tap_workaround;
 

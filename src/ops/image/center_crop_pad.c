@@ -1,6 +1,5 @@
-#include <string.h>
-
 #include "ops/image/image.h"
+#include "ops/shaping/movement.h"
 
 typedef struct center_crop_pad_params {
     tap_ints axes;
@@ -20,23 +19,6 @@ static tap_status infer(const tap_node *node) {
     return NULL;
 }
 
-static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    (void)scratch;
-    const tap_tensor *x = tap_input(node, 0);
-    const tap_tensor *y = tap_output(node, 0);
-    tap_view source = tap_tensor_view(x);
-    tap_view target = tap_tensor_view(y);
-    tap_shape shared = x->shape;
-    for (int axis = 0; axis < shared.rank; axis++) {
-        shared.dims[axis] = tap_min(x->shape.dims[axis], y->shape.dims[axis]);
-        source.offset += (x->shape.dims[axis] - shared.dims[axis]) / 2 * source.strides[axis];
-        target.offset += (y->shape.dims[axis] - shared.dims[axis]) / 2 * target.strides[axis];
-    }
-    memset(y->data, 0, tap_tensor_bytes(y));
-    tap_copy_view(&shared, source, target);
-    return NULL;
-}
-
 const tap_op tap_op_center_crop_pad = {
     .name = "CenterCropPad",
     .inputs = {2, 2},
@@ -44,5 +26,5 @@ const tap_op tap_op_center_crop_pad = {
     .fields = (const tap_field[]){TAP_FIELD(center_crop_pad_params, axes), {0}},
     TAP_PARAMS(center_crop_pad_params, .axes = {0}),
     .infer = infer,
-    .evaluate = evaluate,
+    .evaluate = tap_evaluate_padding,
 };

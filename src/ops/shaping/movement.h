@@ -44,7 +44,9 @@ typedef struct tap_padding {
     int64_t added[TAP_MAX_RANK];   // at the start of each axis
 } tap_padding;
 
+// Of a Pad or a CenterCropPad.
 tap_padding tap_padding_of(const tap_node *node);
+TAP_MUST_USE tap_status tap_evaluate_padding(const tap_node *node, tap_arena *scratch);
 // The position in an axis of `size` whose elements a mode that repeats shows at `position`.
 int64_t tap_padding_source(int mode, int64_t position, int64_t size);
 

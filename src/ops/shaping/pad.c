@@ -39,7 +39,20 @@ static tap_status resolve(const tap_node *node, tap_padding *p) {
     return tap_shape_check(&p->shape);
 }
 
+static tap_padding centred(const tap_shape *x, const tap_shape *y) {
+    tap_padding p = {.mode = TAP_PAD_WITH_CONSTANT, .shape = *y, .kept = *x};
+    for (int axis = 0; axis < x->rank; axis++) {
+        p.kept.dims[axis] = tap_min(x->dims[axis], y->dims[axis]);
+        p.cropped[axis] = (x->dims[axis] - p.kept.dims[axis]) / 2;
+        p.added[axis] = (y->dims[axis] - p.kept.dims[axis]) / 2;
+    }
+    return p;
+}
+
 tap_padding tap_padding_of(const tap_node *node) {
+    if (node->op == &tap_op_center_crop_pad) {
+        return centred(&tap_input(node, 0)->shape, &tap_output(node, 0)->shape);
+    }
     tap_padding p;
     tap_status_free(resolve(node, &p)); // it passed when the node was inferred
     return p;
@@ -94,7 +107,7 @@ static void fill_borders(const tap_padding *p, tap_view filled) {
     }
 }
 
-static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+tap_status tap_evaluate_padding(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
     const tap_tensor *y = tap_output(node, 0);
     const tap_padding p = tap_padding_of(node);
@@ -125,5 +138,5 @@ const tap_op tap_op_pad = {
     .fields = (const tap_field[]){TAP_CHOICE_FIELD(pad_params, mode, modes), {0}},
     TAP_PARAMS(pad_params, 0),
     .infer = infer,
-    .evaluate = evaluate,
+    .evaluate = tap_evaluate_padding,
 };
