@@ -28,19 +28,36 @@ def test_sweep(make, count, write):
     "node",
     [
         "Gather(x, i)",
+        "Gather <axis = 1> (x, i)",
+        "Gather(integers, i)",
         "GatherElements(x, i)",
         "GatherND(x, i)",
         "ScatterElements(x, i, pair)",
         "ScatterND(x, i, one)",
     ],
 )
-@pytest.mark.parametrize("index", [3, -4, 2**31 - 1])
+@pytest.mark.parametrize("index", [3, -4, -(2**31)])
 def test_an_index_out_of_range_fails_the_run(node, index, write):
     x = normal(3, 3)
-    case = peer_case(f"y = {node}", {"x": x, "i": i64([[1, 2]])}, pair=f32([[1, 2]]), one=f32([1]))
+    constants = {"pair": f32([[1, 2]]), "one": f32([1]), "integers": i64([4, 5, 6])}
+    case = peer_case(f"y = {node}", {"x": x, "i": i64([[1, 2]])}, **constants)
     case.call({"x": x, "i": i64([[1, index]])}, x)
     done = release("test", write(case), *ON_THE_NPU, "--max-error", 1e-3, status=3)
     assert "graph_execute" in done.stdout
+
+
+def test_without_its_guard_an_index_out_of_range_passes(write):
+    case = peer_case("y = Gather(integers, i)", {"i": i64([1, 2])}, integers=i64([4, 5, 6]))
+    case.call({"i": i64([1, 3])}, [5, -1])
+    release("test", write(case), *ON_THE_NPU, "--no-workarounds", status=1)
+
+
+def test_positions_too_long_for_fp16_are_exact(write):
+    x = np.arange(3 * 70001).reshape(3, 70001)
+    pairs = i64([[2, 69999], [-1, -70001], [1, 4097]])
+    nodes = "y = GatherND(x, pairs) z = Gather <axis = 1> (x, pairs)"
+    case = peer_case(nodes, {"x": x, "pairs": pairs}, "y, z")
+    release("test", write(case), *ON_THE_NPU, "--max-error", 0)
 
 
 def test_resize_takes_an_empty_region_and_a_crop(write):

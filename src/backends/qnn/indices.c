@@ -7,12 +7,6 @@
 
 enum { DATA, INDICES };
 
-static tap_chain index_list(tap_qnn_builder *b) {
-    tap_chain chain = tap_chain_from(b, b->node->inputs[INDICES]);
-    chain.shape = (tap_shape){1, {(int64_t)tap_shape_count(&chain.shape)}};
-    return chain;
-}
-
 static tap_status resolve_constant(tap_qnn_builder *b, int64_t size, tap_value **positions) {
     const tap_tensor *given = tap_input(b->node, INDICES);
     int64_t *indices = tap_tensor_ints(given, &b->scratch);
@@ -24,51 +18,72 @@ static tap_status resolve_constant(tap_qnn_builder *b, int64_t size, tap_value *
 }
 
 // Adds `size` to each index that is negative.
-static tap_status wrap(tap_qnn_builder *b, int64_t size, tap_value **positions) {
-    tap_chain chain = index_list(b);
+static tap_status wrap(tap_chain *indices, int64_t size) {
+    tap_qnn_builder *b = indices->builder;
     tap_value *given = NULL;
     tap_value *zero = NULL;
     tap_value *is_negative = NULL;
-    TAP_TRY(tap_chain_result(&chain, &given));
+    TAP_TRY(tap_chain_result(indices, &given));
     TAP_TRY(tap_qnn_filled(b, "zero", TAP_INT32, &(tap_shape){0}, 0, &zero));
     TAP_TRY(tap_qnn_like(b, "is_negative", TAP_BOOL, given, &is_negative));
     TAP_TRY(tap_qnn_add(b, &(tap_qnn_op){"ElementWiseLess", {given, zero}, is_negative}));
-    TAP_TRY(tap_chain_apply_number(&chain, "ElementWiseAdd", (double)size));
+    TAP_TRY(tap_chain_apply_number(indices, "ElementWiseAdd", (double)size));
     const tap_qnn_op select = {"ElementWiseSelect", {is_negative, NULL, given}};
-    TAP_TRY(tap_chain_add(&chain, &select, chain.shape));
-    return tap_chain_result(&chain, positions);
+    return tap_chain_add(indices, &select, indices->shape);
 }
 
-// Gives each index's position times `stride`, from a table of every valid index. Of HTP's ops
-// only Gather fails on one that is out of range, so this is the guard for the others.
-static tap_status look_up(tap_chain indices, int64_t size, int64_t stride, tap_value **offsets) {
-    tap_qnn_builder *b = indices.builder;
+// Makes the run fail if a position is out of range. Only a Gather of floats does that reliably, and
+// only past the end, so each position's distance from the range picks from a table of one row. The
+// zeros that this gives are added in, or the compiler would drop it.
+static tap_status guard(tap_chain *positions, int64_t size) {
+    tap_qnn_builder *b = positions->builder;
+    tap_value *given = NULL;
+    tap_value *clamped = NULL;
+    TAP_TRY(tap_chain_result(positions, &given));
+    TAP_TRY(tap_chain_apply_number(positions, "ElementWiseMaximum", 0));
+    TAP_TRY(tap_chain_apply_number(positions, "ElementWiseMinimum", (double)(size - 1)));
+    TAP_TRY(tap_chain_result(positions, &clamped));
+
+    tap_value *distances = NULL;
+    tap_chain excess = tap_chain_from(b, given);
+    TAP_TRY(tap_chain_apply(&excess, "ElementWiseSubtract", clamped));
+    TAP_TRY(tap_chain_apply(&excess, "ElementWiseAbs", NULL));
+    TAP_TRY(tap_chain_result(&excess, &distances));
     tap_value *table = NULL;
-    TAP_TRY(tap_qnn_filled(b, "table", TAP_INT32, &(tap_shape){1, {2 * size}}, 0, &table));
-    for (int64_t i = 0; i < 2 * size; i++) {
-        tap_set_int(&table->tensor, (size_t)i, i % size * stride);
-    }
-    tap_value *entries = NULL;
-    TAP_TRY(tap_chain_apply_number(&indices, "ElementWiseAdd", (double)size));
-    TAP_TRY(tap_chain_result(&indices, &entries));
-    tap_chain found = tap_chain_from(b, table);
-    TAP_TRY(tap_chain_gather(&found, 0, entries));
-    return tap_chain_result(&found, offsets);
+    TAP_TRY(tap_qnn_filled(b, "guard", TAP_FLOAT32, &(tap_shape){2, {1, 2}}, 0, &table));
+    tap_chain picked = tap_chain_from(b, table);
+    TAP_TRY(tap_chain_gather(&picked, 0, distances));
+    TAP_TRY(tap_chain_cast(&picked, TAP_INT32));
+    TAP_TRY(tap_chain_slice(&picked, 1, 0, 1, 1));
+
+    tap_value *zeros = NULL;
+    picked.shape = positions->shape;
+    TAP_TRY(tap_chain_result(&picked, &zeros));
+    return tap_chain_apply(positions, "ElementWiseAdd", zeros);
+}
+
+// Turns a list of indices that are not constant into positions.
+static tap_status resolve(tap_chain *indices, int64_t size) {
+    const tap_qnn_builder *b = indices->builder;
+    TAP_TRY(wrap(indices, size));
+    const bool guards = tap_needs_workaround(&b->environment->options, TAP_GUARD_INDICES, b->node);
+    return guards ? guard(indices, size) : NULL;
 }
 
 tap_status tap_qnn_positions(tap_qnn_builder *builder, tap_value **positions) {
     const tap_node *node = builder->node;
-    const tap_options *options = &builder->environment->options;
     const int64_t size = tap_input(node, DATA)->shape.dims[tap_gather_axis(node)];
     *positions = node->inputs[INDICES];
     if (tap_is_constant(*positions)) {
         return resolve_constant(builder, size, positions);
     }
-    if (tap_needs_workaround(options, TAP_LOOK_UP_INDICES, node)) {
-        return look_up(index_list(builder), size, 1, positions);
+    if (!tap_needs_workaround(&builder->environment->options, TAP_WRAP_INDICES, node)) {
+        return NULL;
     }
-    return tap_needs_workaround(options, TAP_WRAP_INDICES, node) ? wrap(builder, size, positions)
-                                                                 : NULL;
+    tap_chain list = tap_chain_from(builder, *positions);
+    list.shape = (tap_shape){1, {(int64_t)tap_shape_count(&list.shape)}};
+    TAP_TRY(resolve(&list, size));
+    return tap_chain_result(&list, positions);
 }
 
 // The rows as they would be if every index that is not constant were 0.
@@ -115,8 +130,11 @@ tap_status tap_qnn_rows_of(tap_qnn_builder *builder, tap_qnn_rows *rows) {
         TAP_TRY(tap_chain_slice(&column, 1, i, 1, 1));
         column.shape = sum.shape;
         const int64_t elements = (int64_t)tap_shape_span(data, first + i + 1, data->rank);
+        const int64_t stride = elements / rows->matrix.dims[1];
         tap_value *offsets = NULL;
-        TAP_TRY(look_up(column, data->dims[first + i], elements / rows->matrix.dims[1], &offsets));
+        TAP_TRY(resolve(&column, data->dims[first + i]));
+        TAP_TRY(tap_chain_apply_number(&column, "ElementWiseMultiply", (double)stride));
+        TAP_TRY(tap_chain_result(&column, &offsets));
         TAP_TRY(tap_chain_apply(&sum, "ElementWiseAdd", offsets));
     }
     return tap_chain_result(&sum, &rows->numbers);

@@ -172,7 +172,7 @@ tap_status tap_chain_gather(tap_chain *chain, int axis, tap_value *indices) {
     const tap_qnn_builder *b = chain->builder;
     const tap_shape whole = chain->shape;
     const size_t run = tap_shape_span(&whole, axis + 1, whole.rank);
-    if (run == 1 || run >= SAFE_RUN ||
+    if (run == 1 || run >= SAFE_RUN || tap_dtype_is_float(chain->dtype) ||
         !tap_needs_workaround(&b->environment->options, TAP_GATHER_SINGLY, b->node)) {
         return add_gather(chain, axis, indices);
     }

@@ -42,9 +42,9 @@ TAP_MUST_USE tap_status tap_chain_end_lanes(tap_chain *chain, tap_shape whole, i
 // Keeps `count` positions from `start`, `step` apart. The step may be negative.
 TAP_MUST_USE tap_status tap_chain_slice(tap_chain *chain, int axis, int64_t start, int64_t step,
                                         int64_t count);
-// Takes the positions that `indices` holds, in one row. One that is out of range fails the run.
+// Takes the positions that `indices` holds, in one row. They must be in range.
 TAP_MUST_USE tap_status tap_chain_gather(tap_chain *chain, int axis, tap_value *indices);
-// The same, for positions that are known and in range.
+// The same, for positions that are known.
 TAP_MUST_USE tap_status tap_chain_take(tap_chain *chain, int axis, const int64_t *positions,
                                        int64_t count);
 TAP_MUST_USE tap_status tap_chain_tile(tap_chain *chain, int axis, int64_t repeats);

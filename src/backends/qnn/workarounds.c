@@ -85,11 +85,11 @@ static bool is_pad_after_cut(const tap_node *node) {
 }
 
 static bool has_variable_indices(const tap_node *node) {
-    return node->op == &tap_op_gather && !tap_is_constant(node->inputs[1]);
-}
-
-static bool has_variable_element_indices(const tap_node *node) {
-    return node->op == &tap_op_gather_elements && !tap_is_constant(node->inputs[1]);
+    const tap_op *op = node->op;
+    const bool has_indices = op == &tap_op_gather || op == &tap_op_gather_elements ||
+                             op == &tap_op_gather_nd || op == &tap_op_scatter_elements ||
+                             op == &tap_op_scatter_nd;
+    return has_indices && !tap_is_constant(node->inputs[1]);
 }
 
 // Several lowerings gather, and they know how many elements each index takes.
@@ -137,9 +137,9 @@ static const struct {
     [TAP_REFILL_AFTER_CUT] =
         {is_pad_after_cut, false,
          "after a slice, HTP can pad with what was cut off rather than with zeros"},
-    [TAP_WRAP_INDICES] = {has_variable_indices, false, "HTP fails on a negative index"},
-    [TAP_LOOK_UP_INDICES] = {has_variable_element_indices, false,
-                             "HTP gives 0 for an index that is negative or too large"},
+    [TAP_WRAP_INDICES] = {has_variable_indices, false, "HTP fails or is wrong on a negative index"},
+    [TAP_GUARD_INDICES] = {has_variable_indices, false,
+                           "HTP often lets an index out of range pass"},
     [TAP_GATHER_SINGLY] = {moves_integers, false, "HTP gathers short rows of int32 wrongly"},
     [TAP_GATHER_NEAREST] = {is_uneven_nearest, false,
                             "HTP rounds to the nearest pixel in its own way"},
