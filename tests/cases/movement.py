@@ -189,6 +189,35 @@ def pool(chance):
     return peer_case(f"y = {op} (x)", {"x": x}, opset=19)
 
 
+def move_then_slide(chance):
+    """HTP's compiler folds padding and cuts into the window of the op that follows."""
+    x = normal(1, 8, chance.choice([8, 9, 16]), chance.choice([8, 9, 17])) + chance.choice([-3, 2])
+    move = chance.choice(
+        [
+            "m = Pad(image, pads)",
+            "m = Slice(image, starts, ends, axes)",
+            "m = Concat <axis = 2> (image, zeros)",
+            "m = Concat <axis = 2> (zeros, image)",
+            "m = Concat <axis = 3> (image, image)",
+            "a, b = Split <axis = 1> (image) m = Concat <axis = 1> (b, a)",
+        ]
+    )
+    size, stride = chance.choice([2, 3, 3]), chance.randint(1, 2)
+    border = chance.choice([0, size // 3])
+    window = f"kernel_shape = {[size] * 2}, strides = {[stride] * 2}, pads = {[border] * 4}"
+    uneven = f"kernel_shape = [3,3], pads = {[chance.randint(0, 2) for _ in range(4)]}"
+    slides = [f"Conv <{window}> (m, w)", f"MaxPool <{window}> (m)", f"AveragePool <{window}> (m)"]
+    slide = chance.choice([*slides, f"MaxPool <{uneven}> (m)", f"AveragePool <{uneven}> (m)"])
+    nodes = f"image = Conv(x, mix) {move} y = {slide}"
+    top, left, bottom, right = (chance.randint(0, 2) for _ in range(4))
+    lists = {"pads": [0, 0, top, left, 0, 0, bottom, right], "axes": [2, 3]}
+    lists |= {"starts": [top, left], "ends": [-1 - bottom, -1 - right]}
+    constants = {name: i64(value) for name, value in lists.items()}
+    constants |= {"mix": abs(normal(8, 8, 1, 1)) / 8, "w": normal(4, 8, size, size)}
+    constants["zeros"] = np.zeros([1, 8, 1, x.shape[3]], "f4")
+    return peer_case(nodes, {"x": x}, **constants)
+
+
 def resize(chance):
     mode = chance.choice(["nearest", "nearest", "linear", "linear", "cubic"])
     mapping = chance.choice(["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"])
@@ -272,4 +301,4 @@ def quantised(chance):
 
 EXACT = [transpose, repeat, blocks, slices, pad, pad_after_cut]
 EXACT += [gather, gather_rows, gather_elements, gather_nd, scatter, mask]
-ROUNDED = [pool, resize, grid_sample, recurrent, quantised]
+ROUNDED = [pool, move_then_slide, resize, grid_sample, recurrent, quantised]

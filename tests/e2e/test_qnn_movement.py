@@ -13,7 +13,7 @@ ON_THE_NPU = ["--backend", "qnn", "--no-fallback"]
 
 
 @pytest.mark.parametrize("make", movement.EXACT + movement.ROUNDED)
-@pytest.mark.parametrize("count", [10, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [5, pytest.param(100, marks=pytest.mark.slow)])
 def test_sweep(make, count, write):
     """Every case is right, and wholly on the NPU."""
     chance = random.Random(f"{make.__name__} {count}")

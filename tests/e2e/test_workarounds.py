@@ -41,7 +41,8 @@ FAULTS = {
     ),
     "ceil_mode_average": (
         peer_case(
-            "y = AveragePool <kernel_shape = [2,2], strides = [2,2], ceil_mode = 1, count_include_pad = 1> (x)", IMAGE
+            "y = AveragePool <kernel_shape = [2,2], strides = [2,2], ceil_mode = 1, count_include_pad = 1> (x)",
+            IMAGE,
         ),
         WRONG,
     ),
@@ -79,6 +80,18 @@ FAULTS = {
             {"x": f32([[[1, 2]], [[3, 4]], [[5, 6]]])},
             w=np.full((1, 15, 2), 0.5, "f4"),
             r=np.full((1, 15, 5), 0.5, "f4"),
+        ),
+        WRONG,
+    ),
+    "window_after_cut": (
+        peer_case(
+            "image = Conv(x, mix) cut = Slice(image, starts, ends, axes) y = Conv(cut, w)",
+            {"x": normal(1, 8, 7, 8) + 2},
+            mix=abs(normal(8, 8, 1, 1)) / 8,
+            w=normal(4, 8, 2, 2),
+            starts=i64([0, 1]),
+            ends=i64([-2, -2]),
+            axes=i64([2, 3]),
         ),
         WRONG,
     ),

@@ -9,11 +9,30 @@
 
 enum { FILLER = 2 };
 
+// Whether a stored axis is a spatial one whose ends HTP's own ops must not be left to move.
+static bool is_fragile(const tap_chain *chain, int axis) {
+    const tap_qnn_builder *b = chain->builder;
+    return axis > 0 && axis < chain->shape.rank - 1 &&
+           tap_needs_workaround(&b->environment->options, TAP_GATHER_IMAGE_BORDERS, b->node);
+}
+
+static tap_status cut(tap_chain *chain, int axis, int64_t start, int64_t step, int64_t count) {
+    if (count == chain->shape.dims[axis] || !is_fragile(chain, axis)) {
+        return tap_chain_slice(chain, axis, start, step, count);
+    }
+    int64_t *positions = TAP_NEW(&chain->builder->scratch, int64_t, (size_t)count);
+    TAP_CHECK_ALLOC(positions);
+    for (int64_t i = 0; i < count; i++) {
+        positions[i] = start + i * step;
+    }
+    return tap_chain_take(chain, axis, positions, count);
+}
+
 static tap_status add_slice(tap_qnn_builder *b, const tap_slice *slice, tap_value *y) {
     tap_chain chain = tap_chain_from(b, b->node->inputs[0]);
     for (int axis = 0; axis < slice->shape.rank; axis++) {
-        TAP_TRY(tap_chain_slice(&chain, tap_stored_axis(&y->tensor, axis), slice->starts[axis],
-                                slice->steps[axis], slice->shape.dims[axis]));
+        TAP_TRY(cut(&chain, tap_stored_axis(&y->tensor, axis), slice->starts[axis],
+                    slice->steps[axis], slice->shape.dims[axis]));
     }
     return tap_chain_end(&chain, y);
 }
@@ -82,7 +101,8 @@ static tap_status lower_concat(tap_qnn_builder *b, const tap_lowering *self) {
     }
     const tap_qnn_op op = {self->type, .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, form.axis)}};
     tap_chain chain = tap_chain_join(b, &op, (tap_values){parts, count}, form.shape);
-    if (tap_needs_workaround(&b->environment->options, TAP_REFILL_AFTER_CUT, node)) {
+    if (tap_needs_workaround(&b->environment->options, TAP_REFILL_AFTER_CUT, node) ||
+        is_fragile(&chain, form.axis)) {
         TAP_TRY(refill_zeros(&chain, form.axis));
     }
     return tap_chain_end(&chain, node->outputs[0]);
@@ -106,7 +126,7 @@ static tap_status pad_with_filler(tap_chain *chain, int axis, int64_t before, in
     if (!filler) {
         TAP_TRY(tap_qnn_filled(b, "zero", chain->dtype, &(tap_shape){0}, 0, &filler));
     }
-    if (!is_parameter(filler)) {
+    if (!is_parameter(filler) || is_fragile(chain, axis)) {
         TAP_TRY(tap_chain_extend(chain, axis, TAP_PAD_WITH_EDGE, before, size));
         return tap_chain_fill_outside(chain, axis, before, end, filler);
     }
@@ -124,7 +144,7 @@ static tap_status lower_pad(tap_qnn_builder *b, const tap_lowering *self) {
     for (int axis = 0; axis < p.shape.rank; axis++) {
         const int stored = tap_stored_axis(tap_output(b->node, 0), axis);
         const int64_t size = p.shape.dims[axis];
-        TAP_TRY(tap_chain_slice(&chain, stored, p.cropped[axis], 1, p.kept.dims[axis]));
+        TAP_TRY(cut(&chain, stored, p.cropped[axis], 1, p.kept.dims[axis]));
         if (size == p.kept.dims[axis]) {
             continue;
         }

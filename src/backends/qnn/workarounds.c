@@ -84,6 +84,12 @@ static bool is_pad_after_cut(const tap_node *node) {
     return has_constant && has_cut;
 }
 
+// A value is channels-last only if it comes from a convolution, a pool or the like.
+static bool moves_image_borders(const tap_node *node) {
+    return (is_cut(node) || is_pad(node) || node->op == &tap_op_concat) &&
+           tap_output(node, 0)->storage.layout == TAP_LAYOUT_CHANNELS_LAST;
+}
+
 static bool has_variable_indices(const tap_node *node) {
     const tap_op *op = node->op;
     const bool has_indices = op == &tap_op_gather || op == &tap_op_gather_elements ||
@@ -137,6 +143,9 @@ static const struct {
     [TAP_REFILL_AFTER_CUT] =
         {is_pad_after_cut, false,
          "after a slice, HTP can pad with what was cut off rather than with zeros"},
+    [TAP_GATHER_IMAGE_BORDERS] =
+        {moves_image_borders, false,
+         "HTP can slide a window wrongly over an image that was cut or padded"},
     [TAP_WRAP_INDICES] = {has_variable_indices, false, "HTP fails or is wrong on a negative index"},
     [TAP_GUARD_INDICES] = {has_variable_indices, false,
                            "HTP often lets an index out of range pass"},
