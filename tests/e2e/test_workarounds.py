@@ -41,7 +41,8 @@ FAULTS = {
     ),
     "ceil_mode_average": (
         peer_case(
-            "y = AveragePool <kernel_shape = [2,2], strides = [2,2], ceil_mode = 1, count_include_pad = 1> (x)",
+            "y = AveragePool <kernel_shape = [2,2], strides = [2,2], ceil_mode = 1,"
+            " count_include_pad = 1> (x)",
             IMAGE,
         ),
         WRONG,

@@ -155,14 +155,16 @@ static tap_status add_gather(tap_chain *chain, int axis, tap_value *indices) {
     return move_along(chain, &op, axis, count);
 }
 
+static const int swap_last_two[TAP_MAX_RANK] = {0, 2, 1};
+
 tap_status tap_chain_begin_lanes(tap_chain *chain, int axis) {
     chain->shape = tap_shape_around(&chain->shape, axis);
-    return tap_chain_transpose(chain, (const int[]){0, 2, 1});
+    return tap_chain_transpose(chain, swap_last_two);
 }
 
 tap_status tap_chain_end_lanes(tap_chain *chain, tap_shape whole, int axis) {
     whole.dims[axis] = chain->shape.dims[2];
-    TAP_TRY(tap_chain_transpose(chain, (const int[]){0, 2, 1}));
+    TAP_TRY(tap_chain_transpose(chain, swap_last_two));
     chain->shape = whole;
     return NULL;
 }
