@@ -288,11 +288,14 @@ def quantised(chance):
     nodes = f"""
         q = QuantizeLinear(x, scale, zero) d = DequantizeLinear(q, scale, zero)
         moved = {use}
-        r = QuantizeLinear(moved, scale, zero) y = DequantizeLinear(r, scale, zero)
+        r = QuantizeLinear(moved, step, zero) y = DequantizeLinear(r, step, zero)
     """
     lists = {"starts": [1, 1], "ends": [4, 5], "axes": [2, 3], "times": [1, 2, 1, 2]}
     constants = {name: i64(value) for name, value in lists.items()}
     constants |= {"pads": i64([0, 0, 1, 2] * 2), "filler": f32(1.5), "scale": f32(1 / 32)}
+    # At the input's own scale a blend lands exactly between two codes, and may round either way.
+    blends = "linear" in use or "Average" in use
+    constants["step"] = f32(0.0313717) if blends else constants["scale"]
     constants["scales"] = f32([1, 1, *[chance.choice([1.5, 2])] * 2])
     constants["zero"] = chance.choice([np.uint8(100), np.int8(-20), np.uint16(3000)])
     x = normal(1, chance.choice([4, 8, 32]), 6, 8) * 2 + 3  # one step is under 1% of the largest
