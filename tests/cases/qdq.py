@@ -45,12 +45,14 @@ class Weight:
 
 
 def qdq_case(lines, inputs, dtype, unquantised=(), **constants):
-    """`lines` are `name = Op(...)`, and end with `y`. A `dtype` of None leaves activations alone."""
+    """`lines` are `name = Op(...)`, and end with `y`. With no `dtype`, only weights have codes."""
     prologue, stored = [], {}
     for name, value in constants.items():
         if isinstance(value, Weight):
             stored |= {f"{name}_q": value.codes, f"{name}_s": value.scale, f"{name}_z": value.zero}
-            prologue += [f"{name} = DequantizeLinear {value.attributes} ({name}_q, {name}_s, {name}_z)"]
+            prologue += [
+                f"{name} = DequantizeLinear {value.attributes} ({name}_q, {name}_s, {name}_z)"
+            ]
         else:
             stored[name] = value
     names = [line.split(" = ")[0] for line in lines]

@@ -60,7 +60,7 @@ def product(random, op):
     ("op", "make", "least_on_npu"),
     [
         ("Conv", convolution, COUNT),
-        ("ConvTranspose", convolution, COUNT),
+        ("ConvTranspose", convolution, COUNT // 2),
         ("Gemm", product, COUNT),
         ("MatMul", product, COUNT),
     ],

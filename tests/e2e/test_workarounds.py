@@ -4,11 +4,25 @@ import numpy as np
 import pytest
 
 from tests.cases.kit import f32, i64, normal, peer_case
+from tests.cases.qdq import Weight, qdq_case
 from tests.e2e.program import release
 
 IMAGE = {"x": normal(1, 4, 7, 7) + 2}
 WRONG, FAILS = 1, 3
-FALL_BACK = {"wide_padding"}  # the rest stay on the NPU
+# The rest stay on the NPU.
+FALL_BACK = {
+    "wide_padding",
+    "wide_product",
+    "integer_sum",
+    "long_cum_sum",
+    "transposed_volume",
+    "output_padding",
+}
+
+
+def running_sum(length):
+    return peer_case("y = CumSum(x, axis)", {"x": abs(normal(1, length))}, axis=i64(1))
+
 
 FAULTS = {
     "wide_padding": (
@@ -100,6 +114,70 @@ FAULTS = {
     "negative_index": (
         peer_case("y = Gather(table, i)", {"i": i64([-1, 0])}, table=normal(3, 4)),
         FAILS,
+    ),
+    "softplus": (peer_case("y = Softplus(x)", {"x": f32([0, 1, -100, -1000])}), WRONG),
+    "log_softmax": (peer_case("y = LogSoftmax(x)", {"x": f32([[3], [1]])}), WRONG),
+    "rms_norm": (
+        peer_case("y = RMSNormalization(x, g)", {"x": normal(9, 5, 8)}, opset=23, g=normal(8)),
+        WRONG,
+    ),
+    "log": (peer_case("y = Log(x)", {"x": f32([0, 1, 5])}), WRONG),
+    "power": (peer_case("y = Pow(x, n)", {"x": f32([-0.0, 0, 2]), "n": f32([2, 0, 2])}), WRONG),
+    "square": (peer_case("y = Pow(x, two)", {"x": f32([-1e-9, 2])}, two=f32(2)), WRONG),
+    "compared_with_infinity": (
+        peer_case("y = Equal(x, hidden)", {"x": f32([-np.inf, 1, np.inf])}, hidden=f32(-np.inf)),
+        WRONG,
+    ),
+    "chosen_infinity": (
+        peer_case(
+            "y = Where(c, hidden, x)", {"c": i64([1, 0]) > 0, "x": f32([1, 2])}, hidden=f32(-np.inf)
+        ),
+        WRONG,
+    ),
+    "quotient": (peer_case("y = Div(x, d)", {"x": i64([-7, -5, 9])}, d=i64(4)), WRONG),
+    "wide_product": (peer_case("y = Mul(x, x)", {"x": i64([70000, 3])}), WRONG),
+    "integer_sum": (peer_case("y = ReduceSum(x)", {"x": i64([2**24 + 1, 2, -(2**24)])}), WRONG),
+    "cum_sum": (running_sum(2000), WRONG),
+    "long_cum_sum": (running_sum(3000), WRONG),
+    "transposed_volume": (
+        peer_case(
+            "y = ConvTranspose <strides = [3,1,1], pads = [1,0,0,0,1,1]> (x, w)",
+            {"x": normal(1, 1, 7, 7, 7)},
+            w=normal(1, 1, 2, 2, 2),
+        ),
+        WRONG,
+    ),
+    "output_padding": (
+        peer_case(
+            "y = ConvTranspose <strides = [1,3], output_padding = [0,2]> (x, w, b)",
+            {"x": normal(1, 8, 9, 8)},
+            w=normal(8, 9, 1, 2),
+            b=normal(9),
+        ),
+        WRONG,
+    ),
+    "bias_scale": (
+        qdq_case(
+            ["y = Conv(x, w, b)"],
+            IMAGE,
+            "uint16",
+            w=Weight(normal(4, 4, 1, 1), axis=0),
+            b=Weight(normal(4), "int32", 0),
+        ),
+        WRONG,
+    ),
+    "tanh_of_16_bits": (
+        qdq_case(
+            ["a = MatMul(x, w)", "t = Tanh(a)", "y = MatMul(t, w)"],
+            {"x": normal(16, 32)},
+            "uint16",
+            w=Weight(normal(32, 32) / 6),
+        ),
+        WRONG,
+    ),
+    "hard_sigmoid_of_16_bits": (
+        qdq_case(["y = HardSigmoid(x)"], {"x": normal(4, 16) / 10}, "uint16"),
+        WRONG,
     ),
 }
 

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "backends/qnn/emit.h"
-#include "backends/qnn/workarounds_fixed.h"
+#include "backends/qnn/workarounds.h"
 #include "ops/quantized/linear.h"
 
 // The op being added, with lists that may be changed.
@@ -141,7 +141,7 @@ static const tap_storage *forced_encoding(const tap_qnn_builder *b, const tap_qn
     if (input->dtype != TAP_UINT16) {
         return NULL;
     }
-    if (tap_needs_fixed_workaround(&b->environment->options, TAP_ENCODE_HARD_SIGMOID, b->node)) {
+    if (tap_needs_workaround(&b->environment->options, TAP_ENCODE_HARD_SIGMOID, b->node)) {
         return &unit;
     }
     return is_type(call->op, "Sigmoid") ? &sigmoid : is_type(call->op, "Tanh") ? &tanh : NULL;

@@ -3,13 +3,10 @@
 #include "backends/qnn/lowering.h"
 #include "backends/qnn/qdq.h"
 #include "backends/qnn/quiet.h"
-#include "backends/qnn/workarounds_fixed.h"
 #include "ops/quantized/linear.h"
 
 const char *tap_qnn_refuses(tap_backend *backend, const tap_node *node) {
     const char *reason = tap_refuse_lowering(node);
-    reason = reason ? reason : tap_fixed_fallback(&backend->environment->options, node);
-    reason = reason ? reason : tap_maths_workaround_fallback(&backend->environment->options, node);
     return reason ? reason : tap_workaround_fallback(&backend->environment->options, node);
 }
 
@@ -50,8 +47,7 @@ static tap_status lower_node(tap_qnn_builder *b, const tap_node *node) {
     const tap_lowering *lowering = tap_find_lowering(node->op);
     b->node = node;
     b->refusal = "the library rejects it";
-    b->node_needs_floats =
-        tap_needs_fixed_workaround(&b->environment->options, TAP_TANH_IN_FLOATS, node);
+    b->node_needs_floats = tap_needs_workaround(&b->environment->options, TAP_TANH_IN_FLOATS, node);
     tap_arena_reset(&b->node_scratch);
     return lowering->lower(b, lowering);
 }

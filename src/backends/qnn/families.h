@@ -1,7 +1,22 @@
 // Every family of lowerings. The includer defines TAP_FAMILY.
 
-#include "backends/qnn/families_maths.h"
-#include "backends/qnn/families_movement.h"
+TAP_FAMILY(activation)
+TAP_FAMILY(attention)
+TAP_FAMILY(channel_norm)
 TAP_FAMILY(conv)
+TAP_FAMILY(cumulative)
+TAP_FAMILY(elementwise)
+TAP_FAMILY(function)
+TAP_FAMILY(image)
+TAP_FAMILY(indexing)
+TAP_FAMILY(masking)
 TAP_FAMILY(matmul)
+TAP_FAMILY(movement)
+TAP_FAMILY(normalization)
+TAP_FAMILY(pool)
 TAP_FAMILY(quantized)
+TAP_FAMILY(recurrent)
+TAP_FAMILY(reduction)
+TAP_FAMILY(search)
+TAP_FAMILY(slicing)
+TAP_FAMILY(softmax)

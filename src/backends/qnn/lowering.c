@@ -40,9 +40,11 @@ const char *tap_refuse_lowering(const tap_node *node) {
         reason = refuses_value(lowering, node->outputs[i]);
     }
     for (size_t i = 0; i < node->input_count && !reason; i++) {
-        // What decides a shape never reaches the library as a tensor.
+        // None of these, nor what decides a shape, reaches the library as a tensor.
         const bool is_read_here = lowering->reads_weights && tap_is_constant(node->inputs[i]);
-        if (node->inputs[i] && !tap_has_input(node->op->shape_inputs, i) && !is_read_here) {
+        const bool is_dropped = node->op == &tap_op_concat && !tap_tensor_count(tap_input(node, i));
+        if (node->inputs[i] && !tap_has_input(node->op->shape_inputs, i) && !is_read_here &&
+            !is_dropped) {
             reason = refuses_value(lowering, node->inputs[i]);
         }
     }

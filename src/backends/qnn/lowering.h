@@ -5,7 +5,6 @@
 
 #include "backends/qnn/builder.h"
 #include "backends/qnn/workarounds.h"
-#include "backends/qnn/workarounds_maths.h"
 #include "passes/layout.h"
 
 typedef struct tap_lowering tap_lowering;

@@ -1,0 +1,190 @@
+#include "backends/qnn/compose/algebra.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+// An input that is absent counts as a scalar.
+static const tap_shape *shape_of_input(const tap_term *op, size_t i) {
+    static const tap_shape scalar = {0};
+    const tap_term *input = op->inputs[i];
+    return input ? &input->shape : &scalar;
+}
+
+static int64_t size_from_end(const tap_shape *shape, int back) {
+    return back <= shape->rank ? shape->dims[shape->rank - back] : 1;
+}
+
+static tap_shape broadcast_shape(const tap_term *op) {
+    tap_shape shape = {0};
+    for (size_t i = 0; i < TAP_COUNT_OF(op->inputs); i++) {
+        const tap_shape *own = shape_of_input(op, i);
+        shape = tap_shape_pad(&shape, own->rank);
+        for (int back = 1; back <= shape.rank; back++) {
+            int64_t *size = &shape.dims[shape.rank - back];
+            *size = tap_max(*size, size_from_end(own, back));
+        }
+    }
+    return shape;
+}
+
+// One bit for each input that is repeated along an axis.
+static unsigned repeated_inputs(const tap_term *op, int back) {
+    unsigned bits = 0;
+    for (size_t i = 0; i < TAP_COUNT_OF(op->inputs); i++) {
+        bits |= size_from_end(shape_of_input(op, i), back) == 1 ? 1U << i : 0;
+    }
+    return bits;
+}
+
+// The shape of an input or of the result, once neighbouring axes that broadcast alike are one.
+static tap_shape merged_shape(const tap_term *op, const tap_shape *shape) {
+    tap_shape merged = {0};
+    unsigned previous = ~0U;
+    for (int back = op->shape.rank; back > 0; back--) {
+        if (size_from_end(&op->shape, back) == 1) {
+            continue;
+        }
+        if (repeated_inputs(op, back) != previous) {
+            previous = repeated_inputs(op, back);
+            merged.dims[merged.rank++] = 1;
+        }
+        merged.dims[merged.rank - 1] *= size_from_end(shape, back);
+    }
+    return tap_shape_pad(&merged, 1);
+}
+
+tap_term *tap_pointwise(tap_term op) {
+    op.builder = op.inputs[0]->builder;
+    op.shape = broadcast_shape(&op);
+    if (op.shape.rank <= TAP_QNN_SAFE_RANK) {
+        return tap_term_keep(&op);
+    }
+    tap_term merged = op;
+    merged.shape = merged_shape(&op, &op.shape);
+    for (size_t i = 0; i < TAP_COUNT_OF(op.inputs) && op.inputs[i]; i++) {
+        merged.inputs[i] = tap_viewed(op.inputs[i], merged_shape(&op, shape_of_input(&op, i)));
+    }
+    return tap_viewed(tap_term_keep(&merged), op.shape);
+}
+
+tap_term *tap_unary(const char *type, tap_term *x) {
+    return tap_pointwise((tap_term){.type = type, .dtype = x->dtype, .inputs = {x}});
+}
+
+tap_term *tap_binary(const char *type, tap_term *a, tap_term *b) {
+    return tap_pointwise((tap_term){.type = type, .dtype = a->dtype, .inputs = {a, b}});
+}
+
+tap_term *tap_compared(const char *type, tap_term *a, tap_term *b) {
+    return tap_pointwise((tap_term){.type = type, .dtype = TAP_BOOL, .inputs = {a, b}});
+}
+
+tap_term *tap_plus(tap_term *a, tap_term *b) {
+    return tap_binary("ElementWiseAdd", a, b);
+}
+
+tap_term *tap_minus(tap_term *a, tap_term *b) {
+    return tap_binary("ElementWiseSubtract", a, b);
+}
+
+tap_term *tap_times(tap_term *a, tap_term *b) {
+    return tap_binary("ElementWiseMultiply", a, b);
+}
+
+tap_term *tap_over(tap_term *a, tap_term *b) {
+    return tap_binary("ElementWiseDivide", a, b);
+}
+
+tap_term *tap_shifted(tap_term *x, double offset) {
+    return offset == 0 ? x : tap_plus(x, tap_number(x, offset));
+}
+
+tap_term *tap_scaled(tap_term *x, double factor) {
+    return factor == 1 ? x : tap_times(x, tap_number(x, factor));
+}
+
+tap_term *tap_magnitude(tap_term *x) {
+    return tap_unary("ElementWiseAbs", x);
+}
+
+tap_term *tap_root(tap_term *x) {
+    return tap_unary("ElementWiseSquareRoot", x);
+}
+
+tap_term *tap_below(tap_term *x, double limit) {
+    return tap_compared("ElementWiseLess", x, tap_number(x, limit));
+}
+
+tap_term *tap_above(tap_term *x, double limit) {
+    return tap_compared("ElementWiseGreater", x, tap_number(x, limit));
+}
+
+tap_term *tap_equal_to(tap_term *x, double number) {
+    return tap_compared("ElementWiseEqual", x, tap_number(x, number));
+}
+
+tap_term *tap_chosen(tap_term *condition, tap_term *if_true, tap_term *if_false) {
+    if (if_true->dtype == TAP_BOOL) {
+        tap_term *otherwise = tap_unary("ElementWiseNot", condition);
+        return tap_binary("ElementWiseOr", tap_binary("ElementWiseAnd", condition, if_true),
+                          tap_binary("ElementWiseAnd", otherwise, if_false));
+    }
+    return tap_pointwise((tap_term){.type = "ElementWiseSelect",
+                                    .dtype = if_true->dtype,
+                                    .inputs = {condition, if_true, if_false}});
+}
+
+// No constant is infinite, but -65536 has the bits of minus infinity, and a sum can reach it.
+tap_term *tap_or_minus_infinity(tap_term *condition, tap_term *x) {
+    tap_term *half = tap_number(x, -32768);
+    return tap_plus(tap_chosen(condition, x, half), tap_chosen(condition, tap_number(x, 0), half));
+}
+
+tap_term *tap_clamped(tap_term *x, double low, double high) {
+    const double limit = tap_dtype_highest(TAP_FLOAT16);
+    return tap_pointwise(
+        (tap_term){.type = "ReluMinMax",
+                   .dtype = x->dtype,
+                   .inputs = {x},
+                   .params = {TAP_QNN_SCALAR("min_value", TAP_FLOAT32, fmax(low, -limit)),
+                              TAP_QNN_SCALAR("max_value", TAP_FLOAT32, fmin(high, limit))}});
+}
+
+// The same held elements, taken for another type.
+static tap_term *relabelled(tap_term *x, tap_dtype dtype) {
+    return tap_term_keep(&(tap_term){x->builder, dtype, x->shape, .inputs = {x}});
+}
+
+static bool is_narrow_integer(tap_dtype dtype) {
+    return tap_qnn_storage_type(dtype) == TAP_INT32 && tap_dtype_bits(dtype) < 32;
+}
+
+// Whichever way the division rounds, the rest is at most one period from its place.
+tap_term *tap_wrapped(tap_term *x) {
+    if (!is_narrow_integer(x->dtype)) {
+        return x;
+    }
+    const double period = ldexp(1, (int)tap_dtype_bits(x->dtype));
+    tap_term *wide = relabelled(x, TAP_INT32);
+    tap_term *rest = tap_minus(wide, tap_scaled(tap_over(wide, tap_number(wide, period)), period));
+    rest = tap_chosen(tap_below(rest, tap_dtype_lowest(x->dtype)), tap_shifted(rest, period), rest);
+    rest =
+        tap_chosen(tap_above(rest, tap_dtype_highest(x->dtype)), tap_shifted(rest, -period), rest);
+    return relabelled(rest, x->dtype);
+}
+
+static bool holds_all_of(tap_dtype wider, tap_dtype dtype) {
+    return tap_dtype_lowest(wider) <= tap_dtype_lowest(dtype) &&
+           tap_dtype_highest(wider) >= tap_dtype_highest(dtype);
+}
+
+tap_term *tap_converted(tap_term *x, tap_dtype dtype) {
+    tap_term *y = relabelled(x, dtype);
+    if (tap_qnn_storage_type(x->dtype) != tap_qnn_storage_type(dtype)) {
+        y = dtype == TAP_BOOL
+                ? tap_compared("ElementWiseNotEqual", x, tap_number(x, 0))
+                : tap_pointwise((tap_term){.type = "Cast", .dtype = dtype, .inputs = {x}});
+    }
+    return holds_all_of(dtype, x->dtype) ? y : tap_wrapped(y);
+}

@@ -1,0 +1,259 @@
+// Every source becomes real numbers and a grid that they lie on, or are to be rounded to. What does
+// not fit a grid that HTP takes stays in FP16.
+
+#include "backends/qnn/compose/weights.h"
+
+#include <math.h>
+
+#include "backends/qnn/emit.h"
+#include "backends/qnn/qdq.h"
+#include "backends/qnn/workarounds.h"
+#include "ops/quantized/linear.h"
+#include "ops/quantized/matmul_nbits.h"
+
+enum { BLOCK = 32 };
+
+typedef struct weights {
+    const tap_qnn_filter *filter;
+    tap_tensor reals;    // float32, in the filter's shape
+    tap_qnn_scales grid; // has no bits if there is none
+} weights;
+
+bool tap_qnn_is_weight(const tap_value *value) {
+    return !value || tap_is_constant(value) || tap_is_dequantized_constant(value);
+}
+
+static tap_status reals_of(tap_qnn_builder *b, const tap_value *value, tap_tensor *reals) {
+    *reals = value->tensor;
+    return tap_is_constant(value) ? NULL
+                                  : tap_qnn_dequantize_constant(value, &b->node_scratch, reals);
+}
+
+static tap_status arrange(tap_qnn_builder *b, const tap_qnn_filter *filter,
+                          const tap_tensor *source, tap_dtype dtype, tap_tensor *arranged) {
+    tap_view view = {source->dtype, source->data};
+    for (int axis = 0; axis < filter->shape.rank; axis++) {
+        view.strides[axis] = filter->strides[axis];
+    }
+    *arranged = tap_tensor_plain(dtype, &filter->shape);
+    TAP_TRY(tap_tensor_allocate(arranged, &b->node_scratch));
+    tap_copy_view(&filter->shape, view, tap_tensor_view(arranged));
+    return NULL;
+}
+
+// Gives the grid room for its scales. A `block` of 0 means one scale for each channel.
+static tap_status make_grid(tap_qnn_builder *b, weights *w, size_t bits, size_t block) {
+    const tap_qnn_filter *filter = w->filter;
+    const size_t channels = (size_t)filter->shape.dims[filter->channel_axis];
+    const size_t blocks = block ? (size_t)filter->shape.dims[filter->depth_axis] / block : 1;
+    w->grid = (tap_qnn_scales){.bits = bits,
+                               .channel_axis = filter->channel_axis,
+                               .depth_axis = filter->depth_axis,
+                               .block = block,
+                               .count = channels * blocks,
+                               .values = TAP_NEW(&b->node_scratch, float, channels *blocks)};
+    TAP_CHECK_ALLOC(w->grid.values);
+    return NULL;
+}
+
+static bool takes_blocks(const tap_qnn_filter *filter, int64_t block) {
+    return filter->depth_axis >= 0 && filter->shape.dims[filter->depth_axis] % block == 0;
+}
+
+// Finds each element's scale as the elements go by in order.
+typedef struct cursor {
+    const weights *of;
+    int64_t index[TAP_MAX_RANK];
+} cursor;
+
+static float *next_scale(cursor *c) {
+    const tap_qnn_scales *grid = &c->of->grid;
+    const tap_shape *shape = &c->of->filter->shape;
+    size_t at = (size_t)c->index[grid->channel_axis];
+    if (grid->block) {
+        const size_t blocks = (size_t)shape->dims[grid->depth_axis] / grid->block;
+        at = at * blocks + (size_t)c->index[grid->depth_axis] / grid->block;
+    }
+    tap_index_next(shape, c->index);
+    return &grid->values[at];
+}
+
+static tap_status choose_grid(tap_qnn_builder *b, weights *w, tap_dtype dtype) {
+    const size_t bits = tap_dtype_bits(dtype);
+    TAP_TRY(make_grid(b, w, bits, bits == 4 && takes_blocks(w->filter, BLOCK) ? BLOCK : 0));
+    const float highest = (float)tap_dtype_highest(dtype);
+    const float *reals = w->reals.data;
+    const size_t count = tap_tensor_count(&w->reals);
+    cursor c = {w};
+    for (size_t i = 0; i < count; i++) {
+        float *scale = next_scale(&c);
+        *scale = fmaxf(*scale, fabsf(reals[i]) / highest);
+    }
+    return NULL;
+}
+
+// Whether an axis of the filter is this axis of the source.
+static bool is_source_axis(const tap_qnn_filter *filter, int own, const tap_tensor *source,
+                           int axis) {
+    return own >= 0 && filter->shape.dims[own] == source->shape.dims[axis] &&
+           filter->strides[own] == tap_tensor_view(source).strides[axis];
+}
+
+static tap_status grid_of_dequantize(tap_qnn_builder *b, weights *w, const tap_node *node) {
+    const tap_quantization q = tap_linear_quantization(node);
+    const tap_tensor *codes = tap_input(node, 0);
+    const tap_qnn_filter *filter = w->filter;
+    const bool is_per_tensor = tap_tensor_count(&q.scale) == 1;
+    const bool is_blocked = q.block && !is_per_tensor;
+    const int axis = is_blocked ? filter->depth_axis : filter->channel_axis;
+    const size_t bits = tap_dtype_bits(codes->dtype);
+    if (bits > 8 || (!is_per_tensor && !is_source_axis(filter, axis, codes, q.axis)) ||
+        (is_blocked && (bits != 4 || !takes_blocks(filter, q.block)))) {
+        return NULL;
+    }
+    TAP_TRY(make_grid(b, w, bits, is_blocked ? (size_t)q.block : 0));
+    const size_t channels = (size_t)filter->shape.dims[filter->channel_axis];
+    const size_t blocks = w->grid.count / channels;
+    const bool is_block_major = is_blocked && q.axis == 0;
+    for (size_t i = 0; i < w->grid.count; i++) {
+        const size_t at = is_block_major ? i % blocks * channels + i / blocks : i;
+        w->grid.values[i] = (float)tap_real_at(&q.scale, is_per_tensor ? 0 : at);
+    }
+    return NULL;
+}
+
+static tap_status read_nbits(tap_qnn_builder *b, weights *w) {
+    const tap_nbits_params *params = b->node->params;
+    w->reals = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
+    TAP_TRY(tap_tensor_allocate(&w->reals, &b->node_scratch));
+    TAP_TRY(tap_nbits_weights(b->node, &w->reals, &b->node_scratch));
+    if (params->bits != 4 || !takes_blocks(w->filter, params->block_size)) {
+        return NULL;
+    }
+    TAP_TRY(make_grid(b, w, 4, (size_t)params->block_size));
+    for (size_t i = 0; i < w->grid.count; i++) {
+        w->grid.values[i] = (float)tap_real_at(tap_input(b->node, 2), i);
+    }
+    return NULL;
+}
+
+static tap_status read_weights(tap_qnn_builder *b, weights *w) {
+    if (b->node->op == &tap_op_matmul_nbits) {
+        return read_nbits(b, w);
+    }
+    const tap_value *value = b->node->inputs[1];
+    tap_tensor source;
+    TAP_TRY(reals_of(b, value, &source));
+    TAP_TRY(arrange(b, w->filter, &source, TAP_FLOAT32, &w->reals));
+    const tap_dtype wanted = b->environment->options.weights;
+    if (w->filter->channel_axis < 0) {
+        return NULL;
+    }
+    if (!tap_is_constant(value)) {
+        return grid_of_dequantize(b, w, value->producer);
+    }
+    const bool rounds = wanted && value->kind == TAP_VALUE_WEIGHT && w->filter->depth_axis >= 0;
+    return rounds ? choose_grid(b, w, wanted) : NULL;
+}
+
+// Fills `steps`, one to a byte, unless a weight lies outside the signed range of the grid's bits.
+static bool round_to_grid(const weights *w, int8_t *steps) {
+    for (size_t i = 0; i < w->grid.count; i++) {
+        w->grid.values[i] = isnormal(w->grid.values[i]) ? w->grid.values[i] : 1;
+    }
+    const float limit = (float)(1 << (w->grid.bits - 1));
+    const float *reals = w->reals.data;
+    const size_t count = tap_tensor_count(&w->reals);
+    cursor c = {w};
+    for (size_t i = 0; i < count; i++) {
+        const float step = rintf(reals[i] / *next_scale(&c));
+        if (!(step >= -limit && step < limit)) {
+            return false;
+        }
+        steps[i] = (int8_t)step;
+    }
+    return true;
+}
+
+// Leaves `value` NULL if the weights do not fit their grid.
+static tap_status add_on_grid(tap_qnn_builder *b, const weights *w, tap_value **value) {
+    tap_tensor held = w->reals;
+    held.storage = (tap_storage){TAP_INT8, .scale = 1};
+    TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
+    return round_to_grid(w, held.data) ? tap_qnn_static(b, "weights", &held, &w->grid, value)
+                                       : NULL;
+}
+
+static tap_status add_as_stored(tap_qnn_builder *b, const char *role, const tap_tensor *reals,
+                                tap_storage storage, tap_value **value) {
+    tap_tensor held = *reals;
+    held.storage = storage;
+    TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
+    TAP_TRY(tap_qnn_store(reals, &held));
+    return tap_qnn_static(b, role, &held, NULL, value);
+}
+
+// HTP adds the bias to its integer sums as it is, so its scale must be theirs.
+static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w, const tap_tensor *reals,
+                                 tap_qnn_op *op) {
+    const bool is_per_channel = w->grid.bits;
+    const size_t count = tap_tensor_count(reals);
+    const float input_scale = op->inputs[0]->tensor.storage.scale;
+    const tap_value *bias = tap_input_value(b->node, 2);
+    const bool keeps_scale =
+        tap_is_dequantized_constant(bias) &&
+        !tap_needs_workaround(&b->environment->options, TAP_RESCALE_BIAS, b->node);
+    const tap_tensor *own = keeps_scale ? tap_input(bias->producer, 1) : NULL;
+    tap_qnn_scales scales = {.bits = 32, .count = count};
+    tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &reals->shape);
+    held.storage.dtype = TAP_INT32;
+    scales.values = TAP_NEW(&b->node_scratch, float, count);
+    TAP_CHECK_ALLOC(scales.values);
+    TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
+    for (size_t i = 0; i < count; i++) {
+        const float weight_scale =
+            is_per_channel ? w->grid.values[i] : op->inputs[1]->tensor.storage.scale;
+        scales.values[i] =
+            own ? (float)tap_real_at(own, i % tap_tensor_count(own)) : input_scale * weight_scale;
+        const double steps = rint(tap_real_at(reals, i) / scales.values[i]);
+        tap_set_real(&held, i, fmin(fmax(steps, INT32_MIN), INT32_MAX));
+    }
+    held.storage.scale = scales.values[0];
+    return tap_qnn_static(b, "bias", &held, is_per_channel ? &scales : NULL, &op->inputs[2]);
+}
+
+static tap_status add_bias(tap_qnn_builder *b, const weights *w, const tap_value *bias,
+                           tap_qnn_op *op) {
+    tap_tensor reals;
+    TAP_TRY(reals_of(b, bias, &reals));
+    reals.shape = (tap_shape){1, {(int64_t)tap_tensor_count(&reals)}};
+    if (op->needs_floats) {
+        return add_as_stored(b, "bias", &reals, (tap_storage){TAP_FLOAT16}, &op->inputs[2]);
+    }
+    return add_fixed_bias(b, w, &reals, op);
+}
+
+tap_status tap_qnn_set_weights(tap_qnn_builder *builder, const tap_qnn_filter *filter,
+                               tap_value *bias, tap_qnn_op *op) {
+    weights w = {filter};
+    TAP_TRY(read_weights(builder, &w));
+    const tap_value *source = builder->node->inputs[1];
+    // Blocks go only with FP16 activations.
+    const bool may_be_fixed = tap_qnn_is_encoded(op->inputs[0]) && tap_qnn_is_encoded(op->output) &&
+                              tap_qnn_is_weight(bias) && !w.grid.block;
+    op->inputs[1] = NULL;
+    if (may_be_fixed && source->tensor.storage.dtype == TAP_UINT8 && tap_qnn_is_encoded(source)) {
+        w.grid.bits = 0;
+        TAP_TRY(
+            add_as_stored(builder, "weights", &w.reals, source->tensor.storage, &op->inputs[1]));
+    } else if (w.grid.bits && (may_be_fixed || filter->depth_axis >= 0)) {
+        TAP_TRY(add_on_grid(builder, &w, &op->inputs[1]));
+    }
+    op->needs_floats = !may_be_fixed || !op->inputs[1];
+    if (!op->inputs[1]) {
+        TAP_TRY(add_as_stored(builder, "weights", &w.reals, (tap_storage){TAP_FLOAT16},
+                              &op->inputs[1]));
+    }
+    op->inputs[2] = bias;
+    return bias && tap_qnn_is_weight(bias) ? add_bias(builder, &w, bias, op) : NULL;
+}

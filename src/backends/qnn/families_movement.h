@@ -1,7 +1,0 @@
-TAP_FAMILY(image)
-TAP_FAMILY(indexing)
-TAP_FAMILY(masking)
-TAP_FAMILY(movement)
-TAP_FAMILY(pool)
-TAP_FAMILY(recurrent)
-TAP_FAMILY(slicing)

@@ -1,0 +1,144 @@
+// Activation functions.
+
+#include "backends/qnn/compose/exponential.h"
+#include "backends/qnn/compose/pointwise.h"
+#include "ops/elementwise/unary.h"
+
+// The operations of ElementWiseNeuron.
+enum { HARD_SIGMOID = 2, SOFTPLUS = 7 };
+
+static const tap_activation_params *params_of(const tap_term *x) {
+    return x->builder->node->params;
+}
+
+static tap_term *leaky_relu(tap_term *x) {
+    return tap_binary("Prelu", x, tap_number(x, params_of(x)->alpha));
+}
+
+static tap_term *prelu(tap_term *x) {
+    return tap_binary("Prelu", x, tap_operand(x->builder, 1));
+}
+
+static tap_term *hard_sigmoid(tap_term *x) {
+    return tap_pointwise(
+        (tap_term){.type = "ElementWiseNeuron",
+                   .dtype = x->dtype,
+                   .inputs = {x},
+                   .params = {TAP_QNN_SCALAR("operation", TAP_UINT32, HARD_SIGMOID),
+                              TAP_QNN_SCALAR("alpha", TAP_FLOAT32, params_of(x)->alpha),
+                              TAP_QNN_SCALAR("beta", TAP_FLOAT32, params_of(x)->beta)}});
+}
+
+static tap_term *elu_with(tap_term *x, double alpha) {
+    return tap_pointwise((tap_term){.type = "Elu",
+                                    .dtype = x->dtype,
+                                    .inputs = {x},
+                                    .params = {TAP_QNN_SCALAR("alpha", TAP_FLOAT32, alpha)}});
+}
+
+static tap_term *elu(tap_term *x) {
+    return elu_with(x, params_of(x)->alpha);
+}
+
+static tap_term *selu(tap_term *x) {
+    return tap_scaled(elu(x), params_of(x)->gamma);
+}
+
+static tap_term *celu(tap_term *x) {
+    const double alpha = params_of(x)->alpha;
+    return tap_chosen(tap_below(x, 0), tap_scaled(tap_expm1(tap_scaled(x, 1 / alpha)), alpha), x);
+}
+
+static tap_term *softplus(tap_term *x) {
+    if (tap_is_avoided(x, TAP_SPELL_OUT_SOFTPLUS)) {
+        return tap_plus(tap_unary("Relu", x), tap_log1p(tap_exp(tap_scaled(tap_magnitude(x), -1))));
+    }
+    return tap_pointwise((tap_term){.type = "ElementWiseNeuron",
+                                    .dtype = x->dtype,
+                                    .inputs = {x},
+                                    .params = {TAP_QNN_SCALAR("operation", TAP_UINT32, SOFTPLUS)}});
+}
+
+static tap_term *mish(tap_term *x) {
+    return tap_times(x, tap_unary("Tanh", softplus(x)));
+}
+
+// From here on the result rounds to 1, and HTP cannot divide by much more.
+static tap_term *softsign(tap_term *x) {
+    tap_term *near = tap_clamped(x, -8192, 8192);
+    return tap_over(near, tap_shifted(tap_magnitude(near), 1));
+}
+
+static tap_term *swish(tap_term *x) {
+    return tap_times(x, tap_unary("Sigmoid", tap_scaled(x, params_of(x)->alpha)));
+}
+
+static tap_term *thresholded_relu(tap_term *x) {
+    return tap_chosen(tap_above(x, params_of(x)->alpha), x, tap_number(x, 0));
+}
+
+static tap_term *shrink(tap_term *x) {
+    const tap_activation_params *p = params_of(x);
+    tap_term *rest = tap_chosen(tap_above(x, p->lambd), tap_shifted(x, -p->bias), tap_number(x, 0));
+    return tap_chosen(tap_below(x, -p->lambd), tap_shifted(x, p->bias), rest);
+}
+
+// One op serves both forms of Gelu: they differ by less than HTP's own error.
+static tap_term *gelu(tap_term *x) {
+    return tap_unary("Gelu", x);
+}
+
+static tap_term *biased_gelu(tap_term *x) {
+    tap_term *bias = tap_operand(x->builder, 1);
+    return gelu(bias ? tap_plus(x, bias) : x);
+}
+
+static tap_term *geglu(tap_term *x) {
+    return tap_times(gelu(x), tap_operand(x->builder, 1));
+}
+
+static tap_term *swiglu(tap_term *x) {
+    return tap_times(swish(x), tap_operand(x->builder, 1));
+}
+
+TAP_LOWER_AS(leaky_relu)
+TAP_LOWER_AS(prelu)
+TAP_LOWER_AS(hard_sigmoid)
+TAP_LOWER_AS(elu)
+TAP_LOWER_AS(selu)
+TAP_LOWER_AS(celu)
+TAP_LOWER_AS(softplus)
+TAP_LOWER_AS(mish)
+TAP_LOWER_AS(softsign)
+TAP_LOWER_AS(swish)
+TAP_LOWER_AS(thresholded_relu)
+TAP_LOWER_AS(shrink)
+TAP_LOWER_AS(gelu)
+TAP_LOWER_AS(biased_gelu)
+TAP_LOWER_AS(geglu)
+TAP_LOWER_AS(swiglu)
+
+const tap_lowering tap_activation_lowerings[] = {
+    {&tap_op_relu, "Relu", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_sigmoid, "Sigmoid", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_hard_swish, "HardSwish", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_leaky_relu, NULL, lower_leaky_relu, TAP_POINTWISE},
+    {&tap_op_prelu, NULL, lower_prelu, TAP_POINTWISE},
+    {&tap_op_hard_sigmoid, NULL, lower_hard_sigmoid, TAP_POINTWISE},
+    {&tap_op_elu, NULL, lower_elu, TAP_POINTWISE},
+    {&tap_op_selu, NULL, lower_selu, TAP_POINTWISE},
+    {&tap_op_celu, NULL, lower_celu, TAP_POINTWISE},
+    {&tap_op_softplus, NULL, lower_softplus, TAP_POINTWISE},
+    {&tap_op_mish, NULL, lower_mish, TAP_POINTWISE},
+    {&tap_op_softsign, NULL, lower_softsign, TAP_POINTWISE},
+    {&tap_op_swish, NULL, lower_swish, TAP_POINTWISE},
+    {&tap_op_quick_gelu, NULL, lower_swish, TAP_POINTWISE},
+    {&tap_op_thresholded_relu, NULL, lower_thresholded_relu, TAP_POINTWISE},
+    {&tap_op_shrink, NULL, lower_shrink, TAP_POINTWISE},
+    {&tap_op_gelu, NULL, lower_gelu, TAP_POINTWISE},
+    {&tap_op_bias_gelu, NULL, lower_biased_gelu, TAP_POINTWISE},
+    {&tap_op_fast_gelu, NULL, lower_biased_gelu, TAP_POINTWISE},
+    {&tap_op_geglu, NULL, lower_geglu, TAP_POINTWISE},
+    {&tap_op_swiglu, NULL, lower_swiglu, TAP_POINTWISE},
+    {0},
+};

@@ -1,0 +1,96 @@
+// The layer, RMS and Lp normalisations, and the forms with a skip connection.
+
+#include <math.h>
+
+#include "backends/qnn/compose/along.h"
+#include "backends/qnn/lowering.h"
+#include "ops/layers/normalization.h"
+
+static tap_term *mean_of_rows(tap_term *rows) {
+    return tap_reduced("ReduceMean", rows, tap_last_axis(rows));
+}
+
+// 1 / sqrt(mean(rows^2) + epsilon), worked out in a unit that keeps the squares in range.
+static tap_term *inverse_deviation(tap_term *rows, double epsilon) {
+    tap_term *least = tap_number(rows, sqrt(epsilon));
+    tap_term *unit =
+        tap_binary("ElementWiseMaximum", tap_unit_of(rows, tap_last_axis(rows)), least);
+    tap_term *scaled = tap_over(rows, unit);
+    tap_term *margin = tap_over(least, unit);
+    tap_term *variance =
+        tap_plus(mean_of_rows(tap_times(scaled, scaled)), tap_times(margin, margin));
+    return tap_over(tap_unary("ElementWiseRsqrt", variance), unit);
+}
+
+static tap_status lower_norm(tap_qnn_builder *b, const tap_lowering *self) {
+    const tap_node *node = b->node;
+    const tap_norm_params *params = node->params;
+    const tap_lanes lanes = tap_norm_lanes(node);
+    tap_term *x = tap_operand(b, 0);
+    tap_term *rows = tap_as_rows(x, lanes);
+    tap_term *scale = tap_operand(b, 1);
+    tap_term *bias = tap_operand(b, 2);
+    const bool are_rows = tap_is_norm_row(node, 1) && tap_is_norm_row(node, 2);
+    tap_term *y = tap_normalised_rows(self->type, rows, are_rows ? scale : NULL,
+                                      are_rows ? bias : NULL, params->epsilon);
+    y = tap_from_rows(y, lanes, x->shape);
+    if (!are_rows) {
+        y = scale ? tap_times(y, scale) : y;
+        y = bias ? tap_plus(y, bias) : y;
+    }
+    TAP_TRY(tap_emit_term(y, 0));
+    if (node->op != &tap_op_layer_norm) {
+        return tap_emit_term(inverse_deviation(rows, params->epsilon), 1);
+    }
+    tap_term *mean = mean_of_rows(rows);
+    TAP_TRY(tap_emit_term(mean, 1));
+    return tap_emit_term(inverse_deviation(tap_minus(rows, mean), params->epsilon), 2);
+}
+
+static tap_status lower_skip_norm(tap_qnn_builder *b, const tap_lowering *self) {
+    enum { SKIP = 1, GAMMA, BETA };
+    enum { MEAN = 1, INVERSE_DEVIATION, SUM };
+    const tap_norm_params *params = b->node->params;
+    // The RMS form has no beta, and its bias moves up into that place.
+    const bool is_centred = self->op == &tap_op_skip_layer_norm;
+    tap_term *beta = is_centred ? tap_operand(b, BETA) : NULL;
+    tap_term *bias = tap_operand(b, is_centred ? BETA + 1 : BETA);
+    tap_term *sum = tap_plus(tap_operand(b, 0), tap_operand(b, SKIP));
+    const int last = sum->shape.rank - 1;
+    if (bias) {
+        sum = tap_plus(sum, tap_viewed(bias, (tap_shape){1, {sum->shape.dims[last]}}));
+    }
+    TAP_TRY(tap_emit_term(sum, SUM));
+    tap_term *rows = tap_as_rows(sum, tap_lanes_of(&sum->shape, last, last + 1));
+    TAP_TRY(tap_emit_term(
+        tap_normalised_rows(self->type, rows, tap_operand(b, GAMMA), beta, params->epsilon), 0));
+    tap_term *mean = mean_of_rows(rows);
+    TAP_TRY(tap_emit_term(is_centred ? mean : tap_scaled(mean, 0), MEAN));
+    tap_term *deviations = is_centred ? tap_minus(rows, mean) : rows;
+    return tap_emit_term(inverse_deviation(deviations, params->epsilon), INVERSE_DEVIATION);
+}
+
+// Dividing by the largest magnitude first keeps the sum in range. Zeros stay zeros.
+static tap_term *lp_norm(tap_term *x) {
+    const tap_node *node = x->builder->node;
+    const tap_lp_norm_params *params = node->params;
+    const unsigned axis = 1U << tap_axis_as_stored(tap_input(node, 0), params->axis);
+    tap_term *scaled = tap_over(x, tap_unit_of(x, axis));
+    tap_term *terms = params->p == 1 ? tap_magnitude(scaled) : tap_times(scaled, scaled);
+    tap_term *total = tap_reduced("ReduceSum", terms, axis);
+    return tap_over(scaled, params->p == 1 ? total : tap_root(total));
+}
+
+TAP_LOWER_AS(lp_norm)
+
+#define ANY_FORM .takes_any_rank = true, .gives_several = true
+
+const tap_lowering tap_normalization_lowerings[] = {
+    {&tap_op_layer_norm, "LayerNorm", lower_norm, ANY_FORM},
+    {&tap_op_rms_norm, "RmsNorm", lower_norm, ANY_FORM},
+    {&tap_op_simplified_layer_norm, "RmsNorm", lower_norm, ANY_FORM},
+    {&tap_op_skip_layer_norm, "LayerNorm", lower_skip_norm, ANY_FORM},
+    {&tap_op_skip_rms_norm, "RmsNorm", lower_skip_norm, ANY_FORM},
+    {&tap_op_lp_norm, NULL, lower_lp_norm, .layout = {TAP_INPUT(0)}, .takes_any_rank = true},
+    {0},
+};

@@ -1,0 +1,166 @@
+// Ops that cut, join or pad.
+
+#include <math.h>
+
+#include "backends/qnn/compose/moves.h"
+#include "backends/qnn/lowering.h"
+#include "ops/rules.h"
+#include "ops/shaping/movement.h"
+
+enum { FILLER = 2 };
+
+// Whether a stored axis is a spatial one whose ends HTP's own ops must not be left to move.
+static bool is_fragile(const tap_chain *chain, int axis) {
+    const tap_qnn_builder *b = chain->builder;
+    return axis > 0 && axis < chain->shape.rank - 1 &&
+           tap_needs_workaround(&b->environment->options, TAP_GATHER_IMAGE_BORDERS, b->node);
+}
+
+static tap_status cut(tap_chain *chain, int axis, int64_t start, int64_t step, int64_t count) {
+    if (count == chain->shape.dims[axis] || !is_fragile(chain, axis)) {
+        return tap_chain_slice(chain, axis, start, step, count);
+    }
+    int64_t *positions = TAP_NEW(&chain->builder->scratch, int64_t, (size_t)count);
+    TAP_CHECK_ALLOC(positions);
+    for (int64_t i = 0; i < count; i++) {
+        positions[i] = start + i * step;
+    }
+    return tap_chain_take(chain, axis, positions, count);
+}
+
+static tap_status add_slice(tap_qnn_builder *b, const tap_slice *slice, tap_value *y) {
+    tap_chain chain = tap_chain_from(b, b->node->inputs[0]);
+    for (int axis = 0; axis < slice->shape.rank; axis++) {
+        TAP_TRY(cut(&chain, tap_stored_axis(&y->tensor, axis), slice->starts[axis],
+                    slice->steps[axis], slice->shape.dims[axis]));
+    }
+    return tap_chain_end(&chain, y);
+}
+
+static tap_status lower_slice(tap_qnn_builder *b, const tap_lowering *self) {
+    (void)self;
+    const tap_slice slice = tap_slice_of(b->node);
+    return add_slice(b, &slice, b->node->outputs[0]);
+}
+
+static tap_status lower_split(tap_qnn_builder *b, const tap_lowering *self) {
+    (void)self;
+    const int axis = tap_joint_axis(b->node);
+    tap_slice slice = tap_whole_slice(&tap_input(b->node, 0)->shape);
+    for (size_t i = 0; i < b->node->output_count; i++) {
+        slice.shape = tap_output(b->node, i)->shape;
+        TAP_TRY(add_slice(b, &slice, b->node->outputs[i]));
+        slice.starts[axis] += slice.shape.dims[axis];
+    }
+    return NULL;
+}
+
+static bool is_constant_zeros(const tap_value *value) {
+    bool is_zero = tap_is_constant(value);
+    for (size_t i = 0; is_zero && i < tap_tensor_count(&value->tensor); i++) {
+        is_zero = tap_real_at(&value->tensor, i) == 0;
+    }
+    return is_zero;
+}
+
+// Writes the zeros at each end of a Concat again.
+static tap_status refill_zeros(tap_chain *chain, int stored_axis) {
+    const tap_node *node = chain->builder->node;
+    int64_t begin = -1;
+    int64_t end = 0;
+    int64_t position = 0;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const int64_t size = tap_input(node, i)->shape.dims[tap_joint_axis(node)];
+        if (!is_constant_zeros(node->inputs[i])) {
+            begin = begin < 0 ? position : begin;
+            end = position + size;
+        }
+        position += size;
+    }
+    tap_value *zero = NULL;
+    TAP_TRY(tap_qnn_filled(chain->builder, "zero", chain->dtype, &(tap_shape){0}, 0, &zero));
+    return tap_chain_fill_outside(chain, stored_axis, begin, end, zero);
+}
+
+static tap_status lower_concat(tap_qnn_builder *b, const tap_lowering *self) {
+    const tap_node *node = b->node;
+    const tap_tensor *y = tap_output(node, 0);
+    const tap_shape stored = tap_shape_stored(&y->shape, y->storage.layout);
+    const int axis = tap_joint_axis(node);
+    const tap_axis_form form = tap_axis_form_of(&stored, tap_stored_axis(y, axis));
+    tap_value **parts = TAP_NEW(&b->scratch, tap_value *, node->input_count);
+    TAP_CHECK_ALLOC(parts);
+    size_t count = 0;
+    for (size_t i = 0; i < node->input_count; i++) {
+        tap_shape shape = form.shape;
+        shape.dims[form.axis] = tap_input(node, i)->shape.dims[axis];
+        if (shape.dims[form.axis]) {
+            parts[count] = node->inputs[i];
+            TAP_TRY(tap_chain_operand(b, shape, &parts[count++]));
+        }
+    }
+    const tap_qnn_op op = {self->type, .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, form.axis)}};
+    tap_chain chain = tap_chain_join(b, &op, (tap_values){parts, count}, form.shape);
+    if (tap_needs_workaround(&b->environment->options, TAP_REFILL_AFTER_CUT, node) ||
+        is_fragile(&chain, form.axis)) {
+        TAP_TRY(refill_zeros(&chain, form.axis));
+    }
+    return tap_chain_end(&chain, node->outputs[0]);
+}
+
+static const char *refuses_pad(const tap_node *node) {
+    const tap_padding padding = tap_padding_of(node);
+    return tap_shape_count(&padding.kept) ? NULL : "it keeps nothing of its input";
+}
+
+// Whether HTP's Pad can take the filler.
+static bool is_parameter(const tap_value *filler) {
+    return tap_is_constant(filler) && tap_dtype_is_float(filler->tensor.dtype) &&
+           fabs(tap_real_at(&filler->tensor, 0)) <= tap_dtype_highest(TAP_FLOAT16);
+}
+
+static tap_status pad_with_filler(tap_chain *chain, int axis, int64_t before, int64_t size) {
+    tap_qnn_builder *b = chain->builder;
+    tap_value *filler = tap_input_value(b->node, FILLER);
+    const int64_t end = before + chain->shape.dims[axis];
+    if (!filler) {
+        TAP_TRY(tap_qnn_filled(b, "zero", chain->dtype, &(tap_shape){0}, 0, &filler));
+    }
+    if (!is_parameter(filler) || is_fragile(chain, axis)) {
+        TAP_TRY(tap_chain_extend(chain, axis, TAP_PAD_WITH_EDGE, before, size));
+        return tap_chain_fill_outside(chain, axis, before, end, filler);
+    }
+    TAP_TRY(tap_chain_pad(chain, axis, before, size - end, tap_real_at(&filler->tensor, 0)));
+    if (!tap_needs_workaround(&b->environment->options, TAP_REFILL_AFTER_CUT, b->node)) {
+        return NULL;
+    }
+    return tap_chain_fill_outside(chain, axis, before, end, filler);
+}
+
+static tap_status lower_pad(tap_qnn_builder *b, const tap_lowering *self) {
+    (void)self;
+    const tap_padding p = tap_padding_of(b->node);
+    tap_chain chain = tap_chain_from(b, b->node->inputs[0]);
+    for (int axis = 0; axis < p.shape.rank; axis++) {
+        const int stored = tap_stored_axis(tap_output(b->node, 0), axis);
+        const int64_t size = p.shape.dims[axis];
+        TAP_TRY(cut(&chain, stored, p.cropped[axis], 1, p.kept.dims[axis]));
+        if (size == p.kept.dims[axis]) {
+            continue;
+        }
+        TAP_TRY(p.mode == TAP_PAD_WITH_CONSTANT
+                    ? pad_with_filler(&chain, stored, p.added[axis], size)
+                    : tap_chain_extend(&chain, stored, p.mode, p.added[axis], size));
+    }
+    return tap_chain_end(&chain, b->node->outputs[0]);
+}
+
+const tap_lowering tap_slicing_lowerings[] = {
+    {&tap_op_slice, NULL, lower_slice, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
+    {&tap_op_split, NULL, lower_split, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT,
+     .gives_several = true},
+    {&tap_op_concat, "Concat", lower_concat, TAP_MOVES_ANYTHING, .layout = {TAP_EVERY_INPUT}},
+    {&tap_op_pad, NULL, lower_pad, refuses_pad, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
+    {&tap_op_center_crop_pad, NULL, lower_pad, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
+    {0},
+};
