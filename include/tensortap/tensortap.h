@@ -280,6 +280,47 @@ typedef struct tap_session_info {
 // The settings in force and the counters so far. Valid until the next call on the session.
 const tap_session_info *tap_session_describe(tap_session *session);
 
+// Compiling ahead of time ------------------------------------------------------------------------
+
+// Start from `{.size = sizeof(tap_compile_options)}`.
+typedef struct tap_compile_options {
+    size_t size;
+    // `shape_count` sets of shapes, each with one for every input of the model, in its order. A
+    // shape with anything unknown stands for the default value's. With none, the declared ones.
+    const tap_shape *shapes;
+    size_t shape_count;
+    bool share_weights;      // store the weights once for all shapes
+    const char *dump_filter; // makes a debug build, which can tap the names that match; "*" for all
+} tap_compile_options;
+
+// Builds the model for the NPU, and writes an ONNX file that tap_model_load reads like any other.
+// The file appears whole or not at all. Either set of options may be NULL; the backend must be
+// "qnn" or unset, and the observer is not used.
+TAP_MUST_USE tap_status tap_model_compile(const tap_model *model, const tap_options *options,
+ const tap_compile_options *compile_options, const char *path);
+
+// What a compiled file records. One from another producer has version 0, and nothing else is set.
+typedef struct tap_compilation {
+    int format_version;
+    const char *soc;
+    const char *sdk_version;
+    const char *checksum;
+    bool shares_weights;
+    const char *dump_filter; // NULL unless it is a debug build
+    const tap_shape *shapes; // as in tap_compile_options
+    size_t shape_count;
+    size_t graph_count; // over all shapes
+    size_t late_count;  // nodes that are planned only at run, since their shapes depend on data
+} tap_compilation;
+
+// NULL unless the model has EPContext nodes. Its sessions use "qnn" with no need to be told, and
+// its nodes are those of the model that tensortap compiled it from.
+const tap_compilation *tap_model_compilation(const tap_model *model);
+// The tensors that leave the graphs built for one set of shapes, in turn, as a tap would get them
+// but without data. Returns false past the last.
+bool tap_model_compiled_tensor(const tap_model *model, size_t shape_index, size_t index,
+ tap_event *event);
+
 // This build and this machine --------------------------------------------------------------------
 
 typedef struct tap_op_info {

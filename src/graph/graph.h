@@ -30,6 +30,7 @@ typedef struct tap_value {
     bool is_output;       // of this graph
     bool is_model_output; // of the whole model
     bool is_helper;       // the user's model has no tensor of this name
+    bool is_copy; // an output that repeats an input, a weight or another output, and its name
 } tap_value;
 
 // The user's nodes that a node stands for, in the model's order.

@@ -5,6 +5,10 @@
 static tap_status map(tap_onnx_files *files, const char *path, tap_bytes **mapping) {
     *mapping = TAP_NEW(&files->arena, tap_bytes, 1);
     TAP_CHECK_ALLOC(*mapping);
+    struct stat identity = {0};
+    (void)stat(path, &identity); // if this fails, so does the mapping, and says why
+    size_t count = files->count;
+    TAP_APPEND(&files->arena, files->identities, count, identity);
     TAP_APPEND(&files->arena, files->mappings, files->count, *mapping);
     return tap_map_file(path, *mapping);
 }
@@ -43,6 +47,18 @@ tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location, ta
     }
     *contents = *mapping;
     return NULL;
+}
+
+bool tap_onnx_files_include(const tap_onnx_files *files, const char *path) {
+    struct stat other;
+    const bool exists = stat(path, &other) == 0;
+    for (size_t i = 0; exists && i < files->count; i++) {
+        const struct stat *own = &files->identities[i];
+        if (own->st_dev == other.st_dev && own->st_ino == other.st_ino) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void tap_onnx_files_close(tap_onnx_files *files) {

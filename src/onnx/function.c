@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "onnx/fields.h"
 #include "onnx/upgrade.h"
 #include "onnx/wire.h"
 
-enum { MODEL_FUNCTION = 25 };
 enum { NAME = 1, INPUT = 4, OUTPUT = 5, OPSET = 9, DOMAIN = 10, DEFAULT = 11, OVERLOAD = 13 };
 
 static tap_status read_function(tap_arena *arena, tap_bytes message, int64_t opset,

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "onnx/fields.h"
 #include "onnx/import.h"
 #include "onnx/upgrade.h"
 #include "onnx/wire.h"
@@ -29,7 +30,42 @@ static tap_status find_shared_names(draft *drafts, size_t count, tap_arena *aren
     return NULL;
 }
 
-static tap_status add_source(tap_onnx_model *model, draft *d) {
+tap_status tap_note_written(tap_importer *importer, const tap_scope *scope, tap_bytes message,
+ const tap_node *node, tap_written_node **written) {
+    if (!scope->is_main) {
+        return NULL;
+    }
+    tap_onnx_model *model = importer->model;
+    const tap_written_node made = {
+        .name = node->name,
+        .message = message,
+        .opset = message.size ? scope->opset : 0,
+        .names = scope->values,
+        .arguments = scope->arguments ? scope->arguments->by_name : (tap_map){0},
+        .outputs = tap_arena_copy(&model->files.arena, node->outputs, node->output_count * sizeof *node->outputs),
+        .output_count = node->output_count,
+    };
+    *written = tap_arena_copy(&model->files.arena, &made, sizeof made);
+    TAP_CHECK_ALLOC(made.outputs && *written);
+    TAP_APPEND(&model->files.arena, model->written, model->written_count, *written);
+    return NULL;
+}
+
+// A compiled file lists its sources. A node that is not among them was added in compiling.
+static void find_source(const tap_importer *importer, tap_node *node) {
+    const tap_source *source = tap_map_get_name(&importer->record.sources, node->name);
+    if (source && node->op != &tap_op_ep_context) {
+        node->origin = (tap_origin){&importer->model->sources[source->index], 1};
+        node->duty = importer->variant->is_exact[source->index] ? TAP_DUTY_EXACT : TAP_DUTY_NONE;
+    }
+}
+
+static tap_status add_source(const tap_importer *importer, draft *d) {
+    if (importer->variant) {
+        find_source(importer, &d->node);
+        return NULL;
+    }
+    tap_onnx_model *model = importer->model;
     tap_arena *arena = &model->files.arena;
     tap_source *source = TAP_NEW(arena, tap_source, 1);
     const tap_source **origin = TAP_NEW(arena, const tap_source *, 1);
@@ -66,16 +102,22 @@ static tap_status define_constant(const draft *d, tap_arena *arena) {
 }
 
 static tap_status declare_node(tap_importer *importer, tap_scope *scope, draft *d) {
+    if (tap_onnx_find_op(&d->proto) == &tap_op_ep_context) {
+        TAP_TRY(tap_import_context(importer, scope, d->message, &d->proto, &d->node));
+        TAP_TRY(define_outputs(scope, d));
+        return add_source(importer, d);
+    }
     TAP_TRY(define_outputs(scope, d));
     d->function = tap_find_function(&importer->functions, &d->proto);
     if (d->function) {
         return NULL;
     }
-    TAP_TRY(add_source(importer->model, d));
+    TAP_TRY(add_source(importer, d));
     TAP_TRY(tap_read_attribute_protos(&importer->model->files, d->message, scope->arguments,
                                       &d->proto));
     if (tap_onnx_is_constant(&d->proto)) {
-        return define_constant(d, scope->graph->arena);
+        TAP_TRY(define_constant(d, scope->graph->arena));
+return tap_note_weight(importer, scope, d->node.outputs[0]);
     }
     d->node.op = tap_onnx_find_op(&d->proto); // the survey has seen that there is one
     return NULL;
@@ -124,6 +166,10 @@ static tap_status connect_node(tap_importer *importer, tap_scope *scope, draft *
     tap_arena *arena = scope->graph->arena;
     tap_node *node = &d->node;
     TAP_TRY(find_inputs(scope, d));
+    if (node->op == &tap_op_ep_context) {
+TAP_REQUIRE(node->input_count == d->proto.input_count, "one of its inputs is left out");
+        return NULL;
+    }
     if (d->function) {
         return tap_import_call(importer, scope, d->function, d->message, node);
     }
@@ -161,13 +207,20 @@ tap_status tap_import_nodes(tap_importer *importer, tap_scope *scope, tap_bytes 
     for (draft *d = drafts; d < drafts + count; d++) {
         d->node.name = tap_node_proto_name(arena, &d->proto, scope->path, d->shares_name);
         TAP_CHECK_ALLOC(d->node.name);
+        if (importer->variant && tap_wire_is(d->message, NODE_DOC, TAP_EDGE_MARK)) {
+            continue;
+        }
         TAP_TRY_IN(declare_node(importer, scope, d), "node '%s' (%s)", d->node.name, d->proto.op);
     }
     for (draft *d = drafts; d < drafts + count; d++) {
+        if (d->node.op) {
+            TAP_TRY(tap_note_written(importer, scope, d->message, &d->node, &scope->reader));
+        }
         if (d->node.op || d->function) {
             TAP_TRY_IN(connect_node(importer, scope, d), "node '%s' (%s)", d->node.name,
                        d->proto.op);
         }
+        scope->reader = NULL;
         if (d->node.op) {
             TAP_TRY(tap_node_check_arity(&d->node));
             TAP_CHECK_ALLOC(tap_graph_add_node(scope->graph, &d->node, NULL));

@@ -2,11 +2,10 @@
 
 #include <string.h>
 
+#include "onnx/fields.h"
 #include "onnx/import.h"
 #include "onnx/survey.h"
 #include "onnx/wire.h"
-
-enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_OPSET = 8 };
 
 static tap_status check_is_model(tap_bytes file) {
     static const char lfs_pointer[] = "version https://git-lfs";
@@ -25,17 +24,45 @@ static tap_status check_is_model(tap_bytes file) {
     return NULL;
 }
 
+static tap_status read_graph(tap_importer *importer, tap_bytes graph, tap_port **inputs,
+ tap_port **outputs) {
+    const tap_onnx_model *model = importer->model;
+    importer->graph = graph;
+    TAP_TRY(tap_survey_ops(graph, &importer->functions));
+    TAP_TRY(tap_import_main_graph(importer, inputs, outputs));
+    return tap_graph_verify(model->graphs[model->graph_count - 1]);
+}
+
+static tap_status read_variants(tap_importer *importer) {
+    tap_onnx_model *model = importer->model;
+    const size_t count = model->compiled->info.shape_count;
+    tap_port **inputs = TAP_NEW(&model->files.arena, tap_port *, count);
+    TAP_CHECK_ALLOC(inputs);
+    for (size_t i = 0; i < count; i++) {
+        importer->variant = &model->compiled->variants[i];
+        TAP_TRY(read_graph(importer, importer->record.graphs[i], &inputs[i], &model->outputs));
+        TAP_REQUIRE(model->graphs[i]->input_count == model->graph->input_count &&
+ model->graphs[i]->output_count == model->graph->output_count,
+ "it is damaged: its shapes differ in their inputs or outputs; compile it again");
+    }
+    model->inputs = inputs[0];
+    return tap_merge_inputs(importer, inputs);
+}
+
 static tap_status read_model(tap_bytes file, tap_onnx_model *model) {
     TAP_TRY(check_is_model(file));
     tap_importer importer = {.model = model, .ir_version = tap_wire_int(file, MODEL_IR_VERSION)};
     tap_arena *arena = &model->files.arena;
-    const tap_bytes graph = tap_wire_bytes(file, MODEL_GRAPH);
-    int64_t opset = 0;
-    TAP_TRY(tap_read_opset(arena, file, MODEL_OPSET, &opset));
-    TAP_TRY(tap_read_functions(arena, file, opset, &importer.functions));
-    TAP_TRY(tap_survey_ops(graph, &importer.functions));
-    TAP_TRY(tap_import_main_graph(&importer, graph, opset));
-    return tap_graph_verify(model->graph);
+    model->file = file;
+    if (tap_has_record(file)) {
+        TAP_TRY(tap_read_record(file, model, &importer.record));
+    }
+    TAP_TRY(tap_read_opset(arena, file, MODEL_OPSET, &model->opset));
+    TAP_TRY(tap_read_functions(arena, file, model->opset, &importer.functions));
+    if (model->compiled) {
+        return read_variants(&importer);
+    }
+    return read_graph(&importer, tap_wire_bytes(file, MODEL_GRAPH), &model->inputs, &model->outputs);
 }
 
 tap_status tap_onnx_load(const char *path, tap_onnx_model *model) {

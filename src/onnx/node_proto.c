@@ -1,21 +1,8 @@
 #include <string.h>
 
+#include "onnx/fields.h"
 #include "onnx/proto.h"
 #include "onnx/wire.h"
-
-enum {
-    NODE_INPUT = 1,
-    NODE_OUTPUT,
-    NODE_NAME,
-    NODE_OP,
-    NODE_ATTRIBUTE,
-    NODE_DOMAIN = 7,
-    NODE_OVERLOAD
-};
-enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
-
-// An attribute's type number is one less than the number of the field that holds its value.
-enum { NAME = 1, FLOAT, INT, STRING, TENSOR, GRAPH, FLOATS, INTS, STRINGS, TYPE = 20, REFERENCE };
 
 const char *tap_onnx_domain(const char *spelling) {
     return strcmp(spelling, "ai.onnx") == 0 ? "" : spelling;
@@ -75,43 +62,43 @@ static tap_status read_tensor(tap_onnx_files *files, tap_bytes message, tap_attr
     TAP_CHECK_ALLOC(tensor);
     attribute->value.tensor = tensor;
     const char *unused_name = NULL;
-    return tap_read_tensor_proto(files, tap_wire_bytes(message, TENSOR), &unused_name, tensor);
+    return tap_read_tensor_proto(files, tap_wire_bytes(message, ATTRIBUTE_TENSOR), &unused_name, tensor);
 }
 
 static tap_status read_value(tap_onnx_files *files, tap_bytes message, tap_attribute *attribute) {
     tap_arena *arena = &files->arena;
     void *list = NULL;
     size_t count = 0;
-    switch ((uint64_t)tap_wire_int(message, TYPE) + 1) {
-    case FLOAT:
+    switch ((uint64_t)tap_wire_int(message, ATTRIBUTE_TYPE) + 1) {
+    case ATTRIBUTE_FLOAT:
         attribute->kind = TAP_ATTRIBUTE_FLOAT;
-        attribute->value.real = tap_wire_float(message, FLOAT);
+        attribute->value.real = tap_wire_float(message, ATTRIBUTE_FLOAT);
         return NULL;
-    case INT:
+    case ATTRIBUTE_INT:
         attribute->kind = TAP_ATTRIBUTE_INT;
-        attribute->value.integer = tap_wire_int(message, INT);
+        attribute->value.integer = tap_wire_int(message, ATTRIBUTE_INT);
         return NULL;
-    case STRING:
+    case ATTRIBUTE_STRING:
         attribute->kind = TAP_ATTRIBUTE_STRING;
-        attribute->value.string = tap_wire_string(message, STRING, arena);
+        attribute->value.string = tap_wire_string(message, ATTRIBUTE_STRING, arena);
         TAP_CHECK_ALLOC(attribute->value.string);
         return NULL;
-    case TENSOR:
+    case ATTRIBUTE_TENSOR:
         attribute->kind = TAP_ATTRIBUTE_TENSOR;
         return read_tensor(files, message, attribute);
-    case FLOATS:
+    case ATTRIBUTE_FLOATS:
         attribute->kind = TAP_ATTRIBUTE_FLOATS;
-        TAP_TRY(tap_wire_numbers(message, FLOATS, sizeof(float), arena, &list, &count));
+        TAP_TRY(tap_wire_numbers(message, ATTRIBUTE_FLOATS, sizeof(float), arena, &list, &count));
         attribute->value.floats = (tap_floats){list, count};
         return NULL;
-    case INTS:
+    case ATTRIBUTE_INTS:
         attribute->kind = TAP_ATTRIBUTE_INTS;
-        TAP_TRY(tap_wire_numbers(message, INTS, 0, arena, &list, &count));
+        TAP_TRY(tap_wire_numbers(message, ATTRIBUTE_INTS, 0, arena, &list, &count));
         attribute->value.ints = (tap_ints){list, count};
         return NULL;
-    case STRINGS:
+    case ATTRIBUTE_STRINGS:
         attribute->kind = TAP_ATTRIBUTE_STRINGS;
-        list = tap_wire_strings(message, STRINGS, arena, &count);
+        list = tap_wire_strings(message, ATTRIBUTE_STRINGS, arena, &count);
         TAP_CHECK_ALLOC(list);
         attribute->value.strings = (tap_strings){list, count};
         return NULL;
@@ -121,7 +108,7 @@ static tap_status read_value(tap_onnx_files *files, tap_bytes message, tap_attri
 }
 
 static bool is_body(tap_bytes attribute) {
-    return tap_wire_int(attribute, TYPE) == GRAPH - 1;
+    return tap_wire_int(attribute, ATTRIBUTE_TYPE) == ATTRIBUTE_GRAPH - 1;
 }
 
 // Reads an attribute's name and follows its reference, if it has one. A reference to an argument
@@ -129,9 +116,9 @@ static bool is_body(tap_bytes attribute) {
 static tap_status resolve(tap_arena *arena, const tap_arguments *arguments, tap_bytes *attribute,
                           const char **name) {
     TAP_TRY(tap_wire_check(*attribute));
-    *name = tap_wire_string(*attribute, NAME, arena);
+    *name = tap_wire_string(*attribute, ATTRIBUTE_NAME, arena);
     TAP_CHECK_ALLOC(*name);
-    const tap_bytes reference = tap_wire_bytes(*attribute, REFERENCE);
+    const tap_bytes reference = tap_wire_bytes(*attribute, ATTRIBUTE_REFERENCE);
     if (reference.size) {
         TAP_REQUIRE(arguments, "attribute '%s' is a reference, which only a function may hold",
                     *name);
@@ -147,7 +134,7 @@ tap_status tap_read_attribute_protos(tap_onnx_files *files, tap_bytes message,
         tap_attribute attribute = {0};
         TAP_TRY(resolve(&files->arena, arguments, &proto, &attribute.name));
         if (is_body(proto)) {
-            const tap_body_proto body = {attribute.name, tap_wire_bytes(proto, GRAPH)};
+            const tap_body_proto body = {attribute.name, tap_wire_bytes(proto, ATTRIBUTE_GRAPH)};
             TAP_APPEND(&files->arena, node->bodies, node->body_count, body);
         } else if (proto.data) {
             TAP_TRY_IN(read_value(files, proto, &attribute), "attribute '%s'", attribute.name);
@@ -157,10 +144,19 @@ tap_status tap_read_attribute_protos(tap_onnx_files *files, tap_bytes message,
     return NULL;
 }
 
+tap_bytes tap_find_attribute(tap_bytes node, const char *name) {
+    for (tap_bytes attribute; tap_wire_next(&node, NODE_ATTRIBUTE, &attribute);) {
+        if (tap_wire_is(attribute, ATTRIBUTE_NAME, name)) {
+            return attribute;
+        }
+    }
+    return (tap_bytes){0};
+}
+
 bool tap_next_body(tap_bytes *rest, tap_bytes *graph) {
     for (tap_bytes attribute; tap_wire_next(rest, NODE_ATTRIBUTE, &attribute);) {
         if (is_body(attribute)) {
-            *graph = tap_wire_bytes(attribute, GRAPH);
+            *graph = tap_wire_bytes(attribute, ATTRIBUTE_GRAPH);
             return true;
         }
     }

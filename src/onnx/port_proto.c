@@ -1,11 +1,6 @@
+#include "onnx/fields.h"
 #include "onnx/proto.h"
 #include "onnx/wire.h"
-
-enum { VALUE_NAME = 1, VALUE_TYPE = 2 };
-enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP = 5, TYPE_SPARSE = 8, TYPE_OPTIONAL = 9 };
-enum { TENSOR_ELEMENT = 1, TENSOR_SHAPE = 2 };
-enum { SHAPE_DIM = 1 };
-enum { DIM_VALUE = 1, DIM_PARAM = 2 };
 
 static tap_status read_shape(tap_bytes shape, tap_arena *arena, tap_port *port) {
     TAP_TRY(tap_wire_check(shape));

@@ -37,6 +37,9 @@ typedef struct tap_arguments {
 // A TensorProto. Raw and external data stay in their mapping unless they are small.
 TAP_MUST_USE tap_status tap_read_tensor_proto(tap_onnx_files *files, tap_bytes message,
                                               const char **name, tap_tensor *tensor);
+// A shape that is a list of numbers in this field of the message.
+TAP_MUST_USE tap_status tap_read_dims(tap_bytes message, uint32_t field, tap_arena *arena,
+ tap_shape *shape);
 // A ValueInfoProto.
 TAP_MUST_USE tap_status tap_read_port_proto(tap_onnx_files *files, tap_bytes message,
                                             tap_port *port);
@@ -50,6 +53,8 @@ const char *tap_node_proto_name(tap_arena *arena, const tap_node_proto *node, co
 TAP_MUST_USE tap_status tap_read_attribute_protos(tap_onnx_files *files, tap_bytes message,
                                                   const tap_arguments *arguments,
                                                   tap_node_proto *node);
+// The AttributeProto of this name in a NodeProto; without data if there is none.
+tap_bytes tap_find_attribute(tap_bytes node, const char *name);
 // Takes the next body from the front of `rest`, which starts as a NodeProto.
 bool tap_next_body(tap_bytes *rest, tap_bytes *graph);
 

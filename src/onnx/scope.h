@@ -4,7 +4,7 @@
 #ifndef TAP_ONNX_SCOPE_H
 #define TAP_ONNX_SCOPE_H
 
-#include "graph/graph.h"
+#include "onnx/model.h"
 #include "onnx/proto.h"
 
 typedef struct tap_scope {
@@ -18,6 +18,8 @@ typedef struct tap_scope {
     tap_value **captured; // the outer graph's value for each capture of this one
     bool is_function;     // its tensors' names start with the path too
     tap_map results;      // the caller's value for each output of a function
+    bool is_main; // its nodes go into the model's main graph
+    tap_written_node *reader; // if set, it is told of each value that is found here
 } tap_scope;
 
 // Refuses a name that the scope already has.

@@ -2,31 +2,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "onnx/fields.h"
 #include "onnx/proto.h"
 #include "onnx/wire.h"
-
-enum {
-    DIMS = 1,
-    DATA_TYPE = 2,
-    FLOAT_DATA = 4,
-    INT32_DATA = 5,
-    INT64_DATA = 7,
-    NAME = 8,
-    RAW_DATA = 9,
-    DOUBLE_DATA = 10,
-    UINT64_DATA = 11,
-    EXTERNAL_DATA = 13,
-    DATA_LOCATION = 14,
-};
-enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 
 // Smaller tensors are copied, which aligns them and lets the pages around them go.
 enum { LARGEST_COPY_BYTES = 4096 };
 
-static tap_status read_shape(tap_bytes message, tap_arena *arena, tap_shape *shape) {
+tap_status tap_read_dims(tap_bytes message, uint32_t field, tap_arena *arena, tap_shape *shape) {
     void *dims = NULL;
     size_t rank = 0;
-    TAP_TRY(tap_wire_numbers(message, DIMS, 0, arena, &dims, &rank));
+    TAP_TRY(tap_wire_numbers(message, field, 0, arena, &dims, &rank));
     TAP_TRY(tap_rank_check(rank));
     *shape = (tap_shape){.rank = (int)rank};
     memcpy(shape->dims, dims, rank * sizeof *shape->dims);
@@ -47,7 +33,7 @@ static tap_status find_external(tap_onnx_files *files, tap_bytes message, size_t
     const char *location = "";
     size_t offset = 0;
     size_t length = needed;
-    for (tap_bytes entry; tap_wire_next(&message, EXTERNAL_DATA, &entry);) {
+    for (tap_bytes entry; tap_wire_next(&message, TENSOR_EXTERNAL_DATA, &entry);) {
         const char *key = tap_wire_string(entry, ENTRY_KEY, &files->arena);
         const char *value = tap_wire_string(entry, ENTRY_VALUE, &files->arena);
         TAP_CHECK_ALLOC(key && value);
@@ -75,11 +61,11 @@ static tap_status read_listed(tap_bytes message, tap_dtype dtype, tap_arena *are
     void *values = NULL;
     size_t count = 0;
     if (dtype == TAP_FLOAT32 || dtype == TAP_FLOAT64) {
-        const uint32_t number = dtype == TAP_FLOAT32 ? FLOAT_DATA : DOUBLE_DATA;
+        const uint32_t number = dtype == TAP_FLOAT32 ? TENSOR_FLOAT_DATA : TENSOR_DOUBLE_DATA;
         TAP_TRY(tap_wire_numbers(message, number, size, arena, &values, &count));
     } else {
-        uint32_t number = dtype == TAP_INT64 ? INT64_DATA : INT32_DATA;
-        number = dtype == TAP_UINT32 || dtype == TAP_UINT64 ? UINT64_DATA : number;
+        uint32_t number = dtype == TAP_INT64 ? TENSOR_INT64_DATA : TENSOR_INT32_DATA;
+        number = dtype == TAP_UINT32 || dtype == TAP_UINT64 ? TENSOR_UINT64_DATA : number;
         TAP_TRY(tap_wire_numbers(message, number, 0, arena, &values, &count));
         // Each varint holds the bits of one element, or of two 4-bit ones.
         for (size_t i = 0; i < count; i++) {
@@ -93,13 +79,13 @@ static tap_status read_listed(tap_bytes message, tap_dtype dtype, tap_arena *are
 static tap_status read_tensor(tap_onnx_files *files, tap_bytes message, tap_tensor *tensor) {
     tap_dtype dtype = TAP_DTYPE_NONE;
     tap_shape shape;
-    TAP_TRY(tap_dtype_from_onnx(tap_wire_int(message, DATA_TYPE), &dtype));
-    TAP_TRY(read_shape(message, &files->arena, &shape));
+    TAP_TRY(tap_dtype_from_onnx(tap_wire_int(message, TENSOR_DATA_TYPE), &dtype));
+    TAP_TRY(tap_read_dims(message, TENSOR_DIMS, &files->arena, &shape));
     *tensor = tap_tensor_plain(dtype, &shape);
     const size_t needed = tap_tensor_bytes(tensor);
 
-    tap_bytes data = tap_wire_bytes(message, RAW_DATA);
-    if (tap_wire_int(message, DATA_LOCATION) == 1) {
+    tap_bytes data = tap_wire_bytes(message, TENSOR_RAW_DATA);
+    if (tap_wire_int(message, TENSOR_DATA_LOCATION) == 1) {
         TAP_TRY(find_external(files, message, needed, &data));
     }
     tensor->is_mapped = data.size != 0;
@@ -120,7 +106,7 @@ static tap_status read_tensor(tap_onnx_files *files, tap_bytes message, tap_tens
 tap_status tap_read_tensor_proto(tap_onnx_files *files, tap_bytes message, const char **name,
                                  tap_tensor *tensor) {
     TAP_TRY(tap_wire_check(message));
-    *name = tap_wire_string(message, NAME, &files->arena);
+    *name = tap_wire_string(message, TENSOR_NAME, &files->arena);
     TAP_CHECK_ALLOC(*name);
     TAP_TRY_IN(read_tensor(files, message, tensor), "tensor '%s'", *name);
     return NULL;

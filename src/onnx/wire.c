@@ -67,6 +67,16 @@ tap_status tap_wire_check(tap_bytes message) {
     return message.size ? damaged() : NULL;
 }
 
+bool tap_wire_take(tap_bytes *rest, tap_wire_field *taken) {
+    const tap_bytes before = *rest;
+    field next;
+    if (!take_field(rest, &next)) {
+        return false;
+    }
+    *taken = (tap_wire_field){next.number, {before.data, before.size - rest->size}, next.payload};
+    return true;
+}
+
 bool tap_wire_next(tap_bytes *rest, uint32_t number, tap_bytes *item) {
     for (field next; take_numbered(rest, number, &next);) {
         if (next.type == PB_WT_STRING) {
@@ -105,6 +115,11 @@ float tap_wire_float(tap_bytes message, uint32_t number) {
 
 tap_bytes tap_wire_bytes(tap_bytes message, uint32_t number) {
     return last_of(message, number, PB_WT_STRING).payload;
+}
+
+bool tap_wire_is(tap_bytes message, uint32_t number, const char *text) {
+    const tap_bytes bytes = tap_wire_bytes(message, number);
+    return bytes.data && bytes.size == strlen(text) && memcmp(bytes.data, text, bytes.size) == 0;
 }
 
 const char *tap_wire_string(tap_bytes message, uint32_t number, tap_arena *arena) {

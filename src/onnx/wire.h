@@ -10,6 +10,14 @@
 // damage, so call this first. It does not look inside nested messages.
 TAP_MUST_USE tap_status tap_wire_check(tap_bytes message);
 
+typedef struct tap_wire_field {
+    uint32_t number;
+    tap_bytes whole;
+    tap_bytes payload; // without its tag or length
+} tap_wire_field;
+
+// Takes the next field of any kind from the front of `rest`.
+bool tap_wire_take(tap_bytes *rest, tap_wire_field *taken);
 // Takes the next string or nested message of this number from the front of `rest`.
 bool tap_wire_next(tap_bytes *rest, uint32_t number, tap_bytes *item);
 size_t tap_wire_count(tap_bytes message, uint32_t number);
@@ -19,6 +27,8 @@ bool tap_wire_has(tap_bytes message, uint32_t number);
 int64_t tap_wire_int(tap_bytes message, uint32_t number);
 float tap_wire_float(tap_bytes message, uint32_t number);
 tap_bytes tap_wire_bytes(tap_bytes message, uint32_t number);
+// Whether that is a string equal to `text`.
+bool tap_wire_is(tap_bytes message, uint32_t number, const char *text);
 
 // These return NULL when memory runs out.
 const char *tap_wire_string(tap_bytes message, uint32_t number, tap_arena *arena);

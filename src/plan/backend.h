@@ -5,7 +5,7 @@
 
 #include "base/cpu.h"
 #include "base/threads.h"
-#include "ops/op.h"
+#include "ops/prebuilt.h"
 #include "plan/weights.h"
 
 // What one session's backends share. It outlives them.
@@ -15,6 +15,9 @@ typedef struct tap_environment {
     tap_threads *threads;
     tap_weight_store *weights;
     tap_arena temporaries; // for tap_node_evaluate
+    const tap_compiled *compiled; // NULL unless the model has EPContext nodes
+    const tap_variant *variant; // for the shapes being run, if the model records any
+    bool builds_ahead; // what is compiled will be saved, not run
 } tap_environment;
 
 typedef struct tap_backend_type tap_backend_type;

@@ -60,6 +60,10 @@ static void raise_demand(analysis *a, const tap_value *value, demand least) {
 }
 
 static tap_duty choose_duty(const analysis *a, const tap_node *node) {
+    // It can run nowhere but where it was built for.
+    if (node->op == &tap_op_ep_context) {
+        return TAP_DUTY_NONE;
+    }
     demand most = ANY;
     for (size_t i = 0; i < node->output_count; i++) {
         const demand own = a->demands[node->outputs[i]->id];

@@ -18,6 +18,7 @@ typedef struct tap_static_stage {
     tap_value **outputs; // one per output of the stage; may be constant too
     tap_node **shown;    // folded nodes whose outputs a tap should see
     size_t shown_count;
+    tap_value **values; // by the ids of the stage's own values; in the workshop
 } tap_static_stage;
 
 // Reads the shapes of the stage's inputs and the values of its keyed ones, and nothing else. The

@@ -8,17 +8,22 @@ static tap_layer layer_of(const tap_node *node, const char *backend) {
                        node->origin.count};
 }
 
+tap_layer tap_producer_layer(const tap_value *value, const tap_node *node, const char *backend) {
+    tap_layer layer = layer_of(node, backend);
+    // A model's output that had to change layout is still the work of the user's node.
+    if (node && node->op == &tap_op_convert && !value->is_helper && node->origin.count) {
+        layer.op = node->origin.sources[0]->op;
+    }
+    return layer;
+}
+
 tap_status tap_emit(const tap_environment *environment, const tap_value *value,
                     const tap_node *node, const char *backend) {
     if (!tap_is_tapped(environment, value)) {
         return NULL;
     }
     const tap_observer *observer = &environment->options.observer;
-    tap_event event = {value->name, value->is_helper, &value->tensor, layer_of(node, backend)};
-    // A model's output that had to change layout is still the work of the user's node.
-    if (node && node->op == &tap_op_convert && !value->is_helper && node->origin.count) {
-        event.layer.op = node->origin.sources[0]->op;
-    }
+    const tap_event event = {value->name, value->is_helper, &value->tensor, tap_producer_layer(value, node, backend)};
     return observer->on_tensor(observer->user, &event);
 }
 

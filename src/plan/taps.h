@@ -11,6 +11,8 @@ static inline bool tap_is_tapped(const tap_environment *environment, const tap_v
            (!observer->wants || observer->wants(observer->user, value->name));
 }
 
+// How taps describe `node` as the producer of `value`.
+tap_layer tap_producer_layer(const tap_value *value, const tap_node *node, const char *backend);
 // Delivers a value that has data, if it is tapped. `node` is NULL for an input of the model.
 TAP_MUST_USE tap_status tap_emit(const tap_environment *environment, const tap_value *value,
                                  const tap_node *node, const char *backend);

@@ -1,0 +1,182 @@
+#include "onnx/compiled_file.h"
+
+#include "base/replace.h"
+#include "onnx/fields.h"
+#include "onnx/proto.h"
+#include "onnx/record.h"
+#include "onnx/writer.h"
+
+// Before this, ONNX's own QuantizeLinear has no 16-bit types.
+enum { OPSET_WITH_16_BITS = 21 };
+
+typedef struct file_writer {
+    tap_writer writer;
+    tap_arena *arena;
+    const tap_compiled *compiled;
+} file_writer;
+
+static tap_status add_name(tap_arena *arena, tap_strings *list, const char *name) {
+    const char **names = (const char **)list->at;
+    TAP_APPEND(arena, names, list->count, name);
+    list->at = names;
+    return NULL;
+}
+
+static const char *put_scalar(tap_message *fields, const char *wire, const char *role,
+                              tap_dtype dtype, double value) {
+    const char *name = tap_arena_format(fields->arena, "%s/%s", wire, role);
+    tap_tensor scalar = tap_tensor_plain(dtype, &(tap_shape){0});
+    scalar.data = TAP_NEW(fields->arena, double, 1);
+    if (scalar.data) {
+        tap_set_real(&scalar, 0, value);
+    }
+    tap_put_message(fields, GRAPH_INITIALIZER, tap_encode_tensor(fields->arena, name, &scalar));
+    return name;
+}
+
+// Converts between the user's tensor and the graph's form of it, for runtimes that need a node.
+static void put_edge(const file_writer *w, const tap_prebuilt_tensor *t, bool is_input,
+                     tap_message *fields) {
+    const tap_storage *storage = &t->form.storage;
+    const char *inputs[3] = {is_input ? t->name : t->wire};
+    const tap_strings output = {is_input ? &t->wire : &t->name, 1};
+    const char *name = tap_arena_format(w->arena, "%s/edge", t->wire);
+    tap_message node;
+    if (storage->scale != 0) {
+        inputs[1] = put_scalar(fields, t->wire, "scale", t->form.dtype, storage->scale);
+        inputs[2] = put_scalar(fields, t->wire, "zero_point", storage->dtype, storage->zero_point);
+        const bool is_standard =
+            tap_dtype_bits(storage->dtype) == 8 || w->writer.source->opset >= OPSET_WITH_16_BITS;
+        node = tap_encode_node(w->arena, name, is_standard ? "" : "com.microsoft",
+                               is_input ? "QuantizeLinear" : "DequantizeLinear",
+                               (tap_strings){inputs, 3}, output);
+    } else {
+        node = tap_encode_node(w->arena, name, "", "Cast", (tap_strings){inputs, 1}, output);
+        tap_put_int_attribute(&node, "to", is_input ? storage->dtype : t->form.dtype);
+    }
+    tap_put_string(&node, NODE_DOC, TAP_EDGE_MARK);
+    tap_put_message(fields, TAP_GRAPH_NODES, node);
+}
+
+// Lists the node's inputs or outputs in `wires`, and the user's names for them in `names`.
+static tap_status put_edges(const file_writer *w, tap_prebuilt_tensors tensors, bool is_input,
+                            tap_strings *wires, tap_strings *names, tap_message *fields) {
+    for (size_t i = 0; i < tensors.count; i++) {
+        const tap_prebuilt_tensor *t = &tensors.at[i];
+        if (t->is_tap) {
+            continue;
+        }
+        const tap_port port = {t->wire, t->form.storage.dtype,
+                               tap_shape_stored(&t->form.shape, t->form.storage.layout)};
+        tap_put_message(fields, GRAPH_VALUE_INFO, tap_encode_port(w->arena, &port));
+        TAP_TRY(add_name(w->arena, wires, t->wire));
+        if (!t->is_copy) {
+            TAP_TRY(add_name(w->arena, names, t->name));
+            put_edge(w, t, is_input, fields);
+        }
+    }
+    return NULL;
+}
+
+// `record` is NULL for all but one node of the file.
+static tap_status insert_graph(const file_writer *w, const tap_prebuilt *graph,
+                               const tap_message *record, tap_insertion *made) {
+    tap_strings inputs = {0};
+    tap_strings outputs = {0};
+    tap_message after = {w->arena};
+    *made = (tap_insertion){.fields = {w->arena}, .is_needed = true};
+    TAP_TRY(put_edges(w, graph->inputs, true, &inputs, &made->inputs, &made->fields));
+    TAP_TRY(put_edges(w, graph->outputs, false, &outputs, &made->outputs, &after));
+    tap_message node = tap_encode_node(w->arena, graph->name, tap_op_ep_context.domain,
+                                       tap_op_ep_context.name, inputs, outputs);
+    tap_put_string_attribute(&node, "source", "QNN");
+    tap_put_string_attribute(&node, "partition_name", graph->name);
+    tap_put_string_attribute(&node, "ep_sdk_version", w->compiled->info.sdk_version);
+    tap_put_int_attribute(&node, "embed_mode", 1);
+    tap_put_int_attribute(&node, "main_context", graph->binary.size != 0);
+    if (graph->binary.size) {
+        tap_message binary = {w->arena};
+        tap_put_encoded(&binary, graph->binary);
+        tap_put_bytes_attribute(&node, "ep_cache_context", binary);
+    }
+    if (record) {
+        tap_put_bytes_attribute(&node, TAP_RECORD_ATTRIBUTE, *record);
+    }
+    tap_put_message(&made->fields, TAP_GRAPH_NODES, node);
+    tap_put_fields(&made->fields, after);
+    return NULL;
+}
+
+static tap_insertion insert_alias(tap_arena *arena, const tap_alias *alias) {
+    tap_insertion made = {{&alias->original, 1}, {&alias->name, 1}, {arena}};
+    tap_put_message(&made.fields, TAP_GRAPH_NODES,
+                    tap_encode_node(arena, tap_arena_format(arena, "%s/alias", alias->name), "",
+                                    "Identity", made.inputs, made.outputs));
+    return made;
+}
+
+static tap_status write_variant(file_writer *w, size_t index, tap_aliases aliases,
+                                const tap_message *record, tap_message *graph) {
+    const tap_onnx_model *source = w->writer.source;
+    const tap_variant *variant = &w->compiled->variants[index];
+    const size_t input_count = source->graph->input_count;
+    const size_t insertion_count = variant->graph_count + aliases.count;
+    tap_port *inputs = TAP_NEW(w->arena, tap_port, input_count);
+    tap_feed *constants = TAP_NEW(w->arena, tap_feed, variant->known.count);
+    tap_insertion *insertions = TAP_NEW(w->arena, tap_insertion, insertion_count);
+    TAP_CHECK_ALLOC(inputs && constants && insertions);
+    for (size_t i = 0; i < input_count; i++) {
+        inputs[i] = source->inputs[i];
+        inputs[i].shape = w->compiled->info.shapes[index * input_count + i];
+    }
+    for (size_t i = 0; i < variant->known.count; i++) {
+        constants[i] = (tap_feed){variant->known.at[i].name, &variant->known.at[i].form};
+    }
+    for (size_t i = 0; i < variant->graph_count; i++) {
+        TAP_TRY(insert_graph(w, &variant->graphs[i], i ? NULL : record, &insertions[i]));
+    }
+    for (size_t i = 0; i < aliases.count; i++) {
+        insertions[variant->graph_count + i] = insert_alias(w->arena, &aliases.at[i]);
+    }
+    const tap_excerpt excerpt = {
+        .inputs = inputs,
+        .input_count = input_count,
+        .outputs = source->outputs,
+        .output_count = source->graph->output_count,
+        .constants = constants,
+        .constant_count = variant->known.count,
+        .keeps_constants = w->compiled->no_fusion,
+        .insertions = insertions,
+        .insertion_count = insertion_count,
+    };
+    return tap_write_graph(&w->writer, &excerpt, graph);
+}
+
+static tap_status write_file(file_writer *w, const tap_aliases *aliases, const char *path) {
+    const tap_compilation *info = &w->compiled->info;
+    tap_message *graphs = TAP_NEW(w->arena, tap_message, info->shape_count);
+    TAP_CHECK_ALLOC(graphs);
+    // The first graph comes twice: to settle the weights that the others borrow, and then to hold
+    // the record that holds them.
+    for (size_t i = 0; i < info->shape_count; i++) {
+        TAP_TRY(write_variant(w, i, aliases[i], NULL, &graphs[i]));
+    }
+    const tap_message record = tap_encode_record(w->arena, w->writer.source, w->compiled, graphs);
+    w->writer.graph_count = 0;
+    TAP_TRY(write_variant(w, 0, aliases[0], &record, &graphs[0]));
+    tap_message model;
+    tap_bytes file;
+    TAP_TRY(tap_write_model(&w->writer, graphs[0], TAP_COMPILED_PRODUCER, &model));
+    TAP_TRY_IN(tap_seal_model(&model, info, &file),
+               "cannot write '%s' (fewer shapes, --share-weights or --weights make it smaller)",
+               path);
+    return tap_replace_file(path, file);
+}
+
+tap_status tap_write_compiled(const tap_onnx_model *source, const tap_compiled *compiled,
+                              const tap_aliases *aliases, const char *path) {
+    file_writer w = {tap_writer_start(source), &w.writer.files.arena, compiled};
+    tap_status status = write_file(&w, aliases, path);
+    tap_writer_finish(&w.writer);
+    return status;
+}

@@ -1,0 +1,63 @@
+// What a compiled file holds in place of the user's nodes: graphs that were built ahead of time,
+// and the values that shape arithmetic gave then.
+
+#ifndef TAP_OPS_PREBUILT_H
+#define TAP_OPS_PREBUILT_H
+
+#include "base/mapping.h"
+#include "ops/op.h"
+
+// A tensor of a compiled file, and what produces it.
+typedef struct tap_prebuilt_tensor {
+    const char *name; // in the user's model
+    const char *wire; // in the context binary
+    tap_tensor form;  // has data only if shape arithmetic gave it
+    size_t slot;      // its place among the node's inputs or outputs, unless it is a tap
+    bool is_tap;      // it leaves the graph only to be seen
+    bool is_helper;
+    bool is_copy; // as in tap_value
+    tap_layer layer;
+} tap_prebuilt_tensor;
+
+typedef struct tap_prebuilt_tensors {
+    tap_prebuilt_tensor *at;
+    size_t count;
+} tap_prebuilt_tensors;
+
+// The parameters of an EPContext node. In another producer's file the tensors have only the name
+// and form that the file declares, until the backend has read the rest from the binary.
+typedef struct tap_prebuilt {
+    const char *name; // of the graph
+    tap_bytes binary; // empty if the graph is in another node's
+    tap_origin origin;
+    tap_prebuilt_tensors inputs;
+    tap_prebuilt_tensors outputs; // taps too, in the order produced
+} tap_prebuilt;
+
+// What was decided ahead for one set of input shapes.
+typedef struct tap_variant {
+    tap_prebuilt *graphs; // in the order in which they run
+    size_t graph_count;
+    tap_prebuilt_tensors known; // the results of shape arithmetic
+    tap_placement *placements;  // by source index; no backend for a node that is planned at run
+    bool *is_exact;             // by source index: a later shape depends on it
+} tap_variant;
+
+// A model with EPContext nodes.
+typedef struct tap_compiled {
+    tap_compilation info;
+    bool no_fusion;
+    tap_dtype weights;
+    tap_variant *variants; // one for each of the info's shapes
+    tap_bytes *binaries;
+    size_t binary_count;
+} tap_compiled;
+
+// Adds a node that gives a known value while planning, as the arithmetic that it replaces did. A
+// constant would instead be folded at load, along with nodes that should run.
+TAP_MUST_USE tap_status tap_add_known_node(tap_graph *graph, const tap_prebuilt_tensor *known,
+                                           tap_value *output);
+// A node with no inputs or outputs that taps will describe as `layer`. NULL if memory runs out.
+tap_node *tap_layer_as_node(const tap_layer *layer, const tap_op *like, tap_arena *arena);
+
+#endif
