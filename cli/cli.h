@@ -15,6 +15,7 @@ typedef enum command_bit {
     BENCH = 1 << 3,
     TEST = 1 << 4,
     DOCTOR = 1 << 5,
+    COMPILE = 1 << 6,
 } command_bit;
 
 // The command line, parsed. A number that was not given is negative.
@@ -22,11 +23,15 @@ typedef struct arguments {
     const char **operands;
     size_t operand_count;
     const char **inputs;
+    const char **shapes; // every --shape; the source has the last
+    size_t shape_count;
     tap_options options;
     tap_sample_source source;
-    const char *output_folder;
+    const char *output;
     const char *dump_folder;
+    const char *dump_filter;
     bool dumps;
+    bool shares_weights;
     bool json;
     bool help;
     bool version;
@@ -45,6 +50,7 @@ typedef tap_status command_function(const arguments *given, exit_status *result)
 
 command_function command_run;
 command_function command_debug;
+command_function command_compile;
 command_function command_inspect;
 command_function command_bench;
 command_function command_test;

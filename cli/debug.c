@@ -102,8 +102,8 @@ static tap_status debug(job *work, const arguments *given, tap_folder **folder,
                         tap_report **report) {
     TRY(open_job(given->operands[0], given, work));
     TRY(read_sample(work, 0));
-    if (given->output_folder) {
-        TRY(tap_folder_create(given->output_folder, folder));
+    if (given->output) {
+        TRY(tap_folder_create(given->output, folder));
     }
     TRY(tap_debug(work->model, &given->options, work->samples, given->max_error, report));
     if (*folder) {

@@ -102,7 +102,18 @@ static tap_status add_input(const flag *self, const char *text, arguments *parse
     return NULL;
 }
 
-enum { FED = RUN | DEBUG | INSPECT | BENCH, RUNNING = FED | TEST, ALL = RUNNING | DOCTOR };
+static tap_status add_shapes(const flag *self, const char *text, arguments *parsed) {
+    (void)self;
+    parsed->shapes[parsed->shape_count++] = parsed->source.shapes = text;
+    return NULL;
+}
+
+enum {
+    FED = RUN | DEBUG | INSPECT | BENCH,
+    RUNNING = FED | TEST,
+    BUILDING = RUNNING | COMPILE,
+    ALL = BUILDING | DOCTOR,
+};
 
 #define AT(member) offsetof(arguments, member)
 
@@ -112,18 +123,22 @@ static const flag flags[] = {
      "NAME=FILE (.npy, .pb, .raw, .png, .jpg), FILE.npz or a case folder"},
     {"input-list", 0, FED, "FILE", set_text, AT(source.input_list),
      "one sample per line, as for qnn-net-run"},
-    {"shape", 0, FED, "SHAPE", set_text, AT(source.shapes),
-     "of random and raw inputs: 1x8_1x256, or ids=1x8,mask=1x8"},
+    {"shape", 0, FED | COMPILE, "SHAPE", add_shapes, 0,
+     "1x8_1x256 or ids=1x8,mask=1x8: of random and raw inputs, or each to compile for"},
     {"mean", 0, FED, "R,G,B", set_per_channel, AT(source.mean),
      "subtracted from an image's pixels, once they are scaled to 0..1"},
     {"std", 0, FED, "R,G,B", set_per_channel, AT(source.deviation),
      "divides them after that"},
     {"data-set", 0, BENCH | INSPECT, "N", set_index, AT(data_set),
      "the sample to use (default 0)"},
-    {"output", 'o', RUN | DEBUG, "DIR", set_text, AT(output_folder),
-     "where to save the results"},
-    {"dump-intermediate-outputs", 0, RUN, NULL, set_switch, AT(dumps),
-     "write every tensor too"},
+    {"output", 'o', RUN | DEBUG | COMPILE, "PATH", set_text, AT(output),
+     "the folder for the results, or the compiled file"},
+    {"dump-intermediate-outputs", 0, RUN | COMPILE, NULL, set_switch, AT(dumps),
+     "write every tensor too, or compile a debug build that can"},
+    {"dump-filter", 0, RUN | COMPILE, "GLOB", set_text, AT(dump_filter),
+     "tap only the tensors whose names match"},
+    {"share-weights", 0, COMPILE, NULL, set_switch, AT(shares_weights),
+     "store the weights once for all shapes; only a device can run the result"},
     {"dump-dir", 0, RUN, "DIR", set_text, AT(dump_folder),
      "where to write them (default tensortap_dump)"},
     {"rtol", 0, TEST, "R", set_real, AT(rtol),
@@ -140,13 +155,13 @@ static const flag flags[] = {
      "add a table of the time per node"},
     {"ops", 0, DOCTOR, NULL, set_switch, AT(lists_ops),
      "list the ops that models may use, and nothing else"},
-    {"backend", 0, RUNNING, "NAME", set_text, AT(options.backend),
-     "cpu (default), qnn or reference"},
-    {"precision", 0, RUNNING, "P", set_precision, 0,
+    {"backend", 0, BUILDING, "NAME", set_text, AT(options.backend),
+     "cpu (default), qnn (for anything compiled) or reference"},
+    {"precision", 0, BUILDING, "P", set_precision, 0,
      "fp32 or fp16 (default: fp16 on qnn, else fp32)"},
-    {"weights", 0, RUNNING, "TYPE", set_weights, 0,
+    {"weights", 0, BUILDING, "TYPE", set_weights, 0,
      "int8 or int4: quantise Conv and MatMul weights in blocks"},
-    {"threads", 0, RUNNING, "N", set_count, AT(options.threads),
+    {"threads", 0, BUILDING, "N", set_count, AT(options.threads),
      "default: one per core"},
     {"isa", 0, RUNNING, "NAME", set_text, AT(options.isa),
      "scalar or avx2 (default: $TENSORTAP_ISA, else the best)"},
@@ -156,18 +171,18 @@ static const flag flags[] = {
      "the folder of libQnnHtp.so (default: $TENSORTAP_QNN_PATH)"},
     {"htp-performance-mode", 0, RUNNING, "MODE", set_text, AT(options.htp_performance_mode),
      "burst, high_performance, balanced or power_saver"},
-    {"htp-graph-finalization-optimization-mode", 0, RUNNING, "N", set_index,
+    {"htp-graph-finalization-optimization-mode", 0, BUILDING, "N", set_index,
      AT(options.htp_graph_finalization_optimization_mode),
      "from 1, quick to prepare, to 3, quick to run"},
-    {"vtcm-mb", 0, RUNNING, "N", set_index, AT(options.vtcm_mb),
+    {"vtcm-mb", 0, BUILDING, "N", set_index, AT(options.vtcm_mb),
      "the NPU's fast memory to use (default: all)"},
-    {"hvx-threads", 0, RUNNING, "N", set_index, AT(options.hvx_threads),
+    {"hvx-threads", 0, BUILDING, "N", set_index, AT(options.hvx_threads),
      "the NPU's vector threads (default: the library's)"},
-    {"no-fallback", 0, RUNNING, NULL, set_switch, AT(options.no_fallback),
+    {"no-fallback", 0, BUILDING, NULL, set_switch, AT(options.no_fallback),
      "fail rather than run a node on the CPU in the NPU's place"},
-    {"no-workarounds", 0, RUNNING, NULL, set_switch, AT(options.no_workarounds),
+    {"no-workarounds", 0, BUILDING, NULL, set_switch, AT(options.no_workarounds),
      "give the NPU even what it is known to get wrong or crash on"},
-    {"no-fusion", 0, RUNNING, NULL, set_switch, AT(options.no_fusion),
+    {"no-fusion", 0, BUILDING, NULL, set_switch, AT(options.no_fusion),
      "keep every node apart, so that every tensor can be seen"},
     {"force-resize", 0, RUNNING, NULL, set_switch, AT(options.force_resize),
      "plan on every run"},
@@ -246,6 +261,7 @@ tap_status parse_arguments(int count, char **words, arguments *parsed, uint64_t 
     *parsed = (arguments){
         .operands = calloc((size_t)count, sizeof *parsed->operands),
         .inputs = calloc((size_t)count, sizeof *parsed->inputs),
+        .shapes = calloc((size_t)count, sizeof *parsed->shapes),
         .options = {.size = sizeof parsed->options, .hide_qnn_output = true},
         .source = {.size = sizeof parsed->source},
         .runs = -1,
@@ -254,7 +270,7 @@ tap_status parse_arguments(int count, char **words, arguments *parsed, uint64_t 
         .atol = -1,
         .max_error = -1,
     };
-    CHECK_ALLOC(parsed->operands && parsed->inputs);
+    CHECK_ALLOC(parsed->operands && parsed->inputs && parsed->shapes);
     parsed->source.items = parsed->inputs;
     bool takes_flags = true;
     for (int at = 1; at < count; at++) {
@@ -272,6 +288,7 @@ tap_status parse_arguments(int count, char **words, arguments *parsed, uint64_t 
 void free_arguments(arguments *parsed) {
     free(parsed->operands);
     free(parsed->inputs);
+    free(parsed->shapes);
 }
 
 tap_status check_flags(uint64_t used, command_bit command, const char *name) {

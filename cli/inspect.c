@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "compiled.h"
 #include "job.h"
 #include "print.h"
 
@@ -41,11 +42,11 @@ static json_t *describe(const job *work) {
                                                json_text(node->name), "op", node->op, "backend",
                                                placement.backend, "reason", placement.reason));
     }
-    return json_pack("{s:o, s:o, s:o, s:I, s:o, s:o}", "inputs",
+    return json_pack("{s:o, s:o, s:o, s:I, s:o, s:o, s:o}", "inputs",
                      json_ports(work->model, tap_model_input), "outputs",
                      json_ports(work->model, tap_model_output), "ops", ops, "stages",
                      (json_int_t)tap_session_describe(work->session)->stages, "backends", backends,
-                     "nodes", nodes);
+                     "compiled", json_compilation(work->model), "nodes", nodes);
 }
 
 static void print_ports(const char *title, const tap_model *model, port_getter *get) {
@@ -67,8 +68,8 @@ static void print_counts(const char *title, json_t *counts) {
     printf("%s:", title);
     const char *separator = " ";
     for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at)) {
-        printf("%s%s %lld", separator, json_object_iter_key(at),
-               (long long)json_integer_value(json_object_iter_value(at)));
+        say(stdout, "%s%s %lld", separator, json_object_iter_key(at),
+            (long long)json_integer_value(json_object_iter_value(at)));
         separator = ", ";
     }
     putchar('\n');
@@ -92,11 +93,24 @@ static void print_nodes(const job *work) {
     }
 }
 
+// The emulator cannot load a file that shares its weights, but what that records can be shown.
+static tap_status prepare(job *work) {
+    tap_status status =
+        tap_session_prepare(work->session, work->sample->feeds, work->sample->feed_count);
+    const tap_compilation *file = tap_model_compilation(work->model);
+    if (tap_status_code(status) != TAP_UNSUPPORTED || !file || !file->shares_weights) {
+        return status;
+    }
+    say(stderr, "tensortap: %s\n", tap_status_message(status));
+    tap_status_free(status);
+    return NULL;
+}
+
 static tap_status inspect(job *work, const arguments *given) {
     TRY(open_job(given->operands[0], given, work));
     TRY(tap_session_create(work->model, &given->options, &work->session));
     TRY(read_sample(work, (size_t)given->data_set));
-    TRY(tap_session_prepare(work->session, work->sample->feeds, work->sample->feed_count));
+    TRY(prepare(work));
     json_t *document = describe(work);
     if (given->json) {
         return print_json(document);
@@ -105,10 +119,12 @@ static tap_status inspect(job *work, const arguments *given) {
     const tap_session_info *info = tap_session_describe(work->session);
     print_ports("Inputs", work->model, tap_model_input);
     print_ports("Outputs", work->model, tap_model_output);
+    print_compilation(work->model);
     print_counts("Ops", json_object_get(document, "ops"));
     printf("Target: %s\nStages: %zu\n", target_text(info).chars, info->stages);
     print_counts("Nodes", json_object_get(document, "backends"));
     print_nodes(work);
+    print_compiled_tensors(work->model);
     json_decref(document);
     return NULL;
 }

@@ -4,15 +4,22 @@
 
 #include "print.h"
 
-tap_status open_job(const char *operand, const arguments *given, job *work) {
+static bool is_case(const char *operand) {
     struct stat facts;
-    const bool is_case = stat(operand, &facts) == 0 && S_ISDIR(facts.st_mode);
+    return stat(operand, &facts) == 0 && S_ISDIR(facts.st_mode);
+}
+
+tap_status load_model(const char *operand, job *work) {
     work->operand = operand;
     snprintf(work->model_path, sizeof work->model_path, "%s%s", operand,
-             is_case ? "/model.onnx" : "");
-    TRY(tap_model_load(work->model_path, &work->model));
+             is_case(operand) ? "/model.onnx" : "");
+    return tap_model_load(work->model_path, &work->model);
+}
+
+tap_status open_job(const char *operand, const arguments *given, job *work) {
+    TRY(load_model(operand, work));
     tap_sample_source source = given->source;
-    if (is_case && !source.item_count && !source.input_list && !source.shapes) {
+    if (is_case(operand) && !source.item_count && !source.input_list && !source.shapes) {
         source.items = &work->operand;
         source.item_count = 1;
     }
@@ -23,6 +30,14 @@ void close_job(job *work) {
     tap_session_free(work->session);
     tap_samples_free(work->samples);
     tap_model_free(work->model);
+}
+
+tap_status check_dump_flags(const arguments *given) {
+    if ((given->dump_folder || given->dump_filter) && !given->dumps) {
+        return fail(TAP_INVALID, "--dump-%s has no effect alone; add --dump-intermediate-outputs",
+                    given->dump_folder ? "dir" : "filter");
+    }
+    return NULL;
 }
 
 tap_status read_sample(job *work, size_t index) {

@@ -17,9 +17,13 @@ typedef struct job {
     const tap_sample *sample; // the one last read
 } job;
 
+tap_status load_model(const char *operand, job *work);
 // Loads the model and lists the samples. A case brings its own unless the user gives others.
 tap_status open_job(const char *operand, const arguments *given, job *work);
 void close_job(job *work);
+
+// Refuses flags that shape a dump when none is asked for.
+tap_status check_dump_flags(const arguments *given);
 
 // Says on standard error if the sample is random.
 tap_status read_sample(job *work, size_t index);

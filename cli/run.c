@@ -88,21 +88,43 @@ static tap_status print_results(const runner *r, bool as_json) {
     return NULL;
 }
 
+static void report_dump(const runner *r, const char *filter, const char *folder) {
+    const size_t count = tap_dump_tensor_count(r->dump);
+    if (count) {
+        say(stderr, "tensortap: dumped %zu tensor%s to '%s'\n", count, count == 1 ? "" : "s",
+            folder);
+    } else {
+        say(stderr, "tensortap: no tensor matches '%s', so there is no manifest\n",
+            filter ? filter : "*");
+    }
+    const tap_compilation *file = tap_model_compilation(r->work.model);
+    const char *built = file ? file->dump_filter : "*";
+    if (!built) {
+        say(stderr, "tensortap: the file is not a debug build, so the dump lacks the tensors "
+                    "inside its NPU graphs; for those, rebuild it with 'tensortap compile "
+                    "--dump-intermediate-outputs'\n");
+    } else if (strcmp(built, "*") != 0 && (!filter || strcmp(built, filter) != 0)) {
+        say(stderr,
+            "tensortap: inside its NPU graphs the file taps only '%s'; for more, rebuild it with "
+            "'tensortap compile --dump-intermediate-outputs' and no filter\n",
+            built);
+    }
+}
+
 static tap_status run_all(runner *r, const arguments *given) {
     job *work = &r->work;
     const char *dump_folder = given->dump_folder ? given->dump_folder : "tensortap_dump";
-    if (given->dump_folder && !given->dumps) {
-        return fail(TAP_INVALID, "--dump-dir has no effect alone; add --dump-intermediate-outputs");
-    }
+    TRY(check_dump_flags(given));
     r->report = open_memstream(&r->text, &r->text_size);
     CHECK_ALLOC(r->report && r->outputs);
     TRY(open_job(given->operands[0], given, work));
     tap_options options = given->options;
-    if (given->output_folder) {
-        TRY(tap_folder_create(given->output_folder, &r->folder));
+    if (given->output) {
+        TRY(tap_folder_create(given->output, &r->folder));
     }
     if (given->dumps) {
         TRY(tap_dump_create(dump_folder, &r->dump));
+        tap_dump_set_filter(r->dump, given->dump_filter);
         options.observer = tap_dump_observer(r->dump);
     }
     TRY(tap_session_create(work->model, &options, &work->session));
@@ -113,7 +135,7 @@ static tap_status run_all(runner *r, const arguments *given) {
     warn_of_fallback(work);
     if (r->dump) {
         TRY(tap_dump_commit(r->dump, work->model_path, tap_session_describe(work->session)));
-        say(stderr, "tensortap: dumped every tensor to '%s'\n", dump_folder);
+        report_dump(r, given->dump_filter, dump_folder);
     }
     if (r->folder) {
         TRY(tap_folder_commit(r->folder));

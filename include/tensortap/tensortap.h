@@ -297,7 +297,8 @@ typedef struct tap_compile_options {
 // The file appears whole or not at all. Either set of options may be NULL; the backend must be
 // "qnn" or unset, and the observer is not used.
 TAP_MUST_USE tap_status tap_model_compile(const tap_model *model, const tap_options *options,
- const tap_compile_options *compile_options, const char *path);
+                                          const tap_compile_options *compile_options,
+                                          const char *path);
 
 // What a compiled file records. One from another producer has version 0, and nothing else is set.
 typedef struct tap_compilation {
@@ -319,7 +320,7 @@ const tap_compilation *tap_model_compilation(const tap_model *model);
 // The tensors that leave the graphs built for one set of shapes, in turn, as a tap would get them
 // but without data. Returns false past the last.
 bool tap_model_compiled_tensor(const tap_model *model, size_t shape_index, size_t index,
- tap_event *event);
+                               tap_event *event);
 
 // This build and this machine --------------------------------------------------------------------
 

@@ -46,6 +46,11 @@ size_t tap_samples_count(const tap_samples *samples);
 TAP_MUST_USE tap_status tap_samples_read(tap_samples *samples, size_t index,
                                          const tap_sample **sample);
 
+// Reads one set of shapes, written as in tap_sample_source, into one shape for each input of the
+// model. What neither the text nor the model settles is -1.
+TAP_MUST_USE tap_status tap_parse_shapes(const tap_model *model, const char *text,
+                                         tap_shape *shapes);
+
 // Comparison -------------------------------------------------------------------------------------
 
 // Shapes, types and integers must always be equal, and NaN and infinity must match in position.
@@ -92,10 +97,15 @@ typedef struct tap_dump tap_dump;
 TAP_MUST_USE tap_status tap_dump_create(const char *path, tap_dump **dump);
 // Discards a dump that was not committed.
 void tap_dump_free(tap_dump *dump);
+// Narrows the dump to the tensors whose names match a shell pattern, in which * matches / too. Call
+// it before making the session. The pattern must outlive the dump.
+void tap_dump_set_filter(tap_dump *dump, const char *pattern);
 // For the options of the session to be dumped.
 tap_observer tap_dump_observer(tap_dump *dump);
 // Call after each run. Writes that run's manifest, if any tensor was tapped.
 TAP_MUST_USE tap_status tap_dump_end_run(tap_dump *dump);
+// The tensors written so far, over all runs.
+size_t tap_dump_tensor_count(const tap_dump *dump);
 // Describes the model and the session in dump.json, and replaces any older dump in the folder.
 TAP_MUST_USE tap_status tap_dump_commit(tap_dump *dump, const char *model_path,
                                         const tap_session_info *info);

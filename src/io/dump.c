@@ -1,5 +1,6 @@
 // Writes the dump format of docs/formats.md.
 
+#include <fnmatch.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,8 @@ enum { FORMAT_VERSION = 1, PER_TENSOR_ENCODING = 0, NO_ENCODING = 0x7FFFFFFF };
 
 struct tap_dump {
     tap_folder *folder;
+    const char *filter; // NULL for every tensor
+    size_t total;       // of tensors
     size_t executions;
     size_t tensors; // in the current execution
     FILE *manifest; // in memory; NULL until the execution's first tensor
@@ -100,6 +103,7 @@ static tap_status write_tensor(tap_dump *dump, const tap_event *event, tap_arena
     TAP_CHECK_ALLOC(file);
     TAP_TRY(tap_folder_write(dump->folder, file, tensor.data, tap_tensor_bytes(&tensor)));
     write_row(dump->manifest, dump->tensors++, file, event, &tensor);
+    dump->total++;
     return NULL;
 }
 
@@ -110,8 +114,21 @@ static tap_status on_tensor(void *user, const tap_event *event) {
     return status;
 }
 
+static bool wants(void *user, const char *name) {
+    const tap_dump *dump = user;
+    return !dump->filter || fnmatch(dump->filter, name, 0) == 0;
+}
+
+void tap_dump_set_filter(tap_dump *dump, const char *pattern) {
+    dump->filter = pattern;
+}
+
+size_t tap_dump_tensor_count(const tap_dump *dump) {
+    return dump->total;
+}
+
 tap_observer tap_dump_observer(tap_dump *dump) {
-    return (tap_observer){.user = dump, .on_tensor = on_tensor};
+    return (tap_observer){.user = dump, .on_tensor = on_tensor, .wants = wants};
 }
 
 tap_status tap_dump_end_run(tap_dump *dump) {

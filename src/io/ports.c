@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "base/numbers.h"
+#include "tensortap/tools.h"
 
 tap_status tap_input_at_position(const tap_model *model, size_t position, size_t *index) {
     size_t seen = 0;
@@ -87,6 +88,17 @@ tap_status tap_ports_with_shapes(const tap_model *model, const char *shapes, tap
                    shapes);
     }
     return share_named_sizes(model, *ports, arena);
+}
+
+tap_status tap_parse_shapes(const tap_model *model, const char *text, tap_shape *shapes) {
+    tap_arena arena = {0};
+    tap_port *ports = NULL;
+    tap_status status = tap_ports_with_shapes(model, text, &arena, &ports);
+    for (size_t i = 0; !status && i < tap_model_input_count(model); i++) {
+        shapes[i] = ports[i].shape;
+    }
+    tap_arena_release(&arena);
+    return status;
 }
 
 // Uniform in (0, 1).

@@ -118,7 +118,11 @@ static tap_status add_line(tap_samples *s, const tap_list_line *line) {
 }
 
 static tap_status add_random(tap_samples *s) {
+    const tap_compilation *file = tap_model_compilation(s->model);
     for (size_t i = 0; i < tap_model_input_count(s->model); i++) {
+        if (file && file->shape_count && !s->source.shapes) {
+            s->ports[i].shape = file->shapes[i];
+        }
         if (!s->ports[i].default_value) {
             TAP_TRY(add_feed(s, i, NULL));
         }

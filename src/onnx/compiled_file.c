@@ -34,28 +34,50 @@ static const char *put_scalar(tap_message *fields, const char *wire, const char 
     return name;
 }
 
-// Converts between the user's tensor and the graph's form of it, for runtimes that need a node.
-static void put_edge(const file_writer *w, const tap_prebuilt_tensor *t, bool is_input,
-                     tap_message *fields) {
-    const tap_storage *storage = &t->form.storage;
-    const char *inputs[3] = {is_input ? t->name : t->wire};
-    const tap_strings output = {is_input ? &t->wire : &t->name, 1};
-    const char *name = tap_arena_format(w->arena, "%s/edge", t->wire);
-    tap_message node;
-    if (storage->scale != 0) {
-        inputs[1] = put_scalar(fields, t->wire, "scale", t->form.dtype, storage->scale);
-        inputs[2] = put_scalar(fields, t->wire, "zero_point", storage->dtype, storage->zero_point);
-        const bool is_standard =
-            tap_dtype_bits(storage->dtype) == 8 || w->writer.source->opset >= OPSET_WITH_16_BITS;
-        node = tap_encode_node(w->arena, name, is_standard ? "" : "com.microsoft",
-                               is_input ? "QuantizeLinear" : "DequantizeLinear",
-                               (tap_strings){inputs, 3}, output);
-    } else {
-        node = tap_encode_node(w->arena, name, "", "Cast", (tap_strings){inputs, 1}, output);
-        tap_put_int_attribute(&node, "to", is_input ? storage->dtype : t->form.dtype);
-    }
+static void put_marked(tap_message *fields, tap_message node) {
     tap_put_string(&node, NODE_DOC, TAP_EDGE_MARK);
     tap_put_message(fields, TAP_GRAPH_NODES, node);
+}
+
+static void put_cast(tap_message *fields, const char *name, const char *from, const char *to,
+                     tap_dtype dtype) {
+    tap_message node = tap_encode_node(fields->arena, name, "", "Cast", (tap_strings){&from, 1},
+                                       (tap_strings){&to, 1});
+    tap_put_int_attribute(&node, "to", dtype);
+    put_marked(fields, node);
+}
+
+// Converts between float32 `reals` and the graph's codes.
+static void put_coding(const file_writer *w, const tap_prebuilt_tensor *t, const char *reals,
+                       bool is_input, tap_message *fields) {
+    const tap_storage *storage = &t->form.storage;
+    const char *inputs[] = {is_input ? reals : t->wire, NULL, NULL};
+    inputs[1] = put_scalar(fields, t->wire, "scale", TAP_FLOAT32, storage->scale);
+    inputs[2] = put_scalar(fields, t->wire, "zero_point", storage->dtype, storage->zero_point);
+    const bool is_standard =
+        tap_dtype_bits(storage->dtype) == 8 || w->writer.source->opset >= OPSET_WITH_16_BITS;
+    put_marked(fields, tap_encode_node(w->arena, tap_arena_format(w->arena, "%s/coding", t->wire),
+                                       is_standard ? "" : "com.microsoft",
+                                       is_input ? "QuantizeLinear" : "DequantizeLinear",
+                                       (tap_strings){inputs, 3},
+                                       (tap_strings){is_input ? &t->wire : &reals, 1}));
+}
+
+// Converts between the user's tensor and the graph's form of it, for runtimes that need nodes.
+static void put_edge(const file_writer *w, const tap_prebuilt_tensor *t, bool is_input,
+                     tap_message *fields) {
+    const bool is_coded = t->form.storage.scale != 0;
+    const char *cast = tap_arena_format(w->arena, "%s/cast", t->wire);
+    const char *between = is_coded ? tap_arena_format(w->arena, "%s/reals", t->wire) : t->wire;
+    if (is_input) {
+        put_cast(fields, cast, t->name, between, is_coded ? TAP_FLOAT32 : t->form.storage.dtype);
+    }
+    if (is_coded) {
+        put_coding(w, t, between, is_input, fields);
+    }
+    if (!is_input) {
+        put_cast(fields, cast, between, t->name, t->form.dtype);
+    }
 }
 
 // Lists the node's inputs or outputs in `wires`, and the user's names for them in `names`.

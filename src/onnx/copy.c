@@ -87,7 +87,8 @@ static tap_status copy_attribute_field(copier *c, const tap_wire_field *field, t
         return copy_tensor(c, field, out);
     case ATTRIBUTE_GRAPH:
         TAP_TRY(tap_check_nesting(c->depth + 1));
-        return copy_nested(&(copier){c->files, c->node, c->depth + 1}, field, copy_graph_field, out);
+        return copy_nested(&(copier){c->files, c->node, c->depth + 1}, field, copy_graph_field,
+                           out);
     default:
         return keep(field, out);
     }

@@ -14,16 +14,16 @@ typedef struct tap_importer {
     int64_t ir_version;
     tap_functions functions;
     size_t inlined_count; // of nodes
-    tap_bytes graph; // the main GraphProto being imported
+    tap_bytes graph;      // the main GraphProto being imported
     // These are set only for a file that tensortap compiled.
     tap_record record;
     const tap_variant *variant; // being imported
-    tap_map first_weights; // the first variant's, which later ones may borrow
+    tap_map first_weights;      // the first variant's, which later ones may borrow
 } tap_importer;
 
 // Adds the importer's graph to its model's.
 TAP_MUST_USE tap_status tap_import_main_graph(tap_importer *importer, tap_port **inputs,
- tap_port **outputs);
+                                              tap_port **outputs);
 
 // The parts of the work call each other, because nodes may have bodies or call functions.
 
@@ -43,16 +43,18 @@ TAP_MUST_USE tap_status tap_import_call(tap_importer *importer, const tap_scope 
 TAP_MUST_USE tap_status tap_import_copy(tap_graph *graph, tap_value *source, tap_value *target);
 // Remembers a node of the main graph as written. `node` has its name and outputs.
 TAP_MUST_USE tap_status tap_note_written(tap_importer *importer, const tap_scope *scope,
- tap_bytes message, const tap_node *node, tap_written_node **written);
+                                         tap_bytes message, const tap_node *node,
+                                         tap_written_node **written);
 // Remembers a constant if it is one of the main graph.
 TAP_MUST_USE tap_status tap_note_weight(tap_importer *importer, const tap_scope *scope,
- const tap_value *value);
+                                        const tap_value *value);
 
 // Compiled files.
 
 // Reads an EPContext node's op, parameters and origin, and may change the tensors that it names.
 TAP_MUST_USE tap_status tap_import_context(tap_importer *importer, const tap_scope *scope,
- tap_bytes message, tap_node_proto *proto, tap_node *node);
+                                           tap_bytes message, tap_node_proto *proto,
+                                           tap_node *node);
 // An unclaimed output of an EPContext node that is a copy of the named tensor, or NULL.
 tap_value *tap_take_prebuilt_copy(const tap_graph *graph, const char *name);
 // Gives producers to the initializers that stand for shape arithmetic.

@@ -53,7 +53,7 @@ static tap_status find_declaration(tap_importer *importer, const char *name, tap
 static tap_status declare_tensors(tap_importer *importer, tap_strings names, bool is_output,
                                   tap_prebuilt_tensors *tensors) {
     for (size_t i = 0; i < names.count; i++) {
-        tap_prebuilt_tensor tensor = {.name = names.at[i], .slot = i};
+        tap_prebuilt_tensor tensor = {.name = names.at[i], .form.shape.rank = -1, .slot = i};
         if (is_output) {
             TAP_TRY(find_declaration(importer, tensor.name, &tensor.form));
         }

@@ -13,8 +13,8 @@ tap_status tap_note_weight(tap_importer *importer, const tap_scope *scope, const
 }
 
 // In a compiled file, a tensor with only a name is the first graph's tensor of that name.
-static tap_status read_initializer(tap_importer *importer, const tap_scope *scope, tap_bytes message,
- const char **name, tap_tensor *tensor) {
+static tap_status read_initializer(tap_importer *importer, const tap_scope *scope,
+                                   tap_bytes message, const char **name, tap_tensor *tensor) {
     tap_onnx_files *files = &importer->model->files;
     *name = tap_wire_string(message, TENSOR_NAME, &files->arena);
     TAP_CHECK_ALLOC(*name);
@@ -106,7 +106,7 @@ static tap_status import_outputs(tap_importer *importer, tap_bytes graph, tap_sc
         TAP_REQUIRE(value, "output '%s' is an input that the function's caller left out",
                     port->name);
         if (!value->producer || value->is_output) {
-TAP_TRY(copy_output(scope->graph, &value));
+            TAP_TRY(copy_output(scope->graph, &value));
         }
         // A Loop that makes no trips has only this to go by.
         value->tensor = tap_tensor_plain(port->dtype, &port->shape);

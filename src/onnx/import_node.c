@@ -31,7 +31,7 @@ static tap_status find_shared_names(draft *drafts, size_t count, tap_arena *aren
 }
 
 tap_status tap_note_written(tap_importer *importer, const tap_scope *scope, tap_bytes message,
- const tap_node *node, tap_written_node **written) {
+                            const tap_node *node, tap_written_node **written) {
     if (!scope->is_main) {
         return NULL;
     }
@@ -42,7 +42,8 @@ tap_status tap_note_written(tap_importer *importer, const tap_scope *scope, tap_
         .opset = message.size ? scope->opset : 0,
         .names = scope->values,
         .arguments = scope->arguments ? scope->arguments->by_name : (tap_map){0},
-        .outputs = tap_arena_copy(&model->files.arena, node->outputs, node->output_count * sizeof *node->outputs),
+        .outputs = tap_arena_copy(&model->files.arena, node->outputs,
+                                  node->output_count * sizeof *node->outputs),
         .output_count = node->output_count,
     };
     *written = tap_arena_copy(&model->files.arena, &made, sizeof made);
@@ -117,7 +118,7 @@ static tap_status declare_node(tap_importer *importer, tap_scope *scope, draft *
                                       &d->proto));
     if (tap_onnx_is_constant(&d->proto)) {
         TAP_TRY(define_constant(d, scope->graph->arena));
-return tap_note_weight(importer, scope, d->node.outputs[0]);
+        return tap_note_weight(importer, scope, d->node.outputs[0]);
     }
     d->node.op = tap_onnx_find_op(&d->proto); // the survey has seen that there is one
     return NULL;
@@ -167,7 +168,7 @@ static tap_status connect_node(tap_importer *importer, tap_scope *scope, draft *
     tap_node *node = &d->node;
     TAP_TRY(find_inputs(scope, d));
     if (node->op == &tap_op_ep_context) {
-TAP_REQUIRE(node->input_count == d->proto.input_count, "one of its inputs is left out");
+        TAP_REQUIRE(node->input_count == d->proto.input_count, "one of its inputs is left out");
         return NULL;
     }
     if (d->function) {

@@ -25,7 +25,7 @@ static tap_status check_is_model(tap_bytes file) {
 }
 
 static tap_status read_graph(tap_importer *importer, tap_bytes graph, tap_port **inputs,
- tap_port **outputs) {
+                             tap_port **outputs) {
     const tap_onnx_model *model = importer->model;
     importer->graph = graph;
     TAP_TRY(tap_survey_ops(graph, &importer->functions));
@@ -41,9 +41,10 @@ static tap_status read_variants(tap_importer *importer) {
     for (size_t i = 0; i < count; i++) {
         importer->variant = &model->compiled->variants[i];
         TAP_TRY(read_graph(importer, importer->record.graphs[i], &inputs[i], &model->outputs));
-        TAP_REQUIRE(model->graphs[i]->input_count == model->graph->input_count &&
- model->graphs[i]->output_count == model->graph->output_count,
- "it is damaged: its shapes differ in their inputs or outputs; compile it again");
+        TAP_REQUIRE(
+            model->graphs[i]->input_count == model->graph->input_count &&
+                model->graphs[i]->output_count == model->graph->output_count,
+            "it is damaged: its shapes differ in their inputs or outputs; compile it again");
     }
     model->inputs = inputs[0];
     return tap_merge_inputs(importer, inputs);
@@ -62,7 +63,8 @@ static tap_status read_model(tap_bytes file, tap_onnx_model *model) {
     if (model->compiled) {
         return read_variants(&importer);
     }
-    return read_graph(&importer, tap_wire_bytes(file, MODEL_GRAPH), &model->inputs, &model->outputs);
+    return read_graph(&importer, tap_wire_bytes(file, MODEL_GRAPH), &model->inputs,
+                      &model->outputs);
 }
 
 tap_status tap_onnx_load(const char *path, tap_onnx_model *model) {

@@ -62,7 +62,8 @@ static tap_status read_tensor(tap_onnx_files *files, tap_bytes message, tap_attr
     TAP_CHECK_ALLOC(tensor);
     attribute->value.tensor = tensor;
     const char *unused_name = NULL;
-    return tap_read_tensor_proto(files, tap_wire_bytes(message, ATTRIBUTE_TENSOR), &unused_name, tensor);
+    return tap_read_tensor_proto(files, tap_wire_bytes(message, ATTRIBUTE_TENSOR), &unused_name,
+                                 tensor);
 }
 
 static tap_status read_value(tap_onnx_files *files, tap_bytes message, tap_attribute *attribute) {

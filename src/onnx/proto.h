@@ -39,7 +39,7 @@ TAP_MUST_USE tap_status tap_read_tensor_proto(tap_onnx_files *files, tap_bytes m
                                               const char **name, tap_tensor *tensor);
 // A shape that is a list of numbers in this field of the message.
 TAP_MUST_USE tap_status tap_read_dims(tap_bytes message, uint32_t field, tap_arena *arena,
- tap_shape *shape);
+                                      tap_shape *shape);
 // A ValueInfoProto.
 TAP_MUST_USE tap_status tap_read_port_proto(tap_onnx_files *files, tap_bytes message,
                                             tap_port *port);

@@ -92,7 +92,8 @@ tap_status tap_seal_model(tap_message *model, const tap_compilation *info, tap_b
     if (info->dump_filter) {
         tap_put_metadata(model, TAP_KEY_TAPS, info->dump_filter);
     }
-    tap_put_metadata(model, TAP_KEY_CHECKSUM, tap_arena_format(arena, "%*s", TAP_CHECKSUM_DIGITS, ""));
+    tap_put_metadata(model, TAP_KEY_CHECKSUM,
+                     tap_arena_format(arena, "%*s", TAP_CHECKSUM_DIGITS, ""));
     TAP_TRY(tap_message_flatten(model, file));
     uint8_t *digits = (uint8_t *)file->data + file->size - TAP_CHECKSUM_DIGITS;
     memcpy(digits, tap_checksum_text(*file).chars, TAP_CHECKSUM_DIGITS);

@@ -56,8 +56,8 @@ static tap_status add_step(selection *s, step made) {
     TAP_CHECK_ALLOC(kept);
     TAP_APPEND(s->arena, s->steps, s->step_count, kept);
     if (made.is_needed) {
-TAP_APPEND(s->arena, s->needed, s->needed_count, kept);
-}
+        TAP_APPEND(s->arena, s->needed, s->needed_count, kept);
+    }
     for (size_t i = 0; made.node && i < made.node->output_count; i++) {
         TAP_TRY(tap_map_put_name(&s->givers, s->arena, made.node->outputs[i]->name, kept));
     }
@@ -78,11 +78,13 @@ static tap_status list_steps(selection *s, const tap_excerpt *excerpt) {
     }
     for (size_t i = 0; i < excerpt->insertion_count; i++) {
         const tap_insertion *insertion = &excerpt->insertions[i];
-TAP_TRY(add_step(s, (step){.insertion = insertion, .is_needed = insertion->is_needed}));
+        TAP_TRY(add_step(s, (step){.insertion = insertion, .is_needed = insertion->is_needed}));
     }
     for (size_t i = 0; i < excerpt->constant_count; i++) {
         const tap_feed *constant = &excerpt->constants[i];
-        TAP_TRY(add_step(s, (step){.constant = constant->tensor, .name = constant->name, .is_needed = excerpt->keeps_constants}));
+        TAP_TRY(add_step(s, (step){.constant = constant->tensor,
+                                   .name = constant->name,
+                                   .is_needed = excerpt->keeps_constants}));
     }
     for (size_t i = 0; i < excerpt->input_count; i++) {
         const tap_port *port = &excerpt->inputs[i];

@@ -27,7 +27,7 @@ typedef struct tap_insertion {
     tap_strings inputs;
     tap_strings outputs;
     tap_message fields; // of a GraphProto: the nodes in order, and anything private to them
-    bool is_needed; // even if nothing reads its outputs
+    bool is_needed;     // even if nothing reads its outputs
 } tap_insertion;
 
 // Chooses nodes by their edges: those that lead from the inputs, constants and insertions to the

@@ -45,8 +45,8 @@ tap_node *tap_layer_as_node(const tap_layer *layer, const tap_op *like, tap_aren
         return NULL;
     }
     op->name = layer->op;
-    *node = (tap_node){
-        .op = op, .name = layer->name, .origin = {layer->sources, layer->source_count}};
+    *node =
+        (tap_node){.op = op, .name = layer->name, .origin = {layer->sources, layer->source_count}};
     return node;
 }
 

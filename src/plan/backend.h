@@ -14,10 +14,10 @@ typedef struct tap_environment {
     tap_isa isa;
     tap_threads *threads;
     tap_weight_store *weights;
-    tap_arena temporaries; // for tap_node_evaluate
+    tap_arena temporaries;        // for tap_node_evaluate
     const tap_compiled *compiled; // NULL unless the model has EPContext nodes
-    const tap_variant *variant; // for the shapes being run, if the model records any
-    bool builds_ahead; // what is compiled will be saved, not run
+    const tap_variant *variant;   // for the shapes being run, if the model records any
+    bool builds_ahead;            // what is compiled will be saved, not run
 } tap_environment;
 
 typedef struct tap_backend_type tap_backend_type;

@@ -10,7 +10,7 @@ typedef struct tap_runtime {
     tap_environment environment;
     tap_backend *target;
     tap_backend *fallback;     // runs whatever the target does not; may be the target itself
-    tap_placement *placements; // by source index; the strings are static
+    tap_placement *placements; // by source index; the strings last as long as the model
     tap_buffer scratch;        // plans run one at a time, so they all use this
     tap_arena workshop;        // holds what is needed only while one plan is made
 } tap_runtime;

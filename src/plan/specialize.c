@@ -72,7 +72,8 @@ tap_status tap_specialize(tap_runtime *runtime, const tap_stage *stage, tap_aren
         .inputs = TAP_NEW(arena, tap_value *, original->input_count),
         .outputs = TAP_NEW(arena, tap_value *, original->output_count),
     };
-    tap_value **map = result->values = TAP_NEW(&runtime->workshop, tap_value *, original->value_count);
+    tap_value **map = result->values =
+        TAP_NEW(&runtime->workshop, tap_value *, original->value_count);
     TAP_CHECK_ALLOC(result->graph && result->inputs && result->outputs && map);
     for (size_t i = 0; i < original->input_count; i++) {
         TAP_TRY(add_input(result->graph, original->inputs[i], &stage->piece.inputs[i]->tensor,

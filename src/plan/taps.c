@@ -23,7 +23,8 @@ tap_status tap_emit(const tap_environment *environment, const tap_value *value,
         return NULL;
     }
     const tap_observer *observer = &environment->options.observer;
-    const tap_event event = {value->name, value->is_helper, &value->tensor, tap_producer_layer(value, node, backend)};
+    const tap_event event = {value->name, value->is_helper, &value->tensor,
+                             tap_producer_layer(value, node, backend)};
     return observer->on_tensor(observer->user, &event);
 }
 

@@ -47,6 +47,28 @@ static tap_status find_backend(const char *name, size_t *index) {
     return tap_fail(TAP_INVALID, "there is no backend '%s'; choose cpu, qnn or reference", name);
 }
 
+// A compiled file, and compiling one, leave no choice of backend.
+static tap_status follow_compiled(tap_environment *environment) {
+    tap_options *options = &environment->options;
+    const tap_compiled *compiled = environment->compiled;
+    const bool is_qnn = !options->backend || strcmp(options->backend, tap_qnn_backend.name) == 0;
+    TAP_REQUIRE(is_qnn || compiled, "only the qnn backend compiles ahead of time, not '%s'",
+                options->backend);
+    TAP_REQUIRE(
+        is_qnn,
+        "the file is compiled for the qnn backend; to use '%s', give the model that it came from",
+        options->backend);
+    options->backend = tap_qnn_backend.name;
+    if (compiled && compiled->info.format_version) {
+        TAP_REQUIRE(!options->weights || options->weights == compiled->weights,
+                    "the file's weights were settled when it was compiled; compile it again with "
+                    "--weights");
+        options->weights = compiled->weights;
+        options->no_fusion |= compiled->no_fusion;
+    }
+    return NULL;
+}
+
 static tap_status choose_precision(const tap_backend_type *type, tap_dtype *precision) {
     *precision = *precision ? *precision : type->precisions[0];
     if (*precision != type->precisions[0] && *precision != type->precisions[1]) {
@@ -84,6 +106,9 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     tap_options *own = &environment->options;
     size_t chosen = 0;
     TAP_TRY(read_options(options, own));
+    if (environment->compiled || environment->builds_ahead) {
+        TAP_TRY(follow_compiled(environment));
+    }
     TAP_TRY(find_backend(own->backend, &chosen));
     TAP_TRY(choose_precision(backends[chosen].type, &own->precision));
     TAP_TRY(check_weights(backends[chosen].type, own->weights));

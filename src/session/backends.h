@@ -6,7 +6,8 @@
 #include "plan/runtime.h"
 
 // Fills in the environment, the target and the fallback. `options` may be NULL. `runtime` starts
-// zeroed and must not move; close it even after a failure.
+// zeroed, but for the environment's `compiled` and `builds_ahead`, and must not move; close it even
+// after a failure.
 TAP_MUST_USE tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weights,
                                          tap_runtime *runtime);
 void tap_runtime_close(tap_runtime *runtime);

@@ -5,13 +5,34 @@
 #include <string.h>
 
 #include "passes/passes.h"
+#include "session/backends.h"
+
+static void count_compiled(const tap_model *model, tap_compiled *compiled) {
+    for (size_t i = 0; i < compiled->info.shape_count; i++) {
+        compiled->info.graph_count += compiled->variants[i].graph_count;
+    }
+    TAP_EACH_NODE (node, model->fused[0]) {
+        for (size_t i = 0; i < node->origin.count; i++) {
+            const size_t index = node->origin.sources[i]->index;
+            compiled->info.late_count += !compiled->variants[0].placements[index].backend;
+        }
+    }
+}
 
 static tap_status load(const char *path, tap_model *model) {
     tap_onnx_model *source = &model->source;
     tap_arena *arena = &source->files.arena;
     TAP_TRY(tap_onnx_load(path, source));
-    TAP_TRY(tap_apply_passes(tap_folding_passes, source->graph, arena, &model->folded));
-    TAP_TRY(tap_apply_passes(tap_fusing_passes, model->folded, arena, &model->fused));
+    model->folded = TAP_NEW(arena, tap_graph *, source->graph_count);
+    model->fused = TAP_NEW(arena, tap_graph *, source->graph_count);
+    TAP_CHECK_ALLOC(model->folded && model->fused);
+    for (size_t i = 0; i < source->graph_count; i++) {
+        TAP_TRY(tap_apply_passes(tap_folding_passes, source->graphs[i], arena, &model->folded[i]));
+        TAP_TRY(tap_apply_passes(tap_fusing_passes, model->folded[i], arena, &model->fused[i]));
+    }
+    if (source->compiled && source->compiled->variants) {
+        count_compiled(model, source->compiled);
+    }
     for (size_t i = 0; i < source->graph->input_count; i++) {
         tap_port *port = &source->inputs[i];
         TAP_TRY(tap_map_put_name(&model->inputs_by_name, arena, port->name, port));
@@ -37,6 +58,36 @@ void tap_model_free(tap_model *model) {
         tap_onnx_files_close(&model->source.files);
         free(model);
     }
+}
+
+const tap_graph *tap_model_graph(const tap_model *model, size_t index, const tap_runtime *runtime) {
+    if (tap_runtime_is_reference(runtime)) {
+        return model->source.graphs[index];
+    }
+    return runtime->environment.options.no_fusion ? model->folded[index] : model->fused[index];
+}
+
+const tap_compilation *tap_model_compilation(const tap_model *model) {
+    return model->source.compiled ? &model->source.compiled->info : NULL;
+}
+
+bool tap_model_compiled_tensor(const tap_model *model, size_t shape_index, size_t index,
+                               tap_event *event) {
+    const tap_compiled *compiled = model->source.compiled;
+    if (!compiled || shape_index >= compiled->info.shape_count) {
+        return false;
+    }
+    const tap_variant *variant = &compiled->variants[shape_index];
+    for (size_t i = 0; i < variant->graph_count; i++) {
+        const tap_prebuilt_tensors *outputs = &variant->graphs[i].outputs;
+        if (index < outputs->count) {
+            const tap_prebuilt_tensor *tensor = &outputs->at[index];
+            *event = (tap_event){tensor->name, tensor->is_helper, &tensor->form, tensor->layer};
+            return true;
+        }
+        index -= outputs->count;
+    }
+    return false;
 }
 
 size_t tap_model_input_count(const tap_model *model) {

@@ -4,14 +4,16 @@
 #define TAP_SESSION_MODEL_H
 
 #include "onnx/model.h"
-#include "plan/weights.h"
+#include "plan/runtime.h"
 
 struct tap_model {
     tap_onnx_model source; // its graph is as the user wrote it
-    tap_graph *folded;     // with constants folded
-    tap_graph *fused;      // and then with every portable pass
+    tap_graph **folded;    // each of its graphs, with constants folded
+    tap_graph **fused;     // and then with every portable pass
     tap_weight_store *weights;
     tap_map inputs_by_name;
 };
+// The form of one of the source's graphs that the runtime's options call for.
+const tap_graph *tap_model_graph(const tap_model *model, size_t index, const tap_runtime *runtime);
 
 #endif

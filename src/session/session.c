@@ -1,10 +1,12 @@
 #include <stdlib.h>
 
+#include "backends/qnn/qnn.h"
 #include "plan/duties.h"
 #include "plan/program.h"
 #include "plan/taps.h"
 #include "session/backends.h"
 #include "session/model.h"
+#include "session/shapes.h"
 
 typedef struct output {
     tap_value result;  // what the caller is shown
@@ -12,38 +14,72 @@ typedef struct output {
     tap_tensor *bound; // the caller's own, or NULL
 } output;
 
+// One of the model's graphs. Only a file compiled for several shapes has more than one.
+typedef struct version {
+    tap_graph *graph;
+    tap_program *program;
+} version;
+
 struct tap_session {
     const tap_model *model;
     tap_arena arena;
     tap_runtime runtime;
     tap_plan_cache cache;
-    tap_graph *graph;
+    version *versions;
+    tap_graph *graph; // these two are the version in use
     tap_program *program;
-    bool *is_fed; // by input, during one call
+    const tap_tensor **given; // by input, during one call
+    tap_shape *shapes;        // likewise
     output *outputs;
     bool has_results;
     tap_session_info info;
 };
 
-static const tap_graph *graph_for(const tap_model *model, const tap_runtime *runtime) {
-    if (tap_runtime_is_reference(runtime)) {
-        return model->source.graph;
+static tap_status open_version(tap_session *s, size_t index) {
+    version *made = &s->versions[index];
+    const tap_compiled *compiled = s->model->source.compiled;
+    TAP_TRY(
+        tap_graph_clone(tap_model_graph(s->model, index, &s->runtime), &s->arena, &made->graph));
+    if (compiled && !compiled->variants) {
+        TAP_TRY(tap_qnn_complete_graph(s->runtime.target, made->graph));
     }
-    return runtime->environment.options.no_fusion ? model->folded : model->fused;
+    TAP_TRY(tap_assign_duties(made->graph));
+    return tap_program_create(&s->runtime, &s->cache, made->graph, &made->program);
+}
+
+static void use_version(tap_session *s, size_t index) {
+    s->graph = s->versions[index].graph;
+    s->program = s->versions[index].program;
+    const tap_compiled *compiled = s->model->source.compiled;
+    const tap_variant *variant = compiled && compiled->variants ? &compiled->variants[index] : NULL;
+    if (variant == s->runtime.environment.variant) {
+        return;
+    }
+    s->runtime.environment.variant = variant;
+    for (size_t i = 0; variant && i < tap_model_node_count(s->model); i++) {
+        if (variant->placements[i].backend) {
+            s->runtime.placements[i] = variant->placements[i];
+        }
+    }
 }
 
 static tap_status open_session(tap_session *s, const tap_options *options) {
     const tap_model *model = s->model;
+    s->runtime.environment.compiled = model->source.compiled;
     TAP_TRY(tap_runtime_open(options, model->weights, &s->runtime));
     s->runtime.placements = TAP_NEW(&s->arena, tap_placement, tap_model_node_count(model));
-    s->is_fed = TAP_NEW(&s->arena, bool, tap_model_input_count(model));
+    s->given = TAP_NEW(&s->arena, const tap_tensor *, tap_model_input_count(model));
+    s->shapes = TAP_NEW(&s->arena, tap_shape, tap_model_input_count(model));
     s->outputs = TAP_NEW(&s->arena, output, tap_model_output_count(model));
+    s->versions = TAP_NEW(&s->arena, version, model->source.graph_count);
     s->runtime.target->rejections = TAP_NEW(&s->arena, const char *, tap_model_node_count(model));
-    TAP_CHECK_ALLOC(s->runtime.placements && s->is_fed && s->outputs &&
+    TAP_CHECK_ALLOC(s->runtime.placements && s->given && s->shapes && s->outputs && s->versions &&
                     s->runtime.target->rejections);
-    TAP_TRY(tap_graph_clone(graph_for(model, &s->runtime), &s->arena, &s->graph));
-    TAP_TRY(tap_assign_duties(s->graph));
-    return tap_program_create(&s->runtime, &s->cache, s->graph, &s->program);
+    for (size_t i = 0; i < model->source.graph_count; i++) {
+        TAP_TRY(open_version(s, i));
+    }
+    use_version(s, 0);
+    return NULL;
 }
 
 tap_status tap_session_create(const tap_model *model, const tap_options *options,
@@ -65,7 +101,9 @@ void tap_session_free(tap_session *session) {
         return;
     }
     tap_plan_cache_release(&session->cache);
-    tap_program_release(session->program);
+    for (size_t i = 0; session->versions && i < session->model->source.graph_count; i++) {
+        tap_program_release(session->versions[i].program);
+    }
     for (size_t i = 0; session->outputs && i < tap_model_output_count(session->model); i++) {
         tap_slot_release(&session->outputs[i].slot);
     }
@@ -74,41 +112,48 @@ void tap_session_free(tap_session *session) {
     free(session);
 }
 
-static tap_status check_input(const tap_port *port, const tap_tensor *given) {
-    TAP_REQUIRE(!port->dtype || given->dtype == port->dtype,
-                "input '%s' is %s but the model takes %s; convert it", port->name,
-                tap_dtype_name(given->dtype), tap_dtype_name(port->dtype));
-    bool fits = port->shape.rank < 0 || port->shape.rank == given->shape.rank;
-    for (int axis = 0; fits && axis < port->shape.rank; axis++) {
-        fits = port->shape.dims[axis] < 0 || port->shape.dims[axis] == given->shape.dims[axis];
-    }
-    TAP_REQUIRE(fits, "input '%s' has shape %s but the model takes %s; reshape or resize it",
-                port->name, tap_shape_text(&given->shape).chars,
-                tap_shape_text(&port->shape).chars);
-    return NULL;
-}
-
-static tap_status set_inputs(tap_session *s, const tap_feed *feeds, size_t count) {
+static tap_status match_feeds(tap_session *s, const tap_feed *feeds, size_t count) {
     for (size_t i = 0; i < s->graph->input_count; i++) {
-        s->is_fed[i] = false;
+        s->given[i] = NULL;
     }
     for (const tap_feed *feed = feeds; feed != feeds + count; feed++) {
         TAP_REQUIRE(feed->name && feed->tensor, "each feed needs a name and a tensor");
         size_t index = 0;
         TAP_TRY(tap_model_find_input(s->model, feed->name, &index));
-        TAP_REQUIRE(!s->is_fed[index], "input '%s' is given twice; give it once", feed->name);
-        TAP_TRY(check_input(tap_model_input(s->model, index), feed->tensor));
-        s->graph->inputs[index]->tensor = *feed->tensor;
-        s->is_fed[index] = true;
-    }
-    for (size_t i = 0; i < s->graph->input_count; i++) {
-        const tap_port *port = tap_model_input(s->model, i);
-        if (!s->is_fed[i]) {
-            TAP_REQUIRE(port->default_value, "input '%s' (%s, %s) is missing; give it a value",
-                        port->name, tap_dtype_name(port->dtype),
-                        tap_shape_text(&port->shape).chars);
-            s->graph->inputs[i]->tensor = *port->default_value;
+        const tap_port *port = tap_model_input(s->model, index);
+        TAP_REQUIRE(!s->given[index], "input '%s' is given twice; give it once", feed->name);
+        TAP_REQUIRE(!port->dtype || feed->tensor->dtype == port->dtype,
+                    "input '%s' is %s but the model takes %s; convert it", port->name,
+                    tap_dtype_name(feed->tensor->dtype), tap_dtype_name(port->dtype));
+        // A compiled file's own list of shapes says more than a declaration could.
+        if (!s->runtime.environment.variant) {
+            TAP_TRY(tap_check_input_shape(port, &feed->tensor->shape));
         }
+        s->given[index] = feed->tensor;
+    }
+    return NULL;
+}
+
+static tap_status set_inputs(tap_session *s, const tap_feed *feeds, size_t count) {
+    const size_t input_count = s->graph->input_count;
+    TAP_TRY(match_feeds(s, feeds, count));
+    for (size_t i = 0; i < input_count; i++) {
+        const tap_port *port = tap_model_input(s->model, i);
+        s->given[i] = s->given[i] ? s->given[i] : port->default_value;
+        TAP_REQUIRE(s->given[i], "input '%s' (%s, %s) is missing; give it a value", port->name,
+                    tap_dtype_name(port->dtype), tap_shape_text(&port->shape).chars);
+        s->shapes[i] = s->given[i]->shape;
+    }
+    if (s->runtime.environment.variant) {
+        const tap_compilation *file = tap_model_compilation(s->model);
+        const size_t index = tap_find_shapes(file, s->shapes, input_count);
+        if (index == file->shape_count) {
+            return tap_refuse_shapes(file, s->shapes, input_count);
+        }
+        use_version(s, index);
+    }
+    for (size_t i = 0; i < input_count; i++) {
+        s->graph->inputs[i]->tensor = *s->given[i];
     }
     return NULL;
 }

@@ -43,12 +43,15 @@ static const char *choose_path(const tap_options *options, char *path, size_t si
     return "the loader's path";
 }
 
-static bool has_every_call(const qnn_functions *f) {
+static bool has_every_call(const qnn_provider *provider) {
+    const qnn_functions *f = &provider->call;
+    const bool has_devices =
+        f->device_get_platform && f->device_free_platform && f->device_create && f->device_free;
     return f->backend_create && f->backend_get_build_id && f->backend_validate_op &&
            f->backend_free && f->context_create && f->context_free && f->graph_create &&
            f->graph_add_node && f->graph_finalize && f->graph_execute && f->tensor_create &&
-           f->log_create && f->log_free && f->device_get_platform && f->device_free_platform &&
-           f->device_create && f->device_free;
+           f->log_create && f->log_free &&
+           (has_devices || provider->backend_id != QNN_HTP_BACKEND_ID);
 }
 
 static const qnn_provider *find_provider(void *handle) {
@@ -62,8 +65,8 @@ static const qnn_provider *find_provider(void *handle) {
     }
     for (uint32_t i = 0; i < count; i++) {
         const qnn_provider *p = providers[i];
-        if (p->backend_id == QNN_HTP_BACKEND_ID && p->core_version[0] == QNN_API_MAJOR &&
-            p->core_version[1] >= QNN_OLDEST_API_MINOR && has_every_call(&p->call)) {
+        if (p->core_version[0] == QNN_API_MAJOR && p->core_version[1] >= QNN_OLDEST_API_MINOR &&
+            has_every_call(p)) {
             return p;
         }
     }
@@ -87,9 +90,20 @@ tap_status tap_qnn_library_load(const tap_options *options, tap_qnn_library *lib
         dlclose(handle);
         return tap_fail(
             TAP_BACKEND_FAILED,
-            "'%s' is not a QNN HTP backend with API %d.%d or a later %d.x; use the " LIBRARY_NAME
+            "'%s' is not a QNN backend with API %d.%d or a later %d.x; use the " LIBRARY_NAME
             " of QAIRT 2.36 or later",
             library->path, QNN_API_MAJOR, QNN_OLDEST_API_MINOR, QNN_API_MAJOR);
+    }
+    return NULL;
+}
+
+tap_status tap_qnn_check_has_binaries(const tap_qnn_library *library) {
+    const qnn_functions *f = &library->provider->call;
+    if (library->provider->backend_id != QNN_HTP_BACKEND_ID || !f->context_get_binary_size ||
+        !f->context_get_binary || !f->context_create_from_binary || !f->graph_retrieve) {
+        return tap_fail(TAP_BACKEND_FAILED,
+                        "'%s' cannot save or load the NPU's graphs; use " LIBRARY_NAME,
+                        library->path);
     }
     return NULL;
 }

@@ -3,44 +3,148 @@
 #include <stdlib.h>
 
 #include "backends/qnn/build.h"
+#include "backends/qnn/chain.h"
+#include "backends/qnn/export.h"
+#include "backends/qnn/loaded.h"
 #include "backends/qnn/lowering.h"
 
+typedef struct qnn_backend {
+    tap_qnn qnn;
+    tap_qnn_binaries binaries;
+    size_t export_count;
+} qnn_backend;
+
 static void close_qnn(tap_backend *backend) {
-    tap_qnn_device_close(&((tap_qnn *)backend)->device);
-    free(backend);
+    qnn_backend *own = (qnn_backend *)backend;
+    tap_qnn_binaries_close(&own->binaries);
+    tap_qnn_device_close(&own->qnn.device);
+    free(own);
 }
 
 static tap_status open_qnn(tap_environment *environment, tap_backend **backend) {
-    tap_qnn *qnn = calloc(1, sizeof *qnn);
-    TAP_CHECK_ALLOC(qnn);
-    tap_status status = tap_qnn_device_open(&environment->options, &qnn->device);
+    qnn_backend *own = calloc(1, sizeof *own);
+    TAP_CHECK_ALLOC(own);
+    tap_qnn_device *device = &own->qnn.device;
+    tap_status status = environment->compiled
+                            ? tap_qnn_binaries_open(&own->binaries, environment, device)
+                            : tap_qnn_device_open(&environment->options, device);
     if (status) {
-        close_qnn(&qnn->base);
+        close_qnn(&own->qnn.base);
         return status;
     }
-    qnn->base.soc = qnn->device.soc->name;
-    *backend = &qnn->base;
+    own->qnn.base.soc = device->soc->name;
+    *backend = &own->qnn.base;
     return NULL;
 }
 
 bool tap_qnn_lowers(const tap_op *op) {
-    return tap_find_lowering(op);
+    return op == &tap_op_ep_context || tap_find_lowering(op);
+}
+
+tap_status tap_qnn_complete_graph(tap_backend *backend, tap_graph *graph) {
+    TAP_EACH_NODE (node, graph) {
+        if (node->op == &tap_op_ep_context) {
+            tap_qnn_binaries *binaries = &((qnn_backend *)backend)->binaries;
+            TAP_TRY(tap_node_blame(node, tap_qnn_complete_foreign(binaries, node)));
+        }
+    }
+    return NULL;
+}
+
+// What a compiled file leaves on the CPU stays there. Only what it could not plan is built now.
+static const char *refuses(tap_backend *backend, const tap_node *node) {
+    static const char left[] = "the compiled file leaves it there";
+    const tap_environment *environment = backend->environment;
+    if (node->op == &tap_op_ep_context) {
+        return NULL;
+    }
+    if (environment->compiled && !environment->variant) {
+        return left;
+    }
+    for (size_t i = 0; environment->variant && i < node->origin.count; i++) {
+        const tap_placement *placed =
+            &environment->variant->placements[node->origin.sources[i]->index];
+        if (placed->backend) {
+            return placed->is_fallback ? placed->reason : left;
+        }
+    }
+    return tap_qnn_refuses(backend, node);
+}
+
+static void release(tap_executable *executable) {
+    const tap_qnn_chain *chain = (const tap_qnn_chain *)executable;
+    for (size_t i = 0; i < chain->count; i++) {
+        tap_qnn_release(&chain->links[i].base);
+    }
+}
+
+// Each graph has its own part of the scratch, where later ones find what it has written.
+static tap_status run(tap_executable *executable, void *scratch) {
+    const tap_qnn_chain *chain = (const tap_qnn_chain *)executable;
+    char *room = scratch;
+    for (size_t i = 0; i < chain->count; i++) {
+        TAP_TRY(tap_qnn_run(&chain->links[i].base, room));
+        room += chain->links[i].base.scratch_bytes;
+    }
+    return NULL;
+}
+
+static tap_status load_links(qnn_backend *own, tap_graph *graph, tap_qnn_chain *chain) {
+    tap_status status = NULL;
+    TAP_EACH_NODE (node, graph) {
+        if (node->op != &tap_op_ep_context) {
+            tap_reject(&own->qnn.base, node, "it cannot join a graph that is already compiled");
+            status = status ? status
+                            : tap_node_blame(node, tap_fail(TAP_BACKEND_FAILED,
+                                                            "it cannot join a compiled graph"));
+        }
+    }
+    TAP_TRY(status);
+    TAP_EACH_NODE (node, graph) {
+        tap_qnn_executable link = {.backend = &own->qnn, .source = graph};
+        TAP_TRY(tap_node_blame(
+            node, tap_qnn_load_graph(&own->binaries, node, graph->arena, &link.graph)));
+        TAP_APPEND(graph->arena, chain->links, chain->count, link);
+    }
+    return tap_qnn_check_chain(chain->links, chain->count);
 }
 
 // Only a context can be freed, so each graph has its own.
+static tap_status build_link(qnn_backend *own, tap_graph *graph, tap_qnn_chain *chain) {
+    const tap_qnn_executable link = {.backend = &own->qnn, .source = graph};
+    TAP_APPEND(graph->arena, chain->links, chain->count, link);
+    tap_qnn_executable *e = chain->links;
+    TAP_TRY(tap_qnn_context_create(&own->qnn.device, false, &e->context));
+    if (own->qnn.base.environment->builds_ahead) {
+        TAP_TRY(tap_qnn_prepare_export(chain, graph, own->export_count++));
+    }
+    return tap_qnn_build(&own->qnn, graph, e->context, chain->name ? chain->name : "tensortap",
+                         &e->graph);
+}
+
+static tap_status fill_chain(qnn_backend *own, tap_graph *graph, tap_qnn_chain *chain) {
+    bool is_prebuilt = false;
+    TAP_EACH_NODE (node, graph) {
+        is_prebuilt |= node->op == &tap_op_ep_context;
+    }
+    TAP_TRY(is_prebuilt ? load_links(own, graph, chain) : build_link(own, graph, chain));
+    for (size_t i = 0; i < chain->count; i++) {
+        TAP_TRY(tap_qnn_executable_finish(&chain->links[i]));
+        chain->base.scratch_bytes += chain->links[i].base.scratch_bytes;
+        chain->base.retained_bytes += chain->links[i].base.retained_bytes;
+    }
+    return NULL;
+}
+
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {
-    tap_qnn *qnn = (tap_qnn *)backend;
-    tap_qnn_executable *e = TAP_NEW(graph->arena, tap_qnn_executable, 1);
-    TAP_CHECK_ALLOC(e);
-    *e = (tap_qnn_executable){.backend = qnn, .source = graph};
-    tap_status status = tap_qnn_context_create(&qnn->device, false, &e->context);
-    status = status ? status : tap_qnn_build(qnn, graph, e->context, "tensortap", &e->graph);
-    status = status ? status : tap_qnn_executable_finish(e);
+    tap_qnn_chain *chain = TAP_NEW(graph->arena, tap_qnn_chain, 1);
+    TAP_CHECK_ALLOC(chain);
+    tap_status status = fill_chain((qnn_backend *)backend, graph, chain);
     if (status) {
-        tap_qnn_release(&e->base);
+        release(&chain->base);
         return status;
     }
-    *executable = &e->base;
+    *executable = &chain->base;
     return NULL;
 }
 
@@ -49,9 +153,9 @@ const tap_backend_type tap_qnn_backend = {
     .precisions = {TAP_FLOAT16},
     .quantizes_weights = true,
     .open = open_qnn,
-    .refuses = tap_qnn_refuses,
+    .refuses = refuses,
     .compile = compile,
-    .run = tap_qnn_run,
-    .release = tap_qnn_release,
+    .run = run,
+    .release = release,
     .close = close_qnn,
 };

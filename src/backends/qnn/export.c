@@ -1,0 +1,122 @@
+#include "backends/qnn/export.h"
+
+#include "backends/qnn/build.h"
+#include "backends/qnn/quiet.h"
+#include "plan/taps.h"
+
+// Other runtimes bind by name, and in the file the user's name is for the unconverted tensor.
+static tap_status name_wires(tap_graph *graph, const char *prefix, tap_value **values,
+                             size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        values[i]->name = tap_arena_format(graph->arena, "%s/%s", prefix, values[i]->name);
+        TAP_CHECK_ALLOC(values[i]->name);
+    }
+    return NULL;
+}
+
+tap_status tap_qnn_prepare_export(tap_qnn_chain *chain, tap_graph *source, size_t number) {
+    TAP_TRY(tap_qnn_check_has_binaries(&chain->links->backend->device.library));
+    chain->name = tap_arena_format(source->arena, "tensortap_graph_%zu", number);
+    TAP_CHECK_ALLOC(chain->name);
+    TAP_TRY(name_wires(source, chain->name, source->inputs, source->input_count));
+    TAP_TRY(name_wires(source, chain->name, source->outputs, source->output_count));
+    return tap_graph_clone(source, source->arena, &chain->unbuilt);
+}
+
+// The edges of a partition, inside it and out.
+typedef struct edges {
+    tap_value *const *inner;
+    tap_value *const *outer;
+    size_t count;
+} edges;
+
+static tap_status describe_ports(const tap_qnn_port *ports, size_t count, edges edge,
+                                 tap_arena *arena, tap_prebuilt_tensors *tensors) {
+    for (const tap_qnn_port *port = ports; port != ports + count; port++) {
+        size_t at = 0;
+        while (at < edge.count && edge.inner[at] != port->value) {
+            at++;
+        }
+        const tap_value *named = at < edge.count ? edge.outer[at] : port->value;
+        const tap_prebuilt_tensor tensor = {
+            .name = named->name,
+            .wire = port->tensor->described.name,
+            .form = port->value->tensor,
+            .is_tap = at == edge.count,
+            .is_helper = named->is_helper,
+            .is_copy = named->is_copy,
+            .layer = tap_producer_layer(port->value, port->node, "qnn"),
+        };
+        TAP_APPEND(arena, tensors->at, tensors->count, tensor);
+    }
+    return NULL;
+}
+
+static tap_status list_sources(const tap_graph *graph, tap_arena *arena, tap_origin *origin) {
+    const tap_source **sources = NULL;
+    TAP_EACH_NODE (node, graph) {
+        for (size_t i = 0; i < node->origin.count; i++) {
+            TAP_APPEND(arena, sources, origin->count, node->origin.sources[i]);
+        }
+    }
+    origin->sources = sources;
+    return NULL;
+}
+
+static tap_status copy_binary(const qnn_functions *call, qnn_handle context, tap_arena *arena,
+                              tap_bytes *binary) {
+    uint64_t size = 0;
+    TAP_TRY(TAP_QNN_CALL(call, context_get_binary_size, context, &size));
+    uint8_t *data = tap_arena_alloc(arena, size, 1);
+    TAP_CHECK_ALLOC(data);
+    TAP_TRY(TAP_QNN_CALL(call, context_get_binary, context, data, size, &size));
+    *binary = (tap_bytes){data, size};
+    return NULL;
+}
+
+static tap_status save_context(const tap_qnn *backend, qnn_handle context, tap_arena *arena,
+                               tap_bytes *binary) {
+    const int saved = tap_qnn_hide_output(&backend->base.environment->options);
+    tap_status status = copy_binary(backend->device.call, context, arena, binary);
+    tap_qnn_restore_output(saved);
+    return status;
+}
+
+tap_status tap_qnn_export_partition(const tap_partition *partition, bool with_binary,
+                                    tap_arena *arena, tap_prebuilt *prebuilt) {
+    const tap_qnn_chain *built = (const tap_qnn_chain *)partition->executable;
+    const tap_qnn_executable *e = built->links;
+    const tap_piece *piece = &partition->piece;
+    const edges inputs = {piece->graph->inputs, piece->inputs, piece->graph->input_count};
+    const edges outputs = {piece->graph->outputs, piece->outputs, piece->graph->output_count};
+    *prebuilt = (tap_prebuilt){built->name};
+    TAP_TRY(list_sources(built->unbuilt, arena, &prebuilt->origin));
+    TAP_TRY(
+        describe_ports(e->graph.inputs, e->graph.input_count, inputs, arena, &prebuilt->inputs));
+    TAP_TRY(describe_ports(e->graph.outputs, e->graph.output_count, outputs, arena,
+                           &prebuilt->outputs));
+    return with_binary ? save_context(e->backend, e->context, arena, &prebuilt->binary) : NULL;
+}
+
+tap_status tap_qnn_export_shared(tap_backend *backend, const tap_partition *const *partitions,
+                                 size_t count, tap_arena *arena, tap_bytes *binary) {
+    tap_qnn *qnn = (tap_qnn *)backend;
+    qnn_handle context = NULL;
+    tap_status status = tap_qnn_context_create(&qnn->device, true, &context);
+    for (size_t i = 0; i < count && !status; i++) {
+        const tap_qnn_chain *built = (const tap_qnn_chain *)partitions[i]->executable;
+        tap_qnn_graph graph;
+        status = tap_qnn_build(qnn, built->unbuilt, context, built->name, &graph);
+    }
+    status = status ? status : save_context(qnn, context, arena, binary);
+    tap_qnn_context_free(&qnn->device, context);
+    return status;
+}
+
+tap_status tap_qnn_sdk_version(const tap_backend *backend, tap_arena *arena, const char **version) {
+    const char *build = NULL;
+    TAP_TRY(TAP_QNN_CALL(((const tap_qnn *)backend)->device.call, backend_get_build_id, &build));
+    *version = tap_arena_format(arena, "%s", build);
+    TAP_CHECK_ALLOC(*version);
+    return NULL;
+}

@@ -1,0 +1,169 @@
+#include "session/ahead.h"
+
+#include <string.h>
+
+#include "backends/qnn/export.h"
+#include "plan/duties.h"
+#include "plan/stages.h"
+#include "plan/taps.h"
+
+#define NOTHING_AHEAD "nothing can be built ahead, because "
+#define WAY_OUT "run the model itself with --backend qnn"
+
+tap_status tap_ahead_start(tap_ahead *ahead, const tap_graph *graph) {
+    tap_arena *arena = &ahead->runtime->workshop;
+    tap_piece *pieces = NULL;
+    size_t count = 0;
+    TAP_TRY(tap_graph_clone(graph, arena, &ahead->graph));
+    TAP_TRY(tap_assign_duties(ahead->graph));
+    TAP_TRY(tap_cut_stages(ahead->graph, &pieces, &count));
+    const tap_graph *first = pieces[0].graph;
+    if (first->first->op->flags & TAP_OP_DYNAMIC) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        NOTHING_AHEAD "only running node '%s' (%s) tells the shapes; " WAY_OUT,
+                        first->first->name, first->first->op->name);
+    }
+    ahead->stage = (tap_stage){pieces[0], tap_find_keyed_inputs(first)};
+    TAP_CHECK_ALLOC(ahead->stage.is_keyed);
+    for (size_t i = 0; i < first->input_count; i++) {
+        if (ahead->stage.is_keyed[i]) {
+            return tap_fail(TAP_UNSUPPORTED,
+                            NOTHING_AHEAD "the values of input '%s' decide shapes; export it as a "
+                                          "constant, or " WAY_OUT,
+                            first->inputs[i]->name);
+        }
+    }
+    for (size_t i = 0; i < ahead->source->written_count; i++) {
+        const tap_written_node *node = ahead->source->written[i];
+        TAP_TRY(tap_map_put_name(&ahead->written, arena, node->name, (void *)node));
+    }
+    return NULL;
+}
+
+// One shape's work.
+typedef struct build {
+    tap_ahead *ahead;
+    tap_arena *arena;
+    tap_static_stage planned;
+    tap_variant *variant;
+    tap_aliases *aliases;
+    tap_map given; // the names of what the graphs give, and of the known values
+} build;
+
+static bool runs_on_cpu(const build *b, const tap_node *node) {
+    return node->origin.count && b->variant->placements[node->origin.sources[0]->index].is_fallback;
+}
+
+static tap_status add_known(build *b, const tap_value *value, const tap_tensor *contents,
+                            tap_layer layer) {
+    const tap_prebuilt_tensor known = {value->name, "", *contents, .is_helper = value->is_helper,
+                                       .layer = layer};
+    TAP_APPEND(b->arena, b->variant->known.at, b->variant->known.count, known);
+    return tap_map_put_name(&b->given, b->arena, value->name, b);
+}
+
+static tap_status note_arithmetic(build *b, const tap_node *node) {
+    for (size_t i = 0; i < node->output_count; i++) {
+        const tap_value *value = b->planned.values[node->outputs[i]->id];
+        if (tap_is_constant(value) && !value->is_copy) {
+            TAP_TRY(add_known(b, value, &value->tensor, tap_producer_layer(value, node, "host")));
+        }
+    }
+    return NULL;
+}
+
+// A node may read only the type of a tensor that never leaves the NPU. A zero will do for that.
+static tap_status note_types(build *b, const tap_node *node) {
+    static const double zero = 0;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const tap_value *input = tap_has_input(node->op->type_inputs, i) ? node->inputs[i] : NULL;
+        if (input && input->producer && !runs_on_cpu(b, input->producer) &&
+            !tap_map_get_name(&b->given, input->name)) {
+            const tap_dtype dtype = b->planned.values[input->id]->tensor.dtype;
+            tap_tensor stand_in = tap_tensor_plain(dtype, &(tap_shape){0});
+            stand_in.data = (void *)&zero;
+            TAP_TRY(add_known(b, input, &stand_in, (tap_layer){input->name, "Constant"}));
+        }
+    }
+    return NULL;
+}
+
+// Where several of the user's nodes did the same arithmetic, one now stands for all.
+static tap_status note_aliases(build *b, const tap_node *node) {
+    const bool may_be_shared =
+        node->op->flags & (TAP_OP_CHEAP | TAP_OP_SHRINKS | TAP_OP_READS_SHAPE);
+    for (size_t i = 0; may_be_shared && node->output_count == 1 && i < node->origin.count; i++) {
+        const tap_written_node *written =
+            tap_map_get_name(&b->ahead->written, node->origin.sources[i]->name);
+        if (written && written->output_count == 1) {
+            const tap_alias alias = {written->outputs[0]->name, node->outputs[0]->name};
+            if (strcmp(alias.name, alias.original) != 0) {
+                TAP_APPEND(b->arena, b->aliases->at, b->aliases->count, alias);
+            }
+        }
+    }
+    return NULL;
+}
+
+static tap_status note_nodes(build *b) {
+    TAP_EACH_NODE (node, b->ahead->stage.piece.graph) {
+        for (size_t i = 0; i < node->origin.count; i++) {
+            b->variant->is_exact[node->origin.sources[i]->index] = node->duty == TAP_DUTY_EXACT;
+        }
+        TAP_TRY(note_arithmetic(b, node));
+        TAP_TRY(runs_on_cpu(b, node) ? note_types(b, node) : note_aliases(b, node));
+    }
+    return NULL;
+}
+
+static tap_status add_graph(build *b, const tap_partition *partition) {
+    tap_ahead *ahead = b->ahead;
+    tap_prebuilt graph;
+    TAP_TRY(tap_qnn_export_partition(partition, !ahead->shares_weights, b->arena, &graph));
+    TAP_APPEND(b->arena, b->variant->graphs, b->variant->graph_count, graph);
+    TAP_APPEND(b->arena, ahead->made, ahead->made_count, partition);
+    for (size_t i = 0; i < partition->piece.graph->output_count; i++) {
+        TAP_TRY(tap_map_put_name(&b->given, b->arena, partition->piece.outputs[i]->name, b));
+    }
+    return NULL;
+}
+
+static tap_status explain_empty(const build *b) {
+    const tap_onnx_model *source = b->ahead->source;
+    for (size_t i = 0; i < source->source_count; i++) {
+        if (b->variant->placements[i].is_fallback) {
+            return tap_fail(TAP_UNSUPPORTED,
+                            NOTHING_AHEAD "no node of known shape can run on the NPU ('%s' cannot "
+                                          "because %s); " WAY_OUT,
+                            source->sources[i]->name, b->variant->placements[i].reason);
+        }
+    }
+    return tap_fail(TAP_UNSUPPORTED,
+                    NOTHING_AHEAD "all that the input shapes decide is shape arithmetic; " WAY_OUT);
+}
+
+tap_status tap_ahead_build(tap_ahead *ahead, const tap_shape *shapes, tap_variant *variant,
+                           tap_aliases *aliases) {
+    tap_runtime *runtime = ahead->runtime;
+    build b = {ahead, &runtime->workshop, .variant = variant, .aliases = aliases};
+    variant->placements = TAP_NEW(b.arena, tap_placement, ahead->source->source_count);
+    variant->is_exact = TAP_NEW(b.arena, bool, ahead->source->source_count);
+    TAP_CHECK_ALLOC(variant->placements && variant->is_exact);
+    runtime->placements = variant->placements;
+    for (size_t i = 0; i < ahead->graph->input_count; i++) {
+        const tap_port *port = &ahead->source->inputs[i];
+        TAP_REQUIRE(port->dtype, "input '%s' has no declared type; export it with one", port->name);
+        ahead->graph->inputs[i]->tensor = tap_tensor_plain(port->dtype, &shapes[i]);
+    }
+    tap_partition *partitions = NULL;
+    size_t count = 0;
+    TAP_TRY(tap_specialize(runtime, &ahead->stage, b.arena, &b.planned));
+    TAP_TRY(tap_compile_partitions(runtime, b.planned.graph, b.arena, &partitions, &count));
+    tap_status status = NULL;
+    for (size_t i = 0; i < count && !status; i++) {
+        status = partitions[i].backend == runtime->target ? add_graph(&b, &partitions[i]) : NULL;
+    }
+    tap_release_partitions(partitions, count);
+    TAP_TRY(status);
+    return variant->graph_count ? note_nodes(&b) : explain_empty(&b);
+}

@@ -1,0 +1,118 @@
+// Compiling ahead of time, from the user's options to the file.
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "backends/qnn/export.h"
+#include "base/replace.h"
+#include "session/ahead.h"
+#include "session/backends.h"
+#include "session/model.h"
+#include "session/shapes.h"
+
+static bool matches_filter(void *filter, const char *name) {
+    return fnmatch(filter, name, 0) == 0;
+}
+
+// Nothing runs. It is there because an observer without one taps nothing.
+static tap_status ignore_tensor(void *user, const tap_event *event) {
+    (void)user;
+    (void)event;
+    return NULL;
+}
+
+static tap_status settle_shape(const tap_port *port, const tap_shape *given, tap_shape *shape) {
+    bool is_known = given->rank >= 0 && given->rank <= TAP_MAX_RANK;
+    for (int axis = 0; is_known && axis < given->rank; axis++) {
+        is_known = given->dims[axis] >= 0;
+    }
+    TAP_REQUIRE(is_known || port->default_value,
+                "input '%s' has shape %s, and compiling needs every size; give them with --shape",
+                port->name, given->rank > TAP_MAX_RANK ? "?" : tap_shape_text(given).chars);
+    *shape = is_known ? *given : port->default_value->shape;
+    TAP_TRY_IN(tap_shape_check(shape), "input '%s'", port->name);
+    return tap_check_input_shape(port, shape);
+}
+
+// A set that is given twice counts once.
+static tap_status list_shapes(const tap_model *model, const tap_compile_options *how,
+                              tap_arena *arena, tap_compilation *info) {
+    const size_t input_count = tap_model_input_count(model);
+    const size_t set_count = tap_max_size(how->shape_count, 1);
+    TAP_REQUIRE(how->shapes || !how->shape_count || !input_count, "the list of shapes is missing");
+    tap_shape *shapes = tap_arena_alloc(arena, set_count, input_count * sizeof *shapes);
+    TAP_CHECK_ALLOC(shapes);
+    info->shapes = shapes;
+    for (size_t set = 0; set < set_count; set++) {
+        tap_shape *next = shapes + info->shape_count * input_count;
+        for (size_t i = 0; i < input_count; i++) {
+            const tap_port *port = tap_model_input(model, i);
+            const tap_shape *given =
+                how->shape_count ? &how->shapes[set * input_count + i] : &port->shape;
+            TAP_TRY(settle_shape(port, given, &next[i]));
+        }
+        info->shape_count += tap_find_shapes(info, next, input_count) == info->shape_count;
+    }
+    return NULL;
+}
+
+static tap_status build_variants(tap_ahead *ahead, tap_compiled *compiled, tap_aliases *aliases) {
+    const size_t input_count = ahead->graph->input_count;
+    for (size_t i = 0; i < compiled->info.shape_count; i++) {
+        const tap_shape *shapes = compiled->info.shapes + i * input_count;
+        TAP_TRY_IN(tap_ahead_build(ahead, shapes, &compiled->variants[i], &aliases[i]),
+                   "for shape %s", tap_shapes_text(&ahead->runtime->workshop, shapes, input_count));
+    }
+    if (!ahead->shares_weights) {
+        return NULL;
+    }
+    return tap_qnn_export_shared(ahead->runtime->target, ahead->made, ahead->made_count,
+                                 &ahead->runtime->workshop,
+                                 &compiled->variants[0].graphs[0].binary);
+}
+
+static tap_status compile(const tap_model *model, const tap_compile_options *how,
+                          tap_runtime *runtime, const char *path) {
+    tap_arena *arena = &runtime->workshop;
+    tap_options *options = &runtime->environment.options;
+    options->observer = (tap_observer){0};
+    if (how->dump_filter) {
+        options->observer = (tap_observer){(void *)how->dump_filter, ignore_tensor, matches_filter};
+    }
+    tap_compiled compiled = {
+        .info = {.soc = runtime->target->soc,
+                 .shares_weights = how->share_weights,
+                 .dump_filter = how->dump_filter},
+        .no_fusion = options->no_fusion,
+        .weights = options->weights,
+    };
+    TAP_TRY(tap_qnn_sdk_version(runtime->target, arena, &compiled.info.sdk_version));
+    TAP_TRY(list_shapes(model, how, arena, &compiled.info));
+    compiled.variants = TAP_NEW(arena, tap_variant, compiled.info.shape_count);
+    tap_aliases *aliases = TAP_NEW(arena, tap_aliases, compiled.info.shape_count);
+    runtime->target->rejections = TAP_NEW(arena, const char *, tap_model_node_count(model));
+    TAP_CHECK_ALLOC(compiled.variants && aliases && runtime->target->rejections);
+    tap_ahead ahead = {&model->source, runtime, how->share_weights};
+    TAP_TRY(tap_ahead_start(&ahead, tap_model_graph(model, 0, runtime)));
+    TAP_TRY(build_variants(&ahead, &compiled, aliases));
+    return tap_write_compiled(&model->source, &compiled, aliases, path);
+}
+
+tap_status tap_model_compile(const tap_model *model, const tap_options *options,
+                             const tap_compile_options *compile_options, const char *path) {
+    TAP_REQUIRE(!compile_options || compile_options->size == sizeof *compile_options,
+                "set the compile options' size to sizeof(tap_compile_options)");
+    const tap_compile_options how =
+        compile_options ? *compile_options : (tap_compile_options){sizeof how};
+    TAP_REQUIRE(!model->source.compiled,
+                "the model is already compiled; compile the one that it came from");
+    TAP_TRY(tap_check_replaceable(path));
+    TAP_REQUIRE(!tap_onnx_files_include(&model->source.files, path),
+                "'%s' is the model being compiled, or holds its weights; write to another file",
+                path);
+    tap_runtime runtime = {.environment.builds_ahead = true};
+    tap_status status = tap_runtime_open(options, model->weights, &runtime);
+    status = status ? status : compile(model, &how, &runtime, path);
+    tap_runtime_close(&runtime);
+    return status;
+}
