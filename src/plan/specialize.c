@@ -21,7 +21,7 @@ static bool should_fold(const tap_node *node) {
 }
 
 static bool should_show(const tap_options *options, const tap_node *node) {
-    bool is_shown = options->no_fusion;
+    bool is_shown = options->no_fusion && node->origin.count;
     for (size_t i = 0; i < node->output_count; i++) {
         is_shown |= node->outputs[i]->is_model_output;
     }

@@ -111,6 +111,10 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     }
     TAP_TRY(find_backend(own->backend, &chosen));
     TAP_TRY(choose_precision(backends[chosen].type, &own->precision));
+    // Another producer expects the nodes that it left on the CPU to keep their precision.
+    if (environment->compiled && !environment->compiled->variants) {
+        own->precision = TAP_FLOAT32;
+    }
     TAP_TRY(check_weights(backends[chosen].type, own->weights));
     TAP_TRY(tap_isa_choose(own->isa, &environment->isa));
     // A mistyped SoC is refused even where it would not matter.

@@ -60,7 +60,7 @@ release = Program("release")
 
 QNN_TYPES = {0x508: "?"} | {
     kind << 8 | int(str(bits), 16): f"{letter}{bits // 8}"
-    for kind, letter in enumerate("iuf")
+    for kind, letter in enumerate("iufiu")
     for bits in (8, 16, 32, 64)
 }
 

@@ -86,3 +86,42 @@ def test_awkward_names_stay_text(write, tmp_path):
     assert sorted(np.load(path) for path in (tmp_path / "out").iterdir()) == list(range(len(names)))
     assert "\t=" not in (tmp_path / "dump/manifest_000000.tsv").read_text()
     assert "\x1b" not in tensortap("run", folder).stdout
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_every_type_is_dumped_whole(is_compiled, write, tmp_path):
+    x = f32([[0, 1, 2, 3, 5, 100, 127]])
+    types = ["float16", "float32", "float64", "bool"]
+    types += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+    nodes = [f"t_{name} = Transpose(x_{name}) y_{name} = Concat <axis = 0> (t_{name}, t_{name})" for name in types]
+    inputs = {f"x_{name}": x.astype(name) for name in types}
+    model = case = write(peer_case(" ".join(nodes), inputs, ", ".join(f"y_{n}" for n in types)))
+    if is_compiled:
+        model = tmp_path / "compiled.onnx"
+        tensortap("compile", case, "--dump-intermediate-outputs", "-o", model)
+    tensors = dump(tmp_path / "dump", model, "-i", case, "--backend", "qnn")
+    for name in types:
+        row = tensors[f"t_{name}"]
+        assert row["onnx_type"] == name
+        np.testing.assert_array_equal(row["values"], x.T.astype(name))
+    on_the_cpu = {name for name in types if tensors[f"t_{name}"]["backend"] != "qnn"}
+    assert on_the_cpu <= {"float64", "uint32", "uint64"}
+
+
+@pytest.mark.parametrize(("zero", "width"), [(np.uint8(128), 0x08), (np.uint16(128), 0x16)])
+def test_fixed_point_is_dumped_with_its_encoding(zero, width, write, tmp_path):
+    nodes = """q = QuantizeLinear(x, scale, zero) a = DequantizeLinear(q, scale, zero) s = Add(a, a)
+        r = QuantizeLinear(s, scale, zero) b = DequantizeLinear(r, scale, zero) t = Add(a, b)
+        u = QuantizeLinear(t, scale, zero) y = DequantizeLinear(u, scale, zero)"""
+    x = f32([[-2, -0.5, 0, 1, 3]])
+    case = peer_case(nodes, {"x": x}, opset=21, scale=f32(0.5), zero=zero)
+    row = dump(tmp_path / "dump", write(case), "--backend", "qnn")["b"]
+    assert (int(row["data_type"]), row["backend"]) == (0x400 | width, "qnn")
+    np.testing.assert_array_equal((row["values"] + f32(row["offset"])) * f32(row["scale"]), 2 * x)
+
+
+def test_a_filter_taps_only_some_and_nothing_leaves_no_manifest(tmp_path):
+    assert set(dump(tmp_path, CNN, "--backend", "qnn", "--dump-filter", "e*s")) == {"edges"}
+    done = tensortap("run", CNN, "--dump-intermediate-outputs", "--dump-dir", tmp_path, "--dump-filter=?")
+    assert "no tensor matches" in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["dump.json"]

@@ -16,6 +16,9 @@ MODELS = {
         zero=f32(0),
         one=f32(1),
     ).model,
+    "dense": Case(
+        "(float[N,8] x) => (float[N,8] y) { p = MatMul(x, w) y = Relu(p) }", w=normal(8, 8)
+    ).model,
     "negate": Case("(float x) => (float y) { y = Neg(x) }").model,
     "cache": Case("""(float[P] past, float[1] new) => (float[T] present) {
         present = Concat <axis = 0> (new, past)

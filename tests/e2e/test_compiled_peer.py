@@ -1,0 +1,119 @@
+"""Compiled files pass both ways between tensortap and ONNX Runtime's QNN provider."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import onnxruntime_qnn
+import pytest
+
+from tests.cases.kit import Case, f32, i64, normal
+from tests.e2e.program import tensortap
+
+
+@pytest.fixture(scope="module")
+def provider():
+    """Opens a model on ONNX Runtime's QNN provider, with session settings."""
+    name = onnxruntime_qnn.EP_NAME
+    if not any(device.ep_name == name for device in onnxruntime.get_ep_devices()):
+        onnxruntime.register_execution_provider_library(name, onnxruntime_qnn.get_library_path())
+    devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == name]
+
+    def open_model(path, settings=()):
+        options = onnxruntime.SessionOptions()
+        for key, value in dict(settings).items():
+            options.add_session_config_entry(key, str(value))
+        library = onnxruntime_qnn.get_qnn_htp_path()
+        options.add_provider_for_devices(devices, {"backend_path": library, "soc_model": "57"})
+        return onnxruntime.InferenceSession(path, options)
+
+    return open_model
+
+
+def floats():
+    text = """(float[1,3,6,6] x, int64[2] ids) => (float[1,4,4,4] y, float[2,8] rows) {
+        c = Conv(x, w) y = Relu(c) rows = Gather(table, ids)
+    }"""
+    case = Case(text, w=normal(4, 3, 3, 3), table=normal(5, 8))
+    return case, {"x": normal(1, 3, 6, 6), "ids": i64([4, 1])}
+
+
+def two_partitions():
+    text = """(float[2,8] x, float k) => (float[2,8] y, float total) {
+        p = MatMul(x, w) wide = Cast <to = 11> (p) summed = CumSum(wide, one)
+        narrow = Cast <to = 1> (summed) y = Mul(narrow, k) total = ReduceSum <keepdims = 0> (p)
+    }"""
+    return Case(text, w=normal(8, 8), one=i64(1)), {"x": normal(2, 8), "k": f32(3)}
+
+
+def quantised(dtype=np.uint8, name="uint8"):
+    text = f"""({name}[2,8] x) => (float[2,8] y) {{
+        real = DequantizeLinear(x, scale, zero) w = DequantizeLinear(codes, small)
+        p = MatMul(real, w) q = QuantizeLinear(p, scale, zero) y = DequantizeLinear(q, scale, zero)
+    }}"""
+    zero = dtype(128 + np.iinfo(dtype).min)
+    codes = np.int8(normal(8, 8) * 30)
+    case = Case(text, scale=f32(0.05), zero=zero, small=f32(0.01), codes=codes)
+    return case, {"x": (zero + normal(2, 8) * 20).astype(dtype)}
+
+
+def signed():
+    return quantised(np.int8, "int8")
+
+
+def our_outputs(case, inputs, folder, *words):
+    np.savez(folder / "inputs.npz", **inputs)
+    tensortap("run", *words, "-i", folder / "inputs.npz", "-o", folder / "out")
+    return [np.load(folder / f"out/{output.name}.npy") for output in case.model.graph.output]
+
+
+@pytest.mark.parametrize("make", [floats, two_partitions, quantised, signed])
+def test_the_provider_runs_our_file(make, provider, write, tmp_path):
+    case, inputs = make()
+    folder, out = write(case), tmp_path / "ours.onnx"
+    tensortap("compile", folder, "--soc", "SM8650", "-o", out)
+    onnx.checker.check_model(out, full_check=True)
+    ours = our_outputs(case, inputs, tmp_path, folder / "model.onnx", "--backend", "qnn")
+    for theirs, online in zip(provider(out).run(None, inputs), ours, strict=True):
+        np.testing.assert_array_equal(theirs, online, strict=True)
+
+
+def compile_with(provider, folder, embeds):
+    out = folder / "theirs.onnx"
+    settings = {"ep.context_enable": 1, "ep.context_embed_mode": embeds, "ep.context_file_path": out}
+    provider(folder / "model.onnx", settings)
+    return out
+
+
+@pytest.mark.parametrize("embeds", [0, 1])
+@pytest.mark.parametrize("make", [floats, two_partitions, quantised])
+def test_we_run_the_providers_file(make, embeds, provider, write, tmp_path):
+    case, inputs = make()
+    out = compile_with(provider, write(case), embeds)
+    assert "qnn" in tensortap.placements(out).values()
+    ours = our_outputs(case, inputs, tmp_path, out)
+    for mine, theirs in zip(ours, provider(out).run(None, inputs), strict=True):
+        np.testing.assert_array_equal(mine, theirs, strict=True)
+
+
+def test_ports_are_checked_against_the_binary(provider, write):
+    out = compile_with(provider, write(floats()[0]), embeds=0)
+    whole = out.read_bytes()
+
+    def refused(change, *saying):
+        model = onnx.load_from_string(whole)
+        change(model.graph)
+        onnx.save(model, out)
+        tensortap.refuses("run", out, saying=saying)
+
+    def kind(port):
+        return port.type.tensor_type
+
+    refused(lambda g: setattr(kind(g.input[0]).shape.dim[3], "dim_value", 5), "1x3x6x5", "1x3x6x6")
+    refused(lambda g: setattr(kind(g.input[1]), "elem_type", onnx.TensorProto.INT32), "'ids'", "int64")
+    refused(lambda g: setattr(kind(g.output[1]).shape.dim[0], "dim_value", 1), "'rows'", "2x8")
+    refused(lambda g: g.node[0].input.pop(), "its binary has")
+    [binary] = out.parent.glob("*.bin")
+    binary.write_bytes(binary.read_bytes()[:100])
+    refused(lambda g: None, "damaged")
+    binary.unlink()
+    refused(lambda g: None, binary.name)
