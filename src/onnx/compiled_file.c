@@ -80,6 +80,48 @@ static void put_edge(const file_writer *w, const tap_prebuilt_tensor *t, bool is
     }
 }
 
+static tap_message encode_context(const file_writer *w, const char *name, tap_strings inputs,
+                                  tap_strings outputs, tap_bytes binary) {
+    tap_message node = tap_encode_node(w->arena, name, tap_op_ep_context.domain,
+                                       tap_op_ep_context.name, inputs, outputs);
+    tap_put_string_attribute(&node, "source", "QNN");
+    tap_put_string_attribute(&node, "partition_name", name);
+    tap_put_string_attribute(&node, "ep_sdk_version", w->compiled->info.sdk_version);
+    tap_put_int_attribute(&node, "embed_mode", 1);
+    tap_put_int_attribute(&node, "main_context", binary.size != 0);
+    if (binary.size) {
+        tap_message contents = {w->arena};
+        tap_put_encoded(&contents, binary);
+        tap_put_bytes_attribute(&node, "ep_cache_context", contents);
+    }
+    return node;
+}
+
+static tap_status put_adapter(const file_writer *w, tap_prebuilt_tensors tensors, bool is_input,
+                              tap_message *fields) {
+    tap_strings names = {0};
+    tap_strings wires = {0};
+    for (size_t i = 0; i < tensors.count; i++) {
+        const tap_prebuilt_tensor *t = &tensors.at[i];
+        if (!t->is_adapted) {
+            continue;
+        }
+        TAP_TRY(add_name(w->arena, &names, t->name));
+        TAP_TRY(add_name(w->arena, &wires, t->wire));
+        // Nothing could infer this from an EPContext node.
+        if (!is_input) {
+            const tap_port port = {t->name, t->form.dtype, t->form.shape};
+            tap_put_message(fields, GRAPH_VALUE_INFO, tap_encode_port(w->arena, &port));
+        }
+    }
+    if (wires.count) {
+        const char *name = tap_arena_format(w->arena, "%s/adapter", wires.at[0]);
+        put_marked(fields, encode_context(w, name, is_input ? names : wires,
+                                          is_input ? wires : names, tensors.adapter));
+    }
+    return NULL;
+}
+
 // Lists the node's inputs or outputs in `wires`, and the user's names for them in `names`.
 static tap_status put_edges(const file_writer *w, tap_prebuilt_tensors tensors, bool is_input,
                             tap_strings *wires, tap_strings *names, tap_message *fields) {
@@ -94,10 +136,12 @@ static tap_status put_edges(const file_writer *w, tap_prebuilt_tensors tensors, 
         TAP_TRY(add_name(w->arena, wires, t->wire));
         if (!t->is_copy) {
             TAP_TRY(add_name(w->arena, names, t->name));
+        }
+        if (!t->is_copy && !t->is_adapted) {
             put_edge(w, t, is_input, fields);
         }
     }
-    return NULL;
+    return put_adapter(w, tensors, is_input, fields);
 }
 
 // `record` is NULL for all but one node of the file.
@@ -109,18 +153,7 @@ static tap_status insert_graph(const file_writer *w, const tap_prebuilt *graph,
     *made = (tap_insertion){.fields = {w->arena}, .is_needed = true};
     TAP_TRY(put_edges(w, graph->inputs, true, &inputs, &made->inputs, &made->fields));
     TAP_TRY(put_edges(w, graph->outputs, false, &outputs, &made->outputs, &after));
-    tap_message node = tap_encode_node(w->arena, graph->name, tap_op_ep_context.domain,
-                                       tap_op_ep_context.name, inputs, outputs);
-    tap_put_string_attribute(&node, "source", "QNN");
-    tap_put_string_attribute(&node, "partition_name", graph->name);
-    tap_put_string_attribute(&node, "ep_sdk_version", w->compiled->info.sdk_version);
-    tap_put_int_attribute(&node, "embed_mode", 1);
-    tap_put_int_attribute(&node, "main_context", graph->binary.size != 0);
-    if (graph->binary.size) {
-        tap_message binary = {w->arena};
-        tap_put_encoded(&binary, graph->binary);
-        tap_put_bytes_attribute(&node, "ep_cache_context", binary);
-    }
+    tap_message node = encode_context(w, graph->name, inputs, outputs, graph->binary);
     if (record) {
         tap_put_bytes_attribute(&node, TAP_RECORD_ATTRIBUTE, *record);
     }

@@ -14,6 +14,7 @@ typedef struct tap_prebuilt_tensor {
     tap_tensor form;  // has data only if shape arithmetic gave it
     size_t slot;      // its place among the node's inputs or outputs, unless it is a tap
     bool is_tap;      // it leaves the graph only to be seen
+    bool is_adapted;  // while writing: the adapter on its side converts it
     bool is_helper;
     bool is_copy; // as in tap_value
     tap_layer layer;
@@ -22,6 +23,8 @@ typedef struct tap_prebuilt_tensor {
 typedef struct tap_prebuilt_tensors {
     tap_prebuilt_tensor *at;
     size_t count;
+    tap_bytes
+        adapter; // while writing: a binary that converts them for other runtimes; may be empty
 } tap_prebuilt_tensors;
 
 // The parameters of an EPContext node. In another producer's file the tensors have only the name

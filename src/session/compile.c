@@ -63,6 +63,13 @@ static tap_status build_variants(tap_ahead *ahead, tap_compiled *compiled, tap_a
         TAP_TRY_IN(tap_ahead_build(ahead, shapes, &compiled->variants[i], &aliases[i]),
                    "for shape %s", tap_shapes_text(&ahead->runtime->workshop, shapes, input_count));
     }
+    // Only such a file is of full use to another runtime.
+    const bool is_portable =
+        compiled->info.shape_count == 1 && !compiled->info.dump_filter && !ahead->shares_weights;
+    for (size_t i = 0; is_portable && i < compiled->variants->graph_count; i++) {
+        TAP_TRY(tap_qnn_export_adapters(ahead->runtime->target, &ahead->runtime->workshop,
+                                        &compiled->variants->graphs[i]));
+    }
     if (!ahead->shares_weights) {
         return NULL;
     }

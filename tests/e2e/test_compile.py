@@ -31,7 +31,9 @@ def dense():
 
 def conv_relu_conv():
     weights = {"v": normal(4, 3, 3, 3), "w": normal(2, 4, 1, 1)}
-    return peer_case("a = Conv(x, v) b = Relu(a) y = Conv(b, w)", {"x": normal(1, 3, 6, 6)}, **weights)
+    return peer_case(
+        "a = Conv(x, v) b = Relu(a) y = Conv(b, w)", {"x": normal(1, 3, 6, 6)}, **weights
+    )
 
 
 def bool_and_16_bits():
@@ -158,7 +160,10 @@ def test_the_dump_flag_goes_anywhere_around_a_list_of_shapes(position, write, tm
 
 def test_a_plain_build_dumps_its_edges_and_says_how_to_get_more(write, tmp_path):
     case, out, folder = write(dense()), tmp_path / "out.onnx", tmp_path / "dump"
-    for flags, names, advice in [([], "xy", "not a debug"), ([DUMP, "--dump-filter=p"], "xpy", "only 'p'")]:
+    for flags, names, advice in [
+        ([], "xy", "not a debug"),
+        ([DUMP, "--dump-filter=p"], "xpy", "only 'p'"),
+    ]:
         tensortap("compile", case, "--shape", "1x8", "-o", out, *flags)
         said = tensortap("run", out, DUMP, "--dump-dir", folder).stderr
         assert advice in said
@@ -183,7 +188,9 @@ def test_the_file_says_what_it_is_and_refuses_anything_else(write, tmp_path):
 
 
 def test_shared_weights_are_stored_once_and_kept_from_the_emulator(write, tmp_path):
-    case = write(Case("(float[N,512] x) => (float[N,512] y) { y = MatMul(x, w) }", w=normal(512, 512)))
+    case = write(
+        Case("(float[N,512] x) => (float[N,512] y) { y = MatMul(x, w) }", w=normal(512, 512))
+    )
     apart, shared = tmp_path / "apart.onnx", tmp_path / "shared.onnx"
     tensortap("compile", case, "-o", apart, 2, "1x512", "2x512")
     tensortap("compile", case, "-o", shared, 2, "1x512", "2x512", "--share-weights")
@@ -225,7 +232,9 @@ def test_a_record_that_disagrees_with_its_binary_is_refused(tmp_path):
     tensortap("compile", CNN, "-o", out, DUMP)
     whole = out.read_bytes()[:-16]
     # The record's dimensions of one tap, 1x8x16x16, become 1x4x16x16.
-    changed = whole.replace(b"\x20\x01\x20\x08\x20\x10\x20\x10", b"\x20\x01\x20\x04\x20\x10\x20\x10", 1)
+    changed = whole.replace(
+        b"\x20\x01\x20\x08\x20\x10\x20\x10", b"\x20\x01\x20\x04\x20\x10\x20\x10", 1
+    )
     out.write_bytes(changed + checksum(changed))
     tensortap.refuses("run", out, saying=["1x4x16x16", "context binary was built for"])
 

@@ -73,13 +73,20 @@ def test_the_provider_runs_our_file(make, provider, write, tmp_path):
     tensortap("compile", folder, "--soc", "SM8650", "-o", out)
     onnx.checker.check_model(out, full_check=True)
     ours = our_outputs(case, inputs, tmp_path, folder / "model.onnx", "--backend", "qnn")
-    for theirs, online in zip(provider(out).run(None, inputs), ours, strict=True):
-        np.testing.assert_array_equal(theirs, online, strict=True)
+    session = provider(out, {"session.disable_cpu_ep_fallback": int(make in (floats, quantised))})
+    for theirs, online in zip(session.run(None, inputs), ours, strict=True):
+        # At a float32 edge HTP rounds ties away from zero, so an input may be one FP16 step off.
+        np.testing.assert_allclose(theirs, online, rtol=2**-9, strict=True)
+    np.testing.assert_equal(our_outputs(case, inputs, tmp_path, out), ours)
 
 
 def compile_with(provider, folder, embeds):
     out = folder / "theirs.onnx"
-    settings = {"ep.context_enable": 1, "ep.context_embed_mode": embeds, "ep.context_file_path": out}
+    settings = {
+        "ep.context_enable": 1,
+        "ep.context_embed_mode": embeds,
+        "ep.context_file_path": out,
+    }
     provider(folder / "model.onnx", settings)
     return out
 
@@ -109,7 +116,9 @@ def test_ports_are_checked_against_the_binary(provider, write):
         return port.type.tensor_type
 
     refused(lambda g: setattr(kind(g.input[0]).shape.dim[3], "dim_value", 5), "1x3x6x5", "1x3x6x6")
-    refused(lambda g: setattr(kind(g.input[1]), "elem_type", onnx.TensorProto.INT32), "'ids'", "int64")
+    refused(
+        lambda g: setattr(kind(g.input[1]), "elem_type", onnx.TensorProto.INT32), "'ids'", "int64"
+    )
     refused(lambda g: setattr(kind(g.output[1]).shape.dim[0], "dim_value", 1), "'rows'", "2x8")
     refused(lambda g: g.node[0].input.pop(), "its binary has")
     [binary] = out.parent.glob("*.bin")

@@ -93,7 +93,10 @@ def test_every_type_is_dumped_whole(is_compiled, write, tmp_path):
     x = f32([[0, 1, 2, 3, 5, 100, 127]])
     types = ["float16", "float32", "float64", "bool"]
     types += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-    nodes = [f"t_{name} = Transpose(x_{name}) y_{name} = Concat <axis = 0> (t_{name}, t_{name})" for name in types]
+    nodes = [
+        f"t_{name} = Flatten <axis = 2> (x_{name}) y_{name} = Flatten <axis = 0> (t_{name})"
+        for name in types
+    ]
     inputs = {f"x_{name}": x.astype(name) for name in types}
     model = case = write(peer_case(" ".join(nodes), inputs, ", ".join(f"y_{n}" for n in types)))
     if is_compiled:
@@ -122,6 +125,8 @@ def test_fixed_point_is_dumped_with_its_encoding(zero, width, write, tmp_path):
 
 def test_a_filter_taps_only_some_and_nothing_leaves_no_manifest(tmp_path):
     assert set(dump(tmp_path, CNN, "--backend", "qnn", "--dump-filter", "e*s")) == {"edges"}
-    done = tensortap("run", CNN, "--dump-intermediate-outputs", "--dump-dir", tmp_path, "--dump-filter=?")
+    done = tensortap(
+        "run", CNN, "--dump-intermediate-outputs", "--dump-dir", tmp_path, "--dump-filter=?"
+    )
     assert "no tensor matches" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["dump.json"]

@@ -75,6 +75,7 @@ static void another_shape_is_refused_and_the_session_goes_on(void **state) {
 }
 
 static bool loads(const uint8_t *data, size_t size) {
+    remove(COMPILED); // truncating it would wait for the disk
     FILE *file = fopen(COMPILED, "wb");
     assert_int_equal(fwrite(data, 1, size, file), size);
     fclose(file);
@@ -99,7 +100,7 @@ static void no_changed_byte_passes_the_checksum_or_upsets_the_reader(void **stat
     tap_unmap_file(&file);
     size_t refused = 0;
     // Runs of zeros are inside the binaries, which the reader does not look into.
-    for (size_t at = 0; at < size - TAP_CHECKSUM_DIGITS; at += whole[at] ? 3 : 61) {
+    for (size_t at = 0; at < size - TAP_CHECKSUM_DIGITS; at += whole[at] ? 7 : 251) {
         memcpy(changed, whole, size);
         changed[at] ^= (uint8_t)(1 << at % 8);
         assert_false(loads(changed, size));

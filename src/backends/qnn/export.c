@@ -1,5 +1,6 @@
 #include "backends/qnn/export.h"
 
+#include "backends/qnn/adapter.h"
 #include "backends/qnn/build.h"
 #include "backends/qnn/quiet.h"
 #include "plan/taps.h"
@@ -111,6 +112,32 @@ tap_status tap_qnn_export_shared(tap_backend *backend, const tap_partition *cons
     status = status ? status : save_context(qnn, context, arena, binary);
     tap_qnn_context_free(&qnn->device, context);
     return status;
+}
+
+static tap_status export_adapter(const tap_qnn *qnn, bool is_input, tap_arena *arena,
+                                 tap_prebuilt_tensors *tensors) {
+    qnn_handle context = NULL;
+    TAP_TRY(tap_qnn_context_create(&qnn->device, false, &context));
+    bool is_empty = true;
+    const int saved = tap_qnn_hide_output(&qnn->base.environment->options);
+    tap_status refusal =
+        tap_qnn_build_adapter(&qnn->device, context, *tensors, is_input, &is_empty);
+    tap_qnn_restore_output(saved);
+    // Without an adapter, ordinary nodes convert.
+    for (size_t i = 0; refusal && i < tensors->count; i++) {
+        tensors->at[i].is_adapted = false;
+    }
+    tap_status status =
+        refusal || is_empty ? NULL : save_context(qnn, context, arena, &tensors->adapter);
+    tap_status_free(refusal);
+    tap_qnn_context_free(&qnn->device, context);
+    return status;
+}
+
+tap_status tap_qnn_export_adapters(const tap_backend *backend, tap_arena *arena,
+                                   tap_prebuilt *prebuilt) {
+    TAP_TRY(export_adapter((const tap_qnn *)backend, true, arena, &prebuilt->inputs));
+    return export_adapter((const tap_qnn *)backend, false, arena, &prebuilt->outputs);
 }
 
 tap_status tap_qnn_sdk_version(const tap_backend *backend, tap_arena *arena, const char **version) {

@@ -20,6 +20,10 @@ TAP_MUST_USE tap_status tap_qnn_export_shared(tap_backend *backend,
                                               const tap_partition *const *partitions, size_t count,
                                               tap_arena *arena, tap_bytes *binary);
 
+// Gives a graph the adapters that adapter.h describes, as far as the library can build them.
+TAP_MUST_USE tap_status tap_qnn_export_adapters(const tap_backend *backend, tap_arena *arena,
+                                                tap_prebuilt *prebuilt);
+
 // The build of the library, in `arena`.
 TAP_MUST_USE tap_status tap_qnn_sdk_version(const tap_backend *backend, tap_arena *arena,
                                             const char **version);
