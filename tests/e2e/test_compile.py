@@ -75,9 +75,12 @@ def with_later_stages():
 
 
 def cut_through_a_function():
-    text = "(float[N,8] x) => (float[N,8] y) { a = local.Step <slope = 0.5> (x, w) y = local.Step(a, w) }"
+    text = """(float[N,8] x) => (float[N,8] y) {
+        a = local.Step <slope = 0.5> (x, w) y = local.Step(a, w)
+    }"""
     case = Case(text, domains=[("local", 1)], w=normal(8, 8))
-    function = """<domain: "local", opset_import: ["": 17]> Step <slope: float = 0.25> (u, k) => (v) {
+    function = """<domain: "local", opset_import: ["": 17]>
+    Step <slope: float = 0.25> (u, k) => (v) {
         p = MatMul(u, k) wide = Cast <to = 11> (p) half = Constant <value_float: float = @slope> ()
         c = Cast <to = 11> (half) m = Mul(wide, c) g = LeakyRelu <alpha: float = @slope> (m)
         v = Cast <to = 1> (g)
