@@ -6,6 +6,8 @@
 typedef struct compiler {
     job work;
     tap_shape *shapes;
+    tap_tensor **values;
+    size_t value_count;
     tap_model *result;
 } compiler;
 
@@ -44,6 +46,42 @@ static tap_status read_shapes(compiler *c, const arguments *given, tap_compile_o
     return NULL;
 }
 
+static tap_status read_set(compiler *c, size_t set) {
+    const size_t first = set * tap_model_input_count(c->work.model);
+    TRY(tap_parse_shapes(c->work.model, NULL, c->shapes + first));
+    TRY(read_sample(&c->work, set));
+    for (size_t i = 0; i < c->work.sample->feed_count; i++) {
+        const tap_feed *feed = &c->work.sample->feeds[i];
+        size_t input = 0;
+        TRY(tap_model_find_input(c->work.model, feed->name, &input));
+        if (c->values[first + input]) {
+            return fail(TAP_INVALID, "input '%s' is given twice; give it once", feed->name);
+        }
+        c->shapes[first + input] = *tap_tensor_shape(feed->tensor);
+        TRY(tap_tensor_create_plain(feed->tensor, &c->values[first + input]));
+    }
+    return NULL;
+}
+
+// Each sample gives a set of shapes, and the values of any input that decides others.
+static tap_status read_samples(compiler *c, const arguments *given, tap_compile_options *how) {
+    if (given->operand_count > 1 || given->shape_count > 1) {
+        return fail(TAP_INVALID, "give either samples or a list of shapes, not both");
+    }
+    TRY(tap_samples_create(c->work.model, &given->source, &c->work.samples));
+    how->shape_count = tap_samples_count(c->work.samples);
+    const size_t count = how->shape_count * tap_model_input_count(c->work.model);
+    how->shapes = c->shapes = calloc(count + 1, sizeof *c->shapes);
+    c->values = calloc(count + 1, sizeof *c->values);
+    CHECK_ALLOC(c->shapes && c->values);
+    c->value_count = count;
+    how->values = (const tap_tensor *const *)c->values;
+    for (size_t set = 0; set < how->shape_count; set++) {
+        TRY(read_set(c, set));
+    }
+    return NULL;
+}
+
 static tap_status report(const compiler *c, const arguments *given) {
     const size_t late = tap_model_compilation(c->result)->late_count;
     if (late) {
@@ -71,7 +109,8 @@ static tap_status compile(compiler *c, const arguments *given) {
         how.dump_filter = given->dump_filter ? given->dump_filter : "*";
     }
     TRY(load_model(given->operands[0], &c->work));
-    TRY(read_shapes(c, given, &how));
+    const bool has_samples = given->source.item_count || given->source.input_list;
+    TRY(has_samples ? read_samples(c, given, &how) : read_shapes(c, given, &how));
     TRY(tap_model_compile(c->work.model, &given->options, &how, given->output));
     TRY(tap_model_load(given->output, &c->result));
     return report(c, given);
@@ -82,6 +121,10 @@ tap_status command_compile(const arguments *given, exit_status *result) {
     compiler c = {0};
     tap_status status = compile(&c, given);
     tap_model_free(c.result);
+    for (size_t i = 0; i < c.value_count; i++) {
+        tap_tensor_free(c.values[i]);
+    }
+    free(c.values);
     free(c.shapes);
     close_job(&c.work);
     return status;

@@ -53,6 +53,7 @@ static void print_shapes(const tap_model *model, const tap_compilation *file, si
     const size_t input_count = tap_model_input_count(model);
     for (size_t i = 0; i < input_count; i++) {
         printf("%s%s", i ? "_" : "", tap_shape_text(&file->shapes[set * input_count + i]).chars);
+        fputs(file->values[set * input_count + i] ? "(fixed values)" : "", stdout);
     }
 }
 

@@ -119,9 +119,9 @@ enum {
 
 // clang-format off
 static const flag flags[] = {
-    {"input", 'i', FED, "INPUT", add_input, 0,
+    {"input", 'i', FED | COMPILE, "INPUT", add_input, 0,
      "NAME=FILE (.npy, .pb, .raw, .png, .jpg), FILE.npz or a case folder"},
-    {"input-list", 0, FED, "FILE", set_text, AT(source.input_list),
+    {"input-list", 0, FED | COMPILE, "FILE", set_text, AT(source.input_list),
      "one sample per line, as for qnn-net-run"},
     {"shape", 0, FED | COMPILE, "SHAPE", add_shapes, 0,
      "1x8_1x256 or ids=1x8,mask=1x8: of random and raw inputs, or each to compile for"},

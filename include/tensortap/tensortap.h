@@ -291,6 +291,10 @@ typedef struct tap_compile_options {
     size_t shape_count;
     bool share_weights;      // store the weights once for all shapes
     const char *dump_filter; // makes a debug build, which can tap the names that match; "*" for all
+    // NULL, or a tensor or NULL for each of `shapes`. An input whose values decide shapes, such as
+    // a length, needs one or a default, and the file then takes only that value. Others are not
+    // read.
+    const tap_tensor *const *values;
 } tap_compile_options;
 
 // Builds the model for the NPU, and writes an ONNX file that tap_model_load reads like any other.
@@ -307,8 +311,9 @@ typedef struct tap_compilation {
     const char *sdk_version;
     const char *checksum;
     bool shares_weights;
-    const char *dump_filter; // NULL unless it is a debug build
-    const tap_shape *shapes; // as in tap_compile_options
+    const char *dump_filter;         // NULL unless it is a debug build
+    const tap_shape *shapes;         // as in tap_compile_options
+    const tap_tensor *const *values; // likewise: NULL for an input that may have any
     size_t shape_count;
     size_t graph_count; // over all shapes
     size_t late_count;  // nodes that are planned only at run, since their shapes depend on data

@@ -47,7 +47,7 @@ TAP_MUST_USE tap_status tap_samples_read(tap_samples *samples, size_t index,
                                          const tap_sample **sample);
 
 // Reads one set of shapes, written as in tap_sample_source, into one shape for each input of the
-// model. What neither the text nor the model settles is -1.
+// model. `text` may be NULL. What neither it nor the model settles is -1.
 TAP_MUST_USE tap_status tap_parse_shapes(const tap_model *model, const char *text,
                                          tap_shape *shapes);
 

@@ -120,10 +120,15 @@ static tap_status add_line(tap_samples *s, const tap_list_line *line) {
 static tap_status add_random(tap_samples *s) {
     const tap_compilation *file = tap_model_compilation(s->model);
     for (size_t i = 0; i < tap_model_input_count(s->model); i++) {
-        if (file && file->shape_count && !s->source.shapes) {
+        // A compiled file takes only what it was built for.
+        const bool follows_file = file && file->shape_count && !s->source.shapes;
+        if (follows_file) {
             s->ports[i].shape = file->shapes[i];
         }
-        if (!s->ports[i].default_value) {
+        if (follows_file && file->values[i]) {
+            const tap_feed feed = {s->ports[i].name, file->values[i]};
+            TAP_APPEND(&s->current, s->feeds, s->sample.feed_count, feed);
+        } else if (!s->ports[i].default_value) {
             TAP_TRY(add_feed(s, i, NULL));
         }
     }

@@ -59,7 +59,8 @@ TAP_MUST_USE tap_status tap_import_context(tap_importer *importer, const tap_sco
 tap_value *tap_take_prebuilt_copy(const tap_graph *graph, const char *name);
 // Gives producers to the initializers that stand for shape arithmetic.
 TAP_MUST_USE tap_status tap_import_known(const tap_importer *importer, tap_scope *scope);
-// Lists the shapes of each variant's `ports`, and leaves in the model's inputs what they share.
+// Lists the shapes and values of each variant's `ports`, and leaves in the model's inputs what they
+// share.
 TAP_MUST_USE tap_status tap_merge_inputs(tap_importer *importer, tap_port *const *ports);
 
 #endif

@@ -150,6 +150,41 @@ tap_status tap_import_known(const tap_importer *importer, tap_scope *scope) {
     return NULL;
 }
 
+static tap_status read_values(tap_onnx_model *model, tap_bytes variant, const tap_port *ports,
+                              const tap_tensor **values) {
+    for (tap_bytes message; tap_wire_next(&variant, VARIANT_VALUE, &message);) {
+        const char *name = NULL;
+        tap_tensor *value = TAP_NEW(&model->files.arena, tap_tensor, 1);
+        TAP_CHECK_ALLOC(value);
+        TAP_TRY(tap_read_tensor_proto(&model->files, message, &name, value));
+        size_t i = 0;
+        while (i < model->graph->input_count && strcmp(ports[i].name, name) != 0) {
+            i++;
+        }
+        TAP_REQUIRE(i < model->graph->input_count && value->dtype == model->inputs[i].dtype &&
+                        tap_shape_equal(&value->shape, &ports[i].shape),
+                    "it is damaged: the value of '%s' fits no input; compile it again", name);
+        values[i] = value;
+    }
+    return NULL;
+}
+
+static tap_status list_values(tap_importer *importer, tap_port *const *ports) {
+    tap_onnx_model *model = importer->model;
+    tap_compilation *info = &model->compiled->info;
+    const size_t count = model->graph->input_count;
+    const tap_tensor **values =
+        TAP_NEW(&model->files.arena, const tap_tensor *, info->shape_count *count);
+    TAP_CHECK_ALLOC(values);
+    info->values = values;
+    tap_bytes rest = importer->record.message;
+    tap_bytes variant;
+    for (size_t v = 0; tap_wire_next(&rest, RECORD_VARIANT, &variant); v++) {
+        TAP_TRY(read_values(model, variant, ports[v], values + v * count));
+    }
+    return NULL;
+}
+
 tap_status tap_merge_inputs(tap_importer *importer, tap_port *const *ports) {
     tap_onnx_model *model = importer->model;
     tap_compilation *info = &model->compiled->info;
@@ -157,6 +192,7 @@ tap_status tap_merge_inputs(tap_importer *importer, tap_port *const *ports) {
     tap_shape *shapes = TAP_NEW(&model->files.arena, tap_shape, info->shape_count * count);
     TAP_CHECK_ALLOC(shapes);
     info->shapes = shapes;
+    TAP_TRY(list_values(importer, ports));
     tap_bytes rest = importer->record.message;
     for (size_t i = 0; i < count; i++) {
         tap_bytes message = {0};

@@ -76,6 +76,14 @@ tap_message tap_encode_record(tap_arena *arena, const tap_onnx_model *source,
             tap_put_message(&variant, VARIANT_ONNX, graphs[i]);
         }
         put_variant(&variant, &compiled->variants[i], source->source_count);
+        const size_t input_count = source->graph->input_count;
+        for (size_t at = 0; at < input_count; at++) {
+            const tap_tensor *value = compiled->info.values[i * input_count + at];
+            if (value) {
+                tap_put_message(&variant, VARIANT_VALUE,
+                                tap_encode_tensor(arena, source->inputs[at].name, value));
+            }
+        }
         tap_put_message(&record, RECORD_VARIANT, variant);
     }
     tap_put_int(&record, RECORD_NO_FUSION, compiled->no_fusion);

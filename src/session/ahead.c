@@ -25,19 +25,21 @@ tap_status tap_ahead_start(tap_ahead *ahead, const tap_graph *graph) {
     }
     ahead->stage = (tap_stage){pieces[0], tap_find_keyed_inputs(first)};
     TAP_CHECK_ALLOC(ahead->stage.is_keyed);
-    for (size_t i = 0; i < first->input_count; i++) {
-        if (ahead->stage.is_keyed[i]) {
-            return tap_fail(TAP_UNSUPPORTED,
-                            NOTHING_AHEAD "the values of input '%s' decide shapes; export it as a "
-                                          "constant, or " WAY_OUT,
-                            first->inputs[i]->name);
-        }
-    }
     for (size_t i = 0; i < ahead->source->written_count; i++) {
         const tap_written_node *node = ahead->source->written[i];
         TAP_TRY(tap_map_put_name(&ahead->written, arena, node->name, (void *)node));
     }
     return NULL;
+}
+
+bool tap_ahead_needs_value(const tap_ahead *ahead, size_t input) {
+    const tap_piece *piece = &ahead->stage.piece;
+    for (size_t i = 0; i < piece->graph->input_count; i++) {
+        if (piece->inputs[i] == ahead->graph->inputs[input]) {
+            return ahead->stage.is_keyed[i];
+        }
+    }
+    return false;
 }
 
 // One shape's work.
@@ -142,7 +144,7 @@ static tap_status explain_empty(const build *b) {
                     NOTHING_AHEAD "all that the input shapes decide is shape arithmetic; " WAY_OUT);
 }
 
-tap_status tap_ahead_build(tap_ahead *ahead, const tap_shape *shapes, tap_variant *variant,
+tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs, tap_variant *variant,
                            tap_aliases *aliases) {
     tap_runtime *runtime = ahead->runtime;
     build b = {ahead, &runtime->workshop, .variant = variant, .aliases = aliases};
@@ -151,9 +153,7 @@ tap_status tap_ahead_build(tap_ahead *ahead, const tap_shape *shapes, tap_varian
     TAP_CHECK_ALLOC(variant->placements && variant->is_exact);
     runtime->placements = variant->placements;
     for (size_t i = 0; i < ahead->graph->input_count; i++) {
-        const tap_port *port = &ahead->source->inputs[i];
-        TAP_REQUIRE(port->dtype, "input '%s' has no declared type; export it with one", port->name);
-        ahead->graph->inputs[i]->tensor = tap_tensor_plain(port->dtype, &shapes[i]);
+        ahead->graph->inputs[i]->tensor = *inputs[i];
     }
     tap_partition *partitions = NULL;
     size_t count = 0;

@@ -20,10 +20,12 @@ typedef struct tap_ahead {
     size_t made_count;
 } tap_ahead;
 
-// Refuses, with the cause, a graph whose first stage waits on data too.
+// Refuses, with the cause, a graph that starts with a node that only running can size.
 TAP_MUST_USE tap_status tap_ahead_start(tap_ahead *ahead, const tap_graph *graph);
-// `shapes` has one for each input.
-TAP_MUST_USE tap_status tap_ahead_build(tap_ahead *ahead, const tap_shape *shapes,
+// Whether an input's values decide shapes in the first stage.
+bool tap_ahead_needs_value(const tap_ahead *ahead, size_t input);
+// Only the inputs whose values are needed must have data.
+TAP_MUST_USE tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs,
                                         tap_variant *variant, tap_aliases *aliases);
 
 #endif

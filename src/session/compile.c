@@ -34,35 +34,59 @@ static tap_status settle_shape(const tap_port *port, const tap_shape *given, tap
     return tap_check_input_shape(port, shape);
 }
 
-// A set that is given twice counts once.
-static tap_status list_shapes(const tap_model *model, const tap_compile_options *how,
-                              tap_arena *arena, tap_compilation *info) {
-    const size_t input_count = tap_model_input_count(model);
-    const size_t set_count = tap_max_size(how->shape_count, 1);
-    TAP_REQUIRE(how->shapes || !how->shape_count || !input_count, "the list of shapes is missing");
-    tap_shape *shapes = tap_arena_alloc(arena, set_count, input_count * sizeof *shapes);
-    TAP_CHECK_ALLOC(shapes);
-    info->shapes = shapes;
-    for (size_t set = 0; set < set_count; set++) {
-        tap_shape *next = shapes + info->shape_count * input_count;
-        for (size_t i = 0; i < input_count; i++) {
-            const tap_port *port = tap_model_input(model, i);
-            const tap_shape *given =
-                how->shape_count ? &how->shapes[set * input_count + i] : &port->shape;
-            TAP_TRY(settle_shape(port, given, &next[i]));
-        }
-        info->shape_count += tap_find_shapes(info, next, input_count) == info->shape_count;
+// `entry` is an index into the options' lists. The tensor has data only if that is needed.
+static tap_status settle_input(const tap_ahead *ahead, const tap_compile_options *how, size_t input,
+                               size_t entry, tap_tensor *tensor) {
+    const tap_port *port = &ahead->source->inputs[input];
+    TAP_REQUIRE(port->dtype, "input '%s' has no declared type; export it with one", port->name);
+    tap_shape shape;
+    TAP_TRY(settle_shape(port, how->shape_count ? &how->shapes[entry] : &port->shape, &shape));
+    *tensor = tap_tensor_plain(port->dtype, &shape);
+    if (!tap_ahead_needs_value(ahead, input)) {
+        return NULL;
     }
+    const tap_tensor *value = how->shape_count && how->values ? how->values[entry] : NULL;
+    value = value ? value : port->default_value;
+    TAP_REQUIRE(value,
+                "the values of input '%s' decide shapes, so compiling needs them; give samples "
+                "with -i, or run the model itself with --backend qnn",
+                port->name);
+    TAP_REQUIRE(value->dtype == port->dtype && tap_shape_equal(&value->shape, &shape),
+                "input '%s' needs a value that is %s %s", port->name, tap_dtype_name(port->dtype),
+                tap_shape_text(&shape).chars);
+    return tap_tensor_clone(value, &ahead->runtime->workshop, tensor);
+}
+
+// A set that is given twice counts once.
+static tap_status add_variant(tap_ahead *ahead, const tap_compile_options *how, size_t set,
+                              tap_compiled *compiled, tap_aliases *aliases) {
+    tap_arena *arena = &ahead->runtime->workshop;
+    tap_compilation *info = &compiled->info;
+    const size_t count = ahead->graph->input_count;
+    const size_t index = info->shape_count;
+    tap_shape *shapes = (tap_shape *)info->shapes + index * count;
+    const tap_tensor **values = (const tap_tensor **)info->values + index * count;
+    const tap_tensor **inputs = TAP_NEW(arena, const tap_tensor *, count);
+    tap_tensor *tensors = TAP_NEW(arena, tap_tensor, count);
+    TAP_CHECK_ALLOC(inputs && tensors);
+    for (size_t i = 0; i < count; i++) {
+        TAP_TRY(settle_input(ahead, how, i, set * count + i, &tensors[i]));
+        inputs[i] = &tensors[i];
+        shapes[i] = tensors[i].shape;
+        values[i] = tensors[i].data ? &tensors[i] : NULL;
+    }
+    for (size_t earlier = 0; earlier < index; earlier++) {
+        if (tap_inputs_match(info, earlier, inputs, count)) {
+            return NULL;
+        }
+    }
+    info->shape_count++;
+    TAP_TRY_IN(tap_ahead_build(ahead, inputs, &compiled->variants[index], &aliases[index]),
+               "for shape %s", tap_shapes_text(arena, shapes, count));
     return NULL;
 }
 
-static tap_status build_variants(tap_ahead *ahead, tap_compiled *compiled, tap_aliases *aliases) {
-    const size_t input_count = ahead->graph->input_count;
-    for (size_t i = 0; i < compiled->info.shape_count; i++) {
-        const tap_shape *shapes = compiled->info.shapes + i * input_count;
-        TAP_TRY_IN(tap_ahead_build(ahead, shapes, &compiled->variants[i], &aliases[i]),
-                   "for shape %s", tap_shapes_text(&ahead->runtime->workshop, shapes, input_count));
-    }
+static tap_status finish_binaries(tap_ahead *ahead, tap_compiled *compiled) {
     // Only such a file is of full use to another runtime.
     const bool is_portable =
         compiled->info.shape_count == 1 && !compiled->info.dump_filter && !ahead->shares_weights;
@@ -94,14 +118,22 @@ static tap_status compile(const tap_model *model, const tap_compile_options *how
         .weights = options->weights,
     };
     TAP_TRY(tap_qnn_sdk_version(runtime->target, arena, &compiled.info.sdk_version));
-    TAP_TRY(list_shapes(model, how, arena, &compiled.info));
-    compiled.variants = TAP_NEW(arena, tap_variant, compiled.info.shape_count);
-    tap_aliases *aliases = TAP_NEW(arena, tap_aliases, compiled.info.shape_count);
+    const size_t input_count = tap_model_input_count(model);
+    const size_t set_count = tap_max_size(how->shape_count, 1);
+    TAP_REQUIRE(how->shapes || !how->shape_count || !input_count, "the list of shapes is missing");
+    compiled.info.shapes = tap_arena_alloc(arena, set_count, input_count * sizeof(tap_shape));
+    compiled.info.values = tap_arena_alloc(arena, set_count, input_count * sizeof(tap_tensor *));
+    compiled.variants = TAP_NEW(arena, tap_variant, set_count);
+    tap_aliases *aliases = TAP_NEW(arena, tap_aliases, set_count);
     runtime->target->rejections = TAP_NEW(arena, const char *, tap_model_node_count(model));
-    TAP_CHECK_ALLOC(compiled.variants && aliases && runtime->target->rejections);
+    TAP_CHECK_ALLOC(compiled.info.shapes && compiled.info.values && compiled.variants && aliases &&
+                    runtime->target->rejections);
     tap_ahead ahead = {&model->source, runtime, how->share_weights};
     TAP_TRY(tap_ahead_start(&ahead, tap_model_graph(model, 0, runtime)));
-    TAP_TRY(build_variants(&ahead, &compiled, aliases));
+    for (size_t set = 0; set < set_count; set++) {
+        TAP_TRY(add_variant(&ahead, how, set, &compiled, aliases));
+    }
+    TAP_TRY(finish_binaries(&ahead, &compiled));
     return tap_write_compiled(&model->source, &compiled, aliases, path);
 }
 

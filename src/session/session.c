@@ -29,7 +29,6 @@ struct tap_session {
     tap_graph *graph; // these two are the version in use
     tap_program *program;
     const tap_tensor **given; // by input, during one call
-    tap_shape *shapes;        // likewise
     output *outputs;
     bool has_results;
     tap_session_info info;
@@ -69,11 +68,10 @@ static tap_status open_session(tap_session *s, const tap_options *options) {
     TAP_TRY(tap_runtime_open(options, model->weights, &s->runtime));
     s->runtime.placements = TAP_NEW(&s->arena, tap_placement, tap_model_node_count(model));
     s->given = TAP_NEW(&s->arena, const tap_tensor *, tap_model_input_count(model));
-    s->shapes = TAP_NEW(&s->arena, tap_shape, tap_model_input_count(model));
     s->outputs = TAP_NEW(&s->arena, output, tap_model_output_count(model));
     s->versions = TAP_NEW(&s->arena, version, model->source.graph_count);
     s->runtime.target->rejections = TAP_NEW(&s->arena, const char *, tap_model_node_count(model));
-    TAP_CHECK_ALLOC(s->runtime.placements && s->given && s->shapes && s->outputs && s->versions &&
+    TAP_CHECK_ALLOC(s->runtime.placements && s->given && s->outputs && s->versions &&
                     s->runtime.target->rejections);
     for (size_t i = 0; i < model->source.graph_count; i++) {
         TAP_TRY(open_version(s, i));
@@ -142,14 +140,11 @@ static tap_status set_inputs(tap_session *s, const tap_feed *feeds, size_t count
         s->given[i] = s->given[i] ? s->given[i] : port->default_value;
         TAP_REQUIRE(s->given[i], "input '%s' (%s, %s) is missing; give it a value", port->name,
                     tap_dtype_name(port->dtype), tap_shape_text(&port->shape).chars);
-        s->shapes[i] = s->given[i]->shape;
     }
     if (s->runtime.environment.variant) {
-        const tap_compilation *file = tap_model_compilation(s->model);
-        const size_t index = tap_find_shapes(file, s->shapes, input_count);
-        if (index == file->shape_count) {
-            return tap_refuse_shapes(file, s->shapes, input_count);
-        }
+        size_t index = 0;
+        TAP_TRY(tap_find_set(tap_model_compilation(s->model), s->model->source.inputs, s->given,
+                             input_count, &index));
         use_version(s, index);
     }
     for (size_t i = 0; i < input_count; i++) {

@@ -1,5 +1,7 @@
 #include "session/shapes.h"
 
+#include <string.h>
+
 tap_status tap_check_input_shape(const tap_port *port, const tap_shape *shape) {
     bool fits = port->shape.rank < 0 || port->shape.rank == shape->rank;
     for (int axis = 0; fits && axis < port->shape.rank; axis++) {
@@ -19,21 +21,52 @@ const char *tap_shapes_text(tap_arena *arena, const tap_shape *shapes, size_t co
     return text ? text : "?";
 }
 
-size_t tap_find_shapes(const tap_compilation *file, const tap_shape *shapes, size_t count) {
-    for (size_t set = 0; set < file->shape_count; set++) {
-        size_t i = 0;
-        while (i < count && tap_shape_equal(&file->shapes[set * count + i], &shapes[i])) {
-            i++;
-        }
-        if (i == count) {
-            return set;
+static bool has_shapes(const tap_compilation *file, size_t set, const tap_tensor *const *inputs,
+                       size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!tap_shape_equal(&file->shapes[set * count + i], &inputs[i]->shape)) {
+            return false;
         }
     }
-    return file->shape_count;
+    return true;
 }
 
-tap_status tap_refuse_shapes(const tap_compilation *file, const tap_shape *shapes, size_t count) {
+static bool has_value(const tap_tensor *input, const tap_tensor *value) {
     tap_arena arena = {0};
+    tap_tensor plain;
+    tap_status status = tap_tensor_as_plain(input, &arena, &plain);
+    const size_t bytes = tap_tensor_bytes(value);
+    const bool is_equal = !status && (!bytes || memcmp(plain.data, value->data, bytes) == 0);
+    tap_status_free(status);
+    tap_arena_release(&arena);
+    return is_equal;
+}
+
+// The first input that has the set's shape but not its value, or `count`.
+static size_t find_other_value(const tap_compilation *file, size_t set,
+                               const tap_tensor *const *inputs, size_t count) {
+    const tap_tensor *const *values = file->values + set * count;
+    size_t i = 0;
+    while (i < count && (!values[i] || has_value(inputs[i], values[i]))) {
+        i++;
+    }
+    return i;
+}
+
+bool tap_inputs_match(const tap_compilation *file, size_t set, const tap_tensor *const *inputs,
+                      size_t count) {
+    return has_shapes(file, set, inputs, count) &&
+           find_other_value(file, set, inputs, count) == count;
+}
+
+static tap_status refuse_shapes(const tap_compilation *file, const tap_tensor *const *inputs,
+                                size_t count) {
+    tap_arena arena = {0};
+    tap_shape *shapes = TAP_NEW(&arena, tap_shape, count);
+    TAP_CHECK_ALLOC(shapes);
+    for (size_t i = 0; i < count; i++) {
+        shapes[i] = inputs[i]->shape;
+    }
     const char *list = "";
     for (size_t set = 0; list && set < file->shape_count; set++) {
         list = tap_arena_format(&arena, "%s%s%s", list, set ? ", " : "",
@@ -46,4 +79,24 @@ tap_status tap_refuse_shapes(const tap_compilation *file, const tap_shape *shape
                                  given, list ? list : "others", given);
     tap_arena_release(&arena);
     return status;
+}
+
+tap_status tap_find_set(const tap_compilation *file, const tap_port *ports,
+                        const tap_tensor *const *inputs, size_t count, size_t *set) {
+    const char *differing = NULL;
+    for (*set = 0; *set < file->shape_count; ++*set) {
+        if (!has_shapes(file, *set, inputs, count)) {
+            continue;
+        }
+        const size_t other = find_other_value(file, *set, inputs, count);
+        if (other == count) {
+            return NULL;
+        }
+        differing = ports[other].name;
+    }
+    TAP_REQUIRE(!differing,
+                "the values of input '%s' decide shapes, and the file was compiled for others; "
+                "compile it again with these inputs, given by -i",
+                differing);
+    return refuse_shapes(file, inputs, count);
 }

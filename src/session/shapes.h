@@ -11,10 +11,11 @@ TAP_MUST_USE tap_status tap_check_input_shape(const tap_port *port, const tap_sh
 // "1x8_1x256". It is in `arena`, unless memory runs out.
 const char *tap_shapes_text(tap_arena *arena, const tap_shape *shapes, size_t count);
 
-// The index of a set of `count` shapes among the file's, or the number of those if it is not one.
-size_t tap_find_shapes(const tap_compilation *file, const tap_shape *shapes, size_t count);
-// The failure for a set that is not one. It lists those that are.
-TAP_FAILURE tap_status tap_refuse_shapes(const tap_compilation *file, const tap_shape *shapes,
-                                         size_t count);
+// Whether the inputs have the shapes of one of the file's sets and, where that has any, its values.
+bool tap_inputs_match(const tap_compilation *file, size_t set, const tap_tensor *const *inputs,
+                      size_t count);
+// Finds the set for a run's inputs. The failure says what the file has.
+TAP_MUST_USE tap_status tap_find_set(const tap_compilation *file, const tap_port *ports,
+                                     const tap_tensor *const *inputs, size_t count, size_t *set);
 
 #endif

@@ -252,6 +252,18 @@ def test_what_waits_on_data_is_left_or_refused_with_the_cause(write, tmp_path):
     tensortap.refuses("compile", write(doubles), "-o", out, saying=["'Neg_y' cannot"])
 
 
+def test_values_that_decide_shapes_come_from_samples_and_are_checked(write, tmp_path):
+    text = "(float[8] x, int64[2] to) => (float[A,B] y) { r = Reshape(x, to) y = Relu(r) }"
+    samples = [{"x": normal(8), "to": i64(to)} for to in ([2, 4], [4, 2], [8, 1])]
+    case, out = write(asked(Case(text), *samples[:2])), tmp_path / "out.onnx"
+    tensortap("compile", case, "-i", case, DUMP, "-o", out)
+    online = dumped(tmp_path / "online", case, "--backend", "qnn")
+    assert dumped(tmp_path / "ahead", out, "-i", case) == online
+    assert tensortap.json("run", out)["outputs"][0]["shape"] == [2, 4]
+    other = write(asked(Case(text), samples[2]))
+    tensortap.refuses("run", out, "-i", other, saying=["input 'to'", "compiled for others"])
+
+
 def test_bad_usage_loses_nothing(write, tmp_path):
     case, out = write(dense()), tmp_path / "out.onnx"
     model = (case / "model.onnx").read_bytes()

@@ -58,7 +58,7 @@ static const char *refuses(tap_backend *backend, const tap_node *node) {
     if (node->op == &tap_op_ep_context) {
         return NULL;
     }
-    if (environment->compiled && !environment->variant) {
+    if (environment->compiled && (!environment->variant || !node->origin.count)) {
         return left;
     }
     for (size_t i = 0; environment->variant && i < node->origin.count; i++) {
