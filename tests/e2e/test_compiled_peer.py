@@ -126,3 +126,18 @@ def test_ports_are_checked_against_the_binary(provider, write):
     refused(lambda g: None, "damaged")
     binary.unlink()
     refused(lambda g: None, binary.name)
+
+
+def test_context_nodes_may_feed_each_other(write, tmp_path):
+    """Without its marks, our own file is another producer's chain of three graphs."""
+    case, inputs = floats()
+    out = tmp_path / "chain.onnx"
+    tensortap("compile", write(case), "-o", out)
+    expected = our_outputs(case, inputs, tmp_path, out)
+    model = onnx.load(out)
+    assert [node.op_type for node in model.graph.node] == ["EPContext"] * 3
+    model.ClearField("metadata_props")
+    model.ClearField("producer_name")
+    onnx.save(model, out)
+    for chained, whole in zip(our_outputs(case, inputs, tmp_path, out), expected, strict=True):
+        np.testing.assert_array_equal(np.float16(chained), np.float16(whole))
