@@ -4,7 +4,7 @@
 #ifndef TAP_ONNX_SCOPE_H
 #define TAP_ONNX_SCOPE_H
 
-#include "graph/graph.h"
+#include "onnx/model.h"
 #include "onnx/proto.h"
 
 typedef struct tap_scope {
@@ -15,9 +15,11 @@ typedef struct tap_scope {
     int64_t opset;                  // of ONNX's own domain
     const tap_arguments *arguments; // of the innermost function, or NULL
     tap_map values;
-    tap_value **captured; // the outer graph's value for each capture of this one
-    bool is_function;     // its tensors' names start with the path too
-    tap_map results;      // the caller's value for each output of a function
+    tap_value **captured;     // the outer graph's value for each capture of this one
+    bool is_function;         // its tensors' names start with the path too
+    tap_map results;          // the caller's value for each output of a function
+    bool is_main;             // its nodes go into the model's main graph
+    tap_written_node *reader; // if set, it is told of each value that is found here
 } tap_scope;
 
 // Refuses a name that the scope already has.

@@ -1,0 +1,31 @@
+// Plans a model's first stage for given input shapes without running anything. The later stages
+// wait on data, so they cannot be built ahead.
+
+#ifndef TAP_SESSION_AHEAD_H
+#define TAP_SESSION_AHEAD_H
+
+#include "onnx/compiled_file.h"
+#include "plan/partition.h"
+#include "plan/specialize.h"
+
+// Start with only `source` and `runtime` set. What it makes lives in the runtime's workshop.
+typedef struct tap_ahead {
+    const tap_onnx_model *source;
+    tap_runtime *runtime;
+    bool shares_weights;
+    tap_graph *graph;
+    tap_stage stage;
+    tap_map written;            // the source's nodes by name
+    const tap_partition **made; // for the NPU, over all shapes; released already
+    size_t made_count;
+} tap_ahead;
+
+// Refuses, with the cause, a graph that starts with a node that only running can size.
+TAP_MUST_USE tap_status tap_ahead_start(tap_ahead *ahead, const tap_graph *graph);
+// Whether an input's values decide shapes in the first stage.
+bool tap_ahead_needs_value(const tap_ahead *ahead, size_t input);
+// Only the inputs whose values are needed must have data.
+TAP_MUST_USE tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs,
+                                        tap_variant *variant, tap_aliases *aliases);
+
+#endif

@@ -1,0 +1,157 @@
+// Compiling ahead of time, from the user's options to the file.
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "backends/qnn/export.h"
+#include "base/replace.h"
+#include "session/ahead.h"
+#include "session/backends.h"
+#include "session/model.h"
+#include "session/shapes.h"
+
+static bool matches_filter(void *filter, const char *name) {
+    return fnmatch(filter, name, 0) == 0;
+}
+
+// Nothing runs. It is there because an observer without one taps nothing.
+static tap_status ignore_tensor(void *user, const tap_event *event) {
+    (void)user;
+    (void)event;
+    return NULL;
+}
+
+static tap_status settle_shape(const tap_port *port, const tap_shape *given, tap_shape *shape) {
+    bool is_known = given->rank >= 0 && given->rank <= TAP_MAX_RANK;
+    for (int axis = 0; is_known && axis < given->rank; axis++) {
+        is_known = given->dims[axis] >= 0;
+    }
+    TAP_REQUIRE(is_known || port->default_value,
+                "input '%s' has shape %s, and compiling needs every size; give them with --shape",
+                port->name, given->rank > TAP_MAX_RANK ? "?" : tap_shape_text(given).chars);
+    *shape = is_known ? *given : port->default_value->shape;
+    TAP_TRY_IN(tap_shape_check(shape), "input '%s'", port->name);
+    return tap_check_input_shape(port, shape);
+}
+
+// `entry` is an index into the options' lists. The tensor has data only if that is needed.
+static tap_status settle_input(const tap_ahead *ahead, const tap_compile_options *how, size_t input,
+                               size_t entry, tap_tensor *tensor) {
+    const tap_port *port = &ahead->source->inputs[input];
+    TAP_REQUIRE(port->dtype, "input '%s' has no declared type; export it with one", port->name);
+    tap_shape shape;
+    TAP_TRY(settle_shape(port, how->shape_count ? &how->shapes[entry] : &port->shape, &shape));
+    *tensor = tap_tensor_plain(port->dtype, &shape);
+    if (!tap_ahead_needs_value(ahead, input)) {
+        return NULL;
+    }
+    const tap_tensor *value = how->shape_count && how->values ? how->values[entry] : NULL;
+    value = value ? value : port->default_value;
+    TAP_REQUIRE(value,
+                "the values of input '%s' decide shapes, so compiling needs them; give samples "
+                "with -i, or run the model itself with --backend qnn",
+                port->name);
+    TAP_REQUIRE(value->dtype == port->dtype && tap_shape_equal(&value->shape, &shape),
+                "input '%s' needs a value that is %s %s", port->name, tap_dtype_name(port->dtype),
+                tap_shape_text(&shape).chars);
+    return tap_tensor_clone(value, &ahead->runtime->workshop, tensor);
+}
+
+// A set that is given twice counts once.
+static tap_status add_variant(tap_ahead *ahead, const tap_compile_options *how, size_t set,
+                              tap_compiled *compiled, tap_aliases *aliases) {
+    tap_arena *arena = &ahead->runtime->workshop;
+    tap_compilation *info = &compiled->info;
+    const size_t count = ahead->graph->input_count;
+    const size_t index = info->shape_count;
+    tap_shape *shapes = (tap_shape *)info->shapes + index * count;
+    const tap_tensor **values = (const tap_tensor **)info->values + index * count;
+    const tap_tensor **inputs = TAP_NEW(arena, const tap_tensor *, count);
+    tap_tensor *tensors = TAP_NEW(arena, tap_tensor, count);
+    TAP_CHECK_ALLOC(inputs && tensors);
+    for (size_t i = 0; i < count; i++) {
+        TAP_TRY(settle_input(ahead, how, i, set * count + i, &tensors[i]));
+        inputs[i] = &tensors[i];
+        shapes[i] = tensors[i].shape;
+        values[i] = tensors[i].data ? &tensors[i] : NULL;
+    }
+    for (size_t earlier = 0; earlier < index; earlier++) {
+        if (tap_inputs_match(info, earlier, inputs, count)) {
+            return NULL;
+        }
+    }
+    info->shape_count++;
+    TAP_TRY_IN(tap_ahead_build(ahead, inputs, &compiled->variants[index], &aliases[index]),
+               "for shape %s", tap_shapes_text(arena, shapes, count));
+    return NULL;
+}
+
+static tap_status finish_binaries(tap_ahead *ahead, tap_compiled *compiled) {
+    // Only such a file is of full use to another runtime.
+    const bool is_portable =
+        compiled->info.shape_count == 1 && !compiled->info.dump_filter && !ahead->shares_weights;
+    for (size_t i = 0; is_portable && i < compiled->variants->graph_count; i++) {
+        TAP_TRY(tap_qnn_export_adapters(ahead->runtime->target, &ahead->runtime->workshop,
+                                        &compiled->variants->graphs[i]));
+    }
+    if (!ahead->shares_weights) {
+        return NULL;
+    }
+    return tap_qnn_export_shared(ahead->runtime->target, ahead->made, ahead->made_count,
+                                 &ahead->runtime->workshop,
+                                 &compiled->variants[0].graphs[0].binary);
+}
+
+static tap_status compile(const tap_model *model, const tap_compile_options *how,
+                          tap_runtime *runtime, const char *path) {
+    tap_arena *arena = &runtime->workshop;
+    tap_options *options = &runtime->environment.options;
+    options->observer = (tap_observer){0};
+    if (how->dump_filter) {
+        options->observer = (tap_observer){(void *)how->dump_filter, ignore_tensor, matches_filter};
+    }
+    tap_compiled compiled = {
+        .info = {.soc = runtime->target->soc,
+                 .shares_weights = how->share_weights,
+                 .dump_filter = how->dump_filter},
+        .no_fusion = options->no_fusion,
+        .weights = options->weights,
+    };
+    TAP_TRY(tap_qnn_sdk_version(runtime->target, arena, &compiled.info.sdk_version));
+    const size_t input_count = tap_model_input_count(model);
+    const size_t set_count = tap_max_size(how->shape_count, 1);
+    TAP_REQUIRE(how->shapes || !how->shape_count || !input_count, "the list of shapes is missing");
+    compiled.info.shapes = tap_arena_alloc(arena, set_count, input_count * sizeof(tap_shape));
+    compiled.info.values = tap_arena_alloc(arena, set_count, input_count * sizeof(tap_tensor *));
+    compiled.variants = TAP_NEW(arena, tap_variant, set_count);
+    tap_aliases *aliases = TAP_NEW(arena, tap_aliases, set_count);
+    runtime->target->rejections = TAP_NEW(arena, const char *, tap_model_node_count(model));
+    TAP_CHECK_ALLOC(compiled.info.shapes && compiled.info.values && compiled.variants && aliases &&
+                    runtime->target->rejections);
+    tap_ahead ahead = {&model->source, runtime, how->share_weights};
+    TAP_TRY(tap_ahead_start(&ahead, tap_model_graph(model, 0, runtime)));
+    for (size_t set = 0; set < set_count; set++) {
+        TAP_TRY(add_variant(&ahead, how, set, &compiled, aliases));
+    }
+    TAP_TRY(finish_binaries(&ahead, &compiled));
+    return tap_write_compiled(&model->source, &compiled, aliases, path);
+}
+
+tap_status tap_model_compile(const tap_model *model, const tap_options *options,
+                             const tap_compile_options *compile_options, const char *path) {
+    TAP_REQUIRE(!compile_options || compile_options->size == sizeof *compile_options,
+                "set the compile options' size to sizeof(tap_compile_options)");
+    const tap_compile_options how =
+        compile_options ? *compile_options : (tap_compile_options){sizeof how};
+    TAP_REQUIRE(!model->source.compiled,
+                "the model is already compiled; compile the one that it came from");
+    TAP_TRY(tap_check_replaceable(path));
+    TAP_REQUIRE(!tap_onnx_files_include(&model->source.files, path),
+                "'%s' is the model being compiled, or holds its weights; write to another file",
+                path);
+    tap_runtime runtime = {.environment.builds_ahead = true};
+    tap_status status = tap_runtime_open(options, model->weights, &runtime);
+    status = status ? status : compile(model, &how, &runtime, path);
+    tap_runtime_close(&runtime);
+    return status;
+}
