@@ -5,12 +5,16 @@ The library is the host emulator, so none of this says how fast an NPU is.
 
 import argparse
 import statistics
+import subprocess
+from pathlib import Path
 
 from bench import npu_peer
 from bench.latency import PROGRAM, report_of
 from zoo.catalogue import BUILDERS, case
 
 MODELS = ["resnet18", "pplcnet", "minilm", "resnet18-qdq-u8u8"]
+SMALL_MODEL = Path(__file__).parent.parent / "examples/small_cnn.onnx"
+CYCLES = 200
 
 
 def compare(name: str, rounds: int) -> str:
@@ -42,6 +46,10 @@ def main() -> None:
     print("|---|---|---|---|---|")
     for name in args.models:
         print(compare(name, args.rounds), flush=True)
+    probe = [str(PROGRAM.with_name("plan_probe")), "cycles", str(SMALL_MODEL), str(CYCLES)]
+    memory = [int(kilobytes) / 1024 for kilobytes in subprocess.check_output(probe).split()]
+    shown = ", ".join(f"{memory[cycle - 1]:.1f} MB after {cycle}" for cycle in (10, 100, CYCLES))
+    print(f"\nMemory over cycles of load, open, run and close: {shown}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
-// Measures what planning costs, for bench/planning.py. Each mode prints one line per sample.
+// Measures what planning costs, for the benchmarks. Each mode prints one line per sample.
 //
 //   plan_probe lengths MODEL CASE   milliseconds: a first run, a repeated run, and finding the plan
 //   plan_probe shapes MODEL         resident kilobytes after a run at each shape on standard input
+//   plan_probe cycles MODEL COUNT   the same after each load, open, run and close on the NPU
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,7 +68,30 @@ static void probe_shapes(const tap_model *model, tap_session *session) {
     }
 }
 
+static void probe_cycles(const char *path, long count) {
+    const tap_options npu = {sizeof npu, "qnn", .hide_qnn_output = true, .no_fallback = true};
+    for (long i = 0; i < count; i++) {
+        tap_model *model = NULL;
+        tap_session *session = NULL;
+        tap_samples *samples = NULL;
+        const tap_sample *sample = NULL;
+        check(tap_model_load(path, &model));
+        check(tap_session_create(model, &npu, &session));
+        check(tap_samples_create(model, &(tap_sample_source){sizeof(tap_sample_source)}, &samples));
+        check(tap_samples_read(samples, 0, &sample));
+        check(tap_session_run(session, sample->feeds, sample->feed_count));
+        tap_samples_free(samples);
+        tap_session_free(session);
+        tap_model_free(model);
+        printf("%ld\n", resident_kilobytes());
+    }
+}
+
 int main(int count, char **words) {
+    if (count == 4 && strcmp(words[1], "cycles") == 0) {
+        probe_cycles(words[2], strtol(words[3], NULL, 10));
+        return 0;
+    }
     if (count < 3 || count != (strcmp(words[1], "lengths") == 0 ? 4 : 3)) {
         fputs("usage: plan_probe lengths MODEL CASE | plan_probe shapes MODEL\n", stderr);
         return 2;

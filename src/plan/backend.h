@@ -26,7 +26,8 @@ typedef struct tap_backend_type tap_backend_type;
 typedef struct tap_backend {
     const tap_backend_type *type;
     tap_environment *environment;
-    const char *soc; // if it builds for one
+    tap_dtype precision; // the options' for the target; a fallback keeps its own default
+    const char *soc;     // if it builds for one
     // By source index: why the plan being made must keep a node off this backend, or NULL.
     const char **rejections;
     size_t rejection_count;

@@ -42,9 +42,15 @@ double tap_start_timing(const tap_environment *environment) {
 
 void tap_finish_timing(const tap_environment *environment, double start, const tap_node *node,
                        const char *backend, const char *kernel) {
+    if (environment->options.observer.on_time) {
+        tap_report_time(environment, tap_now() - start, node, backend, kernel);
+    }
+}
+
+void tap_report_time(const tap_environment *environment, double seconds, const tap_node *node,
+                     const char *backend, const char *kernel) {
     const tap_observer *observer = &environment->options.observer;
     if (observer->on_time) {
-        const double seconds = tap_now() - start;
         const tap_layer layer = layer_of(node, backend);
         observer->on_time(observer->user, &layer, kernel, seconds);
     }

@@ -24,5 +24,8 @@ TAP_MUST_USE tap_status tap_emit_outputs(const tap_environment *environment, con
 double tap_start_timing(const tap_environment *environment);
 void tap_finish_timing(const tap_environment *environment, double start, const tap_node *node,
                        const char *backend, const char *kernel);
+// The same, for a time that the backend measured itself.
+void tap_report_time(const tap_environment *environment, double seconds, const tap_node *node,
+                     const char *backend, const char *kernel);
 
 #endif

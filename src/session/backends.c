@@ -97,6 +97,7 @@ static tap_status open_backend(const tap_backend_type *type, tap_environment *en
     TAP_TRY(type->open(environment, backend));
     (*backend)->type = type;
     (*backend)->environment = environment;
+    (*backend)->precision = type->precisions[0];
     return NULL;
 }
 
@@ -111,10 +112,6 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     }
     TAP_TRY(find_backend(own->backend, &chosen));
     TAP_TRY(choose_precision(backends[chosen].type, &own->precision));
-    // Another producer expects the nodes that it left on the CPU to keep their precision.
-    if (environment->compiled && !environment->compiled->variants) {
-        own->precision = TAP_FLOAT32;
-    }
     TAP_TRY(check_weights(backends[chosen].type, own->weights));
     TAP_TRY(tap_isa_choose(own->isa, &environment->isa));
     // A mistyped SoC is refused even where it would not matter.
@@ -122,6 +119,7 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     TAP_TRY(tap_threads_create((size_t)own->threads, &environment->threads));
     environment->weights = weights;
     TAP_TRY(open_backend(backends[chosen].type, environment, &runtime->target));
+    runtime->target->precision = own->precision;
     own->no_fusion |= tap_runtime_is_reference(runtime);
     if (backends[chosen].fallback) {
         return open_backend(backends[chosen].fallback, environment, &runtime->fallback);

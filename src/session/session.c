@@ -229,8 +229,7 @@ const tap_session_info *tap_session_describe(tap_session *session) {
         .backend = runtime->target->type->name,
         .isa = tap_isa_label(runtime->environment.isa),
         .soc = runtime->target->soc,
-        .precision = runtime->environment.compiled ? runtime->target->type->precisions[0]
-                                                   : runtime->environment.options.precision,
+        .precision = runtime->target->precision,
         .weights = runtime->environment.options.weights,
         .threads = runtime->environment.options.threads,
         .fuses = !runtime->environment.options.no_fusion,

@@ -1,4 +1,4 @@
-"""Each small graph with a known answer, on the backends that need no device."""
+"""Each small graph with a known answer, on every backend."""
 
 import pytest
 
@@ -10,3 +10,8 @@ from tests.e2e.program import tensortap
 @pytest.mark.parametrize("name", CASES)
 def test_graph_case(name, backend, write):
     assert tensortap.json("test", write(CASES[name]()), "--backend", backend)["passed"] == 1
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_graph_case_on_the_npu(name, write):
+    tensortap("test", write(CASES[name]()), "--backend", "qnn", "--max-error", 2e-2)

@@ -8,6 +8,7 @@ from tests.e2e.program import ROOT, tensortap
 
 NPU = ("--backend", "qnn")
 ONLY_NPU = (*NPU, "--no-fallback")
+SMALL_CNN = ROOT / "examples/small_cnn.onnx"
 
 
 @pytest.mark.parametrize(
@@ -94,10 +95,70 @@ def test_an_int64_that_does_not_fit_is_refused_rather_than_wrapped(write):
 
 @pytest.mark.parametrize("soc", ["sm8550", "69"])
 def test_other_socs(soc):
-    report = tensortap.json("debug", ROOT / "examples/small_cnn.onnx", *ONLY_NPU, "--soc", soc)
+    report = tensortap.json("debug", SMALL_CNN, *ONLY_NPU, "--soc", soc)
     assert report["verdict"] == "healthy"
 
 
 def test_a_soc_without_fp16_falls_back():
-    placements = tensortap.placements(ROOT / "examples/small_cnn.onnx", *NPU, "--soc", "SM8350")
+    placements = tensortap.placements(SMALL_CNN, *NPU, "--soc", "SM8350")
     assert set(placements.values()) == {"cpu"}
+
+
+def test_a_node_that_fails_to_finalize_moves_to_the_cpu_with_its_twins(write):
+    spread = "ConvTranspose <strides = [3,1,2]>"
+    nodes = f"a = Relu(x) b = {spread} (a, w) c = Abs(x) d = {spread} (c, w) y = Add(b, d)"
+    folder = write(peer_case(nodes, {"x": normal(2, 3, 7, 7, 7)}, w=normal(3, 2, 1, 2, 1)))
+    flags = (*NPU, "--no-workarounds")
+    tensortap("test", folder, *flags, "--max-error", 5e-3)
+    nodes = tensortap.json("inspect", folder, *flags)["nodes"]
+    assert [node["backend"] for node in nodes] == ["qnn", "cpu", "qnn", "cpu", "qnn"]
+    assert "cannot finalize" in nodes[1]["reason"]
+    failure = tensortap("run", folder, *flags, "--no-fallback", status=3).stderr
+    assert "'ConvTranspose_b'" in failure
+    assert "graph_finalize failed with 1002" in failure
+
+
+def test_what_the_cpu_computes_keeps_its_precision(write):
+    case = peer_case(
+        "a = Det(x) y = Reshape(a, shape)", {"x": normal(4, 3, 3) * 99}, shape=i64([2, 2])
+    )
+    tensortap("test", write(case), *NPU, "--max-error", 1e-5)
+
+
+def test_an_empty_cache_can_be_joined(write):
+    case = peer_case(
+        "y = Concat <axis = 1> (past, x)", {"past": normal(2, 0, 4), "x": normal(2, 3, 4)}
+    )
+    tensortap("test", write(case), *ONLY_NPU, "--max-error", 1e-3)
+
+
+def test_the_profile_has_a_row_for_each_node():
+    report = tensortap.json("bench", SMALL_CNN, *ONLY_NPU, "--runs", 1, "--profile")
+    times = {row["node"]: row["ms"] for row in report["profile"] if row["kernel"] == "htp"}
+    assert {"Conv_mixed", "MaxPool_pooled", "Softmax_classes"} <= {n for n in times if times[n]}
+    assert sum(times.values()) <= report["median_ms"]
+
+
+def test_tuning_changes_no_result(tmp_path):
+    tuning = ["--htp_performance_mode", "burst", "--vtcm_mb", 2, "--hvx-threads", 2]
+    tuning += ["--htp_graph_finalization_optimization_mode", 3]
+    usual, tuned = (tensortap.json("run", SMALL_CNN, *ONLY_NPU, *flags) for flags in ([], tuning))
+    assert usual["outputs"] == tuned["outputs"]
+    files = []
+    for vtcm in (2, 8):
+        tensortap("compile", SMALL_CNN, "--vtcm-mb", vtcm, "-o", tmp_path / "built.onnx")
+        files.append((tmp_path / "built.onnx").read_bytes())
+    assert files[0] != files[1]
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "saying"),
+    [
+        ("--htp-performance-mode", "fast", "burst"),
+        ("--vtcm-mb", 9, "SM8650 has 8"),
+        ("--hvx-threads", 99, "HVX"),
+        ("--htp-graph-finalization-optimization-mode", 4, "0 to 3"),
+    ],
+)
+def test_bad_tuning_is_refused(flag, value, saying):
+    tensortap.refuses("run", SMALL_CNN, *NPU, flag, value, saying=[value, saying])

@@ -62,7 +62,7 @@ static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {
     TAP_TRY(tap_form_epilogues(graph, !backend->environment->options.no_fusion));
     TAP_TRY(tap_propagate_layout(graph, layout_rule));
-    if (backend->environment->options.precision == TAP_FLOAT16) {
+    if (backend->precision == TAP_FLOAT16) {
         tap_store_as_halves(graph);
     }
 #ifndef NDEBUG

@@ -154,7 +154,8 @@ static tap_status run(const tap_step *step, tap_environment *environment, void *
     return NULL;
 }
 
-static tap_dtype choose_keeping(const tap_options *options, const tap_node *node) {
+static tap_dtype choose_keeping(const tap_backend *backend, const tap_node *node) {
+    const tap_options *options = &backend->environment->options;
     const tap_value *right = node->inputs[1];
     const bool may_round = right->kind == TAP_VALUE_WEIGHT && node->duty != TAP_DUTY_EXACT;
     if (may_round && options->weights) {
@@ -162,7 +163,7 @@ static tap_dtype choose_keeping(const tap_options *options, const tap_node *node
     }
     const bool is_half =
         right->tensor.dtype == TAP_FLOAT16 ||
-        (may_round && right->tensor.dtype == TAP_FLOAT32 && options->precision == TAP_FLOAT16);
+        (may_round && right->tensor.dtype == TAP_FLOAT32 && backend->precision == TAP_FLOAT16);
     return is_half ? TAP_FLOAT16 : TAP_FLOAT32;
 }
 
@@ -170,7 +171,7 @@ tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm
     const tap_environment *environment = cpu->base.environment;
     gemm->kernels = cpu->kernels;
     gemm->panels.width = (uint32_t)cpu->kernels->gemm_columns;
-    gemm->panels.kept_as = choose_keeping(&environment->options, step->node);
+    gemm->panels.kept_as = choose_keeping(&cpu->base, step->node);
     const size_t panel_bytes = tap_panel_floats(&gemm->panels) * sizeof(float);
     gemm->block_panels = tap_max_size(cpu->l2_bytes / 3 / panel_bytes, 1);
     if (gemm->panels.kept_as != TAP_FLOAT32) {

@@ -4,11 +4,6 @@
 
 #include "plan/taps.h"
 
-static void tap_report_time(const tap_environment *environment, double seconds,
-                            const tap_node *node, const char *backend, const char *kernel) {
-    tap_finish_timing(environment, tap_now() - seconds, node, backend, kernel);
-}
-
 typedef struct tally {
     const tap_qnn_executable *executable;
     double *costs; // by node id, in whatever unit the library counts

@@ -161,10 +161,3 @@ const tap_op tap_op_gelu = {
     TAP_PARAMS(tap_activation_params, 0),
     TAP_UNARY(.with_params = gelu),
 };
-
-const tap_op tap_op_microsoft_gelu = {
-    .name = "Gelu",
-    .domain = "com.microsoft",
-    TAP_PARAMS(tap_activation_params, 0),
-    TAP_UNARY(.with_params = gelu),
-};
