@@ -50,7 +50,9 @@ def qdq_case(lines, inputs, dtype, unquantised=(), **constants):
     for name, value in constants.items():
         if isinstance(value, Weight):
             stored |= {f"{name}_q": value.codes, f"{name}_s": value.scale, f"{name}_z": value.zero}
-            prologue += [f"{name} = DequantizeLinear {value.attributes} ({name}_q, {name}_s, {name}_z)"]
+            prologue += [
+                f"{name} = DequantizeLinear {value.attributes} ({name}_q, {name}_s, {name}_z)"
+            ]
         else:
             stored[name] = value
     names = [line.split(" = ")[0] for line in lines]

@@ -140,7 +140,7 @@ tap_status tap_qnn_load_graph(tap_qnn_binaries *binaries, const tap_node *node, 
         const tap_prebuilt_tensor *tensor = &prebuilt->inputs.at[i];
         tap_value *value = node->inputs[tensor->slot];
         // The plan converts only what it computes or is fed.
-        TAP_REQUIRE(!tap_is_constant(value) || tap_tensor_is_plain(&tensor->form),
+        TAP_REQUIRE(value->kind == TAP_VALUE_VARIABLE || tap_tensor_is_plain(&tensor->form),
                     "tensor '%s' should not be constant; compile the model again", value->name);
         made->inputs[i] = (tap_qnn_port){value, node};
         TAP_TRY(connect(tensor, graph->inputs, made->inputs, i));
