@@ -45,7 +45,7 @@ class Weight:
 
 
 def qdq_case(lines, inputs, dtype, unquantised=(), **constants):
-    """`lines` are `name = Op(...)`, and end with `y`. A `dtype` of None leaves activations alone."""
+    """`lines` are `name = Op(...)`, and end with `y`. With no `dtype`, only weights have codes."""
     prologue, stored = [], {}
     for name, value in constants.items():
         if isinstance(value, Weight):

@@ -1,8 +1,8 @@
 // The weights and bias of a convolution or a fully connected layer, in a form that HTP computes
 // rightly: FP16, or fixed point for each tensor, channel or block.
 
-#ifndef TAP_BACKENDS_QNN_WEIGHTS_H
-#define TAP_BACKENDS_QNN_WEIGHTS_H
+#ifndef TAP_BACKENDS_QNN_COMPOSE_WEIGHTS_H
+#define TAP_BACKENDS_QNN_COMPOSE_WEIGHTS_H
 
 #include "backends/qnn/builder.h"
 

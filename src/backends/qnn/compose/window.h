@@ -1,7 +1,7 @@
 // What the convolutions and the pools share. One spatial axis is treated as an image of height 1.
 
-#ifndef TAP_BACKENDS_QNN_WINDOW_H
-#define TAP_BACKENDS_QNN_WINDOW_H
+#ifndef TAP_BACKENDS_QNN_COMPOSE_WINDOW_H
+#define TAP_BACKENDS_QNN_COMPOSE_WINDOW_H
 
 #include "backends/qnn/builder.h"
 #include "ops/layers/window.h"

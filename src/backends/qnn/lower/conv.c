@@ -1,8 +1,8 @@
 // Conv and ConvTranspose.
 
+#include "backends/qnn/compose/weights.h"
+#include "backends/qnn/compose/window.h"
 #include "backends/qnn/lowering.h"
-#include "backends/qnn/weights.h"
-#include "backends/qnn/window.h"
 
 // The weights of both ops end with the kernel's axes, and QNN wants those first. `next` is the
 // source's axis, 0 or 1, that follows them.

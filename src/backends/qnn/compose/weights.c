@@ -1,13 +1,13 @@
 // Every source becomes real numbers and a grid that they lie on, or are to be rounded to. What does
 // not fit a grid that HTP takes stays in FP16.
 
-#include "backends/qnn/weights.h"
+#include "backends/qnn/compose/weights.h"
 
 #include <math.h>
 
 #include "backends/qnn/emit.h"
 #include "backends/qnn/qdq.h"
-#include "backends/qnn/workarounds_fixed.h"
+#include "backends/qnn/workarounds.h"
 #include "ops/quantized/linear.h"
 #include "ops/quantized/matmul_nbits.h"
 
@@ -202,7 +202,7 @@ static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w, const tap
     const tap_value *bias = tap_input_value(b->node, 2);
     const bool keeps_scale =
         tap_is_dequantized_constant(bias) &&
-        !tap_needs_fixed_workaround(&b->environment->options, TAP_RESCALE_BIAS, b->node);
+        !tap_needs_workaround(&b->environment->options, TAP_RESCALE_BIAS, b->node);
     const tap_tensor *own = keeps_scale ? tap_input(bias->producer, 1) : NULL;
     tap_qnn_scales scales = {.bits = 32, .count = count};
     tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &reals->shape);

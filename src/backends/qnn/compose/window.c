@@ -1,4 +1,4 @@
-#include "backends/qnn/window.h"
+#include "backends/qnn/compose/window.h"
 
 int tap_qnn_first_window_axis(const tap_node *node) {
     return tap_input(node, 0)->shape.rank == 5 ? 0 : 1;

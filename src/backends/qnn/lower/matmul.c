@@ -1,8 +1,8 @@
 // Matrix products. One with a constant matrix on the right is a FullyConnected.
 
-#include "backends/qnn/lowering.h"
-#include "backends/qnn/weights.h"
 #include "ops/layers/matmul.h"
+#include "backends/qnn/compose/weights.h"
+#include "backends/qnn/lowering.h"
 #include "ops/quantized/matmul_nbits.h"
 
 static tap_product product_of(const tap_node *node) {
