@@ -93,7 +93,7 @@ int main(int count, char **words) {
         return 0;
     }
     if (count < 3 || count != (strcmp(words[1], "lengths") == 0 ? 4 : 3)) {
-        fputs("usage: plan_probe lengths MODEL CASE | plan_probe shapes MODEL\n", stderr);
+        fputs("usage: plan_probe lengths MODEL CASE | shapes MODEL | cycles MODEL COUNT\n", stderr);
         return 2;
     }
     tap_model *model = NULL;

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.cases.graphs import CASES
 from tests.cases.kit import f32, i64, normal, peer_case
 from tests.cases.qdq import Weight, qdq_case
 from tests.e2e.program import release
@@ -175,6 +176,7 @@ FAULTS = {
         ),
         WRONG,
     ),
+    "softmax_with_zero_point": (CASES["qdq_softmax_wide_output_range"](), WRONG),
     "hard_sigmoid_of_16_bits": (
         qdq_case(["y = HardSigmoid(x)"], {"x": normal(4, 16) / 10}, "uint16"),
         WRONG,

@@ -129,22 +129,25 @@ static tap_status encode_uniform(tap_qnn_builder *b, const tap_value *model, tap
     return tap_qnn_static(b, "encoded", &held, NULL, value);
 }
 
-// The encoding that the op's output must have, if it has no choice.
-static const tap_storage *forced_encoding(const tap_qnn_builder *b, const tap_qnn_call *call) {
-    static const tap_storage unit = {TAP_UINT16, .scale = 1.0F / 65535};
-    static const tap_storage sigmoid = {TAP_UINT16, .scale = 1.0F / 65536};
-    static const tap_storage tanh = {TAP_UINT16, .scale = 1.0F / 32768, .zero_point = 32768};
+// The encoding that HTP must give the op's output, which may be the one that is wanted.
+static tap_storage output_encoding(const tap_qnn_builder *b, const tap_qnn_call *call) {
+    const tap_options *options = &b->environment->options;
     const tap_storage *input = &call->inputs.items[0]->tensor.storage;
+    tap_storage wanted = call->outputs.items[0]->tensor.storage;
     if (keeps_encoding(call->op)) {
-        return input;
+        return *input;
     }
-    if (input->dtype != TAP_UINT16) {
-        return NULL;
+    if (is_type(call->op, "Softmax") &&
+        tap_needs_workaround(options, TAP_ENCODE_SOFTMAX, b->node)) {
+        wanted.zero_point = 0;
+    } else if (tap_needs_workaround(options, TAP_ENCODE_HARD_SIGMOID, b->node)) {
+        wanted = (tap_storage){TAP_UINT16, .scale = 1.0F / 65535};
+    } else if (input->dtype == TAP_UINT16 && is_type(call->op, "Sigmoid")) {
+        wanted = (tap_storage){TAP_UINT16, .scale = 1.0F / 65536};
+    } else if (input->dtype == TAP_UINT16 && is_type(call->op, "Tanh")) {
+        wanted = (tap_storage){TAP_UINT16, .scale = 1.0F / 32768, .zero_point = 32768};
     }
-    if (tap_needs_workaround(&b->environment->options, TAP_ENCODE_HARD_SIGMOID, b->node)) {
-        return &unit;
-    }
-    return is_type(call->op, "Sigmoid") ? &sigmoid : is_type(call->op, "Tanh") ? &tanh : NULL;
+    return wanted;
 }
 
 static bool all_are_encoded(tap_values values) {
@@ -166,10 +169,10 @@ static tap_status draft_fixed_point(tap_qnn_builder *b, const tap_qnn_call *call
             TAP_TRY(encode_uniform(b, model, &d->inputs[i]));
         }
     }
-    const tap_storage *forced = forced_encoding(b, call);
-    if (forced && !tap_same_encoding(forced, &d->outputs[0]->tensor.storage)) {
+    const tap_storage encoding = output_encoding(b, call);
+    if (!tap_same_encoding(&encoding, &d->outputs[0]->tensor.storage)) {
         TAP_TRY(tap_qnn_like(b, "encoded", TAP_FLOAT32, d->outputs[0], &d->outputs[0]));
-        tap_set_encoding(d->outputs[0], forced);
+        tap_set_encoding(d->outputs[0], &encoding);
     }
     return NULL;
 }

@@ -249,6 +249,10 @@ static bool is_16_bit_hard_sigmoid(const tap_node *node) {
     return node->op == &tap_op_hard_sigmoid && tap_input(node, 0)->storage.dtype == TAP_UINT16;
 }
 
+static bool is_softmax_with_zero_point(const tap_node *node) {
+    return node->op == &tap_op_softmax && tap_output(node, 0)->storage.zero_point;
+}
+
 static const struct {
     bool (*applies)(const tap_node *node);
     bool falls_back; // otherwise the node's lowering emits an equivalent
@@ -308,6 +312,8 @@ static const struct {
                             "HTP's 16-bit Tanh is wrong straight after a product"},
     [TAP_ENCODE_HARD_SIGMOID] = {is_16_bit_hard_sigmoid, false,
                                  "HTP's 16-bit HardSigmoid takes its output's range to be 0 to 1"},
+    [TAP_ENCODE_SOFTMAX] = {is_softmax_with_zero_point, false,
+                            "HTP's quantised Softmax ignores its output's zero point"},
 };
 
 bool tap_needs_workaround(const tap_options *options, tap_workaround which, const tap_node *node) {

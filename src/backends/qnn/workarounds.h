@@ -38,6 +38,7 @@ typedef enum tap_workaround {
     TAP_RESCALE_BIAS,
     TAP_TANH_IN_FLOATS,
     TAP_ENCODE_HARD_SIGMOID,
+    TAP_ENCODE_SOFTMAX,
     TAP_WORKAROUND_COUNT,
 } tap_workaround;
 
