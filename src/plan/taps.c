@@ -8,17 +8,23 @@ static tap_layer layer_of(const tap_node *node, const char *backend) {
                        node->origin.count};
 }
 
+tap_layer tap_producer_layer(const tap_value *value, const tap_node *node, const char *backend) {
+    tap_layer layer = layer_of(node, backend);
+    // A model's output that had to change layout is still the work of the user's node.
+    if (node && node->op == &tap_op_convert && !value->is_helper && node->origin.count) {
+        layer.op = node->origin.sources[0]->op;
+    }
+    return layer;
+}
+
 tap_status tap_emit(const tap_environment *environment, const tap_value *value,
                     const tap_node *node, const char *backend) {
     if (!tap_is_tapped(environment, value)) {
         return NULL;
     }
     const tap_observer *observer = &environment->options.observer;
-    tap_event event = {value->name, value->is_helper, &value->tensor, layer_of(node, backend)};
-    // A model's output that had to change layout is still the work of the user's node.
-    if (node && node->op == &tap_op_convert && !value->is_helper && node->origin.count) {
-        event.layer.op = node->origin.sources[0]->op;
-    }
+    const tap_event event = {value->name, value->is_helper, &value->tensor,
+                             tap_producer_layer(value, node, backend)};
     return observer->on_tensor(observer->user, &event);
 }
 
@@ -36,9 +42,15 @@ double tap_start_timing(const tap_environment *environment) {
 
 void tap_finish_timing(const tap_environment *environment, double start, const tap_node *node,
                        const char *backend, const char *kernel) {
+    if (environment->options.observer.on_time) {
+        tap_report_time(environment, tap_now() - start, node, backend, kernel);
+    }
+}
+
+void tap_report_time(const tap_environment *environment, double seconds, const tap_node *node,
+                     const char *backend, const char *kernel) {
     const tap_observer *observer = &environment->options.observer;
     if (observer->on_time) {
-        const double seconds = tap_now() - start;
         const tap_layer layer = layer_of(node, backend);
         observer->on_time(observer->user, &layer, kernel, seconds);
     }

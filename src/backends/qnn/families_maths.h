@@ -1,2 +1,0 @@
-TAP_FAMILY(elementwise)
-TAP_FAMILY(normalization)

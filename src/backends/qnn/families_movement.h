@@ -1,3 +1,0 @@
-TAP_FAMILY(movement)
-TAP_FAMILY(pool)
-TAP_FAMILY(slicing)
