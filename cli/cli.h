@@ -16,6 +16,7 @@ typedef enum command_bit {
     TEST = 1 << 4,
     DOCTOR = 1 << 5,
     COMPILE = 1 << 6,
+    COMPARE = 1 << 7,
 } command_bit;
 
 // The command line, parsed. A number that was not given is negative.
@@ -30,6 +31,11 @@ typedef struct arguments {
     const char *output;
     const char *dump_folder;
     const char *dump_filter;
+    const char *overrides;
+    const char *float_model;
+    int max_memory_mb;
+    double time_limit;
+    bool native_files;
     bool dumps;
     bool shares_weights;
     bool json;
@@ -50,6 +56,7 @@ typedef tap_status command_function(const arguments *given, exit_status *result)
 
 command_function command_run;
 command_function command_debug;
+command_function command_compare;
 command_function command_compile;
 command_function command_inspect;
 command_function command_bench;

@@ -21,7 +21,7 @@ BELOW: dict[str, list[str]] = {
     "backends/qnn": ["plan", "passes"],
     "session": ["onnx", "backends/reference", "backends/cpu", "backends/qnn"],
     "io": ["onnx"],
-    "debug": ["io"],
+    "debug": ["io", "session"],
     "cli": ["include"],
 }
 

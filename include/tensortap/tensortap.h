@@ -175,6 +175,7 @@ typedef struct tap_layer {
     const char *backend; // "cpu", "qnn", "reference", "host", or "input" for the model's inputs
     const tap_source *const *sources;
     size_t source_count;
+    const char *lowering; // the QNN ops that it became, such as "Reshape, Conv2d"; or NULL
 } tap_layer;
 
 // One tensor on its way through a run. The tensor, the list of sources and a helper's name are
@@ -194,11 +195,22 @@ typedef struct tap_observer {
     bool (*wants)(void *user, const char *name);
     // Receives the time that each layer took, and the name of the kernel that ran it.
     void (*on_time)(void *user, const tap_layer *layer, const char *kernel, double seconds);
+    bool skips_helpers; // taps only tensors that the model has
 } tap_observer;
 
 // Sessions ---------------------------------------------------------------------------------------
 
 typedef struct tap_session tap_session;
+
+typedef enum tap_override_kind {
+    TAP_ON_CPU, // the node, and any fused with it, runs on the CPU in FP32
+} tap_override_kind;
+
+// An exception to how the model is run, as the debugger's fixes are made of.
+typedef struct tap_override {
+    tap_override_kind kind;
+    const char *name; // of a node
+} tap_override;
 
 // Start from `{.size = sizeof(tap_options)}`: zero is the default of every other field, and `size`
 // lets later versions add fields. Strings need only outlive the call that takes the options.
@@ -225,6 +237,8 @@ typedef struct tap_options {
     int htp_graph_finalization_optimization_mode; // from 1, quick to prepare, to 3, quick to run
     int vtcm_mb;                                  // default: all that the SoC has
     int hvx_threads;                              // default: the library's
+    const tap_override *overrides;
+    size_t override_count;
 } tap_options;
 
 typedef struct tap_feed {
@@ -275,6 +289,9 @@ typedef struct tap_session_info {
     uint64_t plans_evicted;
     size_t plans_cached;
     size_t plan_bytes;
+    // In the latest run: the pieces that a backend ran whole, and what passed between two backends.
+    size_t partitions;
+    size_t crossing_bytes;
 } tap_session_info;
 
 // The settings in force and the counters so far. Valid until the next call on the session.

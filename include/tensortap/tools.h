@@ -112,12 +112,37 @@ TAP_MUST_USE tap_status tap_dump_commit(tap_dump *dump, const char *model_path,
 
 // The debugger -----------------------------------------------------------------------------------
 
-// How far one of the target's tensors is from the reference's, over all samples. This is
-// accumulated error: it includes whatever the layer was given.
+// docs/debugging.md describes the method. An output's error is its largest error over its largest
+// magnitude; it is infinite if a shape, an integer, a NaN or an infinity differs.
+
+// Start from `{.size = sizeof(tap_debug_options)}`: zero is the default of every other field.
+typedef struct tap_debug_options {
+    size_t size;
+    double max_error; // bounds the outputs' error; default 1e-3 in FP32, 1e-2 in 16 bits, else 5e-2
+    const tap_model *float_model; // the original of a quantised model, to explain it against
+    size_t max_memory;            // bytes of tensors to tap at once; default: no limit
+    double time_limit;            // seconds for each run of the target; default 600
+    const char *worker; // the program that runs the target; default: the one beside the library
+    void (*on_progress)(void *user, const char *text);
+    void *user;
+} tap_debug_options;
+
+// The figures of one of the target's tensors, over all samples. The first four are L2 norms of an
+// error over that of the right values; they are infinite if an element is mismatched, and NaN if
+// they could not be measured.
 typedef struct tap_layer_error {
     const char *tensor;
     tap_layer layer;
-    tap_shape shape;   // in the last sample
+    tap_shape shape; // in the last sample
+    tap_storage storage;
+    double accumulated; // against the reference
+    double own;         // against a replay of the layer from the target's own inputs
+    double expected;    // what rounding that replay costs
+    double rounded;     // the accumulated error of a whole run on the host that only rounds
+    double own_steps;   // the own error's RMS in quantisation steps; NaN without an encoding
+    bool is_anomalous;  // its own error is more than its number format explains
+    size_t worst_sample;
+    // These are of the accumulated error too.
     double max_error;  // the largest error over the largest reference magnitude
     double snr_db;     // infinite if there is no error
     double cosine;     // 1 if both are all zero
@@ -131,29 +156,143 @@ typedef struct tap_output_error {
     tap_comparison comparison; // of that sample
 } tap_output_error;
 
+typedef enum tap_fault_kind {
+    TAP_FAULT_OVERFLOW,
+    TAP_FAULT_UNDERFLOW,
+    TAP_FAULT_SATURATION, // values are clipped at the ends of a range
+    TAP_FAULT_PRECISION,  // the step is too coarse, or the op magnifies rounding
+    TAP_FAULT_ENCODING,   // a gain or a shift
+    TAP_FAULT_LAYOUT,     // the right values in another order
+    TAP_FAULT_DEAD_INPUT, // the output does not depend on the input
+    TAP_FAULT_WRONG_OP,   // none of these: the backend's op differs from ONNX's
+    TAP_FAULT_CRASH,      // the backend crashes, hangs or fails
+} tap_fault_kind;
+
+// As in reports, such as "dead-input".
+const char *tap_fault_kind_name(tap_fault_kind kind);
+
+#define TAP_PORTRAIT_BINS 48
+
+// The largest error along an axis of `extent`, in `count` equal parts.
+typedef struct tap_error_profile {
+    size_t extent;
+    size_t count;
+    size_t worst; // along the axis
+    double errors[TAP_PORTRAIT_BINS];
+} tap_error_profile;
+
+// What a culprit's tensor looks like beside the right one.
+typedef struct tap_portrait {
+    double low; // the ends of both histograms
+    double high;
+    size_t actual_counts[TAP_PORTRAIT_BINS];
+    size_t right_counts[TAP_PORTRAIT_BINS];
+    int channel_axis;
+    tap_error_profile by_channel;
+    tap_error_profile by_position; // over all other axes, in row-major order
+    double gain;                   // of the best line from the right values to the actual ones
+    double shift;
+    double clipped_share; // of the right values that lie outside the actual ones' range
+    size_t not_finite;
+} tap_portrait;
+
+typedef struct tap_culprit {
+    const tap_source *node;
+    const tap_source *const *with; // the rest of its fused group or pair
+    size_t with_count;
+    tap_fault_kind kind;
+    const char *evidence;
+    const char *tensor; // in which the fault shows; empty for a crash
+    size_t sample;
+    double effect;                // the outputs' error if nothing else were wrong
+    const tap_portrait *portrait; // or NULL
+} tap_culprit;
+
+typedef struct tap_fix {
+    bool verified;                 // a run of every sample on the target has restored the outputs
+    const tap_override *overrides; // those that the options had, and then the new ones
+    size_t override_count;
+    double error;      // of the outputs in that run; NaN if there was none
+    size_t partitions; // its cost, as in tap_session_info
+    size_t crossing_bytes;
+} tap_fix;
+
+typedef struct tap_file {
+    const char *name; // relative
+    const void *bytes;
+    size_t size;
+} tap_file;
+
+typedef struct tap_quantized_tensor {
+    const char *name;
+    const tap_source *node; // that writes it or, for a weight, reads it
+    bool is_weight;
+    double snr_db; // of the outputs, if nothing else were quantised
+} tap_quantized_tensor;
+
+// A quantised model beside its float original. Each figure is the outputs' SNR in the worst sample.
+typedef struct tap_quantization_report {
+    const char *blame;         // "activations", "weights", "both" or "neither"
+    double total_snr_db;       // the target against the float model
+    double quantized_snr_db;   // the quantised model on the host against it: what quantising costs
+    double device_snr_db;      // the target against that: what the device adds
+    double activations_snr_db; // with only the activations quantised
+    double weights_snr_db;     // with only the weights
+    double fixed_snr_db;       // the target with the fix against the float model; NaN without one
+    const tap_quantized_tensor *tensors; // most harmful first
+    size_t tensor_count;
+} tap_quantization_report;
+
 typedef enum tap_verdict {
-    TAP_VERDICT_HEALTHY,      // every output is within the bound
-    TAP_VERDICT_INCONCLUSIVE, // one is not, and no node has been shown to be at fault
+    TAP_VERDICT_HEALTHY, // the outputs are within the bound, or off only by ordinary rounding
+    TAP_VERDICT_FAULTY,
+    TAP_VERDICT_INCONCLUSIVE,
 } tap_verdict;
+
+const char *tap_verdict_name(tap_verdict verdict);
 
 typedef struct tap_report {
     tap_verdict verdict;
-    double max_error; // the bound that was used
-    tap_session_info target;
-    size_t target_builds;
-    size_t fallback_count; // nodes that the CPU ran, about which the target has shown nothing
+    const char *reason;
+    const tap_culprit *culprits; // worst first
+    size_t culprit_count;
+    const tap_fix *fix; // or NULL
+    const char *const *notes;
+    size_t note_count;
+    const tap_file *reproducer; // a case folder for the first fault found
+    size_t reproducer_count;
+
+    double bound;
+    double error;         // of the worst output in the worst sample
+    double rounded_error; // the same for a run on the host that only rounds
+    size_t sample_count;
+    size_t worst_sample;
+    size_t first_bad_sample; // the first step that diverges; SIZE_MAX if none does
     const tap_output_error *outputs;
     size_t output_count;
     const tap_layer_error *layers; // in the order in which they ran
     size_t layer_count;
+
+    tap_session_info target;
+    size_t target_builds;  // for the verdict and the fix
+    size_t search_builds;  // for bisection, the reproducer and the search for wider types
+    size_t fallback_count; // nodes that the CPU ran, about which the target has shown nothing
+    bool taps_change_result;
+    bool ran_in_process; // there was no worker, so a crash would have ended this process
+
+    const tap_quantization_report *quantization; // NULL without a float model
 } tap_report;
 
-// Runs every sample on the reference backend and on the target that `options` describe, and
-// compares each tensor that both have. A negative `max_error` means 1e-3 in FP32, and 5e-2 in FP16
-// or with quantised weights. The model must outlive the report.
+// Finds out whether the target that `options` describe runs the samples rightly and, if not, where
+// and why. Either set of options may be NULL. The models must outlive the report.
 TAP_MUST_USE tap_status tap_debug(const tap_model *model, const tap_options *options,
-                                  tap_samples *samples, double max_error, tap_report **report);
+                                  tap_samples *samples, const tap_debug_options *settings,
+                                  tap_report **report);
 void tap_report_free(tap_report *report);
+
+#include "tensortap/tools_compare.h"
+#include "tensortap/tools_overrides.h"
+#include "tensortap/tools_report.h"
 
 #ifdef __cplusplus
 }

@@ -1,181 +1,125 @@
-// Accumulated error per layer: the reference run is recorded, and each of the target's tensors is
-// measured against its namesake as it appears.
+// The debugger's first look: every sample on the target with and without taps. If the outputs are
+// bad, the hunt takes over.
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "debug/metrics.h"
-#include "debug/recording.h"
-#include "tensortap/tools.h"
+#include "debug/hunt.h"
+#include "debug/ledger.h"
+#include "debug/quantization.h"
+#include "debug/score.h"
+#include "debug/verdict.h"
+#include "session/backends.h"
 
-typedef struct owned_report {
-    tap_report report;
-    tap_arena arena;
-} owned_report;
+enum { PLAIN, TAPPED, MOST_BREAKDOWNS = 16 };
 
-typedef struct tally {
-    tap_layer_error error;
-    tap_metrics metrics;
-} tally;
-
-typedef struct debugger {
-    const tap_model *model;
-    owned_report *result;
-    tap_session *reference;
-    tap_session *target;
-    tap_recording recording;
+typedef struct inquiry {
+    tap_lab lab;
+    tap_hunt hunt;
+    tap_ledger ledger;
     tap_arena scratch;
-    tap_map by_name;
-    tally **tallies;
-    size_t tally_count;
-    tap_output_error *outputs;
-} debugger;
+    tap_trial trials[2];
+    tap_target *targets[2];
+    tap_outcome plain;
+    tap_survey survey;
+} inquiry;
 
-static tap_status find_tally(debugger *d, const tap_event *event, tally **found) {
-    tap_arena *arena = &d->result->arena;
-    *found = tap_map_get_name(&d->by_name, event->name);
-    if (*found) {
-        return NULL;
-    }
-    // Names, ops and sources belong to the model or are static; only the list is the plan's.
-    tally *t = TAP_NEW(arena, tally, 1);
-    TAP_CHECK_ALLOC(t);
-    t->error = (tap_layer_error){event->name, event->layer};
-    t->error.layer.sources = tap_arena_copy(arena, event->layer.sources,
-                                            event->layer.source_count * sizeof(const tap_source *));
-    TAP_CHECK_ALLOC(t->error.layer.sources);
-    TAP_APPEND(arena, d->tallies, d->tally_count, t);
-    *found = t;
-    return tap_map_put_name(&d->by_name, arena, event->name, t);
-}
-
-static tap_status measure(void *user, const tap_event *event) {
-    debugger *d = user;
-    const tap_tensor *expected =
-        event->is_helper ? NULL : tap_recording_take(&d->recording, event->name);
-    if (!expected || !event->layer.source_count) {
-        return NULL;
-    }
-    tally *t = NULL;
-    TAP_TRY(find_tally(d, event, &t));
-    t->error.shape = event->tensor->shape;
-    if (!tap_shape_equal(&expected->shape, &event->tensor->shape)) {
-        t->metrics.mismatched += tap_tensor_count(expected) + !tap_tensor_count(expected);
-        return NULL;
-    }
-    tap_tensor actual;
-    tap_arena_reset(&d->scratch);
-    TAP_TRY(tap_tensor_as_plain(event->tensor, &d->scratch, &actual));
-    tap_metrics_add(&t->metrics, &actual, expected, true);
+static tap_status check_taps(inquiry *in) {
+    const tap_answers untapped = {in->plain.outputs, in->survey.right.scores};
+    double difference = 0;
+    TAP_TRY(tap_score_outputs(&in->lab.anatomy, &in->survey.outcome.outputs, &untapped,
+                              in->lab.bound, NULL, &difference));
+    in->hunt.report->taps_change_result |= difference > in->lab.threshold / 2;
     return NULL;
 }
 
-static tap_status compare_outputs(debugger *d, size_t sample) {
-    const tap_tolerance tolerance = {.uses_max_error = true,
-                                     .max_error = d->result->report.max_error};
-    for (size_t i = 0; i < tap_model_output_count(d->model); i++) {
-        tap_comparison now;
-        TAP_TRY(tap_compare(tap_session_output(d->target, i), tap_session_output(d->reference, i),
-                            &tolerance, &now));
-        const tap_comparison *worst = &d->outputs[i].comparison;
-        const bool is_worse =
-            now.passed == worst->passed ? now.max_error > worst->max_error : !now.passed;
-        if (sample == 0 || is_worse) {
-            d->outputs[i] = (tap_output_error){tap_model_output(d->model, i)->name, sample, now};
+static tap_status look_at(inquiry *in, size_t sample) {
+    tap_lab *lab = &in->lab;
+    tap_outcome_release(&in->plain);
+    tap_survey_release(&in->survey);
+    in->survey.sample = sample;
+    tap_lab_announce(lab, "sample %zu of %zu", sample + 1, tap_samples_count(lab->samples));
+    TAP_TRY(tap_trial_step(lab, &in->trials[PLAIN], in->targets[PLAIN], sample, &in->plain));
+    if (in->plain.breakdown) {
+        return NULL;
+    }
+    tap_outcome *tapped = &in->survey.outcome;
+    TAP_TRY(tap_trial_step(lab, &in->trials[TAPPED], in->targets[TAPPED], sample, tapped));
+    if (tapped->breakdown) {
+        in->hunt.doubt = tap_arena_format(lab->arena, "the target breaks down only when tapped: %s",
+                                          tapped->breakdown);
+        TAP_CHECK_ALLOC(in->hunt.doubt);
+        return NULL;
+    }
+    TAP_TRY(tap_survey_take(lab, &in->survey));
+    TAP_TRY(check_taps(in));
+    return tap_ledger_add(&in->ledger, lab, &in->survey, &in->plain.outputs);
+}
+
+static void close_targets(inquiry *in) {
+    for (size_t i = 0; i < TAP_COUNT_OF(in->targets); i++) {
+        tap_target_close(in->targets[i]);
+        in->targets[i] = NULL;
+    }
+}
+
+// Stops at a breakdown, which is then in `plain`.
+static tap_status look_at_all(inquiry *in) {
+    tap_ledger_release(&in->ledger);
+    tap_outcome_release(&in->plain);
+    for (size_t i = 0; i < TAP_COUNT_OF(in->trials); i++) {
+        in->trials[i] =
+            (tap_trial){.taps.all_but = i == TAPPED, .builds = &in->hunt.report->target_builds};
+        TAP_TRY(tap_hunt_overrides(&in->hunt, SIZE_MAX, &in->trials[i].overrides));
+        TAP_TRY(tap_trial_open(&in->lab, &in->trials[i], &in->scratch, &in->targets[i]));
+    }
+    const size_t count = tap_samples_count(in->lab.samples);
+    for (size_t i = 0; i < count && !in->plain.breakdown && !in->hunt.doubt; i++) {
+        TAP_TRY(look_at(in, i));
+    }
+    close_targets(in);
+    return NULL;
+}
+
+static tap_status inquire(inquiry *in) {
+    tap_report *report = in->hunt.report;
+    TAP_TRY(tap_lab_open(&in->lab));
+    TAP_TRY(look_at_all(in));
+    while (in->plain.breakdown && !in->hunt.doubt) {
+        TAP_TRY(tap_hunt_breakdown(&in->hunt, in->survey.sample, in->plain.breakdown));
+        if (in->hunt.fault_count == MOST_BREAKDOWNS) {
+            in->hunt.doubt = "more nodes make the target break down than were looked for";
         }
+        TAP_TRY(in->hunt.doubt ? NULL : look_at_all(in));
     }
-    return NULL;
-}
-
-static tap_status run_sample(debugger *d, tap_samples *samples, size_t index) {
-    const tap_sample *sample = NULL;
-    TAP_TRY(tap_samples_read(samples, index, &sample));
-    tap_recording_clear(&d->recording);
-    TAP_TRY_IN(tap_session_run(d->reference, sample->feeds, sample->feed_count), "%s",
-               sample->label);
-    TAP_TRY_IN(tap_session_run(d->target, sample->feeds, sample->feed_count), "%s", sample->label);
-    return compare_outputs(d, index);
-}
-
-static tap_status write_report(debugger *d) {
-    tap_report *report = &d->result->report;
-    tap_layer_error *layers = TAP_NEW(&d->result->arena, tap_layer_error, d->tally_count);
-    TAP_CHECK_ALLOC(layers);
-    for (size_t i = 0; i < d->tally_count; i++) {
-        const tap_metrics *metrics = &d->tallies[i]->metrics;
-        layers[i] = d->tallies[i]->error;
-        layers[i].max_error = tap_metrics_max_error(metrics);
-        layers[i].snr_db = tap_metrics_snr_db(metrics);
-        layers[i].cosine = tap_metrics_cosine(metrics);
-        layers[i].masked = metrics->masked;
-        layers[i].mismatched = metrics->mismatched;
+    tap_survey_release(&in->survey);
+    TAP_TRY(tap_ledger_report(&in->ledger, &in->lab, report));
+    report->ran_in_process = in->plain.ran_in_process;
+    if (in->hunt.fault_count || !in->ledger.sample_count) {
+        report->error = INFINITY;
     }
-    report->layers = layers;
-    report->layer_count = d->tally_count;
-    report->outputs = d->outputs;
-    report->output_count = tap_model_output_count(d->model);
-    for (size_t i = 0; i < report->output_count; i++) {
-        if (!d->outputs[i].comparison.passed) {
-            report->verdict = TAP_VERDICT_INCONCLUSIVE;
-        }
-    }
-    for (size_t i = 0; i < tap_model_node_count(d->model); i++) {
-        report->fallback_count += tap_session_placement(d->target, i).is_fallback;
-    }
-    report->target = *tap_session_describe(d->target);
-    return NULL;
-}
-
-static tap_status debug(debugger *d, const tap_options *given, tap_samples *samples,
-                        double max_error) {
-    tap_report *report = &d->result->report;
-    tap_options options = {.size = sizeof options};
-    if (given) {
-        TAP_REQUIRE(given->size <= sizeof options, "set the options' size to sizeof(tap_options)");
-        memcpy(&options, given, given->size);
-        options.size = sizeof options;
-    }
-    options.observer = (tap_observer){.user = d, .on_tensor = measure};
-    TAP_TRY(tap_session_create(d->model, &options, &d->target));
-    report->target_builds++;
-    const tap_session_info *target = tap_session_describe(d->target);
-    report->max_error = target->precision == TAP_FLOAT32 && !target->weights ? 1e-3 : 5e-2;
-    report->max_error = max_error >= 0 ? max_error : report->max_error;
-
-    const tap_options plain = {.size = sizeof plain,
-                               .backend = "reference",
-                               .threads = 1,
-                               .observer = tap_recording_observer(&d->recording)};
-    TAP_TRY(tap_session_create(d->model, &plain, &d->reference));
-    d->outputs = TAP_NEW(&d->result->arena, tap_output_error, tap_model_output_count(d->model));
-    TAP_CHECK_ALLOC(d->outputs);
-    for (size_t i = 0; i < tap_samples_count(samples); i++) {
-        TAP_TRY(run_sample(d, samples, i));
-    }
-    return write_report(d);
+    TAP_TRY(tap_hunt_faults(&in->hunt, &in->ledger.worst, in->hunt.doubt ? NAN : in->ledger.error));
+    TAP_TRY(tap_conclude(&in->lab, &in->ledger.worst, in->hunt.doubt, report));
+    return in->lab.settings.float_model ? tap_explain_quantization(&in->lab, report) : NULL;
 }
 
 tap_status tap_debug(const tap_model *model, const tap_options *options, tap_samples *samples,
-                     double max_error, tap_report **report) {
-    debugger d = {.model = model, .result = calloc(1, sizeof *d.result)};
-    TAP_CHECK_ALLOC(d.result);
-    tap_status status = debug(&d, options, samples, max_error);
-    tap_session_free(d.target);
-    tap_session_free(d.reference);
-    tap_recording_clear(&d.recording);
-    tap_arena_release(&d.scratch);
+                     const tap_debug_options *settings, tap_report **report) {
+    inquiry in = {.lab = {model, samples}};
+    TAP_TRY(tap_read_options(options, &in.lab.options));
+    TAP_TRY(tap_read_debug_options(settings, &in.lab.settings));
+    TAP_TRY(tap_report_create(&in.hunt.report, &in.lab.arena));
+    in.hunt.lab = &in.lab;
+    tap_status status = inquire(&in);
+    close_targets(&in);
+    tap_outcome_release(&in.plain);
+    tap_survey_release(&in.survey);
+    tap_ledger_release(&in.ledger);
+    tap_lab_close(&in.lab);
+    tap_arena_release(&in.scratch);
     if (status) {
-        tap_report_free(&d.result->report);
+        tap_report_free(in.hunt.report);
         return status;
     }
-    *report = &d.result->report;
+    *report = in.hunt.report;
     return NULL;
-}
-
-void tap_report_free(tap_report *report) {
-    if (report) {
-        tap_arena_release(&((owned_report *)report)->arena);
-        free(report);
-    }
 }

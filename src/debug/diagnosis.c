@@ -56,16 +56,19 @@ static double faintest_constant(const tap_region *region, const char **name) {
 }
 
 // An input that has zeros where the reference has numbers too small for FP16, or NULL.
-static const tap_finding *find_flushed_input(const facts *f) {
-    const tap_region *region = &f->suspect->region;
-    for (size_t i = 0; i < region->input_count; i++) {
-        const tap_finding *input = tap_survey_find(f->survey, region->inputs[i]->name);
+static const tap_finding *find_flushed_input(tap_survey *survey, const tap_suspect *suspect) {
+    const tap_region *region = &suspect->region;
+    const bool magnifies = suspect->sign == TAP_SIGN_AMPLIFIES ||
+                           suspect->finding->accumulated.mismatched ||
+                           suspect->finding->own.mismatched;
+    for (size_t i = 0; magnifies && i < region->input_count; i++) {
+        const tap_finding *input = tap_survey_find(survey, region->inputs[i]->name);
         tap_tensor actual;
         if (!input || !input->reference || input->accumulated.mismatched ||
             input->record->tensor.storage.dtype != TAP_FLOAT16) {
             continue;
         }
-        tap_status status = tap_record_values(input->record, &f->survey->arena, &actual);
+        tap_status status = tap_record_values(input->record, &survey->arena, &actual);
         for (size_t at = 0; !status && at < tap_tensor_count(&actual); at++) {
             const double right = fabs(tap_real_at(&input->reference->tensor, at));
             if (tap_real_at(&actual, at) == 0 && right > 0 && right < 0x1p-25) {
@@ -75,6 +78,10 @@ static const tap_finding *find_flushed_input(const facts *f) {
         tap_status_free(status);
     }
     return NULL;
+}
+
+bool tap_starts_earlier(tap_survey *survey, const tap_suspect *suspect) {
+    return suspect->sign == TAP_SIGN_AMPLIFIES || find_flushed_input(survey, suspect);
 }
 
 // Faults of the number format. `reason` stays NULL if this is none.
@@ -87,7 +94,8 @@ static account account_by_range(const facts *f) {
                        f->error.largest_expected, type_name(f));
     }
     if (is_half(f) && finding->largest_inside > highest) {
-        return ACCOUNT(f, TAP_FAULT_OVERFLOW, "a value inside it reaches %.3g, which %s cannot hold",
+        return ACCOUNT(f, TAP_FAULT_OVERFLOW,
+                       "a value inside it reaches %.3g, which %s cannot hold",
                        finding->largest_inside, type_name(f));
     }
     const double faintest = faintest_constant(&f->suspect->region, &constant);
@@ -107,6 +115,16 @@ static account account_by_range(const facts *f) {
     return (account){0};
 }
 
+// A gain or a shift leaves nothing else wrong, and the values of the size that they should be.
+static bool is_miscoded(const facts *f, double explained) {
+    const tap_metrics *error = &f->error;
+    const double growth = fmax(error->actual_energy / error->expected_energy, 1);
+    const double rounding =
+        fmax(f->finding->expected.error_energy, 0x1p-24 * error->expected_energy);
+    return explained > MOST && growth < 1e6 &&
+           (1 - explained) * error->error_energy <= 25 * growth * rounding;
+}
+
 static account account_by_pattern(const facts *f) {
     const tap_pattern *p = &f->pattern;
     if (p->is_dead) {
@@ -123,12 +141,13 @@ static account account_by_pattern(const facts *f) {
         return ACCOUNT(f, TAP_FAULT_SATURATION, "%.2g%% of its results are clipped to %.4g..%.4g",
                        100.0 * (double)p->clipped_count / (double)p->count, p->low, p->high);
     }
-    if (p->affine > MOST) {
+    if (is_miscoded(f, p->affine)) {
         return ACCOUNT(f, TAP_FAULT_ENCODING, "it gives %.4g times the right values, plus %.3g",
                        p->gain, p->shift);
     }
-    if (p->affine_by_channel > MOST) {
-        return ACCOUNT(f, TAP_FAULT_ENCODING, "each channel is off by a gain or a shift of its own");
+    if (is_miscoded(f, p->affine_by_channel)) {
+        return ACCOUNT(f, TAP_FAULT_ENCODING,
+                       "each channel is off by a gain or a shift of its own");
     }
     if (p->is_coarse) {
         return ACCOUNT(f, TAP_FAULT_PRECISION, "its results take far fewer values than %s has",
@@ -153,8 +172,7 @@ static tap_status explain(facts *f, account *result) {
     if (result->reason) {
         return NULL;
     }
-    const bool magnifies = suspect->sign == TAP_SIGN_AMPLIFIES || f->error.mismatched;
-    const tap_finding *flushed = magnifies ? find_flushed_input(f) : NULL;
+    const tap_finding *flushed = find_flushed_input(f->survey, suspect);
     if (flushed) {
         *result = ACCOUNT(f, TAP_FAULT_UNDERFLOW,
                           "values of its input '%s' are too small for float16, and arrive as zero",
@@ -170,7 +188,8 @@ static tap_status explain(facts *f, account *result) {
         (!f->error.mismatched && f->error.error_energy <= 4 * f->jitter.error_energy)) {
         *result = ACCOUNT(f, TAP_FAULT_PRECISION, "at these values it magnifies rounding error");
     } else {
-        *result = ACCOUNT(f, TAP_FAULT_WRONG_OP, "the backend computes something other than ONNX's op");
+        *result =
+            ACCOUNT(f, TAP_FAULT_WRONG_OP, "the backend computes something other than ONNX's op");
     }
     return NULL;
 }
@@ -240,9 +259,10 @@ tap_status tap_diagnose(const tap_lab *lab, tap_survey *survey, const tap_suspec
     TAP_TRY(name_nodes(&f, culprit));
     if (!tap_shape_equal(&suspect->actual.shape, &suspect->right.shape)) {
         culprit->kind = TAP_FAULT_WRONG_OP;
-        culprit->evidence = tap_arena_format(lab->arena, "'%s' has shape %s and should have %s",
-                                             record->name, tap_shape_text(&suspect->actual.shape).chars,
-                                             tap_shape_text(&suspect->right.shape).chars);
+        culprit->evidence =
+            tap_arena_format(lab->arena, "'%s' has shape %s and should have %s", record->name,
+                             tap_shape_text(&suspect->actual.shape).chars,
+                             tap_shape_text(&suspect->right.shape).chars);
         TAP_CHECK_ALLOC(culprit->tensor && culprit->evidence);
         return NULL;
     }

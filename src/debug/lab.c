@@ -7,12 +7,28 @@
 
 #include "debug/weights.h"
 
+tap_status tap_read_debug_options(const tap_debug_options *given, tap_debug_options *settings) {
+    enum { DEFAULT_TIME_LIMIT = 600 };
+    *settings = (tap_debug_options){0};
+    if (given) {
+        TAP_REQUIRE(given->size > sizeof given->size && given->size <= sizeof *settings,
+                    "the debug options' size is %zu; set it to sizeof(tap_debug_options)",
+                    given->size);
+        memcpy(settings, given, given->size);
+    }
+    settings->size = sizeof *settings;
+    settings->time_limit = settings->time_limit > 0 ? settings->time_limit : DEFAULT_TIME_LIMIT;
+    return NULL;
+}
+
 tap_status tap_lab_open(tap_lab *lab) {
     TAP_REQUIRE(!tap_model_compilation(lab->model),
                 "a compiled file has no nodes to replay; give the model that it came from");
     TAP_TRY(tap_anatomy_read(lab->model, &lab->anatomy));
     const tap_oracle_options plain = {.threads = 1};
-    return tap_oracle_open(lab->model, &lab->anatomy, &plain, &lab->reference);
+    TAP_TRY(tap_oracle_open(lab->model, &lab->anatomy, &plain, &lab->reference));
+    lab->judge = lab->reference;
+    return NULL;
 }
 
 // The bits of the coarsest type that the target held any of the model's real numbers in.
@@ -40,6 +56,7 @@ tap_status tap_lab_calibrate(tap_lab *lab, const tap_outcome *outcome) {
     const bool doubts_kernels = info->precision == TAP_FLOAT32 && !info->weights;
     tap_oracle_options options = {.is_quick = !doubts_kernels, .threads = info->threads};
     TAP_TRY(tap_oracle_open(lab->model, &lab->anatomy, &options, &lab->exact));
+    lab->judge = lab->exact;
     TAP_TRY(tap_round_weights(lab->model, outcome, &lab->weights, &options.graph));
     if (!options.graph) {
         lab->faithful = lab->exact;

@@ -25,7 +25,8 @@ static void add_element(tap_metrics *m, double actual, double expected, bool ski
         const double error = actual - expected;
         m->count++;
         m->largest_error = fabs(error) > m->largest_error ? fabs(error) : m->largest_error;
-        m->largest_expected = fabs(expected) > m->largest_expected ? fabs(expected) : m->largest_expected;
+        m->largest_expected =
+            fabs(expected) > m->largest_expected ? fabs(expected) : m->largest_expected;
         m->error_energy += error * error;
         m->expected_energy += expected * expected;
         m->actual_energy += actual * actual;

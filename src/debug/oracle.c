@@ -59,8 +59,10 @@ tap_status tap_oracle_run(tap_oracle *oracle, const tap_sample *sample, tap_hook
     TAP_TRY_IN(tap_session_run(oracle->session, sample->feeds, sample->feed_count), "%s",
                sample->label);
     for (size_t i = 0; answers && i < tap_model_output_count(oracle->model); i++) {
-        const tap_event output = {tap_model_output(oracle->model, i)->name, false,
-                                  tap_session_output(oracle->session, i), {.backend = ""}};
+        const tap_event output = {tap_model_output(oracle->model, i)->name,
+                                  false,
+                                  tap_session_output(oracle->session, i),
+                                  {.backend = ""}};
         TAP_TRY(tap_trace_add(&answers->outputs, &output));
     }
     return NULL;

@@ -6,7 +6,9 @@
 #include "base/numbers.h"
 #include "debug/metrics.h"
 
-// Both sides' values. Masked elements are made equal, and those that are not finite are made huge.
+#define NOT_FINITE 1e30
+
+// Both sides' values. Masked elements are made equal, and those that are not finite are NOT_FINITE.
 typedef struct pair {
     double *actual;
     double *right;
@@ -23,21 +25,22 @@ static double explained(const pair *p, double residual) {
 }
 
 int tap_channel_axis(const tap_tensor *stored) {
-    const bool is_image = stored->storage.layout == TAP_LAYOUT_CHANNELS_LAST || stored->shape.rank > 3;
+    const bool is_image =
+        stored->storage.layout == TAP_LAYOUT_CHANNELS_LAST || stored->shape.rank > 3;
     return is_image ? 1 : stored->shape.rank - 1;
 }
 
 static void tame(pair *p, tap_pattern *pattern) {
-    const double huge = 1e30;
     for (size_t i = 0; i < p->count; i++) {
         double *actual = &p->actual[i];
         double *right = &p->right[i];
         pattern->not_finite += !isfinite(*actual) && isfinite(*right);
-        if (tap_is_masked(*actual, *right) || (!isfinite(*actual) && tap_same_non_finite(*actual, *right))) {
+        if (tap_is_masked(*actual, *right) ||
+            (!isfinite(*actual) && tap_same_non_finite(*actual, *right))) {
             *actual = *right = 0;
         }
-        *actual = isnan(*actual) ? huge : fmax(fmin(*actual, huge), -huge);
-        *right = isnan(*right) ? huge : fmax(fmin(*right, huge), -huge);
+        *actual = isnan(*actual) ? NOT_FINITE : fmax(fmin(*actual, NOT_FINITE), -NOT_FINITE);
+        *right = isnan(*right) ? NOT_FINITE : fmax(fmin(*right, NOT_FINITE), -NOT_FINITE);
         p->energy += square(*actual - *right);
     }
 }
@@ -56,7 +59,7 @@ static void measure_ends(const pair *p, const tap_storage *storage, tap_pattern 
     for (size_t i = 0; i < p->count; i++) {
         const double error = square(p->actual[i] - p->right[i]);
         const double clamped = fmin(fmax(p->right[i], pattern->low), pattern->high);
-        held += fabs(p->right[i]) <= limit ? error : 0;
+        held += fabs(p->right[i]) <= limit || fabs(p->right[i]) == NOT_FINITE ? error : 0;
         kept += p->actual[i] != 0 ? error : 0;
         unclipped += square(p->actual[i] - clamped);
         pattern->clipped_count += clamped != p->right[i];
@@ -165,10 +168,11 @@ static void compare_sorted(pair *p, double rounding, tap_pattern *pattern) {
         left += square(p->actual[i] - p->right[i]);
     }
     pattern->wrong = wrong;
-    pattern->is_reordered = wrong > 1 && left < 1e-4 * energy &&
-                            left <= square(noticeable) * (double)wrong / 4;
-    pattern->is_coarse = left > 0.7 * energy && 3 * count_levels(p->actual, wrong, rounding) <
-                                                    count_levels(p->right, wrong, rounding);
+    pattern->is_reordered =
+        wrong > 1 && left < 1e-4 * energy && left <= square(noticeable) * (double)wrong / 4;
+    const size_t levels = count_levels(p->actual, wrong, rounding);
+    pattern->is_coarse =
+        left > 0.7 * energy && levels > 2 && 3 * levels < count_levels(p->right, wrong, rounding);
 }
 
 tap_status tap_find_pattern(const tap_tensor *actual, const tap_tensor *right,

@@ -8,8 +8,8 @@
 
 typedef struct tap_pattern {
     size_t count;
-    size_t wrong; // elements off by well more than rounding
-    size_t worst; // the index of the one that is off the most
+    size_t wrong;      // elements off by well more than rounding
+    size_t worst;      // the index of the one that is off the most
     size_t not_finite; // that should be finite
 
     double out_of_range; // in elements that the storage cannot hold

@@ -47,7 +47,8 @@ static void paint_profiles(const tap_suspect *suspect, tap_portrait *portrait) {
     const size_t inner = tap_shape_span(shape, axis + 1, shape->rank);
     const size_t positions = channels ? count / channels : 0;
     portrait->by_channel = (tap_error_profile){channels, tap_min_size(channels, TAP_PORTRAIT_BINS)};
-    portrait->by_position = (tap_error_profile){positions, tap_min_size(positions, TAP_PORTRAIT_BINS)};
+    portrait->by_position =
+        (tap_error_profile){positions, tap_min_size(positions, TAP_PORTRAIT_BINS)};
     for (size_t i = 0; i < count; i++) {
         const double actual = tap_real_at(&suspect->actual, i);
         const double right = tap_real_at(&suspect->right, i);

@@ -35,8 +35,8 @@ tap_status tap_round_like(const tap_tensor *values, const tap_storage *storage, 
         return NULL;
     }
     tap_tensor stored = tap_tensor_plain(values->dtype, &values->shape);
-    stored.storage = (tap_storage){storage->dtype, .scale = storage->scale,
-                                   .zero_point = storage->zero_point};
+    stored.storage =
+        (tap_storage){storage->dtype, .scale = storage->scale, .zero_point = storage->zero_point};
     TAP_TRY(tap_tensor_allocate(&stored, arena));
     if (storage->scale != 0) {
         TAP_TRY(tap_tensor_copy(values, &stored));
@@ -87,7 +87,7 @@ static tap_status jitter(pass *p, const tap_storage *storage, tap_tensor *values
     const size_t count = tap_dtype_is_float(values->dtype) ? tap_tensor_count(values) : 0;
     for (size_t i = 0; i < count; i++) {
         const double value = tap_real_at(values, i);
-        const double half_step = storage->scale != 0            ? storage->scale / 2
+        const double half_step = storage->scale != 0             ? storage->scale / 2
                                  : storage->dtype == TAP_FLOAT16 ? value * 0x1p-11
                                                                  : value * 0x1p-24;
         p->noise = tap_hash(&p->noise, sizeof p->noise);
@@ -158,7 +158,8 @@ static tap_status measure_own(void *user, tap_finding *finding, const tap_tensor
     tap_arena_reset(&p->scratch);
     TAP_TRY(tap_round_like(replayed, &record->tensor.storage, &p->scratch, &rounded));
     tap_metrics_add(&finding->expected, &rounded, replayed, true);
-    // The replay has done the model's own quantising, whose cost is known: a twelfth of a step squared.
+    // The replay has done the model's own quantising, whose cost is known: a twelfth of a step
+    // squared.
     if (tap_dtype_is_float(replayed->dtype)) {
         const double step = record->tensor.storage.scale;
         finding->expected.error_energy += step * step / 12 * (double)finding->expected.count;

@@ -5,7 +5,8 @@
 #include "debug/score.h"
 #include "ops/quantized/linear.h"
 
-// Each candidate costs a copy of its tensor and a run on the host. Later ones wait for a later round.
+// Each candidate costs a copy of its tensor and a run on the host. Later ones wait for a later
+// round.
 enum { MOST_CANDIDATES = 48 };
 // How much a layer must multiply the error that it is given, and what that must come to.
 #define AMPLIFICATION 30.0
@@ -48,7 +49,8 @@ static double given_error(const search *s, const tap_region *region) {
 }
 
 // Rounding to a few bits is what the user asked for; only a far larger loss points at one layer.
-static bool loses_to_weights(const search *s, const tap_finding *finding, const tap_metrics *total) {
+static bool loses_to_weights(const search *s, const tap_finding *finding,
+                             const tap_metrics *total) {
     const tap_dtype weights = s->survey->outcome.info.weights;
     const double usual = weights == TAP_INT4 ? 0.3 : weights ? 0.03 : 0;
     return tap_is_anomalous(s->lab, finding, total) && tap_metrics_relative(total) > usual &&

@@ -15,9 +15,9 @@ typedef struct tap_suspect {
     tap_finding *finding;
     tap_region region;
     tap_sign sign;
-    tap_tensor actual; // plain, as is the next
-    tap_tensor right;  // the replay or, for a layer that amplifies, the reference
-    double effect;     // the outputs' error if this were the only layer at fault
+    tap_tensor actual;     // plain, as is the next
+    tap_tensor right;      // the replay or, for a layer that amplifies, the reference
+    double effect;         // the outputs' error if this were the only layer at fault
     bool has_sound_inputs; // otherwise its error may be only a consequence
 } tap_suspect;
 

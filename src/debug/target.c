@@ -59,8 +59,10 @@ void tap_target_close(tap_target *target) {
 static tap_status collect(const tap_target *target, tap_outcome *outcome) {
     const tap_model *model = target->build.model;
     for (size_t i = 0; i < tap_model_output_count(model); i++) {
-        const tap_event output = {tap_model_output(model, i)->name, false,
-                                  tap_session_output(target->session, i), {.backend = ""}};
+        const tap_event output = {tap_model_output(model, i)->name,
+                                  false,
+                                  tap_session_output(target->session, i),
+                                  {.backend = ""}};
         TAP_TRY(tap_trace_add(&outcome->outputs, &output));
     }
     const size_t count = tap_model_node_count(model);
@@ -74,6 +76,7 @@ static tap_status collect(const tap_target *target, tap_outcome *outcome) {
 }
 
 tap_status tap_target_run(tap_target *target, const tap_sample *sample, tap_outcome *outcome) {
+    outcome->ran_in_process = true;
     outcome->builds = !target->has_run;
     target->has_run = true;
     target->taps = &outcome->taps;

@@ -28,6 +28,7 @@ typedef struct tap_outcome {
     tap_placement *placements; // by source index
     tap_session_info info;
     size_t builds; // that this run added
+    bool ran_in_process;
     // If the backend crashed, hung or failed, how; all else is then unset.
     const char *breakdown;
 } tap_outcome;

@@ -53,7 +53,7 @@ static tap_status quantize(float *weights, const matrix *m, tap_dtype dtype, boo
                             at % m->depth * m->depth_stride + at / m->depth;
                 values[i] = *places[i];
             }
-            const float scale = tap_weight_scale(values, count, 1, dtype, !is_npu || block < length);
+            const float scale = tap_weight_scale(values, count, 1, dtype, !is_npu);
             for (size_t i = 0; i < count; i++) {
                 *places[i] = (float)tap_weight_step(values[i], scale, dtype) * scale;
             }

@@ -39,9 +39,10 @@ typedef struct tap_origin {
     size_t count;
 } tap_origin;
 
-// What the shapes of later nodes demand of a node.
+// What the user, or the shapes of later nodes, demand of a node. Later ones demand more.
 typedef enum tap_duty {
     TAP_DUTY_NONE,
+    TAP_DUTY_MOVED, // an override has it run on the CPU in full precision
     TAP_DUTY_EXACT, // a later shape depends on its result: it runs on the CPU in full precision
     TAP_DUTY_HOST,  // shape arithmetic: it is evaluated while planning
 } tap_duty;

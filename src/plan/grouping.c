@@ -15,6 +15,9 @@ typedef struct choice {
 } choice;
 
 static const char *find_refusal(const tap_runtime *runtime, const tap_node *node) {
+    if (node->duty == TAP_DUTY_MOVED) {
+        return "an override says so";
+    }
     if (node->duty == TAP_DUTY_EXACT) {
         return "a later shape depends on its exact result";
     }
@@ -79,7 +82,7 @@ static void keep_moves_beside_work(const tap_graph *graph, choice *choices) {
 static tap_status choose_backends(tap_runtime *runtime, const tap_graph *graph, choice *choices) {
     TAP_EACH_NODE (node, graph) {
         const char *refusal = choices[node->id].refusal = find_refusal(runtime, node);
-        if (refusal && runtime->environment.options.no_fallback) {
+        if (refusal && runtime->environment.options.no_fallback && node->duty != TAP_DUTY_MOVED) {
             return tap_node_blame(node, tap_fail(TAP_BACKEND_FAILED,
                                                  "it cannot run on %s because %s; allow fallback "
                                                  "to run it on the CPU",

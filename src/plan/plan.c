@@ -13,6 +13,7 @@ struct tap_plan {
     size_t partition_count;
     tap_lifetime *lifetimes; // by value id, and then the partitions' rooms
     size_t scratch_bytes;
+    size_t crossing_bytes; // from one partition to another
 };
 
 static tap_status keep_values(tap_graph *kept, tap_value **map, tap_value **values, size_t count) {
@@ -68,6 +69,7 @@ static tap_status place_values(tap_plan *plan) {
             const tap_value *value = part->piece.outputs[i];
             const size_t bytes = value->is_output ? 0 : tap_tensor_bytes(&value->tensor);
             plan->lifetimes[value->id] = (tap_lifetime){bytes, p, p};
+            plan->crossing_bytes += bytes;
         }
     }
     return tap_plan_memory(plan->lifetimes, count, plan->partition_count, &plan->arena,
@@ -164,5 +166,7 @@ tap_status tap_plan_run(tap_plan *plan, tap_runtime *runtime, const tap_stage *s
     for (size_t p = 0; p < plan->partition_count; p++) {
         TAP_TRY(run_partition(plan, &plan->partitions[p], runtime->scratch.data));
     }
+    runtime->partitions += plan->partition_count;
+    runtime->crossing_bytes += plan->crossing_bytes;
     return NULL;
 }

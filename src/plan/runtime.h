@@ -13,6 +13,8 @@ typedef struct tap_runtime {
     tap_placement *placements; // by source index; the strings last as long as the model
     tap_buffer scratch;        // plans run one at a time, so they all use this
     tap_arena workshop;        // holds what is needed only while one plan is made
+    size_t partitions;         // run since the session last cleared these two
+    size_t crossing_bytes;
 } tap_runtime;
 
 // Records where the source nodes of `node` run.

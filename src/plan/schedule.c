@@ -73,8 +73,9 @@ tap_status tap_schedule_create(tap_backend *backend, tap_graph *graph, tap_step_
     size_t workspace_bytes = 0;
     TAP_EACH_NODE (node, graph) {
         tap_step *step = &steps[s->step_count++];
-        *step = can_be_view(node) ? (tap_step){node, "view"}
-                                  : (tap_step){node, "reference", run_reference};
+        *step = can_be_view(node) && !backend->environment->is_oracle
+                    ? (tap_step){node, "view"}
+                    : (tap_step){node, "reference", run_reference};
         if (choose && !tap_node_has_empty_outputs(node)) {
             TAP_TRY(tap_node_blame(node, choose(backend, graph, step)));
         }

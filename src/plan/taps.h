@@ -7,7 +7,7 @@
 
 static inline bool tap_is_tapped(const tap_environment *environment, const tap_value *value) {
     const tap_observer *observer = &environment->options.observer;
-    return observer->on_tensor &&
+    return observer->on_tensor && !(observer->skips_helpers && value->is_helper) &&
            (!observer->wants || observer->wants(observer->user, value->name));
 }
 

@@ -110,7 +110,8 @@ static tap_status note_aliases(build *b, const tap_node *node) {
 static tap_status note_nodes(build *b) {
     TAP_EACH_NODE (node, b->ahead->stage.piece.graph) {
         for (size_t i = 0; i < node->origin.count; i++) {
-            b->variant->is_exact[node->origin.sources[i]->index] = node->duty == TAP_DUTY_EXACT;
+            b->variant->is_exact[node->origin.sources[i]->index] =
+                node->duty == TAP_DUTY_EXACT || node->duty == TAP_DUTY_MOVED;
         }
         TAP_TRY(note_arithmetic(b, node));
         TAP_TRY(runs_on_cpu(b, node) ? note_types(b, node) : note_aliases(b, node));

@@ -18,8 +18,7 @@ static const struct {
 
 enum { DEFAULT_MAX_PLANS = 16, DEFAULT_MAX_PLAN_BYTES = 1 << 30 };
 
-// A caller built against an older header has a shorter struct, whose missing fields are zero.
-static tap_status read_options(const tap_options *given, tap_options *options) {
+tap_status tap_read_options(const tap_options *given, tap_options *options) {
     *options = (tap_options){0};
     if (given) {
         TAP_REQUIRE(given->size > sizeof given->size && given->size <= sizeof *options,
@@ -106,7 +105,7 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     tap_environment *environment = &runtime->environment;
     tap_options *own = &environment->options;
     size_t chosen = 0;
-    TAP_TRY(read_options(options, own));
+    TAP_TRY(tap_read_options(options, own));
     if (environment->compiled || environment->builds_ahead) {
         TAP_TRY(follow_compiled(environment));
     }
@@ -147,6 +146,6 @@ bool tap_runtime_is_reference(const tap_runtime *runtime) {
 
 tap_status tap_qnn_probe(const tap_options *options, tap_qnn_info *info) {
     tap_options own;
-    TAP_TRY(read_options(options, &own));
+    TAP_TRY(tap_read_options(options, &own));
     return tap_qnn_describe(&own, info);
 }

@@ -5,6 +5,10 @@
 
 #include "plan/runtime.h"
 
+// Checks the options, and fills in the defaults that no backend decides. A caller built against an
+// older header has a shorter struct, whose missing fields are zero. `given` may be NULL.
+TAP_MUST_USE tap_status tap_read_options(const tap_options *given, tap_options *options);
+
 // Fills in the environment, the target and the fallback. `options` may be NULL. `runtime` starts
 // zeroed, but for the environment's `compiled` and `builds_ahead`, and must not move; close it even
 // after a failure.

@@ -6,6 +6,8 @@
 #include "plan/taps.h"
 #include "session/backends.h"
 #include "session/model.h"
+#include "session/oracle.h"
+#include "session/overrides.h"
 #include "session/shapes.h"
 
 typedef struct output {
@@ -22,6 +24,8 @@ typedef struct version {
 
 struct tap_session {
     const tap_model *model;
+    const tap_graph *stand_in;     // for the model's graph, or NULL
+    tap_weight_store *own_weights; // the stand-in's, which may not live as long as the model
     tap_arena arena;
     tap_runtime runtime;
     tap_plan_cache cache;
@@ -37,12 +41,14 @@ struct tap_session {
 static tap_status open_version(tap_session *s, size_t index) {
     version *made = &s->versions[index];
     const tap_compiled *compiled = s->model->source.compiled;
-    TAP_TRY(
-        tap_graph_clone(tap_model_graph(s->model, index, &s->runtime), &s->arena, &made->graph));
+    const tap_graph *graph =
+        s->stand_in ? s->stand_in : tap_model_graph(s->model, index, &s->runtime);
+    TAP_TRY(tap_graph_clone(graph, &s->arena, &made->graph));
     if (compiled && !compiled->variants) {
         TAP_TRY(tap_qnn_complete_graph(s->runtime.target, made->graph));
     }
     TAP_TRY(tap_assign_duties(made->graph));
+    TAP_TRY(tap_apply_overrides(s->model, &s->runtime.environment.options, made->graph));
     return tap_program_create(&s->runtime, &s->cache, made->graph, &made->program);
 }
 
@@ -65,7 +71,8 @@ static void use_version(tap_session *s, size_t index) {
 static tap_status open_session(tap_session *s, const tap_options *options) {
     const tap_model *model = s->model;
     s->runtime.environment.compiled = model->source.compiled;
-    TAP_TRY(tap_runtime_open(options, model->weights, &s->runtime));
+    TAP_TRY(s->stand_in ? tap_weight_store_create(&s->own_weights) : NULL);
+    TAP_TRY(tap_runtime_open(options, s->stand_in ? s->own_weights : model->weights, &s->runtime));
     s->runtime.placements = TAP_NEW(&s->arena, tap_placement, tap_model_node_count(model));
     s->given = TAP_NEW(&s->arena, const tap_tensor *, tap_model_input_count(model));
     s->outputs = TAP_NEW(&s->arena, output, tap_model_output_count(model));
@@ -80,11 +87,11 @@ static tap_status open_session(tap_session *s, const tap_options *options) {
     return NULL;
 }
 
-tap_status tap_session_create(const tap_model *model, const tap_options *options,
-                              tap_session **session) {
-    tap_session *made = calloc(1, sizeof *made);
+static tap_status create(const tap_session *start, const tap_options *options,
+                         tap_session **session) {
+    tap_session *made = malloc(sizeof *made);
     TAP_CHECK_ALLOC(made);
-    made->model = model;
+    *made = *start;
     tap_status status = open_session(made, options);
     if (status) {
         tap_session_free(made);
@@ -92,6 +99,17 @@ tap_status tap_session_create(const tap_model *model, const tap_options *options
     }
     *session = made;
     return NULL;
+}
+
+tap_status tap_session_create(const tap_model *model, const tap_options *options,
+                              tap_session **session) {
+    return create(&(tap_session){model}, options, session);
+}
+
+tap_status tap_session_create_oracle(const tap_model *model, const tap_graph *graph,
+                                     const tap_options *options, tap_session **session) {
+    return create(&(tap_session){model, graph, .runtime.environment.is_oracle = true}, options,
+                  session);
 }
 
 void tap_session_free(tap_session *session) {
@@ -106,6 +124,7 @@ void tap_session_free(tap_session *session) {
         tap_slot_release(&session->outputs[i].slot);
     }
     tap_runtime_close(&session->runtime);
+    tap_weight_store_free(session->own_weights);
     tap_arena_release(&session->arena);
     free(session);
 }
@@ -191,6 +210,7 @@ tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t c
     for (size_t i = 0; i < session->graph->input_count; i++) {
         TAP_TRY(tap_emit(&session->runtime.environment, session->graph->inputs[i], NULL, "input"));
     }
+    session->runtime.partitions = session->runtime.crossing_bytes = 0;
     TAP_TRY(tap_program_run(session->program, false));
     TAP_TRY(deliver_outputs(session));
     session->has_results = true;
@@ -239,6 +259,8 @@ const tap_session_info *tap_session_describe(tap_session *session) {
         .plans_evicted = session->cache.evicted,
         .plans_cached = session->cache.count,
         .plan_bytes = session->cache.bytes,
+        .partitions = runtime->partitions,
+        .crossing_bytes = runtime->crossing_bytes,
     };
     return &session->info;
 }

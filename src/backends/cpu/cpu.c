@@ -44,6 +44,10 @@ static tap_layout_rule layout_rule(const tap_node *node) {
     return routine ? routine->layout : (tap_layout_rule){0};
 }
 
+static bool is_clamp(const tap_node *node) {
+    return node->op == &tap_op_relu || node->op == &tap_op_clip;
+}
+
 static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *step) {
     if (!step->run) {
         return NULL;
@@ -51,6 +55,9 @@ static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *
     const tap_cpu *cpu = (const tap_cpu *)backend;
     const tap_node *node = step->node;
     const tap_routine *routine = find_routine(node);
+    if (routine && routine->approximates && backend->environment->is_oracle && !is_clamp(node)) {
+        routine = NULL;
+    }
     TAP_TRY(tap_widen_node(cpu, graph->arena, node, routine, routine ? routine->packed_inputs : 0,
                            &step->node));
     if (routine) {

@@ -157,7 +157,7 @@ static tap_status run(const tap_step *step, tap_environment *environment, void *
 static tap_dtype choose_keeping(const tap_backend *backend, const tap_node *node) {
     const tap_options *options = &backend->environment->options;
     const tap_value *right = node->inputs[1];
-    const bool may_round = right->kind == TAP_VALUE_WEIGHT && node->duty != TAP_DUTY_EXACT;
+    const bool may_round = right->kind == TAP_VALUE_WEIGHT && node->duty == TAP_DUTY_NONE;
     if (may_round && options->weights) {
         return options->weights;
     }

@@ -1,13 +1,14 @@
 #include "backends/cpu/panels.h"
 
-#include <math.h>
 #include <string.h>
+
+#include "ops/quantized/rounding.h"
 
 #include "base/numbers.h"
 
 _Static_assert(sizeof(tap_panels) <= sizeof(((tap_packing *)0)->numbers), "it is the store's key");
 
-enum { BLOCK_LINES = 32 };
+enum { BLOCK_LINES = TAP_WEIGHT_BLOCK };
 
 static size_t line_count(const tap_panels *panels) {
     return panels->segments * panels->depth;
@@ -59,22 +60,11 @@ static void read_lines(const tap_panels *p, const tap_tensor *source, size_t pan
     }
 }
 
-// The value of largest magnitude lands exactly on the lowest integer, whatever its sign, so that
-// every level can be used.
 static void quantize_column(const tap_panels *p, const float *values, size_t lines, float *scale,
                             int8_t *steps) {
-    const float lowest = (float)tap_dtype_lowest(p->kept_as);
-    float extreme = 0;
+    *scale = tap_weight_scale(values, lines, p->width, p->kept_as, true);
     for (size_t line = 0; line < lines; line++) {
-        const float value = values[line * p->width];
-        extreme = fabsf(value) > fabsf(extreme) || isnan(value) ? value : extreme;
-    }
-    *scale = extreme / lowest;
-    for (size_t line = 0; line < lines; line++) {
-        const float exact = values[line * p->width] / *scale;
-        // Adding an offset makes truncation round to nearest. NaN comes from a block of zeros.
-        const int level = exact >= lowest - 1 ? (int)(exact - lowest + 0.5F) : -(int)lowest;
-        const int step = (int)tap_min(level + (int)lowest, -(int)lowest - 1);
+        const int step = tap_weight_step(values[line * p->width], *scale, p->kept_as);
         if (p->kept_as == TAP_INT8) {
             steps[line * p->width] = (int8_t)step;
         } else {

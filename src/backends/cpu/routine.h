@@ -20,6 +20,7 @@ typedef struct tap_routine {
     bool (*accepts)(const tap_node *node);
     tap_layout_rule layout;
     unsigned packed_inputs; // TAP_INPUT bits: constants that it takes in any type and alignment
+    bool approximates; // beyond rounding; such a routine must take any layout as a plain node does
     // Fills in the step, whose other floats are all aligned float32. Its state comes from `arena`.
     tap_status (*prepare)(const tap_cpu *cpu, tap_arena *arena, tap_step *step);
 } tap_routine;

@@ -75,6 +75,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
 
 const tap_routine tap_routine_unary = {
     .accepts = accepts,
+    .approximates = true,
     .layout = {.inputs = TAP_INPUT(0)},
     .prepare = prepare,
 };

@@ -10,8 +10,7 @@
 #include "backends/qnn/workarounds.h"
 #include "ops/quantized/linear.h"
 #include "ops/quantized/matmul_nbits.h"
-
-enum { BLOCK = 32 };
+#include "ops/quantized/rounding.h"
 
 typedef struct weights {
     const tap_qnn_filter *filter;
@@ -78,16 +77,19 @@ static float *next_scale(cursor *c) {
     return &grid->values[at];
 }
 
+// The weights are a matrix.
 static tap_status choose_grid(tap_qnn_builder *b, weights *w, tap_dtype dtype) {
-    const size_t bits = tap_dtype_bits(dtype);
-    TAP_TRY(make_grid(b, w, bits, bits == 4 && takes_blocks(w->filter, BLOCK) ? BLOCK : 0));
-    const float highest = (float)tap_dtype_highest(dtype);
-    const float *reals = w->reals.data;
-    const size_t count = tap_tensor_count(&w->reals);
-    cursor c = {w};
-    for (size_t i = 0; i < count; i++) {
-        float *scale = next_scale(&c);
-        *scale = fmaxf(*scale, fabsf(reals[i]) / highest);
+    const tap_view view = tap_tensor_view(&w->reals);
+    const size_t depth = (size_t)w->filter->shape.dims[w->filter->depth_axis];
+    const size_t along = (size_t)view.strides[w->filter->depth_axis];
+    const size_t across = (size_t)view.strides[w->filter->channel_axis];
+    const size_t block = tap_npu_block(dtype, depth);
+    const size_t blocks = depth / block;
+    TAP_TRY(make_grid(b, w, tap_dtype_bits(dtype), blocks > 1 ? block : 0));
+    for (size_t i = 0; i < w->grid.count; i++) {
+        const float *first =
+            (const float *)view.data + i / blocks * across + i % blocks * block * along;
+        w->grid.values[i] = tap_weight_scale(first, block, along, dtype, false);
     }
     return NULL;
 }

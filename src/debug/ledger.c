@@ -1,0 +1,153 @@
+#include "debug/ledger.h"
+
+#include <math.h>
+
+#include "debug/score.h"
+#include "debug/suspects.h"
+
+typedef struct tap_tally {
+    tap_layer_error error;
+    tap_finding sums;
+    double worst_own;
+} tally;
+
+static tap_status find_tally(tap_ledger *ledger, const tap_lab *lab, const tap_record *record,
+                             tally **found) {
+    *found = tap_map_get_name(&ledger->by_name, record->name);
+    if (*found) {
+        return NULL;
+    }
+    tally *t = *found = TAP_NEW(&ledger->arena, tally, 1);
+    TAP_CHECK_ALLOC(t);
+    tap_layer *layer = &t->error.layer;
+    const tap_layer *given = &record->layer;
+    t->error.tensor = tap_arena_format(lab->arena, "%s", record->name);
+    *layer = (tap_layer){
+        .name = tap_arena_format(lab->arena, "%s", given->name),
+        .op = tap_arena_format(lab->arena, "%s", given->op),
+        .backend = tap_arena_format(lab->arena, "%s", given->backend),
+        .sources = tap_arena_copy(lab->arena, given->sources,
+                                  given->source_count * sizeof(const tap_source *)),
+        .source_count = given->source_count,
+        .lowering = given->lowering ? tap_arena_format(lab->arena, "%s", given->lowering) : NULL};
+    TAP_CHECK_ALLOC(t->error.tensor && layer->name && layer->op && layer->backend &&
+                    layer->sources);
+    TAP_APPEND(&ledger->arena, ledger->tallies, ledger->tally_count, t);
+    return tap_map_put_name(&ledger->by_name, &ledger->arena, t->error.tensor, t);
+}
+
+static tap_status add_finding(tap_ledger *ledger, const tap_lab *lab, const tap_finding *finding,
+                              size_t sample) {
+    tally *t = NULL;
+    TAP_TRY(find_tally(ledger, lab, finding->record, &t));
+    tap_metrics_merge(&t->sums.accumulated, &finding->accumulated);
+    tap_metrics_merge(&t->sums.own, &finding->own);
+    tap_metrics_merge(&t->sums.expected, &finding->expected);
+    tap_metrics_merge(&t->sums.rounded, &finding->rounded);
+    t->sums.is_replayed |= finding->is_replayed;
+    t->error.shape = finding->record->tensor.shape;
+    t->error.storage = finding->record->tensor.storage;
+    t->error.is_anomalous |= tap_is_anomalous(lab, finding, &finding->own);
+    if (tap_metrics_relative(&finding->own) > t->worst_own) {
+        t->worst_own = tap_metrics_relative(&finding->own);
+        t->error.worst_sample = sample;
+    }
+    return NULL;
+}
+
+static tap_status add_outputs(tap_ledger *ledger, const tap_lab *lab, tap_survey *survey,
+                              const tap_trace *outputs, double *error) {
+    const size_t count = tap_model_output_count(lab->model);
+    tap_comparison *now = TAP_NEW(&survey->arena, tap_comparison, count);
+    ledger->outputs =
+        ledger->outputs ? ledger->outputs : TAP_NEW(lab->arena, tap_output_error, count);
+    TAP_CHECK_ALLOC(now && ledger->outputs);
+    TAP_TRY(tap_score_outputs(&lab->anatomy, outputs, &survey->right, lab->bound, now, error));
+    for (size_t i = 0; i < count; i++) {
+        if (!ledger->sample_count || now[i].max_error > ledger->outputs[i].comparison.max_error) {
+            const char *name = tap_model_output(lab->model, i)->name;
+            ledger->outputs[i] = (tap_output_error){name, survey->sample, now[i]};
+        }
+    }
+    return NULL;
+}
+
+tap_status tap_ledger_add(tap_ledger *ledger, const tap_lab *lab, tap_survey *survey,
+                          const tap_trace *outputs) {
+    double error = 0;
+    for (size_t i = 0; i < survey->outcome.taps.count; i++) {
+        if (survey->findings[i].reference) {
+            TAP_TRY(add_finding(ledger, lab, &survey->findings[i], survey->sample));
+        }
+    }
+    TAP_TRY(add_outputs(ledger, lab, survey, outputs, &error));
+    if (error > lab->bound && !(ledger->error > lab->bound)) {
+        ledger->first_bad_sample = survey->sample;
+    }
+    ledger->rounded_error = fmax(ledger->rounded_error, survey->rounded_error);
+    if (!ledger->sample_count++ || error > ledger->error) {
+        ledger->error = error;
+        tap_survey_release(&ledger->worst);
+        ledger->worst = *survey;
+        *survey = (tap_survey){0};
+    }
+    return NULL;
+}
+
+static tap_layer_error sum_up(const tally *t) {
+    const tap_finding *sums = &t->sums;
+    tap_layer_error error = t->error;
+    error.accumulated = tap_metrics_relative(&sums->accumulated);
+    error.own = sums->is_replayed ? tap_metrics_relative(&sums->own) : NAN;
+    error.expected = sums->is_replayed ? tap_metrics_relative(&sums->expected) : NAN;
+    error.rounded = tap_metrics_relative(&sums->rounded);
+    error.own_steps =
+        error.storage.scale != 0 ? tap_metrics_rms(&sums->own) / error.storage.scale : NAN;
+    error.max_error = tap_metrics_max_error(&sums->accumulated);
+    error.snr_db = tap_metrics_snr_db(&sums->accumulated);
+    error.cosine = tap_metrics_cosine(&sums->accumulated);
+    error.masked = sums->accumulated.masked;
+    error.mismatched = sums->accumulated.mismatched;
+    return error;
+}
+
+static const char *keep(const tap_lab *lab, const char *text) {
+    return text ? tap_arena_format(lab->arena, "%s", text) : NULL;
+}
+
+tap_status tap_ledger_report(const tap_ledger *ledger, const tap_lab *lab, tap_report *report) {
+    const tap_outcome *outcome = &ledger->worst.outcome;
+    tap_layer_error *layers = TAP_NEW(lab->arena, tap_layer_error, ledger->tally_count);
+    TAP_CHECK_ALLOC(layers);
+    for (size_t i = 0; i < ledger->tally_count; i++) {
+        layers[i] = sum_up(ledger->tallies[i]);
+    }
+    report->layers = layers;
+    report->layer_count = ledger->tally_count;
+    report->outputs = ledger->outputs;
+    report->output_count = tap_model_output_count(lab->model);
+    report->bound = lab->bound;
+    report->error = ledger->error;
+    report->rounded_error = ledger->rounded_error;
+    report->sample_count = ledger->sample_count;
+    report->worst_sample = ledger->worst.sample;
+    report->first_bad_sample = ledger->error > lab->bound ? ledger->first_bad_sample : SIZE_MAX;
+    report->target = outcome->info;
+    report->target.backend = keep(lab, outcome->info.backend  ? outcome->info.backend
+                                       : lab->options.backend ? lab->options.backend
+                                                              : "cpu");
+    report->target.isa = keep(lab, outcome->info.isa);
+    report->target.soc = keep(lab, outcome->info.soc);
+    TAP_CHECK_ALLOC(report->target.backend);
+    report->fallback_count = 0;
+    for (size_t i = 0; outcome->placements && i < tap_model_node_count(lab->model); i++) {
+        report->fallback_count += outcome->placements[i].is_fallback;
+    }
+    return NULL;
+}
+
+void tap_ledger_release(tap_ledger *ledger) {
+    tap_survey_release(&ledger->worst);
+    tap_arena_release(&ledger->arena);
+    *ledger = (tap_ledger){0};
+}

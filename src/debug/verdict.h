@@ -1,0 +1,22 @@
+// The report's conclusions, which `debug` and `compare` draw in the same way.
+
+#ifndef TAP_DEBUG_VERDICT_H
+#define TAP_DEBUG_VERDICT_H
+
+#include "debug/survey.h"
+
+// Makes an empty report, and gives the arena that is freed with it.
+TAP_MUST_USE tap_status tap_report_create(tap_report **report, tap_arena **arena);
+TAP_MUST_USE TAP_PRINTF(3) tap_status
+    tap_report_note(const tap_lab *lab, tap_report *report, const char *format, ...);
+
+// Whether rounding alone accounts for an error in outputs in which no layer has been found at
+// fault.
+bool tap_is_ordinary(const tap_lab *lab, const tap_survey *survey, double error);
+
+// Sets the verdict and its reason from the rest of the report, and puts the worst culprit first.
+// `doubt` says why the findings cannot be trusted, or is NULL.
+TAP_MUST_USE tap_status tap_conclude(const tap_lab *lab, const tap_survey *worst, const char *doubt,
+                                     tap_report *report);
+
+#endif
