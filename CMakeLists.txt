@@ -40,14 +40,23 @@ target_include_directories(tensortap-tools PRIVATE src)
 target_link_libraries(tensortap-tools
   PUBLIC core PRIVATE PkgConfig::jansson PkgConfig::minizip PkgConfig::stb PkgConfig::zlib)
 
+add_executable(tensortap-worker worker/main.c)
+target_include_directories(tensortap-worker PRIVATE src)
+target_link_libraries(tensortap-worker PRIVATE tensortap-tools)
+
 sources_in(cli_sources cli)
 add_executable(tensortap-cli ${cli_sources})
 set_target_properties(tensortap-cli PROPERTIES OUTPUT_NAME tensortap)
 target_link_libraries(tensortap-cli PRIVATE tensortap-tools PkgConfig::jansson)
+add_dependencies(tensortap-cli tensortap-worker)
 
 if(TENSORTAP_BUILD_TESTS)
   add_executable(plan_probe bench/plan_probe.c)
   target_link_libraries(plan_probe PRIVATE tensortap-tools)
+  add_executable(fragile_worker worker/main.c tests/e2e/fragile_worker.c)
+  target_include_directories(fragile_worker PRIVATE src)
+  target_link_libraries(fragile_worker PRIVATE tensortap-tools)
+  target_link_options(fragile_worker PRIVATE LINKER:--wrap=tap_session_create,--wrap=tap_version)
   enable_testing()
   add_subdirectory(tests/unit)
 endif()

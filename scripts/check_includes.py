@@ -23,13 +23,14 @@ BELOW: dict[str, list[str]] = {
     "io": ["onnx"],
     "debug": ["io", "session"],
     "cli": ["include"],
+    "worker": ["debug"],
 }
 
 # Outside headers, and the only layers that may know them.
 OUTSIDE: dict[str, set[str]] = {
     r"pb(_\w+)?\.h": {"onnx"},
     r"pthreadpool\.h": {"base"},
-    r"dlfcn\.h": {"backends/qnn"},
+    r"dlfcn\.h": {"backends/qnn", "debug"},
     r"immintrin\.h": {"kernels"},
     r"jansson\.h": {"io", "debug", "cli"},
     r"(unzip|zlib|stb_\w+)\.h": {"io"},
@@ -57,7 +58,7 @@ def is_allowed(root: Path, source: Path, header: str) -> bool:
 
 
 def violations(root: Path) -> Iterator[str]:
-    for top in ("include", "src", "cli"):
+    for top in ("include", "src", "cli", "worker"):
         for source in sorted((root / top).rglob("*.[ch]")):
             for header in INCLUDE.findall(source.read_text()):
                 if not is_allowed(root, source, header):

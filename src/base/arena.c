@@ -111,6 +111,14 @@ void *tap_arena_grow(tap_arena *arena, void *items, size_t count, size_t size) {
     return grown && count ? memcpy(grown, items, count * size) : grown;
 }
 
+tap_status tap_arena_keep(tap_arena *arena, const char **string) {
+    if (*string) {
+        *string = tap_arena_string(arena, *string, strlen(*string));
+        TAP_CHECK_ALLOC(*string);
+    }
+    return NULL;
+}
+
 void tap_arena_reset(tap_arena *arena) {
     if (arena->blocks && arena->blocks->next) {
         const size_t capacity = arena->capacity;

@@ -27,6 +27,9 @@ TAP_PRINTF(2) char *tap_arena_format(tap_arena *arena, const char *format, ...);
 // Returns `items` with room for one more. The array must have been built by this call alone.
 void *tap_arena_grow(tap_arena *arena, void *items, size_t count, size_t size);
 
+// Replaces a string by a copy in the arena. NULL stays NULL.
+TAP_MUST_USE tap_status tap_arena_keep(tap_arena *arena, const char **string);
+
 // Frees everything but keeps the room, so that the same requests again reach no system allocator.
 void tap_arena_reset(tap_arena *arena);
 void tap_arena_release(tap_arena *arena);

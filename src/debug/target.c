@@ -1,45 +1,25 @@
 #include "debug/target.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+#include "debug/remote.h"
+#include "debug/runner.h"
+#include "debug/schedule.h"
 
 struct tap_target {
     tap_build build;
     tap_arena arena;
-    tap_map named;
-    tap_session *session;
-    tap_trace *taps; // during a run
-    bool has_run;
+    const char *program; // the worker's, or NULL
+    // The build that is kept between runs is in one of these.
+    tap_child worker;
+    tap_runner runner;
 };
-
-static bool wants(void *user, const char *name) {
-    const tap_target *target = user;
-    return (tap_map_get_name(&target->named, name) != NULL) != target->build.taps.all_but;
-}
-
-static tap_status on_tensor(void *user, const tap_event *event) {
-    const tap_target *target = user;
-    return event->is_helper ? NULL : tap_trace_add(target->taps, event);
-}
-
-static tap_status open_target(tap_target *target) {
-    const tap_taps *taps = &target->build.taps;
-    for (size_t i = 0; i < taps->count; i++) {
-        TAP_TRY(tap_map_put_name(&target->named, &target->arena, taps->names[i], target));
-    }
-    tap_options options = target->build.options;
-    options.observer = (tap_observer){0};
-    if (taps->all_but || taps->count) {
-        options.observer = (tap_observer){target, on_tensor, wants, .skips_helpers = true};
-    }
-    return tap_session_create(target->build.model, &options, &target->session);
-}
 
 tap_status tap_target_open(const tap_build *build, tap_target **target) {
     tap_target *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
     made->build = *build;
-    tap_status status = open_target(made);
+    tap_status status = tap_find_worker(build->settings, &made->arena, &made->program);
     if (status) {
         tap_target_close(made);
         return status;
@@ -48,49 +28,72 @@ tap_status tap_target_open(const tap_build *build, tap_target **target) {
     return NULL;
 }
 
+static void drop_build(tap_target *target) {
+    tap_remote_stop(&target->worker);
+    tap_runner_release(&target->runner);
+}
+
 void tap_target_close(tap_target *target) {
     if (target) {
-        tap_session_free(target->session);
+        drop_build(target);
         tap_arena_release(&target->arena);
         free(target);
     }
 }
 
-static tap_status collect(const tap_target *target, tap_outcome *outcome) {
-    const tap_model *model = target->build.model;
-    for (size_t i = 0; i < tap_model_output_count(model); i++) {
-        const tap_event output = {tap_model_output(model, i)->name,
-                                  false,
-                                  tap_session_output(target->session, i),
-                                  {.backend = ""}};
-        TAP_TRY(tap_trace_add(&outcome->outputs, &output));
+static tap_status add_to_trace(void *trace, const tap_event *event) {
+    return tap_trace_add(trace, event);
+}
+
+// Makes the build, unless one is kept.
+static tap_status run_build(tap_target *target, const tap_build *build, const tap_sample *sample,
+                            tap_outcome *outcome) {
+    outcome->builds += !target->worker.id && !target->runner.session;
+    if (target->program) {
+        return tap_remote_run(target->program, build, sample, &target->worker, outcome);
     }
-    const size_t count = tap_model_node_count(model);
-    outcome->placements = TAP_NEW(&outcome->outputs.arena, tap_placement, count);
-    TAP_CHECK_ALLOC(outcome->placements);
-    for (size_t i = 0; i < count; i++) {
-        outcome->placements[i] = tap_session_placement(target->session, i);
+    target->runner.build = *build;
+    const tap_sink sink = {add_to_trace, &outcome->taps};
+    return tap_runner_run(&target->runner, sample, sink, outcome);
+}
+
+// No pass's build is kept: together they would hold every tapped tensor after all.
+static tap_status run_passes(tap_target *target, tap_schedule *schedule, const tap_sample *sample,
+                             tap_outcome *outcome) {
+    drop_build(target);
+    for (size_t i = 0; i < schedule->pass_count && !outcome->breakdown; i++) {
+        tap_build build = target->build;
+        build.taps = schedule->passes[i];
+        tap_trace_release(&outcome->outputs);
+        tap_status status = run_build(target, &build, sample, outcome);
+        drop_build(target);
+        TAP_TRY(status);
     }
-    outcome->info = *tap_session_describe(target->session);
-    return NULL;
+    return tap_schedule_merge(schedule, &outcome->taps);
+}
+
+static tap_status run_within_limit(tap_target *target, tap_schedule *schedule,
+                                   const tap_sample *sample, tap_outcome *outcome) {
+    const tap_build *build = &target->build;
+    if (build->settings->max_memory && build->taps.all_but) {
+        TAP_TRY(tap_schedule_make(build, sample, schedule));
+    }
+    return schedule->pass_count > 1 ? run_passes(target, schedule, sample, outcome)
+                                    : run_build(target, build, sample, outcome);
 }
 
 tap_status tap_target_run(tap_target *target, const tap_sample *sample, tap_outcome *outcome) {
-    outcome->ran_in_process = true;
-    outcome->builds = !target->has_run;
-    target->has_run = true;
-    target->taps = &outcome->taps;
-    tap_status status = tap_session_run(target->session, sample->feeds, sample->feed_count);
-    // With no fallback, the user has asked for a node that the backend refuses to be an error.
-    if (tap_status_code(status) == TAP_BACKEND_FAILED && !target->build.options.no_fallback) {
-        const char *message = tap_status_message(status);
-        outcome->breakdown = tap_arena_string(&outcome->outputs.arena, message, strlen(message));
-        tap_status_free(status);
-        TAP_CHECK_ALLOC(outcome->breakdown);
-        return NULL;
+    tap_schedule schedule = {0};
+    outcome->ran_in_process = !target->program;
+    tap_status status = run_within_limit(target, &schedule, sample, outcome);
+    tap_schedule_release(&schedule);
+    if (status || outcome->breakdown) {
+        drop_build(target);
+        tap_trace_release(&outcome->taps);
+        outcome->placements = NULL;
+        outcome->info = (tap_session_info){0};
     }
-    TAP_TRY_IN(status, "%s", sample->label);
-    return collect(target, outcome);
+    return status;
 }
 
 void tap_outcome_release(tap_outcome *outcome) {

@@ -1,4 +1,5 @@
-// One build of the model for the backend under suspicion.
+// One build of the model for the backend under suspicion. It runs in a worker process if there is
+// one, and is kept from run to run. Use a target from one thread only.
 
 #ifndef TAP_DEBUG_TARGET_H
 #define TAP_DEBUG_TARGET_H
@@ -6,7 +7,8 @@
 #include "debug/trace.h"
 #include "tensortap/tools.h"
 
-// The tensors to tap: those named or, with `all_but`, the rest.
+// The tensors to tap: those named or, with `all_but`, the rest. Only the rest are shared among
+// passes under a memory limit: naming taps asks what they do to a build together.
 typedef struct tap_taps {
     bool all_but;
     const char *const *names;
@@ -23,7 +25,7 @@ typedef struct tap_build {
 
 // What came of one run. Starts zeroed.
 typedef struct tap_outcome {
-    tap_trace outputs; // plain, in the model's order
+    tap_trace outputs; // plain, in the model's order; of the last pass, if there were several
     tap_trace taps;
     tap_placement *placements; // by source index
     tap_session_info info;

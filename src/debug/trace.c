@@ -3,6 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/mapping.h"
+
+enum { MOST_BYTES_IN_MEMORY = 1 << 20 };
+
 // The records of one name.
 typedef struct chain {
     tap_record *first;
@@ -10,31 +14,49 @@ typedef struct chain {
     tap_record *next; // to be taken
 } chain;
 
-static tap_status copy_tensor(const tap_tensor *source, tap_arena *arena, tap_tensor *copy) {
-    if (source->storage.strides) {
-        return tap_tensor_clone(source, arena, copy);
-    }
+static tap_status copy_dense(tap_trace *trace, const tap_tensor *source, tap_tensor *copy) {
+    const size_t bytes = tap_tensor_bytes(source);
     *copy = *source;
-    copy->is_mapped = false;
-    TAP_TRY(tap_tensor_allocate(copy, arena));
-    if (tap_tensor_count(source)) {
-        memcpy(copy->data, source->data, tap_tensor_bytes(source));
+    if (bytes && trace->arena.capacity + bytes > MOST_BYTES_IN_MEMORY) {
+        TAP_TRY(trace->spill ? NULL : tap_spill_create(&trace->spill));
+        copy->is_mapped = true;
+        return tap_spill_copy(trace->spill, source->data, bytes, &copy->data);
+    }
+    TAP_TRY(tap_tensor_allocate(copy, &trace->arena));
+    if (bytes) {
+        memcpy(copy->data, source->data, bytes);
     }
     return NULL;
+}
+
+static tap_status copy_tensor(tap_trace *trace, const tap_tensor *source, tap_tensor *copy) {
+    tap_arena scratch = {0};
+    tap_tensor dense = *source;
+    tap_status status = source->storage.strides ? tap_tensor_clone(source, &scratch, &dense) : NULL;
+    status = status ? status : copy_dense(trace, &dense, copy);
+    tap_arena_release(&scratch);
+    return status;
+}
+
+static tap_status keep_layer(tap_arena *arena, tap_layer *layer) {
+    layer->sources =
+        tap_arena_copy(arena, layer->sources, layer->source_count * sizeof(const tap_source *));
+    TAP_CHECK_ALLOC(layer->sources);
+    TAP_TRY(tap_arena_keep(arena, &layer->name));
+    TAP_TRY(tap_arena_keep(arena, &layer->op));
+    TAP_TRY(tap_arena_keep(arena, &layer->backend));
+    return tap_arena_keep(arena, &layer->lowering);
 }
 
 tap_status tap_trace_add(tap_trace *trace, const tap_event *event) {
     tap_arena *arena = &trace->arena;
     tap_record *record = TAP_NEW(arena, tap_record, 1);
     TAP_CHECK_ALLOC(record);
-    *record = (tap_record){.name = tap_arena_string(arena, event->name, strlen(event->name)),
-                           .is_helper = event->is_helper,
-                           .layer = event->layer,
+    *record = (tap_record){event->name, event->is_helper, .layer = event->layer,
                            .index = trace->count};
-    record->layer.sources = tap_arena_copy(arena, event->layer.sources,
-                                           event->layer.source_count * sizeof(const tap_source *));
-    TAP_CHECK_ALLOC(record->name && record->layer.sources);
-    TAP_TRY(copy_tensor(event->tensor, arena, &record->tensor));
+    TAP_TRY(tap_arena_keep(arena, &record->name));
+    TAP_TRY(keep_layer(arena, &record->layer));
+    TAP_TRY(copy_tensor(trace, event->tensor, &record->tensor));
     TAP_APPEND(arena, trace->records, trace->count, record);
     chain *same = tap_map_get_name(&trace->by_name, record->name);
     if (same) {
@@ -47,6 +69,7 @@ tap_status tap_trace_add(tap_trace *trace, const tap_event *event) {
 }
 
 void tap_trace_release(tap_trace *trace) {
+    tap_spill_free(trace->spill);
     tap_arena_release(&trace->arena);
     *trace = (tap_trace){0};
 }
@@ -56,11 +79,21 @@ const tap_record *tap_trace_find(const tap_trace *trace, const char *name) {
     return same ? same->first : NULL;
 }
 
+void tap_record_page_out(const tap_record *record) {
+    if (record->tensor.is_mapped) {
+        tap_release_pages(record->tensor.data, tap_tensor_bytes(&record->tensor));
+    }
+}
+
 const tap_record *tap_trace_take(tap_trace *trace, const char *name) {
     chain *same = tap_map_get_name(&trace->by_name, name);
     const tap_record *record = same ? same->next : NULL;
     if (record) {
         same->next = record->again;
+        if (trace->taken) {
+            tap_record_page_out(trace->taken);
+        }
+        trace->taken = record;
     }
     return record;
 }

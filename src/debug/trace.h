@@ -4,6 +4,7 @@
 #define TAP_DEBUG_TRACE_H
 
 #include "base/map.h"
+#include "base/spill.h"
 #include "tensor/tensor.h"
 
 typedef struct tap_record {
@@ -15,15 +16,17 @@ typedef struct tap_record {
     struct tap_record *again; // the next of this name, as in a Loop's body
 } tap_record;
 
-// Starts zeroed.
+// Starts zeroed. Beyond its first megabyte, its tensors lie in a temporary file.
 typedef struct tap_trace {
     tap_arena arena;
     tap_record **records;
     size_t count;
     tap_map by_name;
+    tap_spill *spill;
+    const tap_record *taken; // last
 } tap_trace;
 
-// Copies the event, but for its layer's strings and sources, which must outlive the trace.
+// Copies the event, but for the sources that its layer lists, which must outlive the trace.
 TAP_MUST_USE tap_status tap_trace_add(tap_trace *trace, const tap_event *event);
 // Leaves the trace empty.
 void tap_trace_release(tap_trace *trace);
@@ -33,6 +36,9 @@ const tap_record *tap_trace_find(const tap_trace *trace, const char *name);
 // Gives the records of a name in turn, and then NULL, until the trace is rewound.
 const tap_record *tap_trace_take(tap_trace *trace, const char *name);
 void tap_trace_rewind(tap_trace *trace);
+// Gives back the memory that reading a record from the file has taken; it stays readable. Taking a
+// record does this for the one taken before.
+void tap_record_page_out(const tap_record *record);
 
 // The numbers that the producer went on with, as a plain tensor. That is not always how IEEE reads
 // them: HTP uses the top exponent of FP16 for ordinary numbers.

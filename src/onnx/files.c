@@ -1,6 +1,8 @@
 #include "onnx/files.h"
 
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 static tap_status map(tap_onnx_files *files, const char *path, tap_bytes **mapping) {
     *mapping = TAP_NEW(&files->arena, tap_bytes, 1);
@@ -13,10 +15,20 @@ static tap_status map(tap_onnx_files *files, const char *path, tap_bytes **mappi
     return tap_map_file(path, *mapping);
 }
 
+// Links stay as they are, since external data lies beside the link.
+static const char *make_absolute(const char *path, tap_arena *arena) {
+    char here[PATH_MAX];
+    if (*path == '/' || !getcwd(here, sizeof here)) {
+        return tap_arena_format(arena, "%s", path);
+    }
+    return tap_arena_format(arena, "%s/%s", here, path);
+}
+
 tap_status tap_onnx_files_open(tap_onnx_files *files, const char *path, tap_bytes *contents) {
     const char *slash = strrchr(path, '/');
     files->folder = tap_arena_string(&files->arena, path, slash ? (size_t)(slash - path) + 1 : 0);
-    TAP_CHECK_ALLOC(files->folder);
+    files->path = make_absolute(path, &files->arena);
+    TAP_CHECK_ALLOC(files->folder && files->path);
     tap_bytes *mapping = NULL;
     TAP_TRY(map(files, path, &mapping));
     *contents = *mapping;

@@ -11,6 +11,7 @@
 // Start zeroed. Everything read from the files lives until they are closed.
 typedef struct tap_onnx_files {
     tap_arena arena;
+    const char *path;   // of the main file, good from any working folder
     const char *folder; // empty, or ends with a slash
     tap_map by_location;
     tap_bytes **mappings;
