@@ -90,6 +90,18 @@ static tap_status find_command(const char *name, const command **found) {
                 nearest->name);
 }
 
+static tap_status call_with_overrides(const command *c, arguments *given, exit_status *result) {
+    tap_override_file *file = NULL;
+    if (given->overrides) {
+        TRY(tap_override_file_load(given->overrides, &file));
+        given->options.overrides = file->overrides;
+        given->options.override_count = file->count;
+    }
+    tap_status status = c->function(given, result);
+    tap_override_file_free(file);
+    return status;
+}
+
 static tap_status dispatch(arguments given, uint64_t used, exit_status *result) {
     if (given.version) {
         printf("tensortap %s\n", tap_version());
@@ -118,7 +130,7 @@ static tap_status dispatch(arguments given, uint64_t used, exit_status *result) 
         return fail(TAP_INVALID, "'%s' does not expect '%s'; see 'tensortap %s --help'", c->name,
                     given.operands[c->most_operands], c->name);
     }
-    return c->function(&given, result);
+    return call_with_overrides(c, &given, result);
 }
 
 int main(int count, char **words) {

@@ -203,13 +203,23 @@ typedef struct tap_observer {
 typedef struct tap_session tap_session;
 
 typedef enum tap_override_kind {
-    TAP_ON_CPU, // the node, and any fused with it, runs on the CPU in FP32
+    // Node `name`, and any fused with it, runs on the CPU in FP32.
+    TAP_ON_CPU,
+    // Tensor `name` is kept in a wider type. If the model quantises it, it stays a float, clamped
+    // to the range that it had times `factor` (0 counts as 1), so a ReLU folded into that range
+    // holds. A quantised weight becomes `values`. Any other tensor is kept in FP32, on the CPU.
+    TAP_WIDEN,
+    // Node `name` reads its input `tensor`, or writes its output `tensor`, multiplied by `factor`.
+    TAP_RESCALE,
 } tap_override_kind;
 
 // An exception to how the model is run, as the debugger's fixes are made of.
 typedef struct tap_override {
     tap_override_kind kind;
-    const char *name; // of a node
+    const char *name;
+    const char *tensor; // or NULL
+    double factor;
+    const tap_tensor *values; // or NULL
 } tap_override;
 
 // Start from `{.size = sizeof(tap_options)}`: zero is the default of every other field, and `size`
