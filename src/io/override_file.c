@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "io/folder.h"
 #include "io/npy.h"
 #include "io/tensor_file.h"
