@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/cpu.h"
 #include "base/temporary.h"
-#include "plan/backend.h"
 
 // Returns an errno. A bare fork would inherit the locks of the vendor's threads, and hang.
 static int spawn(const char *program, int socket, int file, pid_t *id) {

@@ -8,23 +8,24 @@
 #ifndef TAP_DEBUG_PROTOCOL_H
 #define TAP_DEBUG_PROTOCOL_H
 
+#include "debug/parcel.h"
 #include "debug/target.h"
-#include "debug/wire.h"
 
 // Differs between any two versions that cannot work together.
 tap_text tap_greeting(void);
-// Closes the wire and ends the turn. Returns the wire's errno.
-int tap_end_turn(tap_wire *wire, int socket);
+// Closes the parcel and ends the turn. Returns the parcel's errno.
+int tap_end_turn(tap_parcel *parcel, int socket);
 
-// Passes the options and the taps, and the model as its path.
-void tap_wire_build(tap_wire *wire, const char **model_path, tap_build *build);
-// Passes the label and the feeds.
-void tap_wire_sample(tap_wire *wire, tap_sample *sample);
+// Carries the options and the taps, and the model as its path.
+void tap_carry_build(tap_parcel *parcel, const char **model_path, tap_build *build);
+// Carries the label and the feeds.
+void tap_carry_sample(tap_parcel *parcel, tap_sample *sample);
 
-void tap_write_event(tap_wire *wire, const tap_event *event);
-void tap_end_events(tap_wire *wire);
+void tap_write_event(tap_parcel *parcel, const tap_event *event);
+void tap_end_events(tap_parcel *parcel);
 // Adds a list of events to the trace, holding one in memory at a time.
-TAP_MUST_USE tap_status tap_read_events(tap_wire *wire, const tap_model *model, tap_trace *trace);
+TAP_MUST_USE tap_status tap_read_events(tap_parcel *parcel, const tap_model *model,
+                                        tap_trace *trace);
 
 // The status of a run.
 typedef struct tap_reply {
@@ -32,7 +33,8 @@ typedef struct tap_reply {
     const char *message;
 } tap_reply;
 
-// Also passes the outcome's breakdown, placements and info.
-void tap_wire_reply(tap_wire *wire, const tap_model *model, tap_reply *reply, tap_outcome *outcome);
+// Also carries the outcome's breakdown, placements and info.
+void tap_carry_reply(tap_parcel *parcel, const tap_model *model, tap_reply *reply,
+                     tap_outcome *outcome);
 
 #endif

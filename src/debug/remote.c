@@ -67,27 +67,27 @@ static tap_status start(const char *program, tap_child *worker) {
 
 // `build` is NULL if the worker has it already.
 static tap_status ask(const tap_child *worker, const tap_build *build, tap_sample sample) {
-    tap_wire wire = tap_wire_writer(worker->file);
+    tap_parcel parcel = tap_parcel_writer(worker->file);
     if (build) {
         tap_build passed = *build;
         const char *path = build->model->source.files.path;
-        tap_wire_build(&wire, &path, &passed);
+        tap_carry_build(&parcel, &path, &passed);
     }
-    tap_wire_sample(&wire, &sample);
-    errno = tap_end_turn(&wire, worker->socket);
+    tap_carry_sample(&parcel, &sample);
+    errno = tap_end_turn(&parcel, worker->socket);
     return errno ? tap_fail_temporary() : NULL;
 }
 
 static tap_status read_answer(const tap_child *worker, const tap_model *model,
                               tap_outcome *outcome) {
-    tap_wire wire = tap_wire_reader(worker->file, &outcome->outputs.arena);
-    tap_status status = tap_read_events(&wire, model, &outcome->taps);
-    status = status ? status : tap_read_events(&wire, model, &outcome->outputs);
+    tap_parcel parcel = tap_parcel_reader(worker->file, &outcome->outputs.arena);
+    tap_status status = tap_read_events(&parcel, model, &outcome->taps);
+    status = status ? status : tap_read_events(&parcel, model, &outcome->outputs);
     tap_reply reply = {0};
     if (!status) {
-        tap_wire_reply(&wire, model, &reply, outcome);
+        tap_carry_reply(&parcel, model, &reply, outcome);
     }
-    errno = tap_wire_close(&wire);
+    errno = tap_parcel_close(&parcel);
     TAP_TRY(status);
     if (errno) {
         return tap_fail_errno("cannot read the worker's answer");

@@ -52,8 +52,8 @@ tap_status tap_trace_add(tap_trace *trace, const tap_event *event) {
     tap_arena *arena = &trace->arena;
     tap_record *record = TAP_NEW(arena, tap_record, 1);
     TAP_CHECK_ALLOC(record);
-    *record = (tap_record){event->name, event->is_helper, .layer = event->layer,
-                           .index = trace->count};
+    *record =
+        (tap_record){event->name, event->is_helper, .layer = event->layer, .index = trace->count};
     TAP_TRY(tap_arena_keep(arena, &record->name));
     TAP_TRY(keep_layer(arena, &record->layer));
     TAP_TRY(copy_tensor(trace, event->tensor, &record->tensor));

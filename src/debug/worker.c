@@ -22,29 +22,30 @@ typedef struct worker {
 } worker;
 
 static tap_status read_request(worker *w, tap_arena *scratch, tap_sample *sample) {
-    tap_wire wire = tap_wire_reader(w->file, &w->arena);
+    tap_parcel parcel = tap_parcel_reader(w->file, &w->arena);
     if (!w->model_path) {
-        tap_wire_build(&wire, &w->model_path, &w->runner.build);
+        tap_carry_build(&parcel, &w->model_path, &w->runner.build);
     }
-    wire.arena = scratch;
-    tap_wire_sample(&wire, sample);
-    errno = tap_wire_close(&wire);
+    parcel.arena = scratch;
+    tap_carry_sample(&parcel, sample);
+    errno = tap_parcel_close(&parcel);
     return errno ? tap_fail_errno("the worker cannot read its request") : NULL;
 }
 
 static tap_status send_tensor(void *user, const tap_event *event) {
-    tap_wire *wire = user;
-    tap_write_event(wire, event);
-    errno = wire->error;
+    tap_parcel *parcel = user;
+    tap_write_event(parcel, event);
+    errno = parcel->error;
     return errno ? tap_fail_temporary() : NULL;
 }
 
-static tap_status run(worker *w, const tap_sample *sample, tap_wire *wire, tap_outcome *outcome) {
+static tap_status run(worker *w, const tap_sample *sample, tap_parcel *parcel,
+                      tap_outcome *outcome) {
     if (!w->model) {
         TAP_TRY(tap_model_load(w->model_path, &w->model));
         w->runner.build.model = w->model;
     }
-    return tap_runner_run(&w->runner, sample, (tap_sink){send_tensor, wire}, outcome);
+    return tap_runner_run(&w->runner, sample, (tap_sink){send_tensor, parcel}, outcome);
 }
 
 static void take_turn(worker *w) {
@@ -52,17 +53,17 @@ static void take_turn(worker *w) {
     tap_sample sample = {0};
     tap_outcome outcome = {0};
     tap_status status = read_request(w, &scratch, &sample);
-    tap_wire wire = tap_wire_writer(w->file);
-    status = status ? status : run(w, &sample, &wire, &outcome);
-    tap_end_events(&wire);
+    tap_parcel parcel = tap_parcel_writer(w->file);
+    status = status ? status : run(w, &sample, &parcel, &outcome);
+    tap_end_events(&parcel);
     for (size_t i = 0; i < outcome.outputs.count; i++) {
         const tap_record *output = outcome.outputs.records[i];
-        tap_write_event(&wire, &(tap_event){output->name, false, &output->tensor, output->layer});
+        tap_write_event(&parcel, &(tap_event){output->name, false, &output->tensor, output->layer});
     }
-    tap_end_events(&wire);
+    tap_end_events(&parcel);
     tap_reply reply = {tap_status_code(status), status ? tap_status_message(status) : NULL};
-    tap_wire_reply(&wire, w->model, &reply, &outcome);
-    tap_end_turn(&wire, w->socket);
+    tap_carry_reply(&parcel, w->model, &reply, &outcome);
+    tap_end_turn(&parcel, w->socket);
     tap_status_free(status);
     tap_outcome_release(&outcome);
     tap_arena_release(&scratch);
