@@ -127,6 +127,10 @@ static bool is_miscoded(const facts *f, double explained) {
 
 static account account_by_pattern(const facts *f) {
     const tap_pattern *p = &f->pattern;
+    if (p->blown_up > MOST) {
+        return ACCOUNT(f, TAP_FAULT_OVERFLOW,
+                       "its largest results leave the range of %s on the way", type_name(f));
+    }
     if (p->is_dead) {
         return ACCOUNT(f, TAP_FAULT_DEAD_INPUT, "its output does not vary with its input");
     }

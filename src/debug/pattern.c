@@ -72,6 +72,23 @@ static void measure_ends(const pair *p, const tap_storage *storage, tap_pattern 
     pattern->clipped = explained(p, unclipped);
 }
 
+// A value that overflows inside an op comes out at the end of the range, or as no number at all.
+static double share_blown_up(const pair *p, const tap_storage *storage) {
+    const double limit =
+        tap_dtype_is_float(storage->dtype) ? tap_dtype_highest(storage->dtype) : INFINITY;
+    double sizes[2] = {0};
+    size_t counts[2] = {0};
+    double rest = 0;
+    for (size_t i = 0; i < p->count; i++) {
+        const bool is_blown = fabs(p->actual[i]) >= fmin(limit, NOT_FINITE);
+        sizes[is_blown] += fabs(p->right[i]);
+        counts[is_blown]++;
+        rest += is_blown ? 0 : square(p->actual[i] - p->right[i]);
+    }
+    const bool are_largest = sizes[1] * (double)counts[0] >= sizes[0] * (double)counts[1];
+    return are_largest ? explained(p, rest) : 0;
+}
+
 // The sums of a least-squares line from the right values to the error.
 typedef struct line {
     double count, x, y, xx, xy, yy;
@@ -187,6 +204,7 @@ tap_status tap_find_pattern(const tap_tensor *actual, const tap_tensor *right,
     }
     tame(&p, pattern);
     measure_ends(&p, &stored->storage, pattern);
+    pattern->blown_up = share_blown_up(&p, &stored->storage);
     TAP_TRY(fit_lines(&p, &right->shape, right->shape.rank - 1, arena, pattern));
     if (right->shape.rank > 2) {
         TAP_TRY(fit_lines(&p, &right->shape, 1, arena, pattern));

@@ -13,8 +13,9 @@ typedef struct tap_pattern {
     size_t not_finite; // that should be finite
 
     double out_of_range; // in elements that the storage cannot hold
-    double flushed;      // in elements that are zero and should not be
-    double clipped;      // by clamping the right values to the actual ones' range
+    double blown_up; // in elements at the end of that range, if they should be among the largest
+    double flushed;  // in elements that are zero and should not be
+    double clipped;  // by clamping the right values to the actual ones' range
     double low;
     double high;
     size_t clipped_count;
