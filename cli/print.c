@@ -27,6 +27,16 @@ void say(FILE *stream, const char *format, ...) {
     free(text);
 }
 
+void say_inline(FILE *stream, const char *text, int width) {
+    for (const char *line = text; *line;) {
+        const int length = (int)strcspn(line, "\n");
+        say(stream, "%.*s%s", length, line, line[length] ? "?" : "");
+        line += length + (line[length] != 0);
+    }
+    const int length = (int)strlen(text);
+    fprintf(stream, "%*s", length < width ? width - length : 0, "");
+}
+
 int widen(int width, const char *text) {
     const int length = (int)strnlen(text, WIDEST_COLUMN);
     return length > width ? length : width;

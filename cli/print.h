@@ -10,6 +10,8 @@
 
 // As fprintf, but control codes other than newline show as "?".
 __attribute__((format(printf, 2, 3))) void say(FILE *stream, const char *format, ...);
+// Prints a text that must keep to its line, so a newline shows as "?" too. Pads it to `width`.
+void say_inline(FILE *stream, const char *text, int width);
 // The width of a column that must also hold `text`. A very long entry overflows instead.
 int widen(int width, const char *text);
 // "cpu (avx2, 2 threads, float32)", and the like.

@@ -1,0 +1,161 @@
+// Writes a report's folder, and keeps it from harming the files that the report was made from.
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "debug/report/files.h"
+#include "io/input_list.h"
+#include "tensortap/tools.h"
+
+typedef struct site {
+    const tap_report_place *place;
+    tap_arena arena;
+    tap_folder *folder;
+} site;
+
+// Whether `path` leads to the folder's entry `name`, or to something inside that.
+static bool lies_at(const char *path, const char *folder, const char *name) {
+    char entry[PATH_MAX];
+    char real_entry[PATH_MAX];
+    char real_path[PATH_MAX];
+    snprintf(entry, sizeof entry, "%s/%s", folder, name);
+    if (!path || !realpath(entry, real_entry) || !realpath(path, real_path)) {
+        return false;
+    }
+    const size_t length = strlen(real_entry);
+    return strncmp(real_path, real_entry, length) == 0 &&
+           (!real_path[length] || real_path[length] == '/');
+}
+
+static tap_status check_input(const tap_report_place *place, const char *path) {
+    static const char *const entries[] = {TAP_REPORT_JSON, TAP_REPORT_PAGE, TAP_REPORT_FIX,
+                                          TAP_REPORT_REPRODUCER};
+    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++) {
+        TAP_REQUIRE(!lies_at(path, place->folder, entries[i]),
+                    "a report in '%s' would replace the input '%s'; choose another folder",
+                    place->folder, path);
+    }
+    return NULL;
+}
+
+static tap_status check_listed_inputs(const tap_report_place *place, tap_arena *arena) {
+    tap_list_line *lines = NULL;
+    size_t count = 0;
+    TAP_TRY(check_input(place, place->input_list));
+    TAP_TRY(tap_read_input_list(place->input_list, arena, &lines, &count));
+    for (size_t line = 0; line < count; line++) {
+        for (size_t i = 0; i < lines[line].count; i++) {
+            TAP_TRY(check_input(place, lines[line].entries[i].path));
+        }
+    }
+    return NULL;
+}
+
+tap_status tap_report_check_place(const tap_report_place *place) {
+    for (size_t i = 0; i < place->input_count; i++) {
+        const char *item = place->inputs[i];
+        TAP_TRY(check_input(place, item));
+        // Either side of NAME=FILE may hold an equals sign too.
+        for (const char *equals = strchr(item, '='); equals; equals = strchr(equals + 1, '=')) {
+            TAP_TRY(check_input(place, equals + 1));
+        }
+    }
+    if (!lies_at(place->overrides, place->folder, TAP_REPORT_FIX)) {
+        TAP_TRY(check_input(place, place->overrides));
+    }
+    tap_arena arena = {0};
+    tap_status status = place->input_list ? check_listed_inputs(place, &arena) : NULL;
+    tap_arena_release(&arena);
+    return status;
+}
+
+// Consumes `text`.
+static tap_status write_text(const site *s, const char *name, char *text) {
+    tap_status status = tap_folder_write(s->folder, name, text, strlen(text));
+    free(text);
+    return status;
+}
+
+static tap_status write_files(site *s, const tap_report *report) {
+    char *text = NULL;
+    for (size_t i = 0; i < report->reproducer_count; i++) {
+        const tap_file *file = &report->reproducer[i];
+        const char *name = tap_arena_format(&s->arena, TAP_REPORT_REPRODUCER "/%s", file->name);
+        TAP_CHECK_ALLOC(name);
+        TAP_TRY(tap_folder_write(s->folder, name, file->bytes, file->size));
+    }
+    TAP_TRY(tap_report_json(report, s->place->folder, &text));
+    return write_text(s, TAP_REPORT_JSON, text);
+}
+
+// Deletes a file, or a folder that is empty. `was_there` may be NULL.
+static tap_status remove_entry(site *s, const char *name, bool *was_there) {
+    const char *path = tap_arena_format(&s->arena, "%s/%s", s->place->folder, name);
+    TAP_CHECK_ALLOC(path);
+    const bool is_removed = remove(path) == 0;
+    if (was_there) {
+        *was_there = is_removed;
+    }
+    const bool is_fine = is_removed || errno == ENOENT || errno == ENOTEMPTY || errno == ENOTDIR;
+    return is_fine ? NULL : tap_fail_errno("cannot remove '%s', which is of an older report", path);
+}
+
+// Deletes the reproducer's tensors of one role that the new report has not replaced.
+static tap_status remove_stale_tensors(site *s, const tap_report *report, const char *role) {
+    bool goes_on = true;
+    for (size_t k = 0; goes_on; k++) {
+        const char *name = tap_arena_format(
+            &s->arena, TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_DATA "/%s_%zu.pb", role, k);
+        TAP_CHECK_ALLOC(name);
+        bool is_new = false;
+        for (size_t i = 0; i < report->reproducer_count; i++) {
+            is_new |= strcmp(report->reproducer[i].name, strchr(name, '/') + 1) == 0;
+        }
+        TAP_TRY(is_new ? NULL : remove_entry(s, name, &goes_on));
+    }
+    return NULL;
+}
+
+static tap_status remove_stale_files(site *s, const tap_report *report) {
+    static const char *const reproducer[] = {
+        TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_DATA,
+        TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_MODEL,
+        TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_README,
+        TAP_REPORT_REPRODUCER,
+    };
+    if (!report->fix && !lies_at(s->place->overrides, s->place->folder, TAP_REPORT_FIX)) {
+        TAP_TRY(remove_entry(s, TAP_REPORT_FIX, NULL));
+    }
+    TAP_TRY(remove_stale_tensors(s, report, "input"));
+    TAP_TRY(remove_stale_tensors(s, report, "output"));
+    for (size_t i = 0; !report->reproducer_count && i < sizeof reproducer / sizeof *reproducer;
+         i++) {
+        TAP_TRY(remove_entry(s, reproducer[i], NULL));
+    }
+    return NULL;
+}
+
+static tap_status save(site *s, const tap_report *report) {
+    const char *json = tap_arena_format(&s->arena, "%s/" TAP_REPORT_JSON, s->place->folder);
+    TAP_CHECK_ALLOC(json);
+    // Without an older report, whatever has one of our names is the user's.
+    const bool has_older_report = access(json, F_OK) == 0;
+    TAP_TRY(tap_report_check_place(s->place));
+    TAP_TRY(tap_folder_create(s->place->folder, &s->folder));
+    TAP_TRY(write_files(s, report));
+    TAP_TRY(tap_folder_commit(s->folder));
+    return has_older_report ? remove_stale_files(s, report) : NULL;
+}
+
+tap_status tap_report_save(const tap_report *report, const tap_report_place *place) {
+    site s = {place};
+    tap_status status = save(&s, report);
+    tap_folder_free(s.folder);
+    tap_arena_release(&s.arena);
+    return status;
+}
