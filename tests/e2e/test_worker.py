@@ -221,8 +221,8 @@ def test_a_full_disk_is_a_failure_and_no_verdict(write):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (MEGABYTE, MEGABYTE))
 
-    case = write(chain(8, (256, 256)))
-    done = tensortap("debug", case, preexec_fn=limit_files, restore_signals=False, status=2)
+    model = write(chain(8, (256, 256))) / "model.onnx"
+    done = tensortap("debug", model, preexec_fn=limit_files, restore_signals=False, status=2)
     assert "set TMPDIR to a folder with room" in done.stderr
 
 
@@ -264,6 +264,7 @@ def test_large_traces_lie_in_files(write):
         resource.setrlimit(resource.RLIMIT_DATA, (16 * MEGABYTE, 16 * MEGABYTE))
 
     # 40 MB of taps, and as much again for the reference.
-    words = ("debug", write(chain(160, (256, 256))), "--max-memory", 8, "--threads", 1)
+    model = write(chain(160, (256, 256))) / "model.onnx"
+    words = ("debug", model, "--max-memory", 8, "--threads", 1)
     report = release.json(*words, preexec_fn=limit_anonymous_memory)
     assert (report["verdict"], len(report["layers"])) == ("healthy", 161)
