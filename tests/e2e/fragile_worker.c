@@ -30,10 +30,9 @@ static void break_down(const char *how) {
     } else if (strcmp(how, "exit") == 0) {
         _exit(7);
     } else if (strcmp(how, "overrun") == 0) {
-        char *copy = malloc(strlen(how)); // with no room for the terminator
+        char *copy = strdup(how);
         if (copy) {
-            memcpy(copy, how, strlen(how));
-            puts(copy);
+            putchar(copy[strlen(how) + 1]);
         }
         free(copy);
     }

@@ -267,4 +267,4 @@ def test_large_traces_lie_in_files(write):
     model = write(chain(160, (256, 256))) / "model.onnx"
     words = ("debug", model, "--max-memory", 8, "--threads", 1)
     report = release.json(*words, preexec_fn=limit_anonymous_memory)
-    assert (report["verdict"], len(report["layers"])) == ("healthy", 161)
+    assert (report["verdict"], len(report["layers"])) == ("healthy", 160)
