@@ -25,6 +25,7 @@ def temporary_folder(tmp_path, monkeypatch):
     """Every test here also checks that no temporary file is left."""
     folder = tmp_path / "temporary"
     folder.mkdir()
+    monkeypatch.chdir(tmp_path)  # reports are saved in the working folder
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.delenv("TENSORTAP_WORKER", raising=False)
     yield folder
