@@ -7,6 +7,8 @@
 
 static void copy_encoded(const tap_run runs[2], size_t count, const tap_storage *from,
                          const tap_storage *to) {
+    const double lowest = tap_dtype_lowest(to->dtype);
+    const double highest = tap_dtype_highest(to->dtype);
     double values[TAP_CHUNK];
     tap_load_reals(runs[0], count, values);
     for (size_t i = 0; from->scale != 0 && i < count; i++) {
@@ -17,7 +19,7 @@ static void copy_encoded(const tap_run runs[2], size_t count, const tap_storage 
         const double steps = nearbyint(to->dtype == TAP_INT32 ? values[i] / to->scale
                                                               : (float)values[i] / to->scale) +
                              to->zero_point;
-        values[i] = fmin(fmax(steps, tap_dtype_lowest(to->dtype)), tap_dtype_highest(to->dtype));
+        values[i] = steps > highest ? highest : steps >= lowest ? steps : lowest;
     }
     tap_store_reals(runs[1], count, values);
 }

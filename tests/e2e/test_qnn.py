@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.cases.kit import Case, f32, i64, normal, peer_case
-from tests.e2e.program import ROOT, tensortap
+from tests.e2e.program import ROOT, read_dump, tensortap
 
 NPU = ("--backend", "qnn")
 ONLY_NPU = (*NPU, "--no-fallback")
@@ -162,3 +162,11 @@ def test_tuning_changes_no_result(tmp_path):
 )
 def test_bad_tuning_is_refused(flag, value, saying):
     tensortap.refuses("run", SMALL_CNN, *NPU, flag, value, saying=[value, saying])
+
+
+def test_a_long_axis_is_cut_into_rows(write, tmp_path):
+    inputs = {"x": normal(2, 1, 6000), "z": normal(3, 6000)}
+    folder = write(peer_case("a = Add(x, z) y = Mul(a, gain)", inputs, gain=normal(3, 1)))
+    tensortap("test", folder, *ONLY_NPU, "--max-error", 2e-3)
+    tensortap("run", folder, *NPU, "--dump-intermediate-outputs", "--dump-dir", tmp_path / "dump")
+    assert "2x3x6x1000" in [row["dimensions"] for row in read_dump(tmp_path / "dump").values()]

@@ -24,6 +24,7 @@ static void a_rejected_op_is_reported_with_the_librarys_words(void **state) {
     assert_ok(TAP_QNN_CALL(device.call, context_free, context, NULL));
     tap_qnn_device_close(&device);
     tap_arena_release(&b.scratch);
+    tap_arena_release(&b.node_scratch);
     tap_arena_release(&arena);
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/numbers.h"
 
+enum { LONGEST_ROW = 4096 };
+
 // An input that is absent counts as a scalar.
 static const tap_shape *shape_of_input(const tap_term *op, size_t i) {
     static const tap_shape scalar = {0};
@@ -54,16 +56,34 @@ static tap_shape merged_shape(const tap_term *op, const tap_shape *shape) {
     return tap_shape_pad(&merged, 1);
 }
 
+// The same, with a long last axis cut into rows: HTP's time to prepare grows with its square.
+static tap_shape working_shape(const tap_term *op, const tap_shape *shape) {
+    const tap_shape whole = merged_shape(op, &op->shape);
+    const int64_t length = whole.dims[whole.rank - 1];
+    tap_shape own = merged_shape(op, shape);
+    if (length <= LONGEST_ROW || whole.rank >= TAP_QNN_SAFE_RANK) {
+        return own;
+    }
+    int64_t row = LONGEST_ROW / 4;
+    while (length % row) {
+        row--;
+    }
+    const bool is_repeated = own.dims[own.rank - 1] == 1;
+    own.dims[own.rank - 1] = is_repeated ? 1 : length / row;
+    own.dims[own.rank++] = is_repeated ? 1 : row;
+    return own;
+}
+
 tap_term *tap_pointwise(tap_term op) {
     op.builder = op.inputs[0]->builder;
     op.shape = broadcast_shape(&op);
-    if (op.shape.rank <= TAP_QNN_SAFE_RANK) {
+    if (op.shape.rank <= TAP_QNN_SAFE_RANK && size_from_end(&op.shape, 1) <= LONGEST_ROW) {
         return tap_term_keep(&op);
     }
     tap_term merged = op;
-    merged.shape = merged_shape(&op, &op.shape);
+    merged.shape = working_shape(&op, &op.shape);
     for (size_t i = 0; i < TAP_COUNT_OF(op.inputs) && op.inputs[i]; i++) {
-        merged.inputs[i] = tap_viewed(op.inputs[i], merged_shape(&op, shape_of_input(&op, i)));
+        merged.inputs[i] = tap_viewed(op.inputs[i], working_shape(&op, shape_of_input(&op, i)));
     }
     return tap_viewed(tap_term_keep(&merged), op.shape);
 }

@@ -10,12 +10,11 @@
 #include "backends/qnn/workarounds.h"
 #include "ops/quantized/linear.h"
 #include "ops/quantized/matmul_nbits.h"
-
-enum { BLOCK = 32 };
+#include "ops/quantized/rounding.h"
 
 typedef struct weights {
     const tap_qnn_filter *filter;
-    tap_tensor reals;    // float32, in the filter's shape
+    tap_tensor reals;    // in the filter's shape; without data until they are needed
     tap_qnn_scales grid; // has no bits if there is none
 } weights;
 
@@ -29,16 +28,34 @@ static tap_status reals_of(tap_qnn_builder *b, const tap_value *value, tap_tenso
                                   : tap_qnn_dequantize_constant(value, &b->node_scratch, reals);
 }
 
-static tap_status arrange(tap_qnn_builder *b, const tap_qnn_filter *filter,
-                          const tap_tensor *source, tap_dtype dtype, tap_tensor *arranged) {
-    tap_view view = {source->dtype, source->data};
-    for (int axis = 0; axis < filter->shape.rank; axis++) {
-        view.strides[axis] = filter->strides[axis];
+// The source's elements in the filter's shape, where they lie.
+static tap_tensor arranged(const tap_qnn_filter *filter, tap_tensor source) {
+    source.shape = filter->shape;
+    source.storage.strides = filter->strides;
+    return source;
+}
+
+// Sets `reals`, which may have strides.
+static tap_status find_reals(tap_qnn_builder *b, weights *w) {
+    if (w->reals.data) {
+        return NULL;
     }
-    *arranged = tap_tensor_plain(dtype, &filter->shape);
-    TAP_TRY(tap_tensor_allocate(arranged, &b->node_scratch));
-    tap_copy_view(&filter->shape, view, tap_tensor_view(arranged));
+    if (b->node->op == &tap_op_matmul_nbits) {
+        w->reals = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
+        TAP_TRY(tap_tensor_allocate(&w->reals, &b->node_scratch));
+        return tap_nbits_weights(b->node, &w->reals, &b->node_scratch);
+    }
+    TAP_TRY(reals_of(b, b->node->inputs[1], &w->reals));
+    w->reals = arranged(w->filter, w->reals);
     return NULL;
+}
+
+// Sets `reals` as dense float32.
+static tap_status load_reals(tap_qnn_builder *b, weights *w) {
+    TAP_TRY(find_reals(b, w));
+    tap_tensor source = w->reals;
+    source.dtype = TAP_FLOAT32;
+    return source.storage.strides ? tap_tensor_clone(&source, &b->node_scratch, &w->reals) : NULL;
 }
 
 // Gives the grid room for its scales. A `block` of 0 means one scale for each channel.
@@ -78,16 +95,19 @@ static float *next_scale(cursor *c) {
     return &grid->values[at];
 }
 
+// The weights are a matrix.
 static tap_status choose_grid(tap_qnn_builder *b, weights *w, tap_dtype dtype) {
-    const size_t bits = tap_dtype_bits(dtype);
-    TAP_TRY(make_grid(b, w, bits, bits == 4 && takes_blocks(w->filter, BLOCK) ? BLOCK : 0));
-    const float highest = (float)tap_dtype_highest(dtype);
-    const float *reals = w->reals.data;
-    const size_t count = tap_tensor_count(&w->reals);
-    cursor c = {w};
-    for (size_t i = 0; i < count; i++) {
-        float *scale = next_scale(&c);
-        *scale = fmaxf(*scale, fabsf(reals[i]) / highest);
+    const tap_view view = tap_tensor_view(&w->reals);
+    const size_t depth = (size_t)w->filter->shape.dims[w->filter->depth_axis];
+    const size_t along = (size_t)view.strides[w->filter->depth_axis];
+    const size_t across = (size_t)view.strides[w->filter->channel_axis];
+    const size_t block = tap_npu_block(dtype, depth);
+    const size_t blocks = depth / block;
+    TAP_TRY(make_grid(b, w, tap_dtype_bits(dtype), blocks > 1 ? block : 0));
+    for (size_t i = 0; i < w->grid.count; i++) {
+        const float *first =
+            (const float *)view.data + i / blocks * across + i % blocks * block * along;
+        w->grid.values[i] = tap_weight_scale(first, block, along, dtype, false);
     }
     return NULL;
 }
@@ -122,11 +142,8 @@ static tap_status grid_of_dequantize(tap_qnn_builder *b, weights *w, const tap_n
     return NULL;
 }
 
-static tap_status read_nbits(tap_qnn_builder *b, weights *w) {
+static tap_status grid_of_nbits(tap_qnn_builder *b, weights *w) {
     const tap_nbits_params *params = b->node->params;
-    w->reals = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
-    TAP_TRY(tap_tensor_allocate(&w->reals, &b->node_scratch));
-    TAP_TRY(tap_nbits_weights(b->node, &w->reals, &b->node_scratch));
     if (params->bits != 4 || !takes_blocks(w->filter, params->block_size)) {
         return NULL;
     }
@@ -137,14 +154,11 @@ static tap_status read_nbits(tap_qnn_builder *b, weights *w) {
     return NULL;
 }
 
-static tap_status read_weights(tap_qnn_builder *b, weights *w) {
+static tap_status find_grid(tap_qnn_builder *b, weights *w) {
     if (b->node->op == &tap_op_matmul_nbits) {
-        return read_nbits(b, w);
+        return grid_of_nbits(b, w);
     }
     const tap_value *value = b->node->inputs[1];
-    tap_tensor source;
-    TAP_TRY(reals_of(b, value, &source));
-    TAP_TRY(arrange(b, w->filter, &source, TAP_FLOAT32, &w->reals));
     const tap_dtype wanted = b->environment->options.weights;
     if (w->filter->channel_axis < 0) {
         return NULL;
@@ -153,14 +167,15 @@ static tap_status read_weights(tap_qnn_builder *b, weights *w) {
         return grid_of_dequantize(b, w, value->producer);
     }
     const bool rounds = wanted && value->kind == TAP_VALUE_WEIGHT && w->filter->depth_axis >= 0;
-    return rounds ? choose_grid(b, w, wanted) : NULL;
+    if (!rounds) {
+        return NULL;
+    }
+    TAP_TRY(load_reals(b, w));
+    return choose_grid(b, w, wanted);
 }
 
 // Fills `steps`, one to a byte, unless a weight lies outside the signed range of the grid's bits.
 static bool round_to_grid(const weights *w, int8_t *steps) {
-    for (size_t i = 0; i < w->grid.count; i++) {
-        w->grid.values[i] = isnormal(w->grid.values[i]) ? w->grid.values[i] : 1;
-    }
     const float limit = (float)(1 << (w->grid.bits - 1));
     const float *reals = w->reals.data;
     const size_t count = tap_tensor_count(&w->reals);
@@ -175,10 +190,43 @@ static bool round_to_grid(const weights *w, int8_t *steps) {
     return true;
 }
 
+// The model's own codes if they are of this type, and as HTP will read them; otherwise NULL.
+static const tap_tensor *usable_codes(const tap_value *source, tap_dtype dtype) {
+    if (!tap_is_dequantized_constant(source) || tap_input(source->producer, 0)->dtype != dtype) {
+        return NULL;
+    }
+    const tap_tensor *zero_points = tap_optional_input(source->producer, 2);
+    for (size_t i = 0; dtype == TAP_INT8 && zero_points && i < tap_tensor_count(zero_points); i++) {
+        if (tap_int_at(zero_points, i)) {
+            return NULL;
+        }
+    }
+    return tap_input(source->producer, 0);
+}
+
+static tap_status copy_codes(tap_qnn_builder *b, const weights *w, const tap_tensor *codes,
+                             tap_tensor *held) {
+    const tap_tensor source = arranged(w->filter, *codes);
+    TAP_TRY(tap_tensor_allocate(held, &b->node_scratch));
+    tap_copy_view(&held->shape, tap_tensor_view(&source), tap_tensor_view(held));
+    return NULL;
+}
+
 // Leaves `value` NULL if the weights do not fit their grid.
-static tap_status add_on_grid(tap_qnn_builder *b, const weights *w, tap_value **value) {
-    tap_tensor held = w->reals;
+static tap_status add_on_grid(tap_qnn_builder *b, weights *w, tap_value **value) {
+    const tap_tensor *codes = usable_codes(b->node->inputs[1], TAP_INT8);
+    for (size_t i = 0; i < w->grid.count; i++) {
+        // Such a scale belongs to a channel of zeros.
+        codes = isnormal(w->grid.values[i]) ? codes : NULL;
+        w->grid.values[i] = isnormal(w->grid.values[i]) ? w->grid.values[i] : 1;
+    }
+    tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
     held.storage = (tap_storage){TAP_INT8, .scale = 1};
+    if (codes) {
+        TAP_TRY(copy_codes(b, w, codes, &held));
+        return tap_qnn_static(b, "weights", &held, &w->grid, value);
+    }
+    TAP_TRY(load_reals(b, w));
     TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
     return round_to_grid(w, held.data) ? tap_qnn_static(b, "weights", &held, &w->grid, value)
                                        : NULL;
@@ -186,11 +234,26 @@ static tap_status add_on_grid(tap_qnn_builder *b, const weights *w, tap_value **
 
 static tap_status add_as_stored(tap_qnn_builder *b, const char *role, const tap_tensor *reals,
                                 tap_storage storage, tap_value **value) {
-    tap_tensor held = *reals;
+    tap_tensor held = tap_tensor_plain(reals->dtype, &reals->shape);
     held.storage = storage;
     TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
     TAP_TRY(tap_qnn_store(reals, &held));
     return tap_qnn_static(b, role, &held, NULL, value);
+}
+
+// With one scale and zero point.
+static tap_status add_encoded(tap_qnn_builder *b, weights *w, tap_value **value) {
+    const tap_value *source = b->node->inputs[1];
+    const tap_tensor *codes = usable_codes(source, TAP_UINT8);
+    w->grid.bits = 0;
+    if (!codes) {
+        TAP_TRY(find_reals(b, w));
+        return add_as_stored(b, "weights", &w->reals, source->tensor.storage, value);
+    }
+    tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
+    held.storage = source->tensor.storage;
+    TAP_TRY(copy_codes(b, w, codes, &held));
+    return tap_qnn_static(b, "weights", &held, NULL, value);
 }
 
 // HTP adds the bias to its integer sums as it is, so its scale must be theirs.
@@ -236,21 +299,20 @@ static tap_status add_bias(tap_qnn_builder *b, const weights *w, const tap_value
 tap_status tap_qnn_set_weights(tap_qnn_builder *builder, const tap_qnn_filter *filter,
                                tap_value *bias, tap_qnn_op *op) {
     weights w = {filter};
-    TAP_TRY(read_weights(builder, &w));
+    TAP_TRY(find_grid(builder, &w));
     const tap_value *source = builder->node->inputs[1];
     // Blocks go only with FP16 activations.
     const bool may_be_fixed = tap_qnn_is_encoded(op->inputs[0]) && tap_qnn_is_encoded(op->output) &&
                               tap_qnn_is_weight(bias) && !w.grid.block;
     op->inputs[1] = NULL;
     if (may_be_fixed && source->tensor.storage.dtype == TAP_UINT8 && tap_qnn_is_encoded(source)) {
-        w.grid.bits = 0;
-        TAP_TRY(
-            add_as_stored(builder, "weights", &w.reals, source->tensor.storage, &op->inputs[1]));
+        TAP_TRY(add_encoded(builder, &w, &op->inputs[1]));
     } else if (w.grid.bits && (may_be_fixed || filter->depth_axis >= 0)) {
         TAP_TRY(add_on_grid(builder, &w, &op->inputs[1]));
     }
     op->needs_floats = !may_be_fixed || !op->inputs[1];
     if (!op->inputs[1]) {
+        TAP_TRY(find_reals(builder, &w));
         TAP_TRY(add_as_stored(builder, "weights", &w.reals, (tap_storage){TAP_FLOAT16},
                               &op->inputs[1]));
     }
