@@ -34,7 +34,7 @@ bench: test-setup release
 	$(WITH_ENV) python -m bench.npu
 
 format: test-setup
-	find include src cli tests examples bench -name '*.[ch]' -print0 | xargs -0 clang-format -i
+	find include src cli worker tests examples bench -name '*.[ch]' -print0 | xargs -0 clang-format -i
 	$(WITH_ENV) ruff format --quiet
 
 clean:

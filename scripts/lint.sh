@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 source scripts/env.sh
 
 c_files() {
-    find include src cli tests examples bench -name "$1" -print0
+    find include src cli worker tests examples bench -name "$1" -print0
 }
 
 c_files '*.[ch]' | xargs -0 clang-format --dry-run --Werror

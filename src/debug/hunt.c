@@ -67,7 +67,11 @@ static tap_status survey_again(tap_hunt *hunt, size_t sample, size_t *builds, ta
     trial.taps = (tap_taps){true, hunt->hidden, hunt->hidden_count};
     tap_survey_release(survey);
     tap_lab_announce(hunt->lab, "tapping the layers again");
-    return tap_trial_survey(hunt->lab, &trial, survey);
+    TAP_TRY(tap_trial_survey(hunt->lab, &trial, survey));
+    if (survey->outcome.breakdown) {
+        hunt->doubt = "the target breaks down only when tapped";
+    }
+    return NULL;
 }
 
 // A tap can keep the backend from fusing two nodes, and so cure what it was meant to show. Without
@@ -75,7 +79,7 @@ static tap_status survey_again(tap_hunt *hunt, size_t sample, size_t *builds, ta
 static tap_status unhide_fault(tap_hunt *hunt, tap_survey *survey, double error) {
     const double cured = isfinite(error) ? error / 3 : hunt->lab->bound;
     size_t *builds = &hunt->report->search_builds;
-    while (survey->error <= cured && hunt->hidden_count < MOST_HIDDEN_TAPS) {
+    while (!hunt->doubt && survey->error <= cured && hunt->hidden_count < MOST_HIDDEN_TAPS) {
         tap_trial trial;
         const char *name = NULL;
         hunt->report->taps_change_result = true;
@@ -87,7 +91,7 @@ static tap_status unhide_fault(tap_hunt *hunt, tap_survey *survey, double error)
         TAP_APPEND(hunt->lab->arena, hunt->hidden, hunt->hidden_count, name);
         TAP_TRY(survey_again(hunt, survey->sample, builds, survey));
     }
-    if (survey->error <= cured) {
+    if (!hunt->doubt && survey->error <= cured) {
         hunt->doubt = "the error goes away whenever the layers are tapped";
     }
     return NULL;
@@ -143,6 +147,9 @@ static tap_status play_round(tap_hunt *hunt, tap_survey *survey, double error, b
     tap_overrides before;
     tap_overrides after;
     TAP_TRY(unhide_fault(hunt, survey, error));
+    if (hunt->doubt) {
+        return NULL;
+    }
     TAP_TRY(tap_hunt_overrides(hunt, SIZE_MAX, &before));
     TAP_TRY(tap_find_suspects(hunt->lab, survey, error, is_first, &suspects));
     for (size_t i = 0; i < suspects.count; i++) {

@@ -125,7 +125,7 @@ tap_status tap_ledger_report(const tap_ledger *ledger, const tap_lab *lab, tap_r
     report->layers = layers;
     report->layer_count = ledger->tally_count;
     report->outputs = ledger->outputs;
-    report->output_count = tap_model_output_count(lab->model);
+    report->output_count = ledger->outputs ? tap_model_output_count(lab->model) : 0;
     report->bound = lab->bound;
     report->error = ledger->error;
     report->rounded_error = ledger->rounded_error;

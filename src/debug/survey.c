@@ -180,6 +180,7 @@ static tap_status on_rounded(void *user, const char *name, tap_tensor *tensor) {
     TAP_TRY(tap_round_like(&values, &finding->record->tensor.storage, &p->scratch, &rounded));
     TAP_TRY(measure(p, name, &p->survey->right.scores, 2 * p->lab->bound, rounded,
                     &finding->reference->tensor, &finding->rounded));
+    tap_record_page_out(finding->reference);
     return rounded.data == tensor->data ? NULL : tap_tensor_copy(&rounded, tensor);
 }
 

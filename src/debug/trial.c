@@ -83,5 +83,5 @@ tap_status tap_trial_survey(tap_lab *lab, const tap_trial *trial, tap_survey *su
     tap_status status = tap_trial_open(lab, trial, &survey->arena, &target);
     status = status ? status : tap_trial_step(lab, trial, target, trial->sample, &survey->outcome);
     tap_target_close(target);
-    return status ? status : tap_survey_take(lab, survey);
+    return status || survey->outcome.breakdown ? status : tap_survey_take(lab, survey);
 }

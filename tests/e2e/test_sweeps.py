@@ -174,25 +174,22 @@ def cut_then_use(chance):
     return peer_case(nodes, {"x": normal(1, 8, 8, 8) + 1}, **constants)
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        conv,
-        pool,
-        matmul,
-        gemm,
-        broadcast,
-        transpose,
-        normalise,
-        gather,
-        reduce,
-        cut_and_join,
-        cut_then_use,
-    ],
-)
-def test_sweep(make, write):
+MAKERS = [conv, pool, matmul, gemm, broadcast, transpose, normalise, gather, reduce, cut_and_join, cut_then_use]
+
+
+def write_cases(make, count, write):
     chance = random.Random(make.__name__)
-    folders = [write(make(chance)) for _ in range(60)]
+    return [write(make(chance)) for _ in range(count)]
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_sweep(make, write):
+    folders = write_cases(make, 60, write)
     for target in (["--backend", "reference"], ["--isa", "scalar"], ["--threads", 3]):
         tensortap("test", *folders, "--max-error", 2e-5, *target)
-    release("test", *folders, "--max-error", 1e-2, "--backend", "qnn")
+
+
+@pytest.mark.parametrize("count", [10, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("make", MAKERS)
+def test_sweep_on_the_npu(make, count, write):
+    release("test", *write_cases(make, count, write), "--max-error", 1e-2, "--backend", "qnn")

@@ -18,7 +18,7 @@ KINDS = [
 ]
 # These share their input's memory, so spoiling one would spoil another layer's tensor too.
 VIEWS = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"}
-FAULTY_WORKER = release.path.with_name("tensortap-faulty-worker")
+FAULTY_WORKER = release.path.with_name("faulty_worker")
 
 
 def debug(case, folder, faults=()):
