@@ -5,8 +5,13 @@
 
 #include "debug/suspects.h"
 
-// Sets the report's reproducer, in the lab's arena, and counts its builds among the searches'.
+// Both set the report's reproducer, in the lab's arena, or add a note that says why there is none.
+// Their builds count among the searches'. They read from the lab's samples.
+
 TAP_MUST_USE tap_status tap_make_reproducer(const tap_lab *lab, tap_survey *survey,
                                             const tap_suspect *suspect, tap_report *report);
+// For a node at which the target breaks down. Its inputs are those that the reference has.
+TAP_MUST_USE tap_status tap_make_crash_reproducer(const tap_lab *lab, const tap_source *node,
+                                                  size_t sample, tap_report *report);
 
 #endif

@@ -17,15 +17,20 @@ tap_layer tap_producer_layer(const tap_value *value, const tap_node *node, const
     return layer;
 }
 
-tap_status tap_emit(const tap_environment *environment, const tap_value *value,
-                    const tap_node *node, const char *backend) {
+tap_status tap_emit_from(const tap_environment *environment, const tap_value *value,
+                         const tap_layer *layer) {
     if (!tap_is_tapped(environment, value)) {
         return NULL;
     }
     const tap_observer *observer = &environment->options.observer;
-    const tap_event event = {value->name, value->is_helper, &value->tensor,
-                             tap_producer_layer(value, node, backend)};
+    const tap_event event = {value->name, value->is_helper, &value->tensor, *layer};
     return observer->on_tensor(observer->user, &event);
+}
+
+tap_status tap_emit(const tap_environment *environment, const tap_value *value,
+                    const tap_node *node, const char *backend) {
+    const tap_layer layer = tap_producer_layer(value, node, backend);
+    return tap_emit_from(environment, value, &layer);
 }
 
 tap_status tap_emit_outputs(const tap_environment *environment, const tap_node *node,

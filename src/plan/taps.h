@@ -16,6 +16,9 @@ tap_layer tap_producer_layer(const tap_value *value, const tap_node *node, const
 // Delivers a value that has data, if it is tapped. `node` is NULL for an input of the model.
 TAP_MUST_USE tap_status tap_emit(const tap_environment *environment, const tap_value *value,
                                  const tap_node *node, const char *backend);
+// The same, for a backend that has more to say about the producer.
+TAP_MUST_USE tap_status tap_emit_from(const tap_environment *environment, const tap_value *value,
+                                      const tap_layer *layer);
 // Delivers each output of a node.
 TAP_MUST_USE tap_status tap_emit_outputs(const tap_environment *environment, const tap_node *node,
                                          const char *backend);

@@ -1,6 +1,7 @@
 #include "backends/qnn/build.h"
 
 #include "backends/qnn/lowering.h"
+#include "backends/qnn/op_list.h"
 #include "backends/qnn/qdq.h"
 #include "backends/qnn/quiet.h"
 #include "ops/quantized/linear.h"
@@ -92,6 +93,7 @@ static tap_status build_span(tap_qnn *backend, span nodes, qnn_handle context, c
     tap_status status = mark_later_reads(&b, nodes);
     status = status ? status : tap_qnn_graph_create(b.device, context, name, &b.made.handle);
     status = status ? status : lower_span(backend, &b, nodes);
+    status = status ? status : tap_qnn_publish_op_lists(&b);
     *finalizing = NULL;
     if (!status && b.made.output_count) {
         *finalizing = TAP_QNN_CALL(b.device->call, graph_finalize, b.made.handle, NULL, NULL);

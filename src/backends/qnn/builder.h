@@ -16,6 +16,7 @@ typedef struct tap_qnn_builder {
     tap_map tensors;   // by value id
     tap_map floats;    // by the id of an encoded value: the same numbers in FP16
     tap_map names;
+    tap_map op_lists; // by node name; see op_list.h
     bool only_validates;
     // By value id, when only some of the graph's nodes are built: a later one reads it.
     bool *is_read_later;

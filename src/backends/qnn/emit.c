@@ -1,5 +1,6 @@
 #include "backends/qnn/emit.h"
 
+#include "backends/qnn/op_list.h"
 #include "ops/quantized/linear.h"
 #include "plan/taps.h"
 #include "tensor/qnn_types.h"
@@ -214,5 +215,5 @@ tap_status tap_qnn_emit(tap_qnn_builder *builder, const tap_qnn_call *call) {
                              (void *)builder->node));
     TAP_TRY_IN(TAP_QNN_CALL(builder->device->call, graph_add_node, builder->made.handle, c.op),
                "as QNN op %s", c.op.type);
-    return NULL;
+    return tap_qnn_note_op(builder, c.op.type);
 }

@@ -64,7 +64,10 @@ tap_status tap_qnn_run(tap_executable *executable, void *scratch) {
     tap_qnn_profile_free(e->backend, profile);
     TAP_TRY(status);
     for (size_t i = 0; i < graph->output_count; i++) {
-        TAP_TRY(tap_emit(environment, graph->outputs[i].value, graph->outputs[i].node, "qnn"));
+        const tap_qnn_port *port = &graph->outputs[i];
+        tap_layer layer = tap_producer_layer(port->value, port->node, "qnn");
+        layer.lowering = port->lowering;
+        TAP_TRY(tap_emit_from(environment, port->value, &layer));
     }
     return NULL;
 }

@@ -19,6 +19,7 @@ typedef struct tap_qnn_port {
     tap_value *value;
     const tap_node *node; // that it was made for
     const tap_qnn_tensor *tensor;
+    const char *lowering; // as in tap_layer
 } tap_qnn_port;
 
 typedef struct tap_qnn_graph {

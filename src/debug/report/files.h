@@ -5,7 +5,7 @@
 
 #define TAP_REPORT_JSON "debug.json"
 #define TAP_REPORT_PAGE "report.html"
-#define TAP_REPORT_FIX "fix.json"
+#define TAP_FIX_VALUES "fix_[0-9]*_*.npy" // what tap_folder_write_overrides puts beside the fix
 #define TAP_REPORT_REPRODUCER "reproducer"
 
 // These are inside the reproducer.

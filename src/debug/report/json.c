@@ -1,6 +1,7 @@
-// A report as JSON. Members keep the names that they have in tools.h.
+// Members keep the names that they have in tools.h.
 
-#include <jansson.h>
+#include "debug/report/json.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 
 // Each builder gives NULL when memory runs out, which Jansson passes on.
 
-static json_t *text(const char *chars) {
+json_t *tap_json_text(const char *chars) {
     json_t *string = chars ? json_string(chars) : json_null();
     char *ascii = string || !chars ? NULL : strdup(chars);
     if (ascii) {
@@ -23,6 +24,10 @@ static json_t *text(const char *chars) {
         free(ascii);
     }
     return string;
+}
+
+static json_t *text(const char *chars) {
+    return tap_json_text(chars);
 }
 
 static json_t *real(double value) {
@@ -167,7 +172,7 @@ static json_t *fix(const tap_fix *f, const char *folder) {
     if (!f) {
         return json_null();
     }
-    return OBJECT(MEMBER(json_boolean, f, verified), {"file", file_in(folder, TAP_REPORT_FIX)},
+    return OBJECT(MEMBER(json_boolean, f, verified), {"file", file_in(folder, TAP_FIX_FILE)},
                   MEMBER(whole, f, override_count), MEMBER(real, f, error),
                   MEMBER(whole, f, partitions), MEMBER(whole, f, crossing_bytes));
 }

@@ -1,6 +1,7 @@
 // Writes a report's folder, and keeps it from harming the files that the report was made from.
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,8 +10,9 @@
 
 #include "base/numbers.h"
 #include "debug/report/files.h"
+#include "debug/report/page.h"
+#include "io/folder.h"
 #include "io/input_list.h"
-#include "tensortap/tools.h"
 
 typedef struct site {
     const tap_report_place *place;
@@ -32,14 +34,23 @@ static bool lies_at(const char *path, const char *folder, const char *name) {
            (!real_path[length] || real_path[length] == '/');
 }
 
-static tap_status check_input(const tap_report_place *place, const char *path) {
-    static const char *const entries[] = {TAP_REPORT_JSON, TAP_REPORT_PAGE, TAP_REPORT_FIX,
+static bool is_at_risk(const char *path, const char *folder) {
+    static const char *const entries[] = {TAP_REPORT_JSON, TAP_REPORT_PAGE, TAP_FIX_FILE,
                                           TAP_REPORT_REPRODUCER};
-    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++) {
-        TAP_REQUIRE(!lies_at(path, place->folder, entries[i]),
-                    "a report in '%s' would replace the input '%s'; choose another folder",
-                    place->folder, path);
+    for (size_t i = 0; i < TAP_COUNT_OF(entries); i++) {
+        if (lies_at(path, folder, entries[i])) {
+            return true;
+        }
     }
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    return fnmatch(TAP_FIX_VALUES, name, 0) == 0 && lies_at(path, folder, name);
+}
+
+static tap_status check_input(const tap_report_place *place, const char *path) {
+    TAP_REQUIRE(!path || !is_at_risk(path, place->folder),
+                "a report in '%s' would replace the input '%s'; choose another folder",
+                place->folder, path);
     return NULL;
 }
 
@@ -65,7 +76,7 @@ tap_status tap_report_check_place(const tap_report_place *place) {
             TAP_TRY(check_input(place, equals + 1));
         }
     }
-    if (!lies_at(place->overrides, place->folder, TAP_REPORT_FIX)) {
+    if (!lies_at(place->overrides, place->folder, TAP_FIX_FILE)) {
         TAP_TRY(check_input(place, place->overrides));
     }
     tap_arena arena = {0};
@@ -89,6 +100,12 @@ static tap_status write_files(site *s, const tap_report *report) {
         TAP_CHECK_ALLOC(name);
         TAP_TRY(tap_folder_write(s->folder, name, file->bytes, file->size));
     }
+    if (report->fix) {
+        const tap_fix *fix = report->fix;
+        TAP_TRY(tap_folder_write_overrides(s->folder, fix->overrides, fix->override_count));
+    }
+    TAP_TRY(tap_report_page(report, &text));
+    TAP_TRY(write_text(s, TAP_REPORT_PAGE, text));
     TAP_TRY(tap_report_json(report, s->place->folder, &text));
     return write_text(s, TAP_REPORT_JSON, text);
 }
@@ -121,6 +138,11 @@ static tap_status remove_stale_tensors(site *s, const tap_report *report, const 
     return NULL;
 }
 
+// A fix that was given, and that left nothing to fix, is an input rather than a leftover.
+static bool keeps_old_fix(const site *s, const tap_report *report) {
+    return !report->fix && lies_at(s->place->overrides, s->place->folder, TAP_FIX_FILE);
+}
+
 static tap_status remove_stale_files(site *s, const tap_report *report) {
     static const char *const reproducer[] = {
         TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_DATA,
@@ -128,8 +150,8 @@ static tap_status remove_stale_files(site *s, const tap_report *report) {
         TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_README,
         TAP_REPORT_REPRODUCER,
     };
-    if (!report->fix && !lies_at(s->place->overrides, s->place->folder, TAP_REPORT_FIX)) {
-        TAP_TRY(remove_entry(s, TAP_REPORT_FIX, NULL));
+    if (!report->fix && !keeps_old_fix(s, report)) {
+        TAP_TRY(remove_entry(s, TAP_FIX_FILE, NULL));
     }
     TAP_TRY(remove_stale_tensors(s, report, "input"));
     TAP_TRY(remove_stale_tensors(s, report, "output"));
@@ -148,6 +170,9 @@ static tap_status save(site *s, const tap_report *report) {
     TAP_TRY(tap_report_check_place(s->place));
     TAP_TRY(tap_folder_create(s->place->folder, &s->folder));
     TAP_TRY(write_files(s, report));
+    if (has_older_report && !keeps_old_fix(s, report)) {
+        TAP_TRY(tap_folder_remove(s->folder, TAP_FIX_VALUES));
+    }
     TAP_TRY(tap_folder_commit(s->folder));
     return has_older_report ? remove_stale_files(s, report) : NULL;
 }

@@ -140,7 +140,18 @@ static void tell_culprits(narrator *n) {
 }
 
 static void add_override(narrator *n, const tap_override *override) {
-    add(n, "run '%s' on the CPU", override->name);
+    switch (override->kind) {
+    case TAP_ON_CPU:
+        add(n, "run '%s' on the CPU", override->name);
+        break;
+    case TAP_WIDEN:
+        add(n, "keep '%s' in a wider type", override->name);
+        break;
+    case TAP_RESCALE:
+        add(n, "scale '%s' by %g at '%s'", override->tensor ? override->tensor : "",
+            override->factor, override->name);
+        break;
+    }
 }
 
 static void tell_fix(narrator *n, const tap_fix *fix) {
@@ -219,7 +230,7 @@ static void tell_files(narrator *n, const char *folder) {
     add(n, "%s/" TAP_REPORT_PAGE ", and the same in " TAP_REPORT_JSON, folder);
     end_line(n, "Files");
     if (n->report->fix) {
-        add(n, "%s/" TAP_REPORT_FIX ", for --overrides", folder);
+        add(n, "%s/" TAP_FIX_FILE ", for --overrides", folder);
         end_line(n, "");
     }
     if (n->report->reproducer_count) {

@@ -1,0 +1,238 @@
+#include "debug/report/page.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "debug/report/assets.h"
+#include "debug/report/charts.h"
+#include "debug/report/html.h"
+
+typedef struct column {
+    const char *title;
+    int percent; // of the table's width
+    bool is_numeric;
+} column;
+
+static void open_table(FILE *out, const char *id, const column *columns, size_t count) {
+    fprintf(out, "<div class='scroll'><table id='%s'><thead><tr>", id);
+    for (const column *c = columns; c < columns + count; c++) {
+        fprintf(out, "<th style='width:%d%%'%s><button>%s</button></th>", c->percent,
+                c->is_numeric ? " data-numeric" : "", c->title);
+    }
+    fputs("</tr></thead><tbody>\n", out);
+}
+
+static void close_table(FILE *out) {
+    fputs("</tbody></table></div>\n", out);
+}
+
+static void write_snr_cell(FILE *out, double snr_db) {
+    if (isfinite(snr_db)) {
+        fprintf(out, "<td>%.1f</td>", snr_db);
+    } else {
+        fprintf(out, "<td>%s%s</td>", snr_db < 0 ? "-" : "", tap_error_text(snr_db).chars);
+    }
+}
+
+static void write_fact(FILE *out, const char *label, const char *text) {
+    tap_html_element(out, "dt", label);
+    tap_html_element(out, "dd", text);
+}
+
+static void write_summary_line(void *out, const char *label, const char *text) {
+    if (strcmp(label, "Verdict") == 0) {
+        tap_html_element(out, "h1", text);
+        fputs("<dl>", out);
+    } else {
+        write_fact(out, label, text);
+    }
+}
+
+static void write_depth(FILE *out, const tap_report *report) {
+    fputs("<h2>Error against depth</h2>"
+          "<p>Own error is what a layer adds, given the target's inputs to it. Far above the "
+          "expected error, it is more than rounding. Each is an L2 norm, relative to the right "
+          "values.</p><p class='key'>"
+          "<b class='own'>●</b>own<b class='expected'>●</b>expected"
+          "<b class='accumulated'>━</b>accumulated"
+          "<b class='rounded'>╍</b>accumulated by rounding alone<b class='mark'>○</b>culprit</p>",
+          out);
+    tap_draw_depth(out, report);
+}
+
+static tap_text encoding_text(const tap_storage *storage) {
+    tap_text text;
+    const char *dtype = tap_dtype_name(storage->dtype);
+    const char *layout = storage->layout == TAP_LAYOUT_CHANNELS_LAST ? ", channels last" : "";
+    if (storage->scale != 0) {
+        snprintf(text.chars, sizeof text.chars, "%s, scale %g, zero point %d%s", dtype,
+                 (double)storage->scale, (int)storage->zero_point, layout);
+    } else {
+        snprintf(text.chars, sizeof text.chars, "%s%s", dtype, layout);
+    }
+    return text;
+}
+
+static void write_layer_facts(FILE *out, const tap_layer_error *layer) {
+    fputs("<dt>Tensor</dt><dd>", out);
+    tap_html_text(out, layer->tensor);
+    fprintf(out, ", %s</dd>", tap_shape_text(&layer->shape).chars);
+    write_fact(out, "Encoding", encoding_text(&layer->storage).chars);
+    if (layer->layer.lowering) {
+        write_fact(out, "QNN ops", layer->layer.lowering);
+    }
+    fprintf(out, "<dt>Own error</dt><dd>%s, where %s is expected", tap_error_text(layer->own).chars,
+            tap_error_text(layer->expected).chars);
+    if (isfinite(layer->own_steps)) {
+        fprintf(out, "; %.2f steps RMS, where rounding gives 0.29", layer->own_steps);
+    }
+    fputs("</dd>", out);
+}
+
+static void write_profile(FILE *out, const char *axis, const tap_error_profile *profile) {
+    fprintf(out, "<figure><figcaption>Largest error by %s; worst at %zu</figcaption>", axis,
+            profile->worst);
+    tap_draw_profile(out, profile);
+    fputs("</figure>", out);
+}
+
+static void write_portrait(FILE *out, const tap_portrait *portrait) {
+    fputs("<div class='figures'><figure><figcaption>Values, counted on a log scale: "
+          "<b class='own'>━</b> actual <b class='expected'>■</b> right</figcaption>",
+          out);
+    tap_draw_histograms(out, portrait);
+    fputs("</figure>", out);
+    write_profile(out, "channel", &portrait->by_channel);
+    write_profile(out, "position", &portrait->by_position);
+    fputs("</div>", out);
+}
+
+static void write_culprit(FILE *out, const tap_report *report, const tap_culprit *culprit) {
+    const tap_portrait *portrait = culprit->portrait;
+    fputs("<section><h2>Culprit: ", out);
+    tap_html_text(out, culprit->node->name);
+    fputs("</h2><dl>", out);
+    write_fact(out, "Op", culprit->node->op);
+    for (size_t i = 0; i < culprit->with_count; i++) {
+        write_fact(out, i ? "" : "With", culprit->with[i]->name);
+    }
+    write_fact(out, "Kind", tap_fault_kind_name(culprit->kind));
+    write_fact(out, "Evidence", culprit->evidence);
+    for (size_t i = 0; i < report->layer_count; i++) {
+        if (strcmp(report->layers[i].tensor, culprit->tensor) == 0) {
+            write_layer_facts(out, &report->layers[i]);
+            break;
+        }
+    }
+    if (portrait) {
+        fprintf(out,
+                "<dt>Best line</dt><dd>gain %.4g, shift %.3g; %.1f%% of the values are clipped, "
+                "and %zu are not finite (red bars)</dd>",
+                portrait->gain, portrait->shift, 100 * portrait->clipped_share,
+                portrait->not_finite);
+    }
+    fputs("</dl>", out);
+    if (portrait) {
+        write_portrait(out, portrait);
+    }
+    fputs("</section>\n", out);
+}
+
+static void write_quantization(FILE *out, const tap_quantization_report *quantization) {
+    static const column columns[] = {
+        {"Tensor", 38}, {"Node", 38}, {"Role", 12}, {"SNR, dB", 12, true}};
+    fputs("<h2>What each quantised tensor costs</h2><p>The outputs' SNR against the float model, "
+          "if only that tensor were quantised. The most harmful is first.</p>",
+          out);
+    open_table(out, "quantization", columns, TAP_COUNT_OF(columns));
+    for (size_t i = 0; i < quantization->tensor_count; i++) {
+        const tap_quantized_tensor *tensor = &quantization->tensors[i];
+        fputs("<tr>", out);
+        tap_html_element(out, "td", tensor->name);
+        tap_html_element(out, "td", tensor->node ? tensor->node->name : NULL);
+        tap_html_element(out, "td", tensor->is_weight ? "weight" : "activation");
+        write_snr_cell(out, tensor->snr_db);
+        fputs("</tr>\n", out);
+    }
+    close_table(out);
+}
+
+static void write_layer_row(FILE *out, const tap_report *report, size_t index) {
+    const tap_layer_error *layer = &report->layers[index];
+    const char *style = layer->is_anomalous ? " class='anomalous'" : "";
+    fprintf(out, "<tr%s><td>%zu</td>", tap_shows_fault(report, layer) ? " class='culprit'" : style,
+            index + 1);
+    const char *const texts[] = {layer->layer.name, layer->tensor, layer->layer.op,
+                                 layer->layer.backend, tap_dtype_name(layer->storage.dtype)};
+    for (size_t i = 0; i < TAP_COUNT_OF(texts); i++) {
+        tap_html_element(out, "td", texts[i]);
+    }
+    fprintf(out, "<td>%s</td><td>%s</td><td>%s</td>", tap_error_text(layer->own).chars,
+            tap_error_text(layer->expected).chars, tap_error_text(layer->accumulated).chars);
+    write_snr_cell(out, layer->snr_db);
+    fputs("</tr>\n", out);
+}
+
+static void write_layers(FILE *out, const tap_report *report) {
+    static const column columns[] = {
+        {"#", 4, true},       {"Node", 18},          {"Tensor", 16},
+        {"Op", 11},           {"Backend", 8},        {"Type", 6},
+        {"Own", 7, true},     {"Expected", 9, true}, {"Accumulated", 12, true},
+        {"SNR, dB", 9, true},
+    };
+    fputs("<h2>Layers</h2><p>Click a heading to sort. Culprits are red; other layers with more "
+          "error than their number format explains are amber.</p>"
+          "<input type='search' placeholder='Filter by name or op' aria-label='Filter'>",
+          out);
+    open_table(out, "layers", columns, TAP_COUNT_OF(columns));
+    for (size_t i = 0; i < report->layer_count; i++) {
+        write_layer_row(out, report, i);
+    }
+    close_table(out);
+}
+
+static tap_status write_page(FILE *out, const tap_report *report) {
+    const char *verdict = tap_verdict_name(report->verdict);
+    fprintf(out,
+            "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>"
+            "<meta name='viewport' content='width=device-width'>"
+            "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; "
+            "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">"
+            "<title>tensortap: %s</title>\n<style>\n%s</style></head><body><header class='%s'>",
+            verdict, tap_page_style, verdict);
+    TAP_TRY(tap_report_describe(report, NULL, write_summary_line, out));
+    fputs("</dl></header>\n", out);
+    if (report->layer_count) {
+        write_depth(out, report);
+    }
+    for (size_t i = 0; i < report->culprit_count; i++) {
+        write_culprit(out, report, &report->culprits[i]);
+    }
+    if (report->quantization) {
+        write_quantization(out, report->quantization);
+    }
+    if (report->layer_count) {
+        write_layers(out, report);
+    }
+    fprintf(out, "<script>\n%s</script></body></html>\n", tap_page_script);
+    return NULL;
+}
+
+tap_status tap_report_page(const tap_report *report, char **text) {
+    size_t size = 0;
+    *text = NULL;
+    FILE *out = open_memstream(text, &size);
+    TAP_CHECK_ALLOC(out);
+    tap_status status = write_page(out, report);
+    const bool has_failed = ferror(out);
+    if ((fclose(out) != 0 || has_failed) && !status) {
+        status = tap_out_of_memory();
+    }
+    if (status) {
+        free(*text);
+        *text = NULL;
+    }
+    return status;
+}
