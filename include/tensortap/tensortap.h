@@ -279,7 +279,7 @@ TAP_MUST_USE tap_status tap_session_bind_output(tap_session *session, size_t ind
 typedef struct tap_placement {
     const char *backend; // a backend's name, "host" for shape arithmetic, or "folded"
     const char *reason;  // why it is not on the chosen backend; otherwise empty
-    bool is_fallback;    // the CPU stands in for the chosen backend
+    bool is_fallback;    // the CPU stands in for the chosen backend, and no override asked it to
 } tap_placement;
 
 // The strings are valid until the next run.

@@ -32,6 +32,20 @@ tap_value *tap_graph_add_helper(tap_graph *graph, const tap_node *node, const ch
     return value;
 }
 
+tap_value *tap_graph_add_scalar(tap_graph *graph, const tap_node *node, const char *role,
+                                tap_dtype dtype, double number) {
+    tap_value *value = tap_graph_add_helper(graph, node, role);
+    void *data = tap_arena_data(graph->arena, sizeof number);
+    if (!value || !data) {
+        return NULL;
+    }
+    value->kind = TAP_VALUE_WEIGHT;
+    value->tensor = tap_tensor_plain(dtype, &(tap_shape){0});
+    value->tensor.data = data;
+    tap_set_real(&value->tensor, 0, number);
+    return value;
+}
+
 tap_status tap_graph_add_input(tap_graph *graph, tap_value *value) {
     TAP_APPEND(graph->arena, graph->inputs, graph->input_count, value);
     return NULL;

@@ -91,6 +91,9 @@ tap_value *tap_graph_add_value(tap_graph *graph, const char *name);
 tap_value *tap_graph_add_like(tap_graph *graph, const tap_value *model);
 // A new value named "<node>/<role>".
 tap_value *tap_graph_add_helper(tap_graph *graph, const tap_node *node, const char *role);
+// The same, but a constant that holds one number.
+tap_value *tap_graph_add_scalar(tap_graph *graph, const tap_node *node, const char *role,
+                                tap_dtype dtype, double number);
 TAP_MUST_USE tap_status tap_graph_add_input(tap_graph *graph, tap_value *value);
 TAP_MUST_USE tap_status tap_graph_add_output(tap_graph *graph, tap_value *value);
 

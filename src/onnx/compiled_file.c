@@ -162,8 +162,28 @@ static tap_status insert_graph(const file_writer *w, const tap_prebuilt *graph,
     return NULL;
 }
 
+// Max and Min have one form in every opset that can quantise, which Clip has not.
+static void put_limit(tap_message *fields, const char *op, const char *from,
+                      const tap_tensor *bound, const char *to) {
+    const char *inputs[] = {from, put_scalar(fields, to, op, bound->dtype, tap_real_at(bound, 0))};
+    tap_put_message(fields, TAP_GRAPH_NODES,
+                    tap_encode_node(fields->arena, tap_arena_format(fields->arena, "%s/limit", to),
+                                    "", op, (tap_strings){inputs, 2}, (tap_strings){&to, 1}));
+}
+
 static tap_insertion insert_alias(tap_arena *arena, const tap_alias *alias) {
-    tap_insertion made = {{&alias->original, 1}, {&alias->name, 1}, {arena}};
+    tap_insertion made = {{&alias->original, alias->original != NULL}, {&alias->name, 1}, {arena}};
+    if (alias->constant) {
+        tap_put_message(&made.fields, GRAPH_INITIALIZER,
+                        tap_encode_tensor(arena, alias->name, alias->constant));
+        return made;
+    }
+    if (alias->low) {
+        const char *raised = tap_arena_format(arena, "%s/raised", alias->name);
+        put_limit(&made.fields, "Max", alias->original, alias->low, raised);
+        put_limit(&made.fields, "Min", raised, alias->high, alias->name);
+        return made;
+    }
     tap_put_message(&made.fields, TAP_GRAPH_NODES,
                     tap_encode_node(arena, tap_arena_format(arena, "%s/alias", alias->name), "",
                                     "Identity", made.inputs, made.outputs));

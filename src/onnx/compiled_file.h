@@ -5,10 +5,14 @@
 
 #include "onnx/model.h"
 
-// One of the user's tensors that has no producer of its own, since it always equals another.
+// One of the user's tensors that does not come from the node that the model has for it. It equals
+// `original`, clamped if there are bounds, or else `constant`.
 typedef struct tap_alias {
     const char *name;
     const char *original;
+    const tap_tensor *low;
+    const tap_tensor *high;
+    const tap_tensor *constant;
 } tap_alias;
 
 typedef struct tap_aliases {

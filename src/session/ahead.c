@@ -10,11 +10,11 @@
 #define NOTHING_AHEAD "nothing can be built ahead, because "
 #define WAY_OUT "run the model itself with --backend qnn"
 
-tap_status tap_ahead_start(tap_ahead *ahead, const tap_graph *graph) {
+tap_status tap_ahead_start(tap_ahead *ahead, const tap_model *model) {
     tap_arena *arena = &ahead->runtime->workshop;
     tap_piece *pieces = NULL;
     size_t count = 0;
-    TAP_TRY(tap_graph_clone(graph, arena, &ahead->graph));
+    TAP_TRY(tap_overridden_graph(model, 0, NULL, ahead->runtime, arena, &ahead->edits, &ahead->graph));
     TAP_TRY(tap_assign_duties(ahead->graph));
     TAP_TRY(tap_cut_stages(ahead->graph, &pieces, &count));
     const tap_graph *first = pieces[0].graph;
@@ -52,8 +52,14 @@ typedef struct build {
     tap_map given; // the names of what the graphs give, and of the known values
 } build;
 
+static bool is_on(const build *b, size_t source, const tap_backend *backend) {
+    const char *placed = b->variant->placements[source].backend;
+    return placed && strcmp(placed, backend->type->name) == 0;
+}
+
 static bool runs_on_cpu(const build *b, const tap_node *node) {
-    return node->origin.count && b->variant->placements[node->origin.sources[0]->index].is_fallback;
+    return node->origin.count &&
+           is_on(b, node->origin.sources[0]->index, b->ahead->runtime->fallback);
 }
 
 static tap_status add_known(build *b, const tap_value *value, const tap_tensor *contents,
@@ -119,6 +125,48 @@ static tap_status note_nodes(build *b) {
     return NULL;
 }
 
+// The file holds the CPU's nodes as the user wrote them, which would quantise these tensors again.
+static tap_status note_widened(build *b) {
+    const tap_edits *edits = &b->ahead->edits;
+    if (edits->widened_in_body) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "a compiled file cannot widen '%s', which is inside a body; " WAY_OUT,
+                        edits->widened_in_body);
+    }
+    for (size_t i = 0; i < edits->widened_count; i++) {
+        const tap_value *value = edits->widened[i];
+        const tap_node *clip = value->producer;
+        tap_alias alias = {value->name, .constant = &value->tensor};
+        if (clip) {
+            alias = (tap_alias){value->name, clip->inputs[0]->name, tap_input(clip, 1),
+                                tap_input(clip, 2)};
+        }
+        if (!tap_map_get_name(&b->given, value->name)) {
+            TAP_APPEND(b->arena, b->aliases->at, b->aliases->count, alias);
+        }
+    }
+    return NULL;
+}
+
+// A rescaling is there to keep nodes on the NPU, and the file has no place for one elsewhere.
+static tap_status check_rescaled(const build *b) {
+    const tap_options *options = &b->ahead->runtime->environment.options;
+    const tap_onnx_model *source = b->ahead->source;
+    for (size_t i = 0; i < options->override_count; i++) {
+        const tap_override *override = &options->overrides[i];
+        for (size_t n = 0; override->kind == TAP_RESCALE && n < source->source_count; n++) {
+            if (strcmp(source->sources[n]->name, override->name) == 0 &&
+                !is_on(b, n, b->ahead->runtime->target)) {
+                return tap_fail(TAP_UNSUPPORTED,
+                                "an override rescales node '%s', which is not built ahead for the "
+                                "NPU; move the nodes to the CPU instead of rescaling them",
+                                override->name);
+            }
+        }
+    }
+    return NULL;
+}
+
 static tap_status add_graph(build *b, const tap_partition *partition) {
     tap_ahead *ahead = b->ahead;
     tap_prebuilt graph;
@@ -134,7 +182,7 @@ static tap_status add_graph(build *b, const tap_partition *partition) {
 static tap_status explain_empty(const build *b) {
     const tap_onnx_model *source = b->ahead->source;
     for (size_t i = 0; i < source->source_count; i++) {
-        if (b->variant->placements[i].is_fallback) {
+        if (is_on(b, i, b->ahead->runtime->fallback)) {
             return tap_fail(TAP_UNSUPPORTED,
                             NOTHING_AHEAD "no node of known shape can run on the NPU ('%s' cannot "
                                           "because %s); " WAY_OUT,
@@ -166,5 +214,7 @@ tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs, ta
     }
     tap_release_partitions(partitions, count);
     TAP_TRY(status);
-    return variant->graph_count ? note_nodes(&b) : explain_empty(&b);
+    TAP_TRY(variant->graph_count ? note_nodes(&b) : explain_empty(&b));
+    TAP_TRY(check_rescaled(&b));
+    return note_widened(&b);
 }

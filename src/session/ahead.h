@@ -7,6 +7,7 @@
 #include "onnx/compiled_file.h"
 #include "plan/partition.h"
 #include "plan/specialize.h"
+#include "session/overrides.h"
 
 // Start with only `source` and `runtime` set. What it makes lives in the runtime's workshop.
 typedef struct tap_ahead {
@@ -14,6 +15,7 @@ typedef struct tap_ahead {
     tap_runtime *runtime;
     bool shares_weights;
     tap_graph *graph;
+    tap_edits edits;
     tap_stage stage;
     tap_map written;            // the source's nodes by name
     const tap_partition **made; // for the NPU, over all shapes; released already
@@ -21,7 +23,7 @@ typedef struct tap_ahead {
 } tap_ahead;
 
 // Refuses, with the cause, a graph that starts with a node that only running can size.
-TAP_MUST_USE tap_status tap_ahead_start(tap_ahead *ahead, const tap_graph *graph);
+TAP_MUST_USE tap_status tap_ahead_start(tap_ahead *ahead, const tap_model *model);
 // Whether an input's values decide shapes in the first stage.
 bool tap_ahead_needs_value(const tap_ahead *ahead, size_t input);
 // Only the inputs whose values are needed must have data.

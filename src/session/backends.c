@@ -5,6 +5,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/qnn/qnn.h"
 #include "backends/reference/reference.h"
+#include "session/edits.h"
 
 // The first is the default.
 static const struct {
@@ -17,6 +18,15 @@ static const struct {
 };
 
 enum { DEFAULT_MAX_PLANS = 16, DEFAULT_MAX_PLAN_BYTES = 1 << 30 };
+
+static tap_status check_overrides(const tap_options *options) {
+    for (size_t i = 0; i < options->override_count; i++) {
+        const tap_override *override = options->overrides ? &options->overrides[i] : NULL;
+        TAP_REQUIRE(override && override->name && (unsigned)override->kind <= TAP_RESCALE,
+                    "override %zu needs a kind and a name", i + 1);
+    }
+    return NULL;
+}
 
 tap_status tap_read_options(const tap_options *given, tap_options *options) {
     *options = (tap_options){0};
@@ -34,7 +44,7 @@ tap_status tap_read_options(const tap_options *given, tap_options *options) {
     options->max_plans = options->max_plans ? options->max_plans : DEFAULT_MAX_PLANS;
     options->max_plan_bytes =
         options->max_plan_bytes ? options->max_plan_bytes : DEFAULT_MAX_PLAN_BYTES;
-    return NULL;
+    return check_overrides(options);
 }
 
 static tap_status find_backend(const char *name, size_t *index) {
@@ -57,6 +67,8 @@ static tap_status follow_compiled(tap_environment *environment) {
         is_qnn,
         "the file is compiled for the qnn backend; to use '%s', give the model that it came from",
         options->backend);
+    TAP_REQUIRE(!compiled || !options->override_count,
+                "a compiled file takes no overrides; compile the model that it came from with them");
     options->backend = tap_qnn_backend.name;
     if (compiled && compiled->info.format_version) {
         TAP_REQUIRE(!options->weights || options->weights == compiled->weights,
@@ -116,7 +128,10 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     // A mistyped SoC is refused even where it would not matter.
     TAP_TRY(tap_qnn_check_soc(own->soc));
     TAP_TRY(tap_threads_create((size_t)own->threads, &environment->threads));
-    environment->weights = weights;
+    if (!weights || tap_has_edits(own)) {
+        TAP_TRY(tap_weight_store_create(&runtime->own_weights));
+    }
+    environment->weights = runtime->own_weights ? runtime->own_weights : weights;
     TAP_TRY(open_backend(backends[chosen].type, environment, &runtime->target));
     runtime->target->precision = own->precision;
     own->no_fusion |= tap_runtime_is_reference(runtime);
@@ -134,6 +149,7 @@ void tap_runtime_close(tap_runtime *runtime) {
     if (runtime->target) {
         runtime->target->type->close(runtime->target);
     }
+    tap_weight_store_free(runtime->own_weights);
     tap_threads_free(runtime->environment.threads);
     tap_arena_release(&runtime->environment.temporaries);
     tap_buffer_release(&runtime->scratch);

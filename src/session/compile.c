@@ -129,7 +129,7 @@ static tap_status compile(const tap_model *model, const tap_compile_options *how
     TAP_CHECK_ALLOC(compiled.info.shapes && compiled.info.values && compiled.variants && aliases &&
                     runtime->target->rejections);
     tap_ahead ahead = {&model->source, runtime, how->share_weights};
-    TAP_TRY(tap_ahead_start(&ahead, tap_model_graph(model, 0, runtime)));
+    TAP_TRY(tap_ahead_start(&ahead, model));
     for (size_t set = 0; set < set_count; set++) {
         TAP_TRY(add_variant(&ahead, how, set, &compiled, aliases));
     }

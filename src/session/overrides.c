@@ -1,5 +1,7 @@
 #include "session/overrides.h"
 
+#include "passes/passes.h"
+
 // A node goes wherever any of the user's nodes that it stands for must.
 static void move_nodes(tap_graph *graph, const bool *is_moved) {
     TAP_EACH_NODE (node, graph) {
@@ -12,28 +14,60 @@ static void move_nodes(tap_graph *graph, const bool *is_moved) {
     }
 }
 
-tap_status tap_apply_overrides(const tap_model *model, const tap_options *options,
-                               tap_graph *graph) {
-    if (!options->override_count) {
-        return NULL;
-    }
-    const size_t count = tap_model_node_count(model);
-    bool *is_moved = TAP_NEW(graph->arena, bool, count);
-    TAP_CHECK_ALLOC(is_moved);
+// Checks each name of a node, and notes by source index those that are to be on the CPU.
+static tap_status find_moved(const tap_model *model, const tap_options *options, tap_arena *arena,
+                             bool *is_moved) {
     tap_map by_name = {0};
-    for (size_t i = 0; i < count; i++) {
-        TAP_TRY(
-            tap_map_put_name(&by_name, graph->arena, tap_model_node(model, i)->name, &is_moved[i]));
+    for (size_t i = 0; i < tap_model_node_count(model); i++) {
+        TAP_TRY(tap_map_put_name(&by_name, arena, tap_model_node(model, i)->name, &is_moved[i]));
     }
     for (size_t i = 0; i < options->override_count; i++) {
         const tap_override *override = &options->overrides[i];
         bool *found = tap_map_get_name(&by_name, override->name);
-        TAP_REQUIRE(found,
+        TAP_REQUIRE(found || override->kind == TAP_WIDEN,
                     "an override names node '%s', which the model does not have; 'tensortap "
                     "inspect' lists them",
                     override->name);
-        *found = true;
+        if (override->kind == TAP_ON_CPU) {
+            *found = true;
+        }
     }
-    move_nodes(graph, is_moved);
+    return NULL;
+}
+
+static void note_moved(const tap_node *const *nodes, size_t count, bool *is_moved) {
+    for (size_t n = 0; n < count; n++) {
+        for (size_t i = 0; i < nodes[n]->origin.count; i++) {
+            is_moved[nodes[n]->origin.sources[i]->index] = true;
+        }
+    }
+}
+
+tap_status tap_overridden_graph(const tap_model *model, size_t index, const tap_graph *stand_in,
+                                const tap_runtime *runtime, tap_arena *arena, tap_edits *edits,
+                                tap_graph **graph) {
+    const tap_options *options = &runtime->environment.options;
+    const tap_graph *usual = stand_in ? stand_in : tap_model_graph(model, index, runtime);
+    *edits = (tap_edits){0};
+    if (!options->override_count) {
+        return tap_graph_clone(usual, arena, graph);
+    }
+    bool *is_moved = TAP_NEW(arena, bool, tap_model_node_count(model));
+    TAP_CHECK_ALLOC(is_moved);
+    TAP_TRY(find_moved(model, options, arena, is_moved));
+    if (tap_has_edits(options)) {
+        TAP_TRY(tap_edit_graph(stand_in ? stand_in : model->folded[index], options->overrides,
+                               options->override_count, arena, edits));
+        TAP_TRY(tap_apply_passes(options->no_fusion ? tap_folding_passes : tap_fusing_passes,
+                                 edits->graph, arena, graph));
+    } else {
+        TAP_TRY(tap_graph_clone(usual, arena, graph));
+    }
+    note_moved(edits->writers, edits->writer_count, is_moved);
+    // The CPU reads FP32 at any precision, but the NPU would round it on the way in.
+    if (runtime->target != runtime->fallback) {
+        note_moved(edits->readers, edits->reader_count, is_moved);
+    }
+    move_nodes(*graph, is_moved);
     return NULL;
 }

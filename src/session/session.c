@@ -24,8 +24,7 @@ typedef struct version {
 
 struct tap_session {
     const tap_model *model;
-    const tap_graph *stand_in;     // for the model's graph, or NULL
-    tap_weight_store *own_weights; // the stand-in's, which may not live as long as the model
+    const tap_graph *stand_in; // for the model's graph, or NULL
     tap_arena arena;
     tap_runtime runtime;
     tap_plan_cache cache;
@@ -41,14 +40,12 @@ struct tap_session {
 static tap_status open_version(tap_session *s, size_t index) {
     version *made = &s->versions[index];
     const tap_compiled *compiled = s->model->source.compiled;
-    const tap_graph *graph =
-        s->stand_in ? s->stand_in : tap_model_graph(s->model, index, &s->runtime);
-    TAP_TRY(tap_graph_clone(graph, &s->arena, &made->graph));
+    tap_edits edits;
+    TAP_TRY(tap_overridden_graph(s->model, index, s->stand_in, &s->runtime, &s->arena, &edits, &made->graph));
     if (compiled && !compiled->variants) {
         TAP_TRY(tap_qnn_complete_graph(s->runtime.target, made->graph));
     }
     TAP_TRY(tap_assign_duties(made->graph));
-    TAP_TRY(tap_apply_overrides(s->model, &s->runtime.environment.options, made->graph));
     return tap_program_create(&s->runtime, &s->cache, made->graph, &made->program);
 }
 
@@ -71,8 +68,7 @@ static void use_version(tap_session *s, size_t index) {
 static tap_status open_session(tap_session *s, const tap_options *options) {
     const tap_model *model = s->model;
     s->runtime.environment.compiled = model->source.compiled;
-    TAP_TRY(s->stand_in ? tap_weight_store_create(&s->own_weights) : NULL);
-    TAP_TRY(tap_runtime_open(options, s->stand_in ? s->own_weights : model->weights, &s->runtime));
+    TAP_TRY(tap_runtime_open(options, s->stand_in ? NULL : model->weights, &s->runtime));
     s->runtime.placements = TAP_NEW(&s->arena, tap_placement, tap_model_node_count(model));
     s->given = TAP_NEW(&s->arena, const tap_tensor *, tap_model_input_count(model));
     s->outputs = TAP_NEW(&s->arena, output, tap_model_output_count(model));
@@ -124,7 +120,6 @@ void tap_session_free(tap_session *session) {
         tap_slot_release(&session->outputs[i].slot);
     }
     tap_runtime_close(&session->runtime);
-    tap_weight_store_free(session->own_weights);
     tap_arena_release(&session->arena);
     free(session);
 }

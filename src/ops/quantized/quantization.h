@@ -23,6 +23,8 @@ tap_quantization tap_quantization_of(const tap_tensor *scale, const tap_tensor *
 void tap_align_vector(tap_tensor *tensor, int axes_after);
 // The quantisation of an inferred QuantizeLinear or DequantizeLinear.
 tap_quantization tap_linear_quantization(const tap_node *node);
+// The type of the codes of a QuantizeLinear whose zero point, if it has one, has a known type.
+TAP_MUST_USE tap_status tap_quantized_type(const tap_node *node, tap_dtype *dtype);
 
 // In each of these, `reals` and `codes` have the same shape and both have data.
 

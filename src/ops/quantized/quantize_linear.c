@@ -51,15 +51,20 @@ static bool holds_codes(tap_dtype dtype) {
     return !tap_dtype_is_float(dtype) && dtype != TAP_BOOL && tap_dtype_bits(dtype) <= 32;
 }
 
+tap_status tap_quantized_type(const tap_node *node, tap_dtype *dtype) {
+    const linear_params *params = node->params;
+    const tap_tensor *zero_point = tap_optional_input(node, ZERO_POINT);
+    *dtype = zero_point ? zero_point->dtype : TAP_UINT8;
+    return params->output_dtype ? tap_dtype_from_onnx(params->output_dtype, dtype) : NULL;
+}
+
 static tap_status infer_quantize(const tap_node *node) {
     const linear_params *params = node->params;
     const tap_value *zero_point = tap_input_value(node, ZERO_POINT);
     tap_dtype precision = TAP_FLOAT32;
     TAP_TRY(tap_read_float_type("precision", params->precision, &precision));
-    tap_dtype dtype = zero_point ? zero_point->tensor.dtype : TAP_UINT8;
-    if (params->output_dtype) {
-        TAP_TRY(tap_dtype_from_onnx(params->output_dtype, &dtype));
-    }
+    tap_dtype dtype = TAP_DTYPE_NONE;
+    TAP_TRY(tap_quantized_type(node, &dtype));
     TAP_REQUIRE(!zero_point || zero_point->tensor.dtype == dtype,
                 "'%s' is %s but attribute 'output_dtype' is %s", zero_point->name,
                 tap_dtype_name(zero_point->tensor.dtype), tap_dtype_name(dtype));

@@ -1,0 +1,121 @@
+// Widening one tensor often changes little while another as harmful is left, so a greedy search on
+// the outputs' error goes astray. This takes ever longer heads of the ranking instead, and then
+// drops what a head can do without.
+
+#include "debug/widening.h"
+
+#define ACCEPTABLE_DB 20.0
+// A fix aims higher, so as to hold on samples that it was not made for.
+#define GOAL_DB 25.0
+
+enum { MOST_BUILDS = 4, MOST_TO_THIN = 48 };
+
+typedef struct search {
+    tap_bench *bench;
+    const tap_harm *ranking;
+    size_t count;
+    tap_treatment *treatments; // by item
+    double margin_db;          // by which the host must pass the goal, for the target to reach it
+} search;
+
+static bool reaches(const tap_lab *lab, tap_fidelity fidelity, double least_db, double margin_db) {
+    const double bound = lab->settings.max_error;
+    return bound > 0 ? fidelity.max_error <= bound * pow(10, -margin_db / 20)
+                     : fidelity.snr_db >= least_db + margin_db;
+}
+
+bool tap_is_acceptable(const tap_lab *lab, tap_fidelity fidelity) {
+    return reaches(lab, fidelity, ACCEPTABLE_DB, 0);
+}
+
+static tap_treatment *treatment_at(const search *s, size_t place) {
+    return &s->treatments[s->ranking[place].item];
+}
+
+static tap_status try_on_host(const search *s, bool *is_enough) {
+    tap_fidelity fidelity;
+    TAP_TRY(tap_measure_blend(s->bench, s->treatments, s->bench->original, &fidelity));
+    *is_enough = reaches(s->bench->lab, fidelity, GOAL_DB, s->margin_db);
+    return NULL;
+}
+
+// Ends with every ranked tensor widened if nothing less is enough.
+static tap_status choose(const search *s) {
+    for (size_t i = 0; i < s->bench->inventory.count; i++) {
+        s->treatments[i] = TAP_QUANTIZED;
+    }
+    size_t length = 0;
+    bool is_enough = false;
+    while (!is_enough && length < s->count) {
+        for (const size_t end = tap_min_size(length + 1 + length / 4, s->count); length < end;) {
+            *treatment_at(s, length++) = TAP_UNQUANTIZED;
+        }
+        TAP_TRY(try_on_host(s, &is_enough));
+    }
+    const bool can_thin = is_enough && length > 1 && length <= MOST_TO_THIN;
+    for (size_t place = can_thin ? length : 0; place-- > 0;) {
+        *treatment_at(s, place) = TAP_QUANTIZED;
+        TAP_TRY(try_on_host(s, &is_enough));
+        *treatment_at(s, place) = is_enough ? TAP_QUANTIZED : TAP_UNQUANTIZED;
+    }
+    return NULL;
+}
+
+static tap_status add_widening(const tap_lab *lab, const tap_item *item, tap_overrides *overrides) {
+    // Of the pairs that quantise one tensor, this names just the one.
+    tap_override widening = {TAP_WIDEN, item->result};
+    if (item->original) {
+        widening.values = tap_arena_copy(lab->arena, item->original, sizeof *item->original);
+        TAP_CHECK_ALLOC(widening.values);
+    } else if (tap_range_needed(item) > 1) {
+        widening.factor = tap_range_needed(item);
+    }
+    TAP_APPEND(lab->arena, overrides->at, overrides->count, widening);
+    return NULL;
+}
+
+static tap_status try_on_target(const search *s, const tap_trial *earlier, tap_widening *tried) {
+    const tap_lab *lab = s->bench->lab;
+    *tried = (tap_widening){TAP_NEW(&s->bench->arena, bool, s->count)};
+    TAP_CHECK_ALLOC(tried->is_chosen);
+    tap_overrides *overrides = &tried->overrides;
+    for (size_t i = 0; i < earlier->overrides.count; i++) {
+        TAP_APPEND(lab->arena, overrides->at, overrides->count, earlier->overrides.at[i]);
+    }
+    for (size_t place = 0; place < s->count; place++) {
+        tried->is_chosen[place] = *treatment_at(s, place) == TAP_UNQUANTIZED;
+        if (tried->is_chosen[place]) {
+            const tap_item *item = &s->bench->inventory.items[s->ranking[place].item];
+            TAP_TRY(add_widening(lab, item, overrides));
+        }
+    }
+    tap_lab_announce(lab, "checking a fix that widens %zu of %zu tensors",
+                     overrides->count - earlier->overrides.count, s->count);
+    tap_trial trial = *earlier;
+    trial.overrides = *overrides;
+    return tap_measure_target(s->bench, &trial, NULL, &tried->result);
+}
+
+tap_status tap_find_widening(tap_bench *bench, const tap_harm *ranking, size_t count,
+                             const tap_trial *earlier, tap_widening *found) {
+    search s = {bench, ranking, count,
+                TAP_NEW(&bench->arena, tap_treatment, bench->inventory.count)};
+    TAP_CHECK_ALLOC(s.treatments);
+    *found = (tap_widening){0};
+    for (size_t build = 0; count && build < MOST_BUILDS; build++) {
+        tap_widening tried;
+        tap_lab_announce(bench->lab, "choosing tensors to widen");
+        TAP_TRY(choose(&s));
+        TAP_TRY(try_on_target(&s, earlier, &tried));
+        const tap_fidelity fidelity = tried.result.to_original;
+        const bool is_done = reaches(bench->lab, fidelity, GOAL_DB, 0);
+        if (is_done || !found->is_chosen || fidelity.snr_db > found->result.to_original.snr_db) {
+            *found = tried;
+        }
+        if (is_done || tried.overrides.count - earlier->overrides.count == count) {
+            break;
+        }
+        s.margin_db = 2 * s.margin_db + 2;
+    }
+    return NULL;
+}
