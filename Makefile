@@ -23,6 +23,7 @@ test: test-setup release sanitizers
 	$(WITH_ENV) pytest -n 2 -m "not slow"
 
 test-full: test
+	@scripts/setup.sh browser
 	$(WITH_ENV) pytest -n 2 -m slow
 
 lint: test-setup release

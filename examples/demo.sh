@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs a sentence through MiniLM on the CPU and on Qualcomm's HTP emulator, dumps every tensor, and
-# prints each layer's error. Whatever cannot be had is left out, and named at the end.
+# checks each layer. Then it finds, fixes and reports a real fault of HTP's in a small network.
+# Whatever cannot be had is left out, and named at the end.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,6 +12,23 @@ mkdir -p "$out"
 tensortap() {
     printf '\n$ tensortap %s\n' "$*"
     build/release/bin/tensortap "$@"
+}
+
+# For a command whose job here is to find something wrong, which is exit status 1.
+expect_mismatch() {
+    local status=0
+    "$@" || status=$?
+    ((status == 1)) || { echo "demo: expected exit status 1, not $status" >&2 && return 1; }
+}
+
+show_fault() {
+    local target=(examples/spectrometer --backend qnn --soc SM8650)
+    printf '\nThis network is right on the CPU, and wrong on HTP.\n'
+    tensortap test examples/spectrometer
+    expect_mismatch tensortap test "${target[@]}" --max-error 1e-2
+    expect_mismatch tensortap debug "${target[@]}" -o "$out/report"
+    tensortap test "${target[@]}" --max-error 1e-2 --overrides "$out/report/fix.json"
+    printf '\nOpen %s in a browser for the whole report.\n' "$out/report/report.html"
 }
 
 echo "This downloads Xenova/all-MiniLM-L6-v2, and Qualcomm's libraries under Qualcomm's licence."
@@ -30,9 +48,11 @@ if [[ $(build/release/bin/tensortap doctor --json) == *'"found": true'* ]]; then
     npu=(--backend qnn --soc SM8650 --no-fallback)
     tensortap run "${model[@]}" "${npu[@]}" --dump-intermediate-outputs --dump-dir "$out/qnn"
     tensortap debug "${model[@]}" "${npu[@]}"
+    show_fault
 else
     tensortap debug "${model[@]}"
     left_out+=("the HTP emulator, whose library is not usable here; 'tensortap doctor' says why.")
+    left_out+=("finding and fixing HTP's fault in examples/spectrometer, which needs the emulator.")
 fi
 
 for item in "${left_out[@]}"; do

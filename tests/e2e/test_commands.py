@@ -146,18 +146,19 @@ def test_doctor_finds_the_real_library():
 def test_debug_measures_each_layer_in_the_models_names(tmp_path):
     report = tensortap.json("debug", CNN, "--backend", "qnn", "-o", tmp_path)
     assert (report["verdict"], report["culprits"], report["fix"]) == ("healthy", [], None)
-    assert report["target_builds"] == 1
+    assert report["target_builds"] == 2
     names = [node.output[0] for node in onnx.load(CNN).graph.node]
     assert [layer["tensor"] for layer in report["layers"]] == names
     assert all(45 < layer["snr_db"] < 90 for layer in report["layers"])
     assert json.loads((tmp_path / "debug.json").read_text()) == report
 
 
-def test_debug_shows_where_fp16_overflows(write):
+def test_debug_shows_where_fp16_overflows(write, tmp_path):
     nodes = "a = Relu(x) square = Mul(a, a) y = Sqrt(square)"
     folder = write(peer_case(nodes, {"x": f32([[1, 2, 1000, 2000]])}))
-    report = tensortap.json("debug", folder, "--backend", "qnn", status=1)
-    assert report["verdict"] == "inconclusive"
+    report = tensortap.json("debug", folder, "--backend", "qnn", "-o", tmp_path / "out", status=1)
+    assert report["verdict"] == "faulty"
+    assert [(c["node"], c["kind"]) for c in report["culprits"]] == [("Mul_square", "overflow")]
     is_wrong = [bool(layer["mismatched"]) or layer["max_error"] > 0.1 for layer in report["layers"]]
     assert is_wrong == [False, True, True]
 

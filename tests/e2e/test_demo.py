@@ -1,7 +1,9 @@
+import re
 import subprocess
 
+from examples import make_spectrometer
 from examples.make_small_cnn import build
-from tests.e2e.program import ROOT
+from tests.e2e.program import ROOT, tensortap
 
 
 def run_demo(folder, **variables):
@@ -13,9 +15,12 @@ def run_demo(folder, **variables):
 def test_the_whole_demo(tmp_path):
     output = run_demo(tmp_path)
     assert "Left out" not in output
-    assert "Accumulated error of qnn (SM8650, float16)" in output
-    assert "/encoder/layer.5/attention/self/Softmax_output_0" in output
-    assert "Verdict: healthy" in output
+    assert "qnn for SM8650, in float16" in output
+    assert "/encoder/layer." in output
+    assert re.findall(r"^Verdict +(\w+)", output, re.MULTILINE) == ["healthy", "faulty"]
+    assert "'normalise' (Div)" in output
+    assert re.findall(r"(\d) passed", output) == ["1", "0", "1"]
+    assert (tmp_path / "report/report.html").exists()
     assert all((tmp_path / backend / "manifest_000000.tsv").exists() for backend in ("cpu", "qnn"))
 
 
@@ -29,8 +34,17 @@ def test_with_no_model_and_no_library_it_says_what_it_left_out(tmp_path):
     )
     assert "Left out: MiniLM" in output
     assert "Left out: the HTP emulator" in output
-    assert "Verdict: healthy" in output
+    assert "Left out: finding and fixing" in output
+    assert re.findall(r"^Verdict +(\w+)", output, re.MULTILINE) == ["healthy"]
 
 
 def test_the_bundled_example_is_what_its_script_writes():
     assert (ROOT / "examples/small_cnn.onnx").read_bytes() == build().SerializeToString()
+
+
+def test_the_bundled_case_is_what_its_script_writes(tmp_path):
+    bundled = ROOT / "examples/spectrometer"
+    make_spectrometer.write(tmp_path)
+    for name in ("model.onnx", "test_data_set_0/input_0.pb"):
+        assert (bundled / name).read_bytes() == (tmp_path / name).read_bytes()
+    assert "2 passed" in tensortap("test", bundled, tmp_path).stdout
