@@ -20,7 +20,7 @@ GRAPH = """
         [embed] embedded = MatMul(spectrum, w0)
         [activate] features = Relu(embedded)
         [mix] mixed = MatMul(features, w1)
-        [squash] hidden = Sigmoid(mixed)
+        [gate] hidden = Relu(mixed)
         [classify] logits = MatMul(hidden, w2)
         [choose] materials = Softmax(logits)
     }
@@ -35,7 +35,7 @@ def write(folder: Path) -> None:
         "gains": random.uniform(0.8, 1.2, 32),
         "w0": random.normal(0, 5, (32, 16)),
         "w1": random.normal(0, 0.5, (16, 16)),
-        "w2": random.normal(0, 0.7, (16, 4)),
+        "w2": random.normal(0, 0.3, (16, 4)),
     }
     for name, values in weights.items():
         model.graph.initializer.append(numpy_helper.from_array(values.astype(np.float32), name))

@@ -17,19 +17,38 @@ typedef struct search {
     tap_value_list results;
     tap_value_list opened;
     bool seeks_breakdown;
+    bool needs_finite_answers;
     double max_error; // that a reproducer must miss
     bool is_found;
 } search;
+
+static tap_status check_finite(const tap_tensor *tensor, tap_arena *arena, bool *is_finite) {
+    tap_tensor plain;
+    TAP_TRY(tap_tensor_as_plain(tensor, arena, &plain));
+    const size_t count = tap_tensor_count(&plain);
+    for (size_t i = 0; i < count && *is_finite; i++) {
+        *is_finite = isfinite(tap_real_at(&plain, i));
+    }
+    return NULL;
+}
+
+static tap_status judge(search *s, tap_specimen *specimen) {
+    s->is_found = s->seeks_breakdown ? specimen->breakdown != NULL : specimen->error > s->max_error;
+    // If even ONNX makes an infinity of these inputs, the harm was done before them.
+    if (s->is_found && s->needs_finite_answers) {
+        TAP_TRY(check_finite(&specimen->right.outputs.records[0]->tensor, &specimen->arena,
+                             &s->is_found));
+    }
+    return s->is_found ? tap_specimen_publish(s->scene.lab, specimen, s->max_error, s->report)
+                       : NULL;
+}
 
 static tap_status try_cutout(search *s, const tap_cutout *cutout) {
     const tap_lab *lab = s->scene.lab;
     tap_specimen specimen = {cutout};
     tap_lab_announce(lab, "trying a reproducer");
     tap_status status = tap_specimen_try(lab, &specimen, &s->report->search_builds);
-    s->is_found = s->seeks_breakdown ? specimen.breakdown != NULL : specimen.error > s->max_error;
-    if (!status && s->is_found) {
-        status = tap_specimen_publish(lab, &specimen, s->max_error, s->report);
-    }
+    status = status ? status : judge(s, &specimen);
     tap_specimen_release(&specimen);
     return status;
 }
@@ -126,6 +145,10 @@ static tap_status reproduce_suspect(search *s, size_t sample, const tap_suspect 
     TAP_REQUIRE(value && is_in_main_graph(lab->model, value), INSIDE_A_BODY);
     const tap_tensor *stored = &record->tensor;
     TAP_TRY(add_result(s, value, stored->storage.scale != 0 || !tap_dtype_is_float(stored->dtype)));
+    const tap_record *reference = suspect->finding->reference;
+    s->needs_finite_answers = reference != NULL;
+    TAP_TRY(reference ? check_finite(&reference->tensor, &s->arena, &s->needs_finite_answers)
+                      : NULL);
     TAP_TRY(choose_bound(lab, suspect, &s->max_error));
     TAP_TRY(tap_samples_read(lab->samples, sample, &s->scene.sample));
     return grow(s);

@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import pytest
 
+from tests.cases import htp_faults
 from tests.cases.kit import f32, normal, peer_case
 from tests.e2e.program import ROOT, release, tensortap
 
@@ -70,7 +71,9 @@ def test_a_fault_is_told_saved_and_fixed(write, tmp_path):
     assert "sample 1 of 1" in done.stderr
     report = json.loads((tmp_path / "tensortap_debug/debug.json").read_text())
     tensortap("test", case, *FP16, "--max-error", 1e-2, status=1)
-    tensortap("test", case, *FP16, "--max-error", 1e-2, "--overrides", tmp_path / report["fix"]["file"])
+    tensortap(
+        "test", case, *FP16, "--max-error", 1e-2, "--overrides", tmp_path / report["fix"]["file"]
+    )
     assert check_reproducer(tmp_path / report["reproducer"]) == ["Mul"]
 
 
@@ -122,11 +125,30 @@ def test_a_fault_of_htp_has_its_ops_and_a_reproducer_that_names_the_sdk(tmp_path
     assert lowerings["normalise"] == "ElementWiseDivide"
     assert "ElementWiseDivide" in Page((tmp_path / "report.html").read_text()).texts
     assert check_reproducer(tmp_path / "reproducer") == ["Div"]
-    assert re.search(r"SoC: SM8650\nQNN SDK: v?\d", (tmp_path / "reproducer/README.txt").read_text())
+    assert re.search(
+        r"SoC: SM8650\nQNN SDK: v?\d", (tmp_path / "reproducer/README.txt").read_text()
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "ops"),
+    [
+        ("tanh_after_matmul", ["MatMul", "Tanh"]),
+        ("qdq_tanh_after_matmul", ["MatMul", "Tanh"]),
+        ("qdq_conv_bias_scale", ["Conv"]),
+        ("epsilon_underflow_before_log", ["Add", "Log"]),
+    ],
+)
+def test_a_reproducer_has_the_neighbours_that_its_fault_needs(name, ops, write, tmp_path):
+    out = tmp_path / "out"
+    case = write(getattr(htp_faults, name)())
+    tensortap("debug", case, "--backend", "qnn", "--no-workarounds", "-o", out, status=1)
+    assert [op for op in check_reproducer(out / "reproducer") if "Linear" not in op] == ops
 
 
 def write_with_odd_names(write):
-    """The culprit's name is markup, and other names hold a newline and bytes that are not UTF-8."""
+    """The culprit's name is markup, and other names hold a newline and bytes outside UTF-8."""
     case = overflowing()
     first, culprit, _ = case.model.graph.node
     first.name = "two\nlines"
@@ -150,10 +172,22 @@ def test_names_stay_text(write, tmp_path):
     assert not page.attributes & {"src", "href", "onerror"}
 
 
+def test_a_fix_whose_name_json_cannot_hold_leaves_the_rest_of_the_report(write, tmp_path):
+    model = write(overflowing()) / "model.onnx"
+    model.write_bytes(model.read_bytes().replace(b"Mul_square", b"Mul\xffsquare"))
+    out = tmp_path / "out"
+    done = tensortap("debug", model.parent, *FP16, "-o", out, status=1)
+    assert "the fix cannot be saved" in done.stdout
+    assert json.loads((out / "debug.json").read_text())["fix"]["file"] is None
+    assert {path.name for path in out.iterdir()} == {"debug.json", "report.html", "reproducer"}
+
+
 def ask_browser(page, script, tmp_path):
     """Loads the page, and gives the value of a JavaScript function's body."""
     probe = tmp_path / "probe.html"
-    run = f"document.body.dataset.answer = encodeURIComponent(JSON.stringify((() => {{{script}}})()))"
+    run = (
+        f"document.body.dataset.answer = encodeURIComponent(JSON.stringify((() => {{{script}}})()))"
+    )
     probe.write_text(page.read_text().replace("</body>", f"<script>{run}</script></body>"))
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     # Chromium's sandbox cannot start as root, which CI is.

@@ -11,6 +11,7 @@ const char tap_page_style[] =
     "body { font: 14px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);\n"
     "  max-width: 1080px; margin: 28px auto; padding: 0 20px; overflow-wrap: anywhere }\n"
     "h1 { font-size: 24px; margin: 0 0 10px; color: var(--verdict) }\n"
+    "h1::first-letter { text-transform: uppercase }\n"
     "h2 { font-size: 17px; margin: 32px 0 4px }\n"
     "p, figcaption, dt { color: var(--faint); margin: 0 }\n"
     "header { background: var(--panel); border-left: 5px solid var(--verdict); padding: 16px 20px }\n"

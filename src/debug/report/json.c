@@ -8,7 +8,6 @@
 
 #include "base/status.h"
 #include "debug/report/files.h"
-#include "tensortap/tools.h"
 
 // Each builder gives NULL when memory runs out, which Jansson passes on.
 
@@ -24,6 +23,23 @@ json_t *tap_json_text(const char *chars) {
         free(ascii);
     }
     return string;
+}
+
+static bool is_utf8(const char *chars) {
+    json_t *string = json_string(chars ? chars : "");
+    const bool is_valid = string != NULL;
+    json_decref(string);
+    return is_valid;
+}
+
+bool tap_has_fix_file(const tap_report *report) {
+    const tap_fix *fix = report->fix;
+    for (size_t i = 0; fix && i < fix->override_count; i++) {
+        if (!is_utf8(fix->overrides[i].name) || !is_utf8(fix->overrides[i].tensor)) {
+            return false;
+        }
+    }
+    return fix != NULL;
 }
 
 static json_t *text(const char *chars) {
@@ -205,7 +221,8 @@ static json_t *document_of(const tap_report *r, const char *folder) {
     return OBJECT(
         {"verdict", text(tap_verdict_name(r->verdict))}, MEMBER(text, r, reason),
         {"culprits", ARRAY(r->culprits, r->culprit_count, culprit_item)},
-        {"fix", fix(r->fix, folder)}, {"notes", ARRAY(r->notes, r->note_count, text_item)},
+        {"fix", fix(r->fix, tap_has_fix_file(r) ? folder : NULL)},
+        {"notes", ARRAY(r->notes, r->note_count, text_item)},
         {"reproducer", file_in(r->reproducer_count ? folder : NULL, TAP_REPORT_REPRODUCER)},
         {"page", file_in(folder, TAP_REPORT_PAGE)}, MEMBER(real, r, bound), MEMBER(real, r, error),
         MEMBER(real, r, rounded_error), MEMBER(whole, r, sample_count),

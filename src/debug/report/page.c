@@ -127,11 +127,11 @@ static void write_culprit(FILE *out, const tap_report *report, const tap_culprit
         }
     }
     if (portrait) {
-        fprintf(out,
-                "<dt>Best line</dt><dd>gain %.4g, shift %.3g; %.1f%% of the values are clipped, "
-                "and %zu are not finite (red bars)</dd>",
-                portrait->gain, portrait->shift, 100 * portrait->clipped_share,
-                portrait->not_finite);
+        fprintf(
+            out,
+            "<dt>Best fit</dt><dd>a gain of %.4g and a shift of %.3g</dd>"
+            "<dt>Outliers</dt><dd>%.1f%% of the values are clipped, and %zu are not finite</dd>",
+            portrait->gain, portrait->shift, 100 * portrait->clipped_share, portrait->not_finite);
     }
     fputs("</dl>", out);
     if (portrait) {
@@ -177,10 +177,10 @@ static void write_layer_row(FILE *out, const tap_report *report, size_t index) {
 
 static void write_layers(FILE *out, const tap_report *report) {
     static const column columns[] = {
-        {"#", 4, true},       {"Node", 18},          {"Tensor", 16},
-        {"Op", 11},           {"Backend", 8},        {"Type", 6},
-        {"Own", 7, true},     {"Expected", 9, true}, {"Accumulated", 12, true},
-        {"SNR, dB", 9, true},
+        {"#", 5, true},       {"Node", 17},          {"Tensor", 15},
+        {"Op", 11},           {"Backend", 8},        {"Type", 7},
+        {"Own", 8, true},     {"Expected", 9, true}, {"Accumulated", 12, true},
+        {"SNR, dB", 8, true},
     };
     fputs("<h2>Layers</h2><p>Click a heading to sort. Culprits are red; other layers with more "
           "error than their number format explains are amber.</p>"

@@ -10,6 +10,7 @@
 
 #include "base/numbers.h"
 #include "debug/report/files.h"
+#include "debug/report/json.h"
 #include "debug/report/page.h"
 #include "io/folder.h"
 #include "io/input_list.h"
@@ -100,7 +101,7 @@ static tap_status write_files(site *s, const tap_report *report) {
         TAP_CHECK_ALLOC(name);
         TAP_TRY(tap_folder_write(s->folder, name, file->bytes, file->size));
     }
-    if (report->fix) {
+    if (tap_has_fix_file(report)) {
         const tap_fix *fix = report->fix;
         TAP_TRY(tap_folder_write_overrides(s->folder, fix->overrides, fix->override_count));
     }
@@ -140,7 +141,8 @@ static tap_status remove_stale_tensors(site *s, const tap_report *report, const 
 
 // A fix that was given, and that left nothing to fix, is an input rather than a leftover.
 static bool keeps_old_fix(const site *s, const tap_report *report) {
-    return !report->fix && lies_at(s->place->overrides, s->place->folder, TAP_FIX_FILE);
+    return !tap_has_fix_file(report) &&
+           lies_at(s->place->overrides, s->place->folder, TAP_FIX_FILE);
 }
 
 static tap_status remove_stale_files(site *s, const tap_report *report) {
@@ -150,7 +152,7 @@ static tap_status remove_stale_files(site *s, const tap_report *report) {
         TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_README,
         TAP_REPORT_REPRODUCER,
     };
-    if (!report->fix && !keeps_old_fix(s, report)) {
+    if (!tap_has_fix_file(report) && !keeps_old_fix(s, report)) {
         TAP_TRY(remove_entry(s, TAP_FIX_FILE, NULL));
     }
     TAP_TRY(remove_stale_tensors(s, report, "input"));

@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "base/status.h"
 #include "debug/report/files.h"
-#include "tensortap/tools.h"
+#include "debug/report/json.h"
 
 enum { MOST_NAMES = 4, MOST_CULPRITS = 8 };
 
@@ -51,7 +51,7 @@ static const char *plural(size_t count) {
 
 static void add_error(narrator *n, double error) {
     if (isfinite(error)) {
-        add(n, "%.1e", error);
+        add(n, error == 0 ? "%g" : "%.1e", error);
     } else {
         add(n, "%s", isnan(error) ? "unknown" : "unbounded");
     }
@@ -104,8 +104,8 @@ static void tell_samples(narrator *n) {
 
 static const char *meaning_of(tap_fault_kind kind) {
     static const char *const meanings[] = {
-        [TAP_FAULT_OVERFLOW] = "a value is too large for its type",
-        [TAP_FAULT_UNDERFLOW] = "a value is too small for its type",
+        [TAP_FAULT_OVERFLOW] = "a value, perhaps inside the op, is too large for its type",
+        [TAP_FAULT_UNDERFLOW] = "a value, perhaps inside the op, is too small for its type",
         [TAP_FAULT_SATURATION] = "values are clipped at the ends of a range",
         [TAP_FAULT_PRECISION] = "the step is too coarse, or the op magnifies rounding",
         [TAP_FAULT_ENCODING] = "the values have a gain or a shift",
@@ -216,6 +216,11 @@ static void tell_notes(narrator *n) {
                "those of a plain run");
         end_line(n, "Note");
     }
+    if (report->fix && !tap_has_fix_file(report)) {
+        add(n,
+            "the fix cannot be saved, since a name in it is not UTF-8; rename that in the model");
+        end_line(n, "Note");
+    }
     if (report->ran_in_process) {
         add(n, "the target ran in-process, with no worker, so a crash would have ended this run");
         end_line(n, "Note");
@@ -229,7 +234,7 @@ static void tell_notes(narrator *n) {
 static void tell_files(narrator *n, const char *folder) {
     add(n, "%s/" TAP_REPORT_PAGE ", and the same in " TAP_REPORT_JSON, folder);
     end_line(n, "Files");
-    if (n->report->fix) {
+    if (tap_has_fix_file(n->report)) {
         add(n, "%s/" TAP_FIX_FILE ", for --overrides", folder);
         end_line(n, "");
     }
