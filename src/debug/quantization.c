@@ -81,7 +81,8 @@ static tap_status rank(study *s) {
 
 static const char *describe_weight(tap_arena *arena, const tap_item *item, double snr_db) {
     return tap_arena_format(
-        arena, "quantising weight '%s' alone, in steps of up to %.3g, leaves the outputs at %.1f dB; %s",
+        arena,
+        "quantising weight '%s' alone, in steps of up to %.3g, leaves the outputs at %.1f dB; %s",
         item->name, item->step, snr_db,
         item->scale_count == 1 ? "it has one scale for all channels, so quantise it per channel"
                                : "give it more bits, or leave it in floats");
@@ -258,7 +259,8 @@ static tap_status explain(study *s) {
     tap_fidelity bare;
     tap_fidelity whole;
     TAP_TRY(tap_measure_blend(&s->bench, treat(s, TAP_QUANTIZED, TAP_QUANTIZED), original, &whole));
-    TAP_TRY(tap_measure_blend(&s->bench, treat(s, TAP_UNQUANTIZED, TAP_UNQUANTIZED), original, &bare));
+    TAP_TRY(
+        tap_measure_blend(&s->bench, treat(s, TAP_UNQUANTIZED, TAP_UNQUANTIZED), original, &bare));
     TAP_TRY(tap_blend_open(&s->bench, s->treatments, &s->bare));
     TAP_TRY(note_limits(s, bare));
     s->figures->quantized_snr_db = whole.snr_db;

@@ -187,7 +187,8 @@ static tap_status try_factor(stretch *s, tap_overrides entries, double factor) {
 
 static tap_status add_exits(const stretch *s, tap_overrides *overrides) {
     for (const member *m = s->members; m != s->members + s->member_count; m++) {
-        const tap_value *result = tap_map_get_name(&s->lab->anatomy.values, m->finding->record->name);
+        const tap_value *result =
+            tap_map_get_name(&s->lab->anatomy.values, m->finding->record->name);
         if (m->gain != 0 && m->gain != 1) {
             TAP_TRY(add_rescaling(s, result->producer, result->name, 1 / m->gain, overrides));
         }
@@ -217,7 +218,8 @@ static tap_status try_entries(stretch *s, size_t count, tap_overrides *overrides
 static tap_status propose(stretch *s, const tap_suspect *suspect, tap_overrides *overrides) {
     TAP_TRY(find_members(s, suspect));
     for (const member *m = s->members; m != s->members + s->member_count; m++) {
-        const tap_value *result = tap_map_get_name(&s->lab->anatomy.values, m->finding->record->name);
+        const tap_value *result =
+            tap_map_get_name(&s->lab->anatomy.values, m->finding->record->name);
         // An output that does not fit has nowhere to be scaled back up.
         if (!result || !m->finding->reference || (result->is_output && !m->finding->fits)) {
             return NULL;

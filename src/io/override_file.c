@@ -79,9 +79,9 @@ static tap_status read_override(json_t *entry, const char *path, tap_arena *aren
                                 "tensor", &made->name, "range", &made->factor, "values", &values);
     } else {
         takes = "\"node\", \"tensor\" and \"factor\" (a number)";
-        failed = json_unpack_ex(entry, &error, JSON_STRICT, "{s:s, s:s, s:s, s:F}", "kind", &kind,
-                                "node", &made->name, "tensor", &made->tensor, "factor",
-                                &made->factor);
+        failed =
+            json_unpack_ex(entry, &error, JSON_STRICT, "{s:s, s:s, s:s, s:F}", "kind", &kind,
+                           "node", &made->name, "tensor", &made->tensor, "factor", &made->factor);
     }
     TAP_REQUIRE(!failed, "%s; kind \"%s\" takes %s", error.text, kinds[made->kind].name, takes);
     TAP_TRY(keep_string(arena, &made->name));
@@ -164,7 +164,7 @@ static tap_status set_string(json_t *entry, const char *key, const char *text) {
 
 static tap_status write_override(tap_folder *folder, const tap_override *override, size_t index,
                                  tap_arena *arena, json_t *entry) {
-    TAP_REQUIRE((size_t)override->kind < TAP_COUNT_OF(kinds) && override->name,
+    TAP_REQUIRE((size_t) override->kind < TAP_COUNT_OF(kinds) && override->name,
                 "override %zu needs a kind and a name", index + 1);
     TAP_TRY(set_string(entry, "kind", kinds[override->kind].name));
     TAP_TRY(set_string(entry, kinds[override->kind].subject, override->name));

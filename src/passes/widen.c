@@ -58,10 +58,9 @@ tap_status tap_widen_weight(tap_graph *graph, tap_node *node, const tap_tensor *
     TAP_REQUIRE(!weight->is_output, "it is an output, which cannot be replaced");
     TAP_TRY(tap_node_infer(node));
     const tap_shape *shape = &weight->tensor.shape;
-    TAP_REQUIRE(values && tap_dtype_is_float(values->dtype) &&
-                    tap_shape_equal(&values->shape, shape),
-                "it is a weight, so it needs \"values\": floats of shape %s",
-                tap_shape_text(shape).chars);
+    TAP_REQUIRE(
+        values && tap_dtype_is_float(values->dtype) && tap_shape_equal(&values->shape, shape),
+        "it is a weight, so it needs \"values\": floats of shape %s", tap_shape_text(shape).chars);
     TAP_TRY(tap_tensor_allocate(&weight->tensor, graph->arena));
     TAP_TRY(tap_tensor_copy(values, &weight->tensor));
     weight->kind = TAP_VALUE_WEIGHT;

@@ -154,7 +154,8 @@ tap_status tap_group_nodes(tap_runtime *runtime, const tap_graph *graph, tap_are
         const char *refusal = choices[node->id].refusal;
         const tap_backend *backend = refusal ? runtime->fallback : runtime->target;
         const bool is_fallback = refusal && node->duty != TAP_DUTY_MOVED;
-        tap_place(runtime, node, (tap_placement){backend->type->name, refusal ? refusal : "", is_fallback});
+        tap_place(runtime, node,
+                  (tap_placement){backend->type->name, refusal ? refusal : "", is_fallback});
     }
     return tap_graph_split(graph, groups, group_count, arena, pieces, count);
 }

@@ -9,12 +9,12 @@
 typedef struct tap_runtime {
     tap_environment environment;
     tap_backend *target;
-    tap_backend *fallback;     // runs whatever the target does not; may be the target itself
-    tap_placement *placements; // by source index; the strings last as long as the model
+    tap_backend *fallback;         // runs whatever the target does not; may be the target itself
+    tap_placement *placements;     // by source index; the strings last as long as the model
     tap_weight_store *own_weights; // for constants that do not live as long as the model; or NULL
-    tap_buffer scratch;        // plans run one at a time, so they all use this
-    tap_arena workshop;        // holds what is needed only while one plan is made
-    size_t partitions;         // run since the session last cleared these two
+    tap_buffer scratch;            // plans run one at a time, so they all use this
+    tap_arena workshop;            // holds what is needed only while one plan is made
+    size_t partitions;             // run since the session last cleared these two
     size_t crossing_bytes;
 } tap_runtime;
 

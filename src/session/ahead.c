@@ -14,7 +14,8 @@ tap_status tap_ahead_start(tap_ahead *ahead, const tap_model *model) {
     tap_arena *arena = &ahead->runtime->workshop;
     tap_piece *pieces = NULL;
     size_t count = 0;
-    TAP_TRY(tap_overridden_graph(model, 0, NULL, ahead->runtime, arena, &ahead->edits, &ahead->graph));
+    TAP_TRY(
+        tap_overridden_graph(model, 0, NULL, ahead->runtime, arena, &ahead->edits, &ahead->graph));
     TAP_TRY(tap_assign_duties(ahead->graph));
     TAP_TRY(tap_cut_stages(ahead->graph, &pieces, &count));
     const tap_graph *first = pieces[0].graph;

@@ -22,7 +22,7 @@ enum { DEFAULT_MAX_PLANS = 16, DEFAULT_MAX_PLAN_BYTES = 1 << 30 };
 static tap_status check_overrides(const tap_options *options) {
     for (size_t i = 0; i < options->override_count; i++) {
         const tap_override *override = options->overrides ? &options->overrides[i] : NULL;
-        TAP_REQUIRE(override && override->name && (unsigned)override->kind <= TAP_RESCALE,
+        TAP_REQUIRE(override && override->name && (unsigned) override->kind <= TAP_RESCALE,
                     "override %zu needs a kind and a name", i + 1);
     }
     return NULL;
@@ -67,8 +67,9 @@ static tap_status follow_compiled(tap_environment *environment) {
         is_qnn,
         "the file is compiled for the qnn backend; to use '%s', give the model that it came from",
         options->backend);
-    TAP_REQUIRE(!compiled || !options->override_count,
-                "a compiled file takes no overrides; compile the model that it came from with them");
+    TAP_REQUIRE(
+        !compiled || !options->override_count,
+        "a compiled file takes no overrides; compile the model that it came from with them");
     options->backend = tap_qnn_backend.name;
     if (compiled && compiled->info.format_version) {
         TAP_REQUIRE(!options->weights || options->weights == compiled->weights,

@@ -9,9 +9,9 @@
 // older header has a shorter struct, whose missing fields are zero. `given` may be NULL.
 TAP_MUST_USE tap_status tap_read_options(const tap_options *given, tap_options *options);
 
-// Fills in the environment, the target and the fallback. `options` may be NULL, and so may `weights`, for a store of its own. `runtime` starts
-// zeroed, but for the environment's `compiled` and `builds_ahead`, and must not move; close it even
-// after a failure.
+// Fills in the environment, the target and the fallback. `options` may be NULL, and so may
+// `weights`, for a store of its own. `runtime` starts zeroed, but for the environment's `compiled`
+// and `builds_ahead`, and must not move; close it even after a failure.
 TAP_MUST_USE tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weights,
                                          tap_runtime *runtime);
 void tap_runtime_close(tap_runtime *runtime);

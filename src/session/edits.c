@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "ops/quantized/linear.h"
 #include "passes/rescale.h"
 #include "passes/widen.h"
@@ -36,7 +37,7 @@ static tap_status enter(editor *e, const tap_override *override) {
                     override->name, override->factor);
         TAP_REQUIRE(!tap_map_get_name(&e->widenings, override->name),
                     "two overrides widen '%s'; remove one", override->name);
-        return tap_map_put_name(&e->widenings, e->arena, override->name, (void *)override);
+        return tap_map_put_name(&e->widenings, e->arena, override->name, (void *) override);
     }
     return NULL;
 }

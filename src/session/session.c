@@ -41,7 +41,8 @@ static tap_status open_version(tap_session *s, size_t index) {
     version *made = &s->versions[index];
     const tap_compiled *compiled = s->model->source.compiled;
     tap_edits edits;
-    TAP_TRY(tap_overridden_graph(s->model, index, s->stand_in, &s->runtime, &s->arena, &edits, &made->graph));
+    TAP_TRY(tap_overridden_graph(s->model, index, s->stand_in, &s->runtime, &s->arena, &edits,
+                                 &made->graph));
     if (compiled && !compiled->variants) {
         TAP_TRY(tap_qnn_complete_graph(s->runtime.target, made->graph));
     }
