@@ -24,7 +24,19 @@ static tap_status reach(walk *w, const tap_value *value) {
     return NULL;
 }
 
+static bool converts(const tap_node *node) {
+    return node && (tap_is_quantize(node) || tap_is_dequantize(node));
+}
+
+static bool is_fixed(const walk *w, const tap_value *value) {
+    return tap_map_get_name(&w->scene->lab->anatomy.fixed, value->name) != NULL;
+}
+
 static tap_status take_producer(walk *w, const tap_value *value) {
+    w->cutout->reads_shapes |= (value->producer->op->flags & TAP_OP_READS_SHAPE) != 0;
+    if (is_fixed(w, value) && !converts(value->producer)) {
+        TAP_APPEND(w->arena, w->cutout->fixed.at, w->cutout->fixed.count, value);
+    }
     for (size_t i = 0; i < value->producer->input_count; i++) {
         TAP_TRY(reach(w, value->producer->inputs[i]));
     }
@@ -33,6 +45,7 @@ static tap_status take_producer(walk *w, const tap_value *value) {
 
 static const tap_record *record_of(const walk *w, const tap_value *value) {
     const tap_record *record = tap_trace_find(w->scene->trace, value->name);
+    record = record ? record : tap_trace_find(&w->scene->computed, value->name);
     return record ? record : tap_map_get_name(&w->stand_ins, value->name);
 }
 
@@ -60,10 +73,6 @@ static tap_status take_model_input(walk *w, const tap_value *value) {
     const tap_feed feed = {value->name, copy};
     TAP_APPEND(w->arena, w->cutout->inputs, w->cutout->input_count, feed);
     return NULL;
-}
-
-static bool converts(const tap_node *node) {
-    return node && (tap_is_quantize(node) || tap_is_dequantize(node));
 }
 
 // Sets `can` if there are values to feed in ahead of the conversions that give `value`.
@@ -95,7 +104,7 @@ static tap_status take(walk *w, const tap_value *value) {
     }
     tap_feed feed;
     TAP_TRY(feed_of(w, value, record, &feed));
-    if (tap_map_get_name(&w->scene->lab->anatomy.fixed, value->name)) {
+    if (is_fixed(w, value)) {
         TAP_APPEND(w->arena, cutout->constants, cutout->constant_count, feed);
         return NULL;
     }

@@ -16,6 +16,7 @@ typedef struct tap_scene {
     const tap_lab *lab;
     const tap_trace *trace;
     const tap_sample *sample;
+    tap_trace computed; // shape arithmetic, which no run taps
 } tap_scene;
 
 typedef struct tap_cutout {
@@ -25,6 +26,8 @@ typedef struct tap_cutout {
     size_t constant_count;
     tap_value_list results;
     tap_value_list edges; // the inputs that have a node before them
+    tap_value_list fixed; // what its nodes compute from constants and shapes alone
+    bool reads_shapes;
 } tap_cutout;
 
 // Takes the nodes that lead to `results` from the nearest tensors that the scene has, and on

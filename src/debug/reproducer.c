@@ -60,7 +60,27 @@ static tap_status open_values(search *s, tap_value_list values) {
     return NULL;
 }
 
+static tap_status compute_fixed_values(search *s, tap_value_list fixed) {
+    tap_cutout arithmetic;
+    TAP_TRY(tap_cut_out(&s->scene, fixed, (tap_value_list){0}, &s->arena, &arithmetic));
+    tap_specimen specimen = {&arithmetic};
+    tap_status status = tap_specimen_solve(s->scene.lab, &specimen);
+    for (size_t i = 0; i < specimen.right.outputs.count && !status; i++) {
+        const tap_record *record = specimen.right.outputs.records[i];
+        status = tap_trace_add(&s->scene.computed,
+                               &(tap_event){record->name, false, &record->tensor, record->layer});
+    }
+    tap_specimen_release(&specimen);
+    return status;
+}
+
+// Shape arithmetic would bring in tensors that only lend their shapes, so it becomes constants.
 static tap_status cut(search *s, tap_cutout *cutout) {
+    TAP_TRY(tap_cut_out(&s->scene, s->results, s->opened, &s->arena, cutout));
+    if (!cutout->reads_shapes) {
+        return NULL;
+    }
+    TAP_TRY(compute_fixed_values(s, cutout->fixed));
     return tap_cut_out(&s->scene, s->results, s->opened, &s->arena, cutout);
 }
 
@@ -105,6 +125,7 @@ static tap_status add_result(search *s, const tap_value *value, bool is_quantize
 // Consumes `status`. A report without a reproducer is still a report.
 static tap_status finish(search *s, const char *node, tap_status status) {
     tap_arena_release(&s->arena);
+    tap_trace_release(&s->scene.computed);
     if (!status || tap_status_code(status) == TAP_OUT_OF_MEMORY) {
         return status;
     }

@@ -85,22 +85,24 @@ static tap_status ask_target(const tap_lab *lab, const loaded *final, tap_specim
     return status;
 }
 
-// Only a run tells the outputs' types and shapes, which a valid model must declare.
-static tap_status try_both(const tap_lab *lab, tap_specimen *s, loaded *draft, loaded *final,
-                           size_t *builds) {
-    TAP_TRY(tap_write_cutout(lab->model, s->cutout, NULL, &s->arena, &s->file));
-    TAP_TRY(load(s->file, &s->arena, draft));
-    TAP_TRY(ask_reference(draft, s));
-    TAP_TRY(tap_write_cutout(lab->model, s->cutout, &s->right.outputs, &s->arena, &s->file));
-    TAP_TRY(load(s->file, &s->arena, final));
-    return ask_target(lab, final, s, builds);
+tap_status tap_specimen_solve(const tap_lab *lab, tap_specimen *specimen) {
+    TAP_TRY(
+        tap_write_cutout(lab->model, specimen->cutout, NULL, &specimen->arena, &specimen->file));
+    loaded draft = {0};
+    tap_status status = load(specimen->file, &specimen->arena, &draft);
+    status = status ? status : ask_reference(&draft, specimen);
+    unload(&draft);
+    return status;
 }
 
 tap_status tap_specimen_try(const tap_lab *lab, tap_specimen *specimen, size_t *builds) {
-    loaded draft = {0};
+    // Only a run tells the outputs' types and shapes, which a valid model must declare.
+    TAP_TRY(tap_specimen_solve(lab, specimen));
+    TAP_TRY(tap_write_cutout(lab->model, specimen->cutout, &specimen->right.outputs,
+                             &specimen->arena, &specimen->file));
     loaded final = {0};
-    tap_status status = try_both(lab, specimen, &draft, &final, builds);
-    unload(&draft);
+    tap_status status = load(specimen->file, &specimen->arena, &final);
+    status = status ? status : ask_target(lab, &final, specimen, builds);
     unload(&final);
     return status;
 }

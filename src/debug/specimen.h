@@ -15,7 +15,9 @@ typedef struct tap_specimen {
     double error;          // of its outputs, if there was none
 } tap_specimen;
 
-// Runs it on the reference and on the lab's target, without that target's overrides.
+// Sets `right`, from a run on the reference.
+TAP_MUST_USE tap_status tap_specimen_solve(const tap_lab *lab, tap_specimen *specimen);
+// Does that, and runs it on the lab's target, without that target's overrides.
 TAP_MUST_USE tap_status tap_specimen_try(const tap_lab *lab, tap_specimen *specimen,
                                          size_t *builds);
 // Makes it the report's reproducer. `max_error` is a bound that the target missed.
