@@ -57,6 +57,14 @@ static void add_error(narrator *n, double error) {
     }
 }
 
+static void add_snr(narrator *n, const char *before, double snr_db) {
+    if (isfinite(snr_db)) {
+        add(n, "%s%.1f dB", before, snr_db);
+    } else {
+        add(n, "%s%s", before, snr_db > 0 ? "exact" : isnan(snr_db) ? "unknown" : "all noise");
+    }
+}
+
 static void add_ellipsis(narrator *n, size_t shown, size_t count) {
     if (count > shown) {
         add(n, " and %zu more", count - shown);
@@ -79,7 +87,7 @@ static void tell_verdict(narrator *n) {
         }
         end_line(n, "Target");
     }
-    add(n, "their error is ");
+    add(n, "their error%s is ", report->quantization ? " as a quantised model" : "");
     add_error(n, report->error);
     if (report->bound > 0) {
         add(n, ", against a bound of %.1e", report->bound);
@@ -154,6 +162,21 @@ static void add_override(narrator *n, const tap_override *override) {
     }
 }
 
+// A fix that widens tensors leads away from the quantised model, so only the float one can judge
+// it.
+static void add_gain(narrator *n, const tap_fix *fix) {
+    const tap_quantization_report *quantization = n->report->quantization;
+    if (quantization && !isnan(quantization->fixed_snr_db)) {
+        add_snr(n, "the SNR against the float model from ", quantization->total_snr_db);
+        add_snr(n, " to ", quantization->fixed_snr_db);
+        return;
+    }
+    add(n, "the outputs' error from ");
+    add_error(n, n->report->error);
+    add(n, " to ");
+    add_error(n, fix->error);
+}
+
 static void tell_fix(narrator *n, const tap_fix *fix) {
     const tap_report *report = n->report;
     for (size_t i = 0; i < tap_min_size(fix->override_count, MOST_NAMES); i++) {
@@ -167,11 +190,8 @@ static void tell_fix(narrator *n, const tap_fix *fix) {
         end_line(n, "Check");
         return;
     }
-    add(n, "%s: on the target, it takes the outputs' error from ",
-        fix->verified ? "verified" : "not enough");
-    add_error(n, report->error);
-    add(n, " to ");
-    add_error(n, fix->error);
+    add(n, "%s: on the target, it takes ", fix->verified ? "verified" : "not enough");
+    add_gain(n, fix);
     end_line(n, "Check");
     add(n, "%zu partition%s, and %zu bytes cross between backends in a run", fix->partitions,
         plural(fix->partitions), fix->crossing_bytes);
@@ -181,21 +201,10 @@ static void tell_fix(narrator *n, const tap_fix *fix) {
     end_line(n, "Cost");
 }
 
-static void add_snr(narrator *n, const char *before, double snr_db) {
-    if (isfinite(snr_db)) {
-        add(n, "%s%.1f dB", before, snr_db);
-    } else {
-        add(n, "%s%s", before, snr_db > 0 ? "exact" : isnan(snr_db) ? "unknown" : "all noise");
-    }
-}
-
 static void tell_quantization(narrator *n, const tap_quantization_report *q) {
     add_snr(n, "SNR against the float model: ", q->total_snr_db);
     add_snr(n, "; from quantising alone: ", q->quantized_snr_db);
     add_snr(n, "; from the device alone: ", q->device_snr_db);
-    if (!isnan(q->fixed_snr_db)) {
-        add_snr(n, "; with the fix: ", q->fixed_snr_db);
-    }
     end_line(n, "Quantised");
     add(n, "%s", q->blame);
     add_snr(n, " (only activations quantised: ", q->activations_snr_db);
