@@ -1,6 +1,6 @@
 // Widening one tensor often changes little while another as harmful is left, so a greedy search on
 // the outputs' error goes astray. This takes ever longer heads of the ranking instead, and then
-// drops what a head can do without.
+// drops what a head can do without. The target adds errors of its own, so it may need a few more.
 
 #include "debug/widening.h"
 
@@ -8,24 +8,22 @@
 // A fix aims higher, so as to hold on samples that it was not made for.
 #define GOAL_DB 25.0
 
-enum { MOST_BUILDS = 4, MOST_TO_THIN = 48 };
+enum { MOST_BUILDS = 8, MOST_TO_THIN = 48 };
 
 typedef struct search {
     tap_bench *bench;
     const tap_harm *ranking;
     size_t count;
     tap_treatment *treatments; // by item
-    double margin_db;          // by which the host must pass the goal, for the target to reach it
 } search;
 
-static bool reaches(const tap_lab *lab, tap_fidelity fidelity, double least_db, double margin_db) {
+static bool reaches(const tap_lab *lab, tap_fidelity fidelity, double least_db) {
     const double bound = lab->settings.max_error;
-    return bound > 0 ? fidelity.max_error <= bound * pow(10, -margin_db / 20)
-                     : fidelity.snr_db >= least_db + margin_db;
+    return bound > 0 ? fidelity.max_error <= bound : fidelity.snr_db >= least_db;
 }
 
 bool tap_is_acceptable(const tap_lab *lab, tap_fidelity fidelity) {
-    return reaches(lab, fidelity, ACCEPTABLE_DB, 0);
+    return reaches(lab, fidelity, ACCEPTABLE_DB);
 }
 
 static tap_treatment *treatment_at(const search *s, size_t place) {
@@ -35,7 +33,7 @@ static tap_treatment *treatment_at(const search *s, size_t place) {
 static tap_status try_on_host(const search *s, bool *is_enough) {
     tap_fidelity fidelity;
     TAP_TRY(tap_measure_blend(s->bench, s->treatments, s->bench->original, &fidelity));
-    *is_enough = reaches(s->bench->lab, fidelity, GOAL_DB, s->margin_db);
+    *is_enough = reaches(s->bench->lab, fidelity, GOAL_DB);
     return NULL;
 }
 
@@ -59,6 +57,16 @@ static tap_status choose(const search *s) {
         *treatment_at(s, place) = is_enough ? TAP_QUANTIZED : TAP_UNQUANTIZED;
     }
     return NULL;
+}
+
+// Widens the `count` most harmful of the rest. Returns false if there were none.
+static bool choose_more(const search *s, size_t count) {
+    size_t added = 0;
+    for (size_t place = 0; place < s->count && added < count; place++) {
+        added += *treatment_at(s, place) == TAP_QUANTIZED;
+        *treatment_at(s, place) = TAP_UNQUANTIZED;
+    }
+    return added > 0;
 }
 
 static tap_status add_widening(const tap_lab *lab, const tap_item *item, tap_overrides *overrides) {
@@ -93,7 +101,10 @@ static tap_status try_on_target(const search *s, const tap_trial *earlier, tap_w
                      overrides->count - earlier->overrides.count, s->count);
     tap_trial trial = *earlier;
     trial.overrides = *overrides;
-    return tap_measure_target(s->bench, &trial, NULL, &tried->result);
+    TAP_TRY(tap_measure_target(s->bench, &trial, NULL, &tried->result));
+    tap_lab_announce(lab, "it gives %.1f dB in sample %zu", tried->result.to_original.snr_db,
+                     tried->result.to_original.worst_sample);
+    return NULL;
 }
 
 tap_status tap_find_widening(tap_bench *bench, const tap_harm *ranking, size_t count,
@@ -102,20 +113,20 @@ tap_status tap_find_widening(tap_bench *bench, const tap_harm *ranking, size_t c
                 TAP_NEW(&bench->arena, tap_treatment, bench->inventory.count)};
     TAP_CHECK_ALLOC(s.treatments);
     *found = (tap_widening){0};
-    for (size_t build = 0; count && build < MOST_BUILDS; build++) {
+    tap_lab_announce(bench->lab, "choosing tensors to widen");
+    TAP_TRY(choose(&s));
+    for (size_t build = 0, more = 1; build < MOST_BUILDS; build++) {
         tap_widening tried;
-        tap_lab_announce(bench->lab, "choosing tensors to widen");
-        TAP_TRY(choose(&s));
         TAP_TRY(try_on_target(&s, earlier, &tried));
         const tap_fidelity fidelity = tried.result.to_original;
-        const bool is_done = reaches(bench->lab, fidelity, GOAL_DB, 0);
+        const bool is_done = reaches(bench->lab, fidelity, GOAL_DB);
         if (is_done || !found->is_chosen || fidelity.snr_db > found->result.to_original.snr_db) {
             *found = tried;
         }
-        if (is_done || tried.overrides.count - earlier->overrides.count == count) {
+        if (is_done || !choose_more(&s, more)) {
             break;
         }
-        s.margin_db = 2 * s.margin_db + 2;
+        more *= build ? 2 : 1;
     }
     return NULL;
 }

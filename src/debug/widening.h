@@ -22,7 +22,7 @@ typedef struct tap_widening {
 bool tap_is_acceptable(const tap_lab *lab, tap_fidelity fidelity);
 
 // `ranking` has the most harmful first. `earlier` has the trial's overrides so far, and its count
-// of builds. `found` is the best that was run on the target, and has no `is_chosen` if none was.
+// of builds. `found` is the best that was run on the target.
 TAP_MUST_USE tap_status tap_find_widening(tap_bench *bench, const tap_harm *ranking, size_t count,
                                           const tap_trial *earlier, tap_widening *found);
 

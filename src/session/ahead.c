@@ -100,7 +100,8 @@ static tap_status note_types(build *b, const tap_node *node) {
 // Where several of the user's nodes did the same arithmetic, one now stands for all.
 static tap_status note_aliases(build *b, const tap_node *node) {
     const bool may_be_shared =
-        node->op->flags & (TAP_OP_CHEAP | TAP_OP_SHRINKS | TAP_OP_READS_SHAPE);
+        (node->op->flags & (TAP_OP_CHEAP | TAP_OP_SHRINKS | TAP_OP_READS_SHAPE)) &&
+        !node->outputs[0]->is_helper;
     for (size_t i = 0; may_be_shared && node->output_count == 1 && i < node->origin.count; i++) {
         const tap_written_node *written =
             tap_map_get_name(&b->ahead->written, node->origin.sources[i]->name);
