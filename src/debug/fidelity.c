@@ -17,33 +17,59 @@ static bool shapes_agree(const tap_shape *a, const tap_shape *b) {
     return agree;
 }
 
-// Every port of `model` must be one of `other` too, unless it can be left out.
-static tap_status check_ports(const tap_model *model, const tap_model *other, port_getter *get,
-                              const char *role, const char *other_kind) {
-    for (size_t i = 0; get(model, i); i++) {
-        const tap_port *port = get(model, i);
-        size_t at = 0;
-        while (get(other, at) && strcmp(get(other, at)->name, port->name) != 0) {
-            at++;
-        }
-        const tap_port *twin = get(other, at);
-        TAP_REQUIRE(twin || port->default_value, "the %s model has no %s '%s'", other_kind, role,
-                    port->name);
-        TAP_REQUIRE(!twin || ((twin->dtype == port->dtype || !twin->dtype || !port->dtype) &&
-                              shapes_agree(&twin->shape, &port->shape)),
-                    "%s '%s' is %s %s, but %s %s in the %s model", role, port->name,
-                    tap_dtype_name(port->dtype), tap_shape_text(&port->shape).chars,
-                    tap_dtype_name(twin->dtype), tap_shape_text(&twin->shape).chars, other_kind);
+static const tap_port *find_port(const tap_model *model, port_getter *get, const char *name) {
+    size_t at = 0;
+    while (get(model, at) && strcmp(get(model, at)->name, name) != 0) {
+        at++;
+    }
+    return get(model, at);
+}
+
+static tap_status check_twins(const char *role, const tap_port *port, const tap_port *original) {
+    const bool types_agree = port->dtype == original->dtype || !port->dtype || !original->dtype;
+    TAP_REQUIRE(types_agree && shapes_agree(&port->shape, &original->shape),
+                "%s '%s' is %s %s, but %s %s in the float model", role, port->name,
+                tap_dtype_name(port->dtype), tap_shape_text(&port->shape).chars,
+                tap_dtype_name(original->dtype), tap_shape_text(&original->shape).chars);
+    return NULL;
+}
+
+static tap_status check_inputs(const tap_model *model, const tap_model *original) {
+    for (size_t i = 0; i < tap_model_input_count(model); i++) {
+        const tap_port *port = tap_model_input(model, i);
+        const tap_port *twin = find_port(original, tap_model_input, port->name);
+        TAP_REQUIRE(twin || port->default_value, "the float model has no input '%s'", port->name);
+        TAP_TRY(twin ? check_twins("input", port, twin) : NULL);
+    }
+    for (size_t i = 0; i < tap_model_input_count(original); i++) {
+        const tap_port *port = tap_model_input(original, i);
+        TAP_REQUIRE(port->default_value || find_port(model, tap_model_input, port->name),
+                    "only the float model has input '%s'", port->name);
+    }
+    return NULL;
+}
+
+// A quantiser may rename an output, which then goes by its place.
+static tap_status check_outputs(const tap_model *model, const tap_model *original) {
+    const size_t count = tap_model_output_count(original);
+    TAP_REQUIRE(count == tap_model_output_count(model),
+                "the count of outputs is %zu, but %zu in the float model",
+                tap_model_output_count(model), count);
+    for (size_t i = 0; i < count; i++) {
+        const tap_port *port = tap_model_output(original, i);
+        const tap_port *named = find_port(model, tap_model_output, port->name);
+        const tap_port *placed = tap_model_output(model, i);
+        TAP_REQUIRE(named || !find_port(original, tap_model_output, placed->name),
+                    "only the float model has output '%s'", port->name);
+        TAP_TRY(check_twins("output", named ? named : placed, port));
     }
     return NULL;
 }
 
 static tap_status check_interface(const tap_model *model, const tap_model *original) {
     TAP_REQUIRE(!tap_model_compilation(original), "this one is a compiled file");
-    TAP_TRY(check_ports(model, original, tap_model_input, "input", "float"));
-    TAP_TRY(check_ports(original, model, tap_model_input, "input", "quantised"));
-    TAP_TRY(check_ports(model, original, tap_model_output, "output", "float"));
-    return check_ports(original, model, tap_model_output, "output", "quantised");
+    TAP_TRY(check_inputs(model, original));
+    return check_outputs(model, original);
 }
 
 tap_status tap_check_float_model(const tap_model *model, const tap_model *original) {
@@ -147,6 +173,7 @@ void tap_fidelity_add(tap_fidelity *fidelity, const tap_trace *outputs, const ta
     for (size_t i = 0; i < right->count; i++) {
         const tap_record *expected = right->records[i];
         const tap_record *actual = tap_trace_find(outputs, expected->name);
+        actual = actual || i >= outputs->count ? actual : outputs->records[i];
         if (has_floats && !tap_dtype_is_float(expected->tensor.dtype)) {
             continue;
         }

@@ -24,7 +24,7 @@ typedef struct tap_bench {
     tap_oracle *original; // the float model
 } tap_bench;
 
-// Refuses a float model whose inputs or outputs are not the model's.
+// Refuses a float model whose inputs or outputs are not the model's. Outputs may be renamed.
 TAP_MUST_USE tap_status tap_check_float_model(const tap_model *model, const tap_model *original);
 
 // Takes the inventory, with each activation's extremes over all samples.

@@ -35,7 +35,7 @@ def models(folder, step=FINE, weight_step=1 / 100):
         codes=np.rint(W / weight_step).astype(np.int8),
         v=V,
     )
-    text = "(float[4,8] x) => (float[4,8] y) { a = MatMul(x, k) b = Relu(a) y = MatMul(b, m) }"
+    text = "(float[4,8] x) => (float[4,8] z) { a = MatMul(x, k) b = Relu(a) z = MatMul(b, m) }"
     original = Case(text, k=W, m=V)
     for seed in (3, 4):
         x = normal(4, 8, seed=seed)
@@ -91,7 +91,7 @@ def test_a_bound_that_is_given_decides(tmp_path):
     ("text", "saying"),
     [
         ("(float[4,8] z) => (float[4,8] y) { y = Relu(z) }", "no input 'x'"),
-        ("(float[4,8] x) => (float[4,8] z) { z = Relu(x) }", "no output 'y'"),
+        ("(float[4,8] x) => (y, z) { y = Neg(x) z = Relu(x) }", "count of outputs"),
         ("(float[4,9] x) => (float[4,9] y) { y = Relu(x) }", "4x9"),
     ],
 )
