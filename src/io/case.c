@@ -1,7 +1,5 @@
 #include "io/case.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
 #include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,50 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/listing.h"
 #include "io/ports.h"
 #include "io/tensor_file.h"
 
-// Paths that differ only in a number are in its order if the shorter comes first.
-static int by_number(const void *a, const void *b) {
-    const char *left = *(const char *const *)a;
-    const char *right = *(const char *const *)b;
-    return strlen(left) == strlen(right) ? strcmp(left, right)
-                                         : (int)strlen(left) - (int)strlen(right);
-}
-
-static tap_status collect(DIR *listing, const char *folder, const char *pattern, tap_arena *arena,
-                          const char ***paths, size_t *count) {
-    const bool has_slash = *folder && folder[strlen(folder) - 1] == '/';
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (fnmatch(pattern, entry->d_name, 0) == 0) {
-            const char *path =
-                tap_arena_format(arena, "%s%s%s", folder, has_slash ? "" : "/", entry->d_name);
-            TAP_CHECK_ALLOC(path);
-            TAP_APPEND(arena, *paths, *count, path);
-        }
-    }
-    if (*count) {
-        qsort(*paths, *count, sizeof **paths, by_number);
-    }
-    return NULL;
-}
-
-static tap_status list_numbered(const char *folder, const char *pattern, tap_arena *arena,
-                                const char ***paths, size_t *count) {
-    *paths = NULL;
-    *count = 0;
-    DIR *listing = opendir(folder);
-    if (!listing) {
-        return tap_fail_errno("cannot open the folder '%s'", folder);
-    }
-    tap_status status = collect(listing, folder, pattern, arena, paths, count);
-    closedir(listing);
-    return status;
-}
-
 tap_status tap_case_data_sets(const char *folder, tap_arena *arena, const char ***paths,
                               size_t *count) {
-    TAP_TRY(list_numbered(folder, "test_data_set_*[0-9]", arena, paths, count));
+    TAP_TRY(tap_list_folder(folder, "test_data_set_*[0-9]", arena, paths, count));
     TAP_REQUIRE(*count, "'%s' has no test_data_set_N folder; add one, or give the inputs with -i",
                 folder);
     return NULL;
@@ -69,7 +30,7 @@ typedef struct numbered {
 static tap_status read_numbered(const char *data_set, const char *pattern, tap_arena *arena,
                                 numbered **files, size_t *count) {
     const char **paths = NULL;
-    TAP_TRY(list_numbered(data_set, pattern, arena, &paths, count));
+    TAP_TRY(tap_list_folder(data_set, pattern, arena, &paths, count));
     *files = TAP_NEW(arena, numbered, *count);
     TAP_CHECK_ALLOC(*files);
     for (size_t i = 0; i < *count; i++) {

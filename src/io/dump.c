@@ -5,14 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
-#include "base/mapping.h"
+#include "io/dump_folder.h"
 #include "io/folder.h"
 #include "tensor/qnn_types.h"
 #include "tensor/tensor.h"
 
-enum { FORMAT_VERSION = 1, PER_TENSOR_ENCODING = 0, NO_ENCODING = 0x7FFFFFFF };
+enum { PER_TENSOR_ENCODING = 0, NO_ENCODING = 0x7FFFFFFF };
 
 struct tap_dump {
     tap_folder *folder;
@@ -54,11 +53,13 @@ void tap_dump_free(tap_dump *dump) {
     }
 }
 
-// Escapes, as \xHH, whatever could break a row or a list, or start a spreadsheet formula.
+// Escapes, as \xHH, whatever could break a row or a list, start a spreadsheet formula, or be
+// trimmed from a cell.
 static void write_name(FILE *manifest, const char *name) {
     for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
         const bool is_formula = c == (const unsigned char *)name && strchr("=+-@", *c);
-        if (*c < ' ' || *c == 0x7F || strchr("\\,\"", *c) || is_formula) {
+        const bool is_padding = *c == ' ' && (c == (const unsigned char *)name || !c[1]);
+        if (*c < ' ' || *c == 0x7F || strchr("\\,\"", *c) || is_formula || is_padding) {
             fprintf(manifest, "\\x%02x", *c);
         } else {
             fputc(*c, manifest);
@@ -81,8 +82,9 @@ static void write_row(FILE *manifest, size_t index, const char *file, const tap_
         fputs(i ? "," : "", manifest);
         write_name(manifest, event->layer.sources[i]->name);
     }
-    fprintf(manifest, "\t%s\t%s\t%s\t%s\t%d\n", event->layer.backend, event->layer.op,
-            tap_dtype_name(tensor->dtype), tap_shape_text(&tensor->shape).chars, event->is_helper);
+    fprintf(manifest, "\t%s\t%s\t%s\t%s\t%d\t%s\n", event->layer.backend, event->layer.op,
+            tap_dtype_name(tensor->dtype), tap_shape_text(&tensor->shape).chars, event->is_helper,
+ event->layer.lowering ? event->layer.lowering : "");
 }
 
 static tap_status write_tensor(tap_dump *dump, const tap_event *event, tap_arena *scratch) {
@@ -90,7 +92,7 @@ static tap_status write_tensor(tap_dump *dump, const tap_event *event, tap_arena
         dump->manifest = open_memstream(&dump->text, &dump->text_size);
         TAP_CHECK_ALLOC(dump->manifest);
         fputs("index\tname\tfile\tdata_type\tdimensions\tquant_encoding\tscale\toffset\t"
-              "layout\tsource_nodes\tbackend\top\tonnx_type\tonnx_shape\thelper\n",
+              "layout\tsource_nodes\tbackend\top\tonnx_type\tonnx_shape\thelper\tlowering\n",
               dump->manifest);
     }
     tap_tensor tensor = *event->tensor;
@@ -143,18 +145,25 @@ tap_status tap_dump_end_run(tap_dump *dump) {
     return status;
 }
 
+// A compiled file ends with its checksum's key and value.
+static bool ends_as_compiled(tap_bytes model) {
+    enum { TAIL = 64 };
+    static const char key[] = "tensortap.checksum";
+    return model.size >= TAIL && memmem(model.data + model.size - TAIL, TAIL, key, sizeof key - 1);
+}
+
 static tap_status write_description(tap_dump *dump, const char *model_path,
                                     const tap_session_info *info) {
     tap_bytes model;
     TAP_TRY(tap_map_file(model_path, &model));
-    char hash[32];
-    snprintf(hash, sizeof hash, "crc32:%08lx", crc32_z(0, model.data, model.size));
+    const tap_text hash = tap_model_hash(model);
+    const bool is_compiled = ends_as_compiled(model);
     const json_int_t model_bytes = (json_int_t)model.size;
     tap_unmap_file(&model);
     json_t *root = json_pack(
-        "{s:s, s:i, s:s, s:s, s:I, s:I, s:{s:s, s:s, s:s?, s:s?, s:s, s:i, s:b}}", "format",
-        "tensortap-dump", "format_version", FORMAT_VERSION, "tensortap_version", tap_version(),
-        "model_hash", hash, "model_bytes", model_bytes, "executions", (json_int_t)dump->executions,
+        "{s:s, s:i, s:s, s:s, s:I, s:b, s:s?, s:I, s:{s:s, s:s, s:s?, s:s?, s:s, s:i, s:b}}", "format",
+        "tensortap-dump", "format_version", TAP_DUMP_VERSION, "tensortap_version", tap_version(),
+        "model_hash", hash.chars, "model_bytes", model_bytes, "compiled", is_compiled, "filter", dump->filter, "executions", (json_int_t)dump->executions,
         "target", "backend", info->backend, "precision", tap_dtype_name(info->precision), "weights",
         info->weights ? tap_dtype_name(info->weights) : NULL, "soc", info->soc, "isa", info->isa,
         "threads", info->threads, "fusion", info->fuses);

@@ -3,17 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/tensor_file.h"
+#include "io/text.h"
 
 #define SPACES " \t"
-
-// Cuts the next line from the front of the text, in place. Sets `rest` to NULL after the last.
-static char *take_line(char **rest) {
-    const bool ends_with_pair = strncmp(*rest + strcspn(*rest, "\r\n"), "\r\n", 2) == 0;
-    char *line = strsep(rest, "\r\n");
-    *rest = ends_with_pair ? *rest + 1 : *rest;
-    return line;
-}
 
 // Cuts the next entry from the front of a line, in place. Double quotes keep spaces in it.
 static tap_status take_entry(char **rest, char **entry) {
@@ -62,17 +54,12 @@ static tap_status parse_line(char *rest, const char *list, tap_arena *arena, tap
 
 tap_status tap_read_input_list(const char *path, tap_arena *arena, tap_list_line **lines,
                                size_t *count) {
-    tap_bytes file;
-    TAP_TRY(tap_map_file(path, &file));
-    const tap_bytes text = tap_without_byte_order_mark(file);
-    char *rest = tap_arena_string(arena, (const char *)text.data, text.size);
-    tap_unmap_file(&file);
-    TAP_CHECK_ALLOC(rest);
-    TAP_REQUIRE(strlen(rest) == text.size, "'%s' is not UTF-8 text; save it as that", path);
+    char *rest = NULL;
+    TAP_TRY(tap_read_text(path, arena, &rest));
     *lines = NULL;
     *count = 0;
     for (size_t number = 1; rest; number++) {
-        char *start = take_line(&rest);
+        char *start = tap_take_line(&rest);
         start += strspn(start, SPACES);
         // qnn-net-run names the outputs that it should save on lines like these.
         if (*start && *start != '#' && *start != '%') {

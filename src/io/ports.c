@@ -20,7 +20,7 @@ tap_status tap_input_at_position(const tap_model *model, size_t position, size_t
                     seen);
 }
 
-static tap_status parse_shape(const char *text, tap_shape *shape) {
+tap_status tap_parse_shape(const char *text, tap_shape *shape) {
     *shape = (tap_shape){0};
     if (strcmp(text, "scalar") == 0) {
         return NULL;
@@ -48,7 +48,7 @@ static tap_status apply_entry(const tap_model *model, char *entry, size_t positi
     } else {
         TAP_TRY(tap_input_at_position(model, position, &index));
     }
-    return parse_shape(equals ? equals + 1 : entry, &ports[index].shape);
+    return tap_parse_shape(equals ? equals + 1 : entry, &ports[index].shape);
 }
 
 static tap_status share_named_sizes(const tap_model *model, tap_port *ports, tap_arena *arena) {

@@ -5,6 +5,9 @@
 
 #include "tensor/tensor.h"
 
+// Reads "1x3x224x224" or "scalar".
+TAP_MUST_USE tap_status tap_parse_shape(const char *text, tap_shape *shape);
+
 // Copies the model's inputs and applies `shapes`, which may be NULL. A dimension that shares its
 // name with one that was given takes that size too.
 TAP_MUST_USE tap_status tap_ports_with_shapes(const tap_model *model, const char *shapes,

@@ -1,9 +1,12 @@
+#include "io/samples.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "io/case.h"
 #include "io/input_list.h"
+#include "io/manifest.h"
 #include "io/npy.h"
 #include "io/ports.h"
 #include "io/tensor_file.h"
@@ -16,6 +19,7 @@ struct tap_samples {
     size_t count;
     const char **data_sets; // if they come from a case
     tap_list_line *lines;   // if they come from a list
+    const tap_dump_folder *dump; // if they come from a dump
 
     tap_arena current; // holds the sample last read
     tap_sample sample;
@@ -53,6 +57,14 @@ tap_status tap_samples_create(const tap_model *model, const tap_sample_source *s
         tap_samples_free(made);
         return status;
     }
+    *samples = made;
+    return NULL;
+}
+
+tap_status tap_samples_of_dump(const tap_model *model, const tap_dump_folder *dump, tap_samples **samples) {
+    tap_samples *made = calloc(1, sizeof *made);
+    TAP_CHECK_ALLOC(made);
+    *made = (tap_samples){model, .count = dump->count, .dump = dump};
     *samples = made;
     return NULL;
 }
@@ -137,6 +149,20 @@ static tap_status add_random(tap_samples *s) {
     return NULL;
 }
 
+static tap_status add_execution(tap_samples *s, const char *path) {
+    tap_manifest manifest;
+    s->sample.label = path;
+    TAP_TRY(tap_read_manifest(path, &s->current, &manifest));
+    for (tap_row *row = manifest.rows; row < manifest.rows + manifest.count; row++) {
+        if (tap_is_input_row(row)) {
+            TAP_TRY(tap_load_row(row, &s->current));
+            const tap_feed feed = {row->name, &row->tensor};
+            TAP_APPEND(&s->current, s->feeds, s->sample.feed_count, feed);
+        }
+    }
+    return NULL;
+}
+
 tap_status tap_samples_read(tap_samples *samples, size_t index, const tap_sample **sample) {
     TAP_REQUIRE(index < samples->count, "there is no data set %zu; they go from 0 to %zu", index,
                 samples->count - 1);
@@ -149,7 +175,9 @@ tap_status tap_samples_read(tap_samples *samples, size_t index, const tap_sample
         return tap_case_read(samples->model, samples->data_sets[index], &samples->current,
                              &samples->sample);
     }
-    if (samples->lines) {
+    if (samples->dump) {
+        TAP_TRY(add_execution(samples, samples->dump->executions[index].path));
+    } else if (samples->lines) {
         TAP_TRY(add_line(samples, &samples->lines[index]));
     } else {
         TAP_TRY(samples->source.item_count ? add_items(samples) : add_random(samples));

@@ -1,0 +1,57 @@
+// One run on the host that lines its tensors up with the nameless ones of a dump.
+//
+// Each tensor that is recognised takes the host's place, so errors do not build up, and whatever a
+// sound layer gave is recognised by its values however wrong its inputs were.
+
+#ifndef TAP_DEBUG_DUMPS_ALIGNMENT_H
+#define TAP_DEBUG_DUMPS_ALIGNMENT_H
+
+#include "debug/dumps/foreign.h"
+
+#define TAP_UNPAIRED SIZE_MAX
+
+enum { TAP_LAYOUT_COUNT = 2 };
+
+// A tensor of the dump.
+typedef struct tap_stray {
+    tap_tensor tensor; // in its stored shape
+    tap_tensor sketch;
+} tap_stray;
+
+// A tensor of the host's.
+typedef struct tap_station {
+    const tap_value *value;
+    tap_dtype dtype;
+    tap_shape shape;
+    tap_tensor sketches[TAP_LAYOUT_COUNT]; // if it were stored in each layout
+    size_t stray;                          // or TAP_UNPAIRED
+} tap_station;
+
+typedef struct tap_pairing {
+    size_t station; // or TAP_UNPAIRED
+    tap_layout layout;
+    bool is_guess; // it holds whatever the values are
+} tap_pairing;
+
+// Starts zeroed.
+typedef struct tap_alignment {
+    tap_arena arena;
+    tap_pairing *pairings; // by stray
+    tap_station *stations; // in the order of the run
+    size_t station_count;
+    double score; // grows with the number of pairings by value, and with their closeness
+} tap_alignment;
+
+// Gives a stray whose tensor is set its sketch.
+TAP_MUST_USE tap_status tap_sketch_stray(tap_stray *stray, tap_arena *arena);
+// As tap_misfit, but NaN if the type or the shape rules the pairing out.
+double tap_pairing_misfit(const tap_stray *stray, const tap_station *station, tap_layout layout);
+// The stray's data, as the tensor that it is paired with.
+tap_tensor tap_paired_tensor(const tap_stray *stray, const tap_station *station, tap_layout layout);
+
+// Keeps the guesses among `given`, which has one pairing for each stray, and pairs the other strays
+// by value. It replaces what the alignment held.
+TAP_MUST_USE tap_status tap_align(const tap_recognition *task, const tap_stray *strays,
+                                  size_t count, const tap_pairing *given, tap_alignment *alignment);
+
+#endif

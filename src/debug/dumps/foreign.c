@@ -1,0 +1,106 @@
+#include "debug/dumps/foreign.h"
+
+#include <math.h>
+
+#include "debug/metrics.h"
+#include "ops/quantized/linear.h"
+
+// Both are below what makes a layer a suspect, so a wrong match of this closeness accuses nobody.
+#define SOUND_IN_FLOAT32 4e-4
+#define SOUND_OTHERWISE 5e-3
+
+tap_status tap_try_on_host(tap_oracle *oracle, const tap_sample *sample, tap_hook *hook, void *user,
+                           tap_answers *answers) {
+    tap_status status = tap_oracle_run(oracle, sample, hook, user, answers);
+    if (tap_status_code(status) != TAP_INVALID) {
+        return status;
+    }
+    tap_status_free(status);
+    return NULL;
+}
+
+tap_status tap_foreign_values(const tap_tensor *stored, tap_arena *arena, tap_tensor *values) {
+    const tap_record record = {.tensor = *stored, .layer.backend = "qnn"};
+    return tap_record_values(&record, arena, values);
+}
+
+tap_status tap_undo_widening(tap_tensor *tensor, tap_arena *arena) {
+    if (tensor->storage.dtype != TAP_FLOAT32 || tensor->dtype != TAP_FLOAT32) {
+        return NULL;
+    }
+    tap_tensor narrow = *tensor;
+    narrow.storage.dtype = TAP_FLOAT16;
+    TAP_TRY(tap_tensor_allocate(&narrow, arena));
+    // Zeros and small whole numbers fit in float16 whatever computed them.
+    bool needs_every_bit = false;
+    for (size_t i = 0, count = tap_tensor_count(tensor); i < count; i++) {
+        const double value = tap_real_at(tensor, i);
+        tap_set_real(&narrow, i, value);
+        if (tap_real_at(&narrow, i) != value || !isfinite(value)) {
+            return NULL;
+        }
+        needs_every_bit |= ((const uint16_t *)narrow.data)[i] & 1;
+    }
+    *tensor = needs_every_bit ? narrow : *tensor;
+    return NULL;
+}
+
+double tap_misfit(const tap_tensor *values, const tap_tensor *host, const tap_storage *storage) {
+    tap_metrics metrics = {0};
+    tap_metrics_add(&metrics, values, host, true);
+    const double sound = storage->dtype == TAP_FLOAT32 ? SOUND_IN_FLOAT32 : SOUND_OTHERWISE;
+    const double misfit = tap_metrics_relative(&metrics) / sound;
+    const bool has_steps = storage->scale != 0 && !metrics.mismatched;
+    return has_steps ? fmin(misfit, tap_metrics_rms(&metrics) / storage->scale) : misfit;
+}
+
+tap_status tap_add_foreign(tap_trace *taps, const char *name, const tap_tensor *tensor) {
+    const tap_event event = {name, false, tensor, {.name = "", .op = "", .backend = "qnn"}};
+    return tap_trace_add(taps, &event);
+}
+
+bool tap_computes(const tap_node *node) {
+    return !(node->op->flags & TAP_OP_VIEW) && !tap_is_quantize(node) && !tap_is_dequantize(node);
+}
+
+bool tap_is_product(const tap_node *node) {
+    return node->op == &tap_op_conv || node->op == &tap_op_conv_transpose ||
+           node->op == &tap_op_matmul || node->op == &tap_op_gemm;
+}
+
+// A layer goes by its product if it has one, and otherwise by the last node that computes.
+static void name_layer(const tap_region *region, tap_layer *layer) {
+    const tap_node *main = NULL;
+    for (size_t i = 0; i < region->node_count; i++) {
+        const tap_node *node = region->nodes[i];
+        if (!main || tap_is_product(node) || (tap_computes(node) && !tap_is_product(main))) {
+            main = node;
+        }
+    }
+    if (main && main->origin.count) {
+        layer->name = main->origin.sources[0]->name;
+        layer->op = main->origin.sources[0]->op;
+        layer->sources = main->origin.sources;
+        layer->source_count = 1;
+    }
+}
+
+tap_status tap_describe_foreign(const tap_anatomy *anatomy, tap_trace *taps,
+                                tap_session_info *info) {
+    tap_arena scratch = {0};
+    tap_status status = NULL;
+    *info = (tap_session_info){.backend = "qnn", .isa = "unknown", .precision = TAP_FLOAT32};
+    for (size_t i = 0; i < taps->count && !status; i++) {
+        tap_record *record = taps->records[i];
+        const tap_storage *storage = &record->tensor.storage;
+        if (storage->dtype == TAP_FLOAT16 || storage->scale != 0) {
+            info->precision = TAP_FLOAT16;
+        }
+        tap_region region;
+        tap_arena_reset(&scratch);
+        status = tap_find_region(anatomy, taps, record->name, &scratch, &region);
+        name_layer(&region, &record->layer);
+    }
+    tap_arena_release(&scratch);
+    return status;
+}

@@ -1,0 +1,13 @@
+// Text files, as editors on any system save them.
+
+#ifndef TAP_IO_TEXT_H
+#define TAP_IO_TEXT_H
+
+#include "base/arena.h"
+
+// Gives a UTF-8 file as a string, without any byte-order mark.
+TAP_MUST_USE tap_status tap_read_text(const char *path, tap_arena *arena, char **text);
+// Cuts the next line from the front of the text, in place. Sets `rest` to NULL after the last.
+char *tap_take_line(char **rest);
+
+#endif
