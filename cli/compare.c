@@ -1,6 +1,33 @@
+#include <string.h>
+
 #include "job.h"
+#include "report.h"
+
+static tap_status compare(job *work, const arguments *given, tap_report **report) {
+    TRY(load_model(given->operands[0], work));
+    TRY(check_report_folder(given));
+    tap_sample_source inputs = given->source;
+    const bool is_case = strcmp(work->operand, work->model_path) != 0;
+    if (is_case && !inputs.item_count && !inputs.input_list) {
+        inputs.items = &work->operand;
+        inputs.item_count = 1;
+    }
+    const tap_dump_source source = {.size = sizeof source,
+                                    .path = given->operands[1],
+                                    .other = given->operand_count > 2 ? given->operands[2] : NULL,
+                                    .inputs = &inputs,
+                                    .has_native_files = given->native_files,
+                                    .threads = given->options.threads};
+    const tap_debug_options settings = debug_settings(given);
+    return tap_compare_dumps(work->model, &source, &settings, report);
+}
 
 tap_status command_compare(const arguments *given, exit_status *result) {
-    (void)given, (void)result;
-    return NULL;
+    job work = {0};
+    tap_report *report = NULL;
+    tap_status status = compare(&work, given, &report);
+    status = status ? status : present_report(given, report, result);
+    tap_report_free(report);
+    close_job(&work);
+    return status;
 }
