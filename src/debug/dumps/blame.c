@@ -94,16 +94,34 @@ static tap_status charge(charges *c, const tap_suspect *suspect) {
     return tap_propose_remedy(lab, c->survey, suspect, depth, &c->remedy);
 }
 
+// The others are hidden from the search rather than dropped after it, where an earlier fault among
+// them would pass those that matter off as its victims.
+static tap_status find_suspects(const charges *c, const tap_map *among, tap_suspects *suspects) {
+    tap_survey *survey = c->survey;
+    const size_t count = survey->outcome.taps.count;
+    const tap_record **references = TAP_NEW(&survey->arena, const tap_record *, count);
+    TAP_CHECK_ALLOC(references);
+    for (size_t i = 0; i < count; i++) {
+        tap_finding *finding = &survey->findings[i];
+        references[i] = finding->reference;
+        if (among && !tap_map_get_name(among, finding->record->name)) {
+            finding->reference = NULL;
+        }
+    }
+    tap_status status = tap_find_suspects(c->lab, survey, survey->error, false, suspects);
+    for (size_t i = 0; i < count; i++) {
+        survey->findings[i].reference = references[i];
+    }
+    return status;
+}
+
 tap_status tap_blame_from_dump(const tap_lab *lab, const tap_witness *witness, tap_survey *survey,
                                const tap_map *among, tap_report *report, const char **doubt) {
     charges c = {lab, witness, survey, report};
     const bool only_outputs = has_only_outputs(&c);
     tap_suspects suspects;
-    TAP_TRY(tap_find_suspects(lab, survey, survey->error, false, &suspects));
+    TAP_TRY(find_suspects(&c, among, &suspects));
     for (const tap_suspect *s = suspects.at; s && s < suspects.at + suspects.count; s++) {
-        if (among && !tap_map_get_name(among, s->finding->record->name)) {
-            continue;
-        }
         if (is_one_layer(s, only_outputs || witness->dump.filter)) {
             TAP_TRY(charge(&c, s));
         } else if (!*doubt) {

@@ -24,7 +24,7 @@ tap_status tap_foreign_values(const tap_tensor *stored, tap_arena *arena, tap_te
     return tap_record_values(&record, arena, values);
 }
 
-tap_status tap_undo_widening(tap_tensor *tensor, tap_arena *arena) {
+static tap_status narrow_if_exact(tap_tensor *tensor, bool needs_proof, tap_arena *arena) {
     if (tensor->storage.dtype != TAP_FLOAT32 || tensor->dtype != TAP_FLOAT32) {
         return NULL;
     }
@@ -36,13 +36,17 @@ tap_status tap_undo_widening(tap_tensor *tensor, tap_arena *arena) {
     for (size_t i = 0, count = tap_tensor_count(tensor); i < count; i++) {
         const double value = tap_real_at(tensor, i);
         tap_set_real(&narrow, i, value);
-        if (tap_real_at(&narrow, i) != value || !isfinite(value)) {
+        if (tap_real_at(&narrow, i) != value) {
             return NULL;
         }
         needs_every_bit |= ((const uint16_t *)narrow.data)[i] & 1;
     }
-    *tensor = needs_every_bit ? narrow : *tensor;
+    *tensor = needs_every_bit || !needs_proof ? narrow : *tensor;
     return NULL;
+}
+
+tap_status tap_undo_widening(tap_tensor *tensor, tap_arena *arena) {
+    return narrow_if_exact(tensor, true, arena);
 }
 
 double tap_misfit(const tap_tensor *values, const tap_tensor *host, const tap_storage *storage) {
@@ -102,5 +106,9 @@ tap_status tap_describe_foreign(const tap_anatomy *anatomy, tap_trace *taps,
         name_layer(&region, &record->layer);
     }
     tap_arena_release(&scratch);
+    // Where some tensors were widened from float16, so were all that fit in it.
+    for (size_t i = 0; i < taps->count && !status && info->precision == TAP_FLOAT16; i++) {
+        status = narrow_if_exact(&taps->records[i]->tensor, false, &taps->arena);
+    }
     return status;
 }

@@ -84,13 +84,23 @@ static tap_storage as_unsigned(tap_storage encoding) {
     return encoding;
 }
 
+// Float32 rounds large integers, so one that rounds as the host's does is taken to be the host's.
+static void restore_integers(const tap_tensor *host, reading *read) {
+    for (size_t i = 0, count = tap_tensor_count(host); i < count; i++) {
+        if ((float)tap_real_at(host, i) == (float)tap_real_at(&read->values, i)) {
+            tap_set_int(&read->values, i, tap_int_at(host, i));
+        }
+    }
+    read->stored = read->values;
+}
+
 // Gives a tensor that was saved as float32 the type that the NPU held it in, as far as that shows.
-static tap_status restore_type(reader *r, const tap_storage *encoding, reading *read) {
+static tap_status restore_type(reader *r, const tap_storage *encoding, const tap_tensor *host, reading *read) {
     if (read->stored.storage.dtype != TAP_FLOAT32) {
         return NULL;
     }
     if (!tap_dtype_is_float(read->stored.dtype)) {
-        read->stored = read->values;
+        restore_integers(host, read);
     } else if (encoding->scale > 0) {
         tap_tensor encoded = read->values;
         tap_tensor decoded;
@@ -125,7 +135,7 @@ static tap_status read_as(reader *r, tap_bytes file, const tap_storage *storage,
         reading one = next;
         one.layout = one.stored.storage.layout = layout;
         TAP_TRY(tap_foreign_values(&one.stored, &r->scratch, &one.values));
-        TAP_TRY(restore_type(r, encoding, &one));
+        TAP_TRY(restore_type(r, encoding, host, &one));
         one.misfit = tap_misfit(&one.values, host, &one.stored.storage);
         *best = is_better(r, &one, best) ? one : *best;
     }
