@@ -16,6 +16,7 @@ typedef struct tap_dump_source {
 
 // As tap_debug, but with no target to run, so the fix is never verified. Given two dumps, it
 // reports on the one that is wrong where they first part; two that agree are healthy. `settings`
-// may be NULL, and only its bound and progress callback are used. The model must outlive the report.
+// may be NULL, and only its bound and progress callback are used. The model must outlive the
+// report.
 TAP_MUST_USE tap_status tap_compare_dumps(const tap_model *model, const tap_dump_source *source,
                                           const tap_debug_options *settings, tap_report **report);

@@ -84,7 +84,7 @@ static void write_row(FILE *manifest, size_t index, const char *file, const tap_
     }
     fprintf(manifest, "\t%s\t%s\t%s\t%s\t%d\t%s\n", event->layer.backend, event->layer.op,
             tap_dtype_name(tensor->dtype), tap_shape_text(&tensor->shape).chars, event->is_helper,
- event->layer.lowering ? event->layer.lowering : "");
+            event->layer.lowering ? event->layer.lowering : "");
 }
 
 static tap_status write_tensor(tap_dump *dump, const tap_event *event, tap_arena *scratch) {
@@ -161,10 +161,11 @@ static tap_status write_description(tap_dump *dump, const char *model_path,
     const json_int_t model_bytes = (json_int_t)model.size;
     tap_unmap_file(&model);
     json_t *root = json_pack(
-        "{s:s, s:i, s:s, s:s, s:I, s:b, s:s?, s:I, s:{s:s, s:s, s:s?, s:s?, s:s, s:i, s:b}}", "format",
-        "tensortap-dump", "format_version", TAP_DUMP_VERSION, "tensortap_version", tap_version(),
-        "model_hash", hash.chars, "model_bytes", model_bytes, "compiled", is_compiled, "filter", dump->filter, "executions", (json_int_t)dump->executions,
-        "target", "backend", info->backend, "precision", tap_dtype_name(info->precision), "weights",
+        "{s:s, s:i, s:s, s:s, s:I, s:b, s:s?, s:I, s:{s:s, s:s, s:s?, s:s?, s:s, s:i, s:b}}",
+        "format", "tensortap-dump", "format_version", TAP_DUMP_VERSION, "tensortap_version",
+        tap_version(), "model_hash", hash.chars, "model_bytes", model_bytes, "compiled",
+        is_compiled, "filter", dump->filter, "executions", (json_int_t)dump->executions, "target",
+        "backend", info->backend, "precision", tap_dtype_name(info->precision), "weights",
         info->weights ? tap_dtype_name(info->weights) : NULL, "soc", info->soc, "isa", info->isa,
         "threads", info->threads, "fusion", info->fuses);
     char *text = json_dumps(root, JSON_INDENT(2));

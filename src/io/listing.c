@@ -31,7 +31,7 @@ static tap_status collect(DIR *listing, const char *folder, const char *pattern,
 }
 
 tap_status tap_list_folder(const char *folder, const char *pattern, tap_arena *arena,
-                                const char ***paths, size_t *count) {
+                           const char ***paths, size_t *count) {
     *paths = NULL;
     *count = 0;
     DIR *listing = opendir(folder);

@@ -72,6 +72,8 @@ static tap_status read_integer(const parser *p, int column, int64_t least, int64
     const char *text = p->cells[column];
     char *end = NULL;
     *value = strtoll(text, &end, 10);
+    // A data frame may add a point. An exponent is refused, since it may have dropped digits.
+    end += end != text && *end == '.' ? 1 + strspn(end + 1, "0") : 0;
     TAP_REQUIRE(end != text && !*end && *value >= least && *value <= most,
                 "its %s is '%s', not a whole number from %lld to %lld", titles[column], text,
                 (long long)least, (long long)most);
@@ -178,7 +180,8 @@ static tap_status parse_row(parser *p, char *line) {
     TAP_CHECK_ALLOC(row.path);
     tap_storage *storage = &row.tensor.storage;
     TAP_TRY(parse_storage(p, storage));
-    TAP_TRY(*p->cells[DIMENSIONS] ? tap_parse_shape(p->cells[DIMENSIONS], &row.tensor.shape) : NULL);
+    TAP_TRY(*p->cells[DIMENSIONS] ? tap_parse_shape(p->cells[DIMENSIONS], &row.tensor.shape)
+                                  : NULL);
     const bool is_real = storage->scale != 0 || tap_dtype_is_float(storage->dtype);
     row.tensor.dtype = is_real ? TAP_FLOAT32 : storage->dtype;
     TAP_TRY(p->manifest->is_ours ? parse_our_columns(p, &row) : NULL);

@@ -17,8 +17,8 @@ struct tap_samples {
     tap_arena arena;
     tap_port *ports;
     size_t count;
-    const char **data_sets; // if they come from a case
-    tap_list_line *lines;   // if they come from a list
+    const char **data_sets;      // if they come from a case
+    tap_list_line *lines;        // if they come from a list
     const tap_dump_folder *dump; // if they come from a dump
 
     tap_arena current; // holds the sample last read
@@ -61,7 +61,8 @@ tap_status tap_samples_create(const tap_model *model, const tap_sample_source *s
     return NULL;
 }
 
-tap_status tap_samples_of_dump(const tap_model *model, const tap_dump_folder *dump, tap_samples **samples) {
+tap_status tap_samples_of_dump(const tap_model *model, const tap_dump_folder *dump,
+                               tap_samples **samples) {
     tap_samples *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
     *made = (tap_samples){model, .count = dump->count, .dump = dump};

@@ -6,7 +6,16 @@ import numpy as np
 
 from tests.e2e.program import read_dump
 
-MNN_COLUMNS = ["index", "name", "file", "data_type", "dimensions", "quant_encoding", "scale", "offset"]
+MNN_COLUMNS = [
+    "index",
+    "name",
+    "file",
+    "data_type",
+    "dimensions",
+    "quant_encoding",
+    "scale",
+    "offset",
+]
 
 
 def executions(dump):

@@ -128,14 +128,19 @@ def test_mnn_faults_are_placed_among_many_tensors_of_one_shape(doubled, write, t
 
 
 def test_mnn_dump_of_another_model_blames_nothing(pool, write, tmp_path):
-    mnn = as_mnn(make_dump(tmp_path / "dump", write(chain(6, range(6))), "--dump-filter", "t*[13579]"), tmp_path / "mnn")
+    mnn = as_mnn(
+        make_dump(tmp_path / "dump", write(chain(6, range(6))), "--dump-filter", "t*[13579]"),
+        tmp_path / "mnn",
+    )
     assert "none of the model" in tensortap("compare", pool.case, mnn, status=2).stderr
     assert "too few" in compare(write(chain(6)), mnn, verdict="inconclusive")["reason"]
 
 
 def test_with_only_outputs_no_layer_is_named(pool, tmp_path):
     last = list(read_dump(pool.bad))[-1]
-    report = compare(pool.case, as_net_run(pool.bad, tmp_path / "bad", only=[last]), verdict="inconclusive")
+    report = compare(
+        pool.case, as_net_run(pool.bad, tmp_path / "bad", only=[last]), verdict="inconclusive"
+    )
     assert "no layer can be named" in report["reason"]
     assert (report["culprits"], report["fix"]) == ([], None)
     compare(pool.case, as_net_run(pool.good, tmp_path / "good", only=[last]), verdict="healthy")
@@ -202,14 +207,18 @@ def test_a_filtered_dump_clears_and_blames_only_what_it_shows(pool, tmp_path):
     assert culprits(compare(pool.case, dump, verdict="faulty")) == [pool.culprit]
     report = compare(pool.case, make_dump(dump, *flags, "t[26]"), verdict="inconclusive")
     assert "no layer can be named" in report["reason"]
-    report = compare(pool.case, make_dump(dump, *flags[:1], flags[-1], "t4"), verdict="inconclusive")
+    report = compare(
+        pool.case, make_dump(dump, *flags[:1], flags[-1], "t4"), verdict="inconclusive"
+    )
     assert "was not dumped" in report["reason"]
 
 
 @pytest.mark.slow
 def test_a_dump_of_a_compiled_file_is_compared_with_its_source(pool, write, tmp_path):
     compiled = tmp_path / "compiled.onnx"
-    tensortap("compile", pool.case, "--no-workarounds", "--dump-intermediate-outputs", "-o", compiled)
+    tensortap(
+        "compile", pool.case, "--no-workarounds", "--dump-intermediate-outputs", "-o", compiled
+    )
     dump = make_dump(tmp_path / "dump", compiled, "-i", pool.case)
     assert culprits(compare(pool.model, dump, verdict="faulty")) == [pool.culprit]
     assert "has no node" in tensortap("compare", write(chain(2)), dump, status=2).stderr

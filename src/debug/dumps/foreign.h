@@ -11,8 +11,8 @@ typedef struct tap_recognition {
     const tap_anatomy *anatomy;
     tap_oracle *oracle;
     const tap_sample *sample;
-    tap_arena *arena; // for what is needed only meanwhile, and for `account`
-    tap_trace *taps;  // receives the tensors, under the model's names
+    tap_arena *arena;    // for what is needed only meanwhile, and for `account`
+    tap_trace *taps;     // receives the tensors, under the model's names
     const char *account; // says how sure the match is
     const char *doubt;   // says why it cannot be trusted; or NULL
 } tap_recognition;

@@ -1,6 +1,5 @@
 // The debugger with no target: each execution of one dump, or of two, is surveyed in turn.
 
-
 #include "debug/dumps/blame.h"
 #include "debug/dumps/parting.h"
 #include "debug/ledger.h"
@@ -15,7 +14,7 @@ typedef struct side {
     tap_survey survey;
     tap_testimony testimony;
     tap_ledger ledger;
-    tap_testimony worst; // of the ledger's worst survey, in which it lives
+    tap_testimony worst;        // of the ledger's worst survey, in which it lives
     const char *missing_output; // in any execution
 } side;
 
@@ -145,8 +144,8 @@ static tap_status note_parting(const inquest *in, const side *chosen) {
             "the dumps first part at '%s' in execution %zu, by %.1e; '%s' is %s there: it is %.1e "
             "from its replay, and '%s' is %.1e",
             p->tensor, p->sample, p->difference, wrong,
-            p->is_faulty_there ? "the wrong one" : "further from the reference",
-            p->own[p->wrong], other, p->own[!p->wrong]));
+            p->is_faulty_there ? "the wrong one" : "further from the reference", p->own[p->wrong],
+            other, p->own[!p->wrong]));
     }
     return tap_report_note(&chosen->lab, chosen->report, "the figures are those of '%s'",
                            chosen->witness.dump.path);
@@ -176,8 +175,8 @@ static tap_status conclude(const inquest *in, side *s) {
     }
     if (s->ledger.error > s->lab.bound && !doubt) {
         const tap_map *among = is_pair ? &in->parting.differing : NULL;
-        TAP_TRY(tap_blame_from_dump(&s->lab, &s->witness, &s->ledger.worst, among, s->report,
-                                    &doubt));
+        TAP_TRY(
+            tap_blame_from_dump(&s->lab, &s->witness, &s->ledger.worst, among, s->report, &doubt));
     }
     if (missing && !doubt) {
         doubt = tap_arena_format(s->lab.arena,

@@ -23,7 +23,7 @@ typedef struct reading {
     tap_tensor stored;
     tap_tensor values;
     tap_layout layout; // of the file
-    double misfit; // NaN if there is none
+    double misfit;     // NaN if there is none
 } reading;
 
 typedef struct reader {
@@ -32,7 +32,7 @@ typedef struct reader {
     tap_map files;     // by name
     tap_layout layout; // of the last tensor whose values told
     size_t by_value;
-    size_t shared; // files taken whose name has several claimants
+    size_t shared;      // files taken whose name has several claimants
     tap_status refusal; // kept apart from what the target's garbage does to the host
     tap_arena scratch;
 } reader;
@@ -95,7 +95,8 @@ static void restore_integers(const tap_tensor *host, reading *read) {
 }
 
 // Gives a tensor that was saved as float32 the type that the NPU held it in, as far as that shows.
-static tap_status restore_type(reader *r, const tap_storage *encoding, const tap_tensor *host, reading *read) {
+static tap_status restore_type(reader *r, const tap_storage *encoding, const tap_tensor *host,
+                               reading *read) {
     if (read->stored.storage.dtype != TAP_FLOAT32) {
         return NULL;
     }

@@ -18,7 +18,7 @@ typedef struct tap_parting {
     size_t sample;
     double difference;
     double own[2];
-    size_t wrong; // the dump that is further from its replay there
+    size_t wrong;         // the dump that is further from its replay there
     bool is_faulty_there; // otherwise the difference has only built up
 } tap_parting;
 

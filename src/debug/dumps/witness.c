@@ -96,8 +96,8 @@ static tap_status add_row(recollection *r, tap_row *row) {
         outcome->placements[sources[i]->index] =
             (tap_placement){row->backend, is_fallback ? "the dump says so" : "", is_fallback};
     }
-    tap_layer layer = {"", row->op, row->backend, sources, row->node_count,
-                       *row->lowering ? row->lowering : NULL};
+    tap_layer layer = {"",      row->op,         row->backend,
+                       sources, row->node_count, *row->lowering ? row->lowering : NULL};
     const tap_source *main = main_source(&layer);
     layer.name = main ? main->name : "";
     TAP_TRY(tap_load_row(row, &r->scratch));
