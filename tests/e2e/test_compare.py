@@ -46,7 +46,7 @@ def notes(report):
 
 
 class Pool:
-    """A network whose AveragePool the NPU gets wrong, with a dump of that and one of a sound run."""
+    """A network whose AveragePool the NPU gets wrong, with dumps of that and of a sound run."""
 
     culprit = "AveragePool_t5"
 
@@ -117,6 +117,7 @@ def chain(length, doubled=()):
     return n.finish(x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("doubled", [[0], [7, 8], [3, 150], [199]])
 def test_mnn_faults_are_placed_among_many_tensors_of_one_shape(doubled, write, tmp_path):
     dump = make_dump(tmp_path / "dump", write(chain(200, doubled)), "--precision", "fp16")
