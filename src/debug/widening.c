@@ -8,7 +8,7 @@
 // A fix aims higher, so as to hold on samples that it was not made for.
 #define GOAL_DB 25.0
 
-enum { MOST_BUILDS = 8, MOST_TO_THIN = 48 };
+enum { MOST_ROUNDS = 7, MOST_TO_THIN = 48, MOST_TO_THIN_ON_TARGET = 8 };
 
 typedef struct search {
     tap_bench *bench;
@@ -107,26 +107,45 @@ static tap_status try_on_target(const search *s, const tap_trial *earlier, tap_w
     return NULL;
 }
 
+// Tries to do without each tensor that only the target asked for, least harmful first.
+static tap_status thin_on_target(const search *s, const tap_trial *earlier, const bool *is_needed,
+                                 tap_widening *found) {
+    if (found->overrides.count - earlier->overrides.count > MOST_TO_THIN_ON_TARGET) {
+        return NULL;
+    }
+    for (size_t place = s->count; place-- > 0;) {
+        if (found->is_chosen[place] && !is_needed[place]) {
+            tap_widening tried;
+            *treatment_at(s, place) = TAP_QUANTIZED;
+            TAP_TRY(try_on_target(s, earlier, &tried));
+            if (reaches(s->bench->lab, tried.result.to_original, GOAL_DB)) {
+                *found = tried;
+            } else {
+                *treatment_at(s, place) = TAP_UNQUANTIZED;
+            }
+        }
+    }
+    return NULL;
+}
+
 tap_status tap_find_widening(tap_bench *bench, const tap_harm *ranking, size_t count,
                              const tap_trial *earlier, tap_widening *found) {
     search s = {bench, ranking, count,
                 TAP_NEW(&bench->arena, tap_treatment, bench->inventory.count)};
     TAP_CHECK_ALLOC(s.treatments);
-    *found = (tap_widening){0};
     tap_lab_announce(bench->lab, "choosing tensors to widen");
     TAP_TRY(choose(&s));
-    for (size_t build = 0, more = 1; build < MOST_BUILDS; build++) {
+    TAP_TRY(try_on_target(&s, earlier, found));
+    const bool *is_needed = found->is_chosen;
+    bool is_done = reaches(bench->lab, found->result.to_original, GOAL_DB);
+    for (size_t round = 0; !is_done && round < MOST_ROUNDS && choose_more(&s, (size_t)1 << round);
+         round++) {
         tap_widening tried;
         TAP_TRY(try_on_target(&s, earlier, &tried));
-        const tap_fidelity fidelity = tried.result.to_original;
-        const bool is_done = reaches(bench->lab, fidelity, GOAL_DB);
-        if (is_done || !found->is_chosen || fidelity.snr_db > found->result.to_original.snr_db) {
+        is_done = reaches(bench->lab, tried.result.to_original, GOAL_DB);
+        if (is_done || tried.result.to_original.snr_db > found->result.to_original.snr_db) {
             *found = tried;
         }
-        if (is_done || !choose_more(&s, more)) {
-            break;
-        }
-        more *= build ? 2 : 1;
     }
-    return NULL;
+    return is_done ? thin_on_target(&s, earlier, is_needed, found) : NULL;
 }
