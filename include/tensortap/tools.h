@@ -110,6 +110,22 @@ size_t tap_dump_tensor_count(const tap_dump *dump);
 TAP_MUST_USE tap_status tap_dump_commit(tap_dump *dump, const char *model_path,
                                         const tap_session_info *info);
 
+// Override files ---------------------------------------------------------------------------------
+
+#define TAP_FIX_FILE "fix.json"
+
+// For tap_options. The names are checked against the model when a session is made.
+typedef struct tap_override_file {
+    const tap_override *overrides;
+    size_t count;
+} tap_override_file;
+
+TAP_MUST_USE tap_status tap_override_file_load(const char *path, tap_override_file **file);
+void tap_override_file_free(tap_override_file *file);
+// Writes TAP_FIX_FILE, and the overrides' values beside it.
+TAP_MUST_USE tap_status tap_folder_write_overrides(tap_folder *folder,
+                                                   const tap_override *overrides, size_t count);
+
 // The debugger -----------------------------------------------------------------------------------
 
 // docs/debugging.md describes the method. An output's error is its largest error over its largest
@@ -290,9 +306,54 @@ TAP_MUST_USE tap_status tap_debug(const tap_model *model, const tap_options *opt
                                   tap_report **report);
 void tap_report_free(tap_report *report);
 
-#include "tensortap/tools_compare.h"
-#include "tensortap/tools_overrides.h"
-#include "tensortap/tools_report.h"
+// Dumps made elsewhere ---------------------------------------------------------------------------
+
+// Start from `{.size = sizeof(tap_dump_source)}`.
+typedef struct tap_dump_source {
+    size_t size;
+    const char *path;  // of a dump of ours, one of MNN's, or qnn-net-run's output folder
+    const char *other; // a second dump of the same inputs, of any kind; or NULL
+    // What the target was fed: sample N for execution N. It is read only if no dump holds its
+    // inputs, and may otherwise be NULL.
+    const tap_sample_source *inputs;
+    bool has_native_files; // qnn-net-run's files hold their own types, even without "_native"
+    int threads;           // for the replays; default: one per available core
+} tap_dump_source;
+
+// As tap_debug, but with no target to run, so the fix is never verified. Given two dumps, it
+// reports on the one that is wrong where they first part; two that agree are healthy. `settings`
+// may be NULL, and only its bound and progress callback are used. The model must outlive the
+// report.
+TAP_MUST_USE tap_status tap_compare_dumps(const tap_model *model, const tap_dump_source *source,
+                                          const tap_debug_options *settings, tap_report **report);
+
+// Showing and saving reports ---------------------------------------------------------------------
+
+// In the first two calls, `folder` is where the report has been saved, or NULL.
+
+// Receives one finding, such as "Culprit" and a sentence. Names in it are as the model has them.
+typedef void tap_line_visitor(void *user, const char *label, const char *text);
+
+// Puts a report into a few plain lines, the verdict first.
+TAP_MUST_USE tap_status tap_report_describe(const tap_report *report, const char *folder,
+                                            tap_line_visitor *visit, void *user);
+// The whole report as a JSON document, which the caller passes to free().
+TAP_MUST_USE tap_status tap_report_json(const tap_report *report, const char *folder, char **text);
+
+// Where a report goes, and what it was made from.
+typedef struct tap_report_place {
+    const char *folder;
+    const char *const *inputs; // models and dumps, and any items of a tap_sample_source
+    size_t input_count;
+    const char *input_list; // or NULL
+    const char *overrides;  // or NULL; a new fix, which includes them, may take this file's place
+} tap_report_place;
+
+// Refuses a folder in which saving a report could replace or delete one of its inputs.
+TAP_MUST_USE tap_status tap_report_check_place(const tap_report_place *place);
+// After that check, writes debug.json, report.html, fix.json if there is a fix, and reproducer/ if
+// there is one. They appear together or not at all, and nothing of an older report remains.
+TAP_MUST_USE tap_status tap_report_save(const tap_report *report, const tap_report_place *place);
 
 #ifdef __cplusplus
 }

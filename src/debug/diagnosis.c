@@ -139,7 +139,7 @@ static account account_by_pattern(const facts *f) {
     }
     // A layer whose results need no rounding only moves values, and has none that could vanish.
     if (p->flushed > MOST && f->finding->expected.error_energy > 0) {
-        return ACCOUNT(f, TAP_FAULT_UNDERFLOW, "results that should not be zero are");
+        return ACCOUNT(f, TAP_FAULT_UNDERFLOW, "some results are flushed to zero");
     }
     if (p->clipped > MOST && p->clipped >= p->affine) {
         return ACCOUNT(f, TAP_FAULT_SATURATION, "%.2g%% of its results are clipped to %.4g..%.4g",

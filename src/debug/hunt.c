@@ -56,6 +56,9 @@ tap_status tap_hunt_breakdown(tap_hunt *hunt, size_t sample, const char *breakdo
     }
     fault.culprit.evidence = tap_arena_format(hunt->lab->arena, "%s", breakdown);
     TAP_CHECK_ALLOC(fault.culprit.evidence);
+    if (!hunt->report->reproducer_count) {
+        TAP_TRY(tap_make_crash_reproducer(hunt->lab, fault.culprit.node, sample, hunt->report));
+    }
     TAP_TRY(tap_move_node(hunt->lab, fault.culprit.node, &fault.remedy));
     TAP_APPEND(hunt->lab->arena, hunt->faults, hunt->fault_count, fault);
     return NULL;
@@ -237,6 +240,7 @@ static tap_status settle(tap_hunt *hunt, tap_result result) {
         TAP_CHECK_ALLOC(hunt->doubt);
     }
     hunt->report->reproducer_count = 0;
+    hunt->report->note_count = 0; // so far they are only about reproducers
     return NULL;
 }
 

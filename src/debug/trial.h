@@ -41,7 +41,8 @@ TAP_MUST_USE tap_status tap_trial_step(const tap_lab *lab, const tap_trial *tria
 // Judges the outputs.
 TAP_MUST_USE tap_status tap_trial_run(const tap_lab *lab, const tap_trial *trial,
                                       tap_result *result);
-// Surveys the trial's one sample, unless the target breaks down. `survey` starts zeroed; release it even after a failure.
+// Surveys the trial's one sample, unless the target breaks down. `survey` starts zeroed; release it
+// even after a failure.
 TAP_MUST_USE tap_status tap_trial_survey(tap_lab *lab, const tap_trial *trial, tap_survey *survey);
 
 #endif

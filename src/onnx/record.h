@@ -41,6 +41,7 @@ enum {
     PORT_LAYER,
     PORT_OP,
     PORT_SOURCES,
+    PORT_LOWERING,
 };
 
 // The parts of a record that the importer reads for itself.

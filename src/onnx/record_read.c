@@ -131,7 +131,8 @@ static tap_status read_tensors(tap_onnx_model *model, tap_bytes message, uint32_
             .layer = {tap_wire_string(port, PORT_LAYER, arena),
                       tap_wire_string(port, PORT_OP, arena), "qnn", origin.sources, origin.count},
         };
-        TAP_CHECK_ALLOC(t.name && t.wire && t.layer.name && t.layer.op);
+        t.layer.lowering = tap_wire_string(port, PORT_LOWERING, arena);
+        TAP_CHECK_ALLOC(t.name && t.wire && t.layer.name && t.layer.op && t.layer.lowering);
         TAP_TRY_IN(read_form(port, arena, &t.form), "tensor '%s'", t.name);
         slot += !t.is_tap;
         TAP_APPEND(arena, tensors->at, tensors->count, t);

@@ -28,6 +28,7 @@ static void put_tensors(tap_message *message, uint32_t number, tap_prebuilt_tens
         tap_put_int(&port, PORT_IS_COPY, t->is_copy);
         tap_put_string(&port, PORT_LAYER, t->layer.name);
         tap_put_string(&port, PORT_OP, t->layer.op);
+        tap_put_string(&port, PORT_LOWERING, t->layer.lowering ? t->layer.lowering : "");
         put_sources(&port, PORT_SOURCES, (tap_origin){t->layer.sources, t->layer.source_count});
         tap_put_message(message, number, port);
     }

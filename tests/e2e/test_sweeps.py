@@ -174,7 +174,19 @@ def cut_then_use(chance):
     return peer_case(nodes, {"x": normal(1, 8, 8, 8) + 1}, **constants)
 
 
-MAKERS = [conv, pool, matmul, gemm, broadcast, transpose, normalise, gather, reduce, cut_and_join, cut_then_use]
+MAKERS = [
+    conv,
+    pool,
+    matmul,
+    gemm,
+    broadcast,
+    transpose,
+    normalise,
+    gather,
+    reduce,
+    cut_and_join,
+    cut_then_use,
+]
 
 
 def write_cases(make, count, write):

@@ -25,7 +25,6 @@ def temporary_folder(tmp_path, monkeypatch):
     """Every test here also checks that no temporary file is left."""
     folder = tmp_path / "temporary"
     folder.mkdir()
-    monkeypatch.chdir(tmp_path)  # reports are saved in the working folder
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.delenv("TENSORTAP_WORKER", raising=False)
     yield folder
@@ -71,6 +70,12 @@ def assert_crash(report, node, saying):
 def test_a_crash_is_traced_to_its_node(node, how, saying, small):
     report = tensortap.json("debug", small, *FP16, env=fragile(node=node, how=how), status=1)
     assert_crash(report, node, saying)
+
+
+def test_a_target_that_always_breaks_down_is_inconclusive(small):
+    report = tensortap.json("debug", small, *FP16, env=fragile(node="none"), status=1)
+    assert (report["verdict"], report["culprits"]) == ("inconclusive", [])
+    assert "whichever nodes it runs" in report["reason"]
 
 
 def test_a_hang_is_traced_to_its_node(small):

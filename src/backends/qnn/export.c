@@ -39,7 +39,7 @@ static tap_status describe_ports(const tap_qnn_port *ports, size_t count, edges 
             at++;
         }
         const tap_value *named = at < edge.count ? edge.outer[at] : port->value;
-        const tap_prebuilt_tensor tensor = {
+        tap_prebuilt_tensor tensor = {
             .name = named->name,
             .wire = port->tensor->described.name,
             .form = port->value->tensor,
@@ -48,6 +48,7 @@ static tap_status describe_ports(const tap_qnn_port *ports, size_t count, edges 
             .is_copy = named->is_copy,
             .layer = tap_producer_layer(port->value, port->node, "qnn"),
         };
+        tensor.layer.lowering = port->lowering;
         TAP_APPEND(arena, tensors->at, tensors->count, tensor);
     }
     return NULL;

@@ -115,6 +115,7 @@ static tap_status connect_outputs(const tap_node *node, tap_qnn_binary_ports des
         const tap_value tap = {tensor->form, tensor->name, .is_helper = tensor->is_helper};
         ports[i].value =
             tensor->is_tap ? tap_arena_copy(arena, &tap, sizeof tap) : node->outputs[tensor->slot];
+        ports[i].lowering = tensor->layer.lowering;
         ports[i].node = tap_layer_as_node(&tensor->layer, node->op, arena);
         TAP_CHECK_ALLOC(ports[i].value && ports[i].node);
         TAP_TRY(connect(tensor, described, ports, i));
