@@ -33,6 +33,7 @@ bench: test-setup release
 	$(WITH_ENV) python -m bench.latency
 	$(WITH_ENV) python -m bench.planning
 	$(WITH_ENV) python -m bench.npu
+	$(WITH_ENV) python -m bench.debugger
 
 format: test-setup
 	find include src cli worker tests examples bench -name '*.[ch]' -print0 | xargs -0 clang-format -i

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "debug/fidelity.h"
 #include "debug/hunt.h"
 #include "debug/ledger.h"
 #include "debug/quantization.h"
@@ -82,6 +83,8 @@ static tap_status look_at_all(inquiry *in) {
 
 static tap_status inquire(inquiry *in) {
     tap_report *report = in->hunt.report;
+    const tap_model *original = in->lab.settings.float_model;
+    TAP_TRY(original ? tap_check_float_model(in->lab.model, original) : NULL);
     TAP_TRY(tap_lab_open(&in->lab));
     TAP_TRY(look_at_all(in));
     while (in->plain.breakdown && !in->hunt.doubt) {
@@ -99,7 +102,7 @@ static tap_status inquire(inquiry *in) {
     }
     TAP_TRY(tap_hunt_faults(&in->hunt, &in->ledger.worst, in->hunt.doubt ? NAN : in->ledger.error));
     TAP_TRY(tap_conclude(&in->lab, &in->ledger.worst, in->hunt.doubt, report));
-    return in->lab.settings.float_model ? tap_explain_quantization(&in->lab, report) : NULL;
+    return original ? tap_explain_quantization(&in->lab, report) : NULL;
 }
 
 tap_status tap_debug(const tap_model *model, const tap_options *options, tap_samples *samples,

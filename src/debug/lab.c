@@ -25,7 +25,9 @@ tap_status tap_lab_open(tap_lab *lab) {
     TAP_REQUIRE(!tap_model_compilation(lab->model),
                 "a compiled file has no nodes to replay; give the model that it came from");
     TAP_TRY(tap_anatomy_read(lab->model, &lab->anatomy));
-    const tap_oracle_options plain = {.threads = 1};
+    const tap_oracle_options plain = {.threads = 1,
+                                      .overrides = lab->options.overrides,
+                                      .override_count = lab->options.override_count};
     TAP_TRY(tap_oracle_open(lab->model, &lab->anatomy, &plain, &lab->reference));
     lab->judge = lab->reference;
     return NULL;
@@ -54,7 +56,10 @@ tap_status tap_lab_calibrate(tap_lab *lab, const tap_outcome *outcome) {
     lab->threshold = fmin(lab->bound, fmin(usual, 1e-2)) * 0.8;
     const tap_session_info *info = &outcome->info;
     const bool doubts_kernels = info->precision == TAP_FLOAT32 && !info->weights;
-    tap_oracle_options options = {.is_quick = !doubts_kernels, .threads = info->threads};
+    tap_oracle_options options = {.is_quick = !doubts_kernels,
+                                  .threads = info->threads,
+                                  .overrides = lab->options.overrides,
+                                  .override_count = lab->options.override_count};
     TAP_TRY(tap_oracle_open(lab->model, &lab->anatomy, &options, &lab->exact));
     lab->judge = lab->exact;
     TAP_TRY(tap_round_weights(lab->model, outcome, &lab->weights, &options.graph));

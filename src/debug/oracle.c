@@ -34,6 +34,8 @@ tap_status tap_oracle_open(const tap_model *model, const tap_anatomy *anatomy,
                              .backend = options->is_quick ? "cpu" : "reference",
                              .threads = options->threads,
                              .no_fusion = true,
+                             .overrides = options->overrides,
+                             .override_count = options->override_count,
                              .observer = {made, on_tensor, .skips_helpers = true}};
     tap_status status = tap_session_create_oracle(model, options->graph, &own, &made->session);
     if (status) {

@@ -17,6 +17,9 @@ typedef struct tap_oracle_options {
     bool is_quick; // uses the tuned GEMM and other exact kernels, rather than only plain evaluation
     int threads;
     const tap_graph *graph; // in place of the model's; it must outlive the oracle
+    // The user's own, since a widened or rescaled tensor changes what is right.
+    const tap_override *overrides;
+    size_t override_count;
 } tap_oracle_options;
 
 // What a run of the oracle gave. Starts zeroed.

@@ -81,3 +81,23 @@ def test_a_fault_in_a_loop_is_named(write, tmp_path):
     folder = write(peer_case(nodes, {"x": normal(4, 8)}, n=3))
     (culprit,) = campaign.debug(folder, tmp_path, [("encoding", 0.2, "w")])["culprits"]
     assert (culprit["node"], culprit["kind"]) == ("Loop_y/body/Softsign_w", "encoding")
+
+
+def test_a_fault_that_a_tap_cures_is_traced_to_its_pair(write, tmp_path, monkeypatch):
+    nodes = "a = Softsign(x) b = Neg(a) c = Softsign(b) d = Neg(c) y = Softsign(d)"
+    folder = write(peer_case(nodes, {"x": normal(16, 32)}))
+    monkeypatch.setenv("TENSORTAP_CURE", "b")
+    report = campaign.debug(folder, tmp_path, [("wrong-op", 0, "c")])
+    (culprit,) = report["culprits"]
+    assert (culprit["node"], culprit["with"]) == ("Softsign_c", ["Neg_b"])
+    assert report["taps_change_result"]
+    assert report["fix"]["verified"]
+
+
+def test_a_model_is_healthy_under_its_own_fix(write, tmp_path):
+    nodes = "squared = Mul(x, x) mean = ReduceMean <axes = [-1]> (squared) y = Sqrt(mean)"
+    target = (write(peer_case(nodes, {"x": normal(4, 32) * 400})), "--precision", "fp16")
+    report = release.json("debug", *target, "-o", tmp_path / "first", status=1)
+    assert report["culprits"][0]["kind"] == "overflow"
+    again = release.json("debug", *target, "--overrides", report["fix"]["file"])
+    assert (again["verdict"], again["notes"]) == ("healthy", [])

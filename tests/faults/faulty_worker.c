@@ -3,7 +3,8 @@
 //     <kind> <strength from 0 to 1> <tensor>
 //
 // Linked with --wrap=tap_session_create, it spoils each such tensor as it is produced, unless an
-// override has moved its node out of FP16.
+// override has moved its node out of FP16, or the debugger taps the tensor that $TENSORTAP_CURE
+// names.
 
 #include <math.h>
 #include <stdlib.h>
@@ -137,7 +138,9 @@ static tap_status on_tensor(void *user, const tap_event *event) {
     const tap_observer *outer = user;
     const char *line = find_line(event->name);
     tap_status status = NULL;
-    if (line && tap_tensor_storage(event->tensor)->dtype == TAP_FLOAT16) {
+    const char *cure = getenv("TENSORTAP_CURE");
+    const bool is_cured = cure && is_wanted_outside(outer, cure);
+    if (line && !is_cured && tap_tensor_storage(event->tensor)->dtype == TAP_FLOAT16) {
         status = inject(line, (tap_tensor *)event->tensor);
     }
     return status || !is_wanted_outside(outer, event->name) ? status

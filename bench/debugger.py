@@ -1,0 +1,38 @@
+"""What the debugger costs on the NPU's emulator: target builds, and time beside a plain run."""
+
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from bench.latency import PROGRAM
+from zoo.catalogue import case
+
+FAULTY = Path(__file__).parent.parent / "examples/spectrometer"
+
+
+def timed(command: str, model: Path) -> tuple[float, bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        words = [str(PROGRAM), command, str(model), "--backend", "qnn", "--json", "-o", folder]
+        start = time.perf_counter()
+        done = subprocess.run(words, capture_output=True)
+        seconds = time.perf_counter() - start
+    if done.returncode > 1:
+        raise RuntimeError(done.stderr.decode())
+    return seconds, done.stdout
+
+
+def main() -> None:
+    print("| Model | Verdict | Target builds | Time over that of `run` |")
+    print("|---|---|---|---|")
+    for model in (case("resnet18"), FAULTY):
+        plain, _ = timed("run", model)
+        seconds, output = timed("debug", model)
+        report = json.loads(output)
+        cells = [model.name, report["verdict"], report["target_builds"], f"{seconds / plain:.1f}"]
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
