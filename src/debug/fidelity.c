@@ -144,7 +144,6 @@ static tap_status find_extremes(tap_bench *bench, tap_blend *blend) {
 
 tap_status tap_bench_open(tap_bench *bench) {
     const tap_model *original = bench->lab->settings.float_model;
-    TAP_TRY(tap_check_float_model(bench->lab->model, original));
     TAP_TRY_IN(open_oracle(bench, original, NULL, &bench->original), "the float model");
     TAP_TRY(tap_take_inventory(bench->lab, &bench->arena, &bench->inventory));
     tap_blend blend = {0};

@@ -27,7 +27,8 @@ typedef struct tap_bench {
 // Refuses a float model whose inputs or outputs are not the model's. Outputs may be renamed.
 TAP_MUST_USE tap_status tap_check_float_model(const tap_model *model, const tap_model *original);
 
-// Takes the inventory, with each activation's extremes over all samples.
+// Takes the inventory, with each activation's extremes over all samples. The float model has passed
+// that check.
 TAP_MUST_USE tap_status tap_bench_open(tap_bench *bench);
 void tap_bench_close(tap_bench *bench);
 

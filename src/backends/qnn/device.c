@@ -1,5 +1,6 @@
 #include "backends/qnn/device.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -36,7 +37,21 @@ static tap_status read_tuning(const tap_options *options, tap_qnn_device *device
     return NULL;
 }
 
+// HTP's library leaks a little each time that its last backend is freed. So a process that opens
+// more than one device keeps a backend of its own to the end; freeing that at exit would crash.
+static tap_status hold_library_open(const qnn_functions *call) {
+    static atomic_size_t opened;
+    static qnn_handle log;
+    static qnn_handle backend;
+    if (atomic_fetch_add(&opened, 1) != 1) {
+        return NULL;
+    }
+    TAP_TRY(TAP_QNN_CALL(call, log_create, tap_qnn_log, QNN_LOG_ERRORS, &log));
+    return TAP_QNN_CALL(call, backend_create, log, NULL, &backend);
+}
+
 static tap_status open_htp(tap_qnn_device *device, const tap_qnn_power_mode *mode) {
+    TAP_TRY(hold_library_open(device->call));
     // SDK 2.47 moved the id from the second word to the third, so it is written in both.
     const qnn_htp_setting soc = {{QNN_HTP_DEVICE_SOC, device->soc->id, device->soc->id}};
     const qnn_config *const configs[] = {&(qnn_config){.value = &soc}, NULL};
