@@ -111,7 +111,6 @@ def test_real_models_in_fp16(name):
     release("test", zoo_case(name), *FP16, "--max-error", 1e-2)
 
 
-@pytest.mark.parametrize("backend", ["reference", "qnn"])
-def test_other_backends_refuse_to_quantise(backend):
-    words = ["run", zoo_case("resnet18"), "--weights", "int8", "--backend", backend]
-    tensortap.refuses(*words, saying=[backend, "use the cpu backend"])
+def test_the_reference_refuses_to_quantise():
+    words = ["run", zoo_case("resnet18"), "--weights", "int8", "--backend", "reference"]
+    tensortap.refuses(*words, saying=["reference", "use the cpu backend"])

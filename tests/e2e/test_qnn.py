@@ -74,8 +74,7 @@ def test_a_fallback_is_announced_explained_and_right(write):
     nodes = tensortap.json("inspect", folder, *NPU)["nodes"]
     assert [node["backend"] for node in nodes] == ["qnn", "cpu", "qnn", "cpu", "qnn"]
     assert "no QNN lowering" in nodes[1]["reason"]
-    rows = tensortap.json("bench", folder, *NPU, "--runs", 1, "--profile")["profile"]
-    assert [row["backend"] for row in rows].count("qnn") == 2
+    assert tensortap.json("debug", folder, *NPU)["target"]["partitions"] == 3
     tensortap.refuses("run", folder, *ONLY_NPU, saying=["Det_b", "allow fallback"], status=3)
 
 

@@ -56,6 +56,7 @@ def product(random, op):
     return f"{left} x {right}", case
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "make", "least_on_npu"),
     [

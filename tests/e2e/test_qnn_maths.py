@@ -254,8 +254,9 @@ def attention(chance):
         (attention, 1e-2),
     ],
 )
-def test_sweep(make, max_error, write):
-    folders = [write(case) for case in make(random.Random(make.__name__))]
+@pytest.mark.parametrize("step", [7, pytest.param(1, marks=pytest.mark.slow)])
+def test_sweep(make, max_error, step, write):
+    folders = [write(case) for case in list(make(random.Random(make.__name__)))[::step]]
     release("test", *folders, "--backend", "qnn", "--no-fallback", "--max-error", max_error)
 
 

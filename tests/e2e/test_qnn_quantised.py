@@ -5,7 +5,7 @@ import pytest
 
 from tests.cases.kit import f32, i64, normal, peer_case
 from tests.cases.qdq import Weight, qdq_case
-from tests.e2e.program import read_dump, tensortap
+from tests.e2e.program import read_dump, release, tensortap
 
 ONLY_NPU = ("--backend", "qnn", "--no-fallback")
 # Two steps of 8 bits. With 16, the library's own approximations and any FP16 ops are what is left.
@@ -24,7 +24,7 @@ def dumped(folder, tmp_path, *flags):
 
 def check_all(labels, bound):
     """`labels` says what each folder holds."""
-    cases = tensortap.json("test", *labels, *ONLY_NPU, "--max-error", bound, status=(0, 1, 3))
+    cases = release.json("test", *labels, *ONLY_NPU, "--max-error", bound, status=(0, 1, 3))
     failed = [case for case in cases["cases"] if case["result"] != "passed"]
     assert not failed, "\n".join(f"{labels[c['name']]}: {c['message']}" for c in failed)
 
@@ -65,7 +65,7 @@ def slow(dtype):
     return pytest.param(dtype, marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "uint16", slow("int8")])
+@pytest.mark.parametrize("dtype", ["uint8", slow("uint16"), slow("int8")])
 def test_each_op_between_encodings(dtype, write):
     constants = {
         "low": f32(-0.5),
@@ -98,7 +98,7 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("dtype", [slow("uint8"), "uint16", slow("int8"), slow("int16"), None])
+@pytest.mark.parametrize("dtype", ["uint16", *map(slow, ["uint8", "int8", "int16", None])])
 def test_each_form_of_weights(dtype, write):
     folders = {}
     for name, (op, inputs, shape, axis, channels) in LAYERS.items():
@@ -174,12 +174,12 @@ def test_what_reads_codes_as_integers_falls_back(write):
 
 
 def test_an_encoding_survives_a_fallback_in_between(write, tmp_path):
-    lines = ["a = Conv(x, w)", "e = Acosh(big)", "m = Mul(a, e)", "y = Conv(m, w)"]
-    lines.insert(1, "big = Add(a, hundred)")
-    weights = {"w": Weight(normal(32, 32, 1, 1), axis=0), "hundred": f32(100)}
-    folder = write(qdq_case(lines, IMAGE, "uint16", **weights))
-    done = tensortap("test", folder, "--backend", "qnn", "--max-error", 1e-3)
-    assert "'Acosh_e_exact'" in done.stderr
+    lines = ["a = Mul(x, x)", "e = ReduceProd(a, last)", "y = Add(a, e)"]
+    folder = write(qdq_case(lines, {"x": normal(8, 2)}, "uint16", last=i64([-1])))
+    dump = ("--dump-intermediate-outputs", "--dump-dir", tmp_path / "dump")
+    tensortap("test", folder, "--backend", "qnn", "--max-error", 2e-4)
+    assert "'ReduceProd_e_exact'" in tensortap("run", folder, "--backend", "qnn", *dump).stderr
+    assert read_dump(tmp_path / "dump")["y"]["lowering"] == "ElementWiseAdd"
 
 
 @pytest.mark.parametrize(("weights", "least", "most"), [("int8", 2e-3, 2e-2), ("int4", 4e-2, 0.25)])

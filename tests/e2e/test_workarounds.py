@@ -177,6 +177,17 @@ FAULTS = {
         WRONG,
     ),
     "softmax_with_zero_point": (CASES["qdq_softmax_wide_output_range"](), WRONG),
+    "fine_softmax": (qdq_case(["y = Softmax(x)"], {"x": normal(4, 16) / 10}, "uint8"), WRONG),
+    "quantised_pad": (
+        qdq_case(
+            ["y = Pad(x, p, f)"],
+            {"x": normal(1, 8, 4, 4)},
+            "uint8",
+            p=i64([0, 0, 1, 0, 0, 0, 2, 1]),
+            f=f32(9),
+        ),
+        WRONG,
+    ),
     "hard_sigmoid_of_16_bits": (
         qdq_case(["y = HardSigmoid(x)"], {"x": normal(4, 16) / 10}, "uint16"),
         WRONG,

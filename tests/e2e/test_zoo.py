@@ -39,7 +39,7 @@ def test_results_do_not_depend_on_the_thread_count(name, tmp_path):
 
 
 @pytest.mark.parametrize("target", [(), ("--backend", "reference"), NPU], ids=["cpu", "ref", "qnn"])
-@pytest.mark.parametrize("name", NPU_BOUNDS)
+@pytest.mark.parametrize("name", ["resnet18", pytest.param("minilm", marks=pytest.mark.slow)])
 def test_the_dump_holds_what_the_run_returned(name, target, tmp_path):
     dump = ("--dump-intermediate-outputs", "--dump-dir", tmp_path / "dump")
     (output,) = release.json("run", case(name), *target, *dump, "-o", tmp_path)["outputs"]

@@ -48,7 +48,9 @@ static tap_status lower_node(tap_qnn_builder *b, const tap_node *node) {
     const tap_lowering *lowering = tap_find_lowering(node->op);
     b->node = node;
     b->refusal = "the library rejects it";
-    b->node_needs_floats = tap_needs_workaround(&b->environment->options, TAP_TANH_IN_FLOATS, node);
+    const tap_options *options = &b->environment->options;
+    b->node_needs_floats = tap_needs_workaround(options, TAP_TANH_IN_FLOATS, node) ||
+                           tap_needs_workaround(options, TAP_SOFTMAX_IN_FLOATS, node);
     tap_arena_reset(&b->node_scratch);
     return lowering->lower(b, lowering);
 }

@@ -253,6 +253,15 @@ static bool is_softmax_with_zero_point(const tap_node *node) {
     return node->op == &tap_op_softmax && tap_output(node, 0)->storage.zero_point;
 }
 
+static bool is_fine_8_bit_softmax(const tap_node *node) {
+    const tap_storage *output = &tap_output(node, 0)->storage;
+    return node->op == &tap_op_softmax && output->dtype == TAP_UINT8 && output->scale < 1.0F / 512;
+}
+
+static bool is_quantized_pad(const tap_node *node) {
+    return is_pad(node) && tap_input(node, 0)->storage.scale != 0;
+}
+
 static const struct {
     bool (*applies)(const tap_node *node);
     bool falls_back; // otherwise the node's lowering emits an equivalent
@@ -314,6 +323,11 @@ static const struct {
                                  "HTP's 16-bit HardSigmoid takes its output's range to be 0 to 1"},
     [TAP_ENCODE_SOFTMAX] = {is_softmax_with_zero_point, false,
                             "HTP's quantised Softmax ignores its output's zero point"},
+    [TAP_SOFTMAX_IN_FLOATS] =
+        {is_fine_8_bit_softmax, false,
+         "HTP's 8-bit Softmax has steps of 1/256, whatever its output's scale"},
+    [TAP_GATHER_QUANTIZED_PAD] = {is_quantized_pad, false,
+                                  "HTP pads a quantised tensor along two axes wrongly"},
 };
 
 bool tap_needs_workaround(const tap_options *options, tap_workaround which, const tap_node *node) {

@@ -39,6 +39,8 @@ typedef enum tap_workaround {
     TAP_TANH_IN_FLOATS,
     TAP_ENCODE_HARD_SIGMOID,
     TAP_ENCODE_SOFTMAX,
+    TAP_SOFTMAX_IN_FLOATS,
+    TAP_GATHER_QUANTIZED_PAD,
     TAP_WORKAROUND_COUNT,
 } tap_workaround;
 

@@ -211,7 +211,7 @@ tap_status tap_chain_pad(tap_chain *chain, int axis, int64_t before, int64_t aft
     tap_qnn_op op = {"Pad", .params = {{"pad_amount", TAP_UINT32, {2, {form.shape.rank, 2}}},
                                        TAP_QNN_SCALAR("scheme", TAP_UINT32, CONSTANT_SCHEME),
                                        TAP_QNN_SCALAR("pad_constant_value", TAP_FLOAT32, filler)}};
-    op.needs_floats = true; // in fixed point, HTP would take the filler for a code
+    op.needs_floats = true; // an encoding need not cover the filler
     double *amount = op.params[0].values + 2 * (size_t)form.axis;
     amount[0] = (double)before;
     amount[1] = (double)after;

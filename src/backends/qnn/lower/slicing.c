@@ -126,7 +126,8 @@ static tap_status pad_with_filler(tap_chain *chain, int axis, int64_t before, in
     if (!filler) {
         TAP_TRY(tap_qnn_filled(b, "zero", chain->dtype, &(tap_shape){0}, 0, &filler));
     }
-    if (!is_parameter(filler) || is_fragile(chain, axis)) {
+    if (!is_parameter(filler) || is_fragile(chain, axis) ||
+        tap_needs_workaround(&b->environment->options, TAP_GATHER_QUANTIZED_PAD, b->node)) {
         TAP_TRY(tap_chain_extend(chain, axis, TAP_PAD_WITH_EDGE, before, size));
         return tap_chain_fill_outside(chain, axis, before, end, filler);
     }
