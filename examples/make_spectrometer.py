@@ -41,7 +41,7 @@ def write(folder: Path) -> None:
         model.graph.initializer.append(numpy_helper.from_array(values.astype(np.float32), name))
     light = np.linspace(100, 1500, 24).reshape(24, 1)
     counts = np.round(light * random.uniform(0, 1, (24, 32))).astype(np.float32)
-    (materials,) = ReferenceEvaluator(model).run(None, {"counts": counts})
+    (materials,) = map(np.asarray, ReferenceEvaluator(model).run(None, {"counts": counts}))
 
     data_set = folder / "test_data_set_0"
     data_set.mkdir(parents=True, exist_ok=True)
