@@ -45,7 +45,10 @@ static void paint_profiles(const tap_suspect *suspect, tap_portrait *portrait) {
     const size_t count = tap_shape_count(shape);
     const size_t channels = axis >= 0 ? (size_t)shape->dims[axis] : 1;
     const size_t inner = tap_shape_span(shape, axis + 1, shape->rank);
-    const size_t positions = channels ? count / channels : 0;
+    if (!channels || !inner) {
+        return;
+    }
+    const size_t positions = count / channels;
     portrait->by_channel = (tap_error_profile){channels, tap_min_size(channels, TAP_PORTRAIT_BINS)};
     portrait->by_position =
         (tap_error_profile){positions, tap_min_size(positions, TAP_PORTRAIT_BINS)};

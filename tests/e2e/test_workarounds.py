@@ -136,7 +136,7 @@ FAULTS = {
         WRONG,
     ),
     "quotient": (peer_case("y = Div(x, d)", {"x": i64([-7, -5, 9])}, d=i64(4)), WRONG),
-    "wide_product": (peer_case("y = Mul(x, x)", {"x": i64([70000, 3])}), WRONG),
+    "wide_product": (peer_case("p = Mul(x, x) y = Div(p, x)", {"x": i64([70000, 3])}), WRONG),
     "integer_sum": (peer_case("y = ReduceSum(x)", {"x": i64([2**24 + 1, 2, -(2**24)])}), WRONG),
     "cum_sum": (running_sum(2000), WRONG),
     "long_cum_sum": (running_sum(3000), WRONG),

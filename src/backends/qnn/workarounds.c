@@ -211,6 +211,23 @@ static bool is_wide_product(const tap_node *node) {
            !holds_truth_values(node->inputs[0]) && !holds_truth_values(node->inputs[1]);
 }
 
+// Whether the node is, or is at most `reach` int64 nodes after, a product that may not fit.
+static bool follows_wide_product(const tap_node *node, int reach) {
+    bool follows = is_wide_product(node);
+    for (size_t i = 0; reach && !follows && i < tap_min_size(node->input_count, 3); i++) {
+        const tap_value *input = node->inputs[i];
+        follows = input && input->producer && input->tensor.dtype == TAP_INT64 &&
+                  follows_wide_product(input->producer, reach - 1);
+    }
+    return follows;
+}
+
+// A product stays on the CPU until it is an index, which must be small.
+static bool may_need_64_bits(const tap_node *node) {
+    enum { REACH = 4 };
+    return !has_variable_indices(node) && follows_wide_product(node, REACH);
+}
+
 static bool is_integer_sum(const tap_node *node) {
     return node->op == &tap_op_reduce_sum && !is_of_floats(node) &&
            !holds_truth_values(node->inputs[0]);
@@ -304,7 +321,7 @@ static const struct {
     [TAP_TRUNCATE_QUOTIENT] =
         {divides_integers, false,
          "HTP rounds down when it divides integers by a constant power of two"},
-    [TAP_AVOID_WIDE_PRODUCT] = {is_wide_product, true,
+    [TAP_AVOID_WIDE_PRODUCT] = {may_need_64_bits, true,
                                 "on HTP an int64 product saturates at 32 bits"},
     [TAP_AVOID_INTEGER_SUM] = {is_integer_sum, true, "HTP rounds a sum of integers to 24 bits"},
     [TAP_SUM_BY_MATRIX] = {is_float_cum_sum, false, "HTP's CumSum drifts"},

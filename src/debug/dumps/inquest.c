@@ -44,7 +44,6 @@ static tap_status open_samples(inquest *in) {
 }
 
 static tap_status open_sides(inquest *in) {
-    const char *const paths[] = {in->source->path, in->source->other};
     for (size_t i = 0; i < in->side_count; i++) {
         side *s = &in->sides[i];
         s->lab = (tap_lab){in->model, .settings = in->settings};
@@ -52,7 +51,7 @@ static tap_status open_sides(inquest *in) {
         s->witness.threads = in->source->threads;
         TAP_TRY(tap_report_create(&s->report, &s->lab.arena));
         TAP_TRY(tap_lab_open(&s->lab));
-        TAP_TRY(tap_witness_open(in->model, paths[i], &s->witness));
+        TAP_TRY(tap_witness_open(in->model, i ? in->source->other : in->source->path, &s->witness));
     }
     TAP_TRY(open_samples(in));
     in->sides[0].lab.samples = in->sides[1].lab.samples = in->samples;
