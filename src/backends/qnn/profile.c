@@ -69,7 +69,7 @@ tap_status tap_qnn_profile_report(const tap_qnn_executable *executable, qnn_hand
                              &count));
         TAP_TRY(add_events(&t, ids, count));
     }
-    if (t.total == 0) {
+    if (!t.costs || t.total == 0) {
         tap_report_time(environment, seconds, source->first, "qnn", "whole_graph");
         return NULL;
     }
