@@ -32,7 +32,7 @@ tap_dtype tap_qnn_storage_type(tap_dtype dtype) {
 tap_shape tap_qnn_held_shape(const tap_tensor *tensor) {
     const tap_shape padded = tap_shape_pad(&tensor->shape, 1);
     const tap_shape stored = tap_shape_stored(&padded, tensor->storage.layout);
-    if (stored.rank <= TAP_QNN_MAX_RANK) {
+    if (stored.rank <= (tensor->dtype == TAP_BOOL ? 4 : TAP_QNN_MAX_RANK)) {
         return stored;
     }
     const int64_t *last = stored.dims + stored.rank - 3;

@@ -17,8 +17,8 @@ typedef struct tap_qnn_tensor {
 
 // The type in which HTP holds elements of `dtype`, or TAP_DTYPE_NONE if it has none.
 tap_dtype tap_qnn_storage_type(tap_dtype dtype);
-// The shape of the QNN tensor: the stored one, but [1] for a scalar and, past TAP_QNN_MAX_RANK,
-// with the leading axes merged until four are left.
+// The shape of the QNN tensor: the stored one, but [1] for a scalar and, past TAP_QNN_MAX_RANK or
+// past 4 for bool, with the leading axes merged until four are left.
 tap_shape tap_qnn_held_shape(const tap_tensor *tensor);
 // Why HTP cannot hold a tensor, or NULL. A constant's values count too.
 const char *tap_qnn_refuses_tensor(const tap_tensor *tensor, bool is_constant);

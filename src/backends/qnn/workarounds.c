@@ -75,7 +75,7 @@ static bool comes_from_cut(const tap_value *value) {
     return source && is_cut(source);
 }
 
-// A Concat with constant zeros goes wrong in the same way as a Pad.
+// A Concat with a constant of one number goes wrong in the same way as a Pad.
 static bool is_pad_after_cut(const tap_node *node) {
     if (node->op != &tap_op_concat) {
         return is_pad(node) && (is_cut(node) || comes_from_cut(node->inputs[0]));

@@ -55,31 +55,38 @@ static tap_status lower_split(tap_qnn_builder *b, const tap_lowering *self) {
     return NULL;
 }
 
-static bool is_constant_zeros(const tap_value *value) {
-    bool is_zero = tap_is_constant(value);
-    for (size_t i = 0; is_zero && i < tap_tensor_count(&value->tensor); i++) {
-        is_zero = tap_real_at(&value->tensor, i) == 0;
+// Whether a value is a constant of one repeated number, which HTP takes for padding.
+static bool is_filler(const tap_value *value) {
+    bool is_uniform = tap_is_constant(value);
+    for (size_t i = 1; is_uniform && i < tap_tensor_count(&value->tensor); i++) {
+        is_uniform = tap_real_at(&value->tensor, i) == tap_real_at(&value->tensor, 0);
     }
-    return is_zero;
+    return is_uniform;
 }
 
-// Writes the zeros at each end of a Concat again.
-static tap_status refill_zeros(tap_chain *chain, int stored_axis) {
+// Writes the fillers at one end of a Concat again, innermost first, since each reaches to the end.
+static tap_status refill_end(tap_chain *chain, int stored_axis, bool is_start) {
     const tap_node *node = chain->builder->node;
-    int64_t begin = -1;
-    int64_t end = 0;
-    int64_t position = 0;
-    for (size_t i = 0; i < node->input_count; i++) {
-        const int64_t size = tap_input(node, i)->shape.dims[tap_joint_axis(node)];
-        if (!is_constant_zeros(node->inputs[i])) {
-            begin = begin < 0 ? position : begin;
-            end = position + size;
-        }
-        position += size;
+    const int axis = tap_joint_axis(node);
+    const size_t last = node->input_count - 1;
+    const int64_t size = chain->shape.dims[stored_axis];
+    int64_t reach = 0;
+    size_t count = 0;
+    for (; count < last && is_filler(node->inputs[is_start ? count : last - count]); count++) {
+        reach += tap_input(node, is_start ? count : last - count)->shape.dims[axis];
     }
-    tap_value *zero = NULL;
-    TAP_TRY(tap_qnn_filled(chain->builder, "zero", chain->dtype, &(tap_shape){0}, 0, &zero));
-    return tap_chain_fill_outside(chain, stored_axis, begin, end, zero);
+    while (count-- > 0) {
+        const tap_tensor *part = tap_input(node, is_start ? count : last - count);
+        tap_value *filler = NULL;
+        if (tap_tensor_count(part)) {
+            TAP_TRY(tap_qnn_filled(chain->builder, "filler", chain->dtype, &(tap_shape){0},
+                                   tap_real_at(part, 0), &filler));
+            TAP_TRY(tap_chain_fill_outside(chain, stored_axis, is_start ? reach : 0,
+                                           is_start ? size : size - reach, filler));
+        }
+        reach -= part->shape.dims[axis];
+    }
+    return NULL;
 }
 
 static tap_status lower_concat(tap_qnn_builder *b, const tap_lowering *self) {
@@ -103,7 +110,8 @@ static tap_status lower_concat(tap_qnn_builder *b, const tap_lowering *self) {
     tap_chain chain = tap_chain_join(b, &op, (tap_values){parts, count}, form.shape);
     if (tap_needs_workaround(&b->environment->options, TAP_REFILL_AFTER_CUT, node) ||
         is_fragile(&chain, form.axis)) {
-        TAP_TRY(refill_zeros(&chain, form.axis));
+        TAP_TRY(refill_end(&chain, form.axis, true));
+        TAP_TRY(refill_end(&chain, form.axis, false));
     }
     return tap_chain_end(&chain, node->outputs[0]);
 }
