@@ -44,6 +44,10 @@ FAULTS = {
         ),
         WRONG,
     ),
+    "sliding_average": (
+        peer_case("y = AveragePool <kernel_shape = [2,2]> (x)", {"x": normal(1, 8, 16, 9)}),
+        WRONG,
+    ),
     "pad_after_cut": (
         peer_case(
             "left, right = Split(x, sizes) y = Pad(right, pads)",

@@ -49,6 +49,18 @@ static bool is_padded_average(const tap_node *node) {
     return any_window_axis(node, averages_padding);
 }
 
+static bool is_sliding_average(const tap_node *node) {
+    if (node->op != &tap_op_average_pool && node->op != &tap_op_lp_pool) {
+        return false;
+    }
+    const tap_window window = tap_window_of(node);
+    bool slides = false;
+    for (const tap_window_axis *axis = window.axes; axis < window.axes + TAP_WINDOW_AXES; axis++) {
+        slides |= axis->stride == 1 && axis->output > 1;
+    }
+    return slides;
+}
+
 static bool is_pad(const tap_node *node) {
     return node->op == &tap_op_pad || node->op == &tap_op_center_crop_pad;
 }
@@ -289,6 +301,8 @@ static const struct {
     [TAP_PAD_UNEVEN_POOL] = {is_uneven_pool, false,
                              "HTP can get a pool wrong if ceil mode or padding puts it off centre"},
     [TAP_PAD_AVERAGE] = {is_padded_average, false, "HTP can get a padded average wrong"},
+    [TAP_AVERAGE_BY_CONV] = {is_sliding_average, false,
+                             "HTP's average with a stride of 1 is wrong on some tall images"},
     [TAP_REFILL_AFTER_CUT] =
         {is_pad_after_cut, false,
          "after a slice, HTP can pad with what was cut off rather than with zeros"},

@@ -61,7 +61,14 @@ static tap_status pool_plane(tap_chain *chain, int64_t images, tap_window_axis h
     chain->shape = (tap_shape){4, {images, h.input, w.input, channels}};
     TAP_TRY(spell_out(chain, 1, &h));
     TAP_TRY(spell_out(chain, 2, &w));
-    tap_qnn_op op = pool_op(chain->builder->node, h.kernel, w.kernel);
+    tap_qnn_builder *b = chain->builder;
+    tap_qnn_op op = pool_op(b->node, h.kernel, w.kernel);
+    if (tap_needs_workaround(&b->environment->options, TAP_AVERAGE_BY_CONV, b->node)) {
+        const tap_shape filter = {4, {h.kernel, w.kernel, 1, channels}};
+        op = (tap_qnn_op){"DepthWiseConv2d", .params[2] = tap_qnn_pair("dilation", 1, 1)};
+        TAP_TRY(tap_qnn_filled(b, "shares", TAP_FLOAT32, &filter, 1 / (double)(h.kernel * w.kernel),
+                               &op.inputs[1]));
+    }
     op.params[0] = tap_qnn_pair("stride", h.stride, w.stride);
     op.params[1] = (tap_qnn_param){"pad_amount", TAP_UINT32, {2, {2, 2}}};
     return tap_chain_add(chain, &op, (tap_shape){4, {images, h.output, w.output, channels}});
@@ -137,7 +144,8 @@ static bool is_one_op(const tap_qnn_builder *b, const tap_window *window) {
     return x->shape.rank <= 4 && tap_dtype_is_float(x->dtype) &&
            window->axes[HEIGHT].dilation == 1 && window->axes[WIDTH].dilation == 1 &&
            !tap_needs_workaround(options, TAP_PAD_UNEVEN_POOL, b->node) &&
-           !tap_needs_workaround(options, TAP_PAD_AVERAGE, b->node);
+           !tap_needs_workaround(options, TAP_PAD_AVERAGE, b->node) &&
+           !tap_needs_workaround(options, TAP_AVERAGE_BY_CONV, b->node);
 }
 
 static tap_status lower_pool(tap_qnn_builder *b, const tap_lowering *self) {
