@@ -12,8 +12,9 @@ static tap_product product_of(const tap_node *node) {
     return product;
 }
 
+// Not with a vector, since HTP can get the reshapes around that FullyConnected wrong.
 static bool is_fully_connected(const tap_node *node) {
-    return tap_qnn_is_weight(node->inputs[1]) && tap_input(node, 1)->shape.rank <= 2;
+    return tap_qnn_is_weight(node->inputs[1]) && tap_input(node, 1)->shape.rank == 2;
 }
 
 static size_t matrix_count(const tap_tensor *operand) {
