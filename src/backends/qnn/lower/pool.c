@@ -65,7 +65,8 @@ static tap_status pool_plane(tap_chain *chain, int64_t images, tap_window_axis h
     tap_qnn_op op = pool_op(b->node, h.kernel, w.kernel);
     if (tap_needs_workaround(&b->environment->options, TAP_AVERAGE_BY_CONV, b->node)) {
         const tap_shape filter = {4, {h.kernel, w.kernel, 1, channels}};
-        op = (tap_qnn_op){"DepthWiseConv2d", .params[2] = tap_qnn_pair("dilation", 1, 1)};
+        op = (tap_qnn_op){channels > 1 ? "DepthWiseConv2d" : "Conv2d",
+                          .params[2] = tap_qnn_pair("dilation", 1, 1)};
         TAP_TRY(tap_qnn_filled(b, "shares", TAP_FLOAT32, &filter, 1 / (double)(h.kernel * w.kernel),
                                &op.inputs[1]));
     }
