@@ -16,7 +16,7 @@ typedef struct tap_importer {
     size_t inlined_count; // of nodes
     tap_bytes graph;      // the main GraphProto being imported
     // These are set only for a file that tensortap compiled.
-    tap_record record;
+    tap_compiled_record record;
     const tap_variant *variant; // being imported
     tap_map first_weights;      // the first variant's, which later ones may borrow
 } tap_importer;

@@ -45,11 +45,11 @@ enum {
 };
 
 // The parts of a record that the importer reads for itself.
-typedef struct tap_record {
+typedef struct tap_compiled_record {
     tap_bytes message;
     tap_bytes *graphs; // a GraphProto for each shape
     tap_map sources;   // by name
-} tap_record;
+} tap_compiled_record;
 
 // The digits that end a file, from all that comes before them.
 tap_text tap_checksum_text(tap_bytes file);
@@ -57,7 +57,8 @@ tap_text tap_checksum_text(tap_bytes file);
 // Whether the file bears any of tensortap's marks, so that no one fault can hide what it is.
 bool tap_has_record(tap_bytes file);
 // Checks the version and the checksum, and then sets the model's `compiled` and sources.
-TAP_MUST_USE tap_status tap_read_record(tap_bytes file, tap_onnx_model *model, tap_record *record);
+TAP_MUST_USE tap_status tap_read_record(tap_bytes file, tap_onnx_model *model,
+                                        tap_compiled_record *record);
 
 // `graphs` has a GraphProto for each shape; those after the first are used up.
 tap_message tap_encode_record(tap_arena *arena, const tap_onnx_model *source,

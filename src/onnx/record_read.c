@@ -66,7 +66,7 @@ static tap_status read_info(tap_bytes file, tap_arena *arena, tap_compilation *i
     return NULL;
 }
 
-static tap_status read_sources(tap_onnx_model *model, tap_record *record) {
+static tap_status read_sources(tap_onnx_model *model, tap_compiled_record *record) {
     tap_arena *arena = &model->files.arena;
     tap_bytes rest = record->message;
     for (tap_bytes node; tap_wire_next(&rest, RECORD_SOURCE, &node);) {
@@ -183,7 +183,7 @@ static tap_bytes find_record(tap_bytes graph) {
     return (tap_bytes){0};
 }
 
-tap_status tap_read_record(tap_bytes file, tap_onnx_model *model, tap_record *record) {
+tap_status tap_read_record(tap_bytes file, tap_onnx_model *model, tap_compiled_record *record) {
     tap_arena *arena = &model->files.arena;
     tap_compiled *compiled = model->compiled = TAP_NEW(arena, tap_compiled, 1);
     TAP_CHECK_ALLOC(compiled);
