@@ -60,14 +60,8 @@ tap_status tap_oracle_run(tap_oracle *oracle, const tap_sample *sample, tap_hook
     oracle->answers = answers;
     TAP_TRY_IN(tap_session_run(oracle->session, sample->feeds, sample->feed_count), "%s",
                sample->label);
-    for (size_t i = 0; answers && i < tap_model_output_count(oracle->model); i++) {
-        const tap_event output = {tap_model_output(oracle->model, i)->name,
-                                  false,
-                                  tap_session_output(oracle->session, i),
-                                  {.backend = ""}};
-        TAP_TRY(tap_trace_add(&answers->outputs, &output));
-    }
-    return NULL;
+    return answers ? tap_trace_add_outputs(&answers->outputs, oracle->model, oracle->session)
+                   : NULL;
 }
 
 void tap_answers_release(tap_answers *answers) {

@@ -25,13 +25,7 @@ static tap_status open_session(tap_runner *runner) {
 
 static tap_status collect(const tap_runner *runner, tap_outcome *outcome) {
     const tap_model *model = runner->build.model;
-    for (size_t i = 0; i < tap_model_output_count(model); i++) {
-        const tap_event output = {tap_model_output(model, i)->name,
-                                  false,
-                                  tap_session_output(runner->session, i),
-                                  {.backend = ""}};
-        TAP_TRY(tap_trace_add(&outcome->outputs, &output));
-    }
+    TAP_TRY(tap_trace_add_outputs(&outcome->outputs, model, runner->session));
     tap_arena *arena = &outcome->outputs.arena;
     const size_t count = tap_model_node_count(model);
     outcome->placements = TAP_NEW(arena, tap_placement, count);

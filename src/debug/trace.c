@@ -68,6 +68,17 @@ tap_status tap_trace_add(tap_trace *trace, const tap_event *event) {
     return tap_map_put_name(&trace->by_name, arena, record->name, same);
 }
 
+tap_status tap_trace_add_outputs(tap_trace *trace, const tap_model *model,
+                                 const tap_session *session) {
+    for (size_t i = 0; i < tap_model_output_count(model); i++) {
+        const tap_event output = {.name = tap_model_output(model, i)->name,
+                                  .tensor = tap_session_output(session, i),
+                                  .layer = {.backend = ""}};
+        TAP_TRY(tap_trace_add(trace, &output));
+    }
+    return NULL;
+}
+
 void tap_trace_release(tap_trace *trace) {
     tap_spill_free(trace->spill);
     tap_arena_release(&trace->arena);

@@ -28,6 +28,9 @@ typedef struct tap_trace {
 
 // Copies the event, but for the sources that its layer lists, which must outlive the trace.
 TAP_MUST_USE tap_status tap_trace_add(tap_trace *trace, const tap_event *event);
+// Adds the outputs of a session's last run, under the names that its model gives them.
+TAP_MUST_USE tap_status tap_trace_add_outputs(tap_trace *trace, const tap_model *model,
+                                              const tap_session *session);
 // Leaves the trace empty.
 void tap_trace_release(tap_trace *trace);
 
