@@ -117,6 +117,16 @@ double tap_real_at(const tap_tensor *tensor, size_t index) {
     return value;
 }
 
+bool tap_tensor_is_uniform(const tap_tensor *tensor) {
+    const size_t count = tap_tensor_count(tensor);
+    for (size_t i = 1; i < count; i++) {
+        if (tap_real_at(tensor, i) != tap_real_at(tensor, 0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 int64_t tap_int_at(const tap_tensor *tensor, size_t index) {
     int64_t value = 0;
     tap_load_ints(tap_tensor_run(tensor, index), 1, &value);

@@ -49,6 +49,8 @@ double tap_real_at(const tap_tensor *tensor, size_t index);
 int64_t tap_int_at(const tap_tensor *tensor, size_t index);
 void tap_set_real(const tap_tensor *tensor, size_t index, double value);
 void tap_set_int(const tap_tensor *tensor, size_t index, int64_t value);
+// Whether every element after the first equals it, as reals.
+bool tap_tensor_is_uniform(const tap_tensor *tensor);
 
 // All elements, widened into the arena. NULL if memory runs out.
 double *tap_tensor_reals(const tap_tensor *tensor, tap_arena *arena);

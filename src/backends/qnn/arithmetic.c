@@ -108,12 +108,10 @@ static tap_status add_in_floats(tap_qnn_builder *b, const tap_qnn_call *call) {
 // A constant of one repeated number can be encoded exactly, in the type of `model`.
 static tap_status encode_uniform(tap_qnn_builder *b, const tap_value *model, tap_value **value) {
     const tap_tensor *given = &(*value)->tensor;
-    const double number = tap_real_at(given, 0);
-    for (size_t i = 1; i < tap_tensor_count(given); i++) {
-        if (tap_real_at(given, i) != number) {
-            return NULL;
-        }
+    if (!tap_tensor_is_uniform(given)) {
+        return NULL;
     }
+    const double number = tap_real_at(given, 0);
     const tap_dtype dtype = model->tensor.storage.dtype;
     const double highest = tap_dtype_highest(dtype);
     tap_tensor held = *given;

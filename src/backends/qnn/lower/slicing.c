@@ -57,11 +57,7 @@ static tap_status lower_split(tap_qnn_builder *b, const tap_lowering *self) {
 
 // Whether a value is a constant of one repeated number, which HTP takes for padding.
 static bool is_filler(const tap_value *value) {
-    bool is_uniform = tap_is_constant(value);
-    for (size_t i = 1; is_uniform && i < tap_tensor_count(&value->tensor); i++) {
-        is_uniform = tap_real_at(&value->tensor, i) == tap_real_at(&value->tensor, 0);
-    }
-    return is_uniform;
+    return tap_is_constant(value) && tap_tensor_is_uniform(&value->tensor);
 }
 
 // Writes the fillers at one end of a Concat again, innermost first, since each reaches to the end.
