@@ -10,7 +10,8 @@ enum { LEAST_RUNS = 3, MOST_RUNS = 100000 };
 typedef struct benchmark {
     job work;
     profile nodes;
-    double load_ms; // reading the model, making the session, and planning
+    double base_rss_mb; // before the model is opened
+    double load_ms;     // reading the model, making the session, and planning
     double first_ms;
     double *times;
     size_t runs;
@@ -22,20 +23,24 @@ static double now_ms(void) {
     return 1e3 * (double)time.tv_sec + 1e-6 * (double)time.tv_nsec;
 }
 
-// getrusage would count the memory of whatever program started this one.
-static double peak_rss_mb(void) {
-    static const char label[] = "VmHWM:";
+static double memory_mb(const char *label) {
+    const size_t length = strlen(label);
     FILE *file = fopen("/proc/self/status", "re");
     double kilobytes = 0;
     for (char line[256]; file && fgets(line, sizeof line, file);) {
-        if (strncmp(line, label, sizeof label - 1) == 0) {
-            kilobytes = strtod(line + sizeof label - 1, NULL);
+        if (strncmp(line, label, length) == 0) {
+            kilobytes = strtod(line + length, NULL);
         }
     }
     if (file) {
         fclose(file);
     }
     return kilobytes / 1024;
+}
+
+// getrusage would count the memory of whatever program started this one.
+static double peak_rss_mb(void) {
+    return memory_mb("VmHWM:");
 }
 
 static tap_status time_run(job *work, double *ms) {
@@ -51,6 +56,7 @@ static tap_status load(benchmark *b, const arguments *given) {
     if (given->profile) {
         options.observer = profile_observer(&b->nodes);
     }
+    b->base_rss_mb = memory_mb("VmRSS:");
     double start = now_ms();
     TRY(open_job(given->operands[0], given, work));
     TRY(tap_session_create(work->model, &options, &work->session));
@@ -91,12 +97,14 @@ static tap_status report(benchmark *b, const arguments *given) {
     const double median_ms = (b->times[(b->runs - 1) / 2] + b->times[b->runs / 2]) / 2;
     warn_of_fallback(&b->work);
     if (given->json) {
-        return print_json(json_pack("{s:s, s:f, s:f, s:I, s:f, s:f, s:f, s:i, s:s, s:o*}",
-                                    "backend", info->backend, "median_ms", median_ms, "min_ms",
-                                    b->times[0], "runs", (json_int_t)b->runs, "load_ms", b->load_ms,
-                                    "first_ms", b->first_ms, "peak_rss_mb", peak_rss_mb(),
-                                    "threads", info->threads, "isa", info->isa, "profile",
-                                    given->profile ? json_profile(&b->nodes, b->runs) : NULL));
+        json_t *gflop = given->profile ? json_real(profile_gflop(&b->nodes, b->runs)) : NULL;
+        return print_json(
+            json_pack("{s:s, s:f, s:f, s:I, s:f, s:f, s:f, s:f, s:i, s:s, s:o*, s:o*}", "backend",
+                      info->backend, "median_ms", median_ms, "min_ms", b->times[0], "runs",
+                      (json_int_t)b->runs, "load_ms", b->load_ms, "first_ms", b->first_ms,
+                      "base_rss_mb", b->base_rss_mb, "peak_rss_mb", peak_rss_mb(), "threads",
+                      info->threads, "isa", info->isa, "gflop", gflop, "profile",
+                      given->profile ? json_profile(&b->nodes, b->runs) : NULL));
     }
     printf("%s: median %.3f ms, least %.3f ms, over %zu runs\n", target_text(info).chars, median_ms,
            b->times[0], b->runs);

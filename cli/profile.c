@@ -9,6 +9,7 @@ typedef struct profile_row {
     const char *backend;
     const char *kernel;
     double seconds;
+    double flops;
 } row;
 
 static row *find_row(profile *p, const row *wanted) {
@@ -31,11 +32,13 @@ static row *find_row(profile *p, const row *wanted) {
     return &p->rows[p->count++];
 }
 
-static void on_time(void *user, const tap_layer *layer, const char *kernel, double seconds) {
+static void on_time(void *user, const tap_layer *layer, const char *kernel, double seconds,
+                    double flops) {
     profile *p = user;
-    row *r = find_row(p, &(row){layer->name, layer->op, layer->backend, kernel, 0});
+    row *r = find_row(p, &(row){layer->name, layer->op, layer->backend, kernel});
     if (r && p->is_recording) {
         r->seconds += seconds;
+        r->flops += flops;
     }
 }
 
@@ -58,15 +61,27 @@ static void sort_rows(profile *p) {
     }
 }
 
+static double gflops_of(const row *r) {
+    return r->seconds > 0 ? r->flops / r->seconds / 1e9 : 0;
+}
+
+double profile_gflop(const profile *p, size_t runs) {
+    double flops = 0;
+    for (size_t i = 0; i < p->count; i++) {
+        flops += p->rows[i].flops;
+    }
+    return flops / (double)runs / 1e9;
+}
+
 json_t *json_profile(profile *p, size_t runs) {
     sort_rows(p);
     json_t *rows = json_array();
     for (size_t i = 0; i < p->count; i++) {
         const row *r = &p->rows[i];
-        json_array_append_new(rows,
-                              json_pack("{s:o, s:s, s:s, s:s, s:f}", "node", json_text(r->node),
-                                        "op", r->op, "backend", r->backend, "kernel", r->kernel,
-                                        "ms", 1e3 * r->seconds / (double)runs));
+        json_array_append_new(
+            rows, json_pack("{s:o, s:s, s:s, s:s, s:f, s:f}", "node", json_text(r->node), "op",
+                            r->op, "backend", r->backend, "kernel", r->kernel, "ms",
+                            1e3 * r->seconds / (double)runs, "gflops", gflops_of(r)));
     }
     return rows;
 }
@@ -79,10 +94,15 @@ void print_profile(profile *p, size_t runs) {
         total += p->rows[i].seconds;
         width = widen(width, p->rows[i].node);
     }
-    printf("\n%9s %6s  %-*s  %-20s %s\n", "ms", "share", width, "node", "op", "kernel");
+    printf("\n%9s %6s %7s  %-*s  %-20s %s\n", "ms", "share", "GFLOPS", width, "node", "op",
+           "kernel");
     for (size_t i = 0; i < p->count; i++) {
         const row *r = &p->rows[i];
-        say(stdout, "%9.3f %5.1f%%  %-*s  %-20s %s/%s\n", 1e3 * r->seconds / (double)runs,
-            100 * r->seconds / total, width, r->node, r->op, r->backend, r->kernel);
+        char rate[32] = "";
+        if (r->flops > 0) {
+            snprintf(rate, sizeof rate, "%.1f", gflops_of(r));
+        }
+        say(stdout, "%9.3f %5.1f%% %7s  %-*s  %-20s %s/%s\n", 1e3 * r->seconds / (double)runs,
+            100 * r->seconds / total, rate, width, r->node, r->op, r->backend, r->kernel);
     }
 }

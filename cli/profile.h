@@ -1,4 +1,4 @@
-// The time per node, summed over a benchmark's runs.
+// The time and the FLOPs per node, summed over a benchmark's runs.
 
 #ifndef TAP_CLI_PROFILE_H
 #define TAP_CLI_PROFILE_H
@@ -16,6 +16,9 @@ typedef struct profile {
 
 tap_observer profile_observer(profile *p);
 void free_profile(profile *p);
+
+// The work of one of `runs`, in units of 1e9 FLOPs.
+double profile_gflop(const profile *p, size_t runs);
 
 // Both give the mean over `runs`, slowest node first.
 json_t *json_profile(profile *p, size_t runs);

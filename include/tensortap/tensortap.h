@@ -193,8 +193,10 @@ typedef struct tap_observer {
     tap_status (*on_tensor)(void *user, const tap_event *event);
     // Chooses the tensors to tap, and must always give the same answer. NULL taps them all.
     bool (*wants)(void *user, const char *name);
-    // Receives the time that each layer took, and the name of the kernel that ran it.
-    void (*on_time)(void *user, const tap_layer *layer, const char *kernel, double seconds);
+    // Receives the time that each layer took, and the name of the kernel that ran it. `flops`
+    // is twice the direct multiply-adds of a convolution, matrix product or attention, and else 0.
+    void (*on_time)(void *user, const tap_layer *layer, const char *kernel, double seconds,
+                    double flops);
     bool skips_helpers; // taps only tensors that the model has
 } tap_observer;
 

@@ -51,6 +51,9 @@ struct tap_op {
     // Fills the outputs. Tensors are plain, at any alignment, and not all outputs are empty.
     // What it takes from `scratch` is freed after it returns.
     tap_status (*evaluate)(const tap_node *node, tap_arena *scratch);
+    // Optional: twice the multiply-adds of an inferred node by the direct method, whichever method
+    // runs. Reads no data but that of `shape_inputs`.
+    double (*flops)(const tap_node *node);
     const void *detail; // for functions that a family of ops shares
 };
 

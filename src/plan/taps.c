@@ -57,6 +57,7 @@ void tap_report_time(const tap_environment *environment, double seconds, const t
     const tap_observer *observer = &environment->options.observer;
     if (observer->on_time) {
         const tap_layer layer = layer_of(node, backend);
-        observer->on_time(observer->user, &layer, kernel, seconds);
+        const double flops = node && node->op->flops ? node->op->flops(node) : 0;
+        observer->on_time(observer->user, &layer, kernel, seconds, flops);
     }
 }

@@ -132,7 +132,7 @@ def test_bench_reports_its_figures():
     assert (report["runs"], report["threads"], report["isa"]) == (5, 2, "scalar")
     assert 0 < report["min_ms"] <= report["median_ms"]
     assert report["load_ms"] > 0
-    assert report["peak_rss_mb"] > 1
+    assert 1 < report["base_rss_mb"] < report["peak_rss_mb"]
     assert "Conv_mixed" in [row["node"] for row in report["profile"]]
 
 

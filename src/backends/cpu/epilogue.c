@@ -4,9 +4,10 @@
 
 #include "graph/rewrite.h"
 #include "ops/layers/matmul.h"
+#include "ops/layers/window.h"
 
-const tap_op tap_op_cpu_conv = {.name = "Conv"};
-const tap_op tap_op_cpu_matmul = {.name = "MatMul"};
+const tap_op tap_op_cpu_conv = {.name = "Conv", .flops = tap_conv_flops};
+const tap_op tap_op_cpu_matmul = {.name = "MatMul", .flops = tap_matmul_flops};
 
 // Whether `value`, added to the output of `node`, gives each channel or column one number.
 static bool is_bias(const tap_value *value, const tap_op *op, const tap_node *node) {

@@ -229,3 +229,15 @@ tap_status tap_attend(const tap_attention *attention, tap_arena *scratch) {
     }
     return NULL;
 }
+
+double tap_attention_flops(const tap_node *node,
+                           tap_status (*describe)(const tap_node *node, tap_attention *attention)) {
+    tap_attention a = {0};
+    tap_status status = describe(node, &a);
+    if (status) {
+        tap_status_free(status);
+        return 0;
+    }
+    const double queries = (double)a.query.batch * (double)a.query.count * (double)a.query.tokens;
+    return 2 * queries * (double)(a.start + a.key.tokens) * (double)(a.key.width + a.value.width);
+}

@@ -55,6 +55,11 @@ void tap_declare_present(const tap_node *node, const tap_attention *attention, i
 TAP_MUST_USE tap_status tap_attention_mask(const tap_node *node, size_t input,
                                            const tap_heads *query, tap_heads *mask);
 
+// The FLOPs of an inferred node: every query meets every key and value, masked or not. `describe`
+// must set `start` to the number of past keys.
+double tap_attention_flops(const tap_node *node,
+                           tap_status (*describe)(const tap_node *node, tap_attention *attention));
+
 // Writes `past` and then `heads` to `present`, and points `heads` at the whole. `past` and
 // `present` may be absent.
 TAP_MUST_USE tap_status tap_append_heads(tap_heads past, tap_heads present, tap_heads *heads,

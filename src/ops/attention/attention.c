@@ -87,6 +87,10 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return tap_attend(&a, scratch);
 }
 
+static double flops(const tap_node *node) {
+    return tap_attention_flops(node, tap_attention_describe);
+}
+
 static const tap_field fields[] = {
     TAP_FIELD(attention_params, q_num_heads),
     TAP_FIELD(attention_params, kv_num_heads),
@@ -108,4 +112,5 @@ const tap_op tap_op_attention = {
     TAP_PARAMS(attention_params, .scale = NAN, .left_window_size = -1, .right_window_size = -1),
     .infer = infer,
     .evaluate = evaluate,
+    .flops = flops,
 };

@@ -210,6 +210,16 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return tap_attend(&a, scratch);
 }
 
+static tap_status describe_longest(const tap_node *node, tap_attention *a) {
+    TAP_TRY(describe(node, a));
+    a->start = tap_int_at(tap_input(node, TOTAL_LENGTH), 0) - a->key.tokens;
+    return NULL;
+}
+
+static double flops(const tap_node *node) {
+    return tap_attention_flops(node, describe_longest);
+}
+
 static const char *const quantisations[] = {"NONE", NULL};
 
 static const tap_field fields[] = {
@@ -240,4 +250,5 @@ const tap_op tap_op_group_query_attention = {
     TAP_PARAMS(group_params, .causal = 1, .local_window_size = -1),
     .infer = infer,
     .evaluate = evaluate,
+    .flops = flops,
 };

@@ -178,6 +178,20 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
+// A token writes to each state, reads it first under a delta rule, and reads it for each output.
+static double flops(const tap_node *node) {
+    const linear_params *params = node->params;
+    operands o;
+    tap_status status = describe(node, &o);
+    if (status) {
+        tap_status_free(status);
+        return 0;
+    }
+    const int64_t passes = o.value.count * (params->update_rule & DELTA ? 2 : 1) + o.output.count;
+    const double tokens = (double)o.value.batch * (double)o.value.tokens;
+    return 2 * tokens * (double)passes * (double)o.key.width * (double)o.value.width;
+}
+
 static const char *const rule_names[] = {"linear", "gated", "delta", "gated_delta", NULL};
 
 static const tap_field fields[] = {
@@ -198,4 +212,5 @@ const tap_op tap_op_linear_attention = {
     TAP_PARAMS(linear_params, .update_rule = GATED | DELTA),
     .infer = infer,
     .evaluate = evaluate,
+    .flops = flops,
 };

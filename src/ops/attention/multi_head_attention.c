@@ -180,6 +180,10 @@ static tap_status evaluate_multi_head(const tap_node *node, tap_arena *scratch) 
     return attend(node, KEY_MASK, &a, scratch);
 }
 
+static double multi_head_flops(const tap_node *node) {
+    return tap_attention_flops(node, describe_multi_head);
+}
+
 #define HEAD_FIELDS                                                                                \
     TAP_REQUIRED_FIELD(head_params, num_heads), TAP_FIELD(head_params, unidirectional),            \
         TAP_FIELD(head_params, scale), TAP_FIELD(head_params, mask_filter_value)
@@ -193,6 +197,7 @@ const tap_op tap_op_multi_head_attention = {
     TAP_PARAMS(head_params, .mask_filter_value = -10000),
     .infer = infer_multi_head,
     .evaluate = evaluate_multi_head,
+    .flops = multi_head_flops,
 };
 
 // Sees queries, keys and values side by side in the rows of `projected`, which may be NULL.
@@ -308,6 +313,16 @@ static tap_status evaluate_projected(const tap_node *node, tap_arena *scratch) {
     return attend(node, MASK_INDEX, &a, scratch);
 }
 
+static tap_status describe_sizes(const tap_node *node, tap_attention *a) {
+    return describe_projected(node, NULL, a);
+}
+
+static double projected_flops(const tap_node *node) {
+    const double columns = (double)tap_input(node, WEIGHTS)->shape.dims[1];
+    const double projection = 2 * (double)tap_tensor_count(tap_input(node, SOURCE)) * columns;
+    return projection + tap_attention_flops(node, describe_sizes);
+}
+
 static const tap_field projected_fields[] = {
     HEAD_FIELDS,
     TAP_FIELD(head_params, qkv_hidden_sizes),
@@ -326,4 +341,5 @@ const tap_op tap_op_microsoft_attention = {
     TAP_PARAMS(head_params, .mask_filter_value = -10000),
     .infer = infer_projected,
     .evaluate = evaluate_projected,
+    .flops = projected_flops,
 };

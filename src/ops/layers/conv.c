@@ -27,6 +27,14 @@ tap_status tap_infer_conv(const tap_node *node, const tap_window_params *params,
     return NULL;
 }
 
+double tap_conv_shape_flops(const tap_shape *weights, const tap_shape *result) {
+    return 2 * (double)tap_shape_count(result) * (double)tap_shape_span(weights, 1, weights->rank);
+}
+
+double tap_conv_flops(const tap_node *node) {
+    return tap_conv_shape_flops(&tap_input(node, 1)->shape, &tap_output(node, 0)->shape);
+}
+
 static tap_status infer(const tap_node *node) {
     tap_window window;
     return tap_infer_conv(node, node->params, 2, &window);
@@ -79,4 +87,5 @@ const tap_op tap_op_conv = {
     TAP_PARAMS(tap_window_params, .group = 1),
     .infer = infer,
     .evaluate = evaluate,
+    .flops = tap_conv_flops,
 };

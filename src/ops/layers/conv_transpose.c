@@ -94,6 +94,11 @@ static const tap_field conv_fields[] = {
     {0},
 };
 
+// It has the multiply-adds of the convolution that it undoes, whose result is this op's input.
+static double conv_flops(const tap_node *node) {
+    return tap_conv_shape_flops(&tap_input(node, 1)->shape, &tap_input(node, 0)->shape);
+}
+
 const tap_op tap_op_conv_transpose = {
     .name = "ConvTranspose",
     .inputs = {2, 3},
@@ -101,6 +106,7 @@ const tap_op tap_op_conv_transpose = {
     TAP_PARAMS(tap_window_params, .group = 1),
     .infer = infer_conv,
     .evaluate = evaluate_conv,
+    .flops = conv_flops,
 };
 
 // Works an axis at a time, as MaxUnpool may have more of them than a window holds.

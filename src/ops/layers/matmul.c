@@ -80,6 +80,24 @@ int64_t tap_matrix_offset(const tap_product *product, const tap_matrices *operan
     return offset;
 }
 
+static int64_t depth_of(const tap_shape *a, const tap_shape *b, const tap_shape *result) {
+    if (a->rank == 1 || b->rank == 1) {
+        return a->rank == 1 ? a->dims[0] : b->dims[0];
+    }
+    // One of the last two axes of `a` is the rows, and the other is the depth.
+    const int64_t *matrix = a->dims + a->rank - 2;
+    return matrix[0] == result->dims[result->rank - 2] ? matrix[1] : matrix[0];
+}
+
+double tap_matmul_shape_flops(const tap_shape *a, const tap_shape *b, const tap_shape *result) {
+    return 2 * (double)tap_shape_count(result) * (double)depth_of(a, b, result);
+}
+
+double tap_matmul_flops(const tap_node *node) {
+    return tap_matmul_shape_flops(&tap_input(node, 0)->shape, &tap_input(node, 1)->shape,
+                                  &tap_output(node, 0)->shape);
+}
+
 typedef struct fused_params {
     tap_gemm_params gemm; // first, so that the node reads as a Gemm
     int64_t transBatchA;
@@ -180,6 +198,7 @@ const tap_op tap_op_matmul = {
     TAP_PARAMS(tap_gemm_params, .alpha = 1, .beta = 1),
     .infer = infer,
     .evaluate = evaluate,
+    .flops = tap_matmul_flops,
 };
 
 static const tap_field gemm_fields[] = {
@@ -197,7 +216,19 @@ const tap_op tap_op_gemm = {
     TAP_PARAMS(tap_gemm_params, .alpha = 1, .beta = 1),
     .infer = infer,
     .evaluate = evaluate,
+    .flops = tap_matmul_flops,
 };
+
+static double fused_flops(const tap_node *node) {
+    const fused_params *params = node->params;
+    tap_tensor a = *tap_input(node, 0);
+    int64_t strides[TAP_MAX_RANK];
+    if (params->transBatchA) {
+        move_rows(&a, strides);
+    }
+    return tap_matmul_shape_flops(&a.shape, &tap_input(node, 1)->shape,
+                                  &tap_output(node, 0)->shape);
+}
 
 static const tap_field fused_fields[] = {
     TAP_FIELD(tap_gemm_params, alpha),    TAP_FIELD(tap_gemm_params, transA),
@@ -213,4 +244,5 @@ const tap_op tap_op_fused_matmul = {
     TAP_PARAMS(fused_params, .gemm = {.alpha = 1}),
     .infer = infer,
     .evaluate = evaluate,
+    .flops = fused_flops,
 };

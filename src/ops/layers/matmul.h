@@ -37,6 +37,13 @@ TAP_MUST_USE tap_status tap_product_resolve(const tap_tensor *a, const tap_tenso
 // The offset of the matrix that one product of the batch reads.
 int64_t tap_matrix_offset(const tap_product *product, const tap_matrices *operand, size_t index);
 
+// The FLOPs of a product with operands and a result of these shapes. Either operand's matrices may
+// be transposed.
+double tap_matmul_shape_flops(const tap_shape *a, const tap_shape *b, const tap_shape *result);
+// The same for any node with the operands in inputs 0 and 1 and the result in output 0. It reads no
+// parameters.
+double tap_matmul_flops(const tap_node *node);
+
 double tap_dot(const double *a, const double *b, size_t count);
 // Adds `factor * x` to `sums`.
 void tap_add_scaled(double *sums, double factor, const double *x, size_t count);

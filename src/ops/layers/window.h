@@ -79,6 +79,12 @@ TAP_MUST_USE tap_status tap_infer_conv(const tap_node *node, const tap_window_pa
 // The window of a pool, global or not.
 TAP_MUST_USE tap_status tap_pool_window(const tap_node *node, tap_window *window);
 
+// The FLOPs of a convolution with weights and a result of these shapes. Padding counts.
+double tap_conv_shape_flops(const tap_shape *weights, const tap_shape *result);
+// The same for any node with the weights in input 1 and the result in output 0. It reads no
+// parameters.
+double tap_conv_flops(const tap_node *node);
+
 // The window of a Conv, ConvTranspose or pool that has been inferred.
 tap_window tap_window_of(const tap_node *node);
 

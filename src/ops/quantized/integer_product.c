@@ -239,8 +239,18 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
+static double flops(const tap_node *node) {
+    product p;
+    gather_inputs(node, &p);
+    const tap_shape *a = &p.values[A].tensor.shape;
+    const tap_shape *b = &p.values[B].tensor.shape;
+    const tap_shape *y = &tap_output(node, 0)->shape;
+    return p.form->op == &tap_op_conv ? tap_conv_shape_flops(b, y)
+                                      : tap_matmul_shape_flops(a, b, y);
+}
+
 #define PRODUCT(...)                                                                               \
-    .infer = infer, .evaluate = evaluate, .detail = &(const product_form) {                        \
+    .infer = infer, .evaluate = evaluate, .flops = flops, .detail = &(const product_form) {        \
         __VA_ARGS__                                                                                \
     }
 #define MATMUL(...)                                                                                \

@@ -185,6 +185,11 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
+static double flops(const tap_node *node) {
+    const tap_nbits_params *params = node->params;
+    return 2 * (double)tap_tensor_count(tap_output(node, 0)) * (double)params->K;
+}
+
 static const tap_field fields[] = {
     TAP_REQUIRED_FIELD(tap_nbits_params, K),
     TAP_REQUIRED_FIELD(tap_nbits_params, N),
@@ -203,4 +208,5 @@ const tap_op tap_op_matmul_nbits = {
     TAP_PARAMS(tap_nbits_params, .bits = 4),
     .infer = infer,
     .evaluate = evaluate,
+    .flops = flops,
 };
