@@ -30,6 +30,7 @@ lint: test-setup release
 	scripts/lint.sh
 
 bench: test-setup release
+	@scripts/setup.sh peers
 	$(WITH_ENV) python -m bench.latency
 	$(WITH_ENV) python -m bench.planning
 	$(WITH_ENV) python -m bench.npu

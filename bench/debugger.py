@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench.latency import PROGRAM
+from bench.programs import PROGRAM
 from zoo.catalogue import case
 
 FAULTY = Path(__file__).parent.parent / "examples/spectrometer"

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 from bench import npu_peer
-from bench.latency import PROGRAM, report_of
+from bench.programs import PROGRAM, report_of
 from zoo.catalogue import BUILDERS, case
 
 MODELS = ["resnet18", "pplcnet", "minilm", "resnet18-qdq-u8u8"]

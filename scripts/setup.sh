@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each named job: build, demo, qnn, test or browser.
+# Installs what is missing for each named job: build, demo, qnn, test, peers or browser.
 # System packages come from apt; Python ones go into a virtual environment in $TENSORTAP_CACHE.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -51,9 +51,10 @@ for job in "$@"; do
         system_packages git clang-format clang-tidy espeak-ng
         python_packages test
         ;;
+    peers) python_packages peers --no-deps ;;
     browser) system_packages chromium ;;
     *)
-        echo "setup: there is no job '$job'; choose build, demo, qnn, test or browser" >&2
+        echo "setup: there is no job '$job'; choose build, demo, qnn, test, peers or browser" >&2
         exit 2
         ;;
     esac

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bench import npu_peer
-from bench.peer import read_tensors
+from bench.tensors import read_tensors
 from tests.e2e.program import release
 from zoo.catalogue import BUILDERS, case
 
