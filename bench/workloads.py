@@ -69,14 +69,15 @@ def locate(text: str) -> tuple[str, Path, int]:
 
 
 def symbolic_dims(graph: onnx.GraphProto, inputs: Tensors) -> dict[str, int]:
-    dims = {}
+    """Leaves out a name, such as "?", that an exporter gave to axes of different sizes."""
+    sizes: dict[str, set[int]] = {}
     for value in graph.input:
         if value.name in inputs:
             declared = value.type.tensor_type.shape.dim
             for dim, size in zip(declared, inputs[value.name].shape, strict=False):
                 if dim.dim_param:
-                    dims[dim.dim_param] = size
-    return dims
+                    sizes.setdefault(dim.dim_param, set()).add(size)
+    return {name: min(seen) for name, seen in sizes.items() if len(seen) == 1}
 
 
 def read_workload(name: str, folder: Path, number: int) -> Workload:
