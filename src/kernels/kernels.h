@@ -1,81 +1,134 @@
-// The FP32 kernels of one instruction set. They take pointers, sizes and strides in elements, and
-// never allocate, start threads, or touch memory outside what they are given.
+// The kernels of one instruction set. They take pointers, sizes and strides in elements, and never
+// allocate, start threads, or touch memory outside what they are given.
 
 #ifndef TAP_KERNELS_KERNELS_H
 #define TAP_KERNELS_KERNELS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-// No instruction set has a larger GEMM tile.
-enum { TAP_GEMM_MAX_ROWS = 6, TAP_GEMM_MAX_COLUMNS = 16 };
-
-// One tile of c = clamp(a x b + bias + residual).
-//
-// Each row of `a` comes in `segments` pieces of `depth` elements that may lie anywhere, so that a
-// convolution needs no copy of its input: one segment per kernel position.
-typedef struct tap_gemm_tile {
-    size_t rows;    // at most gemm_rows
-    size_t columns; // at most gemm_columns
-    size_t segments;
-    size_t depth;
-    const float *const *a; // [segments][gemm_rows]
-    const float *b;        // a packed panel, [segments * depth][gemm_columns], padded with zeros
-    const float *bias;     // [columns], or NULL
-    const float *residual; // laid out like c, or NULL; may be c itself
-    float *c;
-    size_t c_stride;
-    float low;
-    float high;
-    // An address to bring into the cache meanwhile, advancing by `upcoming_step` bytes for every
-    // four elements of depth. It is never dereferenced.
-    uintptr_t upcoming;
-    size_t upcoming_step;
-} tap_gemm_tile;
+#include "base/cpu.h"
+#include "kernels/gemm.h"
 
 typedef enum tap_unary_kind {
-    TAP_UNARY_CLAMP, // to [alpha, beta]
+    TAP_UNARY_CLAMP,  // to [alpha, beta]
+    TAP_UNARY_AFFINE, // x * alpha + beta, rounded twice
+    TAP_UNARY_SNAP,   // gamma * (x / gamma, clamped to [alpha, beta] and rounded); NaN as alpha
+    TAP_UNARY_ABS,
+    TAP_UNARY_SQUARE,
+    TAP_UNARY_RECIPROCAL,
+    TAP_UNARY_SQRT,
     TAP_UNARY_LEAKY_RELU,
     TAP_UNARY_HARD_SIGMOID,
     TAP_UNARY_HARD_SWISH,
     TAP_UNARY_SIGMOID,
+    TAP_UNARY_SWISH, // x * sigmoid(alpha * x)
     TAP_UNARY_TANH,
     TAP_UNARY_GELU,
     TAP_UNARY_GELU_TANH,
     TAP_UNARY_ERF,
     TAP_UNARY_EXP,
-    TAP_UNARY_SQRT,
     TAP_UNARY_COUNT,
 } tap_unary_kind;
+
+typedef struct tap_unary {
+    tap_unary_kind kind;
+    float alpha;
+    float beta;
+    float gamma;
+} tap_unary;
+
+// `y` may be `x`.
+typedef void tap_unary_kernel(const float *x, float *y, size_t count, const tap_unary *f);
 
 typedef enum tap_binary_kind {
     TAP_BINARY_ADD,
     TAP_BINARY_SUB,
     TAP_BINARY_MUL,
     TAP_BINARY_DIV,
+    TAP_BINARY_MAX, // these two give NaN if either operand is
+    TAP_BINARY_MIN,
+    TAP_BINARY_PRELU,
     TAP_BINARY_COUNT,
 } tap_binary_kind;
 
-// `y` may be `x`.
-typedef void tap_unary_kernel(const float *x, float *y, size_t count, float alpha, float beta);
-// A stride is 1, or 0 to repeat one element.
-typedef void tap_binary_kernel(const float *a, size_t a_stride, const float *b, size_t b_stride,
-                               float *y, size_t count);
+typedef struct tap_operand {
+    const float *data;
+    size_t row_stride;
+    size_t column_stride; // 1, or 0 to repeat one element along each row
+} tap_operand;
 
-// Scales `lines` lines of gemm_columns integers, with one scale per column. 4-bit lines come in
-// pairs that share bytes, the first in the low halves.
-typedef void tap_expand_kernel(const int8_t *steps, const float *scales, float *y, size_t lines);
+// Part of a matrix whose rows are `stride` apart.
+typedef struct tap_patch {
+    float *data;
+    size_t stride;
+    size_t rows;
+    size_t columns;
+} tap_patch;
+
+// `y` may be either operand.
+typedef void tap_binary_kernel(const tap_operand *a, const tap_operand *b, const tap_patch *y);
+
+// One line of channels-last output pixels. Taps that fall outside the input are left out.
+typedef struct tap_depthwise_job {
+    size_t line_count;
+    const float *const *lines;   // of the input: one for each row of the kernel that meets it
+    const float *const *weights; // for each of those, [taps][channels]
+    size_t taps;
+    size_t stride;
+    size_t dilation;
+    int64_t start; // the input pixel under the first tap of the first output; may be negative
+    size_t width;  // of an input line, in pixels
+    size_t channels;
+    size_t count; // of output pixels
+    float *y;
+    tap_finish finish;
+} tap_depthwise_job;
+
+// Winograd's transforms for a kernel of `taps`, along the width or along both axes. A tile has
+// `points` inputs and `points - taps + 1` outputs along each. The points are, in order, 0, the
+// first few of tap_winograd_points with each sign in turn, and infinity.
+typedef struct tap_winograd_kernel {
+    size_t taps;
+    size_t points;
+    bool is_square;
+    // Writes each point's channels `stride` after the last's.
+    void (*spread)(const float *const *pixels, size_t channels, float *points, size_t stride);
+    // Output pixel i goes to y + offsets[i], or nowhere if that offset is SIZE_MAX.
+    void (*gather)(const float *points, size_t stride, size_t channels, const size_t *offsets,
+                   float *y, const tap_finish *finish);
+} tap_winograd_kernel;
+
+enum { TAP_WINOGRAD_FORMS = 6, TAP_WINOGRAD_MAX_POINTS = 36 };
+static const float tap_winograd_points[] = {1, 2, 0.5F};
+
+// A softmax that meets its row a part at a time. It starts as {-INFINITY, 0}.
+typedef struct tap_running_softmax {
+    float largest;
+    float total; // of exp(x - largest)
+} tap_running_softmax;
+
+// real = (code - zero_point) * scale, for codes of `dtype` from `low` to `high`.
+typedef struct tap_grid {
+    tap_dtype dtype; // int8 or uint8; or, for encoding only, int16
+    float scale;
+    float zero_point;
+    float low;
+    float high;
+} tap_grid;
+
+// Turns the first `lines` lines of a panel of blocks into a panel of floats.
+typedef void tap_expand_kernel(const void *panel, bool has_zero_points, float *y, size_t lines);
 
 typedef struct tap_kernels {
-    size_t gemm_rows;
-    size_t gemm_columns;
-    void (*gemm)(const tap_gemm_tile *tile);
+    // All but `codes` have panels of the same width.
+    tap_gemm_kernel floats;
+    tap_gemm_kernel halves;
+    tap_gemm_kernel codes;
+    tap_gemm_kernel blocks4;
+    tap_gemm_kernel blocks8;
+    size_t lanes; // the floats in a vector
 
+    tap_winograd_kernel winograd[TAP_WINOGRAD_FORMS];
+    void (*depthwise)(const tap_depthwise_job *job);
     // One channels-last output pixel from the input pixels under its window.
-    // y = clamp(bias + the sum over t of pixels[t] * weights[t]); weights are [taps][channels].
-    void (*depthwise)(const float *const *pixels, size_t taps, const float *weights,
-                      const float *bias, float *y, size_t channels, float low, float high);
     void (*max_pool)(const float *const *pixels, size_t taps, float *y, size_t channels);
     // y = scale * the sum of the pixels.
     void (*sum_pool)(const float *const *pixels, size_t taps, float scale, float *y,
@@ -84,25 +137,41 @@ typedef struct tap_kernels {
     tap_unary_kernel *unary[TAP_UNARY_COUNT];
     tap_binary_kernel *binary[TAP_BINARY_COUNT];
 
-    // Each takes one row, of at least one element. `scale` and `bias` may be NULL.
+    // Each takes one row, of at least one element. `scale`, `bias` and `mask` may be NULL.
     void (*softmax)(const float *x, float *y, size_t count);
-    void (*layer_norm)(const float *x, const float *scale, const float *bias, float epsilon,
-                       float *y, size_t count);
+    void (*log_softmax)(const float *x, float *y, size_t count);
+    // Without `centres` it is an RMS norm.
+    void (*normalize)(const float *x, const float *scale, const float *bias, float epsilon,
+                      bool centres, float *y, size_t count);
+    // Replaces x by exp(x * scale + mask - largest), and returns the factor by which earlier parts
+    // must shrink to match.
+    float (*continue_softmax)(float *x, const float *mask, float scale, size_t count,
+                              tap_running_softmax *running);
+    float (*sum)(const float *x, size_t count);
+    // Widens [range[0], range[1]] to hold all of x but its NaNs.
+    void (*widen_range)(const float *x, size_t count, float range[2]);
 
     void (*widen_halves)(const uint16_t *x, float *y, size_t count);
     // Rounds to nearest even. A finite value past FP16's range becomes its largest, not infinity.
     void (*narrow_to_halves)(const float *x, uint16_t *y, size_t count);
-    tap_expand_kernel *expand_int8;
-    tap_expand_kernel *expand_int4;
+    // Rounds ties to even, and saturates. NaN gives the lowest code.
+    void (*encode)(const float *x, void *y, size_t count, const tap_grid *grid);
+    void (*decode)(const void *x, float *y, size_t count, const tap_grid *grid);
+    // Pads the last block with zeros. A block that holds NaN or infinity gets a scale of NaN.
+    void (*encode_blocks)(const float *x, tap_block *y, size_t count);
+    tap_expand_kernel *expand_blocks4;
+    tap_expand_kernel *expand_blocks8;
 
     // y[column][row] = x[row][column]
     void (*transpose)(const float *x, size_t x_stride, float *y, size_t y_stride, size_t rows,
                       size_t columns);
 } tap_kernels;
 
+// The processor must support `isa`.
+tap_kernels tap_kernels_for(tap_isa isa);
+
+// Each instruction set's own folder defines one of these.
 extern const tap_kernels tap_kernels_scalar;
-#if defined(__x86_64__)
 extern const tap_kernels tap_kernels_avx2;
-#endif
 
 #endif

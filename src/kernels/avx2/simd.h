@@ -6,8 +6,10 @@
 #include <immintrin.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
-typedef __m256 vec;
+typedef float vec __attribute__((vector_size(32)));
+typedef int32_t ivec __attribute__((vector_size(32)));
 
 // 12 sums, 2 vectors of b and a broadcast of a fit in the 16 registers.
 enum { LANES = 8, GEMM_ROWS = 6, GEMM_VECTORS = 2 };
@@ -47,20 +49,34 @@ static inline void vec_store_halves(uint16_t *y, vec x) {
     _mm_storeu_si128((__m128i *)y, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
-static inline __m256i load_bytes(const int8_t *x) {
-    return _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)x));
+static inline ivec ivec_load(const void *x) {
+    return (ivec)_mm256_loadu_si256(x);
 }
 
-static inline vec vec_load_int8(const int8_t *x) {
-    return _mm256_cvtepi32_ps(load_bytes(x));
+static inline ivec ivec_load_int8(const void *x) {
+    return (ivec)_mm256_cvtepi8_epi32(_mm_loadl_epi64(x));
 }
 
-static inline vec vec_load_low_int4(const int8_t *x) {
-    return _mm256_cvtepi32_ps(_mm256_srai_epi32(_mm256_slli_epi32(load_bytes(x), 28), 28));
+static inline __m128i pack_shorts(ivec x) {
+    return _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x),
+                           _mm256_extracti128_si256((__m256i)x, 1));
 }
 
-static inline vec vec_load_high_int4(const int8_t *x) {
-    return _mm256_cvtepi32_ps(_mm256_srai_epi32(load_bytes(x), 4));
+static inline void ivec_store_int16(void *y, ivec x) {
+    _mm_storeu_si128(y, pack_shorts(x));
+}
+
+static inline void ivec_store_int8(void *y, ivec x) {
+    const __m128i shorts = pack_shorts(x);
+    _mm_storel_epi64(y, _mm_packs_epi16(shorts, shorts));
+}
+
+static inline vec vec_from_ints(ivec x) {
+    return _mm256_cvtepi32_ps((__m256i)x);
+}
+
+static inline ivec vec_to_ints(vec x) {
+    return (ivec)_mm256_cvtps_epi32(x);
 }
 
 static inline vec vec_fma(vec a, vec b, vec c) {
@@ -85,8 +101,12 @@ static inline vec vec_if_less(vec a, vec b, vec yes, vec no) {
     return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
 }
 
+static inline vec vec_zero_if_less(vec a, vec b, vec otherwise) {
+    return _mm256_andnot_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ), otherwise);
+}
+
 static inline vec vec_keep_nan(vec x, vec otherwise) {
-    return _mm256_blendv_ps(otherwise, x, _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
+    return _mm256_or_ps(otherwise, _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
 }
 
 static inline vec vec_abs(vec x) {
@@ -105,9 +125,8 @@ static inline vec vec_round(vec x) {
     return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
 
-static inline vec vec_power_of_two(vec n) {
-    const __m256i biased = _mm256_castps_si256(n + vec_set(0x1p23F + 127));
-    return _mm256_castsi256_ps(_mm256_slli_epi32(biased, 23));
+static inline vec vec_bits_to_exponent(vec x) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23));
 }
 
 static inline float vec_sum_lanes(vec x) {

@@ -10,7 +10,9 @@
 
 #include "base/half.h"
 
+// Both take C's arithmetic operators.
 typedef float vec;
+typedef int32_t ivec;
 
 enum { LANES = 1, GEMM_ROWS = 4, GEMM_VECTORS = 4 };
 
@@ -45,17 +47,33 @@ static inline void vec_store_halves(uint16_t *y, vec x) {
     *y = tap_half_from_real(x);
 }
 
-// One signed integer from each of LANES bytes: the whole byte, or one half of it.
-static inline vec vec_load_int8(const int8_t *x) {
-    return *x;
+// Integers may lie at any alignment.
+static inline ivec ivec_load(const void *x) {
+    ivec value = 0;
+    memcpy(&value, x, sizeof value);
+    return value;
 }
 
-static inline vec vec_load_low_int4(const int8_t *x) {
-    return (float)(((*x & 0xF) ^ 8) - 8);
+static inline ivec ivec_load_int8(const void *x) {
+    return (*(const uint8_t *)x ^ 0x80) - 0x80;
 }
 
-static inline vec vec_load_high_int4(const int8_t *x) {
-    return (float)(*x >> 4);
+// For values that fit.
+static inline void ivec_store_int16(void *y, ivec x) {
+    memcpy(y, &(int16_t){(int16_t)x}, sizeof(int16_t));
+}
+
+static inline void ivec_store_int8(void *y, ivec x) {
+    *(int8_t *)y = (int8_t)x;
+}
+
+static inline vec vec_from_ints(ivec x) {
+    return (float)x;
+}
+
+// To the nearest, ties to even, for values that fit.
+static inline ivec vec_to_ints(vec x) {
+    return (ivec)lrintf(x);
 }
 
 // a * b + c
@@ -82,7 +100,12 @@ static inline vec vec_if_less(vec a, vec b, vec yes, vec no) {
     return a < b ? yes : no;
 }
 
-// `x` where it is NaN, else `otherwise`.
+// a < b ? 0 : otherwise
+static inline vec vec_zero_if_less(vec a, vec b, vec otherwise) {
+    return a < b ? 0 : otherwise;
+}
+
+// NaN where `x` is, else `otherwise`.
 static inline vec vec_keep_nan(vec x, vec otherwise) {
     return isnan(x) ? x : otherwise;
 }
@@ -99,19 +122,18 @@ static inline vec vec_sqrt(vec x) {
     return sqrtf(x);
 }
 
-// To a nearest integer, for magnitudes below 2^22.
+// To the nearest integer, ties to even, for magnitudes below 2^22.
 static inline vec vec_round(vec x) {
     return (x + 0x1.8p23F) - 0x1.8p23F;
 }
 
-// 2^n, for an integer n from -126 to 127. Any other n, or NaN, gives some float.
-static inline vec vec_power_of_two(vec n) {
-    const float biased = n + (0x1p23F + 127);
+// The float whose sign and exponent are the lowest nine bits of `x`, and whose fraction is zero.
+static inline vec vec_bits_to_exponent(vec x) {
     uint32_t bits = 0;
-    memcpy(&bits, &biased, sizeof bits);
+    memcpy(&bits, &x, sizeof bits);
     bits <<= 23;
-    memcpy(&n, &bits, sizeof n);
-    return n;
+    memcpy(&x, &bits, sizeof x);
+    return x;
 }
 
 static inline float vec_sum_lanes(vec x) {

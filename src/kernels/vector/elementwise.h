@@ -5,37 +5,80 @@
 
 #include "kernels/vector/maths.h"
 
-// `result` is an expression in the vector `v`, `alpha` and `beta`.
+// `result` is an expression in the vector `v` and the tap_unary `f`.
 #define MAP(name, result)                                                                          \
-    static void map_##name(const float *x, float *y, size_t count, float alpha, float beta) {      \
-        (void)alpha;                                                                               \
-        (void)beta;                                                                                \
-        for (size_t i = 0; i < count; i += LANES) {                                                \
-            const vec v = load_some(x + i, count - i);                                             \
-            store_some(y + i, (result), count - i);                                                \
+    INLINE vec unary_##name(vec v, tap_unary f) {                                                  \
+        (void)f;                                                                                   \
+        return (result);                                                                           \
+    }                                                                                              \
+    static void map_##name(const float *x, float *y, size_t count, const tap_unary *given) {       \
+        const tap_unary f = *given;                                                                \
+        size_t i = 0;                                                                              \
+        for (; i + (size_t)2 * LANES <= count; i += (size_t)2 * LANES) {                           \
+            const vec first = unary_##name(vec_load(x + i), f);                                    \
+            vec_store(y + i + LANES, unary_##name(vec_load(x + i + LANES), f));                    \
+            vec_store(y + i, first);                                                               \
+        }                                                                                          \
+        for (; i < count; i += LANES) {                                                            \
+            store_some(y + i, unary_##name(load_some(x + i, count - i), f), count - i);            \
         }                                                                                          \
     }
 
-MAP(clamp, vec_clamp(v, alpha, beta))
-MAP(leaky_relu, vec_if_less(v, vec_set(0), (v * alpha), v))
-MAP(hard_sigmoid, vec_clamp(vec_fma(v, vec_set(alpha), vec_set(beta)), 0, 1))
+MAP(clamp, vec_clamp(v, f.alpha, f.beta))
+MAP(affine, (v * f.alpha + f.beta))
+MAP(snap, vec_fma(vec_round(vec_clamp_nan_low(v / f.gamma, f.alpha, f.beta)), vec_set(f.gamma),
+                  vec_set(0)))
+MAP(abs, vec_abs(v))
+MAP(square, (v * v))
+MAP(reciprocal, (1.0F / v))
+MAP(sqrt, vec_sqrt(v))
+MAP(leaky_relu, vec_if_less(v, vec_set(0), (v * f.alpha), v))
+MAP(hard_sigmoid, vec_clamp(vec_fma(v, vec_set(f.alpha), vec_set(f.beta)), 0, 1))
 MAP(hard_swish, (v * vec_clamp(vec_fma(v, vec_set(1.0F / 6), vec_set(0.5F)), 0, 1)))
 MAP(sigmoid, vec_sigmoid(v))
+MAP(swish, (v * vec_sigmoid(v * f.alpha)))
 MAP(tanh, vec_tanh(v))
 MAP(gelu, vec_gelu(v))
 MAP(gelu_tanh, vec_gelu_tanh(v))
 MAP(erf, vec_erf(v))
 MAP(exp, vec_exp(v))
-MAP(sqrt, vec_sqrt(v))
+
+INLINE vec load_operand(const float *row, size_t stride, size_t i, size_t count) {
+    return stride ? load_some(row + i, count) : vec_set(*row);
+}
+
+INLINE void zip_strided(vec (*f)(vec, vec), tap_operand a, size_t a_stride, tap_operand b,
+                        size_t b_stride, tap_patch y) {
+    for (size_t row = 0; row < y.rows; row++) {
+        const float *u = a.data + row * a.row_stride;
+        const float *v = b.data + row * b.row_stride;
+        float *line = y.data + row * y.stride;
+        size_t i = 0;
+        for (; i + LANES <= y.columns; i += LANES) {
+            vec_store(line + i,
+                      f(load_operand(u, a_stride, i, LANES), load_operand(v, b_stride, i, LANES)));
+        }
+        if (i < y.columns) {
+            const size_t left = y.columns - i;
+            store_some(line + i,
+                       f(load_operand(u, a_stride, i, left), load_operand(v, b_stride, i, left)),
+                       left);
+        }
+    }
+}
 
 // `result` is an expression in the vectors `u` and `v`.
 #define ZIP(name, result)                                                                          \
-    static void zip_##name(const float *a, size_t a_stride, const float *b, size_t b_stride,       \
-                           float *y, size_t count) {                                               \
-        for (size_t i = 0; i < count; i += LANES) {                                                \
-            const vec u = a_stride ? load_some(a + i, count - i) : vec_set(*a);                    \
-            const vec v = b_stride ? load_some(b + i, count - i) : vec_set(*b);                    \
-            store_some(y + i, (result), count - i);                                                \
+    static inline vec binary_##name(vec u, vec v) {                                                \
+        return (result);                                                                           \
+    }                                                                                              \
+    static void zip_##name(const tap_operand *a, const tap_operand *b, const tap_patch *y) {       \
+        if (a->column_stride && b->column_stride) {                                                \
+            zip_strided(binary_##name, *a, 1, *b, 1, *y);                                          \
+        } else if (a->column_stride) {                                                             \
+            zip_strided(binary_##name, *a, 1, *b, 0, *y);                                          \
+        } else {                                                                                   \
+            zip_strided(binary_##name, *a, 0, *b, b->column_stride, *y);                           \
         }                                                                                          \
     }
 
@@ -43,5 +86,8 @@ ZIP(add, (u + v))
 ZIP(sub, (u - v))
 ZIP(mul, (u * v))
 ZIP(div, (u / v))
+ZIP(max, vec_max_or_nan(u, v))
+ZIP(min, vec_keep_nan(u, vec_min(u, v)))
+ZIP(prelu, vec_if_less(u, vec_set(0), (u * v), u))
 
 #endif

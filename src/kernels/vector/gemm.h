@@ -1,111 +1,85 @@
-// The GEMM tile. Its loops over rows and vectors are unrolled, which keeps the sums in registers.
+// The GEMM kernel for floats.
 
 #ifndef TAP_KERNELS_VECTOR_GEMM_H
 #define TAP_KERNELS_VECTOR_GEMM_H
 
-#include "kernels/vector/maths.h"
+#include "kernels/vector/tiles.h"
 
-enum { GEMM_COLUMNS = GEMM_VECTORS * LANES };
+enum { FLOAT_UNROLL = 4, FLOAT_PREFETCH_INTERVAL = 2 };
 
-_Static_assert((int)GEMM_ROWS <= (int)TAP_GEMM_MAX_ROWS &&
-                   (int)GEMM_COLUMNS <= (int)TAP_GEMM_MAX_COLUMNS,
-               "callers size their buffers by these");
-
-#define EACH_ROW(r) _Pragma("GCC unroll 8") for (size_t r = 0; (r) < rows; (r)++)
-#define EACH_VECTOR(v) _Pragma("GCC unroll 4") for (size_t v = 0; (v) < GEMM_VECTORS; (v)++)
-
-typedef vec gemm_sums[GEMM_ROWS][GEMM_VECTORS];
-
-INLINE void gemm_step(size_t rows, gemm_sums sums, const float *const *a, size_t k,
-                      const float *b) {
-    vec panel[GEMM_VECTORS];
-    EACH_VECTOR (v) {
-        panel[v] = vec_load(b + v * LANES);
+// A tile with more vectors than a panel has spans several panels.
+INLINE void add_line(size_t rows, size_t vectors, tile_sums sums, const float *const *a, size_t k,
+                     const float *b, size_t panel_floats) {
+    vec line[MOST_TILE_VECTORS];
+    UNROLLED (v, vectors) {
+        line[v] = vec_load(b + v / GEMM_VECTORS * panel_floats + v % GEMM_VECTORS * LANES);
     }
-    EACH_ROW (r) {
+    UNROLLED (r, rows) {
         const vec factor = vec_set(a[r][k]);
-        EACH_VECTOR (v) {
-            sums[r][v] = vec_accumulate(sums[r][v], factor, panel[v]);
+        UNROLLED (v, vectors) {
+            sums[r][v] = vec_accumulate(sums[r][v], factor, line[v]);
         }
     }
 }
 
-INLINE void gemm_accumulate(size_t rows, gemm_sums sums, const tap_gemm_tile *tile) {
-    enum { UNROLL = 4 };
-    const float *b = tile->b;
-    uintptr_t upcoming = tile->upcoming;
-    const size_t depth = tile->depth;
-    for (size_t segment = 0; segment < tile->segments; segment++) {
-        const float *a[GEMM_ROWS];
-        EACH_ROW (r) {
-            a[r] = tile->a[segment * GEMM_ROWS + r];
+INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t row,
+                       size_t column, prefetcher *ahead) {
+    const size_t depth = job->depth;
+    const size_t panel_floats = job->panel_bytes / sizeof(float);
+    const float *b = (const float *)job->b + column / GEMM_COLUMNS * panel_floats;
+    prefetcher own = *ahead;
+    tile_sums sums;
+    clear_sums(rows, vectors, sums);
+    for (size_t segment = 0; segment < job->segments; segment++) {
+        const float *a[MOST_TILE_ROWS];
+        UNROLLED (r, rows) {
+            a[r] = piece_of(job, row + r, segment);
         }
         size_t k = 0;
-        for (; k + UNROLL <= depth; k += UNROLL) {
-            __builtin_prefetch((const void *)upcoming, 0, 2);
-            upcoming += tile->upcoming_step;
-#pragma GCC unroll 4
-            for (size_t i = 0; i < UNROLL; i++, b += GEMM_COLUMNS) {
-                gemm_step(rows, sums, a, k + i, b);
+        for (; k + FLOAT_UNROLL <= depth; k += FLOAT_UNROLL) {
+            UNROLLED (i, FLOAT_UNROLL) {
+                if (i % FLOAT_PREFETCH_INTERVAL == 0) {
+                    prefetch(&own);
+                }
+                add_line(rows, vectors, sums, a, k + i, b, panel_floats);
+                b += GEMM_COLUMNS;
             }
         }
         for (; k < depth; k++, b += GEMM_COLUMNS) {
-            gemm_step(rows, sums, a, k, b);
+            add_line(rows, vectors, sums, a, k, b, panel_floats);
         }
+    }
+    *ahead = own;
+    finish_tile(rows, vectors, sums, job, row, column);
+}
+
+INLINE void float_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetcher *ahead) {
+    size_t column = 0;
+    // With few rows, it takes several panels at once to keep enough sums and reads in flight.
+    const size_t wide = MOST_TILE_VECTORS / rows / GEMM_VECTORS * GEMM_VECTORS;
+    for (; wide > GEMM_VECTORS && column + wide * LANES <= job->columns; column += wide * LANES) {
+        float_tile(rows, wide, job, row, column, ahead);
+    }
+    for (; column + GEMM_COLUMNS / 2 < job->columns; column += GEMM_COLUMNS) {
+        float_tile(rows, GEMM_VECTORS, job, row, column, ahead);
+    }
+    if (column < job->columns) {
+        float_tile(rows, GEMM_VECTORS / 2, job, row, column, ahead);
     }
 }
 
-INLINE void gemm_finish(size_t rows, gemm_sums sums, const tap_gemm_tile *tile, size_t columns) {
-    const float *const bias = tile->bias;
-    const float *const residual = tile->residual;
-    float *const c = tile->c;
-    const size_t stride = tile->c_stride;
-    const float low = tile->low;
-    const float high = tile->high;
-    EACH_VECTOR (v) {
-        const size_t first = v * LANES;
-        if (first >= columns) {
-            break;
-        }
-        const size_t left = columns - first;
-        const vec shift = bias ? load_some(bias + first, left) : vec_set(0);
-        EACH_ROW (r) {
-            vec sum = sums[r][v] + shift;
-            if (residual) {
-                sum += load_some(residual + r * stride + first, left);
-            }
-            store_some(c + r * stride + first, vec_clamp(sum, low, high), left);
-        }
-    }
-}
+WITH_ROWS(float_rows, 1)
+WITH_ROWS(float_rows, 2)
+WITH_ROWS(float_rows, 3)
+WITH_ROWS(float_rows, 4)
+WITH_ROWS(float_rows, 5)
+WITH_ROWS(float_rows, 6)
 
-INLINE void gemm_rows(size_t rows, const tap_gemm_tile *tile) {
-    gemm_sums sums;
-    EACH_ROW (r) {
-        EACH_VECTOR (v) {
-            sums[r][v] = vec_set(0);
-        }
-    }
-    gemm_accumulate(rows, sums, tile);
-    if (tile->columns == GEMM_COLUMNS) {
-        gemm_finish(rows, sums, tile, GEMM_COLUMNS);
-    } else {
-        gemm_finish(rows, sums, tile, tile->columns);
-    }
-}
-
-static void gemm(const tap_gemm_tile *tile) {
-#define WITH_ROWS(count)                                                                           \
-    if ((count) <= GEMM_ROWS && tile->rows == (count)) {                                           \
-        gemm_rows(count, tile);                                                                    \
-    }
-    WITH_ROWS(6)
-    WITH_ROWS(5)
-    WITH_ROWS(4)
-    WITH_ROWS(3)
-    WITH_ROWS(2)
-    WITH_ROWS(1)
-#undef WITH_ROWS
+static void gemm_floats(const tap_gemm_job *job) {
+    static tile_row_kernel *const kernels[] = {float_rows_1, float_rows_2, float_rows_3,
+                                               float_rows_4, float_rows_5, float_rows_6};
+    _Static_assert(GEMM_ROWS <= TAP_COUNT_OF(kernels), "every height of tile needs a kernel");
+    run_tiles(job, kernels, GEMM_ROWS, job->depth / FLOAT_PREFETCH_INTERVAL);
 }
 
 #endif

@@ -10,6 +10,9 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+// A loop whose count is a small constant once its function is inlined.
+#define UNROLLED(i, count) _Pragma("GCC unroll 32") for (size_t i = 0; (i) < (count); (i)++)
+
 // These take any count: LANES or more is a whole vector.
 INLINE vec load_some(const float *x, size_t count) {
     return count >= LANES ? vec_load(x) : vec_load_few(x, count, 0);
@@ -27,6 +30,26 @@ INLINE vec vec_clamp(vec x, float low, float high) {
     return vec_min(vec_set(high), vec_max(vec_set(low), x));
 }
 
+INLINE vec vec_clamp_nan_low(vec x, float low, float high) {
+    return vec_min(vec_max(x, vec_set(low)), vec_set(high));
+}
+
+INLINE vec vec_max_or_nan(vec a, vec b) {
+    return vec_keep_nan(a, vec_max(a, b));
+}
+
+// For `count` sums from `column`, which lie at `offset` in the result.
+INLINE vec finish_sum(vec sum, const tap_finish *finish, size_t column, size_t offset,
+                      size_t count) {
+    if (finish->bias) {
+        sum += load_some(finish->bias + column, count);
+    }
+    if (finish->residual) {
+        sum += load_some(finish->residual + offset, count);
+    }
+    return vec_clamp(sum, finish->low, finish->high);
+}
+
 // The coefficients start with the highest power's.
 INLINE vec polynomial(vec x, const float *coefficients, size_t count) {
     vec sum = vec_set(coefficients[0]);
@@ -37,32 +60,35 @@ INLINE vec polynomial(vec x, const float *coefficients, size_t count) {
     return sum;
 }
 
-// Splits x into n ln 2 + r, and returns e^r.
-INLINE vec exp_fraction(vec x, vec *n) {
-    // (e^r - 1 - r) / r^2, for |r| up to ln(2) / 2.
-    static const float tail[] = {1.390129488e-3F, 8.363150338e-3F, 4.166685342e-2F, 1.666657726e-1F,
-                                 4.999999955e-1F};
-    *n = vec_round(x * (float)M_LOG2E);
+// Adding this rounds a number to an integer, and leaves that as a biased exponent in the low bits.
+#define EXPONENT_SHIFT (0x1.8p23F + 127)
+
+// e^(x - n ln 2), for the integer n that is nearest to x / ln 2.
+INLINE vec exp_fraction(vec x, vec n) {
+    // e^r, for |r| up to ln(2) / 2.
+    static const float near_zero[] = {
+        1.390129488e-3F, 8.363150338e-3F, 4.166685342e-2F, 1.666657726e-1F, 4.999999955e-1F, 1, 1};
     // ln 2 in two parts, the first short enough that its product with n is exact.
-    vec r = vec_fma(*n, vec_set(-0x1.62e4p-1F), x);
-    r = vec_fma(*n, vec_set((float)(0x1.62e4p-1 - M_LN2)), r);
-    return vec_fma(polynomial(r, tail, 5), r * r, r) + 1.0F;
+    const vec rough = vec_fma(n, vec_set(-0x1.62e4p-1F), x);
+    return polynomial(vec_fma(n, vec_set((float)(0x1.62e4p-1 - M_LN2)), rough), near_zero, 7);
 }
 
 INLINE vec vec_exp(vec x) {
-    vec n;
-    const vec fraction = exp_fraction(vec_clamp(x, -104, 89), &n);
+    x = vec_clamp(x, -104, 89);
+    const vec n = vec_round(x * (float)M_LOG2E);
     // Scaling in two steps reaches both infinity and the subnormals.
     const vec half = vec_round(n * 0.5F);
-    return fraction * vec_power_of_two(half) * vec_power_of_two(n - half);
+    return exp_fraction(x, n) * vec_bits_to_exponent(half + EXPONENT_SHIFT) *
+           vec_bits_to_exponent(n - half + EXPONENT_SHIFT);
 }
 
 // For x up to 0. Gives 0 rather than a subnormal, which would slow down whatever reads it.
 INLINE vec vec_exp_negative(vec x) {
-    vec n;
     const vec lowest = vec_set(-87);
-    const vec fraction = exp_fraction(vec_max(lowest, x), &n);
-    return vec_if_less(x, lowest, vec_set(0), fraction * vec_power_of_two(n));
+    const vec bounded = vec_max(lowest, x);
+    const vec shifted = vec_fma(bounded, vec_set((float)M_LOG2E), vec_set(EXPONENT_SHIFT));
+    return vec_zero_if_less(
+        x, lowest, exp_fraction(bounded, shifted - EXPONENT_SHIFT) * vec_bits_to_exponent(shifted));
 }
 
 INLINE vec vec_sigmoid(vec x) {

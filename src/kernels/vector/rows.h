@@ -1,46 +1,139 @@
-// Kernels that normalise one row.
+// Kernels that reduce or normalise one row.
 
 #ifndef TAP_KERNELS_VECTOR_ROWS_H
 #define TAP_KERNELS_VECTOR_ROWS_H
 
 #include "kernels/vector/maths.h"
 
+// A reduction keeps this many partial results, so that none waits for the one before.
+enum { CHAINS = 4, SWEEP = CHAINS * LANES };
+
 INLINE vec load_filled(const float *x, size_t count, float filler) {
     return count >= LANES ? vec_load(x) : vec_load_few(x, count, filler);
 }
 
-static void softmax(const float *x, float *y, size_t count) {
-    vec largest = vec_set(-INFINITY);
-    for (size_t i = 0; i < count; i += LANES) {
-        largest = vec_max(load_filled(x + i, count - i, -INFINITY), largest);
+// The sum of x - shift, or of its square.
+INLINE float sum_about(const float *x, size_t count, float shift, bool squares) {
+    vec sums[CHAINS] = {0};
+    size_t i = 0;
+    for (; i + SWEEP <= count; i += SWEEP) {
+        UNROLLED (c, CHAINS) {
+            const vec term = vec_load(x + i + c * LANES) - shift;
+            sums[c] = squares ? vec_fma(term, term, sums[c]) : sums[c] + term;
+        }
     }
-    const float shift = vec_max_lanes(largest);
+    for (; i < count; i += LANES) {
+        const vec term = load_filled(x + i, count - i, shift) - shift;
+        sums[0] = squares ? vec_fma(term, term, sums[0]) : sums[0] + term;
+    }
+    return vec_sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+// Long rows are halved, so that the error grows only with the logarithm of their length.
+static float sum_of(const float *x, size_t count, float shift, bool squares) {
+    enum { LONGEST_RUN = 128 * SWEEP };
+    if (count > LONGEST_RUN) {
+        const size_t half = count / 2 / SWEEP * SWEEP;
+        return sum_of(x, half, shift, squares) + sum_of(x + half, count - half, shift, squares);
+    }
+    return squares ? sum_about(x, count, shift, true) : sum_about(x, count, shift, false);
+}
+
+static float total_of(const float *x, size_t count) {
+    return sum_of(x, count, 0, false);
+}
+
+// The largest of `sign` * x, NaNs aside.
+INLINE float largest_of(const float *x, size_t count, float sign, float start) {
+    vec most[CHAINS] = {vec_set(start), vec_set(start), vec_set(start), vec_set(start)};
+    size_t i = 0;
+    for (; i + SWEEP <= count; i += SWEEP) {
+        UNROLLED (c, CHAINS) {
+            most[c] = vec_max(vec_load(x + i + c * LANES) * sign, most[c]);
+        }
+    }
+    for (; i < count; i += LANES) {
+        most[0] = vec_max(load_filled(x + i, count - i, NAN) * sign, most[0]);
+    }
+    return vec_max_lanes(vec_max(vec_max(most[0], most[1]), vec_max(most[2], most[3])));
+}
+
+static void widen_range(const float *x, size_t count, float range[2]) {
+    range[0] = -largest_of(x, count, -1, -range[0]);
+    range[1] = largest_of(x, count, 1, range[1]);
+}
+
+// Sets y, unless it is NULL, to exp(x - shift). Returns the sum.
+INLINE float exponentiate(const float *x, float *y, size_t count, float shift) {
     vec total = vec_set(0);
-    for (size_t i = 0; i < count; i += LANES) {
+    size_t i = 0;
+    for (; i + SWEEP <= count; i += SWEEP) {
+        vec powers[CHAINS];
+        UNROLLED (c, CHAINS) {
+            powers[c] = vec_exp_negative(vec_load(x + i + c * LANES) - shift);
+            if (y) {
+                vec_store(y + i + c * LANES, powers[c]);
+            }
+        }
+        total += (powers[0] + powers[1]) + (powers[2] + powers[3]);
+    }
+    for (; i < count; i += LANES) {
         const vec power = vec_exp_negative(load_filled(x + i, count - i, -INFINITY) - shift);
-        store_some(y + i, power, count - i);
+        if (y) {
+            store_some(y + i, power, count - i);
+        }
         total += power;
     }
-    const float inverse = 1 / vec_sum_lanes(total);
+    return vec_sum_lanes(total);
+}
+
+static void softmax(const float *x, float *y, size_t count) {
+    const float inverse = 1 / exponentiate(x, y, count, largest_of(x, count, 1, -INFINITY));
     for (size_t i = 0; i < count; i += LANES) {
         store_some(y + i, load_some(y + i, count - i) * inverse, count - i);
     }
 }
 
+static void log_softmax(const float *x, float *y, size_t count) {
+    const float largest = largest_of(x, count, 1, -INFINITY);
+    // The largest element's own 1 is left out of the sum, where it would swamp the others.
+    size_t peak = 0;
+    while (peak + 1 < count && x[peak] != largest) {
+        peak++;
+    }
+    const float others = exponentiate(x, NULL, peak, largest) +
+                         exponentiate(x + peak + 1, NULL, count - peak - 1, largest);
+    const float logarithm = log1pf(others + (x[peak] - largest));
+    for (size_t i = 0; i < count; i += LANES) {
+        store_some(y + i, load_some(x + i, count - i) - largest - logarithm, count - i);
+    }
+}
+
+static float continue_softmax(float *x, const float *mask, float scale, size_t count,
+                              tap_running_softmax *running) {
+    if (mask || scale != 1) {
+        size_t i = 0;
+        for (; i + LANES <= count; i += LANES) {
+            vec_store(x + i, vec_load(x + i) * scale + (mask ? vec_load(mask + i) : vec_set(0)));
+        }
+        for (; i < count; i++) {
+            x[i] = x[i] * scale + (mask ? mask[i] : 0);
+        }
+    }
+    const float largest = largest_of(x, count, 1, running->largest);
+    const float shift = largest == -INFINITY ? 0 : largest;
+    const bool shrinks = running->total != 0 && largest != running->largest;
+    const float factor = shrinks ? expf(running->largest - shift) : 1;
+    running->total = running->total * factor + exponentiate(x, x, count, shift);
+    running->largest = largest;
+    return factor;
+}
+
 // The variance is taken about the mean, so a large offset costs no accuracy.
-static void layer_norm(const float *x, const float *scale, const float *bias, float epsilon,
-                       float *y, size_t count) {
-    vec total = vec_set(0);
-    for (size_t i = 0; i < count; i += LANES) {
-        total += load_some(x + i, count - i);
-    }
-    const float mean = vec_sum_lanes(total) / (float)count;
-    vec squares = vec_set(0);
-    for (size_t i = 0; i < count; i += LANES) {
-        const vec centred = load_filled(x + i, count - i, mean) - mean;
-        squares = vec_fma(centred, centred, squares);
-    }
-    const float inverse = 1 / sqrtf(vec_sum_lanes(squares) / (float)count + epsilon);
+static void normalize(const float *x, const float *scale, const float *bias, float epsilon,
+                      bool centres, float *y, size_t count) {
+    const float mean = centres ? total_of(x, count) / (float)count : 0;
+    const float inverse = 1 / sqrtf(sum_of(x, count, mean, true) / (float)count + epsilon);
     for (size_t i = 0; i < count; i += LANES) {
         const vec unit = (load_some(x + i, count - i) - mean) * inverse;
         const vec gain = scale ? load_some(scale + i, count - i) : vec_set(1);

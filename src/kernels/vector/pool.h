@@ -1,31 +1,17 @@
 // Kernels that make one channels-last pixel from the pixels under a window.
 
-#ifndef TAP_KERNELS_VECTOR_WINDOW_H
-#define TAP_KERNELS_VECTOR_WINDOW_H
+#ifndef TAP_KERNELS_VECTOR_POOL_H
+#define TAP_KERNELS_VECTOR_POOL_H
 
 #include <float.h>
 
 #include "kernels/vector/maths.h"
 
-static void depthwise(const float *const *pixels, size_t taps, const float *weights,
-                      const float *bias, float *y, size_t channels, float low, float high) {
-    for (size_t c = 0; c < channels; c += LANES) {
-        const size_t left = channels - c;
-        vec sum = bias ? load_some(bias + c, left) : vec_set(0);
-        for (size_t t = 0; t < taps; t++) {
-            sum = vec_fma(load_some(pixels[t] + c, left),
-                          load_some(weights + t * channels + c, left), sum);
-        }
-        store_some(y + c, vec_clamp(sum, low, high), left);
-    }
-}
-
 static void max_pool(const float *const *pixels, size_t taps, float *y, size_t channels) {
     for (size_t c = 0; c < channels; c += LANES) {
         vec largest = vec_set(taps ? -INFINITY : -FLT_MAX);
         for (size_t t = 0; t < taps; t++) {
-            const vec x = load_some(pixels[t] + c, channels - c);
-            largest = vec_keep_nan(x, vec_max(x, largest));
+            largest = vec_max_or_nan(load_some(pixels[t] + c, channels - c), largest);
         }
         store_some(y + c, largest, channels - c);
     }

@@ -1,0 +1,103 @@
+// What the matrix-product kernels take, and the forms in which their operands are packed.
+//
+// The right-hand matrix always comes in panels as wide as the kernel's tile. W is that width, and
+// a "line" is one step along the depth. Columns past the matrix's last are zero.
+
+#ifndef TAP_KERNELS_GEMM_H
+#define TAP_KERNELS_GEMM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "tensortap/tensortap.h"
+
+// No instruction set has a wider tile.
+enum { TAP_GEMM_MAX_COLUMNS = 16 };
+
+// What a kernel does to each sum before it stores it: clamp(sum + bias + residual).
+typedef struct tap_finish {
+    const float *bias;     // by column, or NULL
+    const float *residual; // laid out like the result, or NULL; may be the result itself
+    float low;
+    float high;
+} tap_finish;
+
+// c = finish(a x b), for any number of rows and columns. An element's value does not depend on
+// which others share its job.
+//
+// Each row of `a` may come in `segments` pieces of `depth` elements that lie anywhere, so that a
+// convolution needs no copy of its input.
+typedef struct tap_gemm_job {
+    size_t rows;
+    size_t columns;
+    size_t segments;
+    size_t depth;
+    const void *const *pieces; // [rows][segments]; if NULL, there is one segment and it is `a`
+    const void *a;
+    size_t a_row_bytes;
+    const void *b;
+    size_t panel_bytes; // from one panel to the next
+    float *c;
+    size_t c_stride;
+    tap_finish finish;
+    // Memory to bring into the cache in the course of the job. It is never dereferenced.
+    uintptr_t upcoming;
+    size_t upcoming_bytes;
+    // For the integer kernels.
+    bool has_zero_points; // in the panels
+    float a_scale;        // these two for `codes` only
+    int32_t a_zero_point;
+} tap_gemm_job;
+
+typedef struct tap_gemm_kernel {
+    void (*run)(const tap_gemm_job *job); // NULL if the instruction set has no such kernel
+    size_t rows;                          // of its tile
+    size_t columns;
+    tap_dtype left; // the elements of `a`
+    size_t group;   // these two for `codes` only
+    size_t depth_step;
+} tap_gemm_kernel;
+
+// `floats` and `halves`: a panel is [segments * depth][W], of the same type as `a`. `halves`
+// multiplies and sums in FP16 for at most TAP_HALF_RUN lines, and adds those sums in FP32.
+enum { TAP_HALF_RUN = 32 };
+
+// `codes`: exact products of 8-bit integers. `a` holds values from -128 to 127, as int8 or int16.
+// Each segment's depth is padded to a multiple of `depth_step`: with zeros in the panel, and with
+// whatever follows it in `a`, which must be readable. A panel is these four rows of W, and then
+// int8[segments][padded depth / group][W][group]. With S the sum of (a - a_zero_point) *
+// (b - zero_point) over the true depth, a result is float(S + offset) * (a_scale * scale).
+typedef enum tap_codes_row {
+    TAP_CODES_SCALE,      // float
+    TAP_CODES_ZERO_POINT, // int32; all 0 unless the job has_zero_points
+    TAP_CODES_SUM,        // int32: of b - zero_point, over the true depth
+    TAP_CODES_OFFSET,     // int32
+    TAP_CODES_ROWS,
+} tap_codes_row;
+
+// `blocks4` and `blocks8`: both operands are quantised in blocks along the depth, whose last block
+// is padded. There is one segment, and a row of `a` is an array of tap_block.
+//
+// For each block a panel has float scales[W], then int8 zero_points[W] if the job has_zero_points,
+// and then the codes. A weight is (code - zero point) * scale.
+// - 8-bit codes are int8[8][W][4], four lines together. The zero point defaults to 0.
+// - 4-bit codes are 0 to 15, in bytes [4][W][4]: four lines in the low halves, and the next four
+//   in the high ones. The zero point defaults to 8.
+enum { TAP_BLOCK_DEPTH = 32, TAP_BLOCK_GROUP = 4 };
+
+typedef struct tap_block {
+    float scale;
+    float sum;                     // of the codes
+    int8_t codes[TAP_BLOCK_DEPTH]; // from -127 to 127
+} tap_block;
+
+static inline size_t tap_block_header_bytes(size_t width, bool has_zero_points) {
+    return width * (sizeof(float) + has_zero_points);
+}
+
+static inline size_t tap_block_bytes(size_t width, size_t bits, bool has_zero_points) {
+    return tap_block_header_bytes(width, has_zero_points) + width * TAP_BLOCK_DEPTH * bits / 8;
+}
+
+#endif
