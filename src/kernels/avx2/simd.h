@@ -22,6 +22,10 @@ static inline vec vec_load(const float *x) {
     return _mm256_loadu_ps(x);
 }
 
+static inline vec vec_set_one_of_four(const float *x, size_t i) {
+    return vec_set(x[i]);
+}
+
 static inline void vec_store(float *y, vec x) {
     _mm256_storeu_ps(y, x);
 }
@@ -95,6 +99,14 @@ static inline vec vec_max(vec a, vec b) {
 
 static inline vec vec_min(vec a, vec b) {
     return _mm256_min_ps(a, b);
+}
+
+static inline vec vec_at_least(vec x, float bound) {
+    return vec_max(vec_set(bound), x);
+}
+
+static inline vec vec_at_most(vec x, float bound) {
+    return vec_min(vec_set(bound), x);
 }
 
 static inline vec vec_if_less(vec a, vec b, vec yes, vec no) {

@@ -24,6 +24,11 @@ static inline vec vec_load(const float *x) {
     return *x;
 }
 
+// vec_set(x[i]), for a constant i below 4, where all four are wanted in turn.
+static inline vec vec_set_one_of_four(const float *x, size_t i) {
+    return x[i];
+}
+
 static inline void vec_store(float *y, vec x) {
     *y = x;
 }
@@ -93,6 +98,16 @@ static inline vec vec_max(vec a, vec b) {
 
 static inline vec vec_min(vec a, vec b) {
     return a < b ? a : b;
+}
+
+// The same as vec_max(bound, x) and vec_min(bound, x), but for the sign of a zero. They are cheaper
+// on some instruction sets, if the bound does not change within a loop.
+static inline vec vec_at_least(vec x, float bound) {
+    return vec_max(bound, x);
+}
+
+static inline vec vec_at_most(vec x, float bound) {
+    return vec_min(bound, x);
 }
 
 // a < b ? yes : no

@@ -5,17 +5,18 @@
 
 #include "kernels/vector/tiles.h"
 
-enum { FLOAT_UNROLL = 4, FLOAT_PREFETCH_INTERVAL = 2 };
+enum { FLOAT_UNROLL = 4, FLOAT_PREFETCH_INTERVAL = 2, ALONE = FLOAT_UNROLL };
 
+// Adds line `i` of the four from `k`, or line `k` itself if `i` is ALONE.
 // A tile with more vectors than a panel has spans several panels.
 INLINE void add_line(size_t rows, size_t vectors, tile_sums sums, const float *const *a, size_t k,
-                     const float *b, size_t panel_floats) {
+                     size_t i, const float *b, size_t panel_floats) {
     vec line[MOST_TILE_VECTORS];
     UNROLLED (v, vectors) {
         line[v] = vec_load(b + v / GEMM_VECTORS * panel_floats + v % GEMM_VECTORS * LANES);
     }
     UNROLLED (r, rows) {
-        const vec factor = vec_set(a[r][k]);
+        const vec factor = i == ALONE ? vec_set(a[r][k]) : vec_set_one_of_four(a[r] + k, i);
         UNROLLED (v, vectors) {
             sums[r][v] = vec_accumulate(sums[r][v], factor, line[v]);
         }
@@ -41,12 +42,12 @@ INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
                 if (i % FLOAT_PREFETCH_INTERVAL == 0) {
                     prefetch(&own);
                 }
-                add_line(rows, vectors, sums, a, k + i, b, panel_floats);
+                add_line(rows, vectors, sums, a, k, i, b, panel_floats);
                 b += GEMM_COLUMNS;
             }
         }
         for (; k < depth; k++, b += GEMM_COLUMNS) {
-            add_line(rows, vectors, sums, a, k, b, panel_floats);
+            add_line(rows, vectors, sums, a, k, ALONE, b, panel_floats);
         }
     }
     *ahead = own;

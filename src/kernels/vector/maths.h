@@ -27,7 +27,7 @@ INLINE void store_some(float *y, vec x, size_t count) {
 }
 
 INLINE vec vec_clamp(vec x, float low, float high) {
-    return vec_min(vec_set(high), vec_max(vec_set(low), x));
+    return vec_at_most(vec_at_least(x, low), high);
 }
 
 INLINE vec vec_clamp_nan_low(vec x, float low, float high) {
@@ -85,7 +85,7 @@ INLINE vec vec_exp(vec x) {
 // For x up to 0. Gives 0 rather than a subnormal, which would slow down whatever reads it.
 INLINE vec vec_exp_negative(vec x) {
     const vec lowest = vec_set(-87);
-    const vec bounded = vec_max(lowest, x);
+    const vec bounded = vec_at_least(x, -87);
     const vec shifted = vec_fma(bounded, vec_set((float)M_LOG2E), vec_set(EXPONENT_SHIFT));
     return vec_zero_if_less(
         x, lowest, exp_fraction(bounded, shifted - EXPONENT_SHIFT) * vec_bits_to_exponent(shifted));
