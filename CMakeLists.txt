@@ -18,10 +18,20 @@ endfunction()
 sources_in(core_sources
   src/base src/tensor src/graph src/ops src/onnx src/passes src/plan src/kernels/scalar
   src/backends/reference src/backends/cpu src/backends/qnn src/session)
+
+# An instruction set's flags apply to its folder alone, so the rest runs on any processor.
+function(add_instruction_set folder)
+  sources_in(sources src/kernels/${folder})
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  set(core_sources ${core_sources} ${sources} PARENT_SCOPE)
+endfunction()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  sources_in(avx2_sources src/kernels/avx2)
-  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
-  list(APPEND core_sources ${avx2_sources})
+  add_instruction_set(avx2 -mavx2 -mfma -mf16c)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_instruction_set(neon)
+  add_instruction_set(dotprod -march=armv8.2-a+fp16+dotprod)
+  add_instruction_set(i8mm -march=armv8.2-a+i8mm)
 endif()
 
 add_library(core OBJECT ${core_sources})

@@ -6,6 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if defined(__x86_64__)
+#define ISA_NAMES "scalar or avx2"
+#elif defined(__aarch64__)
+#define ISA_NAMES "scalar, neon, dotprod or i8mm"
+#else
+#define ISA_NAMES "scalar"
+#endif
+
 typedef struct flag flag;
 
 struct flag {
@@ -172,7 +180,7 @@ static const flag flags[] = {
     {"threads", 0, BUILDING | COMPARE, "N", set_count, AT(options.threads),
      "default: one per core"},
     {"isa", 0, RUNNING, "NAME", set_text, AT(options.isa),
-     "scalar or avx2 (default: $TENSORTAP_ISA, else the best)"},
+     ISA_NAMES " (default: $TENSORTAP_ISA, else the best)"},
     {"soc", 0, ALL, "SOC", set_text, AT(options.soc),
      "a name or QNN id (default: the device's, else SM8650)"},
     {"qnn-path", 0, ALL, "DIR", set_text, AT(options.qnn_path),

@@ -31,7 +31,7 @@ OUTSIDE: dict[str, set[str]] = {
     r"pb(_\w+)?\.h": {"onnx"},
     r"pthreadpool\.h": {"base"},
     r"dlfcn\.h": {"backends/qnn", "debug"},
-    r"immintrin\.h": {"kernels"},
+    r"(immintrin|arm_neon)\.h": {"kernels"},
     r"jansson\.h": {"io", "debug", "cli"},
     r"(unzip|zlib|stb_\w+)\.h": {"io"},
 }

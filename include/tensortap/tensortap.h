@@ -230,7 +230,7 @@ typedef struct tap_options {
     tap_dtype precision;   // TAP_FLOAT32 or TAP_FLOAT16; the default is the backend's own
     tap_dtype weights;     // TAP_INT8 or TAP_INT4 quantises Conv and MatMul weights in blocks
     int threads;           // default: one per available core
-    const char *isa;       // "scalar" or "avx2"; default: $TENSORTAP_ISA, else the CPU's best
+    const char *isa;       // see tap_isa_name; default: $TENSORTAP_ISA, else the CPU's best
     const char *soc;       // such as "SM8650", or a QNN id; default: the device's, else SM8650
     const char *qnn_path;  // the folder of Qualcomm's libraries, or the backend library itself
     bool hide_qnn_output;  // points file descriptor 1 elsewhere while those libraries work

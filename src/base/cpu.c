@@ -1,34 +1,55 @@
 #include "base/cpu.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
+
 #if defined(__x86_64__)
 #include <cpuid.h>
-#endif
 
-static bool has_avx2(void) {
-#if defined(__x86_64__)
+static bool has_vectors(tap_isa isa) {
     unsigned eax = 0;
     unsigned ebx = 0;
     unsigned ecx = 0;
     unsigned edx = 0;
     // The builtin also checks that the system saves the wide registers.
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+    return isa == TAP_ISA_AVX2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
            __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-#else
-    return false;
-#endif
 }
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+static bool has_vectors(tap_isa isa) {
+    const unsigned long dotprod = HWCAP_FPHP | HWCAP_ASIMDHP | HWCAP_ASIMDDP;
+    switch (isa) {
+    case TAP_ISA_NEON:
+        return getauxval(AT_HWCAP) & HWCAP_ASIMD;
+    case TAP_ISA_DOTPROD:
+        return (getauxval(AT_HWCAP) & dotprod) == dotprod;
+    case TAP_ISA_I8MM:
+        return has_vectors(TAP_ISA_DOTPROD) && (getauxval(AT_HWCAP2) & HWCAP2_I8MM);
+    default:
+        return false;
+    }
+}
+#else
+static bool has_vectors(tap_isa isa) {
+    (void)isa;
+    return false;
+}
+#endif
 
 static bool is_supported(tap_isa isa) {
-    return isa == TAP_ISA_SCALAR || (isa == TAP_ISA_AVX2 && has_avx2());
+    return isa == TAP_ISA_SCALAR || has_vectors(isa);
 }
 
 const char *tap_isa_label(tap_isa isa) {
-    static const char *const labels[TAP_ISA_COUNT] = {"scalar", "avx2"};
+    static const char *const labels[TAP_ISA_COUNT] = {"scalar", "avx2", "neon", "dotprod", "i8mm"};
     return labels[isa];
 }
 
@@ -49,13 +70,63 @@ tap_status tap_isa_choose(const char *name, tap_isa *isa) {
             return NULL;
         }
     }
-    return tap_fail(TAP_INVALID, "this CPU has no instruction set '%s'; choose scalar%s", name,
-                    has_avx2() ? " or avx2" : "");
+    char choices[64] = "";
+    for (size_t i = 0; tap_isa_name(i); i++) {
+        const char *separator = tap_isa_name(i + 1) ? ", " : " or ";
+        const size_t used = strlen(choices);
+        snprintf(choices + used, sizeof choices - used, "%s%s", i ? separator : "",
+                 tap_isa_name(i));
+    }
+    return tap_fail(TAP_INVALID, "this CPU has no instruction set '%s'; choose %s", name, choices);
+}
+
+enum { LONGEST_FACT = 1024 };
+
+// A file's first line, or "" if there is none.
+static const char *cache_fact(const char *folder, int index, const char *name,
+                              char text[LONGEST_FACT]) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/index%d/%s", folder, index, name);
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        return "";
+    }
+    const char *line = fgets(text, LONGEST_FACT, file);
+    fclose(file);
+    return line ? line : "";
+}
+
+// The mask is in hexadecimal, with a comma after every eight digits.
+static size_t cores_in_mask(const char *mask) {
+    size_t count = 0;
+    for (; *mask; mask++) {
+        const char digit[] = {*mask, '\0'};
+        count += (size_t)__builtin_popcountl(strtoul(digit, NULL, 16));
+    }
+    return count;
+}
+
+size_t tap_l2_cache_bytes_in(const char *folder) {
+    enum { MOST_CACHES = 8 };
+    char text[LONGEST_FACT];
+    for (int index = 0; index < MOST_CACHES; index++) {
+        if (strtoul(cache_fact(folder, index, "level", text), NULL, 10) == 2) {
+            const size_t kibibytes = strtoul(cache_fact(folder, index, "size", text), NULL, 10);
+            const size_t cores = cores_in_mask(cache_fact(folder, index, "shared_cpu_map", text));
+            return (kibibytes << 10) / tap_max_size(cores, 1);
+        }
+    }
+    return 0;
 }
 
 size_t tap_l2_cache_bytes(void) {
-    const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    return bytes > 0 ? (size_t)bytes : (size_t)256 << 10;
+    const long known = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    if (known > 0) {
+        return (size_t)known;
+    }
+    // On Arm only the kernel knows, and only if the firmware told it.
+    const size_t listed = tap_l2_cache_bytes_in("/sys/devices/system/cpu/cpu0/cache");
+    return listed ? listed : (size_t)256 << 10;
 }
 
 double tap_now(void) {

@@ -5,7 +5,15 @@
 
 #include "base/status.h"
 
-typedef enum tap_isa { TAP_ISA_SCALAR, TAP_ISA_AVX2, TAP_ISA_COUNT } tap_isa;
+// Each of Arm's levels includes those before it.
+typedef enum tap_isa {
+    TAP_ISA_SCALAR,
+    TAP_ISA_AVX2,
+    TAP_ISA_NEON,
+    TAP_ISA_DOTPROD, // and FP16 arithmetic
+    TAP_ISA_I8MM,
+    TAP_ISA_COUNT,
+} tap_isa;
 
 const char *tap_isa_label(tap_isa isa);
 // The level of that name. NULL means $TENSORTAP_ISA if that is set, else the best there is.
@@ -13,6 +21,8 @@ TAP_MUST_USE tap_status tap_isa_choose(const char *name, tap_isa *isa);
 
 // The size of one core's second-level cache.
 size_t tap_l2_cache_bytes(void);
+// One core's share of that cache, from a folder like Linux's cpu0/cache, or 0 if it does not say.
+size_t tap_l2_cache_bytes_in(const char *folder);
 // Seconds on a monotonic clock.
 double tap_now(void);
 

@@ -1,0 +1,94 @@
+// The GEMM kernel that multiplies in FP16.
+
+#ifndef TAP_KERNELS_DOTPROD_HALVES_H
+#define TAP_KERNELS_DOTPROD_HALVES_H
+
+#include "kernels/vector/integer.h"
+
+enum { HALF_LANES = 8, HALF_VECTORS = GEMM_COLUMNS / HALF_LANES, HALF_ROWS = 6 };
+
+typedef float16x8_t half_sums[HALF_ROWS][HALF_VECTORS];
+
+// Like vec_set_one_of_four.
+INLINE float16x8_t one_of_eight(const float16_t *x, size_t i) {
+    float16x8_t eight = vld1q_f16(x);
+    __asm__("" : "+x"(eight));
+    return vdupq_n_f16(eight[i]);
+}
+
+// `lines` is 1 or HALF_LANES.
+INLINE void add_half_lines(size_t rows, size_t lines, half_sums run, const float16_t *const *a,
+                           size_t k, const float16_t *b) {
+    UNROLLED (i, lines) {
+        UNROLLED (v, HALF_VECTORS) {
+            const float16x8_t line = vld1q_f16(b + i * GEMM_COLUMNS + v * HALF_LANES);
+            UNROLLED (r, rows) {
+                const float16x8_t factor =
+                    lines == 1 ? vld1q_dup_f16(a[r] + k) : one_of_eight(a[r] + k, i);
+                run[r][v] = vfmaq_f16(run[r][v], line, factor);
+            }
+        }
+    }
+}
+
+// Sums the lines from `k` to `end` in FP16, and adds that to `sums`.
+INLINE void add_run(size_t rows, tile_sums sums, const float16_t *const *a, size_t k, size_t end,
+                    const float16_t *b, prefetcher *ahead) {
+    half_sums run = {0};
+    for (; k + HALF_LANES <= end; k += HALF_LANES) {
+        prefetch(ahead);
+        prefetch(ahead);
+        add_half_lines(rows, HALF_LANES, run, a, k, b + k * GEMM_COLUMNS);
+    }
+    for (; k < end; k++) {
+        add_half_lines(rows, 1, run, a, k, b + k * GEMM_COLUMNS);
+    }
+    UNROLLED (r, rows) {
+        UNROLLED (v, HALF_VECTORS) {
+            sums[r][2 * v] += vcvt_f32_f16(vget_low_f16(run[r][v]));
+            sums[r][2 * v + 1] += vcvt_high_f32_f16(run[r][v]);
+        }
+    }
+}
+
+INLINE void half_tile(size_t rows, const tap_gemm_job *job, size_t row, size_t column,
+                      prefetcher *ahead) {
+    const size_t depth = job->depth;
+    const float16_t *b = (const float16_t *)panel_of(job, column);
+    prefetcher own = *ahead;
+    tile_sums sums;
+    clear_sums(rows, GEMM_VECTORS, sums);
+    for (size_t segment = 0; segment < job->segments; segment++) {
+        const float16_t *a[HALF_ROWS];
+        UNROLLED (r, rows) {
+            a[r] = piece_of(job, row + r, segment);
+        }
+        for (size_t k = 0; k < depth; k += TAP_HALF_RUN) {
+            add_run(rows, sums, a, k, tap_min_size(k + TAP_HALF_RUN, depth), b, &own);
+        }
+        b += depth * GEMM_COLUMNS;
+    }
+    *ahead = own;
+    finish_tile(rows, GEMM_VECTORS, sums, job, row, column);
+}
+
+INLINE void half_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetcher *ahead) {
+    for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {
+        half_tile(rows, job, row, column, ahead);
+    }
+}
+
+WITH_ROWS(half_rows, 1)
+WITH_ROWS(half_rows, 2)
+WITH_ROWS(half_rows, 3)
+WITH_ROWS(half_rows, 4)
+WITH_ROWS(half_rows, 5)
+WITH_ROWS(half_rows, 6)
+
+static void gemm_halves(const tap_gemm_job *job) {
+    static tile_row_kernel *const kernels[HALF_ROWS] = {half_rows_1, half_rows_2, half_rows_3,
+                                                        half_rows_4, half_rows_5, half_rows_6};
+    run_tiles(job, kernels, HALF_ROWS, job->depth / HALF_LANES * 2);
+}
+
+#endif

@@ -1,0 +1,61 @@
+// Blocks by widening multiplies of bytes, summed in 16 bits for as long as that cannot wrap.
+
+#ifndef TAP_KERNELS_NEON_BLOCKS_H
+#define TAP_KERNELS_NEON_BLOCKS_H
+
+#include "kernels/neon/bytes.h"
+
+enum { BLOCK_DOTS = 4 };
+
+// The products of `count` groups, for columns 0 and 1 and for columns 2 and 3, four lanes to each.
+INLINE int16x8x2_t multiply_groups(size_t count, const int8_t *a, const int8x16_t *b) {
+    int16x8x2_t sums = {0};
+    UNROLLED (i, count) {
+        const int8x16_t factors = repeat_group(a + i * TAP_BLOCK_GROUP);
+        sums.val[0] = i ? vmlal_s8(sums.val[0], vget_low_s8(factors), vget_low_s8(b[i]))
+                        : vmull_s8(vget_low_s8(factors), vget_low_s8(b[i]));
+        sums.val[1] = i ? vmlal_high_s8(sums.val[1], factors, b[i]) : vmull_high_s8(factors, b[i]);
+    }
+    return sums;
+}
+
+// A 16-bit lane ends with 16 products of at most 15 * 127.
+INLINE ivec dot_nibbles(const int8_t *a, const int8x16_t *b) {
+    const int16x8x2_t sums = multiply_groups(BLOCK_GROUPS, a, b);
+    return vpaddlq_s16(vpaddq_s16(sums.val[0], sums.val[1]));
+}
+
+// A 16-bit lane holds two products of at most 128 * 127.
+INLINE ivec dot_bytes(const int8_t *a, const int8x16_t *b) {
+    ivec sums[2];
+    UNROLLED (pair, BLOCK_GROUPS / 2) {
+        const int16x8x2_t products =
+            multiply_groups(2, a + 2 * pair * TAP_BLOCK_GROUP, b + 2 * pair);
+        UNROLLED (side, 2) {
+            sums[side] = pair ? vpadalq_s16(sums[side], products.val[side])
+                              : vpaddlq_s16(products.val[side]);
+        }
+    }
+    return vpaddq_s32(sums[0], sums[1]);
+}
+
+INLINE void dot_block(size_t bits, size_t rows, size_t first, size_t vectors,
+                      ivec dots[][GEMM_VECTORS], const tap_block *const *a, const char *codes) {
+    UNROLLED (v, vectors) {
+        int8x16_t b[BLOCK_GROUPS];
+        UNROLLED (group, BLOCK_GROUPS) {
+            b[group] = load_block_group(bits, codes, group, first + v);
+        }
+        UNROLLED (r, rows) {
+            const int8_t *own = a[r]->codes;
+            if (rows > 1) {
+                __asm__ volatile("" : "+r"(own));
+            }
+            dots[r][v] = bits == 4 ? dot_nibbles(own, b) : dot_bytes(own, b);
+        }
+    }
+}
+
+#include "kernels/vector/blocks.h"
+
+#endif

@@ -1,0 +1,41 @@
+// What the integer kernels of every Arm level share.
+
+#ifndef TAP_KERNELS_NEON_BYTES_H
+#define TAP_KERNELS_NEON_BYTES_H
+
+#include "kernels/vector/integer.h"
+
+enum { VECTOR_BYTES = 16, BLOCK_GROUPS = TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP };
+
+// The same four bytes in every lane.
+INLINE int8x16_t repeat_group(const int8_t *codes) {
+    int32_t group = 0;
+    memcpy(&group, codes, sizeof group);
+    return vreinterpretq_s8_s32(vdupq_n_s32(group));
+}
+
+// One group of lines of one vector of columns, from the codes of a block.
+INLINE int8x16_t load_block_group(size_t bits, const char *codes, size_t group, size_t vector) {
+    const size_t line = bits == 4 ? group / 2 : group;
+    const uint8x16_t bytes =
+        vld1q_u8((const uint8_t *)codes + (line * GEMM_VECTORS + vector) * VECTOR_BYTES);
+    if (bits == 8) {
+        return vreinterpretq_s8_u8(bytes);
+    }
+    return vreinterpretq_s8_u8(group % 2 ? bytes >> 4 : bytes & 0xF);
+}
+
+INLINE int32_t sum_bytes(const int8_t *codes, size_t count) {
+    ivec sums = {0};
+    size_t k = 0;
+    for (; k + VECTOR_BYTES <= count; k += VECTOR_BYTES) {
+        sums = vpadalq_s16(sums, vpaddlq_s8(vld1q_s8(codes + k)));
+    }
+    int32_t total = vaddvq_s32(sums);
+    for (; k < count; k++) {
+        total += codes[k];
+    }
+    return total;
+}
+
+#endif

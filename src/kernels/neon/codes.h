@@ -1,0 +1,72 @@
+// 8-bit codes by widening multiplies of 16-bit numbers. Two products of bytes would not fit in 16
+// bits, so multiplying bytes would take as many instructions.
+
+#ifndef TAP_KERNELS_NEON_CODES_H
+#define TAP_KERNELS_NEON_CODES_H
+
+#include "kernels/vector/integer.h"
+
+typedef int16_t left_code;
+
+enum { CODES_ROWS = 5, CODES_STEP = 1, CODES_UNROLL = 8 };
+
+INLINE int32_t sum_codes(const left_code *codes, size_t count) {
+    ivec sums = {0};
+    size_t k = 0;
+    for (; k + CODES_UNROLL <= count; k += CODES_UNROLL) {
+        sums = vpadalq_s16(sums, vld1q_s16(codes + k));
+    }
+    int32_t total = vaddvq_s32(sums);
+    for (; k < count; k++) {
+        total += codes[k];
+    }
+    return total;
+}
+
+// Adds the products of eight columns with one lane of `a`. These instructions take that lane only
+// from the first 16 registers, and with intrinsics GCC keeps sums there and spills.
+#define ADD_BY_LANE(lane)                                                                          \
+    case lane:                                                                                     \
+        __asm__("smlal %0.4s, %2.4h, %3.h[" #lane "]\n\tsmlal2 %1.4s, %2.8h, %3.h[" #lane "]"      \
+                : "+&w"(dots[0]), "+w"(dots[1])                                                    \
+                : "w"(b), "x"(a));                                                                 \
+        break;
+
+INLINE void add_by_lane(ivec dots[2], int16x8_t b, int16x8_t a, size_t lane) {
+    switch (lane) {
+        ADD_BY_LANE(0)
+        ADD_BY_LANE(1)
+        ADD_BY_LANE(2)
+        ADD_BY_LANE(3)
+        ADD_BY_LANE(4)
+        ADD_BY_LANE(5)
+        ADD_BY_LANE(6)
+        ADD_BY_LANE(7)
+    }
+}
+
+INLINE void add_code_lines(size_t rows, size_t lines, ivec dots[][GEMM_VECTORS],
+                           const left_code *const *a, size_t k, const int8_t *b) {
+    int16x8_t factors[MOST_TILE_ROWS];
+    UNROLLED (r, rows) {
+        factors[r] = lines == 1 ? vld1q_dup_s16(a[r] + k) : vld1q_s16(a[r] + k);
+    }
+    UNROLLED (i, lines) {
+        const int8x16_t line = vld1q_s8(b + i * GEMM_COLUMNS);
+        const int16x8_t sides[] = {vmovl_s8(vget_low_s8(line)), vmovl_high_s8(line)};
+        UNROLLED (side, 2) {
+            UNROLLED (r, rows) {
+                add_by_lane(dots[r] + 2 * side, sides[side], factors[r], i);
+            }
+        }
+    }
+}
+
+INLINE void order_dots(size_t rows, ivec dots[][GEMM_VECTORS]) {
+    (void)rows;
+    (void)dots;
+}
+
+#include "kernels/vector/codes.h"
+
+#endif
