@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each named job: build, demo, qnn, test or browser.
+# Installs what is missing for each named job: build, demo, qnn, test, arm, bench or browser.
 # System packages come from apt; Python ones go into a virtual environment in $TENSORTAP_CACHE.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -39,11 +39,41 @@ python_packages() {
     echo "$hash" >"$venv/$name.stamp"
 }
 
+# Debian's arm64 -dev packages cannot be installed beside the host's, so they are only unpacked. apt
+# keeps its lists for that in a folder of its own, and the system learns of no second architecture.
+arm_libraries() {
+    local sysroot="$TENSORTAP_CACHE/sysroot-aarch64" work
+    [[ "$(cat "$sysroot/stamp" 2>/dev/null)" != "$*" ]] || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "setup: this is not Debian, so arm64 builds of these must be in $sysroot: $*" >&2
+        return
+    fi
+    echo "setup: unpacking arm64 libraries into $sysroot" >&2
+    work="$sysroot.download"
+    rm -rf "$sysroot" "$work"
+    mkdir -p "$work/lists/partial"
+    local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+        -o Dir::State::Lists="$work/lists" -o Dir::State::Status=/dev/null -o Dir::Cache="$work"
+        -o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none)
+    "${apt[@]}" update
+    (cd "$work" && "${apt[@]}" download "$@")
+    for package in "$work"/*.deb; do
+        dpkg-deb --extract "$package" "$sysroot"
+    done
+    # zlib lies in /lib, and its link for the linker is absolute.
+    mv "$sysroot"/lib/aarch64-linux-gnu/* "$sysroot/usr/lib/aarch64-linux-gnu"
+    ln -sf libz.so.1 "$sysroot/usr/lib/aarch64-linux-gnu/libz.so"
+    rm -rf "$work"
+    echo "$*" >"$sysroot/stamp"
+}
+
+libraries=(libnanopb-dev libpthreadpool-dev libjansson-dev libminizip-dev zlib1g-dev libstb-dev
+    libcmocka-dev)
+
 for job in "$@"; do
     case $job in
     build)
-        system_packages gcc libc6-dev cmake ninja-build pkg-config libnanopb-dev libpthreadpool-dev \
-            libjansson-dev libminizip-dev zlib1g-dev libstb-dev libcmocka-dev
+        system_packages gcc libc6-dev cmake ninja-build pkg-config "${libraries[@]}"
         ;;
     demo) python_packages demo ;;
     qnn) python_packages qnn --no-deps ;;
@@ -51,9 +81,15 @@ for job in "$@"; do
         system_packages git clang-format clang-tidy espeak-ng
         python_packages test
         ;;
+    arm)
+        system_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+        arm_libraries "${libraries[@]}" libpthreadpool0 libjansson4 libminizip1 zlib1g libstb0 \
+            libcmocka0
+        ;;
+    bench) system_packages llvm-19 ;;
     browser) system_packages chromium ;;
     *)
-        echo "setup: there is no job '$job'; choose build, demo, qnn, test or browser" >&2
+        echo "setup: there is no job '$job'; choose build, demo, qnn, test, arm, bench or browser" >&2
         exit 2
         ;;
     esac

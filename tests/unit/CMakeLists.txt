@@ -1,5 +1,7 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
+add_custom_target(kernel_tests)
+
 # One program per file. models.py writes the models that they load.
 file(GLOB sources CONFIGURE_DEPENDS *_test.c)
 foreach(source ${sources})
@@ -7,6 +9,7 @@ foreach(source ${sources})
   add_executable(${name} ${source} support.c)
   if(name MATCHES "^kernel_")
     target_sources(${name} PRIVATE kernel_support.c)
+    add_dependencies(kernel_tests ${name})
   endif()
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(${name} PRIVATE MODELS="${PROJECT_SOURCE_DIR}/build/unit_models")
