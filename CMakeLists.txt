@@ -18,6 +18,7 @@ endfunction()
 sources_in(core_sources
   src/base src/tensor src/graph src/ops src/onnx src/passes src/plan src/kernels/scalar
   src/backends/reference src/backends/cpu src/backends/qnn src/session)
+list(APPEND core_sources src/kernels/kernels.c)
 
 # An instruction set's flags apply to its folder alone, so the rest runs on any processor.
 function(add_instruction_set folder)

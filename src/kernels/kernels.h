@@ -5,6 +5,7 @@
 #define TAP_KERNELS_KERNELS_H
 
 #include "base/cpu.h"
+#include "kernels/attention.h"
 #include "kernels/gemm.h"
 
 typedef enum tap_unary_kind {
@@ -99,12 +100,6 @@ typedef struct tap_winograd_kernel {
 enum { TAP_WINOGRAD_FORMS = 6, TAP_WINOGRAD_MAX_POINTS = 36 };
 static const float tap_winograd_points[] = {1, 2, 0.5F};
 
-// A softmax that meets its row a part at a time. It starts as {-INFINITY, 0}.
-typedef struct tap_running_softmax {
-    float largest;
-    float total; // of exp(x - largest)
-} tap_running_softmax;
-
 // real = (code - zero_point) * scale, for codes of `dtype` from `low` to `high`.
 typedef struct tap_grid {
     tap_dtype dtype; // int8 or uint8; or, for encoding only, int16
@@ -126,6 +121,8 @@ typedef struct tap_kernels {
     tap_gemm_kernel blocks8;
     size_t lanes; // the floats in a vector
 
+    tap_attention_kernels attention;
+
     tap_winograd_kernel winograd[TAP_WINOGRAD_FORMS];
     void (*depthwise)(const tap_depthwise_job *job);
     // One channels-last output pixel from the input pixels under its window.
@@ -137,16 +134,12 @@ typedef struct tap_kernels {
     tap_unary_kernel *unary[TAP_UNARY_COUNT];
     tap_binary_kernel *binary[TAP_BINARY_COUNT];
 
-    // Each takes one row, of at least one element. `scale`, `bias` and `mask` may be NULL.
+    // Each takes one row, of at least one element. `scale` and `bias` may be NULL.
     void (*softmax)(const float *x, float *y, size_t count);
     void (*log_softmax)(const float *x, float *y, size_t count);
     // Without `centres` it is an RMS norm.
     void (*normalize)(const float *x, const float *scale, const float *bias, float epsilon,
                       bool centres, float *y, size_t count);
-    // Replaces x by exp(x * scale + mask - largest), and returns the factor by which earlier parts
-    // must shrink to match.
-    float (*continue_softmax)(float *x, const float *mask, float scale, size_t count,
-                              tap_running_softmax *running);
     float (*sum)(const float *x, size_t count);
     // Widens [range[0], range[1]] to hold all of x but its NaNs.
     void (*widen_range)(const float *x, size_t count, float range[2]);
@@ -173,6 +166,7 @@ tap_kernels tap_kernels_for(tap_isa isa);
 // Each instruction set's own folder defines one of these.
 extern const tap_kernels tap_kernels_scalar;
 extern const tap_kernels tap_kernels_avx2;
+extern const tap_kernels tap_kernels_avx512;
 extern const tap_kernels tap_kernels_neon;
 // These replace some of the GEMMs of the level below.
 void tap_kernels_add_dotprod(tap_kernels *kernels);

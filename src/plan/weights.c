@@ -1,7 +1,9 @@
 #include "plan/weights.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/map.h"
 #include "base/mapping.h"
@@ -12,12 +14,14 @@ struct tap_weight_store {
     tap_map packed;
 };
 
-// Compared as bytes, so every member is a whole word.
+// Compared as bytes, up to the end of the recipe, so every member is a whole word.
 typedef struct key {
     const void *data;
+    const void *companions[TAP_MAX_COMPANIONS];
+    void (*pack)(const tap_packing *packing, const tap_tensor *source, void *packed);
     size_t count;
     size_t dtype;
-    tap_packing packing;
+    char recipe[TAP_MAX_RECIPE_BYTES];
 } key;
 
 tap_status tap_weight_store_create(tap_weight_store **store) {
@@ -44,25 +48,49 @@ static tap_status pack(const tap_tensor *source, const tap_packing *packing, tap
     return NULL;
 }
 
-static tap_status find_or_pack(tap_weight_store *store, const tap_tensor *source,
-                               const tap_packing *packing, const void **packed) {
-    const key wanted = {source->data, tap_tensor_count(source), source->dtype, *packing};
-    *packed = tap_map_get(&store->packed, &wanted, sizeof wanted);
-    if (*packed) {
-        return NULL;
-    }
-    const key *kept = tap_arena_copy(&store->arena, &wanted, sizeof wanted);
-    TAP_CHECK_ALLOC(kept);
-    TAP_TRY(pack(source, packing, &store->arena, packed));
+static void release_source(const tap_tensor *source) {
     if (source->is_mapped) {
         tap_release_pages(source->data, tap_tensor_bytes(source));
     }
-    return tap_map_put(&store->packed, &store->arena, kept, sizeof *kept, (void *)*packed);
+}
+
+static tap_status find_or_pack(tap_weight_store *store, const tap_tensor *source,
+                               const tap_packing *packing, const void **packed) {
+    key wanted = {source->data, {NULL}, packing->pack, tap_tensor_count(source), source->dtype};
+    for (size_t i = 0; i < TAP_MAX_COMPANIONS; i++) {
+        wanted.companions[i] = packing->companions[i] ? packing->companions[i]->tensor.data : NULL;
+    }
+    assert(packing->recipe_bytes <= sizeof wanted.recipe);
+    memcpy(wanted.recipe, packing->recipe, packing->recipe_bytes);
+    const size_t key_bytes = offsetof(key, recipe) + packing->recipe_bytes;
+    *packed = tap_map_get(&store->packed, &wanted, key_bytes);
+    if (*packed) {
+        return NULL;
+    }
+    const void *kept = tap_arena_copy(&store->arena, &wanted, key_bytes);
+    TAP_CHECK_ALLOC(kept);
+    TAP_TRY(pack(source, packing, &store->arena, packed));
+    release_source(source);
+    for (size_t i = 0; i < TAP_MAX_COMPANIONS; i++) {
+        if (packing->companions[i]) {
+            release_source(&packing->companions[i]->tensor);
+        }
+    }
+    return tap_map_put(&store->packed, &store->arena, kept, key_bytes, (void *)*packed);
+}
+
+static bool reads_only_weights(const tap_value *constant, const tap_packing *packing) {
+    for (size_t i = 0; i < TAP_MAX_COMPANIONS; i++) {
+        if (packing->companions[i] && packing->companions[i]->kind != TAP_VALUE_WEIGHT) {
+            return false;
+        }
+    }
+    return constant->kind == TAP_VALUE_WEIGHT;
 }
 
 tap_status tap_pack_constant(tap_weight_store *store, const tap_value *constant,
                              const tap_packing *packing, tap_arena *arena, const void **packed) {
-    if (constant->kind != TAP_VALUE_WEIGHT) {
+    if (!reads_only_weights(constant, packing)) {
         return pack(&constant->tensor, packing, arena, packed);
     }
     pthread_mutex_lock(&store->lock);

@@ -9,12 +9,16 @@ typedef struct tap_weight_store tap_weight_store;
 
 typedef struct tap_packing tap_packing;
 
-// Two packings with the same function and numbers must give the same bytes.
+enum { TAP_MAX_RECIPE_BYTES = 256, TAP_MAX_COMPANIONS = 3 };
+
+// Two packings with the same function, recipe and companions must give the same bytes.
 struct tap_packing {
-    // `source` may have any alignment.
+    // `source` and the companions may have any alignment.
     void (*pack)(const tap_packing *packing, const tap_tensor *source, void *packed);
     size_t bytes;
-    int64_t numbers[8];
+    const void *recipe; // compared as bytes, so it has no padding
+    size_t recipe_bytes;
+    const tap_value *companions[TAP_MAX_COMPANIONS]; // other constants that it reads, or NULL
 };
 
 TAP_MUST_USE tap_status tap_weight_store_create(tap_weight_store **store);

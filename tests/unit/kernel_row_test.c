@@ -80,7 +80,7 @@ static void check_part(const tap_kernels *k, size_t count, bool is_masked_out,
         y[i] = x[i] / scale;
     }
     const tap_running_softmax before = *running;
-    const float factor = k->continue_softmax(y, mask, scale, count, running);
+    const float factor = k->attention.continue_softmax(y, mask, scale, count, running);
     const double unit = isinf(largest) ? 1 : exp((double)largest);
     for (size_t i = 0; i < count; i++) {
         assert_near(y[i], exp((double)logits[i]) / unit, 2e-6, 0);

@@ -2,50 +2,39 @@
 
 #include <stdlib.h>
 
-#include "backends/cpu/epilogue.h"
 #include "backends/cpu/narrow.h"
+#include "backends/cpu/passes/attention.h"
+#include "backends/cpu/passes/moves.h"
 
-// The first that accepts a node runs it.
 static const tap_routine *const routines[] = {
-    &tap_routine_depthwise, &tap_routine_conv,       &tap_routine_matmul,
-    &tap_routine_pool,      &tap_routine_binary,     &tap_routine_unary,
-    &tap_routine_softmax,   &tap_routine_layer_norm, &tap_routine_transpose,
-};
-
-static const tap_kernels *const kernels[TAP_ISA_COUNT] = {
-    [TAP_ISA_SCALAR] = &tap_kernels_scalar,
-#if defined(__x86_64__)
-    [TAP_ISA_AVX2] = &tap_kernels_avx2,
-#endif
+#define TAP_ROUTINE(name) &tap_routine_##name,
+#include "backends/cpu/routines/list.h"
+#undef TAP_ROUTINE
 };
 
 static tap_status open_cpu(tap_environment *environment, tap_backend **backend) {
     tap_cpu *cpu = calloc(1, sizeof *cpu);
     TAP_CHECK_ALLOC(cpu);
-    cpu->kernels = kernels[environment->isa];
+    cpu->kernels = tap_kernels_for(environment->isa);
     cpu->l2_bytes = tap_l2_cache_bytes();
     *backend = &cpu->base;
     return NULL;
 }
 
-static const tap_routine *find_routine(const tap_node *node) {
-    if (tap_is_tunable(node)) {
-        for (size_t i = 0; i < TAP_COUNT_OF(routines); i++) {
-            if (routines[i]->accepts(node)) {
-                return routines[i];
-            }
-        }
+// The place of the first routine from `first` on that accepts the node, or their count.
+static size_t find_routine(const tap_node *node, size_t first) {
+    if (tap_node_has_empty_outputs(node)) {
+        return TAP_COUNT_OF(routines);
     }
-    return NULL;
+    while (first < TAP_COUNT_OF(routines) && !routines[first]->accepts(node)) {
+        first++;
+    }
+    return first;
 }
 
 static tap_layout_rule layout_rule(const tap_node *node) {
-    const tap_routine *routine = find_routine(node);
-    return routine ? routine->layout : (tap_layout_rule){0};
-}
-
-static bool is_clamp(const tap_node *node) {
-    return node->op == &tap_op_relu || node->op == &tap_op_clip;
+    const size_t found = find_routine(node, 0);
+    return found < TAP_COUNT_OF(routines) ? routines[found]->layout : (tap_layout_rule){0};
 }
 
 static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *step) {
@@ -53,22 +42,30 @@ static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *
         return NULL;
     }
     const tap_cpu *cpu = (const tap_cpu *)backend;
-    const tap_node *node = step->node;
-    const tap_routine *routine = find_routine(node);
-    if (routine && routine->approximates && backend->environment->is_oracle && !is_clamp(node)) {
-        routine = NULL;
-    }
-    TAP_TRY(tap_widen_node(cpu, graph->arena, node, routine, routine ? routine->packed_inputs : 0,
-                           &step->node));
-    if (routine) {
+    const tap_step plain = *step;
+    const tap_node *node = plain.node;
+    for (size_t i = find_routine(node, 0); i < TAP_COUNT_OF(routines);
+         i = find_routine(node, i + 1)) {
+        const tap_routine *routine = routines[i];
+        TAP_TRY(tap_widen_node(cpu, graph->arena, node, true, routine->packed_inputs, &step->node));
         TAP_TRY(routine->prepare(cpu, graph->arena, step));
+        if (step->run != plain.run) {
+            break;
+        }
+    }
+    if (step->run == plain.run) {
+        TAP_TRY(tap_widen_node(cpu, graph->arena, node, false, 0, &step->node));
     }
     return step->node == node ? NULL : tap_wrap_wide_step(cpu, graph->arena, node, step);
 }
 
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {
-    TAP_TRY(tap_form_epilogues(graph, !backend->environment->options.no_fusion));
+    const bool fuses = !backend->environment->options.no_fusion;
+    if (fuses) {
+        TAP_TRY(tap_fuse_attention(graph));
+    }
     TAP_TRY(tap_propagate_layout(graph, layout_rule));
+    TAP_TRY(tap_merge_moves(graph, fuses));
     if (backend->precision == TAP_FLOAT16) {
         tap_store_as_halves(graph);
     }

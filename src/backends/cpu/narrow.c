@@ -21,7 +21,7 @@ static tap_dtype wide_type(const tap_tensor *tensor, bool as_float32) {
 }
 
 static void copy_as(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const tap_run target = {(tap_dtype)packing->numbers[0], packed, 0, 1};
+    const tap_run target = {*(const tap_dtype *)packing->recipe, packed, 0, 1};
     tap_copy_run(tap_tensor_run(source, 0), target, tap_tensor_count(source));
 }
 
@@ -41,7 +41,7 @@ static tap_status widen_value(const tap_cpu *cpu, tap_arena *arena, bool as_floa
     twin->dtype = twin->storage.dtype = dtype;
     twin->is_mapped = false;
     if (tap_is_constant(own)) {
-        const tap_packing packing = {copy_as, tap_tensor_bytes(twin), {dtype}};
+        const tap_packing packing = {copy_as, tap_tensor_bytes(twin), &dtype, sizeof dtype};
         const void *packed = NULL;
         TAP_TRY(tap_pack_constant(cpu->base.environment->weights, own, &packing, arena, &packed));
         twin->data = (void *)packed;
@@ -157,7 +157,7 @@ static tap_status run_wrapped(const tap_step *step, tap_environment *environment
 
 tap_status tap_wrap_wide_step(const tap_cpu *cpu, tap_arena *arena, const tap_node *node,
                               tap_step *step) {
-    const wrapper *w = tap_arena_copy(arena, &(wrapper){cpu->kernels, *step}, sizeof *w);
+    const wrapper *w = tap_arena_copy(arena, &(wrapper){&cpu->kernels, *step}, sizeof *w);
     TAP_CHECK_ALLOC(w);
     *step = (tap_step){node, step->kernel, run_wrapped, w, aligned(step->workspace_bytes)};
     for (size_t i = 0; i < value_count(node); i++) {

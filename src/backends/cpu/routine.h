@@ -10,37 +10,31 @@
 
 typedef struct tap_cpu {
     tap_backend base;
-    const tap_kernels *kernels;
+    tap_kernels kernels;
     size_t l2_bytes;
 } tap_cpu;
 
 typedef struct tap_routine {
-    // Asked only about nodes whose first input and output have a tunable type and are not
-    // empty. The answer must not depend on storage.
+    // Not asked about nodes whose outputs are all empty. The answer must not depend on storage.
     bool (*accepts)(const tap_node *node);
     tap_layout_rule layout;
     unsigned packed_inputs; // TAP_INPUT bits: constants that it takes in any type and alignment
-    bool approximates; // beyond rounding; such a routine must take any layout as a plain node does
     // Fills in the step, whose other floats are all aligned float32. Its state comes from `arena`.
+    // A step that it leaves alone goes to the next routine that accepts the node, which must have
+    // the same layout and packed inputs, or else to the op's own evaluation.
     tap_status (*prepare)(const tap_cpu *cpu, tap_arena *arena, tap_step *step);
 } tap_routine;
 
-extern const tap_routine tap_routine_binary;
-extern const tap_routine tap_routine_conv;
-extern const tap_routine tap_routine_depthwise;
-extern const tap_routine tap_routine_layer_norm;
-extern const tap_routine tap_routine_matmul;
-extern const tap_routine tap_routine_pool;
-extern const tap_routine tap_routine_softmax;
-extern const tap_routine tap_routine_transpose;
-extern const tap_routine tap_routine_unary;
+#define TAP_ROUTINE(name) extern const tap_routine tap_routine_##name;
+#include "backends/cpu/routines/list.h"
+#undef TAP_ROUTINE
 
 // Routines compute in float32, which serves the narrower floats too.
 static inline bool tap_is_tunable_type(tap_dtype dtype) {
     return dtype == TAP_FLOAT32 || dtype == TAP_FLOAT16 || dtype == TAP_BFLOAT16;
 }
 
-// Whether a node is fit to be offered to the routines.
+// Whether the node has one output, of the same tunable type as its first input, and neither is empty.
 bool tap_is_tunable(const tap_node *node);
 
 // The elements of a float32 input, or NULL if it is left out.

@@ -109,26 +109,6 @@ static void log_softmax(const float *x, float *y, size_t count) {
     }
 }
 
-static float continue_softmax(float *x, const float *mask, float scale, size_t count,
-                              tap_running_softmax *running) {
-    if (mask || scale != 1) {
-        size_t i = 0;
-        for (; i + LANES <= count; i += LANES) {
-            vec_store(x + i, vec_load(x + i) * scale + (mask ? vec_load(mask + i) : vec_set(0)));
-        }
-        for (; i < count; i++) {
-            x[i] = x[i] * scale + (mask ? mask[i] : 0);
-        }
-    }
-    const float largest = largest_of(x, count, 1, running->largest);
-    const float shift = largest == -INFINITY ? 0 : largest;
-    const bool shrinks = running->total != 0 && largest != running->largest;
-    const float factor = shrinks ? expf(running->largest - shift) : 1;
-    running->total = running->total * factor + exponentiate(x, x, count, shift);
-    running->largest = largest;
-    return factor;
-}
-
 // The variance is taken about the mean, so a large offset costs no accuracy.
 static void normalize(const float *x, const float *scale, const float *bias, float epsilon,
                       bool centres, float *y, size_t count) {

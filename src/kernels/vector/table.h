@@ -3,6 +3,7 @@
 #ifndef TAP_KERNELS_VECTOR_TABLE_H
 #define TAP_KERNELS_VECTOR_TABLE_H
 
+#include "kernels/vector/attention.h"
 #include "kernels/vector/depthwise.h"
 #include "kernels/vector/elementwise.h"
 #include "kernels/vector/gemm.h"
@@ -53,7 +54,7 @@
     .softmax = softmax, \
     .log_softmax = log_softmax, \
     .normalize = normalize, \
-    .continue_softmax = continue_softmax, \
+    .attention = {ATTENTION_KERNELS}, \
     .sum = total_of, \
     .widen_range = widen_range, \
     .widen_halves = widen_halves, \

@@ -17,7 +17,7 @@ typedef struct transposition {
 } transposition;
 
 static bool accepts(const tap_node *node) {
-    return node->op == &tap_op_transpose || node->op == &tap_op_convert;
+    return (node->op == &tap_op_transpose || node->op == &tap_op_convert) && tap_is_tunable(node);
 }
 
 static void run_range(const void *context, size_t begin, size_t end, size_t worker) {
@@ -65,7 +65,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     }
     tap_walk_init(&state.batch, &batch, whole.views, 2);
     const size_t count = tap_shape_count(&batch);
-    state.loop = (tap_loop){cpu->kernels, run_range, count, tap_tensor_count(y) / count};
+    state.loop = (tap_loop){&cpu->kernels, run_range, count, tap_tensor_count(y) / count};
     return tap_step_loop(step, "transpose", &state, sizeof state, arena);
 }
 

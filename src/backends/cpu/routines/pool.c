@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "backends/cpu/epilogue.h"
+#include "backends/cpu/routine.h"
 
 typedef struct sliding {
     tap_loop loop;
@@ -42,7 +42,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step, 
     const tap_tensor *y = tap_output(step->node, 0);
     const size_t taps = state->window.kernel_size;
     state->channels = (size_t)y->shape.dims[1];
-    state->loop = (tap_loop){cpu->kernels, task, tap_tensor_count(y) / state->channels,
+    state->loop = (tap_loop){&cpu->kernels, task, tap_tensor_count(y) / state->channels,
                              taps * (state->channels / 4 + 4)};
     state->worker_bytes =
         tap_round_up(taps * (sizeof(int64_t) + sizeof(float *)), TAP_DATA_ALIGNMENT);
@@ -55,8 +55,9 @@ static bool is_max_pool(const tap_node *node) {
 }
 
 static bool accepts_pool(const tap_node *node) {
-    return is_max_pool(node) || node->op == &tap_op_average_pool ||
-           node->op == &tap_op_global_average_pool;
+    const bool is_pool = is_max_pool(node) || node->op == &tap_op_average_pool ||
+                         node->op == &tap_op_global_average_pool;
+    return is_pool && tap_is_tunable(node);
 }
 
 static void run_pool(const void *context, size_t begin, size_t end, size_t worker) {
@@ -89,65 +90,4 @@ const tap_routine tap_routine_pool = {
     .accepts = accepts_pool,
     .layout = {.inputs = TAP_INPUT(0), .is_required = true},
     .prepare = prepare_pool,
-};
-
-static bool accepts_depthwise(const tap_node *node) {
-    if (node->op != &tap_op_cpu_conv || !tap_is_constant(node->inputs[1])) {
-        return false;
-    }
-    const tap_shape *weights = &tap_input(node, 1)->shape;
-    return weights->dims[1] == 1 && weights->dims[0] == tap_input(node, 0)->shape.dims[1];
-}
-
-static void run_depthwise(const void *context, size_t begin, size_t end, size_t worker) {
-    const tap_work *work = context;
-    const sliding *state = work->state;
-    const tap_kernels *kernels = state->loop.kernels;
-    const tap_activation *f = &((const tap_fused_params *)work->node->params)->activation;
-    const float *residual = tap_floats_in(work->node, TAP_RESIDUAL_INPUT);
-    const bool clamps = f->kind == TAP_UNARY_CLAMP && !residual;
-    for (size_t pixel = begin; pixel < end; pixel++) {
-        const float *const *pixels = NULL;
-        const size_t count = list_pixels(work, pixel, worker, &pixels);
-        float *y = tap_floats_out(work->node) + pixel * state->channels;
-        kernels->depthwise(pixels, count, state->weights, tap_floats_in(work->node, TAP_BIAS_INPUT),
-                           y, state->channels, clamps ? f->alpha : -INFINITY,
-                           clamps ? f->beta : INFINITY);
-        if (residual) {
-            kernels->binary[TAP_BINARY_ADD](y, 1, residual + pixel * state->channels, 1, y,
-                                            state->channels);
-        }
-        if (!clamps) {
-            kernels->unary[f->kind](y, y, state->channels, f->alpha, f->beta);
-        }
-    }
-}
-
-static void pack_taps_first(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const tap_shape shape = {2, {packing->numbers[0], packing->numbers[1]}};
-    tap_copy_view(&shape, (tap_view){source->dtype, source->data, 0, {1, shape.dims[0]}},
-                  (tap_view){TAP_FLOAT32, packed, 0, {shape.dims[1], 1}});
-}
-
-static tap_status prepare_depthwise(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
-    const tap_node *node = step->node;
-    const tap_tensor *weights = tap_input(node, 1);
-    sliding state = {.zeros = TAP_NEW(arena, float, (size_t)weights->shape.dims[0])};
-    TAP_CHECK_ALLOC(state.zeros);
-    TAP_TRY(tap_conv_window(node, ((const tap_fused_params *)node->params)->base, &state.window));
-    const tap_packing packing = {pack_taps_first,
-                                 tap_tensor_count(weights) * sizeof(float),
-                                 {(int64_t)state.window.kernel_size, weights->shape.dims[0]}};
-    const void *packed = NULL;
-    TAP_TRY(tap_pack_constant(cpu->base.environment->weights, node->inputs[1], &packing, arena,
-                              &packed));
-    state.weights = packed;
-    return prepare(cpu, arena, step, "depthwise", run_depthwise, &state);
-}
-
-const tap_routine tap_routine_depthwise = {
-    .accepts = accepts_depthwise,
-    .layout = {.inputs = TAP_INPUT(0) | TAP_INPUT(TAP_RESIDUAL_INPUT), .is_required = true},
-    .packed_inputs = TAP_INPUT(1),
-    .prepare = prepare_depthwise,
 };

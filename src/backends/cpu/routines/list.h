@@ -1,0 +1,8 @@
+// Every routine. The first that takes a node runs it. The includer defines TAP_ROUTINE.
+
+TAP_ROUTINE(attention)
+TAP_ROUTINE(rotary)
+TAP_ROUTINE(pool)
+TAP_ROUTINE(softmax)
+TAP_ROUTINE(layer_norm)
+TAP_ROUTINE(transpose)

@@ -1,0 +1,8 @@
+#include "backends/cpu/routine.h"
+
+static bool accepts(const tap_node *node) {
+    (void)node;
+    return false;
+}
+
+const tap_routine tap_routine_rotary = {.accepts = accepts};
