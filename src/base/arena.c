@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/numbers.h"
 
 // Under AddressSanitizer, the gaps between allocations are poisoned so that overruns are caught.
@@ -18,6 +19,7 @@ enum { GUARD_BYTES = 0 };
 #endif
 
 enum { FIRST_BLOCK_BYTES = 4 << 10, LARGEST_SHARED_BLOCK_BYTES = 64 << 10 };
+enum { ROOMY_FROM_BYTES = 1 << 20, ROOMY_BLOCK_BYTES = 64 << 20 };
 
 struct tap_arena_block {
     struct tap_arena_block *next;
@@ -27,7 +29,7 @@ struct tap_arena_block {
 
 static bool add_block(tap_arena *arena, size_t size) {
     size = tap_round_up(size, TAP_DATA_ALIGNMENT);
-    struct tap_arena_block *block = aligned_alloc(TAP_DATA_ALIGNMENT, sizeof *block + size);
+    struct tap_arena_block *block = tap_allocate_data(sizeof *block + size);
     if (!block) {
         return false;
     }
@@ -40,6 +42,13 @@ static bool add_block(tap_arena *arena, size_t size) {
     return true;
 }
 
+static size_t usual_block(const tap_arena *arena, size_t needed) {
+    if (arena->is_roomy && arena->capacity + needed > ROOMY_FROM_BYTES) {
+        return ROOMY_BLOCK_BYTES;
+    }
+    return tap_min_size(arena->capacity + FIRST_BLOCK_BYTES, LARGEST_SHARED_BLOCK_BYTES);
+}
+
 static void *take(tap_arena *arena, size_t bytes, size_t alignment) {
     if (bytes > SIZE_MAX / 2) {
         return NULL;
@@ -47,9 +56,7 @@ static void *take(tap_arena *arena, size_t bytes, size_t alignment) {
     const size_t needed = bytes + GUARD_BYTES;
     size_t start = (arena->used + alignment - 1) & ~(alignment - 1);
     if (!arena->blocks || start + needed > arena->blocks->size) {
-        const size_t usual =
-            tap_min_size(arena->capacity + FIRST_BLOCK_BYTES, LARGEST_SHARED_BLOCK_BYTES);
-        if (!add_block(arena, tap_max_size(needed, usual))) {
+        if (!add_block(arena, tap_max_size(needed, usual_block(arena, needed)))) {
             return NULL;
         }
         start = 0;

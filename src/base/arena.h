@@ -12,6 +12,7 @@ typedef struct tap_arena {
     struct tap_arena_block *blocks; // newest first
     size_t used;                    // of the newest block
     size_t capacity;                // of all blocks
+    bool is_roomy; // once it has grown, it takes large blocks and so keeps things side by side
 } tap_arena;
 
 // These return NULL when memory runs out or the size overflows, and never for a size of zero.

@@ -2,9 +2,25 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/arena.h"
 #include "base/numbers.h"
+
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
+void *tap_allocate_data(size_t bytes) {
+    if (bytes < HUGE_PAGE_BYTES || bytes > SIZE_MAX / 2) {
+        return aligned_alloc(TAP_DATA_ALIGNMENT, bytes);
+    }
+    const size_t whole = tap_round_up(bytes, HUGE_PAGE_BYTES);
+    void *data = aligned_alloc(HUGE_PAGE_BYTES, whole);
+    if (data) {
+        // They are quicker to touch for the first time, and spread evenly over the caches.
+        (void)madvise(data, whole, MADV_HUGEPAGE);
+    }
+    return data;
+}
 
 tap_status tap_buffer_reserve(tap_buffer *buffer, size_t bytes, size_t kept) {
     if (buffer->data && bytes <= buffer->capacity) {
@@ -13,7 +29,7 @@ tap_status tap_buffer_reserve(tap_buffer *buffer, size_t bytes, size_t kept) {
     // Growing by half at least keeps the cost linear for a tensor that grows on every run.
     const size_t wanted = tap_max_size(bytes, buffer->capacity + buffer->capacity / 2 + 1);
     const size_t capacity = tap_round_up(wanted, TAP_DATA_ALIGNMENT);
-    void *data = capacity >= bytes ? aligned_alloc(TAP_DATA_ALIGNMENT, capacity) : NULL;
+    void *data = capacity >= bytes ? tap_allocate_data(capacity) : NULL;
     if (!data) {
         return tap_fail(TAP_OUT_OF_MEMORY, "out of memory for %zu bytes of tensors", bytes);
     }

@@ -13,7 +13,7 @@ typedef struct tap_threads tap_threads;
 // run at once with the same one.
 typedef void tap_task(const void *context, size_t begin, size_t end, size_t worker);
 
-// `count` includes the calling thread.
+// `count` includes the calling thread. No more are made than the process has cores.
 TAP_MUST_USE tap_status tap_threads_create(size_t count, tap_threads **threads);
 void tap_threads_free(tap_threads *threads);
 size_t tap_threads_count(const tap_threads *threads);

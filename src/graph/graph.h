@@ -60,6 +60,7 @@ struct tap_node {
     // The node's inputs are its own, and then the captured values of each body in turn.
     tap_graph **bodies;
     size_t body_count;
+    const struct tap_tail *tail; // more work that the CPU backend has given it, or NULL
     tap_duty duty;
     uint32_t id; // below the graph's node_count: an index for side tables
     tap_node *previous;

@@ -27,6 +27,7 @@ typedef struct key {
 tap_status tap_weight_store_create(tap_weight_store **store) {
     *store = calloc(1, sizeof **store);
     TAP_CHECK_ALLOC(*store);
+    (*store)->arena.is_roomy = true;
     pthread_mutex_init(&(*store)->lock, NULL);
     return NULL;
 }
@@ -79,7 +80,7 @@ static tap_status find_or_pack(tap_weight_store *store, const tap_tensor *source
     return tap_map_put(&store->packed, &store->arena, kept, key_bytes, (void *)*packed);
 }
 
-static bool reads_only_weights(const tap_value *constant, const tap_packing *packing) {
+bool tap_is_stored(const tap_value *constant, const tap_packing *packing) {
     for (size_t i = 0; i < TAP_MAX_COMPANIONS; i++) {
         if (packing->companions[i] && packing->companions[i]->kind != TAP_VALUE_WEIGHT) {
             return false;
@@ -90,7 +91,7 @@ static bool reads_only_weights(const tap_value *constant, const tap_packing *pac
 
 tap_status tap_pack_constant(tap_weight_store *store, const tap_value *constant,
                              const tap_packing *packing, tap_arena *arena, const void **packed) {
-    if (!reads_only_weights(constant, packing)) {
+    if (!tap_is_stored(constant, packing)) {
         return pack(&constant->tensor, packing, arena, packed);
     }
     pthread_mutex_lock(&store->lock);

@@ -9,7 +9,7 @@ typedef struct tap_weight_store tap_weight_store;
 
 typedef struct tap_packing tap_packing;
 
-enum { TAP_MAX_RECIPE_BYTES = 256, TAP_MAX_COMPANIONS = 3 };
+enum { TAP_MAX_RECIPE_BYTES = 384, TAP_MAX_COMPANIONS = 3 };
 
 // Two packings with the same function, recipe and companions must give the same bytes.
 struct tap_packing {
@@ -23,6 +23,9 @@ struct tap_packing {
 
 TAP_MUST_USE tap_status tap_weight_store_create(tap_weight_store **store);
 void tap_weight_store_free(tap_weight_store *store);
+
+// Whether all that a packing reads is weights, so that its result lives as long as the store.
+bool tap_is_stored(const tap_value *constant, const tap_packing *packing);
 
 // Packs a constant, from any thread. A weight is packed once, into the store, and its mapped pages
 // are released; a value that one plan folded is packed into that plan's `arena`.

@@ -4,9 +4,21 @@
 
 #include "backends/cpu/narrow.h"
 #include "backends/cpu/passes/attention.h"
+#include "backends/cpu/passes/dequantize.h"
+#include "backends/cpu/passes/integer.h"
+#include "backends/cpu/passes/links.h"
 #include "backends/cpu/passes/moves.h"
+#include "backends/cpu/passes/tails.h"
 
 static const tap_routine *const routines[] = {
+    &tap_routine_elementwise,
+    &tap_routine_depthwise,
+    &tap_routine_winograd,
+    &tap_routine_conv,
+    &tap_routine_conv_transpose,
+    &tap_routine_matmul,
+    &tap_routine_nbits,
+    &tap_routine_quantize,
 #define TAP_ROUTINE(name) &tap_routine_##name,
 #include "backends/cpu/routines/list.h"
 #undef TAP_ROUTINE
@@ -60,12 +72,19 @@ static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *
 }
 
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {
-    const bool fuses = !backend->environment->options.no_fusion;
+    const tap_environment *environment = backend->environment;
+    const bool fuses = !environment->options.no_fusion;
     if (fuses) {
+        TAP_TRY(tap_fuse_integer_products(graph));
+        TAP_TRY(tap_fold_dequantizing(graph, environment->weights));
         TAP_TRY(tap_fuse_attention(graph));
     }
+    TAP_TRY(tap_attach_tails(graph, !environment->is_oracle));
     TAP_TRY(tap_propagate_layout(graph, layout_rule));
     TAP_TRY(tap_merge_moves(graph, fuses));
+    if (fuses) {
+        TAP_TRY(tap_join_tails(graph));
+    }
     if (backend->precision == TAP_FLOAT16) {
         tap_store_as_halves(graph);
     }

@@ -25,6 +25,14 @@ typedef struct tap_routine {
     tap_status (*prepare)(const tap_cpu *cpu, tap_arena *arena, tap_step *step);
 } tap_routine;
 
+extern const tap_routine tap_routine_elementwise;
+extern const tap_routine tap_routine_depthwise;
+extern const tap_routine tap_routine_winograd;
+extern const tap_routine tap_routine_conv;
+extern const tap_routine tap_routine_conv_transpose;
+extern const tap_routine tap_routine_matmul;
+extern const tap_routine tap_routine_nbits;
+extern const tap_routine tap_routine_quantize;
 #define TAP_ROUTINE(name) extern const tap_routine tap_routine_##name;
 #include "backends/cpu/routines/list.h"
 #undef TAP_ROUTINE

@@ -1,25 +1,26 @@
 // Matrix products and convolutions of 8-bit codes. Each takes the zero points from its operands,
 // has the float op sum them, which in double is exact, and then scales the sums as it must.
 
+#include "ops/quantized/integer_product.h"
+
 #include "ops/delegate.h"
 #include "ops/layers/matmul.h"
 #include "ops/layers/window.h"
 #include "ops/quantized/quantization.h"
 
-typedef enum role {
-    NO_ROLE,
-    A,
-    A_SCALE,
-    A_ZERO_POINT,
-    B,
-    B_SCALE,
-    B_ZERO_POINT,
-    Y_SCALE,
-    Y_ZERO_POINT,
-    SUM_BIAS,  // int32, added to the sums
-    REAL_BIAS, // added once they are scaled
-    ROLES,
-} role;
+typedef tap_product_role role;
+
+#define A TAP_ROLE_A
+#define A_SCALE TAP_ROLE_A_SCALE
+#define A_ZERO_POINT TAP_ROLE_A_ZERO_POINT
+#define B TAP_ROLE_B
+#define B_SCALE TAP_ROLE_B_SCALE
+#define B_ZERO_POINT TAP_ROLE_B_ZERO_POINT
+#define Y_SCALE TAP_ROLE_Y_SCALE
+#define Y_ZERO_POINT TAP_ROLE_Y_ZERO_POINT
+#define SUM_BIAS TAP_ROLE_SUM_BIAS
+#define REAL_BIAS TAP_ROLE_REAL_BIAS
+#define ROLES TAP_ROLE_COUNT
 
 enum { MOST_INPUTS = 9 };
 
@@ -148,6 +149,20 @@ static tap_status infer(const tap_node *node) {
         TAP_TRY(require_fit(&p, applied[i], &full));
     }
     tap_declare(node, 0, output_type(&p), &shape);
+    return NULL;
+}
+
+const tap_op *tap_summing_op(const tap_node *node) {
+    return node->op->infer == infer ? ((const product_form *)node->op->detail)->op : NULL;
+}
+
+tap_value *tap_input_in_role(const tap_node *node, tap_product_role wanted) {
+    const product_form *form = node->op->detail;
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (form->roles[i] == wanted) {
+            return node->inputs[i];
+        }
+    }
     return NULL;
 }
 

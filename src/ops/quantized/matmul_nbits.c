@@ -196,7 +196,7 @@ static const tap_field fields[] = {
     TAP_REQUIRED_FIELD(tap_nbits_params, block_size),
     TAP_FIELD(tap_nbits_params, bits),
     TAP_FIELD(tap_nbits_params, weight_prepacked),
-    TAP_IGNORED_FIELD("accuracy_level"), // the least accuracy allowed, so more is always right
+    TAP_FIELD(tap_nbits_params, accuracy_level),
     {0},
 };
 

@@ -5,7 +5,10 @@
 
 #include "ops/op.h"
 
-enum { TAP_NBITS_BLOCK_INDICES = 4, TAP_NBITS_BIAS = 5 };
+enum { TAP_NBITS_SCALES = 2, TAP_NBITS_ZERO_POINTS, TAP_NBITS_BLOCK_INDICES, TAP_NBITS_BIAS };
+
+// The accuracy level that allows the activations to be rounded to 8 bits.
+enum { TAP_NBITS_INT8_ACCURACY = 4 };
 
 // Named as in ONNX Runtime.
 typedef struct tap_nbits_params {
@@ -14,6 +17,7 @@ typedef struct tap_nbits_params {
     int64_t bits;
     int64_t block_size;
     int64_t weight_prepacked;
+    int64_t accuracy_level;
 } tap_nbits_params;
 
 // Fills an N by K tensor with the real weights of a node whose own have data.

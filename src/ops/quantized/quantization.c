@@ -37,6 +37,15 @@ void tap_align_vector(tap_tensor *tensor, int axes_after) {
     }
 }
 
+void tap_quantize_along(tap_quantization *q, int axis, int64_t block, int rank) {
+    if (q->scale.shape.rank > 0) {
+        q->axis = axis;
+        q->block = block;
+        tap_align_vector(&q->scale, rank - 1 - axis);
+        tap_align_vector(&q->zero_point, rank - 1 - axis);
+    }
+}
+
 // Loads a scale or a zero point, which is usually the same all along a row.
 static void load_parameter(tap_run run, size_t count, double *values) {
     const size_t distinct = run.stride ? count : 1;

@@ -21,6 +21,8 @@ typedef struct tap_quantization {
 tap_quantization tap_quantization_of(const tap_tensor *scale, const tap_tensor *zero_point);
 // Makes a vector broadcast along the axis that has `axes_after` more after it. Other ranks stay.
 void tap_align_vector(tap_tensor *tensor, int axes_after);
+// Lays scales that are not single along an axis of codes of `rank`, in blocks unless that is 0.
+void tap_quantize_along(tap_quantization *q, int axis, int64_t block, int rank);
 // The quantisation of an inferred QuantizeLinear or DequantizeLinear.
 tap_quantization tap_linear_quantization(const tap_node *node);
 // The type of the codes of a QuantizeLinear whose zero point, if it has one, has a known type.

@@ -18,13 +18,9 @@ tap_quantization tap_linear_quantization(const tap_node *node) {
     if (params->precision) {
         q.precision = (tap_dtype)params->precision;
     }
-    if (q.scale.shape.rank > 0) {
-        const int rank = tap_input(node, X)->shape.rank;
-        q.axis = (int)(params->axis < 0 ? params->axis + rank : params->axis);
-        q.block = params->block_size;
-        tap_align_vector(&q.scale, rank - 1 - q.axis);
-        tap_align_vector(&q.zero_point, rank - 1 - q.axis);
-    }
+    const int rank = tap_input(node, X)->shape.rank;
+    tap_quantize_along(&q, (int)(params->axis < 0 ? params->axis + rank : params->axis),
+                       params->block_size, rank);
     return q;
 }
 

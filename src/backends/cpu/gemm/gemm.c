@@ -1,0 +1,215 @@
+// A chunk of rows and a block of panels stay in the second-level cache, and the next block is
+// fetched while strips of the chunk pass over this one. The depth is never split, so each sum is
+// made in one order whatever the number of threads.
+
+#include "backends/cpu/gemm/gemm.h"
+
+#include "backends/cpu/gemm/right.h"
+
+// Blocks and threads' shares are multiples of this many columns, which suits every kernel's tile.
+enum { BLOCK_COLUMNS = TAP_GEMM_MAX_COLUMNS };
+
+// A strip's results should still be in the first-level cache when its tail runs.
+enum { STRIP_BYTES = 16 << 10, MOST_STRIP_ROWS = 192 };
+
+typedef struct gemm_work {
+    const tap_gemm *gemm;
+    const tap_node *node;
+    char *workspace;
+    tap_left_data left;
+} gemm_work;
+
+// Rows by panels of one product.
+typedef struct part {
+    size_t product;
+    size_t first_row;
+    size_t end_row;
+    size_t first_panel;
+    size_t end_panel;
+} part;
+
+static const char *panel_at(const gemm_work *work, size_t product, size_t panel) {
+    const tap_gemm *gemm = work->gemm;
+    const char *packed = gemm->packed ? gemm->packed : work->workspace + gemm->packed_offset;
+    const size_t matrix = gemm->matrix_of ? gemm->matrix_of(gemm, product) : product;
+    return packed + (matrix * gemm->panels.count + panel) * gemm->panels.bytes;
+}
+
+static tap_gemm_job start_job(const gemm_work *work, const part *block, char *room) {
+    const tap_gemm *gemm = work->gemm;
+    const tap_panels *panels = &gemm->panels;
+    const size_t end = tap_min_size(block->end_panel * panels->width, gemm->right.columns);
+    tap_gemm_job job = {
+        .columns = end - block->first_panel * panels->width,
+        .segments = gemm->segments,
+        .depth = gemm->depth,
+        .b = panel_at(work, block->product, block->first_panel),
+        .panel_bytes = panels->bytes,
+        .has_zero_points = panels->has_zero_points,
+        .a_scale = work->left.scale,
+        .a_zero_point = work->left.zero_point,
+    };
+    if (gemm->expanded_bytes) {
+        tap_expand_panels(panels, gemm->ending.kernels, job.b,
+                          block->end_panel - block->first_panel, (float *)room);
+        job.b = room;
+        job.panel_bytes = panels->lines * panels->width * sizeof(float);
+    }
+    return job;
+}
+
+// `upcoming` is the block that will be wanted next.
+static void run_block(const gemm_work *work, const part *block, const char *upcoming, char *room) {
+    const tap_gemm *gemm = work->gemm;
+    const tap_ending *ending = &gemm->ending;
+    const size_t rows = block->end_row - block->first_row;
+    const size_t bytes_per_row = tap_divide_up(gemm->block_panels * gemm->panels.bytes, rows);
+    tap_gemm_job job = start_job(work, block, room);
+    tap_strip strip = {&work->left, block->product, .room = room + gemm->expanded_bytes, &job};
+    job.upcoming = (uintptr_t)upcoming;
+    for (strip.first = block->first_row; strip.first < block->end_row; strip.first += strip.count) {
+        // The kernel shares a short rest among its last tiles, if they are in the same job.
+        const size_t left = block->end_row - strip.first;
+        strip.count = left < gemm->strip_rows + gemm->kernel->rows ? left : gemm->strip_rows;
+        gemm->locate(gemm, &strip);
+        tap_region *y = &strip.result;
+        if (!y->rows) {
+            continue;
+        }
+        y->column += block->first_panel * gemm->panels.width;
+        y->columns = job.columns;
+        job.rows = y->rows;
+        job.c = tap_floats_out(work->node) + y->row * ending->columns + y->column;
+        job.c_stride = y->row_step * ending->columns;
+        job.finish = tap_finish_at(ending, work->node, y->row, y->column);
+        job.upcoming_bytes = bytes_per_row * strip.count;
+        gemm->kernel->run(&job);
+        job.upcoming += job.upcoming_bytes;
+        tap_end_region(ending, work->node, y);
+    }
+}
+
+static void run_part(const gemm_work *work, const part *whole, char *room) {
+    const tap_gemm *gemm = work->gemm;
+    part block = *whole;
+    size_t chunks = tap_divide_up(whole->end_row - whole->first_row, gemm->chunk_rows);
+    for (; block.first_row < whole->end_row; block.first_row = block.end_row, chunks--) {
+        const size_t even = tap_divide_up(whole->end_row - block.first_row, chunks);
+        block.end_row =
+            tap_min_size(block.first_row + tap_round_up(even, gemm->kernel->rows), whole->end_row);
+        for (block.first_panel = whole->first_panel; block.first_panel < whole->end_panel;
+             block.first_panel = block.end_panel) {
+            block.end_panel = tap_min_size(block.first_panel + gemm->block_panels, whole->end_panel);
+            // Past the last panel lie, as a rule, the next layer's.
+            const bool starts_again =
+                block.end_panel == whole->end_panel && block.end_row < gemm->rows;
+            const size_t next = starts_again ? whole->first_panel : block.end_panel;
+            run_block(work, &block, panel_at(work, block.product, next), room);
+        }
+    }
+}
+
+// The rows, or else the panels, that threads take together.
+static size_t item_size(const tap_gemm *gemm) {
+    return gemm->shares_rows ? gemm->kernel->rows : BLOCK_COLUMNS / gemm->panels.width;
+}
+
+static size_t items_per_product(const tap_gemm *gemm) {
+    return tap_divide_up(gemm->shares_rows ? gemm->rows : gemm->panels.count, item_size(gemm));
+}
+
+static void run_items(const void *context, size_t begin, size_t end, size_t worker) {
+    const gemm_work *work = context;
+    const tap_gemm *gemm = work->gemm;
+    const size_t items = items_per_product(gemm);
+    for (size_t product = begin / items; product * items < end; product++) {
+        const size_t first = (tap_max_size(begin, product * items) - product * items) * item_size(gemm);
+        const size_t last = (end - product * items) * item_size(gemm);
+        const size_t panels = gemm->panels.count;
+        const part own = gemm->shares_rows
+                             ? (part){product, first, tap_min_size(last, gemm->rows), 0, panels}
+                             : (part){product, 0, gemm->rows, first, tap_min_size(last, panels)};
+        run_part(work, &own, work->workspace + worker * gemm->worker_bytes);
+    }
+}
+
+static void pack_range(const void *context, size_t begin, size_t end, size_t worker) {
+    (void)worker;
+    const gemm_work *work = context;
+    tap_pack_reals(&work->gemm->panels, tap_input(work->node, 1), begin, end,
+                   work->workspace + work->gemm->packed_offset);
+}
+
+static tap_status run(const tap_step *step, tap_environment *environment, void *workspace) {
+    const tap_gemm *gemm = step->state;
+    const tap_panels *panels = &gemm->panels;
+    gemm_work work = {gemm, step->node, workspace};
+    work.left = tap_stage_left(&gemm->left, gemm->ending.kernels, step->node, environment->threads,
+                               work.workspace + gemm->left_offset);
+    if (!gemm->packed) {
+        tap_parallel_for(environment->threads, panels->matrices * panels->count, panels->bytes / 8,
+                         pack_range, &work);
+    }
+    const size_t items = items_per_product(gemm);
+    const size_t cycles = tap_max_size(gemm->rows, 16) * panels->count * panels->bytes / 64;
+    tap_parallel_for(environment->threads, gemm->products * items, cycles / items, run_items,
+                     &work);
+    return NULL;
+}
+
+static void choose_blocking(const tap_cpu *cpu, tap_gemm *gemm, size_t row_bytes, bool expands) {
+    const tap_panels *panels = &gemm->panels;
+    const size_t tile_rows = gemm->kernel->rows;
+    const size_t panel_bytes = expands ? panels->lines * panels->width * sizeof(float) : panels->bytes;
+    const size_t unit = BLOCK_COLUMNS / panels->width;
+    const size_t matrix_bytes = panels->count * panel_bytes;
+    gemm->chunk_rows = gemm->rows;
+    gemm->block_panels = panels->count;
+    if (matrix_bytes > cpu->l2_bytes / 4 || gemm->rows * row_bytes < matrix_bytes) {
+        const size_t fitting = cpu->l2_bytes / 8 / panel_bytes;
+        const bool is_deep = unit * panel_bytes > cpu->l2_bytes / 2;
+        gemm->block_panels = is_deep ? tap_max_size(2 * fitting, 1) : tap_max_size(fitting / unit, 1) * unit;
+        gemm->block_panels = tap_min_size(gemm->block_panels, panels->count);
+        gemm->chunk_rows = tap_max_size(cpu->l2_bytes / 2 / row_bytes, 256);
+    }
+    const size_t result_bytes = gemm->block_panels * panels->width * sizeof(float);
+    const size_t strip_rows = tap_min_size(STRIP_BYTES / result_bytes, MOST_STRIP_ROWS);
+    gemm->strip_rows = tap_max_size(strip_rows / (2 * tile_rows), 1) * 2 * tile_rows;
+    // Each thread should read only its own part of the larger operand.
+    gemm->shares_rows = gemm->rows * row_bytes > matrix_bytes || panels->count <= unit;
+    gemm->expanded_bytes = expands ? tap_round_up(gemm->block_panels * panel_bytes, TAP_DATA_ALIGNMENT) : 0;
+}
+
+tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm, tap_step *step) {
+    const tap_node *node = step->node;
+    const tap_method method = tap_method_for(cpu, node);
+    gemm->kernel = method.kernel;
+    gemm->panels = tap_panels_for(cpu->base.environment->isa, &gemm->right, gemm->segments,
+                                  method.form, method.has_zero_points);
+    gemm->depth = gemm->panels.lines / gemm->segments;
+    gemm->left = tap_left_for(node, method.staging, gemm->kernel, gemm->depth);
+    gemm->ending = tap_ending_of(&cpu->kernels, node, gemm->bias);
+
+    // Neighbouring windows overlap, so a row brings less into the cache than its whole depth.
+    const size_t fresh = tap_tensor_count(tap_input(node, 0)) / gemm->rows;
+    const size_t row_bytes =
+        tap_dtype_bytes(gemm->kernel->left, tap_min_size(tap_max_size(fresh, 1), gemm->panels.lines));
+    choose_blocking(cpu, gemm, row_bytes, method.expands);
+    const size_t room = (gemm->strip_rows + gemm->kernel->rows) * gemm->row_room;
+    gemm->worker_bytes = gemm->expanded_bytes + tap_round_up(room, TAP_DATA_ALIGNMENT);
+    gemm->left_offset = gemm->worker_bytes * tap_threads_count(cpu->base.environment->threads);
+    gemm->packed_offset = gemm->left_offset + gemm->left.bytes;
+
+    step->kernel = method.name;
+    step->run = run;
+    step->state = gemm;
+    step->workspace_bytes = gemm->packed_offset;
+    if (!tap_is_constant(node->inputs[1])) {
+        step->workspace_bytes += tap_panels_bytes(&gemm->panels);
+        return NULL;
+    }
+    const void *packed = NULL;
+    TAP_TRY(tap_pack_right(cpu, node, &gemm->panels, arena, &packed));
+    gemm->packed = packed;
+    return NULL;
+}

@@ -1,0 +1,56 @@
+// The loop nest that products and convolutions share. They differ in where the rows of the
+// left-hand matrix lie, and where their results go. The right-hand matrix is always input 1.
+
+#ifndef TAP_BACKENDS_CPU_GEMM_GEMM_H
+#define TAP_BACKENDS_CPU_GEMM_GEMM_H
+
+#include "backends/cpu/gemm/left.h"
+#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/tail.h"
+
+typedef struct tap_gemm tap_gemm;
+
+// A few rows of one product.
+typedef struct tap_strip {
+    const tap_left_data *left;
+    size_t product;
+    size_t first;
+    size_t count;      // may be lowered, but not to 0
+    void *room;        // `row_room` bytes for each row
+    tap_gemm_job *job; // to be told where the rows lie
+    tap_region result; // to be set but for its width; it may have fewer rows than `count`
+} tap_strip;
+
+// A routine's state starts with this.
+struct tap_gemm {
+    size_t products;
+    size_t rows; // of each
+    size_t segments;
+    tap_right right;
+    size_t bias;     // the input that the op adds to each row, or TAP_NO_INPUT
+    size_t row_room; // a multiple of a pointer's size
+    void (*locate)(const tap_gemm *gemm, tap_strip *strip);
+    size_t (*matrix_of)(const tap_gemm *gemm, size_t product); // NULL: the product's own
+
+    // Set by tap_gemm_prepare.
+    const tap_gemm_kernel *kernel;
+    tap_panels panels;
+    tap_left left;
+    tap_ending ending;
+    size_t depth;       // of a segment
+    const char *packed; // NULL if input 1 is packed on every run
+    size_t block_panels;
+    size_t strip_rows;
+    size_t chunk_rows;
+    bool shares_rows; // among threads, rather than columns
+    size_t expanded_bytes; // at the start of each worker's room, for panels that are kept narrow
+    size_t worker_bytes;
+    size_t left_offset; // these two in the workspace
+    size_t packed_offset;
+};
+
+// Makes the step run `gemm`, which must live as long as it.
+TAP_MUST_USE tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm,
+                                         tap_step *step);
+
+#endif

@@ -1,0 +1,178 @@
+#include "backends/cpu/gemm/panels.h"
+
+#include <string.h>
+
+static size_t taps_of_phase(const tap_right *source, size_t axis) {
+    return tap_divide_up(source->kernel[axis], source->phases[axis]);
+}
+
+static size_t panel_bytes(const tap_panels *p, const tap_gemm_kernel *codes) {
+    switch (p->form) {
+    case TAP_PANELS_FLOATS:
+        return p->lines * p->width * sizeof(float);
+    case TAP_PANELS_HALVES:
+        return p->lines * p->width * sizeof(uint16_t);
+    case TAP_PANELS_CODES:
+        return p->width * (TAP_CODES_ROWS * sizeof(int32_t) +
+                           p->segments * tap_round_up(p->lines / p->segments, codes->depth_step));
+    default:
+        return tap_divide_up(p->lines, TAP_BLOCK_DEPTH) *
+               tap_block_bytes(p->width, p->form == TAP_PANELS_BLOCKS4 ? 4 : 8, p->has_zero_points);
+    }
+}
+
+tap_panels tap_panels_for(tap_isa isa, const tap_right *source, size_t segments,
+                          tap_panel_form form, bool has_zero_points) {
+    const tap_kernels kernels = tap_kernels_for(isa);
+    tap_panels panels = {*source, segments, isa, form, has_zero_points};
+    panels.matrices = source->groups;
+    panels.lines = source->depth;
+    for (size_t axis = 0; axis < TAP_WINDOW_AXES; axis++) {
+        panels.matrices *= source->phases[axis];
+        panels.lines *= taps_of_phase(source, axis);
+    }
+    panels.width = form == TAP_PANELS_CODES ? kernels.codes.columns : kernels.floats.columns;
+    panels.count = tap_divide_up(source->columns, panels.width);
+    panels.bytes = panel_bytes(&panels, &kernels.codes);
+    return panels;
+}
+
+// The offset of the first element of one tap of a matrix, or SIZE_MAX if that tap is zero.
+static size_t origin_of(const tap_right *source, size_t matrix, size_t tap) {
+    size_t offset = 0;
+    size_t stride = 1;
+    for (size_t axis = TAP_WINDOW_AXES; axis-- > 0;) {
+        const size_t taps = taps_of_phase(source, axis);
+        const size_t place = matrix % source->phases[axis] + tap % taps * source->phases[axis];
+        if (place >= source->kernel[axis]) {
+            return SIZE_MAX;
+        }
+        offset += place * stride;
+        stride *= source->kernel[axis];
+        matrix /= source->phases[axis];
+        tap /= taps;
+    }
+    return offset + matrix * source->group_stride;
+}
+
+void tap_read_lines(const tap_panels *panels, const tap_tensor *source, size_t panel, size_t first,
+                    size_t count, float *lines) {
+    const tap_right *from = &panels->source;
+    const size_t column = panel % panels->count * panels->width;
+    const size_t columns = tap_min_size(panels->width, from->columns - column);
+    size_t origin = 0;
+    for (size_t i = 0, k = first % from->depth; i < count; i++, k++, lines += panels->width) {
+        if (i == 0 || k == from->depth) {
+            origin = origin_of(from, panel / panels->count, (first + i) / from->depth);
+            k %= from->depth;
+        }
+        if (origin == SIZE_MAX || columns < panels->width) {
+            memset(lines, 0, panels->width * sizeof *lines);
+        }
+        if (origin != SIZE_MAX) {
+            tap_run run = tap_tensor_run(source, origin + k * from->depth_stride +
+                                                     column * from->column_stride);
+            run.stride = (int64_t)from->column_stride;
+            tap_copy_run(run, (tap_run){TAP_FLOAT32, lines, 0, 1}, columns);
+        }
+    }
+}
+
+static void store_lines(const tap_panels *panels, const tap_kernels *kernels, const float *lines,
+                        size_t first, size_t count, char *panel) {
+    const size_t width = panels->width;
+    if (panels->form == TAP_PANELS_HALVES) {
+        kernels->narrow_to_halves(lines, (uint16_t *)panel + first * width, count * width);
+    } else {
+        memcpy((float *)panel + first * width, lines, count * width * sizeof *lines);
+    }
+}
+
+void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const tap_tensor *source,
+                   size_t panel, size_t first, size_t count, float *lines) {
+    const tap_right *from = &panels->source;
+    const size_t column = panel % panels->count * panels->width;
+    const size_t columns = tap_min_size(panels->width, from->columns - column);
+    const size_t corner = panel / panels->count * from->group_stride + column * from->column_stride;
+    float runs[TAP_GEMM_MAX_COLUMNS][TAP_STAGED_LINES];
+    for (size_t c = 0; c < panels->width; c++) {
+        if (c < columns) {
+            tap_copy_run(tap_tensor_run(source, corner + c * from->column_stride + first),
+                         (tap_run){TAP_FLOAT32, runs[c], 0, 1}, count);
+        } else {
+            memset(runs[c], 0, sizeof runs[c]);
+        }
+    }
+    kernels->transpose((const float *)runs, TAP_STAGED_LINES, lines, panels->width, panels->width,
+                       count);
+}
+
+static void pack_by_transposing(const tap_panels *panels, const tap_kernels *kernels,
+                                const tap_tensor *source, size_t panel, char *packed) {
+    const tap_right *from = &panels->source;
+    const size_t taps = panels->lines / from->depth;
+    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_COLUMNS];
+    size_t tap = 0;
+    size_t k = 0;
+    for (size_t first = 0; first < panels->lines; first += TAP_STAGED_LINES) {
+        const size_t count = tap_min_size(TAP_STAGED_LINES, panels->lines - first);
+        tap_read_runs(panels, kernels, source, panel, first, count, lines);
+        if (taps == 1) {
+            store_lines(panels, kernels, lines, first, count, packed);
+            continue;
+        }
+        for (size_t i = 0; i < count; i++) {
+            store_lines(panels, kernels, lines + i * panels->width, tap * from->depth + k, 1,
+                        packed);
+            if (++tap == taps) {
+                tap = 0;
+                k++;
+            }
+        }
+    }
+}
+
+void tap_pack_reals(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
+                    void *packed) {
+    const tap_kernels kernels = tap_kernels_for((tap_isa)panels->isa);
+    const tap_right *from = &panels->source;
+    if (panels->matrices == from->groups && from->column_stride > 1 &&
+        from->depth_stride == panels->lines / from->depth) {
+        for (size_t panel = begin; panel < end; panel++) {
+            pack_by_transposing(panels, &kernels, source, panel,
+                                (char *)packed + panel * panels->bytes);
+        }
+        return;
+    }
+    // A few lines of every panel at a time, as the source's rows run across the panels.
+    enum { BAND_LINES = 16 };
+    float lines[BAND_LINES * TAP_GEMM_MAX_COLUMNS];
+    for (size_t first = 0; first < panels->lines; first += BAND_LINES) {
+        const size_t count = tap_min_size(BAND_LINES, panels->lines - first);
+        for (size_t panel = begin; panel < end; panel++) {
+            tap_read_lines(panels, source, panel, first, count, lines);
+            store_lines(panels, &kernels, lines, first, count,
+                        (char *)packed + panel * panels->bytes);
+        }
+    }
+}
+
+void tap_pack_all_reals(const tap_packing *packing, const tap_tensor *source, void *packed) {
+    const tap_panels *panels = packing->recipe;
+    tap_pack_reals(panels, source, 0, panels->matrices * panels->count, packed);
+}
+
+void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,
+                       size_t count, float *expanded) {
+    const size_t floats = panels->lines * panels->width;
+    if (panels->form == TAP_PANELS_HALVES) {
+        kernels->widen_halves(packed, expanded, count * floats);
+        return;
+    }
+    tap_expand_kernel *expand =
+        panels->form == TAP_PANELS_BLOCKS4 ? kernels->expand_blocks4 : kernels->expand_blocks8;
+    for (size_t i = 0; i < count; i++) {
+        expand((const char *)packed + i * panels->bytes, panels->has_zero_points,
+               expanded + i * floats, panels->lines);
+    }
+}

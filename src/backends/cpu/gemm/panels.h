@@ -1,0 +1,95 @@
+// The right-hand matrices of a product, packed into the panels that kernels/gemm.h describes.
+
+#ifndef TAP_BACKENDS_CPU_GEMM_PANELS_H
+#define TAP_BACKENDS_CPU_GEMM_PANELS_H
+
+#include "kernels/kernels.h"
+#include "ops/layers/window.h"
+#include "plan/weights.h"
+
+// Where the matrices' elements lie in their tensor. A matrix has `depth` lines for each tap of a
+// kernel, and the taps of one element are neighbours.
+//
+// Along an axis with several phases, as in a transposed convolution, each phase has a matrix of its
+// own with every so-many-th tap. Taps past the end of the kernel are zero.
+typedef struct tap_right {
+    size_t groups; // each has a matrix for every phase
+    size_t depth;
+    size_t columns;
+    size_t group_stride;
+    size_t depth_stride;
+    size_t column_stride;
+    size_t kernel[TAP_WINDOW_AXES];
+    size_t phases[TAP_WINDOW_AXES];
+} tap_right;
+
+// In an initialiser: no kernel to speak of.
+#define TAP_ONE_TAP .kernel = {1, 1, 1}, .phases = {1, 1, 1}
+
+typedef enum tap_panel_form {
+    TAP_PANELS_FLOATS,
+    TAP_PANELS_HALVES,
+    TAP_PANELS_CODES,
+    TAP_PANELS_BLOCKS4,
+    TAP_PANELS_BLOCKS8,
+} tap_panel_form;
+
+// It serves as a packing's recipe, so every member is a whole word.
+typedef struct tap_panels {
+    tap_right source;
+    size_t segments; // into which the kernel's jobs cut the lines
+    size_t isa;
+    size_t form;
+    size_t has_zero_points;
+    // Set by tap_panels_for.
+    size_t matrices;
+    size_t lines; // of a matrix
+    size_t width;
+    size_t count; // of one matrix's panels
+    size_t bytes; // of one panel
+} tap_panels;
+
+tap_panels tap_panels_for(tap_isa isa, const tap_right *source, size_t segments,
+                          tap_panel_form form, bool has_zero_points);
+
+static inline size_t tap_panels_bytes(const tap_panels *panels) {
+    return panels->matrices * panels->count * panels->bytes;
+}
+
+// Reads `count` lines from `first` of a panel, which is counted across matrices, as floats.
+// The source may have any type and alignment.
+void tap_read_lines(const tap_panels *panels, const tap_tensor *source, size_t panel, size_t first,
+                    size_t count, float *lines);
+
+// The same but quicker, for at most TAP_STAGED_LINES, from a source whose columns are each one run.
+// The lines come in the order of that run, in which the taps run fastest.
+enum { TAP_STAGED_LINES = 64 };
+void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const tap_tensor *source,
+                   size_t panel, size_t first, size_t count, float *lines);
+
+// Packs the panels from `begin` up to `end`, as floats or halves, into their places in `packed`.
+void tap_pack_reals(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
+                    void *packed);
+
+// These are packing functions whose recipe is a tap_panels.
+
+void tap_pack_all_reals(const tap_packing *packing, const tap_tensor *source, void *packed);
+// Its companions are the scales, the zero points and the bias of the sums.
+void tap_pack_codes(const tap_packing *packing, const tap_tensor *source, void *packed);
+// Rounds real weights to blocks.
+void tap_pack_rounded(const tap_packing *packing, const tap_tensor *source, void *packed);
+
+// For the weights of a MatMulNBits, whose scales and zero points are the companions.
+typedef struct tap_nbits_recipe {
+    tap_panels panels;
+    size_t bits;
+    size_t block_size;
+} tap_nbits_recipe;
+
+void tap_pack_nbits(const tap_packing *packing, const tap_tensor *source, void *packed);
+
+// Turns `count` panels of halves or blocks into panels of floats.
+void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,
+                       size_t count, float *expanded);
+
+#endif

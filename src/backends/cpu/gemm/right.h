@@ -1,0 +1,25 @@
+// Chooses how a product's right-hand matrix is kept and multiplied, and packs it so.
+
+#ifndef TAP_BACKENDS_CPU_GEMM_RIGHT_H
+#define TAP_BACKENDS_CPU_GEMM_RIGHT_H
+
+#include "backends/cpu/gemm/left.h"
+#include "backends/cpu/gemm/panels.h"
+
+typedef struct tap_method {
+    const char *name; // in profiles
+    const tap_gemm_kernel *kernel;
+    tap_staging staging;
+    tap_panel_form form;
+    bool expands; // the panels become floats just before use
+    bool has_zero_points;
+} tap_method;
+
+tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node);
+
+// For a node whose input 1 is constant.
+TAP_MUST_USE tap_status tap_pack_right(const tap_cpu *cpu, const tap_node *node,
+                                       const tap_panels *panels, tap_arena *arena,
+                                       const void **packed);
+
+#endif

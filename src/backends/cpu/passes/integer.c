@@ -1,0 +1,210 @@
+#include "backends/cpu/passes/integer.h"
+
+#include <math.h>
+
+#include "backends/cpu/grid.h"
+#include "backends/cpu/products.h"
+#include "graph/rewrite.h"
+#include "ops/layers/matmul.h"
+#include "ops/layers/window.h"
+#include "ops/quantized/integer_product.h"
+#include "passes/match.h"
+
+// A product that may become an integer op.
+typedef struct candidate {
+    const tap_op *op; // Conv, MatMul or Gemm
+    const tap_node *node;
+    tap_value *inputs[TAP_INTEGER_INPUTS];
+} candidate;
+
+// The axis of B along which the result's columns lie.
+static int column_axis(const candidate *c) {
+    const tap_gemm_params *gemm = c->node->params;
+    return c->op == &tap_op_conv || gemm->transB ? 0 : 1;
+}
+
+static bool is_single(const tap_value *value) {
+    return !value || tap_tensor_count(&value->tensor) == 1;
+}
+
+static bool is_by_column(const tap_value *value, size_t columns) {
+    return value->tensor.shape.rank == 1 && tap_tensor_count(&value->tensor) == columns;
+}
+
+// Each product of two differences is below 2^16, and their sum must fit in 32 bits.
+static bool cannot_overflow(const tap_value *sum_bias, size_t depth) {
+    double largest = 0;
+    for (size_t i = 0; sum_bias && i < tap_tensor_count(&sum_bias->tensor); i++) {
+        largest = fmax(largest, fabs(tap_real_at(&sum_bias->tensor, i)));
+    }
+    return (double)depth * 0x1p16 + largest < 0x1p31;
+}
+
+static bool has_plain_form(const candidate *c) {
+    const tap_shape *b = &c->inputs[TAP_INTEGER_B]->tensor.shape;
+    if (c->op == &tap_op_conv) {
+        // A depthwise convolution has too short a sum for a GEMM.
+        return b->dims[1] > 1 || ((const tap_window_params *)c->node->params)->group == 1;
+    }
+    const tap_gemm_params *gemm = c->node->params;
+    return b->rank == 2 && !gemm->transA && gemm->alpha == 1 && gemm->beta == 1;
+}
+
+static bool is_fit(const candidate *c) {
+    tap_value *const *inputs = c->inputs;
+    const tap_tensor *b = &inputs[TAP_INTEGER_B]->tensor;
+    if (!tap_is_constant(inputs[TAP_INTEGER_B]) || !tap_is_byte_code(b->dtype) ||
+        !tap_tensor_count(b) || !tap_tensor_count(&inputs[TAP_INTEGER_A]->tensor) ||
+        !tap_tensor_count(tap_output(c->node, 0)) || !has_plain_form(c) ||
+        !is_single(inputs[TAP_INTEGER_A_SCALE]) || !is_single(inputs[TAP_INTEGER_A_ZERO_POINT])) {
+        return false;
+    }
+    const size_t columns = (size_t)b->shape.dims[column_axis(c)];
+    for (size_t i = TAP_INTEGER_B_SCALE; i < TAP_INTEGER_INPUTS; i++) {
+        if (inputs[i] && !(tap_is_constant(inputs[i]) &&
+                           (is_single(inputs[i]) || is_by_column(inputs[i], columns)))) {
+            return false;
+        }
+    }
+    const tap_value *bias = inputs[TAP_INTEGER_BIAS];
+    return (!bias || (is_by_column(bias, columns) && bias->tensor.dtype == TAP_FLOAT32)) &&
+           cannot_overflow(inputs[TAP_INTEGER_SUM_BIAS], tap_tensor_count(b) / columns);
+}
+
+static tap_fusion fusion_of(const candidate *c) {
+    return (tap_fusion){c->op == &tap_op_conv ? &tap_op_integer_conv : &tap_op_integer_matmul,
+                        c->node->params, c->node->name, c->inputs, TAP_INTEGER_INPUTS};
+}
+
+static tap_status fuse(tap_graph *graph, tap_node *root, const candidate *c) {
+    const tap_fusion fusion = fusion_of(c);
+    return tap_graph_fuse(graph, root, &fusion);
+}
+
+// Staging quantises floats as it would have to copy codes, so a QuantizeLinear before it is saved.
+static void read_past_quantize(candidate *c) {
+    const tap_node *quantize = c->inputs[TAP_INTEGER_A]->producer;
+    const tap_value *zero_point = c->inputs[TAP_INTEGER_A_ZERO_POINT];
+    const tap_value *scale = c->inputs[TAP_INTEGER_A_SCALE];
+    if (!quantize || !tap_is_quantize(quantize) || !tap_has_grid(quantize) ||
+        !tap_inputs_are_constant(quantize, 1) || !tap_is_constant(scale) ||
+        (zero_point && !tap_is_constant(zero_point))) {
+        return;
+    }
+    const tap_grid grid = tap_grid_of(quantize);
+    const bool has_same_codes = zero_point ? tap_real_at(&zero_point->tensor, 0) == grid.zero_point
+                                           : grid.zero_point == 0 && grid.dtype == TAP_UINT8;
+    if (has_same_codes && tap_real_at(&scale->tensor, 0) == grid.scale) {
+        c->inputs[TAP_INTEGER_A] = quantize->inputs[0];
+    }
+}
+
+// A float op between two DequantizeLinear.
+static tap_status fuse_dequantized(tap_graph *graph, tap_node *node) {
+    const tap_node *a = node->inputs[0]->producer;
+    if (!a || !tap_is_dequantize(a) || !tap_has_grid(a) ||
+        !tap_is_dequantized_constant(node->inputs[1])) {
+        return NULL;
+    }
+    const tap_node *b = node->inputs[1]->producer;
+    candidate c = {node->op,
+                   node,
+                   {a->inputs[0], b->inputs[0], tap_input_value(node, 2), a->inputs[1],
+                    tap_input_value(a, 2), b->inputs[1], tap_input_value(b, 2)}};
+    const tap_quantization q = tap_linear_quantization(b);
+    if (q.block || (q.scale.shape.rank && q.axis != column_axis(&c)) || !is_fit(&c)) {
+        return NULL;
+    }
+    read_past_quantize(&c);
+    return fuse(graph, node, &c);
+}
+
+static candidate candidate_of(const tap_node *node) {
+    static const tap_product_role roles[TAP_INTEGER_INPUTS] = {
+        TAP_ROLE_A,       TAP_ROLE_B,            TAP_ROLE_REAL_BIAS,
+        TAP_ROLE_A_SCALE, TAP_ROLE_A_ZERO_POINT, TAP_ROLE_B_SCALE,
+        TAP_ROLE_B_ZERO_POINT, TAP_ROLE_SUM_BIAS};
+    candidate c = {tap_summing_op(node), node};
+    for (size_t i = 0; i < TAP_INTEGER_INPUTS; i++) {
+        c.inputs[i] = tap_input_in_role(node, roles[i]);
+    }
+    return c;
+}
+
+static tap_status add_before(tap_graph *graph, tap_node *root, const tap_fusion *fusion,
+                             tap_value **outputs, size_t output_count) {
+    const tap_node pattern = {fusion->op,   fusion->params, root->name,
+                              root->origin, (tap_value **)fusion->inputs, outputs,
+                              fusion->input_count, output_count, .duty = root->duty};
+    TAP_CHECK_ALLOC(tap_graph_add_node(graph, &pattern, root));
+    return NULL;
+}
+
+// DynamicQuantizeMatMul is given its floats.
+static tap_status quantize_first(tap_graph *graph, tap_node *root, candidate *c) {
+    tap_value *parts[] = {tap_graph_add_helper(graph, root, "codes"),
+                          tap_graph_add_helper(graph, root, "scale"),
+                          tap_graph_add_helper(graph, root, "zero_point")};
+    TAP_CHECK_ALLOC(parts[0] && parts[1] && parts[2]);
+    const tap_fusion quantize = {&tap_op_dynamic_quantize_linear, NULL, NULL, c->inputs, 1};
+    TAP_TRY(add_before(graph, root, &quantize, parts, TAP_COUNT_OF(parts)));
+    c->inputs[TAP_INTEGER_A] = parts[0];
+    c->inputs[TAP_INTEGER_A_SCALE] = parts[1];
+    c->inputs[TAP_INTEGER_A_ZERO_POINT] = parts[2];
+    return tap_node_infer(root->previous);
+}
+
+// The QLinear ops give codes.
+static tap_status quantize_last(tap_graph *graph, tap_node *root, const candidate *c) {
+    tap_value *inputs[] = {tap_graph_add_helper(graph, root, "reals"),
+                           tap_input_in_role(root, TAP_ROLE_Y_SCALE),
+                           tap_input_in_role(root, TAP_ROLE_Y_ZERO_POINT)};
+    TAP_CHECK_ALLOC(inputs[0]);
+    inputs[0]->tensor = tap_tensor_plain(TAP_FLOAT32, &tap_output(root, 0)->shape);
+    const tap_fusion product = fusion_of(c);
+    TAP_TRY(add_before(graph, root, &product, inputs, 1));
+    const tap_op *op = &tap_op_quantize_linear;
+    return tap_graph_fuse(graph, root,
+                          &(tap_fusion){op, op->defaults, root->name, inputs, TAP_COUNT_OF(inputs)});
+}
+
+// One of the ops that scale their own sums.
+static tap_status fuse_scaled(tap_graph *graph, tap_node *node) {
+    candidate c = candidate_of(node);
+    const tap_value *scale = c.inputs[TAP_INTEGER_B_SCALE];
+    if (!scale || scale->tensor.dtype != TAP_FLOAT32 || !is_fit(&c) ||
+        !is_single(tap_input_in_role(node, TAP_ROLE_Y_SCALE)) ||
+        !is_single(tap_input_in_role(node, TAP_ROLE_Y_ZERO_POINT))) {
+        return NULL;
+    }
+    if (node->op == &tap_op_dynamic_quantize_matmul) {
+        TAP_TRY(quantize_first(graph, node, &c));
+    }
+    read_past_quantize(&c);
+    return tap_input_in_role(node, TAP_ROLE_Y_SCALE) ? quantize_last(graph, node, &c)
+                                                     : fuse(graph, node, &c);
+}
+
+// MatMulInteger or ConvInteger, whose sums go straight to floats.
+static tap_status fuse_cast(tap_graph *graph, tap_node *cast) {
+    const tap_node *node = tap_private_producer(cast->inputs[0], &tap_op_matmul_integer);
+    node = node ? node : tap_private_producer(cast->inputs[0], &tap_op_conv_integer);
+    if (!node || tap_output(cast, 0)->dtype != TAP_FLOAT32) {
+        return NULL;
+    }
+    const candidate c = candidate_of(node);
+    return is_fit(&c) ? fuse(graph, cast, &c) : NULL;
+}
+
+tap_status tap_fuse_integer_products(tap_graph *graph) {
+    TAP_EACH_NODE (node, graph) {
+        if (node->op == &tap_op_conv || node->op == &tap_op_matmul || node->op == &tap_op_gemm) {
+            TAP_TRY(fuse_dequantized(graph, node));
+        } else if (node->op == &tap_op_cast) {
+            TAP_TRY(fuse_cast(graph, node));
+        } else if (tap_summing_op(node)) {
+            TAP_TRY(fuse_scaled(graph, node));
+        }
+    }
+    return NULL;
+}

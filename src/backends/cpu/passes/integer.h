@@ -1,0 +1,11 @@
+// Finds the products of 8-bit codes, however a model spells them, and makes them the integer ops of
+// products.h.
+
+#ifndef TAP_BACKENDS_CPU_PASSES_INTEGER_H
+#define TAP_BACKENDS_CPU_PASSES_INTEGER_H
+
+#include "graph/graph.h"
+
+TAP_MUST_USE tap_status tap_fuse_integer_products(tap_graph *graph);
+
+#endif

@@ -1,0 +1,121 @@
+// Convolution with one filter for each channel, a stretch of a line at a time.
+
+#include "backends/cpu/tail.h"
+#include "ops/layers/window.h"
+
+// About this many results are made at once, so that their tail finds them in the cache.
+enum { STRETCH_FLOATS = 4096 };
+
+typedef struct depthwise {
+    tap_loop loop;
+    tap_window window;
+    tap_ending ending;
+    const float *weights; // [taps][channels]
+    size_t stretch_pixels;
+    size_t stretches; // in a line
+    size_t worker_bytes;
+} depthwise;
+
+// Lists the input lines under one of the output, which is counted across the batch.
+static void list_lines(const tap_work *work, size_t line, const float **lists,
+                       tap_depthwise_job *job) {
+    const depthwise *state = work->state;
+    const tap_window_axis *axes = state->window.axes;
+    const size_t height = (size_t)axes[1].output;
+    const size_t lines = (size_t)axes[0].output * height;
+    const float *image =
+        tap_floats_in(work->node, 0) + line / lines * state->window.input_size * job->channels;
+    const float **weights = lists + axes[0].kernel * axes[1].kernel;
+    job->lines = lists;
+    job->weights = weights;
+    job->line_count = 0;
+    for (int64_t i = 0; i < axes[0].kernel; i++) {
+        const int64_t z = tap_window_source(&axes[0], (int64_t)(line % lines / height), i);
+        for (int64_t j = 0; j < axes[1].kernel; j++) {
+            const int64_t y = tap_window_source(&axes[1], (int64_t)(line % height), j);
+            if (z >= 0 && z < axes[0].input && y >= 0 && y < axes[1].input) {
+                const size_t row = (size_t)(i * axes[1].kernel + j);
+                lists[job->line_count] =
+                    image + (size_t)(z * axes[1].input + y) * job->width * job->channels;
+                weights[job->line_count++] = state->weights + row * job->taps * job->channels;
+            }
+        }
+    }
+}
+
+static void run_stretches(const void *context, size_t begin, size_t end, size_t worker) {
+    const tap_work *work = context;
+    const depthwise *state = work->state;
+    const tap_window_axis *width = &state->window.axes[2];
+    tap_depthwise_job job = {
+        .taps = (size_t)width->kernel,
+        .stride = (size_t)width->stride,
+        .dilation = (size_t)width->dilation,
+        .width = (size_t)width->input,
+        .channels = state->ending.columns,
+    };
+    for (size_t stretch = begin; stretch < end; stretch++) {
+        const size_t line = stretch / state->stretches;
+        const size_t first = stretch % state->stretches * state->stretch_pixels;
+        const size_t pixel = line * (size_t)width->output + first;
+        if (stretch == begin || first == 0) {
+            list_lines(work, line, (const float **)(work->workspace + worker * state->worker_bytes),
+                       &job);
+        }
+        job.start = tap_window_source(width, (int64_t)first, 0);
+        job.count = tap_min_size(state->stretch_pixels, (size_t)width->output - first);
+        job.y = tap_floats_out(work->node) + pixel * job.channels;
+        job.finish = tap_finish_at(&state->ending, work->node, pixel, 0);
+        state->loop.kernels->depthwise(&job);
+        tap_end_region(&state->ending, work->node,
+                       &(tap_region){pixel, 0, job.count, job.channels, 1});
+    }
+}
+
+static bool accepts(const tap_node *node) {
+    if (!node->tail || node->op != &tap_op_conv || !tap_is_constant(node->inputs[1])) {
+        return false;
+    }
+    const tap_shape *weights = &tap_input(node, 1)->shape;
+    return weights->dims[1] == 1 && weights->dims[0] == tap_input(node, 0)->shape.dims[1];
+}
+
+static void pack_taps_first(const tap_packing *packing, const tap_tensor *source, void *packed) {
+    const int64_t channels = *(const int64_t *)packing->recipe;
+    const int64_t taps = (int64_t)tap_tensor_count(source) / channels;
+    tap_copy_view(&(tap_shape){2, {taps, channels}},
+                  (tap_view){source->dtype, source->data, 0, {1, taps}},
+                  (tap_view){TAP_FLOAT32, packed, 0, {channels, 1}});
+}
+
+static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
+    const tap_node *node = step->node;
+    const tap_environment *environment = cpu->base.environment;
+    const tap_tensor *weights = tap_input(node, 1);
+    depthwise state = {.ending = tap_ending_of(&cpu->kernels, node, 2)};
+    TAP_TRY(tap_conv_window(node, node->params, &state.window));
+    const tap_packing packing = {pack_taps_first, tap_tensor_count(weights) * sizeof(float),
+                                 weights->shape.dims, sizeof *weights->shape.dims};
+    const void *packed = NULL;
+    TAP_TRY(tap_pack_constant(environment->weights, node->inputs[1], &packing, arena, &packed));
+    state.weights = packed;
+
+    const size_t channels = state.ending.columns;
+    const size_t width = (size_t)state.window.axes[2].output;
+    const size_t lines = tap_tensor_count(tap_output(node, 0)) / (width * channels);
+    const size_t kernel_rows = state.window.kernel_size / (size_t)state.window.axes[2].kernel;
+    state.stretch_pixels = tap_round_up(tap_divide_up(STRETCH_FLOATS, channels), 7);
+    state.stretches = tap_divide_up(width, state.stretch_pixels);
+    state.worker_bytes = tap_round_up(2 * kernel_rows * sizeof(float *), TAP_DATA_ALIGNMENT);
+    state.loop = (tap_loop){&cpu->kernels, run_stretches, lines * state.stretches,
+                            width * tap_tensor_count(weights) / state.stretches / 8};
+    step->workspace_bytes = state.worker_bytes * tap_threads_count(environment->threads);
+    return tap_step_loop(step, "depthwise", &state, sizeof state, arena);
+}
+
+const tap_routine tap_routine_depthwise = {
+    .accepts = accepts,
+    .layout = {.inputs = TAP_INPUT(0), .is_required = true},
+    .packed_inputs = TAP_INPUT(1),
+    .prepare = prepare,
+};

@@ -1,0 +1,212 @@
+// Convolution by Winograd's method. For a block of tiles, the inputs are spread to the points, each
+// point is one product, and the outputs are gathered from those.
+
+#include <math.h>
+
+#include "backends/cpu/gemm/right.h"
+#include "backends/cpu/tail.h"
+#include "backends/cpu/winograd/tiling.h"
+
+typedef struct winograd {
+    tap_loop loop; // over each part of the columns of each block
+    tap_window window;
+    tap_tiling tiling;
+    tap_ending ending;
+    tap_panels panels;
+    const char *packed;
+    const float *zeros;
+    size_t parts;
+    size_t input_stride; // these two in a worker's room, from one point to the next
+    size_t output_stride;
+    size_t worker_bytes;
+} winograd;
+
+// Neighbouring bundles of one line.
+typedef struct run {
+    size_t image;
+    size_t top; // these two in the output
+    size_t left;
+    size_t bundles;
+} run;
+
+static run run_at(const tap_tiling *t, size_t bundle, size_t end) {
+    const size_t line = bundle / t->bundles_across;
+    const size_t across = bundle % t->bundles_across;
+    return (run){line / t->bundles_down, line % t->bundles_down * t->height,
+                 across * t->width * t->dilation,
+                 tap_min_size(end - bundle, t->bundles_across - across)};
+}
+
+// Positions are unsigned, so that one comparison finds the padding on both sides.
+static float *spread_run(const tap_work *work, const run *r, float *points) {
+    const winograd *state = work->state;
+    const tap_tiling *t = &state->tiling;
+    const tap_window_axis *axes = state->window.axes;
+    const size_t channels = state->panels.lines;
+    const size_t height = (size_t)axes[1].input;
+    const size_t width = (size_t)axes[2].input;
+    const size_t side = t->form->points;
+    const size_t rows = t->points / side;
+    const size_t top = r->top - (size_t)axes[1].pad_before;
+    const float *image = tap_floats_in(work->node, 0) + r->image * height * width * channels;
+    size_t left = r->left - (size_t)axes[2].pad_before;
+    for (size_t b = 0; b < r->bundles; b++, left += (t->width - 1) * t->dilation) {
+        for (size_t phase = 0; phase < t->dilation; phase++, left++, points += channels) {
+            const float *pixels[TAP_WINOGRAD_MAX_POINTS];
+            for (size_t i = 0; i < rows; i++) {
+                const size_t limit = top + i < height ? width : 0;
+                for (size_t j = 0, x = left; j < side; j++, x += t->dilation) {
+                    pixels[i * side + j] =
+                        x < limit ? image + ((top + i) * width + x) * channels : state->zeros;
+                }
+            }
+            t->form->spread(pixels, channels, points, state->input_stride);
+        }
+    }
+    return points;
+}
+
+static const float *gather_run(const tap_work *work, const run *r, size_t column, size_t columns,
+                               const float *points) {
+    const winograd *state = work->state;
+    const tap_tiling *t = &state->tiling;
+    const size_t filters = state->ending.columns;
+    const size_t height = (size_t)state->window.axes[1].output;
+    const size_t width = (size_t)state->window.axes[2].output;
+    const size_t rows = tap_min_size(t->height, height - r->top);
+    const size_t corner = (r->image * height + r->top) * width;
+    const tap_finish finish = tap_finish_at(&state->ending, work->node, corner, column);
+    float *y = tap_floats_out(work->node) + corner * filters + column;
+    size_t left = r->left;
+    for (size_t b = 0; b < r->bundles; b++, left += (t->width - 1) * t->dilation) {
+        for (size_t phase = 0; phase < t->dilation; phase++, left++, points += columns) {
+            size_t offsets[TAP_WINOGRAD_MAX_POINTS];
+            for (size_t i = 0; i < t->height; i++) {
+                const size_t limit = i < rows ? width : 0;
+                for (size_t j = 0, x = left; j < t->width; j++, x += t->dilation) {
+                    offsets[i * t->width + j] = x < limit ? (i * width + x) * filters : SIZE_MAX;
+                }
+            }
+            t->form->gather(points, state->output_stride, columns, offsets, y, &finish);
+        }
+    }
+    for (size_t i = 0; i < rows; i++) {
+        const tap_region line = {corner + i * width + r->left, column,
+                                 tap_min_size(left, width) - r->left, columns, 1};
+        tap_end_region(&state->ending, work->node, &line);
+    }
+    return points;
+}
+
+static const char *panel_at(const winograd *state, size_t point, size_t column) {
+    const tap_panels *panels = &state->panels;
+    return state->packed + (point * panels->count + column / panels->width) * panels->bytes;
+}
+
+// `next` is the column whose weights will be wanted after these.
+static void multiply(const winograd *state, size_t tiles, size_t column, size_t columns,
+                     size_t next, const float *inputs, float *outputs) {
+    const tap_panels *panels = &state->panels;
+    const size_t points = state->tiling.points;
+    tap_gemm_job job = {
+        .rows = tiles,
+        .columns = columns,
+        .segments = 1,
+        .depth = panels->lines,
+        .a_row_bytes = panels->lines * sizeof(float),
+        .panel_bytes = panels->bytes,
+        .c_stride = columns,
+        .finish = {.low = -INFINITY, .high = INFINITY},
+        .upcoming_bytes = tap_divide_up(columns, panels->width) * panels->bytes,
+    };
+    for (size_t point = 0; point < points; point++) {
+        job.a = inputs + point * state->input_stride;
+        job.b = panel_at(state, point, column);
+        job.c = outputs + point * state->output_stride;
+        job.upcoming = (uintptr_t)(point + 1 < points ? panel_at(state, point + 1, column)
+                                                      : panel_at(state, 0, next));
+        state->loop.kernels->floats.run(&job);
+    }
+}
+
+static void run_items(const void *context, size_t begin, size_t end, size_t worker) {
+    const tap_work *work = context;
+    const winograd *state = work->state;
+    const tap_tiling *t = &state->tiling;
+    const size_t filters = state->ending.columns;
+    const size_t share = tap_round_up(tap_divide_up(filters, state->parts), t->block_columns);
+    float *inputs = (float *)(work->workspace + worker * state->worker_bytes);
+    float *outputs = inputs + t->points * state->input_stride;
+    for (size_t item = begin; item < end; item++) {
+        const size_t first = item / state->parts * t->block_bundles;
+        const size_t last = tap_min_size(first + t->block_bundles, t->bundles);
+        float *spread = inputs;
+        for (size_t bundle = first; bundle < last && (item == begin || item % state->parts == 0);) {
+            const run r = run_at(t, bundle, last);
+            spread = spread_run(work, &r, spread);
+            bundle += r.bundles;
+        }
+        const size_t start = item % state->parts * share;
+        const size_t stop = tap_min_size(start + share, filters);
+        for (size_t column = start; column < stop; column += t->block_columns) {
+            const size_t columns = tap_min_size(t->block_columns, stop - column);
+            multiply(state, (last - first) * t->dilation, column, columns,
+                     column + columns < stop ? column + columns : start, inputs, outputs);
+            const float *gathered = outputs;
+            for (size_t bundle = first; bundle < last;) {
+                const run r = run_at(t, bundle, last);
+                gathered = gather_run(work, &r, column, columns, gathered);
+                bundle += r.bundles;
+            }
+        }
+    }
+}
+
+static bool accepts(const tap_node *node) {
+    return node->tail && node->op == &tap_op_conv && node->inputs[1]->kind == TAP_VALUE_WEIGHT &&
+           ((const tap_window_params *)node->params)->group == 1 && node->duty == TAP_DUTY_NONE;
+}
+
+// An odd number of cache lines, so that the points do not compete for the same few sets.
+static size_t point_stride(size_t floats) {
+    enum { LINE = TAP_DATA_ALIGNMENT / sizeof(float) };
+    return (tap_divide_up(floats, LINE) | 1) * LINE;
+}
+
+static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
+    const tap_node *node = step->node;
+    const tap_environment *environment = cpu->base.environment;
+    winograd state = {.ending = tap_ending_of(&cpu->kernels, node, 2)};
+    TAP_TRY(tap_conv_window(node, node->params, &state.window));
+    state.tiling = tap_choose_tiling(cpu, node, &state.window);
+    const tap_tiling *t = &state.tiling;
+    if (!t->form || environment->is_oracle || tap_method_for(cpu, node).form != TAP_PANELS_FLOATS) {
+        return NULL;
+    }
+    const void *packed = NULL;
+    TAP_TRY(tap_pack_winograd(cpu, node, t->form, arena, &state.panels, &packed));
+    state.packed = packed;
+    state.zeros = TAP_NEW(arena, float, state.panels.lines);
+    TAP_CHECK_ALLOC(state.zeros);
+
+    const size_t threads = tap_threads_count(environment->threads);
+    const size_t blocks = tap_divide_up(t->bundles, t->block_bundles);
+    const size_t tiles = t->block_bundles * t->dilation;
+    // With few blocks, threads share the columns, and each spreads the inputs for itself.
+    const size_t column_blocks = tap_divide_up(state.ending.columns, t->block_columns);
+    state.parts = blocks % threads && blocks < 4 * threads ? tap_min_size(threads, column_blocks) : 1;
+    state.input_stride = point_stride(tiles * state.panels.lines);
+    state.output_stride = point_stride(tiles * t->block_columns);
+    state.worker_bytes = t->points * (state.input_stride + state.output_stride) * sizeof(float);
+    state.loop = (tap_loop){&cpu->kernels, run_items, blocks * state.parts,
+                            tiles * tap_panels_bytes(&state.panels) / 64 / state.parts};
+    step->workspace_bytes = state.worker_bytes * threads;
+    return tap_step_loop(step, "winograd", &state, sizeof state, arena);
+}
+
+const tap_routine tap_routine_winograd = {
+    .accepts = accepts,
+    .layout = {.inputs = TAP_INPUT(0), .is_required = true},
+    .packed_inputs = TAP_INPUT(1),
+    .prepare = prepare,
+};

@@ -1,0 +1,90 @@
+// A filter's value at a point is the polynomial of its taps there, over the product of that point's
+// distances from the others. At infinity it is the last tap.
+
+#include "backends/cpu/winograd/weights.h"
+
+#include <math.h>
+
+enum { MOST_TAPS = 25 };
+
+typedef struct recipe {
+    tap_panels taps;   // the weights as they lie: a line for each tap of each channel
+    tap_panels points; // the result
+    size_t form;
+} recipe;
+
+static double point_at(size_t index) {
+    return index ? tap_winograd_points[(index - 1) / 2] * (index % 2 ? 1.0 : -1.0) : 0;
+}
+
+static double axis_factor(const tap_winograd_kernel *form, size_t point, size_t tap) {
+    if (point == form->points - 1) {
+        return tap == form->taps - 1;
+    }
+    double factor = pow(point_at(point), (double)tap);
+    for (size_t other = 0; other < form->points - 1; other++) {
+        factor /= other == point ? 1 : point_at(point) - point_at(other);
+    }
+    return factor;
+}
+
+// As [points][taps].
+static void list_factors(const tap_winograd_kernel *form, float *factors) {
+    for (size_t p = 0; p < tap_winograd_area(form, form->points); p++) {
+        for (size_t t = 0; t < tap_winograd_area(form, form->taps); t++) {
+            const double down =
+                form->is_square ? axis_factor(form, p / form->points, t / form->taps) : 1;
+            *factors++ = (float)(down * axis_factor(form, p % form->points, t % form->taps));
+        }
+    }
+}
+
+// One channel's taps are themselves a panel, so the GEMM kernel applies the factors.
+static void pack(const tap_packing *packing, const tap_tensor *source, void *packed) {
+    const recipe *r = packing->recipe;
+    const tap_kernels kernels = tap_kernels_for((tap_isa)r->points.isa);
+    const tap_winograd_kernel *form = &kernels.winograd[r->form];
+    const size_t taps = tap_winograd_area(form, form->taps);
+    const size_t width = r->points.width;
+    float factors[TAP_WINOGRAD_MAX_POINTS * MOST_TAPS];
+    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_COLUMNS];
+    list_factors(form, factors);
+    tap_gemm_job job = {
+        .rows = r->points.matrices,
+        .segments = 1,
+        .depth = taps,
+        .a = factors,
+        .a_row_bytes = taps * sizeof(float),
+        .b = lines,
+        .panel_bytes = taps * width * sizeof(float),
+        .c = packed,
+        .c_stride = r->points.count * r->points.lines * width,
+        .finish = {.low = -INFINITY, .high = INFINITY},
+    };
+    for (size_t panel = 0; panel < r->points.count; panel++) {
+        for (size_t first = 0; first < r->points.lines; first += TAP_STAGED_LINES / taps) {
+            const size_t channels = tap_min_size(TAP_STAGED_LINES / taps, r->points.lines - first);
+            tap_read_runs(&r->taps, &kernels, source, panel, first * taps, channels * taps, lines);
+            job.columns = channels * width;
+            kernels.floats.run(&job);
+            job.c += job.columns;
+        }
+    }
+}
+
+tap_status tap_pack_winograd(const tap_cpu *cpu, const tap_node *node,
+                             const tap_winograd_kernel *form, tap_arena *arena, tap_panels *panels,
+                             const void **packed) {
+    const tap_environment *environment = cpu->base.environment;
+    const tap_shape *shape = &tap_input(node, 1)->shape;
+    const size_t filters = (size_t)shape->dims[0];
+    const size_t run = tap_shape_span(shape, 1, shape->rank);
+    const tap_right taps = {1, run, filters, 0, 1, run, TAP_ONE_TAP};
+    const tap_right points = {tap_winograd_area(form, form->points), (size_t)shape->dims[1], filters,
+                              TAP_ONE_TAP};
+    *panels = tap_panels_for(environment->isa, &points, 1, TAP_PANELS_FLOATS, false);
+    const recipe r = {tap_panels_for(environment->isa, &taps, 1, TAP_PANELS_FLOATS, false), *panels,
+                      (size_t)(form - cpu->kernels.winograd)};
+    const tap_packing packing = {pack, tap_panels_bytes(panels), &r, sizeof r};
+    return tap_pack_constant(environment->weights, node->inputs[1], &packing, arena, packed);
+}
