@@ -129,8 +129,8 @@ static void blocks(void **state) {
 
 static void transpose(void **state) {
     const tap_kernels *k = *state;
-    for (size_t rows = 1; rows <= 18; rows++) {
-        for (size_t columns = 1; columns <= 18; columns++) {
+    for (size_t rows = 1; rows <= 34; rows++) {
+        for (size_t columns = 1; columns <= 34; columns++) {
             describe_case("%zu rows, %zu columns", rows, columns);
             const float *x = random_floats(rows * (columns + 2) - 2);
             float *y = output_floats(columns * (rows + 1));

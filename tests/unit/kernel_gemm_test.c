@@ -149,6 +149,10 @@ static void make_not_finite(product *p) {
     pack_reals(p, a, b);
 }
 
+static int32_t lowest_left_code(const product *p) {
+    return p->kernel->left == TAP_UINT8 ? 0 : INT8_MIN;
+}
+
 // Returns the codes as [rows][segments * depth]. The padding is left as it is, which is not zero.
 static const int32_t *make_left_codes(product *p, size_t padded) {
     const tap_gemm_job *job = &p->job;
@@ -157,11 +161,11 @@ static const int32_t *make_left_codes(product *p, size_t padded) {
     int32_t *a = input_bytes(count * sizeof *a);
     allocate_left(p, padded * (is_wide ? sizeof(int16_t) : sizeof(int8_t)));
     for (size_t i = 0; i < count; i++) {
-        a[i] = left_code(p, INT8_MIN, INT8_MAX);
+        a[i] = lowest_left_code(p) + left_code(p, 0, UINT8_MAX);
         if (is_wide) {
             ((int16_t *)p->pieces[i / job->depth])[i % job->depth] = (int16_t)a[i];
         } else {
-            ((int8_t *)p->pieces[i / job->depth])[i % job->depth] = (int8_t)a[i];
+            ((uint8_t *)p->pieces[i / job->depth])[i % job->depth] = (uint8_t)a[i];
         }
     }
     return a;
@@ -202,7 +206,7 @@ static void make_codes(product *p) {
     const size_t padded = tap_round_up(job->depth, p->kernel->depth_step);
     job->has_zero_points = random_bool();
     job->a_scale = 0.003F;
-    job->a_zero_point = random_bool() ? random_int(INT8_MIN, INT8_MAX) : 0;
+    job->a_zero_point = random_bool() ? lowest_left_code(p) + random_int(0, UINT8_MAX) : 0;
     const int32_t *a = make_left_codes(p, padded);
     allocate_panels(p, (TAP_CODES_ROWS * sizeof(int32_t) + job->segments * padded) *
                            p->kernel->columns);
@@ -360,13 +364,16 @@ static void sweep(const tap_gemm_kernel *kernel, product_maker *make, size_t dee
             const size_t segments = (size_t)random_int(1, 3);
             check_product(kernel, make, (shape){rows, width + 1, segments, depth}, RANDOM);
         }
-        // A tile of few rows may span several panels.
-        for (size_t columns = 4 * width - 1; columns <= 9 * width; columns += width + 1) {
-            check_product(kernel, make, (shape){rows, columns, 2, 11}, RANDOM);
+        // A tile may span several panels.
+        for (size_t panels = 3; panels <= 9; panels++) {
+            for (size_t columns = panels * width - 1; columns <= panels * width + 1; columns++) {
+                check_product(kernel, make, (shape){rows, columns, 2, 11}, RANDOM);
+            }
         }
     }
     for (size_t rows = kernel->rows + 2; rows <= 5 * kernel->rows + 1; rows++) {
         check_product(kernel, make, (shape){rows, 2 * width, 1 + rows % 2, 9}, RANDOM);
+        check_product(kernel, make, (shape){rows, width - rows % 2, 1 + rows % 3, 9}, RANDOM);
     }
 }
 
@@ -374,7 +381,7 @@ static void try_extremes(const tap_gemm_kernel *kernel, product_maker *make, siz
                          size_t depth) {
     for (filling codes = LOW_BY_LOW; codes <= HIGH_BY_HIGH; codes++) {
         for (size_t rows = 1; rows <= kernel->rows; rows++) {
-            check_product(kernel, make, (shape){rows, kernel->columns, segments, depth}, codes);
+            check_product(kernel, make, (shape){rows, 5 * kernel->columns, segments, depth}, codes);
         }
     }
 }
@@ -409,7 +416,7 @@ static void halves(void **state) {
 
 static void codes(void **state) {
     const tap_kernels *k = *state;
-    sweep(&k->codes, make_codes, LONGEST + 16);
+    sweep(&k->codes, make_codes, LONGEST);
     try_extremes(&k->codes, make_codes, 2, 301);
 }
 

@@ -8,7 +8,7 @@
 #include "support.h"
 
 // Longer than four of the widest vectors, which is the most that a loop takes at once.
-enum { LONGEST = 35 };
+enum { LONGEST = 67 };
 
 // Runs the tests once for each instruction set that this CPU has. Their state is its tap_kernels.
 int run_on_every_isa(const struct CMUnitTest *tests, size_t count);

@@ -13,25 +13,21 @@ INLINE int32_t sum_codes(const left_code *codes, size_t count) {
     return sum_bytes(codes, count);
 }
 
-INLINE void add_code_lines(size_t rows, size_t lines, ivec dots[][GEMM_VECTORS],
-                           const left_code *const *a, size_t k, const int8_t *b) {
+INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
+                           const left_code *const *a, size_t k, tile_lines b) {
     int8x16_t factors[MOST_TILE_ROWS];
     UNROLLED (r, rows) {
         factors[r] = lines == CODES_STEP ? repeat_group(a[r] + k) : vld1q_s8(a[r] + k);
     }
     UNROLLED (group, lines / CODES_STEP) {
-        UNROLLED (v, GEMM_VECTORS) {
-            const int8x16_t codes = vld1q_s8(b + (group * GEMM_VECTORS + v) * VECTOR_BYTES);
+        UNROLLED (v, vectors) {
+            const int8x16_t codes =
+                vld1q_s8((const int8_t *)b.at + (group * GEMM_VECTORS + v) * VECTOR_BYTES);
             UNROLLED (r, rows) {
                 dots[r][v] = add_dots(dots[r][v], codes, factors[r], group);
             }
         }
     }
-}
-
-INLINE void order_dots(size_t rows, ivec dots[][GEMM_VECTORS]) {
-    (void)rows;
-    (void)dots;
 }
 
 #include "kernels/vector/codes.h"

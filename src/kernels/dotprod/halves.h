@@ -78,17 +78,10 @@ INLINE void half_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetch
     }
 }
 
-WITH_ROWS(half_rows, 1)
-WITH_ROWS(half_rows, 2)
-WITH_ROWS(half_rows, 3)
-WITH_ROWS(half_rows, 4)
-WITH_ROWS(half_rows, 5)
-WITH_ROWS(half_rows, 6)
+ROW_KERNELS(half_rows, HALF_ROWS)
 
 static void gemm_halves(const tap_gemm_job *job) {
-    static tile_row_kernel *const kernels[HALF_ROWS] = {half_rows_1, half_rows_2, half_rows_3,
-                                                        half_rows_4, half_rows_5, half_rows_6};
-    run_tiles(job, kernels, HALF_ROWS, job->depth / HALF_LANES * 2);
+    run_tiles(job, half_rows_kernels, HALF_ROWS, job->depth / HALF_LANES * 2);
 }
 
 #endif

@@ -15,8 +15,8 @@ INLINE int32_t sum_codes(const left_code *codes, size_t count) {
 
 // For a pair of rows, the first's dots hold the first two columns of each vector for both rows, and
 // the second's hold the other two. A row that has no partner is paired with itself.
-INLINE void add_code_lines(size_t rows, size_t lines, ivec dots[][GEMM_VECTORS],
-                           const left_code *const *a, size_t k, const int8_t *b) {
+INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
+                           const left_code *const *a, size_t k, tile_lines b) {
     const size_t pairs = tap_divide_up(rows, 2);
     UNROLLED (step, lines / CODES_STEP) {
         int8x16_t factors[CODES_ROWS / 2];
@@ -25,8 +25,9 @@ INLINE void add_code_lines(size_t rows, size_t lines, ivec dots[][GEMM_VECTORS],
             factors[pair] = vcombine_s8(vld1_s8(a[2 * pair] + k + step * CODES_STEP),
                                         vld1_s8(a[partner] + k + step * CODES_STEP));
         }
-        UNROLLED (i, (size_t)2 * GEMM_VECTORS) {
-            const int8x16_t codes = vld1q_s8(b + (step * 2 * GEMM_VECTORS + i) * VECTOR_BYTES);
+        UNROLLED (i, 2 * vectors) {
+            const int8x16_t codes =
+                vld1q_s8((const int8_t *)b.at + (step * 2 * GEMM_VECTORS + i) * VECTOR_BYTES);
             UNROLLED (pair, pairs) {
                 ivec *square = &dots[2 * pair + i % 2][i / 2];
                 *square = vmmlaq_s32(*square, factors[pair], codes);
@@ -35,9 +36,10 @@ INLINE void add_code_lines(size_t rows, size_t lines, ivec dots[][GEMM_VECTORS],
     }
 }
 
-INLINE void order_dots(size_t rows, ivec dots[][GEMM_VECTORS]) {
+#define HAS_ORDER_DOTS
+INLINE void order_dots(size_t rows, size_t vectors, tile_dots dots) {
     UNROLLED (pair, tap_divide_up(rows, 2)) {
-        UNROLLED (v, GEMM_VECTORS) {
+        UNROLLED (v, vectors) {
             const int64x2_t left = vreinterpretq_s64_s32(dots[2 * pair][v]);
             const int64x2_t right = vreinterpretq_s64_s32(dots[2 * pair + 1][v]);
             dots[2 * pair][v] = vreinterpretq_s32_s64(vzip1q_s64(left, right));

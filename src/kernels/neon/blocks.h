@@ -5,7 +5,7 @@
 
 #include "kernels/neon/bytes.h"
 
-enum { BLOCK_DOTS = 4 };
+enum { BLOCK_ROWS = 4, BLOCK_DOTS = 4 };
 
 // The products of `count` groups, for columns 0 and 1 and for columns 2 and 3, four lanes to each.
 INLINE int16x8x2_t multiply_groups(size_t count, const int8_t *a, const int8x16_t *b) {
@@ -39,12 +39,12 @@ INLINE ivec dot_bytes(const int8_t *a, const int8x16_t *b) {
     return vpaddq_s32(sums[0], sums[1]);
 }
 
-INLINE void dot_block(size_t bits, size_t rows, size_t first, size_t vectors,
-                      ivec dots[][GEMM_VECTORS], const tap_block *const *a, const char *codes) {
+INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
+                      const tap_block *const *a, const char *const *codes) {
     UNROLLED (v, vectors) {
         int8x16_t b[BLOCK_GROUPS];
         UNROLLED (group, BLOCK_GROUPS) {
-            b[group] = load_block_group(bits, codes, group, first + v);
+            b[group] = load_block_group(bits, codes[v], group);
         }
         UNROLLED (r, rows) {
             const int8_t *own = a[r]->codes;

@@ -5,7 +5,7 @@
 
 #include "kernels/vector/integer.h"
 
-enum { VECTOR_BYTES = 16, BLOCK_GROUPS = TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP };
+enum { VECTOR_BYTES = 16 };
 
 // The same four bytes in every lane.
 INLINE int8x16_t repeat_group(const int8_t *codes) {
@@ -14,11 +14,10 @@ INLINE int8x16_t repeat_group(const int8_t *codes) {
     return vreinterpretq_s8_s32(vdupq_n_s32(group));
 }
 
-// One group of lines of one vector of columns, from the codes of a block.
-INLINE int8x16_t load_block_group(size_t bits, const char *codes, size_t group, size_t vector) {
+// One group of lines from the codes of one vector of columns in a block.
+INLINE int8x16_t load_block_group(size_t bits, const char *codes, size_t group) {
     const size_t line = bits == 4 ? group / 2 : group;
-    const uint8x16_t bytes =
-        vld1q_u8((const uint8_t *)codes + (line * GEMM_VECTORS + vector) * VECTOR_BYTES);
+    const uint8x16_t bytes = vld1q_u8((const uint8_t *)codes + line * GEMM_VECTORS * VECTOR_BYTES);
     if (bits == 8) {
         return vreinterpretq_s8_u8(bytes);
     }

@@ -45,26 +45,21 @@ INLINE void add_by_lane(ivec dots[2], int16x8_t b, int16x8_t a, size_t lane) {
     }
 }
 
-INLINE void add_code_lines(size_t rows, size_t lines, ivec dots[][GEMM_VECTORS],
-                           const left_code *const *a, size_t k, const int8_t *b) {
+INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
+                           const left_code *const *a, size_t k, tile_lines b) {
     int16x8_t factors[MOST_TILE_ROWS];
     UNROLLED (r, rows) {
         factors[r] = lines == 1 ? vld1q_dup_s16(a[r] + k) : vld1q_s16(a[r] + k);
     }
     UNROLLED (i, lines) {
-        const int8x16_t line = vld1q_s8(b + i * GEMM_COLUMNS);
+        const int8x16_t line = vld1q_s8((const int8_t *)b.at + i * GEMM_COLUMNS);
         const int16x8_t sides[] = {vmovl_s8(vget_low_s8(line)), vmovl_high_s8(line)};
-        UNROLLED (side, 2) {
+        UNROLLED (side, vectors / 2) {
             UNROLLED (r, rows) {
                 add_by_lane(dots[r] + 2 * side, sides[side], factors[r], i);
             }
         }
     }
-}
-
-INLINE void order_dots(size_t rows, ivec dots[][GEMM_VECTORS]) {
-    (void)rows;
-    (void)dots;
 }
 
 #include "kernels/vector/codes.h"

@@ -6,24 +6,19 @@
 #include "kernels/vector/integer.h"
 
 static void codes_row(const tap_gemm_job *job, size_t row, size_t column) {
-    const char *panel = panel_of(job, column);
-    const int8_t *b = (const int8_t *)panel + CODES_HEADER_BYTES;
-    ivec dots[GEMM_COLUMNS] = {0};
+    const int8_t *b = (const int8_t *)panel_of(job, column) + CODES_HEADER_BYTES;
+    tile_dots dots = {0};
     int32_t row_sum = 0;
     for (size_t segment = 0; segment < job->segments; segment++) {
         const int8_t *a = piece_of(job, row, segment);
         for (size_t k = 0; k < job->depth; k++, b += GEMM_COLUMNS) {
             row_sum += a[k];
             UNROLLED (v, GEMM_COLUMNS) {
-                dots[v] += a[k] * b[v];
+                dots[0][v] += a[k] * b[v];
             }
         }
     }
-    tile_sums sums;
-    UNROLLED (v, GEMM_COLUMNS) {
-        sums[0][v] = codes_to_reals(dots[v], row_sum, job, panel, v);
-    }
-    finish_tile(1, GEMM_VECTORS, sums, job, row, column);
+    finish_codes(1, GEMM_VECTORS, dots, &row_sum, job, row, column);
 }
 
 INLINE int32_t dot_block(size_t bits, const tap_block *a, const char *codes, size_t column) {

@@ -1,9 +1,10 @@
 // The loops of the GEMM kernel for 8-bit codes. An instruction set first defines:
 // - left_code, the type of the elements of `a`, and sum_codes, which adds up some of those;
-// - CODES_ROWS, the height of its tile, which is 5 or 6;
+// - CODES_ROWS, the height of its tile;
 // - CODES_STEP, its depth_step, and CODES_UNROLL, a multiple of that;
 // - add_code_lines, which adds either of those numbers of lines to a tile's dots;
-// - order_dots, which then puts the dots in rows, if it has kept them in some other order.
+// - if it keeps the dots in some other order, HAS_ORDER_DOTS and order_dots, which puts them in
+// rows.
 
 #ifndef TAP_KERNELS_VECTOR_CODES_H
 #define TAP_KERNELS_VECTOR_CODES_H
@@ -18,13 +19,13 @@ static int32_t sum_row(const tap_gemm_job *job, size_t row) {
     return total;
 }
 
-INLINE void codes_tile(size_t rows, const tap_gemm_job *job, size_t row, size_t column,
-                       const int32_t *row_sums, prefetcher *ahead) {
-    const char *panel = panel_of(job, column);
-    const int8_t *b = (const int8_t *)panel + CODES_HEADER_BYTES;
+INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t row,
+                       size_t column, const int32_t *row_sums, prefetcher *ahead) {
     const size_t depth = tap_round_up(job->depth, CODES_STEP);
+    tile_lines b = first_lines(job, column);
+    b.at += CODES_HEADER_BYTES;
     prefetcher own = *ahead;
-    ivec dots[MOST_TILE_ROWS][GEMM_VECTORS] = {0};
+    tile_dots dots = {0};
     for (size_t segment = 0; segment < job->segments; segment++) {
         const left_code *a[MOST_TILE_ROWS];
         UNROLLED (r, rows) {
@@ -32,24 +33,20 @@ INLINE void codes_tile(size_t rows, const tap_gemm_job *job, size_t row, size_t 
         }
         size_t k = 0;
         for (; k + CODES_UNROLL <= depth; k += CODES_UNROLL) {
-            prefetch(&own);
-            add_code_lines(rows, CODES_UNROLL, dots, a, k, b);
-            b += (size_t)CODES_UNROLL * GEMM_COLUMNS;
+            prefetch_for(vectors, 1, &own);
+            add_code_lines(rows, vectors, CODES_UNROLL, dots, a, k, b);
+            b.at += (size_t)CODES_UNROLL * GEMM_COLUMNS;
         }
         for (; k < depth; k += CODES_STEP) {
-            add_code_lines(rows, CODES_STEP, dots, a, k, b);
-            b += (size_t)CODES_STEP * GEMM_COLUMNS;
+            add_code_lines(rows, vectors, CODES_STEP, dots, a, k, b);
+            b.at += (size_t)CODES_STEP * GEMM_COLUMNS;
         }
     }
     *ahead = own;
-    order_dots(rows, dots);
-    tile_sums sums;
-    UNROLLED (v, GEMM_VECTORS) {
-        UNROLLED (r, rows) {
-            sums[r][v] = codes_to_reals(dots[r][v], row_sums[r], job, panel, v);
-        }
-    }
-    finish_tile(rows, GEMM_VECTORS, sums, job, row, column);
+#ifdef HAS_ORDER_DOTS
+    order_dots(rows, vectors, dots);
+#endif
+    finish_codes(rows, vectors, dots, row_sums, job, row, column);
 }
 
 INLINE void codes_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetcher *ahead) {
@@ -57,24 +54,19 @@ INLINE void codes_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetc
     for (size_t r = 0; job->has_zero_points && r < rows; r++) {
         row_sums[r] = sum_row(job, row + r);
     }
-    for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {
-        codes_tile(rows, job, row, column, row_sums, ahead);
+    for (size_t column = 0; column < job->columns;) {
+        // Only a tile that spans panels is worth having in several widths.
+        const size_t vectors =
+            TILE_VECTORS > GEMM_VECTORS ? next_vectors(job, column) : TILE_VECTORS;
+        WITH_VECTORS(codes_tile, rows, vectors, job, row, column, row_sums, ahead);
+        column += vectors * LANES;
     }
 }
 
-WITH_ROWS(codes_rows, 1)
-WITH_ROWS(codes_rows, 2)
-WITH_ROWS(codes_rows, 3)
-WITH_ROWS(codes_rows, 4)
-WITH_ROWS(codes_rows, 5)
-WITH_ROWS(codes_rows, 6)
+ROW_KERNELS(codes_rows, CODES_ROWS)
 
 static void gemm_codes(const tap_gemm_job *job) {
-    static tile_row_kernel *const kernels[] = {codes_rows_1, codes_rows_2,
-                                               codes_rows_3, codes_rows_4,
-                                               codes_rows_5, CODES_ROWS > 5 ? codes_rows_6 : NULL};
-    _Static_assert(CODES_ROWS <= TAP_COUNT_OF(kernels), "every height of tile needs a kernel");
-    run_tiles(job, kernels, CODES_ROWS, job->depth / CODES_UNROLL);
+    run_tiles(job, codes_rows_kernels, CODES_ROWS, job->depth / CODES_UNROLL);
 }
 
 #endif

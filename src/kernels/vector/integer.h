@@ -7,24 +7,36 @@
 
 enum { CODES_HEADER_BYTES = sizeof(int32_t) * TAP_CODES_ROWS * GEMM_COLUMNS };
 
-INLINE const char *panel_of(const tap_gemm_job *job, size_t column) {
-    return (const char *)job->b + column / GEMM_COLUMNS * job->panel_bytes;
+enum { BLOCK_GROUPS = TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP };
+
+typedef ivec tile_dots[MOST_TILE_ROWS][TILE_VECTORS];
+
+INLINE const void *codes_header(tile_lines panels, tap_codes_row row, size_t v) {
+    return vector_of(panels, v) + (size_t)row * GEMM_COLUMNS * sizeof(int32_t);
 }
 
-INLINE const void *codes_header(const char *panel, tap_codes_row row, size_t vector) {
-    return panel + ((size_t)row * GEMM_COLUMNS + vector * LANES) * sizeof(int32_t);
-}
-
-// `dots` are sums of the codes as they are stored, and `row_sum` is the sum of that row's codes.
-INLINE vec codes_to_reals(ivec dots, int32_t row_sum, const tap_gemm_job *job, const char *panel,
-                          size_t vector) {
+// `dots` are sums of the codes as they are stored, and `row_sums` the sums of each row's codes.
+INLINE void finish_codes(size_t rows, size_t vectors, tile_dots dots, const int32_t *row_sums,
+                         const tap_gemm_job *job, size_t row, size_t column) {
+    const tile_lines panels = first_lines(job, column);
     if (job->has_zero_points) {
-        dots -= ivec_load(codes_header(panel, TAP_CODES_ZERO_POINT, vector)) * row_sum;
+        UNROLLED (v, vectors) {
+            const ivec zero_points = ivec_load(codes_header(panels, TAP_CODES_ZERO_POINT, v));
+            UNROLLED (r, rows) {
+                dots[r][v] -= zero_points * row_sums[r];
+            }
+        }
     }
-    const ivec shift = ivec_load(codes_header(panel, TAP_CODES_OFFSET, vector)) -
-                       ivec_load(codes_header(panel, TAP_CODES_SUM, vector)) * job->a_zero_point;
-    const vec scale = vec_load(codes_header(panel, TAP_CODES_SCALE, vector)) * job->a_scale;
-    return vec_from_ints(dots + shift) * scale;
+    tile_sums sums;
+    UNROLLED (v, vectors) {
+        const ivec shift = ivec_load(codes_header(panels, TAP_CODES_OFFSET, v)) -
+                           ivec_load(codes_header(panels, TAP_CODES_SUM, v)) * job->a_zero_point;
+        const vec scale = vec_load(codes_header(panels, TAP_CODES_SCALE, v)) * job->a_scale;
+        UNROLLED (r, rows) {
+            sums[r][v] = vec_from_ints(dots[r][v] + shift) * scale;
+        }
+    }
+    finish_tile(rows, vectors, sums, job, row, column);
 }
 
 // Enough to fetch one block while another is used.

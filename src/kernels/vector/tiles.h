@@ -26,14 +26,91 @@ INLINE void prefetch(prefetcher *ahead) {
     ahead->at += ahead->step;
 }
 
+INLINE size_t panels_in(size_t vectors) {
+    return tap_divide_up(vectors, GEMM_VECTORS);
+}
+
+// Prefetches `count` times for each panel that a tile spans.
+INLINE void prefetch_for(size_t vectors, size_t count, prefetcher *ahead) {
+    UNROLLED (i, panels_in(vectors) * count) {
+        prefetch(ahead);
+    }
+}
+
+// The same place in each of the panels that a tile spans.
+typedef struct tile_lines {
+    const char *at;
+    size_t panel_bytes;
+} tile_lines;
+
+INLINE const char *panel_of(const tap_gemm_job *job, size_t column) {
+    return (const char *)job->b + column / GEMM_COLUMNS * job->panel_bytes;
+}
+
+INLINE tile_lines first_lines(const tap_gemm_job *job, size_t column) {
+    return (tile_lines){panel_of(job, column), job->panel_bytes};
+}
+
+// The place in the panel that holds vector `v` of a tile.
+INLINE const char *panel_with(tile_lines b, size_t v) {
+    return b.at + v / GEMM_VECTORS * b.panel_bytes;
+}
+
+// That vector itself, if each column has four bytes there.
+INLINE const char *vector_of(tile_lines b, size_t v) {
+    return panel_with(b, v) + v % GEMM_VECTORS * sizeof(vec);
+}
+
+// How many vectors the tile at `column` should have, from 1 to TILE_VECTORS.
+INLINE size_t next_vectors(const tap_gemm_job *job, size_t column) {
+    const size_t left = tap_divide_up(job->columns - column, LANES);
+    // A last tile of one vector would have too few sums to hide latency.
+    if (left == TILE_VECTORS + 1 && panels_in(TILE_VECTORS) > 2) {
+        return TILE_VECTORS - GEMM_VECTORS;
+    }
+    return tap_min_size(left, TILE_VECTORS);
+}
+
+// Calls `tile(rows, vectors, ...)` with `vectors` as a constant.
+#define WITH_VECTORS(tile, rows, vectors, ...)                                                     \
+    do {                                                                                           \
+        _Static_assert(TILE_VECTORS <= 4, "every width of tile needs a case");                     \
+        if ((vectors) == TILE_VECTORS) {                                                           \
+            tile(rows, TILE_VECTORS, __VA_ARGS__);                                                 \
+        } else if (TILE_VECTORS > 3 && (vectors) == 3) {                                           \
+            tile(rows, 3, __VA_ARGS__);                                                            \
+        } else if (TILE_VECTORS > 2 && (vectors) == 2) {                                           \
+            tile(rows, 2, __VA_ARGS__);                                                            \
+        } else {                                                                                   \
+            tile(rows, 1, __VA_ARGS__);                                                            \
+        }                                                                                          \
+    } while (0)
+
 // Does a fixed number of rows from `row`, across all the job's columns.
 typedef void tile_row_kernel(const tap_gemm_job *job, size_t row, prefetcher *ahead);
 
-// Defines `name##_<count>`, in which `name` is inlined with that many rows.
-#define WITH_ROWS(name, count)                                                                     \
+// Defines `name##_<count>`, in which `name` is inlined with that many rows, if that is up to
+// `most`.
+#define WITH_ROWS(name, count, most)                                                               \
     static void name##_##count(const tap_gemm_job *job, size_t row, prefetcher *ahead) {           \
-        name(count, job, row, ahead);                                                              \
+        if ((count) <= (most)) {                                                                   \
+            name(count, job, row, ahead);                                                          \
+        }                                                                                          \
     }
+
+// Defines `name##_kernels` for run_tiles.
+#define ROW_KERNELS(name, most)                                                                    \
+    _Static_assert((most) <= 8, "every height of tile needs a kernel");                            \
+    WITH_ROWS(name, 1, most)                                                                       \
+    WITH_ROWS(name, 2, most)                                                                       \
+    WITH_ROWS(name, 3, most)                                                                       \
+    WITH_ROWS(name, 4, most)                                                                       \
+    WITH_ROWS(name, 5, most)                                                                       \
+    WITH_ROWS(name, 6, most)                                                                       \
+    WITH_ROWS(name, 7, most)                                                                       \
+    WITH_ROWS(name, 8, most)                                                                       \
+    static tile_row_kernel *const name##_kernels[] = {name##_1, name##_2, name##_3, name##_4,      \
+                                                      name##_5, name##_6, name##_7, name##_8};
 
 // `kernels[n - 1]` does n rows, and prefetches `fetches` times in each segment of a panel.
 INLINE void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, size_t most,
@@ -64,15 +141,44 @@ INLINE void clear_sums(size_t rows, size_t vectors, tile_sums sums) {
     }
 }
 
+// With masks, the last of a tile's vectors has only `last` lanes.
+INLINE vec load_in_tile(const float *row, size_t v, size_t vectors, size_t last) {
+    row += v * LANES;
+    return HAS_MASKS && v + 1 == vectors ? vec_load_few(row, last, 0) : vec_load(row);
+}
+
+INLINE void store_in_tile(float *row, vec x, size_t v, size_t vectors, size_t last) {
+    if (HAS_MASKS && v + 1 == vectors) {
+        vec_store_few(row + v * LANES, x, last);
+    } else {
+        vec_store(row + v * LANES, x);
+    }
+}
+
+// Most products have no bounds, or only a lower one.
+INLINE void clamp_sums(size_t rows, size_t vectors, tile_sums sums, float low, float high) {
+    if (low > -INFINITY) {
+        UNROLLED (i, rows * vectors) {
+            sums[i / vectors][i % vectors] = vec_at_least(sums[i / vectors][i % vectors], low);
+        }
+    }
+    if (high < INFINITY) {
+        UNROLLED (i, rows * vectors) {
+            sums[i / vectors][i % vectors] = vec_at_most(sums[i / vectors][i % vectors], high);
+        }
+    }
+}
+
 INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
                        size_t row, size_t column) {
     const tap_finish finish = job->finish;
     const size_t stride = job->c_stride;
     const size_t corner = row * stride + column;
+    const size_t last = tap_min_size(job->columns - column - (vectors - 1) * LANES, LANES);
     float *const c = job->c + corner;
     if (finish.bias) {
         UNROLLED (v, vectors) {
-            const vec bias = vec_load(finish.bias + column + v * LANES);
+            const vec bias = load_in_tile(finish.bias + column, v, vectors, last);
             UNROLLED (r, rows) {
                 sums[r][v] += bias;
             }
@@ -81,13 +187,14 @@ INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_ge
     if (finish.residual) {
         UNROLLED (r, rows) {
             UNROLLED (v, vectors) {
-                sums[r][v] += vec_load(finish.residual + corner + r * stride + v * LANES);
+                sums[r][v] += load_in_tile(finish.residual + corner + r * stride, v, vectors, last);
             }
         }
     }
+    clamp_sums(rows, vectors, sums, finish.low, finish.high);
     UNROLLED (r, rows) {
         UNROLLED (v, vectors) {
-            vec_store(c + r * stride + v * LANES, vec_clamp(sums[r][v], finish.low, finish.high));
+            store_in_tile(c + r * stride, sums[r][v], v, vectors, last);
         }
     }
 }
@@ -104,9 +211,10 @@ static __attribute__((noinline)) void store_ragged_row(const vec *sums, const ta
     }
 }
 
+// With masks, each of the vectors must hold at least one of the job's columns.
 INLINE void finish_tile(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
                         size_t row, size_t column) {
-    if (job->columns - column >= vectors * LANES) {
+    if (HAS_MASKS || job->columns - column >= vectors * LANES) {
         store_sums(rows, vectors, sums, job, row, column);
         return;
     }
