@@ -36,8 +36,7 @@ INLINE void add_run(size_t rows, tile_sums sums, const float16_t *const *a, size
                     const float16_t *b, prefetcher *ahead) {
     half_sums run = {0};
     for (; k + HALF_LANES <= end; k += HALF_LANES) {
-        prefetch(ahead);
-        prefetch(ahead);
+        prefetch(GEMM_VECTORS, 2, ahead);
         add_half_lines(rows, HALF_LANES, run, a, k, b + k * GEMM_COLUMNS);
     }
     for (; k < end; k++) {
@@ -51,8 +50,7 @@ INLINE void add_run(size_t rows, tile_sums sums, const float16_t *const *a, size
     }
 }
 
-INLINE void half_tile(size_t rows, const tap_gemm_job *job, size_t row, size_t column,
-                      prefetcher *ahead) {
+INLINE void half_tile(size_t rows, const tap_gemm_job *job, size_t column, prefetcher *ahead) {
     const size_t depth = job->depth;
     const float16_t *b = (const float16_t *)panel_of(job, column);
     prefetcher own = *ahead;
@@ -61,7 +59,7 @@ INLINE void half_tile(size_t rows, const tap_gemm_job *job, size_t row, size_t c
     for (size_t segment = 0; segment < job->segments; segment++) {
         const float16_t *a[HALF_ROWS];
         UNROLLED (r, rows) {
-            a[r] = piece_of(job, row + r, segment);
+            a[r] = piece_of(job, r, segment);
         }
         for (size_t k = 0; k < depth; k += TAP_HALF_RUN) {
             add_run(rows, sums, a, k, tap_min_size(k + TAP_HALF_RUN, depth), b, &own);
@@ -69,12 +67,12 @@ INLINE void half_tile(size_t rows, const tap_gemm_job *job, size_t row, size_t c
         b += depth * GEMM_COLUMNS;
     }
     *ahead = own;
-    finish_tile(rows, GEMM_VECTORS, sums, job, row, column);
+    finish_tile(rows, GEMM_VECTORS, sums, job, column);
 }
 
-INLINE void half_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetcher *ahead) {
+INLINE void half_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
     for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {
-        half_tile(rows, job, row, column, ahead);
+        half_tile(rows, job, column, ahead);
     }
 }
 

@@ -5,12 +5,12 @@
 
 #include "kernels/vector/integer.h"
 
-static void codes_row(const tap_gemm_job *job, size_t row, size_t column) {
+static void codes_tile(const tap_gemm_job *job, size_t column) {
     const int8_t *b = (const int8_t *)panel_of(job, column) + CODES_HEADER_BYTES;
     tile_dots dots = {0};
     int32_t row_sum = 0;
     for (size_t segment = 0; segment < job->segments; segment++) {
-        const int8_t *a = piece_of(job, row, segment);
+        const int8_t *a = piece_of(job, 0, segment);
         for (size_t k = 0; k < job->depth; k++, b += GEMM_COLUMNS) {
             row_sum += a[k];
             UNROLLED (v, GEMM_COLUMNS) {
@@ -18,7 +18,7 @@ static void codes_row(const tap_gemm_job *job, size_t row, size_t column) {
             }
         }
     }
-    finish_codes(1, GEMM_VECTORS, dots, &row_sum, job, row, column);
+    finish_codes(1, GEMM_VECTORS, dots, &row_sum, job, column);
 }
 
 INLINE int32_t dot_block(size_t bits, const tap_block *a, const char *codes, size_t column) {
@@ -33,9 +33,9 @@ INLINE int32_t dot_block(size_t bits, const tap_block *a, const char *codes, siz
     return dot;
 }
 
-INLINE void blocks_row(size_t bits, const tap_gemm_job *job, size_t row, size_t column) {
+INLINE void blocks_tile(size_t bits, const tap_gemm_job *job, size_t column) {
     const bool has_zero_points = job->has_zero_points;
-    const tap_block *a = piece_of(job, row, 0);
+    const tap_block *a = piece_of(job, 0, 0);
     const char *block = panel_of(job, column);
     tile_sums sums;
     clear_sums(1, GEMM_VECTORS, sums);
@@ -48,29 +48,24 @@ INLINE void blocks_row(size_t bits, const tap_gemm_job *job, size_t row, size_t 
         }
         block += tap_block_bytes(GEMM_COLUMNS, bits, has_zero_points);
     }
-    finish_tile(1, GEMM_VECTORS, sums, job, row, column);
+    finish_tile(1, GEMM_VECTORS, sums, job, column);
 }
 
-#define EACH_ROW_OF_EACH_PANEL(job)                                                                \
-    for (size_t column = 0; column < (job)->columns; column += GEMM_COLUMNS)                       \
-        for (size_t row = 0; row < (job)->rows; row++)
-
-static void gemm_codes(const tap_gemm_job *job) {
-    EACH_ROW_OF_EACH_PANEL (job) {
-        codes_row(job, row, column);
+// Defines the kernel `name`, which evaluates `tile` at each `column` of each row's `job`.
+#define ROW_BY_ROW(name, tile)                                                                     \
+    static void name##_row(const tap_gemm_job *job, prefetcher *ahead) {                           \
+        (void)ahead;                                                                               \
+        for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {                   \
+            (tile);                                                                                \
+        }                                                                                          \
+    }                                                                                              \
+    static void name(const tap_gemm_job *job) {                                                    \
+        static tile_row_kernel *const kernels[] = {name##_row};                                    \
+        run_tiles(job, kernels, 1, 0);                                                             \
     }
-}
 
-static void gemm_blocks4(const tap_gemm_job *job) {
-    EACH_ROW_OF_EACH_PANEL (job) {
-        blocks_row(4, job, row, column);
-    }
-}
-
-static void gemm_blocks8(const tap_gemm_job *job) {
-    EACH_ROW_OF_EACH_PANEL (job) {
-        blocks_row(8, job, row, column);
-    }
-}
+ROW_BY_ROW(gemm_codes, codes_tile(job, column))
+ROW_BY_ROW(gemm_blocks4, blocks_tile(4, job, column))
+ROW_BY_ROW(gemm_blocks8, blocks_tile(8, job, column))
 
 #endif

@@ -35,18 +35,18 @@ INLINE void add_blocks(size_t bits, size_t rows, size_t vectors, tile_sums sums,
 }
 
 INLINE void blocks_tile(size_t bits, size_t rows, size_t vectors, const tap_gemm_job *job,
-                        size_t row, size_t column, prefetcher *ahead) {
+                        size_t column, prefetcher *ahead) {
     const bool has_zero_points = job->has_zero_points;
     tile_lines blocks = first_lines(job, column);
     const tap_block *a[BLOCK_ROWS];
     UNROLLED (r, rows) {
-        a[r] = piece_of(job, row + r, 0);
+        a[r] = piece_of(job, r, 0);
     }
     prefetcher own = *ahead;
     tile_sums sums;
     clear_sums(rows, vectors, sums);
     for (size_t k = 0; k < job->depth; k += TAP_BLOCK_DEPTH) {
-        prefetch_for(vectors, block_prefetches(bits), &own);
+        prefetch(vectors, block_prefetches(bits), &own);
         add_blocks(bits, rows, vectors, sums, a, blocks, has_zero_points);
         UNROLLED (r, rows) {
             a[r]++;
@@ -54,28 +54,27 @@ INLINE void blocks_tile(size_t bits, size_t rows, size_t vectors, const tap_gemm
         blocks.at += tap_block_bytes(GEMM_COLUMNS, bits, has_zero_points);
     }
     *ahead = own;
-    finish_tile(rows, vectors, sums, job, row, column);
+    finish_tile(rows, vectors, sums, job, column);
 }
 
-INLINE void blocks_rows(size_t bits, size_t rows, const tap_gemm_job *job, size_t row,
-                        prefetcher *ahead) {
+INLINE void blocks_rows(size_t bits, size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
     size_t column = 0;
     // A tile spans panels if there are registers for all its dots at once.
     const size_t wide = rows * TILE_VECTORS <= BLOCK_DOTS ? TILE_VECTORS : TILE_VECTORS / 2;
     for (; wide > GEMM_VECTORS && column + wide * LANES <= job->columns; column += wide * LANES) {
-        blocks_tile(bits, rows, wide, job, row, column, ahead);
+        blocks_tile(bits, rows, wide, job, column, ahead);
     }
     for (; column < job->columns; column += GEMM_COLUMNS) {
-        blocks_tile(bits, rows, GEMM_VECTORS, job, row, column, ahead);
+        blocks_tile(bits, rows, GEMM_VECTORS, job, column, ahead);
     }
 }
 
-INLINE void nibble_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetcher *ahead) {
-    blocks_rows(4, rows, job, row, ahead);
+INLINE void nibble_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
+    blocks_rows(4, rows, job, ahead);
 }
 
-INLINE void byte_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetcher *ahead) {
-    blocks_rows(8, rows, job, row, ahead);
+INLINE void byte_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
+    blocks_rows(8, rows, job, ahead);
 }
 
 ROW_KERNELS(nibble_rows, BLOCK_ROWS)

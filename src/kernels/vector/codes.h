@@ -19,8 +19,8 @@ static int32_t sum_row(const tap_gemm_job *job, size_t row) {
     return total;
 }
 
-INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t row,
-                       size_t column, const int32_t *row_sums, prefetcher *ahead) {
+INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t column,
+                       const int32_t *row_sums, prefetcher *ahead) {
     const size_t depth = tap_round_up(job->depth, CODES_STEP);
     tile_lines b = first_lines(job, column);
     b.at += CODES_HEADER_BYTES;
@@ -29,11 +29,11 @@ INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
     for (size_t segment = 0; segment < job->segments; segment++) {
         const left_code *a[MOST_TILE_ROWS];
         UNROLLED (r, rows) {
-            a[r] = piece_of(job, row + r, segment);
+            a[r] = piece_of(job, r, segment);
         }
         size_t k = 0;
         for (; k + CODES_UNROLL <= depth; k += CODES_UNROLL) {
-            prefetch_for(vectors, 1, &own);
+            prefetch(vectors, 1, &own);
             add_code_lines(rows, vectors, CODES_UNROLL, dots, a, k, b);
             b.at += (size_t)CODES_UNROLL * GEMM_COLUMNS;
         }
@@ -46,19 +46,18 @@ INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
 #ifdef HAS_ORDER_DOTS
     order_dots(rows, vectors, dots);
 #endif
-    finish_codes(rows, vectors, dots, row_sums, job, row, column);
+    finish_codes(rows, vectors, dots, row_sums, job, column);
 }
 
-INLINE void codes_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetcher *ahead) {
+INLINE void codes_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
     int32_t row_sums[MOST_TILE_ROWS] = {0};
     for (size_t r = 0; job->has_zero_points && r < rows; r++) {
-        row_sums[r] = sum_row(job, row + r);
+        row_sums[r] = sum_row(job, r);
     }
     for (size_t column = 0; column < job->columns;) {
         // Only a tile that spans panels is worth having in several widths.
-        const size_t vectors =
-            TILE_VECTORS > GEMM_VECTORS ? next_vectors(job, column) : TILE_VECTORS;
-        WITH_VECTORS(codes_tile, rows, vectors, job, row, column, row_sums, ahead);
+        const size_t vectors = TILE_PANELS > 1 ? next_vectors(job, column) : TILE_VECTORS;
+        WITH_VECTORS(codes_tile, rows, vectors, job, column, row_sums, ahead);
         column += vectors * LANES;
     }
 }

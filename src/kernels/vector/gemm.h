@@ -5,7 +5,7 @@
 
 #include "kernels/vector/tiles.h"
 
-enum { FLOAT_UNROLL = 4, FLOAT_PREFETCH_INTERVAL = 2, ALONE = FLOAT_UNROLL };
+enum { FLOAT_UNROLL = 4, FLOAT_PREFETCHES = 2, ALONE = FLOAT_UNROLL };
 
 // Adds line `i` of the four from `k`, or line `k` itself if `i` is ALONE.
 INLINE void add_line(size_t rows, size_t vectors, tile_sums sums, const float *const *a, size_t k,
@@ -23,8 +23,8 @@ INLINE void add_line(size_t rows, size_t vectors, tile_sums sums, const float *c
     }
 }
 
-INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t row,
-                       size_t column, prefetcher *ahead) {
+INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t column,
+                       prefetcher *ahead) {
     const size_t depth = job->depth;
     tile_lines b = first_lines(job, column);
     prefetcher own = *ahead;
@@ -33,14 +33,12 @@ INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
     for (size_t segment = 0; segment < job->segments; segment++) {
         const float *a[MOST_TILE_ROWS];
         UNROLLED (r, rows) {
-            a[r] = piece_of(job, row + r, segment);
+            a[r] = piece_of(job, r, segment);
         }
         size_t k = 0;
         for (; k + FLOAT_UNROLL <= depth; k += FLOAT_UNROLL) {
+            prefetch(vectors, FLOAT_PREFETCHES, &own);
             UNROLLED (i, FLOAT_UNROLL) {
-                if (i % FLOAT_PREFETCH_INTERVAL == 0) {
-                    prefetch_for(vectors, 1, &own);
-                }
                 add_line(rows, vectors, sums, a, k, i, &b);
             }
         }
@@ -49,27 +47,34 @@ INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
         }
     }
     *ahead = own;
-    finish_tile(rows, vectors, sums, job, row, column);
+    finish_tile(rows, vectors, sums, job, column);
 }
 
-INLINE void float_rows(size_t rows, const tap_gemm_job *job, size_t row, prefetcher *ahead) {
+// Takes more than GEMM_ROWS only if the job is one vector wide.
+INLINE void float_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
+    if (rows > GEMM_ROWS) {
+        float_tile(rows, 1, job, 0, ahead);
+        return;
+    }
     size_t column = 0;
     // With few rows, it takes several panels at once to keep enough sums and reads in flight.
     const size_t wide = MOST_TILE_VECTORS / rows / GEMM_VECTORS * GEMM_VECTORS;
     for (; wide > TILE_VECTORS && column + wide * LANES <= job->columns; column += wide * LANES) {
-        float_tile(rows, wide, job, row, column, ahead);
+        float_tile(rows, wide, job, column, ahead);
     }
     while (column < job->columns) {
         const size_t vectors = next_vectors(job, column);
-        WITH_VECTORS(float_tile, rows, vectors, job, row, column, ahead);
+        WITH_VECTORS(float_tile, rows, vectors, job, column, ahead);
         column += vectors * LANES;
     }
 }
 
-ROW_KERNELS(float_rows, GEMM_ROWS)
+ROW_KERNELS(float_rows, MOST_TILE_ROWS)
 
 static void gemm_floats(const tap_gemm_job *job) {
-    run_tiles(job, float_rows_kernels, GEMM_ROWS, job->depth / FLOAT_PREFETCH_INTERVAL);
+    // A narrow tile needs more rows to hide latency.
+    const size_t rows = job->columns <= LANES ? MOST_TILE_ROWS : GEMM_ROWS;
+    run_tiles(job, float_rows_kernels, rows, job->depth / FLOAT_UNROLL * FLOAT_PREFETCHES);
 }
 
 #endif

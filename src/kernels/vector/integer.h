@@ -17,7 +17,7 @@ INLINE const void *codes_header(tile_lines panels, tap_codes_row row, size_t v) 
 
 // `dots` are sums of the codes as they are stored, and `row_sums` the sums of each row's codes.
 INLINE void finish_codes(size_t rows, size_t vectors, tile_dots dots, const int32_t *row_sums,
-                         const tap_gemm_job *job, size_t row, size_t column) {
+                         const tap_gemm_job *job, size_t column) {
     const tile_lines panels = first_lines(job, column);
     if (job->has_zero_points) {
         UNROLLED (v, vectors) {
@@ -36,12 +36,13 @@ INLINE void finish_codes(size_t rows, size_t vectors, tile_dots dots, const int3
             sums[r][v] = vec_from_ints(dots[r][v] + shift) * scale;
         }
     }
-    finish_tile(rows, vectors, sums, job, row, column);
+    finish_tile(rows, vectors, sums, job, column);
 }
 
-// Enough to fetch one block while another is used.
+// Enough to fetch one block while another is used, even in a tile of two panels.
 INLINE size_t block_prefetches(size_t bits) {
-    return tap_divide_up(tap_block_bytes(GEMM_COLUMNS, bits, false), CACHE_LINE);
+    const size_t lines = tap_divide_up(tap_block_bytes(GEMM_COLUMNS, bits, false), CACHE_LINE);
+    return tap_round_up(lines, tap_divide_up(TILE_PANELS, 2));
 }
 
 INLINE vec block_scales(const char *block, size_t vector) {

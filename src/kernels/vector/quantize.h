@@ -98,6 +98,7 @@ INLINE void expand_vector(size_t bits, const char *block, bool has_zero_points, 
     const size_t word_lines = 32 / bits;
     const char *words = block + tap_block_header_bytes(GEMM_COLUMNS, has_zero_points);
     const vec scales = block_scales(block, v);
+    const int32_t mask = bits == 4 ? 0xF : 0xFF;
     // Signed bytes are read as unsigned ones that are 128 greater.
     const int32_t flip = bits == 8 ? ~0x7F7F7F7F : 0;
     const vec zeros = block_zero_points(block, v, bits, has_zero_points) + (flip ? 128.0F : 0.0F);
@@ -106,7 +107,7 @@ INLINE void expand_vector(size_t bits, const char *block, bool has_zero_points, 
         const ivec packed = ivec_load(words + word * sizeof(int32_t)) ^ flip;
         UNROLLED (i, word_lines) {
             const int shift = (int)(i % TAP_BLOCK_GROUP * 8 + i / TAP_BLOCK_GROUP * 4);
-            const vec codes = vec_from_ints((packed >> shift) & ((1 << bits) - 1));
+            const vec codes = vec_from_ints((packed >> shift) & mask);
             if (first + i < lines) {
                 vec_store(y + (first + i) * GEMM_COLUMNS + v * LANES, (codes - zeros) * scales);
             }

@@ -15,25 +15,23 @@ enum { CACHE_LINE = 64 };
 
 typedef vec tile_sums[MOST_TILE_ROWS][MOST_TILE_VECTORS];
 
-// Walks over the upcoming memory at the pace that ends with the job.
+// Memory gives more to several streams than to one. A full tile has one for each of its panels.
+enum { TILE_PANELS = TILE_VECTORS / GEMM_VECTORS };
+
+// Walks over the upcoming memory, in TILE_PANELS equal parts, at the pace that ends with the job.
 typedef struct prefetcher {
     uintptr_t at;
     size_t step;
+    size_t part_bytes;
 } prefetcher;
 
-INLINE void prefetch(prefetcher *ahead) {
-    __builtin_prefetch((const void *)ahead->at, 0, 2);
-    ahead->at += ahead->step;
-}
-
-INLINE size_t panels_in(size_t vectors) {
-    return tap_divide_up(vectors, GEMM_VECTORS);
-}
-
-// Prefetches `count` times for each panel that a tile spans.
-INLINE void prefetch_for(size_t vectors, size_t count, prefetcher *ahead) {
-    UNROLLED (i, panels_in(vectors) * count) {
-        prefetch(ahead);
+// Prefetches `count` times for each panel that a tile spans, rounded down to take every part.
+INLINE void prefetch(size_t vectors, size_t count, prefetcher *ahead) {
+    UNROLLED (i, tap_divide_up(vectors, GEMM_VECTORS) * count / TILE_PANELS) {
+        UNROLLED (part, TILE_PANELS) {
+            __builtin_prefetch((const void *)(ahead->at + part * ahead->part_bytes), 0, 2);
+        }
+        ahead->at += ahead->step;
     }
 }
 
@@ -65,7 +63,7 @@ INLINE const char *vector_of(tile_lines b, size_t v) {
 INLINE size_t next_vectors(const tap_gemm_job *job, size_t column) {
     const size_t left = tap_divide_up(job->columns - column, LANES);
     // A last tile of one vector would have too few sums to hide latency.
-    if (left == TILE_VECTORS + 1 && panels_in(TILE_VECTORS) > 2) {
+    if (left == TILE_VECTORS + 1 && TILE_PANELS > 2) {
         return TILE_VECTORS - GEMM_VECTORS;
     }
     return tap_min_size(left, TILE_VECTORS);
@@ -86,15 +84,15 @@ INLINE size_t next_vectors(const tap_gemm_job *job, size_t column) {
         }                                                                                          \
     } while (0)
 
-// Does a fixed number of rows from `row`, across all the job's columns.
-typedef void tile_row_kernel(const tap_gemm_job *job, size_t row, prefetcher *ahead);
+// Does a fixed number of the job's first rows, across all its columns. The job always has `pieces`.
+typedef void tile_row_kernel(const tap_gemm_job *job, prefetcher *ahead);
 
 // Defines `name##_<count>`, in which `name` is inlined with that many rows, if that is up to
 // `most`.
 #define WITH_ROWS(name, count, most)                                                               \
-    static void name##_##count(const tap_gemm_job *job, size_t row, prefetcher *ahead) {           \
+    static void name##_##count(const tap_gemm_job *job, prefetcher *ahead) {                       \
         if ((count) <= (most)) {                                                                   \
-            name(count, job, row, ahead);                                                          \
+            name(count, job, ahead);                                                               \
         }                                                                                          \
     }
 
@@ -113,24 +111,33 @@ typedef void tile_row_kernel(const tap_gemm_job *job, size_t row, prefetcher *ah
                                                       name##_5, name##_6, name##_7, name##_8};
 
 // `kernels[n - 1]` does n rows, and prefetches `fetches` times in each segment of a panel.
-INLINE void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, size_t most,
+static void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, size_t most,
                       size_t fetches) {
-    size_t tiles = tap_divide_up(job->rows, most);
+    size_t tiles = job->columns ? tap_divide_up(job->rows, most) : 0;
     fetches *= tiles * tap_divide_up(job->columns, GEMM_COLUMNS) * job->segments;
-    prefetcher ahead = {
-        job->upcoming,
-        tap_min_size(fetches ? tap_divide_up(job->upcoming_bytes, fetches) : 0, CACHE_LINE)};
+    const size_t step = fetches ? tap_divide_up(job->upcoming_bytes, fetches) : 0;
+    prefetcher ahead = {job->upcoming, tap_min_size(step, CACHE_LINE),
+                        job->upcoming_bytes / TILE_PANELS};
+    const void *dense[MOST_TILE_ROWS];
+    tap_gemm_job rest = *job;
     for (size_t row = 0; tiles; tiles--) {
         // The last few share the rest evenly, as a thin tile has too few sums to hide latency.
         const size_t rows = tiles > 3 ? most : tap_divide_up(job->rows - row, tiles);
-        kernels[rows - 1](job, row, &ahead);
+        for (size_t r = 0; !job->pieces && r < rows; r++) {
+            dense[r] = (const char *)job->a + (row + r) * job->a_row_bytes;
+        }
+        rest.pieces = job->pieces ? job->pieces + row * job->segments : dense;
+        rest.c = job->c + row * job->c_stride;
+        if (job->finish.residual) {
+            rest.finish.residual = job->finish.residual + row * job->c_stride;
+        }
+        kernels[rows - 1](&rest, &ahead);
         row += rows;
     }
 }
 
 INLINE const void *piece_of(const tap_gemm_job *job, size_t row, size_t segment) {
-    return job->pieces ? job->pieces[row * job->segments + segment]
-                       : (const char *)job->a + row * job->a_row_bytes;
+    return job->pieces[row * job->segments + segment];
 }
 
 INLINE void clear_sums(size_t rows, size_t vectors, tile_sums sums) {
@@ -170,12 +177,11 @@ INLINE void clamp_sums(size_t rows, size_t vectors, tile_sums sums, float low, f
 }
 
 INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
-                       size_t row, size_t column) {
+                       size_t column) {
     const tap_finish finish = job->finish;
     const size_t stride = job->c_stride;
-    const size_t corner = row * stride + column;
     const size_t last = tap_min_size(job->columns - column - (vectors - 1) * LANES, LANES);
-    float *const c = job->c + corner;
+    float *const c = job->c + column;
     if (finish.bias) {
         UNROLLED (v, vectors) {
             const vec bias = load_in_tile(finish.bias + column, v, vectors, last);
@@ -187,7 +193,7 @@ INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_ge
     if (finish.residual) {
         UNROLLED (r, rows) {
             UNROLLED (v, vectors) {
-                sums[r][v] += load_in_tile(finish.residual + corner + r * stride, v, vectors, last);
+                sums[r][v] += load_in_tile(finish.residual + column + r * stride, v, vectors, last);
             }
         }
     }
@@ -213,9 +219,9 @@ static __attribute__((noinline)) void store_ragged_row(const vec *sums, const ta
 
 // With masks, each of the vectors must hold at least one of the job's columns.
 INLINE void finish_tile(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
-                        size_t row, size_t column) {
+                        size_t column) {
     if (HAS_MASKS || job->columns - column >= vectors * LANES) {
-        store_sums(rows, vectors, sums, job, row, column);
+        store_sums(rows, vectors, sums, job, column);
         return;
     }
     vec kept[MOST_TILE_ROWS][MOST_TILE_VECTORS];
@@ -225,7 +231,7 @@ INLINE void finish_tile(size_t rows, size_t vectors, tile_sums sums, const tap_g
         }
     }
     for (size_t r = 0; r < rows; r++) {
-        store_ragged_row(kept[r], job, row + r, column);
+        store_ragged_row(kept[r], job, r, column);
     }
 }
 

@@ -38,7 +38,7 @@ INLINE void transpose_square(size_t most_rows, size_t most_columns, square_part 
     }
 }
 
-static void transpose_edge(square_part part) {
+INLINE void transpose_edge(square_part part) {
     if (!HAS_MASKS) {
         for (size_t row = 0; row < part.rows; row++) {
             for (size_t column = 0; column < part.columns; column++) {
