@@ -15,45 +15,129 @@ enum { CACHE_LINE = 64 };
 
 typedef vec tile_sums[MOST_TILE_ROWS][MOST_TILE_VECTORS];
 
-// Walks over the upcoming memory at the pace that ends with the job.
+// Memory gives more to several streams than to one. A full tile has one for each of its panels.
+enum { TILE_PANELS = TILE_VECTORS / GEMM_VECTORS };
+
+// Walks over the upcoming memory, in TILE_PANELS equal parts, at the pace that ends with the job.
 typedef struct prefetcher {
     uintptr_t at;
     size_t step;
+    size_t part_bytes;
 } prefetcher;
 
-INLINE void prefetch(prefetcher *ahead) {
-    __builtin_prefetch((const void *)ahead->at, 0, 2);
-    ahead->at += ahead->step;
+// Prefetches `count` times for each panel that a tile spans, rounded down to take every part.
+INLINE void prefetch(size_t vectors, size_t count, prefetcher *ahead) {
+    UNROLLED (i, tap_divide_up(vectors, GEMM_VECTORS) * count / TILE_PANELS) {
+        UNROLLED (part, TILE_PANELS) {
+            __builtin_prefetch((const void *)(ahead->at + part * ahead->part_bytes), 0, 2);
+        }
+        ahead->at += ahead->step;
+    }
 }
 
-// Does a fixed number of rows from `row`, across all the job's columns.
-typedef void tile_row_kernel(const tap_gemm_job *job, size_t row, prefetcher *ahead);
+// The same place in each of the panels that a tile spans.
+typedef struct tile_lines {
+    const char *at;
+    size_t panel_bytes;
+} tile_lines;
 
-// Defines `name##_<count>`, in which `name` is inlined with that many rows.
-#define WITH_ROWS(name, count)                                                                     \
-    static void name##_##count(const tap_gemm_job *job, size_t row, prefetcher *ahead) {           \
-        name(count, job, row, ahead);                                                              \
+INLINE const char *panel_of(const tap_gemm_job *job, size_t column) {
+    return (const char *)job->b + column / GEMM_COLUMNS * job->panel_bytes;
+}
+
+INLINE tile_lines first_lines(const tap_gemm_job *job, size_t column) {
+    return (tile_lines){panel_of(job, column), job->panel_bytes};
+}
+
+// The place in the panel that holds vector `v` of a tile.
+INLINE const char *panel_with(tile_lines b, size_t v) {
+    return b.at + v / GEMM_VECTORS * b.panel_bytes;
+}
+
+// That vector itself, if each column has four bytes there.
+INLINE const char *vector_of(tile_lines b, size_t v) {
+    return panel_with(b, v) + v % GEMM_VECTORS * sizeof(vec);
+}
+
+// How many vectors the tile at `column` should have, from 1 to TILE_VECTORS.
+INLINE size_t next_vectors(const tap_gemm_job *job, size_t column) {
+    const size_t left = tap_divide_up(job->columns - column, LANES);
+    // A last tile of one vector would have too few sums to hide latency.
+    if (left == TILE_VECTORS + 1 && TILE_PANELS > 2) {
+        return TILE_VECTORS - GEMM_VECTORS;
+    }
+    return tap_min_size(left, TILE_VECTORS);
+}
+
+// Calls `tile(rows, vectors, ...)` with `vectors` as a constant.
+#define WITH_VECTORS(tile, rows, vectors, ...)                                                     \
+    do {                                                                                           \
+        _Static_assert(TILE_VECTORS <= 4, "every width of tile needs a case");                     \
+        if ((vectors) == TILE_VECTORS) {                                                           \
+            tile(rows, TILE_VECTORS, __VA_ARGS__);                                                 \
+        } else if (TILE_VECTORS > 3 && (vectors) == 3) {                                           \
+            tile(rows, 3, __VA_ARGS__);                                                            \
+        } else if (TILE_VECTORS > 2 && (vectors) == 2) {                                           \
+            tile(rows, 2, __VA_ARGS__);                                                            \
+        } else {                                                                                   \
+            tile(rows, 1, __VA_ARGS__);                                                            \
+        }                                                                                          \
+    } while (0)
+
+// Does a fixed number of the job's first rows, across all its columns. The job always has `pieces`.
+typedef void tile_row_kernel(const tap_gemm_job *job, prefetcher *ahead);
+
+// Defines `name##_<count>`, in which `name` is inlined with that many rows, if that is up to
+// `most`.
+#define WITH_ROWS(name, count, most)                                                               \
+    static void name##_##count(const tap_gemm_job *job, prefetcher *ahead) {                       \
+        if ((count) <= (most)) {                                                                   \
+            name(count, job, ahead);                                                               \
+        }                                                                                          \
     }
 
+// Defines `name##_kernels` for run_tiles.
+#define ROW_KERNELS(name, most)                                                                    \
+    _Static_assert((most) <= 8, "every height of tile needs a kernel");                            \
+    WITH_ROWS(name, 1, most)                                                                       \
+    WITH_ROWS(name, 2, most)                                                                       \
+    WITH_ROWS(name, 3, most)                                                                       \
+    WITH_ROWS(name, 4, most)                                                                       \
+    WITH_ROWS(name, 5, most)                                                                       \
+    WITH_ROWS(name, 6, most)                                                                       \
+    WITH_ROWS(name, 7, most)                                                                       \
+    WITH_ROWS(name, 8, most)                                                                       \
+    static tile_row_kernel *const name##_kernels[] = {name##_1, name##_2, name##_3, name##_4,      \
+                                                      name##_5, name##_6, name##_7, name##_8};
+
 // `kernels[n - 1]` does n rows, and prefetches `fetches` times in each segment of a panel.
-INLINE void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, size_t most,
+static void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, size_t most,
                       size_t fetches) {
-    size_t tiles = tap_divide_up(job->rows, most);
+    size_t tiles = job->columns ? tap_divide_up(job->rows, most) : 0;
     fetches *= tiles * tap_divide_up(job->columns, GEMM_COLUMNS) * job->segments;
-    prefetcher ahead = {
-        job->upcoming,
-        tap_min_size(fetches ? tap_divide_up(job->upcoming_bytes, fetches) : 0, CACHE_LINE)};
+    const size_t step = fetches ? tap_divide_up(job->upcoming_bytes, fetches) : 0;
+    prefetcher ahead = {job->upcoming, tap_min_size(step, CACHE_LINE),
+                        job->upcoming_bytes / TILE_PANELS};
+    const void *dense[MOST_TILE_ROWS];
+    tap_gemm_job rest = *job;
     for (size_t row = 0; tiles; tiles--) {
         // The last few share the rest evenly, as a thin tile has too few sums to hide latency.
         const size_t rows = tiles > 3 ? most : tap_divide_up(job->rows - row, tiles);
-        kernels[rows - 1](job, row, &ahead);
+        for (size_t r = 0; !job->pieces && r < rows; r++) {
+            dense[r] = (const char *)job->a + (row + r) * job->a_row_bytes;
+        }
+        rest.pieces = job->pieces ? job->pieces + row * job->segments : dense;
+        rest.c = job->c + row * job->c_stride;
+        if (job->finish.residual) {
+            rest.finish.residual = job->finish.residual + row * job->c_stride;
+        }
+        kernels[rows - 1](&rest, &ahead);
         row += rows;
     }
 }
 
 INLINE const void *piece_of(const tap_gemm_job *job, size_t row, size_t segment) {
-    return job->pieces ? job->pieces[row * job->segments + segment]
-                       : (const char *)job->a + row * job->a_row_bytes;
+    return job->pieces[row * job->segments + segment];
 }
 
 INLINE void clear_sums(size_t rows, size_t vectors, tile_sums sums) {
@@ -64,15 +148,43 @@ INLINE void clear_sums(size_t rows, size_t vectors, tile_sums sums) {
     }
 }
 
+// With masks, the last of a tile's vectors has only `last` lanes.
+INLINE vec load_in_tile(const float *row, size_t v, size_t vectors, size_t last) {
+    row += v * LANES;
+    return HAS_MASKS && v + 1 == vectors ? vec_load_few(row, last, 0) : vec_load(row);
+}
+
+INLINE void store_in_tile(float *row, vec x, size_t v, size_t vectors, size_t last) {
+    if (HAS_MASKS && v + 1 == vectors) {
+        vec_store_few(row + v * LANES, x, last);
+    } else {
+        vec_store(row + v * LANES, x);
+    }
+}
+
+// Most products have no bounds, or only a lower one.
+INLINE void clamp_sums(size_t rows, size_t vectors, tile_sums sums, float low, float high) {
+    if (low > -INFINITY) {
+        UNROLLED (i, rows * vectors) {
+            sums[i / vectors][i % vectors] = vec_at_least(sums[i / vectors][i % vectors], low);
+        }
+    }
+    if (high < INFINITY) {
+        UNROLLED (i, rows * vectors) {
+            sums[i / vectors][i % vectors] = vec_at_most(sums[i / vectors][i % vectors], high);
+        }
+    }
+}
+
 INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
-                       size_t row, size_t column) {
+                       size_t column) {
     const tap_finish finish = job->finish;
     const size_t stride = job->c_stride;
-    const size_t corner = row * stride + column;
-    float *const c = job->c + corner;
+    const size_t last = tap_min_size(job->columns - column - (vectors - 1) * LANES, LANES);
+    float *const c = job->c + column;
     if (finish.bias) {
         UNROLLED (v, vectors) {
-            const vec bias = vec_load(finish.bias + column + v * LANES);
+            const vec bias = load_in_tile(finish.bias + column, v, vectors, last);
             UNROLLED (r, rows) {
                 sums[r][v] += bias;
             }
@@ -81,13 +193,14 @@ INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_ge
     if (finish.residual) {
         UNROLLED (r, rows) {
             UNROLLED (v, vectors) {
-                sums[r][v] += vec_load(finish.residual + corner + r * stride + v * LANES);
+                sums[r][v] += load_in_tile(finish.residual + column + r * stride, v, vectors, last);
             }
         }
     }
+    clamp_sums(rows, vectors, sums, finish.low, finish.high);
     UNROLLED (r, rows) {
         UNROLLED (v, vectors) {
-            vec_store(c + r * stride + v * LANES, vec_clamp(sums[r][v], finish.low, finish.high));
+            store_in_tile(c + r * stride, sums[r][v], v, vectors, last);
         }
     }
 }
@@ -104,10 +217,11 @@ static __attribute__((noinline)) void store_ragged_row(const vec *sums, const ta
     }
 }
 
+// With masks, each of the vectors must hold at least one of the job's columns.
 INLINE void finish_tile(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
-                        size_t row, size_t column) {
-    if (job->columns - column >= vectors * LANES) {
-        store_sums(rows, vectors, sums, job, row, column);
+                        size_t column) {
+    if (HAS_MASKS || job->columns - column >= vectors * LANES) {
+        store_sums(rows, vectors, sums, job, column);
         return;
     }
     vec kept[MOST_TILE_ROWS][MOST_TILE_VECTORS];
@@ -117,7 +231,7 @@ INLINE void finish_tile(size_t rows, size_t vectors, tile_sums sums, const tap_g
         }
     }
     for (size_t r = 0; r < rows; r++) {
-        store_ragged_row(kept[r], job, row + r, column);
+        store_ragged_row(kept[r], job, r, column);
     }
 }
 
