@@ -112,6 +112,8 @@ typedef struct tap_grid {
 // Turns the first `lines` lines of a panel of blocks into a panel of floats.
 typedef void tap_expand_kernel(const void *panel, bool has_zero_points, float *y, size_t lines);
 
+enum { TAP_MOST_INTERLEAVED = 4 };
+
 typedef struct tap_kernels {
     // All but `codes` have panels of the same width.
     tap_gemm_kernel floats;
@@ -158,6 +160,8 @@ typedef struct tap_kernels {
     // y[column][row] = x[row][column]
     void (*transpose)(const float *x, size_t x_stride, float *y, size_t y_stride, size_t rows,
                       size_t columns);
+    // The same for 2 to TAP_MOST_INTERLEAVED rows, with no gaps in `y`.
+    void (*interleave)(const float *x, size_t x_stride, float *y, size_t rows, size_t columns);
 } tap_kernels;
 
 // The processor must support `isa`.

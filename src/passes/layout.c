@@ -86,7 +86,7 @@ static tap_status visit(propagation *p, tap_node *node, tap_layout_rule rule) {
         // A single element is the same in every layout and at every rank.
         const bool is_scalar = tap_is_constant(node->inputs[i]) && !rule.is_required &&
                                tap_tensor_count(tap_input(node, i)) == 1;
-        if (node->inputs[i] && !is_scalar) {
+        if (node->inputs[i] && !is_scalar && !tap_has_input(rule.as_given, i)) {
             TAP_TRY(
                 convert_input(p, node, i, shares_layout(node, rule, i) ? layout : TAP_LAYOUT_ONNX));
         }

@@ -10,8 +10,9 @@
 #define TAP_EVERY_INPUT (~0U)
 
 typedef struct tap_layout_rule {
-    unsigned inputs;  // TAP_INPUT bits: those that share the outputs' layout; the rest are ONNX
-    bool is_required; // the node works only channels-last, rather than in either layout
+    unsigned inputs;   // TAP_INPUT bits: those that share the outputs' layout; the rest are ONNX
+    bool is_required;  // the node works only channels-last, rather than in either layout
+    unsigned as_given; // TAP_INPUT bits: those of the rest that it reads in whichever they have
 } tap_layout_rule;
 
 // Sets each value's layout, and adds Convert nodes where producer and reader differ. The graph's

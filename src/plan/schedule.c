@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "plan/memory.h"
+#include "plan/sharing.h"
 #include "plan/taps.h"
 
 typedef struct schedule {
@@ -10,7 +11,8 @@ typedef struct schedule {
     tap_backend *backend;
     tap_step *steps;
     size_t step_count;
-    tap_lifetime *lifetimes; // by value id
+    tap_home *homes; // these two by value id
+    tap_lifetime *lifetimes;
     size_t workspace_offset;
 } schedule;
 
@@ -20,45 +22,29 @@ static tap_status run_reference(const tap_step *step, tap_environment *environme
     return tap_node_evaluate(step->node, &environment->temporaries);
 }
 
-// An output of the graph has memory of its own, and a constant may not be aligned.
-static bool can_be_view(const tap_node *node) {
-    if (!node->input_count || tap_is_constant(node->inputs[0]) || node->outputs[0]->is_output) {
-        return false;
+static bool lies_in_scratch(const tap_value *owner) {
+    return owner->producer && !owner->is_output;
+}
+
+// An owner lives from the first use of any value in its memory to the last.
+static void keep_alive(const schedule *s, tap_value *const *values, size_t count, size_t at) {
+    for (size_t i = 0; i < count; i++) {
+        const tap_value *owner = values[i] ? s->homes[values[i]->id].owner : NULL;
+        if (owner && lies_in_scratch(owner)) {
+            tap_lifetime *life = &s->lifetimes[owner->id];
+            *life = (tap_lifetime){tap_tensor_bytes(&owner->tensor), life->bytes ? life->first : at,
+                                   at};
+        }
     }
-    const tap_tensor *x = tap_input(node, 0);
-    const tap_tensor *y = tap_output(node, 0);
-    if (node->op == &tap_op_convert) {
-        return x->storage.dtype == y->storage.dtype && tap_layouts_coincide(&x->shape) &&
-               tap_layouts_coincide(&y->shape);
-    }
-    return node->op->flags & TAP_OP_VIEW;
 }
 
 static tap_status place_values(schedule *s, tap_graph *graph) {
-    // A view keeps alive the value whose memory it shares.
-    uint32_t *owners = TAP_NEW(graph->arena, uint32_t, graph->value_count);
     s->lifetimes = TAP_NEW(graph->arena, tap_lifetime, graph->value_count);
-    TAP_CHECK_ALLOC(owners && s->lifetimes);
-    for (uint32_t id = 0; id < graph->value_count; id++) {
-        owners[id] = id;
-    }
+    TAP_CHECK_ALLOC(s->lifetimes);
     for (size_t at = 0; at < s->step_count; at++) {
         const tap_node *node = s->steps[at].node;
-        const tap_value *viewed = s->steps[at].run ? NULL : node->inputs[0];
-        for (size_t i = 0; i < node->input_count; i++) {
-            if (node->inputs[i]) {
-                s->lifetimes[owners[node->inputs[i]->id]].last = at;
-            }
-        }
-        for (size_t i = 0; i < node->output_count; i++) {
-            const tap_value *output = node->outputs[i];
-            if (viewed) {
-                owners[output->id] = owners[viewed->id];
-            } else if (!output->is_output) {
-                s->lifetimes[output->id] =
-                    (tap_lifetime){tap_tensor_bytes(&output->tensor), at, at};
-            }
-        }
+        keep_alive(s, node->inputs, node->input_count, at);
+        keep_alive(s, node->outputs, node->output_count, at);
     }
     return tap_plan_memory(s->lifetimes, graph->value_count, s->step_count, graph->arena,
                            &s->workspace_offset);
@@ -70,13 +56,16 @@ tap_status tap_schedule_create(tap_backend *backend, tap_graph *graph, tap_step_
     tap_step *steps = TAP_NEW(graph->arena, tap_step, graph->node_count);
     TAP_CHECK_ALLOC(s && steps);
     *s = (schedule){.backend = backend, .steps = steps};
+    const tap_sharing sharing = choose ? TAP_SHARE_STRETCHES : TAP_SHARE_RESHAPES;
+    TAP_TRY(tap_find_homes(graph, backend->environment->is_oracle ? TAP_SHARE_NOTHING : sharing,
+                           &s->homes));
     size_t workspace_bytes = 0;
     TAP_EACH_NODE (node, graph) {
         tap_step *step = &steps[s->step_count++];
-        *step = can_be_view(node) && !backend->environment->is_oracle
+        *step = s->homes[node->outputs[0]->id].is_view
                     ? (tap_step){node, "view"}
                     : (tap_step){node, "reference", run_reference};
-        if (choose && !tap_node_has_empty_outputs(node)) {
+        if (choose && step->run && !tap_node_has_empty_outputs(node)) {
             TAP_TRY(tap_node_blame(node, choose(backend, graph, step)));
         }
         workspace_bytes = tap_max_size(workspace_bytes, step->workspace_bytes);
@@ -89,16 +78,14 @@ tap_status tap_schedule_create(tap_backend *backend, tap_graph *graph, tap_step_
 
 static tap_status run_step(const schedule *s, const tap_step *step, char *scratch) {
     const tap_node *node = step->node;
-    if (!step->run) {
-        tap_output(node, 0)->data = tap_input(node, 0)->data;
-        return NULL;
-    }
     for (size_t i = 0; i < node->output_count; i++) {
-        if (!node->outputs[i]->is_output) {
-            tap_output(node, i)->data = scratch + s->lifetimes[node->outputs[i]->id].offset;
-        }
+        const tap_home *home = &s->homes[node->outputs[i]->id];
+        char *base = lies_in_scratch(home->owner) ? scratch + s->lifetimes[home->owner->id].offset
+                                                  : home->owner->tensor.data;
+        // An empty tensor may have no data to add to.
+        tap_output(node, i)->data = home->offset ? base + home->offset : base;
     }
-    if (tap_node_has_empty_outputs(node)) {
+    if (!step->run || tap_node_has_empty_outputs(node)) {
         return NULL;
     }
     return step->run(step, s->backend->environment, scratch + s->workspace_offset);

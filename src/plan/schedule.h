@@ -11,14 +11,15 @@ typedef struct tap_step tap_step;
 struct tap_step {
     const tap_node *node;
     const char *kernel; // its name in profiles
-    // The node's values have data, and not all its outputs are empty. NULL makes the step a view:
-    // its output is given the data of its first input.
+    // The node's values have data, and not all its outputs are empty. NULL for a view, whose
+    // outputs lie in its first input.
     tap_status (*run)(const tap_step *step, tap_environment *environment, void *workspace);
     const void *state;
     size_t workspace_bytes;
 };
 
-// Given a step that runs the reference evaluation or is a view, may put a better one in its place.
+// Given a step that runs the reference evaluation, may put a better one in its place. It must do so
+// for every move (ops/shaping/transfer.h), since an input of one may already lie in its output.
 typedef tap_status tap_step_chooser(tap_backend *backend, tap_graph *graph, tap_step *step);
 
 // `choose` may be NULL.

@@ -52,6 +52,13 @@ void tap_walk_row(const tap_walk *walk, size_t row, tap_run *runs) {
     }
 }
 
+void tap_walk_at(const tap_walk *walk, size_t position, tap_run *runs) {
+    tap_walk_row(walk, position / walk->length, runs);
+    for (size_t v = 0; v < walk->view_count; v++) {
+        runs[v] = tap_run_advance(runs[v], position % walk->length);
+    }
+}
+
 void tap_copy_view(const tap_shape *shape, tap_view source, tap_view target) {
     tap_walk walk;
     tap_walk_init(&walk, shape, (tap_view[]){source, target}, 2);

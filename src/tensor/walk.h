@@ -28,6 +28,8 @@ typedef struct tap_walk {
 void tap_walk_init(tap_walk *walk, const tap_shape *shape, const tap_view *views, size_t count);
 // Fills in one run per view. Rows may be asked for in any order, from any thread.
 void tap_walk_row(const tap_walk *walk, size_t row, tap_run *runs);
+// The same, but the runs start at one position, counted over all the rows.
+void tap_walk_at(const tap_walk *walk, size_t position, tap_run *runs);
 
 // Copies every position of `shape`, converting as Cast does.
 void tap_copy_view(const tap_shape *shape, tap_view source, tap_view target);

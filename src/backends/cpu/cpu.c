@@ -65,7 +65,7 @@ static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable
         TAP_TRY(tap_fuse_attention(graph));
     }
     TAP_TRY(tap_propagate_layout(graph, layout_rule));
-    TAP_TRY(tap_merge_moves(graph, fuses));
+    TAP_TRY(tap_merge_moves(graph, backend->environment->weights, fuses));
     if (backend->precision == TAP_FLOAT16) {
         tap_store_as_halves(graph);
     }

@@ -1,9 +1,12 @@
 #include "backends/cpu/narrow.h"
 
+#include "ops/shaping/transfer.h"
+
 void tap_store_as_halves(tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
         // Moving a tensor about is no reason to change how it is stored.
-        if ((node->op->flags & TAP_OP_VIEW) || node->op == &tap_op_convert) {
+        if ((node->op->flags & TAP_OP_VIEW) || node->op == &tap_op_convert ||
+            node->op == &tap_op_rearrange) {
             tap_output(node, 0)->storage.dtype = tap_input(node, 0)->storage.dtype;
             continue;
         }
@@ -70,9 +73,27 @@ static tap_status copy_node(const tap_node *node, tap_arena *arena, const tap_no
     return NULL;
 }
 
+// Whether the node only moves elements, between tensors that all store them in one type.
+static bool moves_as_stored(const tap_node *node) {
+    if (node->op != &tap_op_gather && !tap_is_move(node)) {
+        return false;
+    }
+    const tap_tensor *y = tap_output(node, 0);
+    bool is_alike = node->op != &tap_op_constant_of_shape || y->storage.dtype == y->dtype;
+    for (size_t i = 0; i < value_count(node); i++) {
+        const tap_value *value = *value_at(node, i);
+        is_alike &= !value || value->tensor.dtype != y->dtype ||
+                    value->tensor.storage.dtype == y->storage.dtype;
+    }
+    return is_alike;
+}
+
 tap_status tap_widen_node(const tap_cpu *cpu, tap_arena *arena, const tap_node *node,
                           bool as_float32, unsigned kept_inputs, const tap_node **wide) {
     *wide = node;
+    if (as_float32 && moves_as_stored(node)) {
+        return NULL;
+    }
     for (size_t i = 0; i < value_count(node); i++) {
         tap_value *value = *value_at(node, i);
         if (!value || (tap_is_constant(value) && tap_has_input(kept_inputs, i))) {

@@ -13,7 +13,8 @@ void tap_store_as_halves(tap_graph *graph);
 
 // Gives a node whose tensors are all stored in their own types or, if `as_float32`, with every
 // float as float32. That is the node itself if it needs no change. Constants in `kept_inputs`,
-// which has TAP_INPUT bits, are left as they are; the others are aligned if `as_float32`.
+// which has TAP_INPUT bits, are left as they are; the others are aligned if `as_float32`. A node
+// that only moves elements needs no float32, and so no change, if its tensors are stored alike.
 TAP_MUST_USE tap_status tap_widen_node(const tap_cpu *cpu, tap_arena *arena, const tap_node *node,
                                        bool as_float32, unsigned kept_inputs,
                                        const tap_node **wide);

@@ -8,6 +8,7 @@
 #include "kernels/vector/elementwise.h"
 #include "kernels/vector/gemm.h"
 #include "kernels/vector/halves.h"
+#include "kernels/vector/interleave.h"
 #include "kernels/vector/pool.h"
 #include "kernels/vector/quantize.h"
 #include "kernels/vector/rows.h"
@@ -21,6 +22,7 @@
     .lanes = LANES, \
     .winograd = {EACH_WINOGRAD_FORM(WINOGRAD_RECORD)}, \
     .depthwise = depthwise, \
+    .interleave = interleave, \
     .max_pool = max_pool, \
     .sum_pool = sum_pool, \
     .unary = { \

@@ -2,6 +2,7 @@
 
 #include "ops/rules.h"
 #include "ops/shaping/movement.h"
+#include "ops/shaping/transfer.h"
 
 typedef struct joint_params {
     int64_t axis;
@@ -12,17 +13,13 @@ int tap_joint_axis(const tap_node *node) {
     return tap_input_axis(node, params->axis);
 }
 
-// Copies between `whole` and the `parts` that lie side by side along the node's axis.
-static void copy_parts(const tap_node *node, const tap_tensor *whole, tap_value *const *parts,
-                       size_t count, bool into_whole) {
-    const int axis = tap_joint_axis(node);
-    tap_view window = tap_tensor_view(whole);
-    for (size_t i = 0; i < count; i++) {
-        const tap_tensor *part = &parts[i]->tensor;
-        const tap_view view = tap_tensor_view(part);
-        tap_copy_view(&part->shape, into_whole ? view : window, into_whole ? window : view);
-        window.offset += part->shape.dims[axis] * window.strides[axis];
+static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+    tap_transfers parts;
+    TAP_TRY(tap_list_transfers(node, scratch, &parts));
+    for (size_t i = 0; i < parts.count; i++) {
+        tap_transfer_run(&parts.at[i]);
     }
+    return NULL;
 }
 
 static tap_status infer_concat(const tap_node *node) {
@@ -44,12 +41,6 @@ static tap_status infer_concat(const tap_node *node) {
     return NULL;
 }
 
-static tap_status evaluate_concat(const tap_node *node, tap_arena *scratch) {
-    (void)scratch;
-    copy_parts(node, tap_output(node, 0), node->inputs, node->input_count, true);
-    return NULL;
-}
-
 const tap_op tap_op_concat = {
     .name = "Concat",
     .inputs = {1, TAP_ANY_NUMBER},
@@ -57,7 +48,7 @@ const tap_op tap_op_concat = {
     .fields = (const tap_field[]){TAP_REQUIRED_FIELD(joint_params, axis), {0}},
     TAP_PARAMS(joint_params, 0),
     .infer = infer_concat,
-    .evaluate = evaluate_concat,
+    .evaluate = evaluate,
 };
 
 static tap_status infer_split(const tap_node *node) {
@@ -82,12 +73,6 @@ static tap_status infer_split(const tap_node *node) {
     return NULL;
 }
 
-static tap_status evaluate_split(const tap_node *node, tap_arena *scratch) {
-    (void)scratch;
-    copy_parts(node, tap_input(node, 0), node->outputs, node->output_count, false);
-    return NULL;
-}
-
 const tap_op tap_op_split = {
     .name = "Split",
     .inputs = {1, 2},
@@ -98,5 +83,5 @@ const tap_op tap_op_split = {
         (const tap_field[]){TAP_FIELD(joint_params, axis), TAP_IGNORED_FIELD("num_outputs"), {0}},
     TAP_PARAMS(joint_params, 0),
     .infer = infer_split,
-    .evaluate = evaluate_split,
+    .evaluate = evaluate,
 };

@@ -3,6 +3,7 @@
 
 #include "ops/rules.h"
 #include "ops/shaping/movement.h"
+#include "ops/shaping/transfer.h"
 
 // The square of a larger block is past the limit of a dimension.
 enum { LARGEST_BLOCK = 1 << 18 };
@@ -36,36 +37,35 @@ static tap_status infer(const tap_node *node) {
     return NULL;
 }
 
-static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    (void)scratch;
+tap_transfer tap_block_transfer(const tap_node *node) {
     const tap_block_params *params = node->params;
     const bool widens = node->op == &tap_op_depth_to_space;
     const tap_tensor *deep = widens ? tap_input(node, 0) : tap_output(node, 0);
     const tap_tensor *wide = widens ? tap_output(node, 0) : tap_input(node, 0);
     const int64_t size = params->blocksize;
     const int64_t channels = wide->shape.dims[1];
-    const int64_t height = deep->shape.dims[2];
-    const int64_t width = deep->shape.dims[3];
+    const int64_t *dims = deep->shape.dims;
 
     // Both are seen as [N, C, H, row in block, column in block, W].
-    const tap_shape shape = {6, {deep->shape.dims[0], channels, height, size, size, width}};
-    const int64_t plane = height * width;
-    const int64_t wide_plane = plane * size * size;
-    const int64_t wide_row = width * size;
-    const int64_t sample = channels * wide_plane;
-    const int64_t per_channel = params->mode == TAP_DEPTH_FIRST ? plane : wide_plane;
-    const int64_t per_column = params->mode == TAP_DEPTH_FIRST ? channels * plane : plane;
+    const tap_shape shape = {6, {dims[0], channels, dims[2], size, size, dims[3]}};
+    const tap_view deep_axes = tap_tensor_view(deep);
+    const tap_view wide_axes = tap_tensor_view(wide);
+    const int64_t *d = deep_axes.strides;
+    const int64_t *w = wide_axes.strides;
+    const int64_t per_channel = d[1] * (params->mode == TAP_DEPTH_FIRST ? 1 : size * size);
+    const int64_t per_column = d[1] * (params->mode == TAP_DEPTH_FIRST ? channels : 1);
     const tap_view deep_view = {
-        .dtype = deep->dtype,
-        .data = deep->data,
-        .strides = {sample, per_channel, width, size * per_column, per_column, 1},
+        .strides = {d[0], per_channel, d[2], size * per_column, per_column, d[3]},
     };
-    const tap_view wide_view = {
-        .dtype = wide->dtype,
-        .data = wide->data,
-        .strides = {sample, wide_plane, size * wide_row, wide_row, 1, size},
-    };
-    tap_copy_view(&shape, widens ? deep_view : wide_view, widens ? wide_view : deep_view);
+    const tap_view wide_view = {.strides = {w[0], w[1], size * w[2], w[2], w[3], size * w[3]}};
+    return widens ? (tap_transfer){deep, wide, shape, deep_view, wide_view}
+                  : (tap_transfer){wide, deep, shape, wide_view, deep_view};
+}
+
+static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const tap_transfer transfer = tap_block_transfer(node);
+    tap_transfer_run(&transfer);
     return NULL;
 }
 

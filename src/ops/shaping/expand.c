@@ -53,10 +53,14 @@ static tap_status infer_fill(const tap_node *node) {
     return NULL;
 }
 
+const tap_tensor *tap_fill_value(const tap_node *node) {
+    const fill_params *params = node->params;
+    return params->value;
+}
+
 static tap_status evaluate_fill(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    const fill_params *params = node->params;
-    tap_fill(tap_output(node, 0), params->value);
+    tap_fill(tap_output(node, 0), tap_fill_value(node));
     return NULL;
 }
 

@@ -27,6 +27,8 @@ typedef struct tap_slice {
 
 tap_slice tap_whole_slice(const tap_shape *shape);
 tap_slice tap_slice_of(const tap_node *node);
+// The input of a Slice, indexed by the positions of its output.
+tap_view tap_slice_view(const tap_node *node);
 
 typedef enum tap_pad_mode {
     TAP_PAD_WITH_CONSTANT,
@@ -73,6 +75,8 @@ TAP_MUST_USE tap_status tap_index_resolve(int64_t *index, int64_t size);
 void tap_take(const tap_tensor *x, int axis, const int64_t *indices, size_t count,
               const tap_tensor *y);
 
+// The one element that a ConstantOfShape repeats.
+const tap_tensor *tap_fill_value(const tap_node *node);
 // Sets every element of `y` to the first of `value`, converted as Cast does, or to 0 for NULL.
 void tap_fill(const tap_tensor *y, const tap_tensor *value);
 

@@ -64,15 +64,20 @@ tap_slice tap_slice_of(const tap_node *node) {
     return s;
 }
 
-static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    (void)scratch;
+tap_view tap_slice_view(const tap_node *node) {
     const tap_slice s = tap_slice_of(node);
     tap_view view = tap_tensor_view(tap_input(node, 0));
     for (int axis = 0; axis < s.shape.rank; axis++) {
         view = tap_view_advance(view, axis, s.starts[axis]);
         view.strides[axis] *= s.steps[axis];
     }
-    tap_copy_view(&s.shape, view, tap_tensor_view(tap_output(node, 0)));
+    return view;
+}
+
+static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+    (void)scratch;
+    const tap_tensor *y = tap_output(node, 0);
+    tap_copy_view(&y->shape, tap_slice_view(node), tap_tensor_view(y));
     return NULL;
 }
 
