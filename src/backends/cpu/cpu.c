@@ -81,7 +81,7 @@ static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable
     }
     TAP_TRY(tap_attach_tails(graph, !environment->is_oracle));
     TAP_TRY(tap_propagate_layout(graph, layout_rule));
-    TAP_TRY(tap_merge_moves(graph, fuses));
+    TAP_TRY(tap_merge_moves(graph, environment->weights, fuses));
     if (fuses) {
         TAP_TRY(tap_join_tails(graph));
     }
