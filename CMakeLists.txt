@@ -40,7 +40,7 @@ add_library(core OBJECT ${core_sources})
 target_include_directories(core PUBLIC include PRIVATE src)
 target_compile_definitions(core PRIVATE TAP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(core PUBLIC
-  nanopb::protobuf-nanopb-static pthreadpool Threads::Threads ${CMAKE_DL_LIBS} m)
+  nanopb::protobuf-nanopb-static Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_library(tensortap)
 target_link_libraries(tensortap PUBLIC core)

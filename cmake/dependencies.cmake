@@ -4,13 +4,6 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(nanopb REQUIRED)
 
-find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
-find_path(PTHREADPOOL_INCLUDE_DIR pthreadpool.h REQUIRED)
-add_library(pthreadpool UNKNOWN IMPORTED)
-set_target_properties(pthreadpool PROPERTIES
-  IMPORTED_LOCATION ${PTHREADPOOL_LIBRARY}
-  INTERFACE_INCLUDE_DIRECTORIES ${PTHREADPOOL_INCLUDE_DIR})
-
 # For the tools only.
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)

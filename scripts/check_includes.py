@@ -29,7 +29,6 @@ BELOW: dict[str, list[str]] = {
 # Outside headers, and the only layers that may know them.
 OUTSIDE: dict[str, set[str]] = {
     r"pb(_\w+)?\.h": {"onnx"},
-    r"pthreadpool\.h": {"base"},
     r"dlfcn\.h": {"backends/qnn", "debug"},
     r"(immintrin|arm_neon)\.h": {"kernels"},
     r"jansson\.h": {"io", "debug", "cli"},

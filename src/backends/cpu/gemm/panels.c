@@ -132,27 +132,58 @@ static void pack_by_transposing(const tap_panels *panels, const tap_kernels *ker
     }
 }
 
+// For floats whose rows run across the panels. A few rows are read from end to end at a time.
+static void pack_by_copying(const tap_panels *panels, const tap_tensor *source, size_t matrix,
+                            size_t begin, size_t end, char *packed) {
+    enum { BAND_LINES = 8, PIECE_BYTES = 16 };
+    const tap_right *from = &panels->source;
+    const size_t line_bytes = panels->width * sizeof(float);
+    const size_t row_bytes = from->depth_stride * sizeof(float);
+    const char *rows = (const char *)source->data + matrix * from->group_stride * sizeof(float);
+    for (size_t first = 0; first < panels->lines; first += BAND_LINES) {
+        const size_t last = tap_min_size(first + BAND_LINES, panels->lines);
+        for (size_t panel = begin; panel < end; panel++) {
+            char *lines = packed + (matrix * panels->count + panel) * panels->bytes;
+            for (size_t k = first; k < last; k++) {
+                const char *line = rows + k * row_bytes + panel * line_bytes;
+                for (size_t i = 0; i < line_bytes; i += PIECE_BYTES) {
+                    memcpy(lines + k * line_bytes + i, line + i, PIECE_BYTES);
+                }
+            }
+        }
+    }
+}
+
+static void pack_by_lines(const tap_panels *panels, const tap_kernels *kernels,
+                          const tap_tensor *source, size_t panel, char *packed) {
+    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_COLUMNS];
+    for (size_t first = 0; first < panels->lines; first += TAP_STAGED_LINES) {
+        const size_t count = tap_min_size(TAP_STAGED_LINES, panels->lines - first);
+        tap_read_lines(panels, source, panel, first, count, lines);
+        store_lines(panels, kernels, lines, first, count, packed);
+    }
+}
+
 void tap_pack_reals(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
                     void *packed) {
     const tap_kernels kernels = tap_kernels_for((tap_isa)panels->isa);
     const tap_right *from = &panels->source;
-    if (panels->matrices == from->groups && from->column_stride > 1 &&
-        from->depth_stride == panels->lines / from->depth) {
-        for (size_t panel = begin; panel < end; panel++) {
-            pack_by_transposing(panels, &kernels, source, panel,
-                                (char *)packed + panel * panels->bytes);
-        }
-        return;
-    }
-    // A few lines of every panel at a time, as the source's rows run across the panels.
-    enum { BAND_LINES = 16 };
-    float lines[BAND_LINES * TAP_GEMM_MAX_COLUMNS];
-    for (size_t first = 0; first < panels->lines; first += BAND_LINES) {
-        const size_t count = tap_min_size(BAND_LINES, panels->lines - first);
-        for (size_t panel = begin; panel < end; panel++) {
-            tap_read_lines(panels, source, panel, first, count, lines);
-            store_lines(panels, &kernels, lines, first, count,
-                        (char *)packed + panel * panels->bytes);
+    const size_t taps = panels->lines / from->depth;
+    const bool has_phases = panels->matrices > from->groups;
+    const bool can_copy = from->column_stride == 1 && taps == 1 && !has_phases &&
+                          source->dtype == TAP_FLOAT32 && panels->form == TAP_PANELS_FLOATS;
+    const size_t whole = from->columns / panels->width;
+    for (size_t panel = begin; panel < end;) {
+        const size_t place = panel % panels->count;
+        char *own = (char *)packed + panel * panels->bytes;
+        if (can_copy && place < whole) {
+            const size_t count = tap_min_size(whole - place, end - panel);
+            pack_by_copying(panels, source, panel / panels->count, place, place + count, packed);
+            panel += count;
+        } else if (from->depth_stride == taps && !has_phases) {
+            pack_by_transposing(panels, &kernels, source, panel++, own);
+        } else {
+            pack_by_lines(panels, &kernels, source, panel++, own);
         }
     }
 }
