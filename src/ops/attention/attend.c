@@ -4,89 +4,62 @@
 #include <string.h>
 
 #include "ops/layers/matmul.h"
-#include "ops/rules.h"
 
-tap_status tap_attention_fit(const tap_node *node, tap_attention *attention) {
-    const tap_heads *q = &attention->query;
-    const tap_heads *k = &attention->key;
-    const tap_heads *v = &attention->value;
-    const tap_shape shapes[] = {tap_heads_shape(q), tap_heads_shape(k), tap_heads_shape(v)};
-    TAP_REQUIRE(k->batch == q->batch && k->width == q->width && k->count > 0 && q->count > 0 &&
-                    q->count % k->count == 0 && v->batch == k->batch && v->count == k->count &&
-                    v->tokens == k->tokens,
-                "as batch x heads x tokens x width, the queries in '%s' are %s, which does not fit "
-                "keys of %s and values of %s",
-                node->inputs[0]->name, tap_shape_text(&shapes[0]).chars,
-                tap_shape_text(&shapes[1]).chars, tap_shape_text(&shapes[2]).chars);
-    attention->output = (tap_heads){q->batch, q->count, q->tokens, v->width};
-    const tap_shape output = tap_heads_shape(&attention->output);
-    return tap_shape_check(&output);
-}
-
-static tap_shape shape_with_tokens(tap_heads heads, int64_t tokens) {
-    heads.tokens = tokens;
-    return tap_heads_shape(&heads);
-}
-
-tap_status tap_attention_past(const tap_node *node, size_t input, const tap_attention *attention,
-                              int64_t *tokens) {
-    const tap_tensor *past = tap_optional_input(node, input);
-    TAP_REQUIRE(!past == !tap_optional_input(node, input + 1),
-                "past keys and past values must be given together");
-    *tokens = 0;
-    if (past) {
-        TAP_TRY(tap_require_rank(node, input, 4, 4));
-        *tokens = past->shape.dims[2];
+static tap_status add_bias(const tap_heads *bias, tap_heads *heads, tap_arena *scratch) {
+    if (!tap_heads_exist(bias)) {
+        return NULL;
     }
-    TAP_TRY(tap_require_dims(node, input, shape_with_tokens(attention->key, *tokens)));
-    return tap_require_dims(node, input + 1, shape_with_tokens(attention->value, *tokens));
-}
-
-void tap_declare_present(const tap_node *node, const tap_attention *attention, int64_t tokens) {
-    const tap_shape keys = shape_with_tokens(attention->key, tokens);
-    const tap_shape values = shape_with_tokens(attention->value, tokens);
-    tap_declare(node, 1, attention->key.view.dtype, &keys);
-    tap_declare(node, 2, attention->value.view.dtype, &values);
-}
-
-tap_status tap_attention_mask(const tap_node *node, size_t input, const tap_heads *query,
-                              tap_heads *mask) {
-    const tap_tensor *tensor = tap_optional_input(node, input);
-    if (tensor) {
-        TAP_TRY(tap_require_rank(node, input, 1, 4));
-        *mask = *query;
-        mask->width = tensor->shape.dims[tensor->shape.rank - 1];
-        const tap_shape shape = tap_heads_shape(mask);
-        TAP_TRY(tap_require_broadcast(node, input, &shape));
-        mask->view = tap_tensor_broadcast(tensor, &shape);
+    const size_t width = (size_t)heads->width;
+    double *added = TAP_NEW(scratch, double, width);
+    TAP_CHECK_ALLOC(added);
+    TAP_TRY(tap_heads_widen(heads, scratch));
+    double *values = heads->view.data;
+    for (int64_t row = 0; row < heads->batch * heads->count * heads->tokens; row++) {
+        tap_load_reals(tap_heads_row(bias, 0, row / heads->tokens % heads->count, 0), width, added);
+        tap_add_scaled(values + row * heads->width, 1, added, width);
     }
     return NULL;
 }
 
-tap_status tap_append_heads(tap_heads past, tap_heads present, tap_heads *heads,
-                            tap_arena *scratch) {
-    if (!tap_heads_exist(&present)) {
-        if (!past.tokens) {
+// Fills the present, and sets `whole` to all the tokens, old and new.
+static tap_status append(const tap_attention *a, tap_kv_cache cache, const tap_heads *added,
+                         tap_heads *whole, tap_arena *scratch) {
+    if (!tap_heads_exist(&cache.present)) {
+        if (!cache.past.tokens) {
+            *whole = *added;
             return NULL;
         }
-        present = *heads;
-        present.tokens += past.tokens;
-        TAP_TRY(tap_heads_allocate(&present, scratch));
+        cache.present = tap_heads_tokens(*added, 0, a->total);
+        TAP_TRY(tap_heads_allocate(&cache.present, scratch));
     }
-    tap_heads_copy(past, present);
-    tap_heads_copy(*heads, tap_heads_tokens(present, past.tokens, heads->tokens));
-    *heads = present;
+    for (int64_t batch = 0; batch < added->batch; batch++) {
+        int64_t kept = 0;
+        for (int64_t head = 0; head < added->count; head++) {
+            kept = tap_carry_past(a, &cache, batch, head);
+        }
+        const tap_heads sequence = tap_heads_batch(cache.present, batch, 1);
+        tap_heads_copy(tap_heads_batch(*added, batch, 1),
+                       tap_heads_tokens(sequence, kept, added->tokens));
+    }
+    *whole = cache.present;
     return NULL;
 }
 
-tap_status tap_attention_append(const tap_node *node, size_t input, tap_attention *attention,
-                                tap_arena *scratch) {
-    tap_heads *parts[] = {&attention->key, &attention->value};
-    for (size_t i = 0; i < TAP_COUNT_OF(parts); i++) {
-        const tap_heads past = tap_heads_of(tap_optional_input(node, input + i), 0);
-        const tap_heads present = tap_heads_of(tap_optional_output(node, 1 + i), 0);
-        TAP_TRY(tap_append_heads(past, present, parts[i], scratch));
+static tap_status prepare_operands(const tap_node *node, tap_attention *a, tap_arena *scratch) {
+    TAP_TRY(add_bias(&a->biases[0], &a->query, scratch));
+    TAP_TRY(add_bias(&a->biases[1], &a->key, scratch));
+    TAP_TRY(add_bias(&a->biases[2], &a->value, scratch));
+    if (a->rotation.pairs) {
+        TAP_TRY(tap_rotate(node, &a->rotation, &a->query, scratch));
+        TAP_TRY(tap_rotate(node, &a->rotation, &a->key, scratch));
     }
+    tap_heads keys;
+    tap_heads values;
+    TAP_TRY(append(a, a->caches[0], &a->key, &keys, scratch));
+    TAP_TRY(append(a, a->caches[1], &a->value, &values, scratch));
+    // With no past, one present may be longer than the other operand. Its end is hidden.
+    a->key = tap_heads_tokens(keys, 0, tap_min(keys.tokens, values.tokens));
+    a->value = tap_heads_tokens(values, 0, a->key.tokens);
     return NULL;
 }
 
@@ -106,17 +79,9 @@ typedef struct row {
 } row;
 
 static void find_bias(const tap_attention *a, const row *r) {
-    int64_t position = a->start + r->token;
-    int64_t length = a->key.tokens;
-    if (a->sequences) {
-        length = a->sequences[r->batch].length;
-        position = tap_min(a->sequences[r->batch].start + r->token, length - 1);
-    }
+    const tap_key_range visible = tap_visible_keys(a, r->batch, r->token);
     for (int64_t k = 0; k < a->key.tokens; k++) {
-        const int64_t age = position - k;
-        const bool is_seen =
-            k < length && (a->behind < 0 || age <= a->behind) && (a->ahead < 0 || -age <= a->ahead);
-        r->bias[k] = is_seen ? 0 : -INFINITY;
+        r->bias[k] = k >= visible.first && k < visible.end ? 0 : -INFINITY;
     }
     for (const tap_heads *mask = a->masks; mask < a->masks + TAP_COUNT_OF(a->masks); mask++) {
         if (!tap_heads_exist(mask)) {
@@ -124,10 +89,10 @@ static void find_bias(const tap_attention *a, const row *r) {
         }
         const size_t width = tap_min_size((size_t)mask->width, r->key_count);
         tap_load_reals(tap_heads_row(mask, r->batch, r->head, r->token), width, r->mask);
-        for (size_t k = 0; k < r->key_count; k++) {
-            if (k >= width || (mask->view.dtype == TAP_BOOL && r->mask[k] == 0)) {
+        for (size_t k = 0; k < width; k++) {
+            if (mask->view.dtype == TAP_BOOL && r->mask[k] == 0) {
                 r->bias[k] = -INFINITY;
-            } else if (mask->view.dtype != TAP_BOOL) {
+            } else if (mask->view.dtype != TAP_BOOL && r->bias[k] != -INFINITY) {
                 r->bias[k] += r->mask[k];
             }
         }
@@ -143,7 +108,7 @@ static void report(const tap_attention *a, const row *r, tap_score_stage stage) 
 
 static void find_scores(const tap_attention *a, const row *r) {
     const size_t width = (size_t)a->query.width;
-    const double scale = isnan(a->scale) ? 1 / sqrt((double)width) : a->scale;
+    const double scale = tap_attention_scale(a);
     const bool reports_hidden = tap_heads_exist(&a->scores) && a->stage < TAP_SCORES_MASKED;
     tap_load_reals(tap_heads_row(&a->query, r->batch, r->head, r->token), width, r->query);
     for (size_t k = 0; k < r->key_count; k++) {
@@ -198,8 +163,8 @@ static void load_head(const tap_heads *heads, int64_t batch, int64_t head, doubl
     }
 }
 
-tap_status tap_attend(const tap_attention *attention, tap_arena *scratch) {
-    const tap_attention *a = attention;
+tap_status tap_attend(const tap_node *node, tap_attention *a, tap_arena *scratch) {
+    TAP_TRY(prepare_operands(node, a, scratch));
     const size_t count = (size_t)a->key.tokens;
     row r = {
         .key_count = count,
@@ -230,14 +195,8 @@ tap_status tap_attend(const tap_attention *attention, tap_arena *scratch) {
     return NULL;
 }
 
-double tap_attention_flops(const tap_node *node,
-                           tap_status (*describe)(const tap_node *node, tap_attention *attention)) {
+tap_status tap_evaluate_attention(const tap_node *node, tap_arena *scratch) {
     tap_attention a = {0};
-    tap_status status = describe(node, &a);
-    if (status) {
-        tap_status_free(status);
-        return 0;
-    }
-    const double queries = (double)a.query.batch * (double)a.query.count * (double)a.query.tokens;
-    return 2 * queries * (double)(a.start + a.key.tokens) * (double)(a.key.width + a.value.width);
+    TAP_TRY(tap_attention_arrange(node, &a, scratch));
+    return tap_attend(node, &a, scratch);
 }

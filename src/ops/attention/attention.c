@@ -37,7 +37,7 @@ tap_status tap_attention_describe(const tap_node *node, tap_attention *a) {
     TAP_TRY(tap_input_heads(node, KEY, params->kv_num_heads, &a->key));
     TAP_TRY(tap_input_heads(node, VALUE, params->kv_num_heads, &a->value));
     TAP_TRY(tap_attention_fit(node, a));
-    TAP_TRY(tap_attention_past(node, PAST_KEY, a, &a->start));
+    TAP_TRY(tap_attention_past(node, PAST_KEY, a));
     return tap_attention_mask(node, MASK, &a->query, &a->masks[0]);
 }
 
@@ -50,20 +50,22 @@ static tap_status infer(const tap_node *node) {
     TAP_REQUIRE(!tap_optional_input(node, KEY_COUNTS) || !tap_optional_input(node, PAST_KEY),
                 "'%s' is for a cache kept outside the node; give it or past keys, not both",
                 node->inputs[KEY_COUNTS]->name);
-    const int64_t total = a.start + a.key.tokens;
-    TAP_REQUIRE(a.masks[0].width <= total, "'%s' covers %lld keys, but there are only %lld",
-                node->inputs[MASK]->name, (long long)a.masks[0].width, (long long)total);
+    TAP_REQUIRE(a.masks[0].width <= a.total, "'%s' covers %lld keys, but there are only %lld",
+                node->inputs[MASK]->name, (long long)a.masks[0].width, (long long)a.total);
     const tap_shape shape =
         q->shape.rank == 3 ? tap_heads_merged_shape(&a.output) : tap_heads_shape(&a.output);
     tap_declare(node, 0, q->dtype, &shape);
-    tap_declare_present(node, &a, total);
+    tap_declare_present(node, &a);
     tap_declare(node, SCORES, q->dtype,
-                &(tap_shape){4, {a.query.batch, a.query.count, a.query.tokens, total}});
+                &(tap_shape){4, {a.query.batch, a.query.count, a.query.tokens, a.total}});
     return NULL;
 }
 
 // The queries are the last of each sequence's real keys.
-static tap_status read_sequences(const tap_node *node, tap_attention *a, tap_arena *scratch) {
+static tap_status arrange(const tap_node *node, tap_attention *a, tap_arena *scratch) {
+    if (!tap_optional_input(node, KEY_COUNTS)) {
+        return NULL;
+    }
     tap_sequence *sequences = TAP_NEW(scratch, tap_sequence, (size_t)a->query.batch);
     TAP_CHECK_ALLOC(sequences);
     for (size_t b = 0; b < (size_t)a->query.batch; b++) {
@@ -73,22 +75,6 @@ static tap_status read_sequences(const tap_node *node, tap_attention *a, tap_are
     }
     a->sequences = sequences;
     return NULL;
-}
-
-static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    tap_attention a = {0};
-    TAP_TRY(tap_attention_describe(node, &a));
-    TAP_TRY(tap_attention_append(node, PAST_KEY, &a, scratch));
-    if (tap_optional_input(node, KEY_COUNTS)) {
-        TAP_TRY(read_sequences(node, &a, scratch));
-    }
-    a.output = tap_heads_of(tap_output(node, 0), a.query.count);
-    a.scores = tap_heads_of(tap_optional_output(node, SCORES), 0);
-    return tap_attend(&a, scratch);
-}
-
-static double flops(const tap_node *node) {
-    return tap_attention_flops(node, tap_attention_describe);
 }
 
 static const tap_field fields[] = {
@@ -111,6 +97,7 @@ const tap_op tap_op_attention = {
     .fields = fields,
     TAP_PARAMS(attention_params, .scale = NAN, .left_window_size = -1, .right_window_size = -1),
     .infer = infer,
-    .evaluate = evaluate,
-    .flops = flops,
+    .evaluate = tap_evaluate_attention,
+    .flops = tap_attention_flops,
+    .detail = &(const tap_attention_form){tap_attention_describe, arrange},
 };

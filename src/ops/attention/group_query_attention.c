@@ -2,10 +2,8 @@
 // go right after its old ones, in a cache that may be longer than any sequence.
 
 #include <math.h>
-#include <string.h>
 
 #include "ops/attention/attend.h"
-#include "ops/attention/rotary.h"
 #include "ops/rules.h"
 
 enum {
@@ -62,8 +60,34 @@ static tap_status read_operands(const tap_node *node, tap_attention *a) {
     return NULL;
 }
 
+static tap_status read_rotation(const tap_node *node, tap_attention *a) {
+    const group_params *params = node->params;
+    TAP_REQUIRE(tap_optional_input(node, COSINES) && tap_optional_input(node, SINES),
+                "'do_rotary' needs tables of cosines and sines");
+    TAP_TRY(tap_require_rank(node, COSINES, 2, 2));
+    TAP_TRY(tap_require_dims(node, POSITIONS, (tap_shape){2, {a->query.batch, a->query.tokens}}));
+    a->rotation = (tap_rotation){COSINES, tap_input(node, COSINES)->shape.dims[1],
+                                 params->rotary_interleaved != 0};
+    return tap_rotation_check(node, &a->rotation, &a->query);
+}
+
+static tap_status read_lengths(const tap_node *node, tap_attention *a) {
+    TAP_TRY(tap_attention_past(node, PAST_KEY, a));
+    TAP_TRY(tap_require_count(node, TOTAL_LENGTH, 1));
+    const int64_t total = tap_int_at(tap_input(node, TOTAL_LENGTH), 0);
+    TAP_REQUIRE(total >= a->query.tokens, "'%s' is %lld, but must count the %lld new tokens too",
+                node->inputs[TOTAL_LENGTH]->name, (long long)total, (long long)a->query.tokens);
+    TAP_REQUIRE(!tap_optional_input(node, BIAS) || a->masks[0].width >= total,
+                "'%s' must cover all %lld keys", node->inputs[BIAS]->name, (long long)total);
+    a->start = total - a->query.tokens; // of the longest sequence that there may be
+    a->total = tap_max(total, a->caches[0].past.tokens);
+    return NULL;
+}
+
 static tap_status describe(const tap_node *node, tap_attention *a) {
     const group_params *params = node->params;
+    TAP_REQUIRE(tap_optional_input(node, LAST_POSITIONS) && tap_optional_input(node, TOTAL_LENGTH),
+                "it needs the inputs seqlens_k and total_sequence_length");
     TAP_REQUIRE(params->local_window_size > 0 || params->local_window_size == -1,
                 "attribute 'local_window_size' must be positive, or -1 for no limit");
     *a = (tap_attention){
@@ -74,54 +98,23 @@ static tap_status describe(const tap_node *node, tap_attention *a) {
     };
     TAP_TRY(read_operands(node, a));
     TAP_TRY(tap_attention_fit(node, a));
-    return tap_attention_mask(node, BIAS, &a->query, &a->masks[0]);
-}
-
-static tap_rotation rotation_of(const tap_node *node) {
-    const group_params *params = node->params;
-    return (tap_rotation){COSINES, tap_input(node, COSINES)->shape.dims[1],
-                          params->rotary_interleaved != 0};
-}
-
-static tap_status check_rotation(const tap_node *node, const tap_heads *query) {
-    TAP_REQUIRE(tap_optional_input(node, COSINES) && tap_optional_input(node, SINES),
-                "'do_rotary' needs tables of cosines and sines");
-    TAP_TRY(tap_require_rank(node, COSINES, 2, 2));
-    TAP_TRY(tap_require_dims(node, POSITIONS, (tap_shape){2, {query->batch, query->tokens}}));
-    const tap_rotation rotation = rotation_of(node);
-    return tap_rotation_check(node, &rotation, query);
-}
-
-// How many tokens the present keys and values have room for.
-static int64_t capacity(const tap_node *node) {
-    const tap_tensor *past = tap_optional_input(node, PAST_KEY);
-    return tap_max(tap_int_at(tap_input(node, TOTAL_LENGTH), 0), past ? past->shape.dims[2] : 0);
+    TAP_TRY(tap_attention_mask(node, BIAS, &a->query, &a->masks[0]));
+    if (params->do_rotary) {
+        TAP_TRY(read_rotation(node, a));
+    }
+    return read_lengths(node, a);
 }
 
 static tap_status infer(const tap_node *node) {
-    const group_params *params = node->params;
-    TAP_REQUIRE(tap_optional_input(node, LAST_POSITIONS) && tap_optional_input(node, TOTAL_LENGTH),
-                "it needs the inputs seqlens_k and total_sequence_length");
     tap_attention a = {0};
-    int64_t past = 0;
     TAP_TRY(describe(node, &a));
-    TAP_TRY(tap_attention_past(node, PAST_KEY, &a, &past));
     TAP_TRY(tap_require_same_type(node, PAST_KEY, QUERY));
     TAP_TRY(tap_require_same_type(node, PAST_VALUE, QUERY));
     TAP_TRY(tap_require_count(node, LAST_POSITIONS, (size_t)a.query.batch));
-    TAP_TRY(tap_require_count(node, TOTAL_LENGTH, 1));
     TAP_TRY(tap_require_count(node, SINKS, (size_t)a.query.count));
-    if (params->do_rotary) {
-        TAP_TRY(check_rotation(node, &a.query));
-    }
-    const int64_t total = tap_int_at(tap_input(node, TOTAL_LENGTH), 0);
-    TAP_REQUIRE(total >= a.query.tokens, "'%s' is %lld, but must count the %lld new tokens too",
-                node->inputs[TOTAL_LENGTH]->name, (long long)total, (long long)a.query.tokens);
-    TAP_REQUIRE(!tap_optional_input(node, BIAS) || a.masks[0].width >= total,
-                "'%s' must cover all %lld keys", node->inputs[BIAS]->name, (long long)total);
     const tap_shape shape = tap_heads_merged_shape(&a.output);
     tap_declare(node, 0, tap_input(node, QUERY)->dtype, &shape);
-    tap_declare_present(node, &a, capacity(node));
+    tap_declare_present(node, &a);
     return NULL;
 }
 
@@ -131,14 +124,13 @@ static bool is_first_prompt(const tap_node *node) {
 }
 
 static tap_status read_sequences(const tap_node *node, tap_attention *a, tap_arena *scratch) {
-    const int64_t past = tap_heads_of(tap_optional_input(node, PAST_KEY), 0).tokens;
+    const int64_t past = a->caches[0].past.tokens;
     const int64_t tokens = a->query.tokens;
     tap_sequence *sequences = TAP_NEW(scratch, tap_sequence, (size_t)a->query.batch);
     TAP_CHECK_ALLOC(sequences);
     for (size_t b = 0; b < (size_t)a->query.batch; b++) {
         const int64_t last = tap_int_at(tap_input(node, LAST_POSITIONS), b);
-        TAP_TRY(
-            tap_require_below(node, LAST_POSITIONS, last, tap_min(capacity(node), past + tokens)));
+        TAP_TRY(tap_require_below(node, LAST_POSITIONS, last, tap_min(a->total, past + tokens)));
         const int64_t start = is_first_prompt(node) ? 0 : tap_max(last + 1 - tokens, 0);
         sequences[b] = (tap_sequence){start, last + 1};
     }
@@ -156,68 +148,24 @@ static int64_t position_of(const tap_node *node, const tap_attention *a, int64_t
                                  : tap_int_at(given, (size_t)(b * a->query.tokens + token));
 }
 
-static tap_status rotate(const tap_node *node, tap_attention *a, tap_arena *scratch) {
+static tap_status read_positions(const tap_node *node, tap_attention *a, tap_arena *scratch) {
     const int64_t tokens = a->query.tokens;
     int64_t *positions = TAP_NEW(scratch, int64_t, (size_t)(a->query.batch * tokens));
     TAP_CHECK_ALLOC(positions);
     for (int64_t i = 0; i < a->query.batch * tokens; i++) {
         positions[i] = position_of(node, a, i / tokens, i % tokens);
     }
-    tap_rotation rotation = rotation_of(node);
-    rotation.positions = positions;
-    TAP_TRY(tap_rotate(node, &rotation, &a->query, scratch));
-    return tap_rotate(node, &rotation, &a->key, scratch);
+    return tap_rotation_place(node, &a->rotation, positions, (size_t)(a->query.batch * tokens));
 }
 
-// Fills the present keys (part 0) or values (part 1), and points `heads` at them.
-static tap_status update_cache(const tap_node *node, size_t part, const tap_sequence *sequences,
-                               tap_heads *heads, tap_arena *scratch) {
-    const tap_heads past = tap_heads_of(tap_optional_input(node, PAST_KEY + part), 0);
-    const tap_tensor *output = tap_optional_output(node, 1 + part);
-    tap_heads present = tap_heads_tokens(*heads, 0, capacity(node));
-    if (output) {
-        memset(output->data, 0, tap_tensor_bytes(output));
-        present = tap_heads_of(output, 0);
-    } else {
-        TAP_TRY(tap_heads_allocate(&present, scratch));
-    }
-    for (int64_t b = 0; b < heads->batch; b++) {
-        const int64_t start = sequences[b].start;
-        const tap_heads target = tap_heads_batch(present, b, 1);
-        tap_heads_copy(tap_heads_tokens(tap_heads_batch(past, b, 1), 0, start), target);
-        tap_heads_copy(tap_heads_batch(*heads, b, 1),
-                       tap_heads_tokens(target, start, heads->tokens));
-    }
-    *heads = present;
-    return NULL;
-}
-
-static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+static tap_status arrange(const tap_node *node, tap_attention *a, tap_arena *scratch) {
     const group_params *params = node->params;
-    tap_attention a = {0};
-    TAP_TRY(describe(node, &a));
-    TAP_TRY(read_sequences(node, &a, scratch));
-    if (params->do_rotary) {
-        TAP_TRY(rotate(node, &a, scratch));
-    }
-    TAP_TRY(update_cache(node, 0, a.sequences, &a.key, scratch));
-    TAP_TRY(update_cache(node, 1, a.sequences, &a.value, scratch));
+    TAP_TRY(read_sequences(node, a, scratch));
     if (params->smooth_softmax == 1 || tap_optional_input(node, SINKS)) {
-        a.sinks = tap_reals_or_zeros(node, SINKS, (size_t)a.query.count, scratch);
-        TAP_CHECK_ALLOC(a.sinks);
+        a->sinks = tap_reals_or_zeros(node, SINKS, (size_t)a->query.count, scratch);
+        TAP_CHECK_ALLOC(a->sinks);
     }
-    a.output = tap_heads_of(tap_output(node, 0), a.query.count);
-    return tap_attend(&a, scratch);
-}
-
-static tap_status describe_longest(const tap_node *node, tap_attention *a) {
-    TAP_TRY(describe(node, a));
-    a->start = tap_int_at(tap_input(node, TOTAL_LENGTH), 0) - a->key.tokens;
-    return NULL;
-}
-
-static double flops(const tap_node *node) {
-    return tap_attention_flops(node, describe_longest);
+    return params->do_rotary ? read_positions(node, a, scratch) : NULL;
 }
 
 static const char *const quantisations[] = {"NONE", NULL};
@@ -249,6 +197,7 @@ const tap_op tap_op_group_query_attention = {
     .fields = fields,
     TAP_PARAMS(group_params, .causal = 1, .local_window_size = -1),
     .infer = infer,
-    .evaluate = evaluate,
-    .flops = flops,
+    .evaluate = tap_evaluate_attention,
+    .flops = tap_attention_flops,
+    .detail = &(const tap_attention_form){describe, arrange},
 };

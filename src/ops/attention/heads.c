@@ -27,6 +27,13 @@ tap_status tap_input_heads(const tap_node *node, size_t input, int64_t count, ta
     return NULL;
 }
 
+tap_heads tap_heads_half(const tap_tensor *tensor, size_t half) {
+    const int64_t *dims = tensor->shape.dims;
+    tap_tensor both = *tensor;
+    both.shape = (tap_shape){4, {2 * dims[1], dims[2], dims[3], dims[4]}};
+    return tap_heads_batch(tap_heads_of(&both, 0), (int64_t)half * dims[1], dims[1]);
+}
+
 tap_status tap_heads_allocate(tap_heads *heads, tap_arena *arena) {
     const tap_shape shape = tap_heads_shape(heads);
     TAP_TRY(tap_shape_check(&shape));

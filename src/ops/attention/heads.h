@@ -33,6 +33,8 @@ tap_heads tap_heads_of(const tap_tensor *tensor, int64_t count);
 // The same for an input, refusing one that cannot be seen so.
 TAP_MUST_USE tap_status tap_input_heads(const tap_node *node, size_t input, int64_t count,
                                         tap_heads *heads);
+// One half of a tensor of shape [2, batch, heads, tokens, width].
+tap_heads tap_heads_half(const tap_tensor *tensor, size_t half);
 // Gives heads of known sizes new, zeroed doubles.
 TAP_MUST_USE tap_status tap_heads_allocate(tap_heads *heads, tap_arena *arena);
 // Replaces heads by a copy in doubles, which may be changed.

@@ -30,10 +30,13 @@ static tap_attention start_attention(const head_params *params) {
 
 // A padding mask gives each sequence's end, or its ends and then its starts, or a flag for each
 // key, or a flag for each query and key.
-static tap_status check_masks(const tap_node *node, size_t input, tap_attention *a) {
+static tap_status read_masks(const tap_node *node, size_t input, tap_attention *a) {
+    const head_params *params = node->params;
     const tap_tensor *mask = tap_optional_input(node, input);
     const int64_t batch = a->query.batch;
-    const int64_t total = a->start + a->key.tokens;
+    const int64_t total = a->total;
+    // A lone query is the newest token, however many keys come with it.
+    a->ahead = params->unidirectional && a->query.tokens > 1 ? 0 : -1;
     if (mask) {
         const tap_shape forms[] = {
             {1, {mask->shape.dims[0] == batch ? batch : 2 * batch}},
@@ -62,26 +65,24 @@ static bool is_padding(const tap_tensor *mask, const tap_heads *heads, int64_t i
 }
 
 // Padding lowers a score by a finite amount, so a sequence that is all padding still has a result.
-static tap_status attend(const tap_node *node, size_t mask_input, tap_attention *a,
-                         tap_arena *scratch) {
+static tap_status arrange(const tap_node *node, tap_attention *a, tap_arena *scratch) {
     const head_params *params = node->params;
-    const tap_tensor *mask = tap_optional_input(node, mask_input);
-    if (mask) {
-        const int64_t rows = mask->shape.rank == 3 ? a->query.tokens : 1;
-        tap_heads *bias = &a->masks[1];
-        *bias = (tap_heads){a->query.batch, 1, rows, a->key.tokens};
-        TAP_TRY(tap_heads_allocate(bias, scratch));
-        double *values = bias->view.data;
-        for (int64_t i = 0; i < bias->batch * rows * bias->width; i++) {
-            values[i] = is_padding(mask, bias, i) ? params->mask_filter_value : 0;
-        }
-        bias->view.strides[1] = 0;
-        bias->view.strides[2] = rows > 1 ? bias->width : 0;
+    const size_t input = node->op == &tap_op_multi_head_attention ? KEY_MASK : MASK_INDEX;
+    const tap_tensor *mask = tap_optional_input(node, input);
+    if (!mask) {
+        return NULL;
     }
-    // A lone query is the newest token, however many keys come with it.
-    a->ahead = params->unidirectional && a->query.tokens > 1 ? 0 : -1;
-    a->output = tap_heads_of(tap_output(node, 0), a->query.count);
-    return tap_attend(a, scratch);
+    const int64_t rows = mask->shape.rank == 3 ? a->query.tokens : 1;
+    const int64_t count = a->query.batch * rows * a->total;
+    float *values = TAP_NEW(scratch, float, (size_t)count);
+    TAP_CHECK_ALLOC(values);
+    const tap_view view = {
+        TAP_FLOAT32, values, 0, {rows * a->total, 0, rows > 1 ? a->total : 0, 1}};
+    a->masks[1] = (tap_heads){a->query.batch, a->query.count, a->query.tokens, a->total, view};
+    for (int64_t i = 0; i < count; i++) {
+        values[i] = is_padding(mask, &a->masks[1], i) ? params->mask_filter_value : 0;
+    }
+    return NULL;
 }
 
 // One of the `parts` of an input of shape [batch, tokens, heads, parts, width].
@@ -120,14 +121,30 @@ static int64_t hidden_size(const tap_heads *heads) {
     return heads->count * heads->width;
 }
 
+static tap_status read_biases(const tap_node *node, tap_attention *a) {
+    const int64_t size = hidden_size(&a->query) + hidden_size(&a->key) + hidden_size(&a->value);
+    TAP_TRY(tap_require_count(node, QKV_BIAS, (size_t)size));
+    const tap_tensor *bias = tap_optional_input(node, QKV_BIAS);
+    const tap_tensor *key = tap_optional_input(node, KEY);
+    // Keys and values of rank 4 come from a cache, and have had their bias.
+    const size_t count = key && key->shape.rank == 4 ? 1 : TAP_COUNT_OF(a->biases);
+    const tap_heads *parts[] = {&a->query, &a->key, &a->value};
+    int64_t first = 0;
+    for (size_t i = 0; bias && i < count; i++) {
+        a->biases[i] = *parts[i];
+        a->biases[i].view = (tap_view){bias->dtype, bias->data, first, {0, parts[i]->width, 0, 1}};
+        first += hidden_size(parts[i]);
+    }
+    return NULL;
+}
+
 static tap_status describe_multi_head(const tap_node *node, tap_attention *a) {
     *a = start_attention(node->params);
     TAP_TRY(read_operands(node, a));
     TAP_TRY(tap_attention_fit(node, a));
-    TAP_TRY(tap_attention_past(node, PAST_KEY, a, &a->start));
-    const int64_t biases = hidden_size(&a->query) + hidden_size(&a->key) + hidden_size(&a->value);
-    TAP_TRY(tap_require_count(node, QKV_BIAS, (size_t)biases));
-    return check_masks(node, KEY_MASK, a);
+    TAP_TRY(tap_attention_past(node, PAST_KEY, a));
+    TAP_TRY(read_biases(node, a));
+    return read_masks(node, KEY_MASK, a);
 }
 
 static tap_status infer_multi_head(const tap_node *node) {
@@ -142,46 +159,11 @@ static tap_status infer_multi_head(const tap_node *node) {
     }
     const tap_dtype dtype = tap_input(node, QUERY)->dtype;
     const tap_shape shape = tap_heads_merged_shape(&a.output);
-    const int64_t total = a.start + a.key.tokens;
     tap_declare(node, 0, dtype, &shape);
-    tap_declare_present(node, &a, total);
+    tap_declare_present(node, &a);
     tap_declare(node, SCORES, dtype,
-                &(tap_shape){4, {a.query.batch, a.query.count, a.query.tokens, total}});
+                &(tap_shape){4, {a.query.batch, a.query.count, a.query.tokens, a.total}});
     return NULL;
-}
-
-static tap_status add_bias(tap_heads *heads, const double *bias, tap_arena *scratch) {
-    TAP_TRY(tap_heads_widen(heads, scratch));
-    double *values = heads->view.data;
-    for (int64_t row = 0; row < heads->batch * heads->count * heads->tokens; row++) {
-        const int64_t head = row / heads->tokens % heads->count;
-        tap_add_scaled(values + row * heads->width, 1, bias + head * heads->width,
-                       (size_t)heads->width);
-    }
-    return NULL;
-}
-
-static tap_status evaluate_multi_head(const tap_node *node, tap_arena *scratch) {
-    tap_attention a = {0};
-    TAP_TRY(describe_multi_head(node, &a));
-    if (tap_optional_input(node, QKV_BIAS)) {
-        const double *bias = tap_tensor_reals(tap_input(node, QKV_BIAS), scratch);
-        TAP_CHECK_ALLOC(bias);
-        TAP_TRY(add_bias(&a.query, bias, scratch));
-        // Keys and values of rank 4 come from a cache, and have had their bias.
-        if (!node->inputs[KEY] || tap_input(node, KEY)->shape.rank != 4) {
-            bias += hidden_size(&a.query);
-            TAP_TRY(add_bias(&a.key, bias, scratch));
-            TAP_TRY(add_bias(&a.value, bias + hidden_size(&a.key), scratch));
-        }
-    }
-    TAP_TRY(tap_attention_append(node, PAST_KEY, &a, scratch));
-    a.scores = tap_heads_of(tap_optional_output(node, SCORES), 0);
-    return attend(node, KEY_MASK, &a, scratch);
-}
-
-static double multi_head_flops(const tap_node *node) {
-    return tap_attention_flops(node, describe_multi_head);
 }
 
 #define HEAD_FIELDS                                                                                \
@@ -196,16 +178,20 @@ const tap_op tap_op_multi_head_attention = {
     .fields = (const tap_field[]){HEAD_FIELDS, {0}},
     TAP_PARAMS(head_params, .mask_filter_value = -10000),
     .infer = infer_multi_head,
-    .evaluate = evaluate_multi_head,
-    .flops = multi_head_flops,
+    .evaluate = tap_evaluate_attention,
+    .flops = tap_attention_flops,
+    .detail = &(const tap_attention_form){describe_multi_head, arrange},
 };
 
-// Sees queries, keys and values side by side in the rows of `projected`, which may be NULL.
-static tap_status split_projection(const tap_node *node, double *projected, tap_attention *a) {
+// Sees queries, keys and values side by side in the rows of the projection. A backend that makes
+// that itself gives it as the source, and leaves the weights and bias out.
+static tap_status split_projection(const tap_node *node, tap_attention *a) {
     const head_params *params = node->params;
     const tap_ints sizes = params->qkv_hidden_sizes;
-    const int64_t *dims = tap_input(node, SOURCE)->shape.dims;
-    const int64_t columns = tap_input(node, WEIGHTS)->shape.dims[1];
+    const tap_tensor *source = tap_input(node, SOURCE);
+    const tap_tensor *weights = tap_optional_input(node, WEIGHTS);
+    const int64_t *dims = source->shape.dims;
+    const int64_t columns = weights ? weights->shape.dims[1] : dims[2];
     const int64_t count = params->num_heads;
     TAP_TRY(tap_shape_check(&(tap_shape){3, {dims[0], dims[1], columns}}));
     TAP_REQUIRE(!sizes.count || sizes.count == 3, "attribute 'qkv_hidden_sizes' needs 3 values");
@@ -217,9 +203,9 @@ static tap_status split_projection(const tap_node *node, double *projected, tap_
             count > 0 && size > 0 && size <= columns - first && size % count == 0 &&
                 (i < 2 || first + size == columns),
             "the %lld columns of '%s' do not divide into queries, keys and values of %lld heads",
-            (long long)columns, node->inputs[WEIGHTS]->name, (long long)count);
+            (long long)columns, node->inputs[weights ? WEIGHTS : SOURCE]->name, (long long)count);
         const tap_view view = {
-            TAP_FLOAT64, projected, first, {dims[1] * columns, size / count, columns, 1}};
+            source->dtype, source->data, first, {dims[1] * columns, size / count, columns, 1}};
         *parts[i] = (tap_heads){dims[0], count, dims[1], size / count, view};
         first += size;
     }
@@ -231,26 +217,20 @@ static tap_shape cache_shape(const tap_heads *key, int64_t tokens) {
     return (tap_shape){5, {2, key->batch, key->count, tokens, key->width}};
 }
 
-static tap_heads cache_half(const tap_tensor *cache, int64_t half) {
-    if (!cache) {
-        return (tap_heads){0};
-    }
-    const int64_t *dims = cache->shape.dims;
-    tap_tensor both = *cache;
-    both.shape = (tap_shape){4, {2 * dims[1], dims[2], dims[3], dims[4]}};
-    return tap_heads_batch(tap_heads_of(&both, 0), half * dims[1], dims[1]);
-}
-
-static tap_status describe_projected(const tap_node *node, double *projected, tap_attention *a) {
+static tap_status describe_projected(const tap_node *node, tap_attention *a) {
     *a = start_attention(node->params);
-    TAP_TRY(split_projection(node, projected, a));
+    TAP_TRY(split_projection(node, a));
     TAP_TRY(tap_attention_fit(node, a));
-    if (tap_optional_input(node, PAST)) {
+    const tap_tensor *past = tap_optional_input(node, PAST);
+    if (past) {
         TAP_TRY(tap_require_rank(node, PAST, 5, 5));
-        a->start = tap_input(node, PAST)->shape.dims[3];
+        a->start = past->shape.dims[3];
+        a->total += a->start;
         TAP_TRY(tap_require_dims(node, PAST, cache_shape(&a->key, a->start)));
+        a->caches[0].past = tap_heads_half(past, 0);
+        a->caches[1].past = tap_heads_half(past, 1);
     }
-    return check_masks(node, MASK_INDEX, a);
+    return read_masks(node, MASK_INDEX, a);
 }
 
 static tap_status infer_projected(const tap_node *node) {
@@ -267,12 +247,12 @@ static tap_status infer_projected(const tap_node *node) {
     TAP_TRY(tap_require_dims(node, WEIGHTS, (tap_shape){2, {x->shape.dims[2], columns}}));
     TAP_TRY(tap_require_count(node, PROJECTION_BIAS, (size_t)columns));
     tap_attention a = {0};
-    TAP_TRY(describe_projected(node, NULL, &a));
+    TAP_TRY(describe_projected(node, &a));
     TAP_REQUIRE(a.key.width == a.value.width ||
                     (node->output_count == 1 && !tap_optional_input(node, PAST)),
                 "a cache needs keys and values of one width; check 'qkv_hidden_sizes'");
     const tap_shape shape = tap_heads_merged_shape(&a.output);
-    const tap_shape present = cache_shape(&a.key, a.start + a.key.tokens);
+    const tap_shape present = cache_shape(&a.key, a.total);
     tap_declare(node, 0, x->dtype, &shape);
     tap_declare(node, 1, x->dtype, &present);
     return NULL;
@@ -302,25 +282,22 @@ static double *project(const tap_node *node, tap_arena *scratch) {
 }
 
 static tap_status evaluate_projected(const tap_node *node, tap_arena *scratch) {
-    double *projected = project(node, scratch);
-    TAP_CHECK_ALLOC(projected);
     tap_attention a = {0};
-    TAP_TRY(describe_projected(node, projected, &a));
-    const tap_tensor *past = tap_optional_input(node, PAST);
-    const tap_tensor *present = tap_optional_output(node, 1);
-    TAP_TRY(tap_append_heads(cache_half(past, 0), cache_half(present, 0), &a.key, scratch));
-    TAP_TRY(tap_append_heads(cache_half(past, 1), cache_half(present, 1), &a.value, scratch));
-    return attend(node, MASK_INDEX, &a, scratch);
-}
-
-static tap_status describe_sizes(const tap_node *node, tap_attention *a) {
-    return describe_projected(node, NULL, a);
+    TAP_TRY(tap_attention_arrange(node, &a, scratch));
+    if (tap_optional_input(node, WEIGHTS)) {
+        double *projected = project(node, scratch);
+        TAP_CHECK_ALLOC(projected);
+        a.query.view.dtype = a.key.view.dtype = a.value.view.dtype = TAP_FLOAT64;
+        a.query.view.data = a.key.view.data = a.value.view.data = projected;
+    }
+    return tap_attend(node, &a, scratch);
 }
 
 static double projected_flops(const tap_node *node) {
-    const double columns = (double)tap_input(node, WEIGHTS)->shape.dims[1];
+    const tap_tensor *weights = tap_optional_input(node, WEIGHTS);
+    const double columns = weights ? (double)weights->shape.dims[1] : 0;
     const double projection = 2 * (double)tap_tensor_count(tap_input(node, SOURCE)) * columns;
-    return projection + tap_attention_flops(node, describe_sizes);
+    return projection + tap_attention_flops(node);
 }
 
 static const tap_field projected_fields[] = {
@@ -342,4 +319,5 @@ const tap_op tap_op_microsoft_attention = {
     .infer = infer_projected,
     .evaluate = evaluate_projected,
     .flops = projected_flops,
+    .detail = &(const tap_attention_form){describe_projected, arrange},
 };

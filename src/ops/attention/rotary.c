@@ -21,6 +21,23 @@ tap_status tap_rotation_check(const tap_node *node, const tap_rotation *rotation
     return NULL;
 }
 
+tap_status tap_rotation_place(const tap_node *node, tap_rotation *rotation,
+                              const int64_t *positions, size_t count) {
+    const tap_value *table = node->inputs[rotation->cosines];
+    const int64_t rows = (int64_t)tap_tensor_count(&table->tensor) / last_dim(&table->tensor);
+    for (size_t i = 0; i < count; i++) {
+        TAP_REQUIRE(positions[i] >= 0 && positions[i] < rows,
+                    "'%s' covers %lld positions, and %lld is not one of them", table->name,
+                    (long long)rows, (long long)positions[i]);
+    }
+    rotation->positions = positions;
+    return NULL;
+}
+
+size_t tap_rotation_offset(const tap_node *node, const tap_rotation *rotation, int64_t token) {
+    return (size_t)(rotation->positions[token] * last_dim(tap_input(node, rotation->cosines)));
+}
+
 static void turn(const tap_rotation *rotation, const double *cosines, const double *sines,
                  double *row) {
     for (int64_t i = 0; i < rotation->pairs; i++) {
@@ -34,21 +51,14 @@ static void turn(const tap_rotation *rotation, const double *cosines, const doub
 
 tap_status tap_rotate(const tap_node *node, const tap_rotation *rotation, tap_heads *heads,
                       tap_arena *scratch) {
-    const tap_value *table = node->inputs[rotation->cosines];
-    const int64_t width = last_dim(&table->tensor);
-    const int64_t rows = (int64_t)tap_tensor_count(&table->tensor) / width;
     const size_t pairs = (size_t)rotation->pairs;
     double *cosines = TAP_NEW(scratch, double, pairs);
     double *sines = TAP_NEW(scratch, double, pairs);
     TAP_CHECK_ALLOC(cosines && sines);
     TAP_TRY(tap_heads_widen(heads, scratch));
     for (int64_t i = 0; i < heads->batch * heads->tokens; i++) {
-        const int64_t position = rotation->positions[i];
-        TAP_REQUIRE(position >= 0 && position < rows,
-                    "'%s' covers %lld positions, and %lld is not one of them", table->name,
-                    (long long)rows, (long long)position);
-        const size_t offset = (size_t)(position * width);
-        tap_load_reals(tap_tensor_run(&table->tensor, offset), pairs, cosines);
+        const size_t offset = tap_rotation_offset(node, rotation, i);
+        tap_load_reals(tap_tensor_run(tap_input(node, rotation->cosines), offset), pairs, cosines);
         tap_load_reals(tap_tensor_run(tap_input(node, rotation->cosines + 1), offset), pairs,
                        sines);
         for (int64_t head = 0; head < heads->count; head++) {
@@ -133,14 +143,19 @@ static void read_positions(const tap_node *node, const tap_tensor *positions) {
     }
 }
 
+tap_status tap_rotation_arrange(const tap_node *node, tap_heads *x, tap_rotation *rotation,
+                                tap_arena *scratch) {
+    TAP_TRY(tap_rotation_describe(node, x, rotation));
+    tap_tensor positions = tap_tensor_plain(TAP_INT64, &(tap_shape){2, {x->batch, x->tokens}});
+    TAP_TRY(tap_tensor_allocate(&positions, scratch));
+    read_positions(node, &positions);
+    return tap_rotation_place(node, rotation, positions.data, tap_tensor_count(&positions));
+}
+
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     tap_heads x;
     tap_rotation rotation;
-    TAP_TRY(tap_rotation_describe(node, &x, &rotation));
-    tap_tensor positions = tap_tensor_plain(TAP_INT64, &(tap_shape){2, {x.batch, x.tokens}});
-    TAP_TRY(tap_tensor_allocate(&positions, scratch));
-    read_positions(node, &positions);
-    rotation.positions = positions.data;
+    TAP_TRY(tap_rotation_arrange(node, &x, &rotation, scratch));
     TAP_TRY(tap_rotate(node, &rotation, &x, scratch));
     tap_heads_copy(x, tap_heads_of(tap_output(node, 0), x.count));
     return NULL;

@@ -15,12 +15,20 @@ typedef struct tap_rotation {
 // Refuses tables that differ or are too narrow, and more pairs than `heads` has.
 TAP_MUST_USE tap_status tap_rotation_check(const tap_node *node, const tap_rotation *rotation,
                                            const tap_heads *heads);
-// Replaces `heads` by a rotated copy. Refuses a position that the tables lack.
+// Sets the `count` positions, and refuses one that the tables lack.
+TAP_MUST_USE tap_status tap_rotation_place(const tap_node *node, tap_rotation *rotation,
+                                           const int64_t *positions, size_t count);
+// Where the angles of a token, counted across the batch, start in each table.
+size_t tap_rotation_offset(const tap_node *node, const tap_rotation *rotation, int64_t token);
+// Replaces `heads` by a rotated copy.
 TAP_MUST_USE tap_status tap_rotate(const tap_node *node, const tap_rotation *rotation,
                                    tap_heads *heads, tap_arena *scratch);
 
 // Reads a node of either RotaryEmbedding: its heads, and all of the rotation but its positions.
 TAP_MUST_USE tap_status tap_rotation_describe(const tap_node *node, tap_heads *x,
                                               tap_rotation *rotation);
+// The same for a node that is about to run, with the positions.
+TAP_MUST_USE tap_status tap_rotation_arrange(const tap_node *node, tap_heads *x,
+                                             tap_rotation *rotation, tap_arena *scratch);
 
 #endif

@@ -1,6 +1,171 @@
 #include "backends/cpu/passes/attention.h"
 
+#include "backends/cpu/attention/pattern.h"
+#include "backends/cpu/attention/views.h"
+#include "backends/cpu/routine.h"
+#include "graph/rewrite.h"
+
+enum { QUERY, KEY, VALUE };
+
+// Where the tensors of a pattern are found, once its matrices are divided into a batch and heads.
+typedef struct sources {
+    tap_source_heads inputs[TAP_FUSED_OPERANDS + TAP_FUSED_MASKS];
+    tap_source_heads output;
+    size_t copies;
+} sources;
+
+static size_t matrix_count(const tap_node *product) {
+    const tap_shape *shape = &tap_output(product, 0)->shape;
+    return tap_shape_span(shape, 0, shape->rank - 2);
+}
+
+static tap_shape divide(const tap_shape *shape, int64_t batch) {
+    const int64_t count = (int64_t)tap_shape_span(shape, 0, shape->rank - 2);
+    return (tap_shape){
+        4, {batch, count / batch, shape->dims[shape->rank - 2], shape->dims[shape->rank - 1]}};
+}
+
+static bool see_operand(const tap_node *product, size_t input, int64_t batch,
+                        tap_source_heads *seen) {
+    const tap_shape *own = &tap_input(product, input)->shape;
+    tap_shape shape = tap_output(product, 0)->shape;
+    shape.dims[shape.rank - 2] = own->dims[own->rank - 2];
+    shape.dims[shape.rank - 1] = own->dims[own->rank - 1];
+    const tap_shape sizes = divide(&shape, batch);
+    return tap_see_as_heads(product->inputs[input], &shape, &sizes, seen);
+}
+
+static tap_heads transposed(tap_heads heads) {
+    const tap_heads old = heads;
+    heads.tokens = old.width;
+    heads.width = old.tokens;
+    heads.view.strides[2] = old.view.strides[3];
+    heads.view.strides[3] = old.view.strides[2];
+    return heads;
+}
+
+static bool see_masks(const tap_attention_pattern *p, int64_t batch, tap_source_heads *masks) {
+    const tap_shape sizes = divide(&tap_output(p->scoring, 0)->shape, batch);
+    for (size_t i = 0; i < p->mask_count; i++) {
+        const tap_pattern_mask *mask = &p->masks[p->mask_count - 1 - i];
+        if (!tap_see_as_heads(mask->value, mask->shape, &sizes, &masks[i]) ||
+            masks[i].heads.view.strides[3] != 1) {
+            return false;
+        }
+        tap_trace_back(&masks[i], 0);
+    }
+    return true;
+}
+
+static bool find_sources(const tap_attention_pattern *p, int64_t batch, sources *s) {
+    tap_source_heads *in = s->inputs;
+    const tap_shape *result = &tap_output(p->mixing, 0)->shape;
+    const tap_shape sizes = divide(result, batch);
+    if (!see_operand(p->scoring, 0, batch, &in[QUERY]) ||
+        !see_operand(p->scoring, 1, batch, &in[KEY]) ||
+        !see_operand(p->mixing, 1, batch, &in[VALUE]) ||
+        !see_masks(p, batch, in + TAP_FUSED_OPERANDS) ||
+        !tap_see_as_heads(p->mixing->outputs[0], result, &sizes, &s->output)) {
+        return false;
+    }
+    in[KEY].heads = transposed(in[KEY].heads);
+    tap_trace_back(&in[QUERY], TAP_READER_SCALES);
+    tap_trace_back(&in[KEY], TAP_READER_SCALES | TAP_READER_TRANSPOSES);
+    tap_trace_back(&in[VALUE], 0);
+    tap_trace_forward(&s->output);
+    s->copies = s->output.copies;
+    for (size_t i = 0; i < TAP_FUSED_OPERANDS + p->mask_count; i++) {
+        s->copies += in[i].copies;
+    }
+    return true;
+}
+
+// Exporters may merge the batch and the heads into one axis, so every division is tried.
+static bool find_best_sources(const tap_attention_pattern *p, sources *best) {
+    const size_t count = matrix_count(p->scoring);
+    bool is_found = false;
+    for (size_t factor = 1; factor * factor <= count; factor++) {
+        for (size_t side = 0; count % factor == 0 && side < 2; side++) {
+            sources tried = {0};
+            if (find_sources(p, (int64_t)(side ? count / factor : factor), &tried) &&
+                (!is_found || tried.copies > best->copies)) {
+                *best = tried;
+                is_found = true;
+            }
+        }
+    }
+    return is_found;
+}
+
+static tap_status fuse(tap_graph *graph, const tap_attention_pattern *p, const sources *s) {
+    tap_fused_attention *params = TAP_NEW(graph->arena, tap_fused_attention, 1);
+    TAP_CHECK_ALLOC(params);
+    tap_value *inputs[TAP_COUNT_OF(s->inputs)];
+    const size_t count = TAP_FUSED_OPERANDS + p->mask_count;
+    for (size_t i = 0; i < count; i++) {
+        inputs[i] = s->inputs[i].value;
+        params->inputs[i] = s->inputs[i].heads;
+    }
+    // Keys and values that were repeated for a group of queries are packed once for it.
+    if (!params->inputs[KEY].view.strides[1] && !params->inputs[VALUE].view.strides[1]) {
+        params->inputs[KEY].count = params->inputs[VALUE].count = 1;
+    }
+    params->output = s->output.heads;
+    params->scale = p->scale * s->inputs[QUERY].factor * s->inputs[KEY].factor;
+    params->spelling = p->spelling;
+    const tap_fusion fusion = {&tap_op_fused_attention, params, p->softmax->name, inputs, count};
+    return tap_graph_fuse(graph, s->output.value->producer, &fusion);
+}
+
+// Adds `op` of the attention's source and its input `operand` in front of it, as its new source.
+static tap_status hoist(tap_graph *graph, tap_node *node, const tap_op *op, size_t operand,
+                        const tap_shape *shape) {
+    tap_value *result = tap_graph_add_helper(graph, node, op->name);
+    TAP_CHECK_ALLOC(result);
+    result->tensor = tap_tensor_plain(tap_input(node, 0)->dtype, shape);
+    const tap_node added = {
+        .op = op,
+        .params = op->defaults,
+        .name = node->name,
+        .origin = node->origin,
+        .duty = node->duty,
+        .inputs = (tap_value *[]){node->inputs[0], node->inputs[operand]},
+        .input_count = 2,
+        .outputs = &result,
+        .output_count = 1,
+    };
+    TAP_CHECK_ALLOC(tap_graph_add_node(graph, &added, node));
+    tap_node_set_input(node, 0, result);
+    tap_node_set_input(node, operand, NULL);
+    return NULL;
+}
+
+static tap_status hoist_projection(tap_graph *graph, tap_node *node) {
+    enum { SOURCE, WEIGHTS, BIAS };
+    const tap_tensor *source = tap_input(node, SOURCE);
+    const tap_tensor *weights = tap_input(node, WEIGHTS);
+    const tap_tensor *bias = tap_optional_input(node, BIAS);
+    if (!tap_is_tunable_type(source->dtype) || weights->dtype != source->dtype ||
+        (bias && (bias->dtype != source->dtype || bias->shape.rank != 1))) {
+        return NULL;
+    }
+    tap_shape shape = source->shape;
+    shape.dims[2] = weights->shape.dims[1];
+    TAP_TRY(hoist(graph, node, &tap_op_matmul, WEIGHTS, &shape));
+    return bias ? hoist(graph, node, &tap_op_add, BIAS, &shape) : NULL;
+}
+
 tap_status tap_fuse_attention(tap_graph *graph) {
-    (void)graph;
+    TAP_EACH_NODE (node, graph) {
+        tap_attention_pattern pattern;
+        sources found;
+        if (node->op == &tap_op_microsoft_attention) {
+            TAP_TRY(hoist_projection(graph, node));
+        } else if (tap_match_attention(node, &pattern) &&
+                   matrix_count(pattern.scoring) == matrix_count(node) &&
+                   find_best_sources(&pattern, &found)) {
+            TAP_TRY(fuse(graph, &pattern, &found));
+        }
+    }
     return NULL;
 }

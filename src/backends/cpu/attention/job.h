@@ -1,0 +1,69 @@
+// What the parts of the attention routine share.
+//
+// The queries that read one head of keys are that head's rows, ordered by token and then by head.
+// Each row meets its keys in blocks whose bounds depend on the shapes alone, so a result does not
+// depend on how the rows are shared among threads.
+
+#ifndef TAP_BACKENDS_CPU_ATTENTION_JOB_H
+#define TAP_BACKENDS_CPU_ATTENTION_JOB_H
+
+#include "backends/cpu/attention/fused.h"
+#include "backends/cpu/routine.h"
+
+// All its floats are float32. While planning it has no data and no workspace.
+typedef struct tap_attention_job {
+    const tap_cpu *cpu;
+    const tap_node *node;
+    tap_attention a;
+    tap_spelling spelling;
+    tap_heads keys; // old and new, once the caches are updated
+    tap_heads values;
+    size_t head_count; // of keys, across the batch
+    size_t rows;       // of each
+    char *workspace;
+} tap_attention_job;
+
+// A way to fill the output from updated caches.
+typedef struct tap_attention_method {
+    const char *name;
+    size_t (*workspace_bytes)(const tap_attention_job *job);
+    void (*run)(const tap_attention_job *job);
+} tap_attention_method;
+
+// For many rows: packs blocks of keys and values for the GEMM kernel.
+extern const tap_attention_method tap_attention_tiled;
+// For at most TAP_FEW_ROWS, and keys that are not transposed: reads them where they lie.
+extern const tap_attention_method tap_attention_direct;
+enum { TAP_FEW_ROWS = 8 };
+
+static inline tap_threads *tap_job_threads(const tap_attention_job *job) {
+    return job->cpu->base.environment->threads;
+}
+
+// Adds aligned room to the `*used` bytes of a workspace, and returns its offset.
+static inline size_t tap_reserve(size_t *used, size_t bytes) {
+    const size_t offset = *used;
+    *used += tap_round_up(bytes, TAP_DATA_ALIGNMENT);
+    return offset;
+}
+
+static inline int64_t tap_heads_offset(const tap_heads *heads, int64_t batch, int64_t head,
+                                       int64_t token) {
+    const int64_t *strides = heads->view.strides;
+    return heads->view.offset + batch * strides[0] + head * strides[1] + token * strides[2];
+}
+
+static inline float *tap_token_floats(const tap_heads *heads, int64_t batch, int64_t head,
+                                      int64_t token) {
+    return (float *)heads->view.data + tap_heads_offset(heads, batch, head, token);
+}
+
+// Some tokens of one head of the job's keys or values. `head` counts across the batch.
+static inline tap_tokens tap_tokens_of(const tap_heads *heads, size_t head, tap_key_range range) {
+    const float *data = tap_token_floats(heads, (int64_t)head / heads->count,
+                                         (int64_t)head % heads->count, range.first);
+    return (tap_tokens){data, (size_t)heads->view.strides[2], (size_t)(range.end - range.first),
+                        (size_t)heads->width};
+}
+
+#endif
