@@ -112,6 +112,34 @@ typedef struct tap_grid {
 // Turns the first `lines` lines of a panel of blocks into a panel of floats.
 typedef void tap_expand_kernel(const void *panel, bool has_zero_points, float *y, size_t lines);
 
+// The last two give NaN if any element is.
+typedef enum tap_fold_kind {
+    TAP_FOLD_SUM,
+    TAP_FOLD_SQUARES, // the sum of (x - centre)^2
+    TAP_FOLD_MAX,
+    TAP_FOLD_MIN,
+} tap_fold_kind;
+
+typedef struct tap_row_moments {
+    float mean; // 0 for a norm that does not centre
+    float inverse_deviation;
+} tap_row_moments;
+
+// (x - centre) * gain + bias
+typedef struct tap_rescaling {
+    const float *centres;
+    const float *gains;
+    const float *biases;
+    bool is_by_column; // else there is one of each
+} tap_rescaling;
+
+// A weighted sum of `count` neighbouring pixels, at least one, from `first`.
+typedef struct tap_blend {
+    size_t first;
+    size_t count;
+    const float *weights;
+} tap_blend;
+
 enum { TAP_MOST_INTERLEAVED = 4 };
 
 typedef struct tap_kernels {
@@ -132,6 +160,9 @@ typedef struct tap_kernels {
     // y = scale * the sum of the pixels.
     void (*sum_pool)(const float *const *pixels, size_t taps, float scale, float *y,
                      size_t channels);
+    // Makes `count` pixels, each by its own blend of those in the line `x`.
+    void (*resample)(const float *x, const tap_blend *blends, size_t count, size_t channels,
+                     float *y);
 
     tap_unary_kernel *unary[TAP_UNARY_COUNT];
     tap_binary_kernel *binary[TAP_BINARY_COUNT];
@@ -139,12 +170,19 @@ typedef struct tap_kernels {
     // Each takes one row, of at least one element. `scale` and `bias` may be NULL.
     void (*softmax)(const float *x, float *y, size_t count);
     void (*log_softmax)(const float *x, float *y, size_t count);
-    // Without `centres` it is an RMS norm.
-    void (*normalize)(const float *x, const float *scale, const float *bias, float epsilon,
-                      bool centres, float *y, size_t count);
+    // Without `centres` it is an RMS norm. `y` may be `x`.
+    tap_row_moments (*normalize)(const float *x, const float *scale, const float *bias,
+                                 float epsilon, bool centres, float *y, size_t count);
     float (*sum)(const float *x, size_t count);
+    float (*fold_row)(tap_fold_kind kind, const float *x, size_t count, float centre);
     // Widens [range[0], range[1]] to hold all of x but its NaNs.
     void (*widen_range)(const float *x, size_t count, float range[2]);
+
+    // Gives one result for each column. `centres`, by column, may be NULL.
+    void (*fold_columns)(tap_fold_kind kind, const tap_patch *x, const float *centres, float *y);
+    // In these two, `x` is laid out like `y`.
+    void (*softmax_columns)(const float *x, const tap_patch *y, bool takes_log);
+    void (*rescale)(const float *x, const tap_rescaling *rescaling, const tap_patch *y);
 
     void (*widen_halves)(const uint16_t *x, float *y, size_t count);
     // Rounds to nearest even. A finite value past FP16's range becomes its largest, not infinity.

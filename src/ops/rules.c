@@ -56,6 +56,34 @@ tap_lanes tap_lanes_of(const tap_shape *shape, int begin, int end) {
                        tap_shape_span(shape, end, shape->rank)};
 }
 
+tap_lanes tap_first_stored_lanes(const tap_tensor *tensor, unsigned axes, unsigned *covered) {
+    tap_shape order = {.rank = tensor->shape.rank};
+    for (int axis = 0; axis < order.rank; axis++) {
+        order.dims[axis] = axis;
+    }
+    order = tap_shape_stored(&order, tensor->storage.layout);
+    tap_lanes lanes = {1, 1, 1};
+    *covered = 0;
+    for (int place = 0; place < order.rank; place++) {
+        const unsigned bit = 1U << order.dims[place];
+        const size_t size = (size_t)tensor->shape.dims[order.dims[place]];
+        if ((axes & bit) && lanes.inner == 1) {
+            lanes.extent *= size;
+            *covered |= bit;
+        } else if (lanes.extent == 1) {
+            lanes.outer *= size;
+        } else {
+            lanes.inner *= size;
+        }
+    }
+    return lanes;
+}
+
+tap_lanes tap_stored_lanes(const tap_tensor *tensor, unsigned axes) {
+    unsigned covered = 0;
+    return tap_first_stored_lanes(tensor, axes, &covered);
+}
+
 tap_run tap_lane(const tap_tensor *tensor, tap_lanes lanes, size_t lane) {
     tap_run run = tap_tensor_run(tensor, lane / lanes.inner * lanes.extent * lanes.inner +
                                              lane % lanes.inner);

@@ -32,6 +32,11 @@ typedef struct tap_lanes {
 } tap_lanes;
 
 tap_lanes tap_lanes_of(const tap_shape *shape, int begin, int end);
+// A tensor's memory seen that way, where the extent covers the outermost of `axes`, one bit each,
+// that are stored next to each other. `*covered` receives their bits. Axes of size 1 are ignored.
+tap_lanes tap_first_stored_lanes(const tap_tensor *tensor, unsigned axes, unsigned *covered);
+// The same, for axes that are all stored next to each other.
+tap_lanes tap_stored_lanes(const tap_tensor *tensor, unsigned axes);
 // The elements along the extent, for a `lane` below outer * inner.
 tap_run tap_lane(const tap_tensor *tensor, tap_lanes lanes, size_t lane);
 

@@ -62,6 +62,14 @@ tap_shape tap_shape_pad(const tap_shape *shape, int rank) {
     return padded;
 }
 
+tap_shape tap_shape_collapse(const tap_shape *shape, unsigned axes) {
+    tap_shape collapsed = *shape;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        collapsed.dims[axis] = axes >> axis & 1 ? 1 : shape->dims[axis];
+    }
+    return collapsed;
+}
+
 tap_status tap_shape_broadcast(tap_shape *shape, const tap_shape *other) {
     tap_shape wide = tap_shape_pad(shape, other->rank);
     for (int axis = 0; axis < other->rank; axis++) {

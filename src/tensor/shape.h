@@ -29,6 +29,8 @@ static inline size_t tap_shape_count(const tap_shape *shape) {
 bool tap_shape_equal(const tap_shape *a, const tap_shape *b);
 // Adds leading ones up to `rank`.
 tap_shape tap_shape_pad(const tap_shape *shape, int rank);
+// Gives size 1 to the `axes`, which has one bit for each.
+tap_shape tap_shape_collapse(const tap_shape *shape, unsigned axes);
 // Widens `shape` so that `other` broadcasts to it, as NumPy does.
 TAP_MUST_USE tap_status tap_shape_broadcast(tap_shape *shape, const tap_shape *other);
 // The dimensions in the order in which `layout` stores them.

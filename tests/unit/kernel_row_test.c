@@ -116,7 +116,9 @@ static void check_norm(const tap_kernels *k, size_t count, bool centres) {
         mean += centres ? x[i] / (double)count : 0;
         square += (double)x[i] * x[i] / (double)count;
     }
-    k->normalize(x, scale, bias, 0.01F, centres, y, count);
+    const tap_row_moments moments = k->normalize(x, scale, bias, 0.01F, centres, y, count);
+    assert_near(moments.mean, mean, 0, 1e-6);
+    assert_near(moments.inverse_deviation, 1 / sqrt(square - mean * mean + 0.01), 2e-6, 0);
     for (size_t i = 0; i < count; i++) {
         const double unit = (x[i] - mean) / sqrt(square - mean * mean + 0.01);
         assert_near(y[i], unit * (scale ? scale[i] : 1) + (bias ? bias[i] : 0), 0, 2e-6);

@@ -63,6 +63,21 @@ static void widen_range(const float *x, size_t count, float range[2]) {
     range[1] = largest_of(x, count, 1, range[1]);
 }
 
+static float fold_row(tap_fold_kind kind, const float *x, size_t count, float centre) {
+    if (kind == TAP_FOLD_SUM) {
+        return total_of(x, count);
+    }
+    if (kind == TAP_FOLD_SQUARES) {
+        return sum_of(x, count, centre, true);
+    }
+    // A sum of squares is NaN only if a term is.
+    if (isnan(sum_of(x, count, 0, true))) {
+        return NAN;
+    }
+    const float sign = kind == TAP_FOLD_MAX ? 1 : -1;
+    return sign * largest_of(x, count, sign, -INFINITY);
+}
+
 // Sets y, unless it is NULL, to exp(x - shift). Returns the sum.
 INLINE float exponentiate(const float *x, float *y, size_t count, float shift) {
     vec total = vec_set(0);
@@ -109,17 +124,29 @@ static void log_softmax(const float *x, float *y, size_t count) {
     }
 }
 
+INLINE void normalize_vector(const float *x, const float *scale, const float *bias,
+                             tap_row_moments moments, float *y, size_t i, size_t count) {
+    const vec unit = (load_some(x + i, count) - moments.mean) * moments.inverse_deviation;
+    const vec gain = scale ? load_some(scale + i, count) : vec_set(1);
+    const vec shift = bias ? load_some(bias + i, count) : vec_set(0);
+    store_some(y + i, vec_fma(unit, gain, shift), count);
+}
+
 // The variance is taken about the mean, so a large offset costs no accuracy.
-static void normalize(const float *x, const float *scale, const float *bias, float epsilon,
-                      bool centres, float *y, size_t count) {
+static tap_row_moments normalize(const float *x, const float *scale, const float *bias,
+                                 float epsilon, bool centres, float *y, size_t count) {
     const float mean = centres ? total_of(x, count) / (float)count : 0;
-    const float inverse = 1 / sqrtf(sum_of(x, count, mean, true) / (float)count + epsilon);
-    for (size_t i = 0; i < count; i += LANES) {
-        const vec unit = (load_some(x + i, count - i) - mean) * inverse;
-        const vec gain = scale ? load_some(scale + i, count - i) : vec_set(1);
-        const vec shift = bias ? load_some(bias + i, count - i) : vec_set(0);
-        store_some(y + i, vec_fma(unit, gain, shift), count - i);
+    const float variance = sum_of(x, count, mean, true) / (float)count;
+    const tap_row_moments moments = {mean, 1 / sqrtf(variance + epsilon)};
+    size_t i = 0;
+    // The usual case has a loop without tests.
+    for (; scale && bias && i + LANES <= count; i += LANES) {
+        normalize_vector(x, scale, bias, moments, y, i, LANES);
     }
+    for (; i < count; i += LANES) {
+        normalize_vector(x, scale, bias, moments, y, i, count - i);
+    }
+    return moments;
 }
 
 #endif

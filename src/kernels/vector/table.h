@@ -4,6 +4,7 @@
 #define TAP_KERNELS_VECTOR_TABLE_H
 
 #include "kernels/vector/attention.h"
+#include "kernels/vector/columns.h"
 #include "kernels/vector/depthwise.h"
 #include "kernels/vector/elementwise.h"
 #include "kernels/vector/gemm.h"
@@ -25,6 +26,7 @@
     .interleave = interleave, \
     .max_pool = max_pool, \
     .sum_pool = sum_pool, \
+    .resample = resample, \
     .unary = { \
         [TAP_UNARY_CLAMP] = map_clamp, \
         [TAP_UNARY_AFFINE] = map_affine, \
@@ -58,6 +60,10 @@
     .normalize = normalize, \
     .attention = {ATTENTION_KERNELS}, \
     .sum = total_of, \
+    .fold_row = fold_row, \
+    .fold_columns = fold_columns, \
+    .softmax_columns = softmax_columns, \
+    .rescale = rescale, \
     .widen_range = widen_range, \
     .widen_halves = widen_halves, \
     .narrow_to_halves = narrow_to_halves, \

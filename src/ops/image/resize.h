@@ -66,8 +66,18 @@ bool tap_resize_source(const tap_resize_params *params, const tap_resize_axis *a
 int64_t tap_resize_nearest(const tap_resize_params *params, const tap_resize_axis *axis,
                            int64_t position);
 
-// For the linear and cubic modes: the weight of each input position in each output position, as a
-// matrix [output, input] in the arena. The row of a position outside a crop is zero.
+// The neighbouring input positions that one output position weighs; none if it is outside a crop.
+typedef struct tap_footprint {
+    size_t first;
+    size_t count;
+    double *weights;
+} tap_footprint;
+
+// For the linear and cubic modes: the footprint of each output position, in the arena.
+TAP_MUST_USE tap_status tap_resize_footprints(const tap_resize_params *params,
+                                              const tap_resize_axis *axis, tap_arena *arena,
+                                              tap_footprint **footprints);
+// The same weights as a matrix [output, input].
 TAP_MUST_USE tap_status tap_resize_matrix(const tap_resize_params *params,
                                           const tap_resize_axis *axis, tap_arena *arena,
                                           double **matrix);

@@ -5,17 +5,10 @@
 
 #include "ops/image/resize.h"
 
-// The neighbouring input positions that one output position weighs; none if it is outside a crop.
-typedef struct footprint {
-    size_t first;
-    size_t count;
-    double *weights;
-} footprint;
-
 typedef struct pass {
     tap_lanes lanes; // of the plane that it reads
     size_t output;
-    footprint *footprints; // by output position
+    tap_footprint *footprints; // by output position
 } pass;
 
 typedef struct schedule {
@@ -25,7 +18,7 @@ typedef struct schedule {
 
 // `narrowing` is below 1 to widen the filter. Weight past an edge goes to the pixel at that edge.
 static tap_status weigh(const tap_resize_params *params, int64_t size, double source,
-                        double narrowing, tap_arena *scratch, footprint *f) {
+                        double narrowing, tap_arena *scratch, tap_footprint *f) {
     const double radius = tap_filter_radius(params->mode) / narrowing;
     const int64_t low = (int64_t)floor(source - radius) + 1;
     const int64_t high = (int64_t)ceil(source + radius) - 1;
@@ -49,17 +42,15 @@ static tap_status weigh(const tap_resize_params *params, int64_t size, double so
     return NULL;
 }
 
-static tap_status prepare_pass(const tap_resize_params *params, const tap_resize_axis *axis,
-                               tap_arena *scratch, pass *p) {
-    p->output = (size_t)axis->output;
-    p->footprints = TAP_NEW(scratch, footprint, p->output);
-    TAP_CHECK_ALLOC(p->footprints);
+tap_status tap_resize_footprints(const tap_resize_params *params, const tap_resize_axis *axis,
+                                 tap_arena *arena, tap_footprint **footprints) {
+    tap_footprint *list = *footprints = TAP_NEW(arena, tap_footprint, (size_t)axis->output);
+    TAP_CHECK_ALLOC(list);
     const double narrowing = params->antialias ? fminf(axis->scale, 1) : 1;
     for (int64_t position = 0; position < axis->output; position++) {
         float source = 0;
         if (tap_resize_source(params, axis, position, &source)) {
-            TAP_TRY(
-                weigh(params, axis->input, source, narrowing, scratch, &p->footprints[position]));
+            TAP_TRY(weigh(params, axis->input, source, narrowing, arena, &list[position]));
         }
     }
     return NULL;
@@ -67,12 +58,14 @@ static tap_status prepare_pass(const tap_resize_params *params, const tap_resize
 
 tap_status tap_resize_matrix(const tap_resize_params *params, const tap_resize_axis *axis,
                              tap_arena *arena, double **matrix) {
-    pass p = {0};
-    TAP_TRY(prepare_pass(params, axis, arena, &p));
-    *matrix = TAP_NEW(arena, double, p.output *(size_t)axis->input);
+    tap_footprint *footprints = NULL;
+    TAP_TRY(tap_resize_footprints(params, axis, arena, &footprints));
+    const size_t output = (size_t)axis->output;
+    const size_t count = output * (size_t)axis->input;
+    *matrix = TAP_NEW(arena, double, count);
     TAP_CHECK_ALLOC(*matrix);
-    for (size_t position = 0; position < p.output; position++) {
-        const footprint *f = &p.footprints[position];
+    for (size_t position = 0; position < output; position++) {
+        const tap_footprint *f = &footprints[position];
         double *row = *matrix + position * (size_t)axis->input;
         for (size_t k = 0; k < f->count; k++) {
             row[f->first + k] = f->weights[k];
@@ -94,14 +87,15 @@ static tap_status prepare(const tap_node *node, const tap_resize_axis *axes, int
             pass *p = &s->passes[s->count++];
             p->lanes = tap_lanes_of(&shape, a, a + 1);
             p->lanes.outer = tap_shape_span(&shape, first, a);
-            TAP_TRY(prepare_pass(node->params, &axes[a], scratch, p));
+            p->output = (size_t)axes[a].output;
+            TAP_TRY(tap_resize_footprints(node->params, &axes[a], scratch, &p->footprints));
             shape.dims[a] = axes[a].output;
         }
     }
     return NULL;
 }
 
-static void blend_rows(const footprint *f, const double *restrict rows, size_t length,
+static void blend_rows(const tap_footprint *f, const double *restrict rows, size_t length,
                        double outside, double *restrict result) {
     for (size_t i = 0; i < length; i++) {
         double total = f->count ? 0 : outside;
@@ -115,7 +109,8 @@ static void blend_rows(const footprint *f, const double *restrict rows, size_t l
 static void run_pass(const pass *p, const double *from, double outside, double *to) {
     const size_t inner = p->lanes.inner;
     for (size_t outer = 0; outer < p->lanes.outer; outer++, from += p->lanes.extent * inner) {
-        for (const footprint *f = p->footprints; f < p->footprints + p->output; f++, to += inner) {
+        for (const tap_footprint *f = p->footprints; f < p->footprints + p->output;
+             f++, to += inner) {
             blend_rows(f, from + f->first * inner, inner, outside, to);
         }
     }

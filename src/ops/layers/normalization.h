@@ -36,6 +36,8 @@ typedef struct tap_lp_norm_params {
 
 // The lanes of input 0 along which such a node works, once it is inferred.
 tap_lanes tap_norm_lanes(const tap_node *node);
+// The same axes, one bit each.
+unsigned tap_norm_axes(const tap_node *node);
 // Whether a norm's scale or bias is absent, or is of the input's type and the same for every lane.
 bool tap_is_norm_row(const tap_node *node, size_t input);
 

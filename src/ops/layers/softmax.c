@@ -4,11 +4,25 @@
 
 #include "ops/layers/normalization.h"
 
-tap_lanes tap_norm_lanes(const tap_node *node) {
+static void find_axes(const tap_node *node, int *begin, int *end) {
     const tap_norm_params *params = node->params;
-    const tap_shape *shape = &tap_input(node, 0)->shape;
-    const int axis = (int)(params->axis < 0 ? params->axis + shape->rank : params->axis);
-    return tap_lanes_of(shape, axis, params->to_last_axis ? shape->rank : axis + 1);
+    const int rank = tap_input(node, 0)->shape.rank;
+    *begin = (int)(params->axis < 0 ? params->axis + rank : params->axis);
+    *end = params->to_last_axis ? rank : *begin + 1;
+}
+
+tap_lanes tap_norm_lanes(const tap_node *node) {
+    int begin = 0;
+    int end = 0;
+    find_axes(node, &begin, &end);
+    return tap_lanes_of(&tap_input(node, 0)->shape, begin, end);
+}
+
+unsigned tap_norm_axes(const tap_node *node) {
+    int begin = 0;
+    int end = 0;
+    find_axes(node, &begin, &end);
+    return (1U << end) - (1U << begin);
 }
 
 static tap_status infer(const tap_node *node) {

@@ -178,8 +178,7 @@ size_t tap_window_padded_size(const tap_window *window, size_t output) {
     size_t size = 1;
     for (int a = 0; a < TAP_WINDOW_AXES; a++) {
         const tap_window_axis *axis = &window->axes[a];
-        const int64_t room = axis->input + axis->pad_after - tap_window_source(axis, at[a], 0);
-        size *= (size_t)tap_min(axis->kernel, (room + axis->dilation - 1) / axis->dilation);
+        size *= (size_t)tap_window_taps_before(axis, at[a], axis->input + axis->pad_after);
     }
     return size;
 }

@@ -104,6 +104,13 @@ static inline int64_t tap_window_source(const tap_window_axis *axis, int64_t out
     return output * axis->stride + tap * axis->dilation - axis->pad_before;
 }
 
+// How many of an output position's taps fall before a position along the input.
+static inline int64_t tap_window_taps_before(const tap_window_axis *axis, int64_t output,
+                                             int64_t position) {
+    const int64_t room = position - tap_window_source(axis, output, 0);
+    return tap_clamp((room + axis->dilation - 1) / axis->dilation, 0, axis->kernel);
+}
+
 // Splits an offset in the output's plane into a position along each axis.
 void tap_window_locate(const tap_window *window, size_t output, int64_t at[TAP_WINDOW_AXES]);
 // Lists, in kernel order, the input position that each tap reads for one output position: its
