@@ -9,23 +9,39 @@ enum { HALF_LANES = 8, HALF_VECTORS = GEMM_COLUMNS / HALF_LANES, HALF_ROWS = 6 }
 
 typedef float16x8_t half_sums[HALF_ROWS][HALF_VECTORS];
 
-// Like vec_set_one_of_four.
-INLINE float16x8_t one_of_eight(const float16_t *x, size_t i) {
-    float16x8_t eight = vld1q_f16(x);
-    __asm__("" : "+x"(eight));
-    return vdupq_n_f16(eight[i]);
+// These instructions take their lane only from the first 16 registers. With intrinsics GCC keeps
+// sums there, and copies each lane out.
+#define ADD_HALVES_BY_LANE(lane) \
+    case lane: \
+        __asm__("fmla %0.8h, %1.8h, %2.h[" #lane "]" : "+w"(sum) : "w"(b), "x"(a)); \
+        break;
+
+INLINE float16x8_t add_halves(float16x8_t sum, float16x8_t b, float16x8_t a, size_t lane) {
+    switch (lane) {
+        ADD_HALVES_BY_LANE(0)
+        ADD_HALVES_BY_LANE(1)
+        ADD_HALVES_BY_LANE(2)
+        ADD_HALVES_BY_LANE(3)
+        ADD_HALVES_BY_LANE(4)
+        ADD_HALVES_BY_LANE(5)
+        ADD_HALVES_BY_LANE(6)
+        ADD_HALVES_BY_LANE(7)
+    }
+    return sum;
 }
 
 // `lines` is 1 or HALF_LANES.
 INLINE void add_half_lines(size_t rows, size_t lines, half_sums run, const float16_t *const *a,
                            size_t k, const float16_t *b) {
+    float16x8_t factors[HALF_ROWS];
+    UNROLLED (r, rows) {
+        factors[r] = lines == 1 ? vld1q_dup_f16(a[r] + k) : vld1q_f16(a[r] + k);
+    }
     UNROLLED (i, lines) {
         UNROLLED (v, HALF_VECTORS) {
             const float16x8_t line = vld1q_f16(b + i * GEMM_COLUMNS + v * HALF_LANES);
             UNROLLED (r, rows) {
-                const float16x8_t factor =
-                    lines == 1 ? vld1q_dup_f16(a[r] + k) : one_of_eight(a[r] + k, i);
-                run[r][v] = vfmaq_f16(run[r][v], line, factor);
+                run[r][v] = add_halves(run[r][v], line, factors[r], i);
             }
         }
     }

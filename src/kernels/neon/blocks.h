@@ -47,10 +47,7 @@ INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
             b[group] = load_block_group(bits, codes[v], group);
         }
         UNROLLED (r, rows) {
-            const int8_t *own = a[r]->codes;
-            if (rows > 1) {
-                __asm__ volatile("" : "+r"(own));
-            }
+            const int8_t *own = rows > 1 ? codes_afresh(a[r]) : a[r]->codes;
             dots[r][v] = bits == 4 ? dot_nibbles(own, b) : dot_bytes(own, b);
         }
     }

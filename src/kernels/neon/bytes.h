@@ -14,6 +14,12 @@ INLINE int8x16_t repeat_group(const int8_t *codes) {
     return vreinterpretq_s8_s32(vdupq_n_s32(group));
 }
 
+// Hides the address, so that the compiler loads the codes again rather than spill to keep them.
+INLINE const int8_t *codes_afresh(const tap_block *block) {
+    __asm__ volatile("" : "+r"(block));
+    return block->codes;
+}
+
 // One group of lines from the codes of one vector of columns in a block.
 INLINE int8x16_t load_block_group(size_t bits, const char *codes, size_t group) {
     const size_t line = bits == 4 ? group / 2 : group;
