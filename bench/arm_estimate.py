@@ -92,7 +92,9 @@ def assembly_of(level: str) -> str:
 def tallest_tile(assembly: str, stem: str) -> tuple[int, str]:
     """The number of rows, and the text of the function for them."""
     functions = re.findall(rf"^{stem}_(\d):$(.*?)^\s*\.size", assembly, re.MULTILINE | re.DOTALL)
-    rows, text = max(f for f in functions if len(f[1])>2000 and (stem!="float_rows" or f[0]=="5"))
+    rows, text = max(
+        f for f in functions if len(f[1]) > 2000 and (stem != "float_rows" or f[0] == "5")
+    )
     return int(rows), text
 
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #if defined(__x86_64__)
-#define ISA_NAMES "scalar, avx2 or avx512"
+#define ISA_NAMES "scalar or avx2"
 #elif defined(__aarch64__)
 #define ISA_NAMES "scalar, neon, dotprod or i8mm"
 #else

@@ -67,7 +67,7 @@ arm_libraries() {
     echo "$*" >"$sysroot/stamp"
 }
 
-libraries=(libnanopb-dev libpthreadpool-dev libjansson-dev libminizip-dev zlib1g-dev libstb-dev
+libraries=(libnanopb-dev libjansson-dev libminizip-dev zlib1g-dev libstb-dev
     libcmocka-dev)
 
 for job in "$@"; do
@@ -83,7 +83,7 @@ for job in "$@"; do
         ;;
     arm)
         system_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-        arm_libraries "${libraries[@]}" libpthreadpool0 libjansson4 libminizip1 zlib1g libstb0 \
+        arm_libraries "${libraries[@]}" libjansson4 libminizip1 zlib1g libstb0 \
             libcmocka0
         ;;
     peers)

@@ -369,8 +369,8 @@ typedef struct tap_op_info {
 // The ops that models may use, in turn. Returns false past the last.
 bool tap_op_describe(size_t index, tap_op_info *info);
 
-// The instruction sets that this CPU can run, worst first; NULL past the last. After "scalar" come
-// "avx2" and "avx512" on x86, or "neon", "dotprod" and "i8mm" on Arm.
+// The instruction sets that this CPU can run, worst first; NULL past the last. After "scalar" comes
+// "avx2" on x86, or "neon", "dotprod" and "i8mm" on Arm.
 const char *tap_isa_name(size_t index);
 // The cores that this process may use.
 int tap_core_count(void);

@@ -12,26 +12,14 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-static bool has_f16c(void) {
+static bool has_vectors(tap_isa isa) {
     unsigned eax = 0;
     unsigned ebx = 0;
     unsigned ecx = 0;
     unsigned edx = 0;
-    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-}
-
-// The builtin also checks that the system saves the wide registers.
-static bool has_vectors(tap_isa isa) {
-    switch (isa) {
-    case TAP_ISA_AVX2:
-        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
-    case TAP_ISA_AVX512:
-        return has_vectors(TAP_ISA_AVX2) && __builtin_cpu_supports("avx512f") &&
-               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-               __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
-    default:
-        return false;
-    }
+    // The builtin also checks that the system saves the wide registers.
+    return isa == TAP_ISA_AVX2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
@@ -61,8 +49,7 @@ static bool is_supported(tap_isa isa) {
 }
 
 const char *tap_isa_label(tap_isa isa) {
-    static const char *const labels[TAP_ISA_COUNT] = {"scalar", "avx2",    "avx512",
-                                                      "neon",   "dotprod", "i8mm"};
+    static const char *const labels[TAP_ISA_COUNT] = {"scalar", "avx2", "neon", "dotprod", "i8mm"};
     return labels[isa];
 }
 

@@ -5,11 +5,10 @@
 
 #include "base/status.h"
 
-// Each level includes those before it of the same architecture.
+// Each of Arm's levels includes those before it.
 typedef enum tap_isa {
     TAP_ISA_SCALAR,
     TAP_ISA_AVX2,
-    TAP_ISA_AVX512, // F, BW, DQ, VL and VNNI
     TAP_ISA_NEON,
     TAP_ISA_DOTPROD, // and FP16 arithmetic
     TAP_ISA_I8MM,

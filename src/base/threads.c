@@ -12,8 +12,8 @@
 #include "base/cpu.h"
 #include "base/numbers.h"
 
-// Each thread has a share of every loop, so that it tends to meet the data that it made in the last.
-// A share is several ranges, which lets a fast core take work from a slow one.
+// Each thread has a share of every loop, so that it tends to meet the data that it made in the
+// last. A share is several ranges, which lets a fast core take work from a slow one.
 enum { RANGES_PER_SHARE = 4, LEAST_RANGE_CYCLES = 4096, CACHE_LINE = 64 };
 
 // A waiting thread spins, then offers its core to others, and in the end sleeps.

@@ -13,7 +13,7 @@
 #include "tensortap/tensortap.h"
 
 // No instruction set has a wider tile.
-enum { TAP_GEMM_MAX_COLUMNS = 64 };
+enum { TAP_GEMM_MAX_COLUMNS = 16 };
 
 // What a kernel does to each sum before it stores it: clamp(sum + bias + residual).
 typedef struct tap_finish {
@@ -63,12 +63,12 @@ typedef struct tap_gemm_kernel {
 // multiplies and sums in FP16 for at most TAP_HALF_RUN lines, and adds those sums in FP32.
 enum { TAP_HALF_RUN = 32 };
 
-// `codes`: exact products of 8-bit integers. `a` holds values from -128 to 127, as int8 or int16, or
-// from 0 to 255 as uint8.
-// Each segment's depth is padded to a multiple of `depth_step`: with zeros in the panel, and with
-// whatever follows it in `a`, which must be readable. A panel is these four rows of W, and then
-// int8[segments][padded depth / group][W][group]. With S the sum of (a - a_zero_point) *
-// (b - zero_point) over the true depth, a result is float(S + offset) * (a_scale * scale).
+// `codes`: exact products of 8-bit integers. `a` holds values from -128 to 127, as int8 or int16,
+// or from 0 to 255 as uint8. Each segment's depth is padded to a multiple of `depth_step`: with
+// zeros in the panel, and with whatever follows it in `a`, which must be readable. A panel is these
+// four rows of W, and then int8[segments][padded depth / group][W][group]. With S the sum of (a -
+// a_zero_point) * (b - zero_point) over the true depth, a result is float(S + offset) * (a_scale *
+// scale).
 typedef enum tap_codes_row {
     TAP_CODES_SCALE,      // float
     TAP_CODES_ZERO_POINT, // int32; all 0 unless the job has_zero_points

@@ -5,9 +5,6 @@ tap_kernels tap_kernels_for(tap_isa isa) {
     if (isa == TAP_ISA_AVX2) {
         return tap_kernels_avx2;
     }
-    if (isa == TAP_ISA_AVX512) {
-        return tap_kernels_avx512;
-    }
 #elif defined(__aarch64__)
     if (isa >= TAP_ISA_NEON) {
         tap_kernels kernels = tap_kernels_neon;

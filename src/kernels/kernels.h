@@ -208,7 +208,6 @@ tap_kernels tap_kernels_for(tap_isa isa);
 // Each instruction set's own folder defines one of these.
 extern const tap_kernels tap_kernels_scalar;
 extern const tap_kernels tap_kernels_avx2;
-extern const tap_kernels tap_kernels_avx512;
 extern const tap_kernels tap_kernels_neon;
 // These replace some of the GEMMs of the level below.
 void tap_kernels_add_dotprod(tap_kernels *kernels);

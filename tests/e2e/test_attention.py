@@ -201,7 +201,11 @@ def test_hidden_keys_may_hold_anything(hider, queries, keys, answered):
     seen[1:2] = False
     masks = {"flags": seen, "minus infinity": f32(np.where(seen, 0, -np.inf))}
     inputs = {"q": normal(1, 2, queries, 8), "k": k, "v": v, "mask": masks.get(hider)}
-    inputs |= {"past_k": None, "past_v": None, "counts": i64([first]) if hider == "counts" else None}
+    inputs |= {
+        "past_k": None,
+        "past_v": None,
+        "counts": i64([first]) if hider == "counts" else None,
+    }
     folder = answered(*one_node("Attention", {"is_causal": int(hider == "causality")}, inputs))
     check_on_every_isa([folder])
     y = results(folder, program=release)["y"]

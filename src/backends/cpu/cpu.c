@@ -11,14 +11,9 @@
 #include "backends/cpu/passes/tails.h"
 
 static const tap_routine *const routines[] = {
-    &tap_routine_elementwise,
-    &tap_routine_depthwise,
-    &tap_routine_winograd,
-    &tap_routine_conv,
-    &tap_routine_conv_transpose,
-    &tap_routine_matmul,
-    &tap_routine_nbits,
-    &tap_routine_quantize,
+    &tap_routine_elementwise, &tap_routine_depthwise,      &tap_routine_winograd,
+    &tap_routine_conv,        &tap_routine_conv_transpose, &tap_routine_matmul,
+    &tap_routine_nbits,       &tap_routine_quantize,
 #define TAP_ROUTINE(name) &tap_routine_##name,
 #include "backends/cpu/routines/list.h"
 #undef TAP_ROUTINE

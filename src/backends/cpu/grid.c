@@ -17,6 +17,7 @@ bool tap_has_grid(const tap_node *node) {
 
 tap_grid tap_grid_of(const tap_node *node) {
     const tap_dtype dtype = code_type(node);
-    return (tap_grid){dtype, (float)tap_scalar_input(node, 1, 1), (float)tap_scalar_input(node, 2, 0),
-                      (float)tap_dtype_lowest(dtype), (float)tap_dtype_highest(dtype)};
+    return (tap_grid){dtype, (float)tap_scalar_input(node, 1, 1),
+                      (float)tap_scalar_input(node, 2, 0), (float)tap_dtype_lowest(dtype),
+                      (float)tap_dtype_highest(dtype)};
 }

@@ -42,7 +42,8 @@ static inline bool tap_is_tunable_type(tap_dtype dtype) {
     return dtype == TAP_FLOAT32 || dtype == TAP_FLOAT16 || dtype == TAP_BFLOAT16;
 }
 
-// Whether the node has one output, of the same tunable type as its first input, and neither is empty.
+// Whether the node has one output, of the same tunable type as its first input, and neither is
+// empty.
 bool tap_is_tunable(const tap_node *node);
 
 // The elements of a float32 input, or NULL if it is left out.

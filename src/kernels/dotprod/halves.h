@@ -11,9 +11,9 @@ typedef float16x8_t half_sums[HALF_ROWS][HALF_VECTORS];
 
 // These instructions take their lane only from the first 16 registers. With intrinsics GCC keeps
 // sums there, and copies each lane out.
-#define ADD_HALVES_BY_LANE(lane) \
-    case lane: \
-        __asm__("fmla %0.8h, %1.8h, %2.h[" #lane "]" : "+w"(sum) : "w"(b), "x"(a)); \
+#define ADD_HALVES_BY_LANE(lane)                                                                   \
+    case lane:                                                                                     \
+        __asm__("fmla %0.8h, %1.8h, %2.h[" #lane "]" : "+w"(sum) : "w"(b), "x"(a));                \
         break;
 
 INLINE float16x8_t add_halves(float16x8_t sum, float16x8_t b, float16x8_t a, size_t lane) {

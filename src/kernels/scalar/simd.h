@@ -14,10 +14,8 @@
 typedef float vec;
 typedef int32_t ivec;
 
-// A panel is GEMM_VECTORS wide. A tile of floats is GEMM_ROWS by TILE_VECTORS, in whole panels.
-// With HAS_MASKS, the words for a few lanes also take all of them, and cost little more than those
-// for whole vectors.
-enum { LANES = 1, GEMM_ROWS = 4, GEMM_VECTORS = 4, TILE_VECTORS = 4, HAS_MASKS = 0 };
+// A tile of floats is GEMM_ROWS by GEMM_VECTORS.
+enum { LANES = 1, GEMM_ROWS = 4, GEMM_VECTORS = 4 };
 
 static inline vec vec_set(float x) {
     return x;
@@ -153,9 +151,6 @@ static inline vec vec_bits_to_exponent(vec x) {
     memcpy(&x, &bits, sizeof x);
     return x;
 }
-
-// An instruction set that defines HAS_VEC_SCALE also has vec_scale(x, n), which is x * 2^n for any
-// whole n.
 
 static inline float vec_sum_lanes(vec x) {
     return x;

@@ -15,7 +15,7 @@ INLINE void add_blocks(size_t bits, size_t rows, size_t vectors, tile_sums sums,
     const size_t header_bytes = tap_block_header_bytes(GEMM_COLUMNS, has_zero_points);
     const size_t at_once = tap_min_size(BLOCK_DOTS / rows, vectors);
     UNROLLED (part, vectors / at_once) {
-        const char *codes[TILE_VECTORS];
+        const char *codes[GEMM_VECTORS];
         UNROLLED (i, at_once) {
             codes[i] = vector_of(blocks, part * at_once + i) + header_bytes;
         }
@@ -58,13 +58,7 @@ INLINE void blocks_tile(size_t bits, size_t rows, size_t vectors, const tap_gemm
 }
 
 INLINE void blocks_rows(size_t bits, size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
-    size_t column = 0;
-    // A tile spans panels if there are registers for all its dots at once.
-    const size_t wide = rows * TILE_VECTORS <= BLOCK_DOTS ? TILE_VECTORS : TILE_VECTORS / 2;
-    for (; wide > GEMM_VECTORS && column + wide * LANES <= job->columns; column += wide * LANES) {
-        blocks_tile(bits, rows, wide, job, column, ahead);
-    }
-    for (; column < job->columns; column += GEMM_COLUMNS) {
+    for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {
         blocks_tile(bits, rows, GEMM_VECTORS, job, column, ahead);
     }
 }

@@ -54,11 +54,8 @@ INLINE void codes_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) 
     for (size_t r = 0; job->has_zero_points && r < rows; r++) {
         row_sums[r] = sum_row(job, r);
     }
-    for (size_t column = 0; column < job->columns;) {
-        // Only a tile that spans panels is worth having in several widths.
-        const size_t vectors = TILE_PANELS > 1 ? next_vectors(job, column) : TILE_VECTORS;
-        WITH_VECTORS(codes_tile, rows, vectors, job, column, row_sums, ahead);
-        column += vectors * LANES;
+    for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {
+        codes_tile(rows, GEMM_VECTORS, job, column, row_sums, ahead);
     }
 }
 

@@ -59,13 +59,14 @@ INLINE void float_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) 
     size_t column = 0;
     // With few rows, it takes several panels at once to keep enough sums and reads in flight.
     const size_t wide = MOST_TILE_VECTORS / rows / GEMM_VECTORS * GEMM_VECTORS;
-    for (; wide > TILE_VECTORS && column + wide * LANES <= job->columns; column += wide * LANES) {
+    for (; wide > GEMM_VECTORS && column + wide * LANES <= job->columns; column += wide * LANES) {
         float_tile(rows, wide, job, column, ahead);
     }
-    while (column < job->columns) {
-        const size_t vectors = next_vectors(job, column);
-        WITH_VECTORS(float_tile, rows, vectors, job, column, ahead);
-        column += vectors * LANES;
+    for (; column + LANES < job->columns; column += GEMM_COLUMNS) {
+        float_tile(rows, GEMM_VECTORS, job, column, ahead);
+    }
+    if (column < job->columns) {
+        float_tile(rows, 1, job, column, ahead);
     }
 }
 

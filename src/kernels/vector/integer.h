@@ -9,7 +9,7 @@ enum { CODES_HEADER_BYTES = sizeof(int32_t) * TAP_CODES_ROWS * GEMM_COLUMNS };
 
 enum { BLOCK_GROUPS = TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP };
 
-typedef ivec tile_dots[MOST_TILE_ROWS][TILE_VECTORS];
+typedef ivec tile_dots[MOST_TILE_ROWS][GEMM_VECTORS];
 
 INLINE const void *codes_header(tile_lines panels, tap_codes_row row, size_t v) {
     return vector_of(panels, v) + (size_t)row * GEMM_COLUMNS * sizeof(int32_t);
@@ -39,10 +39,9 @@ INLINE void finish_codes(size_t rows, size_t vectors, tile_dots dots, const int3
     finish_tile(rows, vectors, sums, job, column);
 }
 
-// Enough to fetch one block while another is used, even in a tile of two panels.
+// Enough to fetch one block while another is used.
 INLINE size_t block_prefetches(size_t bits) {
-    const size_t lines = tap_divide_up(tap_block_bytes(GEMM_COLUMNS, bits, false), CACHE_LINE);
-    return tap_round_up(lines, tap_divide_up(TILE_PANELS, 2));
+    return tap_divide_up(tap_block_bytes(GEMM_COLUMNS, bits, false), CACHE_LINE);
 }
 
 INLINE vec block_scales(const char *block, size_t vector) {

@@ -73,34 +73,22 @@ INLINE vec exp_fraction(vec x, vec n) {
     return polynomial(vec_fma(n, vec_set((float)(0x1.62e4p-1 - M_LN2)), rough), near_zero, 7);
 }
 
-// x * 2^n, for a whole n that may reach both infinity and the subnormals.
-INLINE vec scale_far(vec x, vec n) {
-#ifdef HAS_VEC_SCALE
-    return vec_scale(x, n);
-#else
-    const vec half = vec_round(n * 0.5F);
-    return x * vec_bits_to_exponent(half + EXPONENT_SHIFT) *
-           vec_bits_to_exponent(n - half + EXPONENT_SHIFT);
-#endif
-}
-
 INLINE vec vec_exp(vec x) {
     x = vec_clamp(x, -104, 89);
     const vec n = vec_round(x * (float)M_LOG2E);
-    return scale_far(exp_fraction(x, n), n);
+    // Scaling in two steps reaches both infinity and the subnormals.
+    const vec half = vec_round(n * 0.5F);
+    return exp_fraction(x, n) * vec_bits_to_exponent(half + EXPONENT_SHIFT) *
+           vec_bits_to_exponent(n - half + EXPONENT_SHIFT);
 }
 
 // For x up to 0. Gives 0 rather than a subnormal, which would slow down whatever reads it.
 INLINE vec vec_exp_negative(vec x) {
+    const vec lowest = vec_set(-87);
     const vec bounded = vec_at_least(x, -87);
     const vec shifted = vec_fma(bounded, vec_set((float)M_LOG2E), vec_set(EXPONENT_SHIFT));
-    const vec n = shifted - EXPONENT_SHIFT;
-#ifdef HAS_VEC_SCALE
-    const vec power = vec_scale(exp_fraction(bounded, n), n);
-#else
-    const vec power = exp_fraction(bounded, n) * vec_bits_to_exponent(shifted);
-#endif
-    return vec_zero_if_less(x, vec_set(-87), power);
+    return vec_zero_if_less(
+        x, lowest, exp_fraction(bounded, shifted - EXPONENT_SHIFT) * vec_bits_to_exponent(shifted));
 }
 
 INLINE vec vec_sigmoid(vec x) {

@@ -15,22 +15,16 @@ enum { CACHE_LINE = 64 };
 
 typedef vec tile_sums[MOST_TILE_ROWS][MOST_TILE_VECTORS];
 
-// Memory gives more to several streams than to one. A full tile has one for each of its panels.
-enum { TILE_PANELS = TILE_VECTORS / GEMM_VECTORS };
-
-// Walks over the upcoming memory, in TILE_PANELS equal parts, at the pace that ends with the job.
+// Walks over the upcoming memory at the pace that ends with the job.
 typedef struct prefetcher {
     uintptr_t at;
     size_t step;
-    size_t part_bytes;
 } prefetcher;
 
-// Prefetches `count` times for each panel that a tile spans, rounded down to take every part.
+// Prefetches `count` times for each panel that a tile spans.
 INLINE void prefetch(size_t vectors, size_t count, prefetcher *ahead) {
-    UNROLLED (i, tap_divide_up(vectors, GEMM_VECTORS) * count / TILE_PANELS) {
-        UNROLLED (part, TILE_PANELS) {
-            __builtin_prefetch((const void *)(ahead->at + part * ahead->part_bytes), 0, 2);
-        }
+    UNROLLED (i, tap_divide_up(vectors, GEMM_VECTORS) * count) {
+        __builtin_prefetch((const void *)ahead->at, 0, 2);
         ahead->at += ahead->step;
     }
 }
@@ -58,31 +52,6 @@ INLINE const char *panel_with(tile_lines b, size_t v) {
 INLINE const char *vector_of(tile_lines b, size_t v) {
     return panel_with(b, v) + v % GEMM_VECTORS * sizeof(vec);
 }
-
-// How many vectors the tile at `column` should have, from 1 to TILE_VECTORS.
-INLINE size_t next_vectors(const tap_gemm_job *job, size_t column) {
-    const size_t left = tap_divide_up(job->columns - column, LANES);
-    // A last tile of one vector would have too few sums to hide latency.
-    if (left == TILE_VECTORS + 1 && TILE_PANELS > 2) {
-        return TILE_VECTORS - GEMM_VECTORS;
-    }
-    return tap_min_size(left, TILE_VECTORS);
-}
-
-// Calls `tile(rows, vectors, ...)` with `vectors` as a constant.
-#define WITH_VECTORS(tile, rows, vectors, ...)                                                     \
-    do {                                                                                           \
-        _Static_assert(TILE_VECTORS <= 4, "every width of tile needs a case");                     \
-        if ((vectors) == TILE_VECTORS) {                                                           \
-            tile(rows, TILE_VECTORS, __VA_ARGS__);                                                 \
-        } else if (TILE_VECTORS > 3 && (vectors) == 3) {                                           \
-            tile(rows, 3, __VA_ARGS__);                                                            \
-        } else if (TILE_VECTORS > 2 && (vectors) == 2) {                                           \
-            tile(rows, 2, __VA_ARGS__);                                                            \
-        } else {                                                                                   \
-            tile(rows, 1, __VA_ARGS__);                                                            \
-        }                                                                                          \
-    } while (0)
 
 // Does a fixed number of the job's first rows, across all its columns. The job always has `pieces`.
 typedef void tile_row_kernel(const tap_gemm_job *job, prefetcher *ahead);
@@ -116,8 +85,7 @@ static void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, 
     size_t tiles = job->columns ? tap_divide_up(job->rows, most) : 0;
     fetches *= tiles * tap_divide_up(job->columns, GEMM_COLUMNS) * job->segments;
     const size_t step = fetches ? tap_divide_up(job->upcoming_bytes, fetches) : 0;
-    prefetcher ahead = {job->upcoming, tap_min_size(step, CACHE_LINE),
-                        job->upcoming_bytes / TILE_PANELS};
+    prefetcher ahead = {job->upcoming, tap_min_size(step, CACHE_LINE)};
     const void *dense[MOST_TILE_ROWS];
     tap_gemm_job rest = *job;
     for (size_t row = 0; tiles; tiles--) {
@@ -148,20 +116,6 @@ INLINE void clear_sums(size_t rows, size_t vectors, tile_sums sums) {
     }
 }
 
-// With masks, the last of a tile's vectors has only `last` lanes.
-INLINE vec load_in_tile(const float *row, size_t v, size_t vectors, size_t last) {
-    row += v * LANES;
-    return HAS_MASKS && v + 1 == vectors ? vec_load_few(row, last, 0) : vec_load(row);
-}
-
-INLINE void store_in_tile(float *row, vec x, size_t v, size_t vectors, size_t last) {
-    if (HAS_MASKS && v + 1 == vectors) {
-        vec_store_few(row + v * LANES, x, last);
-    } else {
-        vec_store(row + v * LANES, x);
-    }
-}
-
 // Most products have no bounds, or only a lower one.
 INLINE void clamp_sums(size_t rows, size_t vectors, tile_sums sums, float low, float high) {
     if (low > -INFINITY) {
@@ -180,11 +134,10 @@ INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_ge
                        size_t column) {
     const tap_finish finish = job->finish;
     const size_t stride = job->c_stride;
-    const size_t last = tap_min_size(job->columns - column - (vectors - 1) * LANES, LANES);
     float *const c = job->c + column;
     if (finish.bias) {
         UNROLLED (v, vectors) {
-            const vec bias = load_in_tile(finish.bias + column, v, vectors, last);
+            const vec bias = vec_load(finish.bias + column + v * LANES);
             UNROLLED (r, rows) {
                 sums[r][v] += bias;
             }
@@ -193,14 +146,14 @@ INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_ge
     if (finish.residual) {
         UNROLLED (r, rows) {
             UNROLLED (v, vectors) {
-                sums[r][v] += load_in_tile(finish.residual + column + r * stride, v, vectors, last);
+                sums[r][v] += vec_load(finish.residual + r * stride + column + v * LANES);
             }
         }
     }
     clamp_sums(rows, vectors, sums, finish.low, finish.high);
     UNROLLED (r, rows) {
         UNROLLED (v, vectors) {
-            store_in_tile(c + r * stride, sums[r][v], v, vectors, last);
+            vec_store(c + r * stride + v * LANES, sums[r][v]);
         }
     }
 }
@@ -217,10 +170,9 @@ static __attribute__((noinline)) void store_ragged_row(const vec *sums, const ta
     }
 }
 
-// With masks, each of the vectors must hold at least one of the job's columns.
 INLINE void finish_tile(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
                         size_t column) {
-    if (HAS_MASKS || job->columns - column >= vectors * LANES) {
+    if (job->columns - column >= vectors * LANES) {
         store_sums(rows, vectors, sums, job, column);
         return;
     }

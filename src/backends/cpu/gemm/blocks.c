@@ -6,7 +6,8 @@
 #include "ops/quantized/quantization.h"
 #include "ops/quantized/rounding.h"
 
-_Static_assert((int)TAP_WEIGHT_BLOCK == (int)TAP_BLOCK_DEPTH, "the option's blocks are the kernels'");
+_Static_assert((int)TAP_WEIGHT_BLOCK == (int)TAP_BLOCK_DEPTH,
+               "the option's blocks are the kernels'");
 
 // One column of one block. 8-bit codes are signed.
 typedef struct column_block {
@@ -34,7 +35,8 @@ static void store_column(const tap_panels *panels, const column_block *from, siz
     uint32_t groups[TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP];
     memcpy(groups, from->codes, sizeof groups);
     for (size_t i = 0; i < bits_of(panels); i++) {
-        const uint32_t word = bits_of(panels) == 4 ? groups[2 * i] | groups[2 * i + 1] << 4 : groups[i];
+        const uint32_t word =
+            bits_of(panels) == 4 ? groups[2 * i] | groups[2 * i + 1] << 4 : groups[i];
         memcpy(words + (i * width + column) * sizeof word, &word, sizeof word);
     }
 }
@@ -87,14 +89,16 @@ static void pack_nbits_column(const tap_packing *packing, const tap_tensor *sour
     const tap_panels *panels = &recipe->panels;
     const size_t bits = recipe->bits;
     const size_t blocks = tap_divide_up(panels->lines, recipe->block_size);
-    const uint8_t *codes = (uint8_t *)source->data + column * blocks * recipe->block_size * bits / 8;
+    const uint8_t *codes =
+        (uint8_t *)source->data + column * blocks * recipe->block_size * bits / 8;
     const tap_value *zero_points = packing->companions[ZERO_POINTS];
     const size_t place = column % panels->width;
     double scales[TAP_CHUNK];
     for (size_t b = 0, line = 0; b < blocks; b++) {
         if (b % TAP_CHUNK == 0) {
-            tap_load_reals(tap_tensor_run(&packing->companions[SCALES]->tensor, column * blocks + b),
-                           tap_min_size(TAP_CHUNK, blocks - b), scales);
+            tap_load_reals(
+                tap_tensor_run(&packing->companions[SCALES]->tensor, column * blocks + b),
+                tap_min_size(TAP_CHUNK, blocks - b), scales);
         }
         column_block own = {(float)scales[b % TAP_CHUNK], 1 << (bits - 1)};
         if (zero_points) {

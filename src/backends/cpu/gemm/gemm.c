@@ -6,8 +6,8 @@
 
 #include "backends/cpu/gemm/right.h"
 
-// Blocks and threads' shares are multiples of this many columns, which suits every kernel's tile.
-enum { BLOCK_COLUMNS = TAP_GEMM_MAX_COLUMNS };
+// Blocks and threads' shares are multiples of this many columns, which one row's tile spans.
+enum { BLOCK_COLUMNS = 64 };
 
 // A strip's results should still be in the first-level cache when its tail runs.
 enum { STRIP_BYTES = 16 << 10, MOST_STRIP_ROWS = 192 };
@@ -99,7 +99,8 @@ static void run_part(const gemm_work *work, const part *whole, char *room) {
             tap_min_size(block.first_row + tap_round_up(even, gemm->kernel->rows), whole->end_row);
         for (block.first_panel = whole->first_panel; block.first_panel < whole->end_panel;
              block.first_panel = block.end_panel) {
-            block.end_panel = tap_min_size(block.first_panel + gemm->block_panels, whole->end_panel);
+            block.end_panel =
+                tap_min_size(block.first_panel + gemm->block_panels, whole->end_panel);
             // Past the last panel lie, as a rule, the next layer's.
             const bool starts_again =
                 block.end_panel == whole->end_panel && block.end_row < gemm->rows;
@@ -123,7 +124,8 @@ static void run_items(const void *context, size_t begin, size_t end, size_t work
     const tap_gemm *gemm = work->gemm;
     const size_t items = items_per_product(gemm);
     for (size_t product = begin / items; product * items < end; product++) {
-        const size_t first = (tap_max_size(begin, product * items) - product * items) * item_size(gemm);
+        const size_t first =
+            (tap_max_size(begin, product * items) - product * items) * item_size(gemm);
         const size_t last = (end - product * items) * item_size(gemm);
         const size_t panels = gemm->panels.count;
         const part own = gemm->shares_rows
@@ -160,7 +162,8 @@ static tap_status run(const tap_step *step, tap_environment *environment, void *
 static void choose_blocking(const tap_cpu *cpu, tap_gemm *gemm, size_t row_bytes, bool expands) {
     const tap_panels *panels = &gemm->panels;
     const size_t tile_rows = gemm->kernel->rows;
-    const size_t panel_bytes = expands ? panels->lines * panels->width * sizeof(float) : panels->bytes;
+    const size_t panel_bytes =
+        expands ? panels->lines * panels->width * sizeof(float) : panels->bytes;
     const size_t unit = BLOCK_COLUMNS / panels->width;
     const size_t matrix_bytes = panels->count * panel_bytes;
     gemm->chunk_rows = gemm->rows;
@@ -168,7 +171,8 @@ static void choose_blocking(const tap_cpu *cpu, tap_gemm *gemm, size_t row_bytes
     if (matrix_bytes > cpu->l2_bytes / 4 || gemm->rows * row_bytes < matrix_bytes) {
         const size_t fitting = cpu->l2_bytes / 8 / panel_bytes;
         const bool is_deep = unit * panel_bytes > cpu->l2_bytes / 2;
-        gemm->block_panels = is_deep ? tap_max_size(2 * fitting, 1) : tap_max_size(fitting / unit, 1) * unit;
+        gemm->block_panels =
+            is_deep ? tap_max_size(2 * fitting, 1) : tap_max_size(fitting / unit, 1) * unit;
         gemm->block_panels = tap_min_size(gemm->block_panels, panels->count);
         gemm->chunk_rows = tap_max_size(cpu->l2_bytes / 2 / row_bytes, 256);
     }
@@ -177,7 +181,8 @@ static void choose_blocking(const tap_cpu *cpu, tap_gemm *gemm, size_t row_bytes
     gemm->strip_rows = tap_max_size(strip_rows / (2 * tile_rows), 1) * 2 * tile_rows;
     // Each thread should read only its own part of the larger operand.
     gemm->shares_rows = gemm->rows * row_bytes > matrix_bytes || panels->count <= unit;
-    gemm->expanded_bytes = expands ? tap_round_up(gemm->block_panels * panel_bytes, TAP_DATA_ALIGNMENT) : 0;
+    gemm->expanded_bytes =
+        expands ? tap_round_up(gemm->block_panels * panel_bytes, TAP_DATA_ALIGNMENT) : 0;
 }
 
 tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm, tap_step *step) {
@@ -192,8 +197,8 @@ tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm
 
     // Neighbouring windows overlap, so a row brings less into the cache than its whole depth.
     const size_t fresh = tap_tensor_count(tap_input(node, 0)) / gemm->rows;
-    const size_t row_bytes =
-        tap_dtype_bytes(gemm->kernel->left, tap_min_size(tap_max_size(fresh, 1), gemm->panels.lines));
+    const size_t row_bytes = tap_dtype_bytes(
+        gemm->kernel->left, tap_min_size(tap_max_size(fresh, 1), gemm->panels.lines));
     choose_blocking(cpu, gemm, row_bytes, method.expands);
     const size_t room = (gemm->strip_rows + gemm->kernel->rows) * gemm->row_room;
     gemm->worker_bytes = gemm->expanded_bytes + tap_round_up(room, TAP_DATA_ALIGNMENT);

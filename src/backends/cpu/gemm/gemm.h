@@ -42,7 +42,7 @@ struct tap_gemm {
     size_t block_panels;
     size_t strip_rows;
     size_t chunk_rows;
-    bool shares_rows; // among threads, rather than columns
+    bool shares_rows;      // among threads, rather than columns
     size_t expanded_bytes; // at the start of each worker's room, for panels that are kept narrow
     size_t worker_bytes;
     size_t left_offset; // these two in the workspace

@@ -108,8 +108,8 @@ static void prepare_codes(const tap_node *node, staging_work *work, tap_threads 
     tap_parallel_for(threads, tap_tensor_count(x), 1, stage_codes, work);
 }
 
-tap_left_data tap_stage_left(const tap_left *left, const tap_kernels *kernels,
-                             const tap_node *node, tap_threads *threads, char *room) {
+tap_left_data tap_stage_left(const tap_left *left, const tap_kernels *kernels, const tap_node *node,
+                             tap_threads *threads, char *room) {
     const tap_tensor *x = tap_input(node, 0);
     staging_work work = {kernels, x, room + left->zeros_bytes, left->element_bytes};
     tap_left_data data = {.elements = work.staged, .zeros = room};

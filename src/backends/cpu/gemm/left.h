@@ -31,7 +31,7 @@ typedef struct tap_left_data {
 // `depth` is that of a segment.
 tap_left tap_left_for(const tap_node *node, tap_staging staging, const tap_gemm_kernel *kernel,
                       size_t depth);
-tap_left_data tap_stage_left(const tap_left *left, const tap_kernels *kernels,
-                             const tap_node *node, tap_threads *threads, char *room);
+tap_left_data tap_stage_left(const tap_left *left, const tap_kernels *kernels, const tap_node *node,
+                             tap_threads *threads, char *room);
 
 #endif

@@ -120,10 +120,14 @@ static tap_status fuse_dequantized(tap_graph *graph, tap_node *node) {
 }
 
 static candidate candidate_of(const tap_node *node) {
-    static const tap_product_role roles[TAP_INTEGER_INPUTS] = {
-        TAP_ROLE_A,       TAP_ROLE_B,            TAP_ROLE_REAL_BIAS,
-        TAP_ROLE_A_SCALE, TAP_ROLE_A_ZERO_POINT, TAP_ROLE_B_SCALE,
-        TAP_ROLE_B_ZERO_POINT, TAP_ROLE_SUM_BIAS};
+    static const tap_product_role roles[TAP_INTEGER_INPUTS] = {TAP_ROLE_A,
+                                                               TAP_ROLE_B,
+                                                               TAP_ROLE_REAL_BIAS,
+                                                               TAP_ROLE_A_SCALE,
+                                                               TAP_ROLE_A_ZERO_POINT,
+                                                               TAP_ROLE_B_SCALE,
+                                                               TAP_ROLE_B_ZERO_POINT,
+                                                               TAP_ROLE_SUM_BIAS};
     candidate c = {tap_summing_op(node), node};
     for (size_t i = 0; i < TAP_INTEGER_INPUTS; i++) {
         c.inputs[i] = tap_input_in_role(node, roles[i]);
@@ -133,9 +137,15 @@ static candidate candidate_of(const tap_node *node) {
 
 static tap_status add_before(tap_graph *graph, tap_node *root, const tap_fusion *fusion,
                              tap_value **outputs, size_t output_count) {
-    const tap_node pattern = {fusion->op,   fusion->params, root->name,
-                              root->origin, (tap_value **)fusion->inputs, outputs,
-                              fusion->input_count, output_count, .duty = root->duty};
+    const tap_node pattern = {fusion->op,
+                              fusion->params,
+                              root->name,
+                              root->origin,
+                              (tap_value **)fusion->inputs,
+                              outputs,
+                              fusion->input_count,
+                              output_count,
+                              .duty = root->duty};
     TAP_CHECK_ALLOC(tap_graph_add_node(graph, &pattern, root));
     return NULL;
 }
@@ -164,8 +174,8 @@ static tap_status quantize_last(tap_graph *graph, tap_node *root, const candidat
     const tap_fusion product = fusion_of(c);
     TAP_TRY(add_before(graph, root, &product, inputs, 1));
     const tap_op *op = &tap_op_quantize_linear;
-    return tap_graph_fuse(graph, root,
-                          &(tap_fusion){op, op->defaults, root->name, inputs, TAP_COUNT_OF(inputs)});
+    return tap_graph_fuse(
+        graph, root, &(tap_fusion){op, op->defaults, root->name, inputs, TAP_COUNT_OF(inputs)});
 }
 
 // One of the ops that scale their own sums.

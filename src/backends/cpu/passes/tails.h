@@ -1,4 +1,5 @@
-// Joins each tail that stands alone to the node before it, where nothing else reads what is between.
+// Joins each tail that stands alone to the node before it, where nothing else reads what is
+// between.
 
 #ifndef TAP_BACKENDS_CPU_PASSES_TAILS_H
 #define TAP_BACKENDS_CPU_PASSES_TAILS_H

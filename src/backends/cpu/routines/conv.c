@@ -12,10 +12,10 @@ enum { FEW_CHANNELS = 32 };
 typedef struct conv {
     tap_gemm gemm;
     tap_window window;
-    size_t channels;   // of the input, in all groups
-    size_t positions;  // the segments in a row of the kernel: 1 if the whole row is one
+    size_t channels;    // of the input, in all groups
+    size_t positions;   // the segments in a row of the kernel: 1 if the whole row is one
     size_t patch_bytes; // for each output pixel
-    int64_t inside[2]; // the outputs along a line whose windows need no padding, and those after
+    int64_t inside[2];  // the outputs along a line whose windows need no padding, and those after
 } conv;
 
 // Some neighbouring outputs along a line, and one row of the kernel.
@@ -70,7 +70,8 @@ static void locate_stretch(const conv *state, const tap_left_data *left, const s
     const size_t step = (size_t)width->stride * pixel_bytes;
     locate_edge(state, left, s, s->first, begin);
     for (size_t k = 0; begin < end && k < state->positions; k++) {
-        const char *pixel = s->line + (size_t)tap_window_source(width, begin, (int64_t)k) * pixel_bytes;
+        const char *pixel =
+            s->line + (size_t)tap_window_source(width, begin, (int64_t)k) * pixel_bytes;
         const void **pieces = s->pieces + (size_t)(begin - s->first) * segments + k;
         for (size_t i = 0; i < (size_t)(end - begin); i++) {
             pieces[i * segments] = pixel + i * step;
@@ -120,7 +121,8 @@ static void locate_windows(const tap_gemm *gemm, tap_strip *strip) {
         tap_window_locate(window, pixel % window->output_size, at);
         const size_t count =
             tap_min_size(strip->count - done, (size_t)(window->axes[2].output - at[2]));
-        char *patches = (char *)(pieces + strip->count * gemm->segments) + done * state->patch_bytes;
+        char *patches =
+            (char *)(pieces + strip->count * gemm->segments) + done * state->patch_bytes;
         locate_line(state, strip->left,
                     first_channel(state, strip) + pixel / window->output_size * image_bytes, at,
                     (stretch){NULL, at[2], at[2] + (int64_t)count, pieces + done * gemm->segments,
@@ -140,7 +142,8 @@ static void locate_pixels(const tap_gemm *gemm, tap_strip *strip) {
 }
 
 static bool is_pointwise(const tap_window *window) {
-    for (const tap_window_axis *axis = window->axes; axis < window->axes + TAP_WINDOW_AXES; axis++) {
+    for (const tap_window_axis *axis = window->axes; axis < window->axes + TAP_WINDOW_AXES;
+         axis++) {
         if (axis->kernel != 1 || axis->stride != 1 || axis->input != axis->output) {
             return false;
         }
@@ -179,7 +182,12 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
         .products = groups,
         .rows = tap_tensor_count(tap_output(node, 0)) / (filters * groups),
         .segments = segments,
-        .right = {groups, channels, filters, filters * channels * taps, taps, channels * taps,
+        .right = {groups,
+                  channels,
+                  filters,
+                  filters * channels * taps,
+                  taps,
+                  channels * taps,
                   {(size_t)axes[0].kernel, (size_t)axes[1].kernel, (size_t)width->kernel},
                   {1, 1, 1}},
         .bias = 2,

@@ -1,5 +1,6 @@
 // A transposed convolution as several small ordinary ones. The outputs that lie alike among the
-// strides form a phase: they all meet the same few taps, so each phase of each group is one product.
+// strides form a phase: they all meet the same few taps, so each phase of each group is one
+// product.
 
 #include "backends/cpu/gemm/gemm.h"
 
@@ -84,7 +85,8 @@ static void locate(const tap_gemm *gemm, tap_strip *strip) {
         tap_min_size(strip->count, tap_divide_up((size_t)left, strip->result.row_step));
     const size_t offset = image * state->window.output_size * gemm->right.groups + group;
     list_pieces(state, strip,
-                strip->left->elements + offset * gemm->depth * gemm->left.element_bytes, phases, at);
+                strip->left->elements + offset * gemm->depth * gemm->left.element_bytes, phases,
+                at);
     strip->job->pieces = strip->room;
 }
 

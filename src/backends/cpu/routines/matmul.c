@@ -28,8 +28,8 @@ static void locate(const tap_gemm *gemm, tap_strip *strip) {
     const size_t size = gemm->left.element_bytes;
     const char *matrix =
         strip->left->elements + (size_t)tap_matrix_offset(p, &p->a, strip->product) * size;
-    strip->result = (tap_region){strip->product * p->rows + strip->first, .rows = strip->count,
-                                 .row_step = 1};
+    strip->result =
+        (tap_region){strip->product * p->rows + strip->first, .rows = strip->count, .row_step = 1};
     if (gemm->row_room) {
         gather_rows(gemm, matrix, strip);
         return;

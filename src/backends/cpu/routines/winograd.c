@@ -194,7 +194,8 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const size_t tiles = t->block_bundles * t->dilation;
     // With few blocks, threads share the columns, and each spreads the inputs for itself.
     const size_t column_blocks = tap_divide_up(state.ending.columns, t->block_columns);
-    state.parts = blocks % threads && blocks < 4 * threads ? tap_min_size(threads, column_blocks) : 1;
+    state.parts =
+        blocks % threads && blocks < 4 * threads ? tap_min_size(threads, column_blocks) : 1;
     state.input_stride = point_stride(tiles * state.panels.lines);
     state.output_stride = point_stride(tiles * t->block_columns);
     state.worker_bytes = t->points * (state.input_stride + state.output_stride) * sizeof(float);

@@ -36,7 +36,7 @@ static size_t weight_bytes(const sizes *s, size_t points) {
 // Weights that stay in the cache allow small blocks. The others are read again for each block.
 static void choose_blocks(const tap_cpu *cpu, const sizes *s, tap_tiling *t) {
     const bool weights_stay = weight_bytes(s, t->points) <= cpu->l2_bytes / 2;
-    t->block_columns = weights_stay ? s->filters : tap_min_size(s->filters, TAP_GEMM_MAX_COLUMNS);
+    t->block_columns = weights_stay ? s->filters : tap_min_size(s->filters, 64);
     const size_t tile_bytes = t->points * (s->channels + t->block_columns) * sizeof(float);
     const size_t room = weights_stay ? cpu->l2_bytes / 64 : cpu->l2_bytes * 3 / 4;
     const size_t tiles = tap_max_size(room / tile_bytes, FEWEST_BLOCK_TILES);
@@ -62,7 +62,8 @@ static double product_cycles(const tap_cpu *cpu, const sizes *s, size_t rows, si
     const double vectors = (double)tap_divide_up(s->filters, cpu->kernels.lanes);
     const double multiplying =
         (double)rows * (double)(lines * s->channels) * vectors / VECTORS_MULTIPLIED_PER_CYCLE;
-    const double reading = (double)weight_bytes(s, lines) * (double)readings / WEIGHT_BYTES_PER_CYCLE;
+    const double reading =
+        (double)weight_bytes(s, lines) * (double)readings / WEIGHT_BYTES_PER_CYCLE;
     return fmax(multiplying, reading) + fmin(multiplying, reading) / 4;
 }
 

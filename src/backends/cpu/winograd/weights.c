@@ -80,8 +80,8 @@ tap_status tap_pack_winograd(const tap_cpu *cpu, const tap_node *node,
     const size_t filters = (size_t)shape->dims[0];
     const size_t run = tap_shape_span(shape, 1, shape->rank);
     const tap_right taps = {1, run, filters, 0, 1, run, TAP_ONE_TAP};
-    const tap_right points = {tap_winograd_area(form, form->points), (size_t)shape->dims[1], filters,
-                              TAP_ONE_TAP};
+    const tap_right points = {tap_winograd_area(form, form->points), (size_t)shape->dims[1],
+                              filters, TAP_ONE_TAP};
     *panels = tap_panels_for(environment->isa, &points, 1, TAP_PANELS_FLOATS, false);
     const recipe r = {tap_panels_for(environment->isa, &taps, 1, TAP_PANELS_FLOATS, false), *panels,
                       (size_t)(form - cpu->kernels.winograd)};
