@@ -62,11 +62,13 @@ tap_status tap_schedule_create(tap_backend *backend, tap_graph *graph, tap_step_
     size_t workspace_bytes = 0;
     TAP_EACH_NODE (node, graph) {
         tap_step *step = &steps[s->step_count++];
-        *step = s->homes[node->outputs[0]->id].is_view
-                    ? (tap_step){node, "view"}
-                    : (tap_step){node, "reference", run_reference};
-        if (choose && step->run && !tap_node_has_empty_outputs(node)) {
-            TAP_TRY(tap_node_blame(node, choose(backend, graph, step)));
+        if (tap_node_has_empty_outputs(node)) {
+            *step = (tap_step){node, "empty"};
+        } else if (s->homes[node->outputs[0]->id].is_view) {
+            *step = (tap_step){node, "view"};
+        } else {
+            *step = (tap_step){node, "reference", run_reference};
+            TAP_TRY(choose ? tap_node_blame(node, choose(backend, graph, step)) : NULL);
         }
         workspace_bytes = tap_max_size(workspace_bytes, step->workspace_bytes);
     }
@@ -85,7 +87,7 @@ static tap_status run_step(const schedule *s, const tap_step *step, char *scratc
         // An empty tensor may have no data to add to.
         tap_output(node, i)->data = home->offset ? base + home->offset : base;
     }
-    if (!step->run || tap_node_has_empty_outputs(node)) {
+    if (!step->run) {
         return NULL;
     }
     return step->run(step, s->backend->environment, scratch + s->workspace_offset);

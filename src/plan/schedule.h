@@ -11,8 +11,8 @@ typedef struct tap_step tap_step;
 struct tap_step {
     const tap_node *node;
     const char *kernel; // its name in profiles
-    // The node's values have data, and not all its outputs are empty. NULL for a view, whose
-    // outputs lie in its first input.
+    // The node's values have data, and not all its outputs are empty. NULL if there is nothing
+    // to do, as for a view, whose outputs lie in its first input.
     tap_status (*run)(const tap_step *step, tap_environment *environment, void *workspace);
     const void *state;
     size_t workspace_bytes;

@@ -11,11 +11,27 @@ from tests.e2e.program import release, tensortap
 ISAS = release.json("doctor")["cpu"]["isas"]
 
 
+def saved(folder, threads, flags):
+    """The bytes of every output."""
+    results = folder / f"with_{threads}"
+    release("run", folder, "--threads", threads, "-o", results, *flags)
+    files = sorted(results.glob("**/*.npy"))
+    assert files
+    return [file.read_bytes() for file in files]
+
+
 class Bundle:
     def __init__(self, seed):
         self.chance = random.Random(seed)
         self.numbers = np.random.default_rng(self.chance.getrandbits(32))
         self.lines, self.outputs, self.inputs, self.constants = [], [], {}, {}
+
+    @classmethod
+    def of(cls, make, count):
+        bundle = cls(make.__name__)
+        for _ in range(count):
+            make(bundle)
+        return bundle
 
     def shape(self, least_rank=1, most_rank=4, sizes=(1, 2, 3, 5, 9, 35)):
         while True:
@@ -85,5 +101,6 @@ class Bundle:
         ways = [("--isa", isa, "--threads", 1) for isa in ISAS] + [("--no-fusion", "--threads", 3)]
         for flags in ways:
             tensortap("test", folder, "--max-error", max_error, *flags, *more_flags)
-        profile = tensortap.json("bench", folder, "--runs", 1, "--profile", *more_flags)["profile"]
+        assert saved(folder, 1, more_flags) == saved(folder, 2, more_flags)
+        profile = release.json("bench", folder, "--runs", 1, "--profile", *more_flags)["profile"]
         return [(row["op"], row["kernel"]) for row in profile]

@@ -188,7 +188,8 @@ def test_routines_agree_with_the_reference(make, count, kernels, answered):
     chance = random.Random(make.__name__)
     folders = [answered(*make(chance)) for _ in range(count)]
     check_on_every_isa(folders)
-    assert {profile(folder)[-1]["kernel"] for folder in folders} == kernels
+    ran = {row["kernel"] for folder in folders for row in profile(folder)}
+    assert ran - {"gemm"} == kernels
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(1, 20), (2, 600), (40, 40), (30, 600)])

@@ -116,7 +116,7 @@ def test_chains_of_moves(dtype, count, flags, write):
                 x, shape = b.chance.choice(MOVES)(b, x, shape)
         b.output(b.node("Concat <axis = 0>", x))
     kernels = {kernel for _, kernel in b.check(write, 1e-3 if flags else 0, *flags)}
-    assert {"copy", "view"} <= kernels <= {"copy", "view", "gather", "pool"}
+    assert {"copy", "view"} <= kernels <= {"copy", "view", "empty", "gather", "pool"}
 
 
 def test_blocks_and_images(write):

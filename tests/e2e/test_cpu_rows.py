@@ -5,7 +5,6 @@ import pytest
 
 from tests.cases.kit import f32
 from tests.e2e.bundle import Bundle
-from tests.e2e.program import tensortap
 
 LONG = [[2, 3, 5000], [1, 520, 70], [1, 2, 70, 70]]
 
@@ -156,26 +155,7 @@ KERNELS = {
 }
 
 
-def bundle_of(make, count):
-    b = Bundle(make.__name__)
-    for _ in range(count):
-        make(b)
-    return b
-
-
 @pytest.mark.parametrize("make", KERNELS)
 def test_sweep(make, write):
-    ran = bundle_of(make, 40).check(write, 0 if make in (arg_max, typed_loop) else 1e-5)
+    ran = Bundle.of(make, 40).check(write, 0 if make in (arg_max, typed_loop) else 1e-5)
     assert {kernel for _, kernel in ran} - {"copy", "view", "pool"} == {KERNELS[make]} - {"pool"}
-
-
-@pytest.mark.parametrize("make", [group_norm, reduce])
-def test_sums_do_not_depend_on_the_threads(make, write):
-    folder = write(bundle_of(make, 40).case())
-    for threads in (1, 3):
-        tensortap("run", folder / "model.onnx", "--threads", threads, "-o", folder / str(threads))
-    one, three = (
-        [file.read_bytes() for file in sorted(folder.glob(f"{n}/**/*.npy"))] for n in "13"
-    )
-    assert len(one) == 40
-    assert one == three

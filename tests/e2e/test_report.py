@@ -21,7 +21,8 @@ MARKUP = "</script></td><img src=x onerror=\"document.title='ran'\">&amp;"
 
 
 def overflowing():
-    nodes = "a = Relu(x) square = Mul(a, a) y = Sqrt(square)"
+    # Without the Transpose the square would never be stored.
+    nodes = "a = Relu(x) square = Mul(a, a) column = Transpose(square) y = Sqrt(column)"
     return peer_case(nodes, {"x": f32([[1, 2, 1000, 2000]])})
 
 
@@ -150,7 +151,7 @@ def test_a_reproducer_has_the_neighbours_that_its_fault_needs(name, ops, write, 
 def write_with_odd_names(write):
     """The culprit's name is markup, and other names hold a newline and bytes outside UTF-8."""
     case = overflowing()
-    first, culprit, _ = case.model.graph.node
+    first, culprit, *_ = case.model.graph.node
     first.name = "two\nlines"
     culprit.name = MARKUP
     first.output[0] = culprit.input[0] = culprit.input[1] = "not_utf8"

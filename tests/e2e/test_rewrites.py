@@ -132,7 +132,7 @@ def test_gelu(scale, product, is_gelu, ops_after):
     [
         (1, "y = Div(e, s)", ["Softmax"]),
         (1, "l = Log(s) y = Sub(d, l)", ["LogSoftmax"]),
-        (0, "y = Div(e, s)", ["Div", "Exp", "ReduceMax", "ReduceSum", "Sub"]),
+        (0, "y = Div(e, s)", ["Div", "ReduceMax", "ReduceSum", "Sub"]),  # Exp is Sub's tail
         (1, "y = Div(d, s)", ["Div", "Exp", "ReduceMax", "ReduceSum", "Sub"]),
     ],
 )
@@ -151,10 +151,10 @@ def test_dropout_and_a_cast_like_of_a_constant_cost_nothing(ops_after):
     ("tail", "expected"),
     [
         ("a = Add(bias, p) r = Add(a, skip) y = Sigmoid(r)", ["MatMul"]),
-        ("a = Relu(p) y = Add(a, skip)", ["Add", "MatMul"]),
-        ("y = Add(p, column)", ["Add", "MatMul"]),
+        ("a = Relu(p) y = Add(a, skip)", ["MatMul"]),
+        ("y = Add(p, column)", ["MatMul"]),
         ("y = Add(p, p)", ["Add", "MatMul"]),
-        ("a = Relu(p) y = Tanh(a)", ["MatMul", "Tanh"]),
+        ("a = Relu(p) y = Tanh(a)", ["MatMul"]),
     ],
 )
 def test_epilogues(tail, expected, ops_after):

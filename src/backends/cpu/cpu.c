@@ -11,9 +11,6 @@
 #include "backends/cpu/passes/tails.h"
 
 static const tap_routine *const routines[] = {
-    &tap_routine_elementwise, &tap_routine_depthwise,      &tap_routine_winograd,
-    &tap_routine_conv,        &tap_routine_conv_transpose, &tap_routine_matmul,
-    &tap_routine_nbits,       &tap_routine_quantize,
 #define TAP_ROUTINE(name) &tap_routine_##name,
 #include "backends/cpu/routines/list.h"
 #undef TAP_ROUTINE
@@ -45,9 +42,6 @@ static tap_layout_rule layout_rule(const tap_node *node) {
 }
 
 static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *step) {
-    if (!step->run) {
-        return NULL;
-    }
     const tap_cpu *cpu = (const tap_cpu *)backend;
     const tap_step plain = *step;
     const tap_node *node = plain.node;

@@ -25,14 +25,6 @@ typedef struct tap_routine {
     tap_status (*prepare)(const tap_cpu *cpu, tap_arena *arena, tap_step *step);
 } tap_routine;
 
-extern const tap_routine tap_routine_elementwise;
-extern const tap_routine tap_routine_depthwise;
-extern const tap_routine tap_routine_winograd;
-extern const tap_routine tap_routine_conv;
-extern const tap_routine tap_routine_conv_transpose;
-extern const tap_routine tap_routine_matmul;
-extern const tap_routine tap_routine_nbits;
-extern const tap_routine tap_routine_quantize;
 #define TAP_ROUTINE(name) extern const tap_routine tap_routine_##name;
 #include "backends/cpu/routines/list.h"
 #undef TAP_ROUTINE
@@ -54,6 +46,12 @@ static inline const float *tap_floats_in(const tap_node *node, size_t index) {
 
 static inline float *tap_floats_out(const tap_node *node) {
     return tap_output(node, 0)->data;
+}
+
+// Rounds up to an odd number of cache lines, so that rows do not compete for the same few sets.
+static inline size_t tap_odd_stride(size_t floats) {
+    enum { LINE = TAP_DATA_ALIGNMENT / sizeof(float) };
+    return (tap_divide_up(floats, LINE) | 1) * LINE;
 }
 
 // What a routine's tasks are given.

@@ -14,7 +14,8 @@ INLINE void add_blocks(size_t bits, size_t rows, size_t vectors, tile_sums sums,
                        const tap_block *const *a, tile_lines blocks, bool has_zero_points) {
     const size_t header_bytes = tap_block_header_bytes(GEMM_COLUMNS, has_zero_points);
     const size_t at_once = tap_min_size(BLOCK_DOTS / rows, vectors);
-    UNROLLED (part, vectors / at_once) {
+    const size_t parts = vectors / at_once;
+    UNROLLED (part, parts) {
         const char *codes[GEMM_VECTORS];
         UNROLLED (i, at_once) {
             codes[i] = vector_of(blocks, part * at_once + i) + header_bytes;

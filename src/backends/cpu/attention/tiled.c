@@ -63,7 +63,7 @@ static tiling tile(const tap_attention_job *job) {
     t.sums = tap_reserve(&t.bytes, t.band_rows * value_bytes);
     t.keys = tap_reserve(&t.bytes, keys * key_bytes);
     t.values = tap_reserve(&t.bytes, keys * tap_round_up(value_bytes, line_bytes));
-    t.scores = tap_reserve(&t.bytes, t.strip_rows * (keys * sizeof(float) + TAP_DATA_ALIGNMENT));
+    t.scores = tap_reserve(&t.bytes, t.strip_rows * tap_odd_stride(keys) * sizeof(float));
     return t;
 }
 
@@ -108,9 +108,7 @@ static void attend_strip(const tap_attention_job *job, const block *b, tap_query
     const size_t key_width = (size_t)job->keys.width;
     const size_t value_width = (size_t)job->values.width;
     const size_t line_bytes = gemm->columns * sizeof(float);
-    // An odd number of cache lines keeps the rows of scores out of each other's sets.
-    const size_t line_floats = TAP_DATA_ALIGNMENT / sizeof(float);
-    const size_t stride = (tap_divide_up(tap_key_count(seen), line_floats) | 1) * line_floats;
+    const size_t stride = tap_odd_stride(tap_key_count(seen));
     gemm->run(&(tap_gemm_job){
         .rows = rows,
         .columns = tap_key_count(seen),

@@ -226,6 +226,22 @@ static tap_status attach_alone(tap_graph *graph, tap_node *node, bool may_approx
     return attach(graph, node, &d.tail);
 }
 
+// Has a node of its own multiply a Gemm's third input by beta.
+static tap_status scale_addend(tap_graph *graph, tap_node *gemm) {
+    const tap_tensor *addend = tap_input(gemm, 2);
+    tap_value *scaled = tap_graph_add_helper(graph, gemm, "addend");
+    TAP_CHECK_ALLOC(scaled);
+    scaled->tensor = tap_tensor_plain(addend->dtype, &addend->shape);
+    const tap_node pattern = {&tap_op_mul, NULL, gemm->name, gemm->origin, &gemm->inputs[2], &scaled,
+                              1,           1,    .duty = gemm->duty};
+    tap_node *added = tap_graph_add_node(graph, &pattern, gemm);
+    TAP_CHECK_ALLOC(added);
+    tap_node_set_input(gemm, 2, scaled);
+    draft d = {{.stands_alone = true}};
+    add_factor(&d, ((const tap_gemm_params *)gemm->params)->beta);
+    return attach(graph, added, &d.tail);
+}
+
 // Its scaling and its third input are the start of its tail.
 static tap_status attach_to_gemm(tap_graph *graph, tap_node *node) {
     const tap_gemm_params *params = node->params;
@@ -233,10 +249,8 @@ static tap_status attach_to_gemm(tap_graph *graph, tap_node *node) {
     if (params->alpha != 1) {
         add_factor(&d, params->alpha);
     }
-    if (tap_input_value(node, 2)) {
-        if (params->beta != 1) {
-            return NULL;
-        }
+    if (tap_input_value(node, 2) && params->beta != 0) {
+        TAP_TRY(params->beta != 1 ? scale_addend(graph, node) : NULL);
         d.tail.links[d.tail.count++] = (tap_link){true, .binary = TAP_BINARY_ADD, .input = 2};
     }
     return attach(graph, node, &d.tail);

@@ -144,9 +144,11 @@ static tap_status join(tap_graph *graph, const tap_node *carrier, tap_node *node
         }
         append(tail, &link);
     }
+    // A Cast that changes nothing may be run as a view, so it must not give its op to any work.
+    const tap_node *main = tail->stands_alone && !carrier->tail->count ? node : carrier;
     node->tail = tail;
-    return tap_graph_fuse(
-        graph, node, &(tap_fusion){carrier->op, carrier->params, carrier->name, inputs, count});
+    return tap_graph_fuse(graph, node,
+                          &(tap_fusion){main->op, main->params, main->name, inputs, count});
 }
 
 static tap_status join_to_producer(tap_graph *graph, tap_node *node) {

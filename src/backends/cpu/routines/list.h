@@ -1,5 +1,13 @@
 // Every routine. The first that takes a node runs it. The includer defines TAP_ROUTINE.
 
+TAP_ROUTINE(elementwise)
+TAP_ROUTINE(depthwise)
+TAP_ROUTINE(winograd)
+TAP_ROUTINE(conv)
+TAP_ROUTINE(conv_transpose)
+TAP_ROUTINE(matmul)
+TAP_ROUTINE(nbits)
+TAP_ROUTINE(quantize)
 TAP_ROUTINE(attention)
 TAP_ROUTINE(rotary)
 TAP_ROUTINE(pool)

@@ -167,12 +167,6 @@ static bool accepts(const tap_node *node) {
            ((const tap_window_params *)node->params)->group == 1 && node->duty == TAP_DUTY_NONE;
 }
 
-// An odd number of cache lines, so that the points do not compete for the same few sets.
-static size_t point_stride(size_t floats) {
-    enum { LINE = TAP_DATA_ALIGNMENT / sizeof(float) };
-    return (tap_divide_up(floats, LINE) | 1) * LINE;
-}
-
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
     const tap_node *node = step->node;
     const tap_environment *environment = cpu->base.environment;
@@ -196,8 +190,8 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const size_t column_blocks = tap_divide_up(state.ending.columns, t->block_columns);
     state.parts =
         blocks % threads && blocks < 4 * threads ? tap_min_size(threads, column_blocks) : 1;
-    state.input_stride = point_stride(tiles * state.panels.lines);
-    state.output_stride = point_stride(tiles * t->block_columns);
+    state.input_stride = tap_odd_stride(tiles * state.panels.lines);
+    state.output_stride = tap_odd_stride(tiles * t->block_columns);
     state.worker_bytes = t->points * (state.input_stride + state.output_stride) * sizeof(float);
     state.loop = (tap_loop){&cpu->kernels, run_items, blocks * state.parts,
                             tiles * tap_panels_bytes(&state.panels) / 64 / state.parts};

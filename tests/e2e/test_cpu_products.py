@@ -1,0 +1,221 @@
+"""The CPU backend's products, convolutions and element-wise chains, against the reference."""
+
+import numpy as np
+import pytest
+
+from tests.cases.kit import f32
+from tests.e2e.bundle import Bundle
+
+UNARIES = [
+    "Relu",
+    "Abs",
+    "Neg",
+    "Sigmoid",
+    "Tanh",
+    "Erf",
+    "Gelu",
+    "HardSwish",
+    "HardSigmoid",
+    "LeakyRelu <alpha = 0.2>",
+    "Cast <to = 1>",
+]
+
+
+def link(b, x, shape):
+    kind = b.chance.choice(["unary", "unary", "binary", "binary", "clip", "gate"])
+    if kind == "unary":
+        return b.node(b.chance.choice(UNARIES), x)
+    if kind == "clip":
+        return b.node("Clip", x, b.constant(f32(-1)), b.constant(f32(6)))
+    if kind == "gate":
+        return b.node("Mul", x, b.node(b.chance.choice(["Sigmoid", "HardSigmoid"]), x))
+    some = [b.chance.choice([size, 1]) for size in shape[b.chance.randint(0, len(shape)) :]]
+    other = b.chance.choice([b.in_any_layout, b.constant])(
+        b.values(b.chance.choice([shape, some, []])) / 3
+    )
+    op = b.chance.choice(["Add", "Add", "Sub", "Mul", "Max"])
+    return b.node(op, *b.chance.sample([x, other], 2))
+
+
+def with_tail(b, x, shape, most=3):
+    for _ in range(b.chance.randint(0, most)):
+        x = link(b, x, shape)
+    return x
+
+
+def weights(b, shape, depth):
+    return f32(b.values(shape) / np.sqrt(depth) / 9)
+
+
+def maybe_bias(b, size):
+    return [b.constant(b.values([size]))] * b.chance.randint(0, 1)
+
+
+def convolve(b, x, shape, filters, kernel, group=1, strides=None, dilations=None, pads=None):
+    """Gives the result and its shape."""
+    rank = len(kernel)
+    strides, dilations = strides or [1] * rank, dilations or [1] * rank
+    spans = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, dilations, strict=True)]
+    pads = pads or [max(b.chance.randint(0, span // 2), (span - size + 1) // 2)
+                    for span, size in zip(2 * spans, 2 * shape[2:], strict=True)]
+    depth = shape[1] // group
+    w = b.constant(weights(b, [filters, depth, *kernel], depth * np.prod(kernel)))
+    op = f"Conv <group = {group}, strides = {strides}, dilations = {dilations}, pads = {pads}>"
+    sizes = [
+        (shape[2 + i] + pads[i] + pads[rank + i] - spans[i]) // strides[i] + 1 for i in range(rank)
+    ]
+    return b.node(op, x, w, *maybe_bias(b, filters)), [shape[0], filters, *sizes]
+
+
+def some(b, choices, count):
+    return [b.chance.choice(choices) for _ in range(count)]
+
+
+def image(b, channels, rank, sizes=(1, 4, 7, 15)):
+    shape = [b.chance.choice([1, 1, 2]), channels, *some(b, sizes[: 6 - rank], rank)]
+    return b.in_any_layout(b.values(shape)), shape
+
+
+def conv(b):
+    rank, group = b.chance.choice([1, 2, 2, 3]), b.chance.choice([1, 1, 3])
+    x, shape = image(b, group * b.chance.choice([2, 3, 13, 33]), rank)
+    kernel = b.chance.choice([[1] * rank, some(b, [1, 2, 4], rank)])
+    filters = group * b.chance.choice([1, 8, 17, 40])
+    steps = (some(b, [1, 1, 2], rank) for _ in range(2))
+    b.output(with_tail(b, *convolve(b, x, shape, filters, kernel, group, *steps)))
+
+
+def winograd(b):
+    kernel = b.chance.choice([[3, 3], [3, 3], [5, 5], [1, 3], [3], [5], [7], [11]])
+    sizes = (9, 14, 23) if len(kernel) == 2 else (70, 301)
+    x, shape = image(b, b.chance.choice([32, 45]), len(kernel), sizes)
+    dilations = [1] * (len(kernel) - 1) + [b.chance.choice([1, 1, 3])]
+    filters = b.chance.choice([32, 43, 70])
+    b.output(with_tail(b, *convolve(b, x, shape, filters, kernel, dilations=dilations)))
+
+
+def depthwise(b):
+    rank, channels = b.chance.choice([1, 2, 2, 3]), b.chance.choice([2, 8, 19, 48])
+    x, shape = image(b, channels, rank, (1, 7, 16, 29))
+    kernel = some(b, [2, 3, 3, 5, 7] if rank < 3 else [1, 3], rank)
+    strides, dilations = some(b, [1, 2], rank), some(b, [1, 1, 1, 2], rank)
+    b.output(with_tail(b, *convolve(b, x, shape, channels, kernel, channels, strides, dilations)))
+
+
+def conv_transpose(b):
+    rank, group = b.chance.randint(1, 2), b.chance.choice([1, 1, 2])
+    x, shape = image(b, group * b.chance.choice([1, 5, 18]), rank, (2, 4, 7, 15))
+    filters, kernel, strides = b.chance.choice([1, 9, 20]), some(b, [2, 3, 8], rank), some(b, [1, 2, 4], rank)
+    pads = some(b, [0, 1], 2 * rank)
+    w = b.constant(weights(b, [shape[1], filters, *kernel], shape[1]))
+    op = f"ConvTranspose <group = {group}, strides = {strides}, pads = {pads}>"
+    sizes = [
+        (shape[2 + i] - 1) * strides[i] + kernel[i] - pads[i] - pads[rank + i] for i in range(rank)
+    ]
+    y = b.node(op, x, w, *maybe_bias(b, group * filters))
+    b.output(with_tail(b, y, [shape[0], group * filters, *sizes]))
+
+
+def product_sizes(b):
+    """Some are past the size at which the loops cut them into blocks."""
+    if b.chance.random() < 0.1:
+        return b.chance.choice([(13, 2500, 70), (300, 200, 90), (2, 300, 700)])
+    return some(b, [1, 2, 7, 17, 70], 3)
+
+
+def matmul(b):
+    rows, depth, columns = product_sizes(b)
+    place = b.chance.choice([b.input, b.constant])
+    if b.chance.random() < 0.4:
+        turns = some(b, [0, 1], 2)
+        x = b.input(b.values([rows, depth][:: -1 if turns[0] else 1]))
+        w = place(weights(b, [depth, columns][:: -1 if turns[1] else 1], depth))
+        c = b.constant(b.values(b.chance.choice([[columns], [rows, 1], [rows, columns], []])))
+        alpha, beta = some(b, [1.0, 0.5], 2)
+        op = f"Gemm <transA = {turns[0]}, transB = {turns[1]}, alpha = {alpha}, beta = {beta}>"
+        b.output(with_tail(b, b.node(op, x, w, c), [rows, columns]))
+        return
+    left, right = b.chance.choice([([], []), ([3], []), ([], [2]), ([2, 1], [1, 3])])
+    x = b.input(b.values([*left, rows, depth]))
+    y = b.node("MatMul", x, place(weights(b, [*right, depth, columns], depth)))
+    b.output(with_tail(b, y, [*np.broadcast_shapes(left, right), rows, columns]))
+
+
+def codes(b, shape, dtype):
+    """Half are all at the ends of their range, where a narrow sum would saturate."""
+    limits = np.iinfo(dtype)
+    if b.chance.random() < 0.5:
+        return b.numbers.choice([limits.min, limits.max], shape).astype(dtype)
+    return b.numbers.integers(limits.min, limits.max, shape, endpoint=True).astype(dtype)
+
+
+def dequantized(b, name, dtype, count=None, axis=0):
+    shape = [count] if count else []
+    scale = b.constant(f32(b.numbers.uniform(0.002, 0.004, shape)))
+    zero = b.chance.choice([codes(b, shape, dtype), np.zeros(shape, dtype)])
+    return b.node(f"DequantizeLinear <axis = {axis}>", name, scale, b.constant(np.asarray(zero)))
+
+
+def integer(b):
+    left, right = some(b, ["u1", "i1"], 2)
+    rows, depth, columns = product_sizes(b)
+    count = b.chance.choice([None, columns])
+    if b.chance.random() < 0.5:
+        x = dequantized(b, b.input(codes(b, [rows, depth], left)), left)
+        w = dequantized(b, b.constant(codes(b, [depth, columns], right)), right, count, 1)
+        b.output(with_tail(b, b.node("MatMul", x, w), [rows, columns], 1))
+        return
+    depth, taps = min(depth, 70), b.chance.choice([1, 3])
+    x = dequantized(b, b.input(codes(b, [1, depth, 6, 9], left)), left)
+    w = dequantized(b, b.constant(codes(b, [columns, depth, taps, taps], right)), right, count)
+    op = f"Conv <pads = {[taps // 2] * 4}>"
+    b.output(with_tail(b, b.node(op, x, w, *maybe_bias(b, columns)), [1, columns, 6, 9], 1))
+
+
+def nbits(b, accuracy=0):
+    rows, columns = b.chance.choice([1, 3, 9]), b.chance.choice([5, 16, 70])
+    bits, block, depth = b.chance.choice([2, 4, 4, 8]), b.chance.choice([32, 64]), b.chance.choice([40, 128])
+    blocks = -(-depth // block)
+    inputs = [
+        b.input(b.values([rows, depth])),
+        b.constant(codes(b, [columns, blocks, block * bits // 8], "u1")),
+        b.constant(f32(b.numbers.uniform(0.1, 0.2, [columns, blocks]) / 2**bits)),
+    ]
+    if b.chance.random() < 0.5:
+        inputs.append(b.constant(codes(b, [columns, -(-blocks * bits // 8)], "u1")))
+    sizes = f"K = {depth}, N = {columns}, bits = {bits}, block_size = {block}"
+    b.output(b.node(f"com.microsoft.MatMulNBits <{sizes}, accuracy_level = {accuracy}>", *inputs))
+
+
+def nbits_with_rounded_activations(b):
+    nbits(b, accuracy=4)
+
+
+def chain(b):
+    shape = b.shape(sizes=(1, 2, 5, 35, 2100))
+    b.output(with_tail(b, link(b, b.in_any_layout(b.values(shape)), shape), shape, 15))
+
+
+@pytest.mark.parametrize(
+    ("make", "count", "max_error", "kernels"),
+    [
+        (conv, 50, 1e-5, {"gemm"}),
+        (winograd, 16, 3e-5, {"winograd"}),
+        (depthwise, 40, 1e-5, {"depthwise"}),
+        (conv_transpose, 30, 1e-5, {"gemm"}),
+        (matmul, 60, 1e-5, {"gemm"}),
+        (integer, 40, 1e-5, {"gemm_int8"}),
+        (nbits, 30, 1e-5, {"gemm"}),
+        (nbits_with_rounded_activations, 30, 2e-2, {"gemm_blocks4", "gemm_blocks8"}),
+        (chain, 60, 1e-5, {"elementwise"}),
+    ],
+)
+def test_sweep(make, count, max_error, kernels, write):
+    ran = {kernel for _, kernel in Bundle.of(make, count).check(write, max_error)}
+    assert kernels <= ran
+    assert "reference" not in ran
+
+
+@pytest.mark.parametrize("make", [conv, depthwise, conv_transpose, matmul])
+def test_half_precision(make, write):
+    Bundle.of(make, 12).check(write, 1e-2, "--precision", "fp16")
