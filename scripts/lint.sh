@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks the format and the static analysis of every source file. Needs a configured release build.
+# Checks the format and the static analysis of every source file. Needs the release and aarch64
+# builds to be configured.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/env.sh
@@ -13,5 +14,11 @@ ruff format --check --quiet
 ruff check --quiet
 mypy
 python scripts/check_includes.py
-c_files '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build/release --quiet 2>&1 |
-    sed '/warnings\? generated/d'
+
+tidy() {
+    xargs -0 -n 4 -P "$(nproc)" clang-tidy --quiet "$@" 2>&1 | sed '/warnings\? generated/d'
+}
+
+arm_only='^src/kernels/(neon|dotprod|i8mm)/'
+c_files '*.c' | grep -zEv "$arm_only" | tidy -p build/release
+c_files '*.c' | grep -zE "$arm_only|^src/base/cpu.c" | tidy -p build/aarch64

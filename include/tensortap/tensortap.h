@@ -273,7 +273,9 @@ TAP_MUST_USE tap_status tap_session_prepare(tap_session *session, const tap_feed
 // An output of the last run, valid until the next one; NULL if there is none.
 const tap_tensor *tap_session_output(const tap_session *session, size_t index);
 // Has later runs deliver an output into `tensor`, which must have its type and shape and may have
-// any storage. It may also be one of the run's inputs. NULL undoes the binding.
+// any storage. NULL undoes the binding. It may also be one of the run's inputs: if that is a plain
+// cache which GroupQueryAttention or a scatter op updates, only the new elements are written, and a
+// run that fails may have written some.
 TAP_MUST_USE tap_status tap_session_bind_output(tap_session *session, size_t index,
                                                 tap_tensor *tensor);
 

@@ -62,6 +62,23 @@ tap_status tap_graph_fuse(tap_graph *graph, tap_node *root, const tap_fusion *fu
     return absorb(graph, root, old.inputs, old.input_count);
 }
 
+tap_status tap_graph_add_part(tap_graph *graph, tap_node *root, const tap_fusion *part,
+                              tap_value **outputs, size_t output_count) {
+    const tap_node pattern = {
+        .op = part->op,
+        .params = part->params,
+        .name = root->name,
+        .origin = root->origin,
+        .inputs = (tap_value **)part->inputs,
+        .outputs = outputs,
+        .input_count = part->input_count,
+        .output_count = output_count,
+        .duty = root->duty,
+    };
+    TAP_CHECK_ALLOC(tap_graph_add_node(graph, &pattern, root));
+    return NULL;
+}
+
 void tap_graph_prune(tap_graph *graph) {
     for (tap_node *node = graph->last; node; node = node->previous) {
         if (is_unused(node)) {

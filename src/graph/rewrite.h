@@ -18,6 +18,10 @@ typedef struct tap_fusion {
 // and `root` then stands for their source nodes too.
 TAP_MUST_USE tap_status tap_graph_fuse(tap_graph *graph, tap_node *root, const tap_fusion *fusion);
 
+// Adds a node in front of `root` that does part of its work, and so has its name, origin and duty.
+TAP_MUST_USE tap_status tap_graph_add_part(tap_graph *graph, tap_node *root, const tap_fusion *part,
+                                           tap_value **outputs, size_t output_count);
+
 // Has `node` stand for the source nodes of `absorbed` too.
 TAP_MUST_USE tap_status tap_node_absorb(tap_graph *graph, tap_node *node, const tap_node *absorbed);
 

@@ -18,7 +18,7 @@ typedef enum tap_unary_kind {
     TAP_UNARY_SQRT,
     TAP_UNARY_LEAKY_RELU,
     TAP_UNARY_HARD_SIGMOID,
-    TAP_UNARY_HARD_SWISH,
+    TAP_UNARY_HARD_SWISH, // x * hard_sigmoid(x), with its alpha and beta
     TAP_UNARY_SIGMOID,
     TAP_UNARY_SWISH, // x * sigmoid(alpha * x)
     TAP_UNARY_TANH,
@@ -66,6 +66,9 @@ typedef struct tap_patch {
 
 // `y` may be either operand.
 typedef void tap_binary_kernel(const tap_operand *a, const tap_operand *b, const tap_patch *y);
+
+// The depthwise kernel makes this many neighbouring pixels at once.
+enum { TAP_DEPTHWISE_PIXELS = 7 };
 
 // One line of channels-last output pixels. Taps that fall outside the input are left out.
 typedef struct tap_depthwise_job {

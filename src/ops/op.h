@@ -28,6 +28,14 @@ typedef struct tap_arity {
     size_t most;  // TAP_ANY_NUMBER: as many as there are, none left out
 } tap_arity;
 
+// `count` outputs from `output` that are the inputs from `input` with some elements changed. Each
+// may be given its input's memory, if their shapes are the same.
+typedef struct tap_updates {
+    size_t count;
+    size_t input;
+    size_t output;
+} tap_updates;
+
 #define TAP_ANY_NUMBER SIZE_MAX
 #define TAP_INPUT(index) (1U << (index))
 
@@ -39,6 +47,7 @@ struct tap_op {
     unsigned flags;
     unsigned shape_inputs; // TAP_INPUT bits: the inputs whose values decide an output's shape
     unsigned type_inputs;  // likewise: those of which only the shape rule reads anything, the type
+    tap_updates updates;
 
     const tap_field *fields;
     const void *defaults; // the parameters before any attribute is read

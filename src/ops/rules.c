@@ -17,8 +17,10 @@ tap_status tap_infer_same(const tap_node *node) {
 
 tap_status tap_evaluate_copy(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    memcpy(tap_output(node, 0)->data, tap_input(node, 0)->data,
-           tap_tensor_bytes(tap_output(node, 0)));
+    const tap_tensor *y = tap_output(node, 0);
+    if (y->data != tap_input(node, 0)->data) {
+        memcpy(y->data, tap_input(node, 0)->data, tap_tensor_bytes(y));
+    }
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "plan/program.h"
 
 #include "plan/dynamic.h"
+#include "plan/in_place.h"
 #include "plan/stages.h"
 
 // A stage or, if `dynamic` is set, one dynamic node.
@@ -17,6 +18,7 @@ struct tap_program {
     tap_slot *slots; // by value id
     phase *phases;
     size_t phase_count;
+    const tap_value **updated; // by output: the input that it may overwrite, or NULL
 };
 
 tap_status tap_program_create(tap_runtime *runtime, tap_plan_cache *cache, tap_graph *graph,
@@ -30,6 +32,7 @@ tap_status tap_program_create(tap_runtime *runtime, tap_plan_cache *cache, tap_g
     TAP_CHECK_ALLOC(made && slots && phases);
     *made = (tap_program){runtime, cache, graph, slots, phases, count};
     *program = made;
+    TAP_TRY(tap_find_updated_inputs(graph, &made->updated));
     for (size_t i = 0; i < count; i++) {
         phases[i].stage.piece = pieces[i];
         if (pieces[i].graph->first->op->flags & TAP_OP_DYNAMIC) {
@@ -61,6 +64,15 @@ size_t tap_program_stage_count(const tap_program *program) {
         count += dynamic ? tap_dynamic_stage_count(dynamic) : 1;
     }
     return count;
+}
+
+void tap_program_offer(tap_program *program, size_t output, const tap_tensor *tensor) {
+    const tap_value *input = program->updated[output];
+    // An accelerator may write its outputs in any order.
+    const bool is_on_host = program->runtime->target == program->runtime->fallback;
+    const bool is_safe =
+        tensor && input && is_on_host && tap_is_only_input_in(program->graph, input, tensor);
+    program->slots[program->graph->outputs[output]->id].offered = is_safe ? tensor : NULL;
 }
 
 tap_status tap_program_run(tap_program *program, bool plan_only) {

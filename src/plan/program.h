@@ -16,6 +16,11 @@ TAP_MUST_USE tap_status tap_program_create(tap_runtime *runtime, tap_plan_cache 
 void tap_program_release(tap_program *program);
 size_t tap_program_stage_count(const tap_program *program);
 
+// Has the next runs compute an output straight into `tensor` if that is safe, which it is if
+// `tensor` is an input that nothing reads but the node that updates it. Call this after setting the
+// inputs. NULL withdraws the offer.
+void tap_program_offer(tap_program *program, size_t output, const tap_tensor *tensor);
+
 // The caller has set the tensor of each of the graph's inputs, which may be outputs of the last
 // run. Afterwards the graph's outputs hold the results, dense, in whatever storage they were
 // computed. With `plan_only`, the last stage is planned but not run.

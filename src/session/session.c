@@ -190,7 +190,9 @@ static tap_status deliver_outputs(tap_session *s) {
         output *out = &s->outputs[i];
         out->result = *value;
         if (out->bound) {
-            TAP_TRY_IN(tap_tensor_copy(&value->tensor, out->bound), "output '%s'", value->name);
+            if (value->tensor.data != out->bound->data) {
+                TAP_TRY_IN(tap_tensor_copy(&value->tensor, out->bound), "output '%s'", value->name);
+            }
             out->result.tensor = *out->bound;
         } else if (!s->runtime.environment.options.keep_storage &&
                    !tap_tensor_is_plain(&value->tensor)) {
@@ -200,6 +202,12 @@ static tap_status deliver_outputs(tap_session *s) {
     return NULL;
 }
 
+static void offer_bindings(tap_session *s, bool may_write) {
+    for (size_t i = 0; i < s->graph->output_count; i++) {
+        tap_program_offer(s->program, i, may_write ? s->outputs[i].bound : NULL);
+    }
+}
+
 tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t count) {
     session->has_results = false;
     TAP_TRY(set_inputs(session, feeds, count));
@@ -207,6 +215,7 @@ tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t c
         TAP_TRY(tap_emit(&session->runtime.environment, session->graph->inputs[i], NULL, "input"));
     }
     session->runtime.partitions = session->runtime.crossing_bytes = 0;
+    offer_bindings(session, true);
     TAP_TRY(tap_program_run(session->program, false));
     TAP_TRY(deliver_outputs(session));
     session->has_results = true;
@@ -216,6 +225,7 @@ tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t c
 tap_status tap_session_prepare(tap_session *session, const tap_feed *feeds, size_t count) {
     session->has_results = false;
     TAP_TRY(set_inputs(session, feeds, count));
+    offer_bindings(session, false);
     return tap_program_run(session->program, true);
 }
 

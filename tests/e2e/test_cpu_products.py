@@ -56,8 +56,10 @@ def convolve(b, x, shape, filters, kernel, group=1, strides=None, dilations=None
     rank = len(kernel)
     strides, dilations = strides or [1] * rank, dilations or [1] * rank
     spans = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, dilations, strict=True)]
-    pads = pads or [max(b.chance.randint(0, span // 2), (span - size + 1) // 2)
-                    for span, size in zip(2 * spans, 2 * shape[2:], strict=True)]
+    pads = pads or [
+        max(b.chance.randint(0, span // 2), (span - size + 1) // 2)
+        for span, size in zip(2 * spans, 2 * shape[2:], strict=True)
+    ]
     depth = shape[1] // group
     w = b.constant(weights(b, [filters, depth, *kernel], depth * np.prod(kernel)))
     op = f"Conv <group = {group}, strides = {strides}, dilations = {dilations}, pads = {pads}>"
@@ -105,7 +107,11 @@ def depthwise(b):
 def conv_transpose(b):
     rank, group = b.chance.randint(1, 2), b.chance.choice([1, 1, 2])
     x, shape = image(b, group * b.chance.choice([1, 5, 18]), rank, (2, 4, 7, 15))
-    filters, kernel, strides = b.chance.choice([1, 9, 20]), some(b, [2, 3, 8], rank), some(b, [1, 2, 4], rank)
+    filters, kernel, strides = (
+        b.chance.choice([1, 9, 20]),
+        some(b, [2, 3, 8], rank),
+        some(b, [1, 2, 4], rank),
+    )
     pads = some(b, [0, 1], 2 * rank)
     w = b.constant(weights(b, [shape[1], filters, *kernel], shape[1]))
     op = f"ConvTranspose <group = {group}, strides = {strides}, pads = {pads}>"
@@ -172,9 +178,76 @@ def integer(b):
     b.output(with_tail(b, b.node(op, x, w, *maybe_bias(b, columns)), [1, columns, 6, 9], 1))
 
 
+def integer_winograd(b):
+    x = dequantized(b, b.input(codes(b, [1, 32, 24, 24], "u1")), "u1")
+    w = dequantized(b, b.constant(codes(b, [48, 32, 3, 3], "i1")), "i1", 48)
+    b.output(b.node("Conv <pads = [1, 1, 1, 1]>", x, w))
+
+
+def fused_matmul(b):
+    rows, depth, columns = product_sizes(b)
+    turns = some(b, [0, 1], 2)
+    x = b.input(b.values([2, *[rows, depth][:: -1 if turns[0] else 1]]))
+    w = weights(
+        b,
+        [*some(b, [2], b.chance.randint(0, 1)), *[depth, columns][:: -1 if turns[1] else 1]],
+        depth,
+    )
+    op = f"com.microsoft.FusedMatMul <transA = {turns[0]}, transB = {turns[1]}, alpha = 0.5>"
+    y = b.node(op, x, b.chance.choice([b.input, b.constant])(w))
+    b.output(with_tail(b, y, [2, rows, columns]))
+
+
+def grid(b, dtype):
+    """Its scale is a power of two, so that no result depends on how a product is rounded."""
+    scale = f32(b.chance.choice([1 / 8, 1 / 2]))
+    return [b.constant(scale), b.constant(np.asarray(b.chance.randint(0, 100), dtype))]
+
+
+def qlinear(b):
+    dtype, shape = b.chance.choice(["u1", "i1"]), [1, b.chance.choice([3, 16]), 5, 9]
+    x, other = ([b.input(codes(b, shape, dtype)), *grid(b, dtype)] for _ in range(2))
+    op = b.chance.choice(["QLinearAdd", "QLinearMul", "QLinearConcat <axis = 1>", "QLinearConv"])
+    if op != "QLinearConv":
+        inputs = [*grid(b, dtype), *x, *other] if "Concat" in op else [*x, *other, *grid(b, dtype)]
+        b.output(b.node(f"com.microsoft.{op}", *inputs))
+        return
+    each = b.chance.choice([[], shape[1:2]])
+    w = [codes(b, [shape[1], 1, 3, 3], dtype), np.full(each, 2**-9, "f4"), codes(b, each, dtype)]
+    bias = b.constant(b.numbers.integers(-9000, 9000, shape[1], "i4"))
+    op += f" <group = {shape[1]}, pads = [1, 1, 1, 1]>"
+    b.output(b.node(op, *x, *(b.constant(np.asarray(part)) for part in w), *grid(b, dtype), bias))
+
+
+def recurrent(b):
+    op, gates, outputs = b.chance.choice([("RNN", 1, 2), ("GRU", 3, 2), ("LSTM", 4, 3)])
+    direction = b.chance.choice(["forward", "reverse", "bidirectional"])
+    ways, layout = 1 + (direction == "bidirectional"), b.chance.randint(0, 1)
+    steps, batch = some(b, [1, 3, 8], 2)
+    features, size = some(b, [1, 13, 70], 2)
+    state = [batch, ways, size] if layout else [ways, batch, size]
+    optional = [
+        b.constant(b.values([ways, 2 * gates * size]) / 9),
+        b.input(b.numbers.integers(0, steps, batch, "i4", endpoint=True)),
+        *(b.input(b.values(state) / 3) for _ in range(outputs - 1)),
+    ]
+    inputs = [
+        b.input(b.values([batch, steps, features] if layout else [steps, batch, features])),
+        *(b.constant(weights(b, [ways, gates * size, n], n)) for n in (features, size)),
+        *(b.chance.choice([name, '""']) for name in optional),
+    ]
+    more = f", linear_before_reset = {b.chance.randint(0, 1)}" if op == "GRU" else ""
+    op += f' <hidden_size = {size}, direction = "{direction}", layout = {layout}{more}>'
+    b.output(*b.node(op, *inputs, outputs=outputs))
+
+
 def nbits(b, accuracy=0):
     rows, columns = b.chance.choice([1, 3, 9]), b.chance.choice([5, 16, 70])
-    bits, block, depth = b.chance.choice([2, 4, 4, 8]), b.chance.choice([32, 64]), b.chance.choice([40, 128])
+    bits, block, depth = (
+        b.chance.choice([2, 4, 4, 8]),
+        b.chance.choice([32, 64]),
+        b.chance.choice([40, 128]),
+    )
     blocks = -(-depth // block)
     inputs = [
         b.input(b.values([rows, depth])),
@@ -205,6 +278,10 @@ def chain(b):
         (conv_transpose, 30, 1e-5, {"gemm"}),
         (matmul, 60, 1e-5, {"gemm"}),
         (integer, 40, 1e-5, {"gemm_int8"}),
+        (integer_winograd, 2, 1e-5, set()),
+        (fused_matmul, 20, 1e-5, {"gemm"}),
+        (qlinear, 30, 0, {"depthwise", "elementwise", "quantize"}),
+        (recurrent, 50, 1e-5, {"recurrent"}),
         (nbits, 30, 1e-5, {"gemm"}),
         (nbits_with_rounded_activations, 30, 2e-2, {"gemm_blocks4", "gemm_blocks8"}),
         (chain, 60, 1e-5, {"elementwise"}),

@@ -79,8 +79,9 @@ def test_a_fault_is_told_saved_and_fixed(write, tmp_path):
 
 
 def test_the_first_sample_to_diverge_is_named(write, tmp_path):
-    case = peer_case("square = Mul(x, x) y = Sqrt(square)", {"x": f32([1, 2])})
-    folder = write(case.ask_peer(x=f32([3, 4])).ask_peer(x=f32([5, 900])))
+    nodes = "square = Mul(x, x) column = Transpose(square) y = Sqrt(column)"
+    case = peer_case(nodes, {"x": f32([[1, 2]])})
+    folder = write(case.ask_peer(x=f32([[3, 4]])).ask_peer(x=f32([[5, 900]])))
     lines = lines_of(tensortap("debug", folder, *FP16, cwd=tmp_path, status=1))
     assert "the first to diverge is sample 2" in lines["Samples"]
 

@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from examples.make_small_cnn import build as small_cnn
 from tests.cases.kit import Case, f32, i64, normal
 
@@ -23,6 +25,22 @@ MODELS = {
     "cache": Case("""(float[P] past, float[1] new) => (float[T] present) {
         present = Concat <axis = 0> (new, past)
     }""").model,
+    "decoder": Case(
+        """(float[1,1,8] q, float[1,1,4] k, float[1,1,4] v, float[1,1,12,4] past_keys,
+            float[1,1,12,4] past_values, int32[1] last)
+            => (float[1,1,8] y, float[1,1,12,4] keys, float[1,1,12,4] values) {
+            y, keys, values = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1>
+                (q, k, v, past_keys, past_values, last, room)
+        }""",
+        domains=[("com.microsoft", 1)],
+        room=np.int32(12),
+    ).model,
+    "scatter": Case(
+        """(float[3] old, int64[1,1] place, float[1] new) => (float[3] updated, float[3] change) {
+            updated = ScatterND(old, place, new)
+            change = Sub(updated, old)
+        }"""
+    ).model,
     "gather": Case(
         "(int64[1] index) => (float[1] y) { y = Gather(table, index) }", table=f32([10, 20, 30])
     ).model,

@@ -59,6 +59,74 @@ static void an_output_can_be_bound_over_an_input_with_spare_room(void **state) {
     tap_model_free(model);
 }
 
+static void a_bound_cache_grows_in_place(void **state) {
+    (void)state;
+    enum { ROOM = 12, WIDTH = 4, UNTOUCHED = 77 };
+    const tap_shape cache_shape = {4, {1, 1, ROOM, WIDTH}};
+    tap_model *model = load_model("decoder");
+    tap_session *bound = open_session(model, (tap_options){0});
+    tap_session *copying = open_session(model, (tap_options){.backend = "reference"});
+    tap_tensor *caches[2];
+    const tap_tensor *pasts[2];
+    for (size_t i = 0; i < 2; i++) {
+        pasts[i] = caches[i] = make_tensor(TAP_FLOAT32, cache_shape, NULL);
+        tap_set_real(caches[i], ROOM * WIDTH - 1, UNTOUCHED);
+        assert_ok(tap_session_bind_output(bound, 1 + i, caches[i]));
+    }
+    for (size_t step = 0; step < ROOM - 1; step++) {
+        tap_tensor *q = make_tensor(TAP_FLOAT32, (tap_shape){3, {1, 1, 8}}, NULL);
+        tap_tensor *kv = make_tensor(TAP_FLOAT32, (tap_shape){3, {1, 1, WIDTH}}, NULL);
+        tap_tensor *last = make_tensor(TAP_INT32, (tap_shape){1, {1}}, (double[]){(double)step});
+        tap_feed feeds[] = {
+            {"past_keys", pasts[0]}, {"past_values", pasts[1]}, {"q", q}, {"k", kv}, {"v", kv},
+            {"last", last}};
+        assert_ok(tap_session_run(copying, feeds, TAP_COUNT_OF(feeds)));
+        for (size_t i = 0; i < 2; i++) {
+            pasts[i] = tap_session_output(copying, 1 + i);
+            feeds[i].tensor = caches[i];
+        }
+        assert_ok(tap_session_run(bound, feeds, TAP_COUNT_OF(feeds)));
+        for (size_t i = 0; i < tap_tensor_count(q); i++) {
+            assert_float_equal(tap_real_at(tap_session_output(bound, 0), i),
+                               tap_real_at(tap_session_output(copying, 0), i), 1e-6);
+        }
+        // A copy of the present would have brought its zeros.
+        for (size_t i = 0; i < 2; i++) {
+            assert_memory_equal(caches[i]->data, pasts[i]->data,
+                                (step + 1) * WIDTH * sizeof(float));
+            assert_int_equal(tap_int_at(caches[i], ROOM * WIDTH - 1), UNTOUCHED);
+        }
+        tap_tensor_free(q);
+        tap_tensor_free(kv);
+        tap_tensor_free(last);
+    }
+    assert_int_equal(tap_session_describe(bound)->plans_built, 1);
+    tap_tensor_free(caches[0]);
+    tap_tensor_free(caches[1]);
+    tap_session_free(bound);
+    tap_session_free(copying);
+    tap_model_free(model);
+}
+
+static void an_input_that_a_later_node_reads_is_not_updated_in_place(void **state) {
+    (void)state;
+    tap_model *model = load_model("scatter");
+    tap_session *session = open_session(model, (tap_options){0});
+    tap_tensor *old = make_tensor(TAP_FLOAT32, (tap_shape){1, {3}}, (double[]){1, 2, 3});
+    tap_tensor *place = make_tensor(TAP_INT64, (tap_shape){2, {1, 1}}, (double[]){1});
+    tap_tensor *fresh = make_tensor(TAP_FLOAT32, (tap_shape){1, {1}}, (double[]){7});
+    assert_ok(tap_session_bind_output(session, 0, old));
+    assert_ok(
+        tap_session_run(session, (tap_feed[]){{"old", old}, {"place", place}, {"new", fresh}}, 3));
+    assert_memory_equal(old->data, ((float[]){1, 7, 3}), 3 * sizeof(float));
+    assert_int_equal(tap_int_at(tap_session_output(session, 1), 1), 5);
+    tap_tensor_free(old);
+    tap_tensor_free(place);
+    tap_tensor_free(fresh);
+    tap_session_free(session);
+    tap_model_free(model);
+}
+
 static void a_failed_run_leaves_the_session_usable(void **state) {
     (void)state;
     tap_model *model = load_model("gather");
@@ -164,6 +232,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_output_can_be_fed_back),
         cmocka_unit_test(an_output_can_be_bound_over_an_input_with_spare_room),
+        cmocka_unit_test(a_bound_cache_grows_in_place),
+        cmocka_unit_test(an_input_that_a_later_node_reads_is_not_updated_in_place),
         cmocka_unit_test(a_failed_run_leaves_the_session_usable),
         cmocka_unit_test(a_tap_gets_a_fused_tensor_as_stored_and_can_stop_the_run),
         cmocka_unit_test(sessions_on_several_threads_share_a_model),

@@ -8,6 +8,7 @@
 #include "backends/cpu/passes/integer.h"
 #include "backends/cpu/passes/links.h"
 #include "backends/cpu/passes/moves.h"
+#include "backends/cpu/passes/qlinear.h"
 #include "backends/cpu/passes/tails.h"
 
 static const tap_routine *const routines[] = {
@@ -61,10 +62,12 @@ static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *
 }
 
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {
+    const tap_cpu *cpu = (const tap_cpu *)backend;
     const tap_environment *environment = backend->environment;
     const bool fuses = !environment->options.no_fusion;
     if (fuses) {
-        TAP_TRY(tap_fuse_integer_products(graph));
+        TAP_TRY(tap_unfold_qlinear(graph));
+        TAP_TRY(tap_fuse_integer_products(cpu, graph));
         TAP_TRY(tap_fold_dequantizing(graph, environment->weights));
         TAP_TRY(tap_fuse_attention(graph));
     }

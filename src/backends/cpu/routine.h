@@ -15,7 +15,8 @@ typedef struct tap_cpu {
 } tap_cpu;
 
 typedef struct tap_routine {
-    // Not asked about nodes whose outputs are all empty. The answer must not depend on storage.
+    // Not asked about nodes whose outputs are all empty. Storage may decide only between routines
+    // that have the same `prepare`.
     bool (*accepts)(const tap_node *node);
     tap_layout_rule layout;
     unsigned packed_inputs; // TAP_INPUT bits: constants that it takes in any type and alignment

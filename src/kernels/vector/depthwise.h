@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "kernels/vector/maths.h"
 
-enum { DEPTHWISE_PIXELS = 7, MOST_HELD_TAPS = 7 };
+enum { DEPTHWISE_PIXELS = TAP_DEPTHWISE_PIXELS, MOST_HELD_TAPS = 7 };
 
 // The outputs from pixel `first`, in `lanes` channels from `channel`.
 typedef struct pixel_run {

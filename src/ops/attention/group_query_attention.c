@@ -194,6 +194,7 @@ const tap_op tap_op_group_query_attention = {
     .inputs = {1, 12},
     .outputs = {1, 3},
     .shape_inputs = TAP_INPUT(TOTAL_LENGTH),
+    .updates = {2, PAST_KEY, 1},
     .fields = fields,
     TAP_PARAMS(group_params, .causal = 1, .local_window_size = -1),
     .infer = infer,

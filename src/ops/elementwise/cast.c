@@ -1,13 +1,11 @@
 // The casts, which change what elements are, and Convert, which changes only how they are stored.
 
+#include "ops/elementwise/cast.h"
+
 #include "ops/rules.h"
 
-typedef struct cast_params {
-    int64_t to;
-} cast_params;
-
 static tap_status infer_cast(const tap_node *node) {
-    const cast_params *params = node->params;
+    const tap_cast_params *params = node->params;
     tap_dtype dtype = TAP_DTYPE_NONE;
     TAP_TRY(tap_dtype_from_onnx(params->to, &dtype));
     tap_declare(node, 0, dtype, &tap_input(node, 0)->shape);
@@ -23,7 +21,7 @@ static tap_status evaluate_cast(const tap_node *node, tap_arena *scratch) {
 
 // The ignored attributes bear only on 8-bit floats.
 static const tap_field cast_fields[] = {
-    TAP_REQUIRED_FIELD(cast_params, to),
+    TAP_REQUIRED_FIELD(tap_cast_params, to),
     TAP_IGNORED_FIELD("saturate"),
     TAP_IGNORED_FIELD("round_mode"),
     {0},
@@ -34,7 +32,7 @@ const tap_op tap_op_cast = {
     .inputs = {1, 1},
     .flags = TAP_OP_CHEAP,
     .fields = cast_fields,
-    TAP_PARAMS(cast_params, 0),
+    TAP_PARAMS(tap_cast_params, 0),
     .infer = infer_cast,
     .evaluate = evaluate_cast,
 };
@@ -70,8 +68,8 @@ const tap_op tap_op_bit_cast = {
     .name = "BitCast",
     .inputs = {1, 1},
     .flags = TAP_OP_CHEAP,
-    .fields = (const tap_field[]){TAP_REQUIRED_FIELD(cast_params, to), {0}},
-    TAP_PARAMS(cast_params, 0),
+    .fields = (const tap_field[]){TAP_REQUIRED_FIELD(tap_cast_params, to), {0}},
+    TAP_PARAMS(tap_cast_params, 0),
     .infer = infer_bit_cast,
     .evaluate = tap_evaluate_copy,
 };

@@ -117,6 +117,11 @@ static void move_rows(tap_tensor *tensor, int64_t strides[TAP_MAX_RANK]) {
     tensor->storage.strides = strides;
 }
 
+bool tap_transposes_batches(const tap_node *node) {
+    const fused_params *fused = node->params;
+    return fused->transBatchA || fused->transBatchB;
+}
+
 static tap_status resolve(const tap_node *node, tap_product *product) {
     const bool is_fused = node->op == &tap_op_fused_matmul;
     const fused_params *fused = node->params;

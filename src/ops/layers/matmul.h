@@ -37,6 +37,9 @@ TAP_MUST_USE tap_status tap_product_resolve(const tap_tensor *a, const tap_tenso
 // The offset of the matrix that one product of the batch reads.
 int64_t tap_matrix_offset(const tap_product *product, const tap_matrices *operand, size_t index);
 
+// For a FusedMatMul, whose parameters start with Gemm's: whether it needs any others.
+bool tap_transposes_batches(const tap_node *node);
+
 // The FLOPs of a product with operands and a result of these shapes. Either operand's matrices may
 // be transposed.
 double tap_matmul_shape_flops(const tap_shape *a, const tap_shape *b, const tap_shape *result);

@@ -3,12 +3,12 @@
 #include "ops/layers/recurrent.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "ops/layers/gate.h"
 #include "ops/layers/matmul.h"
 #include "ops/rules.h"
 
-enum { X, WEIGHTS, RECURRENCE, BIAS, LENGTHS, INITIAL_STATE, INITIAL_MEMORY, PEEPHOLES };
 enum { Y, FINAL_STATE, FINAL_MEMORY };
 enum { MOST_ACTIVATIONS = 3 };
 
@@ -93,31 +93,65 @@ static void step_lstm(const cell *c) {
     }
 }
 
+tap_recurrent_sizes tap_recurrent_sizes_of(const tap_node *node) {
+    const tap_recurrent_params *params = node->params;
+    const int64_t *dims = tap_input(node, TAP_RECURRENT_X)->shape.dims;
+    return (tap_recurrent_sizes){
+        .steps = dims[params->layout ? 1 : 0],
+        .batch = dims[params->layout ? 0 : 1],
+        .directions = params->direction == TAP_BIDIRECTIONAL ? 2 : 1,
+        .features = dims[2],
+        .size = tap_input(node, TAP_RECURRENT_RECURRENCE)->shape.dims[2],
+        .gates = ((const cell_kind *)node->op->detail)->gates,
+    };
+}
+
+bool tap_has_usual_gates(const tap_node *node) {
+    const tap_strings names = ((const tap_recurrent_params *)node->params)->activations;
+    const cell_kind *kind = node->op->detail;
+    for (size_t i = 0; i < names.count; i++) {
+        if (strcasecmp(names.at[i], kind->activations[i % kind->activation_count]) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+tap_status tap_sequence_length(const tap_node *node, int64_t sequence, int64_t *length) {
+    const tap_tensor *lengths = tap_optional_input(node, TAP_RECURRENT_LENGTHS);
+    const int64_t steps = tap_recurrent_sizes_of(node).steps;
+    *length = lengths ? tap_int_at(lengths, (size_t)sequence) : steps;
+    return tap_require_below(node, TAP_RECURRENT_LENGTHS, *length, steps + 1);
+}
+
+tap_recurrent_rows tap_recurrent_rows_at(const tap_node *node, int64_t direction, int64_t sequence,
+                                         int64_t step, int64_t length) {
+    const tap_recurrent_params *params = node->params;
+    const tap_recurrent_sizes n = tap_recurrent_sizes_of(node);
+    const int64_t t = direction || params->direction == TAP_REVERSE ? length - 1 - step : step;
+    if (params->layout) {
+        const int64_t x = sequence * n.steps + t;
+        return (tap_recurrent_rows){x, x * n.directions + direction,
+                                    sequence * n.directions + direction};
+    }
+    const int64_t state = direction * n.batch + sequence;
+    return (tap_recurrent_rows){t * n.batch + sequence, t * n.directions * n.batch + state, state};
+}
+
 typedef struct layer {
-    int64_t steps;
-    int64_t batch;
-    int64_t directions;
-    int64_t features;
-    int64_t size;
+    tap_recurrent_sizes n;
     tap_gate activations[2][MOST_ACTIVATIONS];
 } layer;
 
 static tap_status describe(const tap_node *node, layer *l) {
     const tap_recurrent_params *params = node->params;
     const cell_kind *kind = node->op->detail;
-    TAP_TRY(tap_require_rank(node, X, 3, 3));
-    TAP_TRY(tap_require_rank(node, RECURRENCE, 3, 3));
-    const int64_t *dims = tap_input(node, X)->shape.dims;
-    *l = (layer){
-        .steps = dims[params->layout ? 1 : 0],
-        .batch = dims[params->layout ? 0 : 1],
-        .directions = params->direction == TAP_BIDIRECTIONAL ? 2 : 1,
-        .features = dims[2],
-        .size = tap_input(node, RECURRENCE)->shape.dims[2],
-    };
+    TAP_TRY(tap_require_rank(node, TAP_RECURRENT_X, 3, 3));
+    TAP_TRY(tap_require_rank(node, TAP_RECURRENT_RECURRENCE, 3, 3));
+    l->n = tap_recurrent_sizes_of(node);
     const tap_strings names = params->activations;
     const size_t each = kind->activation_count;
-    const size_t needed = (size_t)l->directions * each;
+    const size_t needed = (size_t)l->n.directions * each;
     TAP_REQUIRE(!names.count || names.count >= needed, "attribute 'activations' needs %zu names",
                 needed);
     tap_floats alphas = params->activation_alpha;
@@ -134,24 +168,32 @@ static tap_status infer(const tap_node *node) {
     const cell_kind *kind = node->op->detail;
     layer l = {0};
     TAP_TRY(describe(node, &l));
-    TAP_REQUIRE(!params->hidden_size || params->hidden_size == l.size,
+    TAP_REQUIRE(!params->hidden_size || params->hidden_size == l.n.size,
                 "'hidden_size' is %lld, but '%s' is for %lld", (long long)params->hidden_size,
-                node->inputs[RECURRENCE]->name, (long long)l.size);
+                node->inputs[TAP_RECURRENT_RECURRENCE]->name, (long long)l.n.size);
     TAP_REQUIRE(params->clip > 0, "attribute 'clip' must be positive");
-    const int64_t rows = kind->gates * l.size;
-    const tap_shape state = params->layout ? (tap_shape){3, {l.batch, l.directions, l.size}}
-                                           : (tap_shape){3, {l.directions, l.batch, l.size}};
-    const tap_shape y = params->layout ? (tap_shape){4, {l.batch, l.steps, l.directions, l.size}}
-                                       : (tap_shape){4, {l.steps, l.directions, l.batch, l.size}};
-    TAP_TRY(tap_require_dims(node, WEIGHTS, (tap_shape){3, {l.directions, rows, l.features}}));
-    TAP_TRY(tap_require_dims(node, RECURRENCE, (tap_shape){3, {l.directions, rows, l.size}}));
-    TAP_TRY(tap_require_dims(node, BIAS, (tap_shape){2, {l.directions, 2 * rows}}));
-    TAP_TRY(tap_require_count(node, LENGTHS, (size_t)l.batch));
-    TAP_TRY(tap_require_dims(node, INITIAL_STATE, state));
-    TAP_TRY(tap_require_dims(node, INITIAL_MEMORY, state));
-    TAP_TRY(tap_require_dims(node, PEEPHOLES, (tap_shape){2, {l.directions, 3 * l.size}}));
+    for (size_t i = TAP_RECURRENT_BIAS; i < node->input_count; i++) {
+        TAP_TRY(i == TAP_RECURRENT_LENGTHS ? NULL
+                                           : tap_require_same_type(node, i, TAP_RECURRENT_X));
+    }
+    const int64_t rows = kind->gates * l.n.size;
+    const tap_shape state = params->layout ? (tap_shape){3, {l.n.batch, l.n.directions, l.n.size}}
+                                           : (tap_shape){3, {l.n.directions, l.n.batch, l.n.size}};
+    const tap_shape y = params->layout
+                            ? (tap_shape){4, {l.n.batch, l.n.steps, l.n.directions, l.n.size}}
+                            : (tap_shape){4, {l.n.steps, l.n.directions, l.n.batch, l.n.size}};
+    TAP_TRY(tap_require_dims(node, TAP_RECURRENT_WEIGHTS,
+                             (tap_shape){3, {l.n.directions, rows, l.n.features}}));
+    TAP_TRY(tap_require_dims(node, TAP_RECURRENT_RECURRENCE,
+                             (tap_shape){3, {l.n.directions, rows, l.n.size}}));
+    TAP_TRY(tap_require_dims(node, TAP_RECURRENT_BIAS, (tap_shape){2, {l.n.directions, 2 * rows}}));
+    TAP_TRY(tap_require_count(node, TAP_RECURRENT_LENGTHS, (size_t)l.n.batch));
+    TAP_TRY(tap_require_dims(node, TAP_RECURRENT_STATE, state));
+    TAP_TRY(tap_require_dims(node, TAP_RECURRENT_MEMORY, state));
+    TAP_TRY(tap_require_dims(node, TAP_RECURRENT_PEEPHOLES,
+                             (tap_shape){2, {l.n.directions, 3 * l.n.size}}));
     for (size_t i = 0; i < node->output_count; i++) {
-        tap_declare(node, i, tap_input(node, X)->dtype, i == Y ? &y : &state);
+        tap_declare(node, i, tap_input(node, TAP_RECURRENT_X)->dtype, i == Y ? &y : &state);
     }
     return NULL;
 }
@@ -173,32 +215,29 @@ static void run_sequence(const tap_node *node, const layer *l, const operands *o
                          int64_t b, int64_t length) {
     const tap_recurrent_params *params = node->params;
     const cell_kind *kind = node->op->detail;
-    const int64_t rows = kind->gates * l->size;
-    const int64_t slot = params->layout ? b * l->directions + direction : direction * l->batch + b;
-    const double *weights = o->weights + direction * rows * l->features;
+    const int64_t rows = kind->gates * l->n.size;
+    const int64_t slot = tap_recurrent_rows_at(node, direction, b, 0, length).state;
+    const double *weights = o->weights + direction * rows * l->n.features;
     const double *bias = o->bias + direction * 2 * rows;
     const cell c = {
         .params = params,
-        .size = (size_t)l->size,
+        .size = (size_t)l->n.size,
         .activations = l->activations[direction],
-        .recurrence = o->recurrence + direction * rows * l->size,
+        .recurrence = o->recurrence + direction * rows * l->n.size,
         .recurrence_bias = bias + rows,
-        .peepholes = o->peepholes + direction * 3 * l->size,
+        .peepholes = o->peepholes + direction * 3 * l->n.size,
         .sums = o->sums,
-        .state = o->states + slot * l->size,
-        .memory = o->memories + slot * l->size,
+        .state = o->states + slot * l->n.size,
+        .memory = o->memories + slot * l->n.size,
     };
     for (int64_t step = 0; step < length; step++) {
-        const int64_t t = direction || params->direction == TAP_REVERSE ? length - 1 - step : step;
-        const int64_t token = params->layout ? b * l->steps + t : t * l->batch + b;
+        const tap_recurrent_rows at = tap_recurrent_rows_at(node, direction, b, step, length);
         for (int64_t row = 0; row < rows; row++) {
-            c.sums[row] = bias[row] + tap_dot(weights + row * l->features,
-                                              o->x + token * l->features, (size_t)l->features);
+            c.sums[row] = bias[row] + tap_dot(weights + row * l->n.features,
+                                              o->x + at.x * l->n.features, (size_t)l->n.features);
         }
         kind->step(&c);
-        const int64_t at = params->layout ? token * l->directions + direction
-                                          : t * l->directions * l->batch + slot;
-        memcpy(o->y + at * l->size, c.state, c.size * sizeof *c.state);
+        memcpy(o->y + at.y * l->n.size, c.state, c.size * sizeof *c.state);
     }
     // ONNX leaves the final state of an empty sequence open. ONNX Runtime gives zeros.
     if (!length) {
@@ -211,25 +250,26 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const cell_kind *kind = node->op->detail;
     layer l = {0};
     TAP_TRY(describe(node, &l));
-    const size_t units = (size_t)(l.directions * l.size);
+    const size_t units = (size_t)(l.n.directions * l.n.size);
     const operands o = {
-        .x = tap_tensor_reals(tap_input(node, X), scratch),
-        .weights = tap_tensor_reals(tap_input(node, WEIGHTS), scratch),
-        .recurrence = tap_tensor_reals(tap_input(node, RECURRENCE), scratch),
-        .bias = tap_reals_or_zeros(node, BIAS, 2 * (size_t)kind->gates * units, scratch),
-        .peepholes = tap_reals_or_zeros(node, PEEPHOLES, 3 * units, scratch),
-        .states = tap_reals_or_zeros(node, INITIAL_STATE, (size_t)l.batch * units, scratch),
-        .memories = tap_reals_or_zeros(node, INITIAL_MEMORY, (size_t)l.batch * units, scratch),
-        .sums = TAP_NEW(scratch, double, (size_t)(kind->gates * l.size)),
+        .x = tap_tensor_reals(tap_input(node, TAP_RECURRENT_X), scratch),
+        .weights = tap_tensor_reals(tap_input(node, TAP_RECURRENT_WEIGHTS), scratch),
+        .recurrence = tap_tensor_reals(tap_input(node, TAP_RECURRENT_RECURRENCE), scratch),
+        .bias =
+            tap_reals_or_zeros(node, TAP_RECURRENT_BIAS, 2 * (size_t)kind->gates * units, scratch),
+        .peepholes = tap_reals_or_zeros(node, TAP_RECURRENT_PEEPHOLES, 3 * units, scratch),
+        .states = tap_reals_or_zeros(node, TAP_RECURRENT_STATE, (size_t)l.n.batch * units, scratch),
+        .memories =
+            tap_reals_or_zeros(node, TAP_RECURRENT_MEMORY, (size_t)l.n.batch * units, scratch),
+        .sums = TAP_NEW(scratch, double, (size_t)(kind->gates * l.n.size)),
         .y = TAP_NEW(scratch, double, tap_tensor_count(tap_output(node, Y))),
     };
     TAP_CHECK_ALLOC(o.x && o.weights && o.recurrence && o.bias && o.peepholes && o.states &&
                     o.memories && o.sums && o.y);
-    const tap_tensor *lengths = tap_optional_input(node, LENGTHS);
-    for (int64_t b = 0; b < l.batch; b++) {
-        const int64_t length = lengths ? tap_int_at(lengths, (size_t)b) : l.steps;
-        TAP_TRY(tap_require_below(node, LENGTHS, length, l.steps + 1));
-        for (int64_t direction = 0; direction < l.directions; direction++) {
+    for (int64_t b = 0; b < l.n.batch; b++) {
+        int64_t length = 0;
+        TAP_TRY(tap_sequence_length(node, b, &length));
+        for (int64_t direction = 0; direction < l.n.directions; direction++) {
             run_sequence(node, &l, &o, direction, b, length);
         }
     }

@@ -1,4 +1,4 @@
-// The parameters of RNN, GRU and LSTM.
+// The parameters of RNN, GRU and LSTM, and where their sequences lie.
 
 #ifndef TAP_OPS_LAYERS_RECURRENT_H
 #define TAP_OPS_LAYERS_RECURRENT_H
@@ -8,6 +8,17 @@
 #include "ops/op.h"
 
 enum { TAP_FORWARD, TAP_REVERSE, TAP_BIDIRECTIONAL };
+
+enum {
+    TAP_RECURRENT_X,
+    TAP_RECURRENT_WEIGHTS,
+    TAP_RECURRENT_RECURRENCE,
+    TAP_RECURRENT_BIAS,
+    TAP_RECURRENT_LENGTHS,
+    TAP_RECURRENT_STATE,
+    TAP_RECURRENT_MEMORY,
+    TAP_RECURRENT_PEEPHOLES,
+};
 
 typedef struct tap_recurrent_params {
     tap_strings activations;
@@ -24,5 +35,32 @@ typedef struct tap_recurrent_params {
 #define TAP_RECURRENT_PARAMS TAP_PARAMS(tap_recurrent_params, .clip = INFINITY)
 
 extern const tap_field tap_lstm_fields[];
+
+typedef struct tap_recurrent_sizes {
+    int64_t steps;
+    int64_t batch;
+    int64_t directions;
+    int64_t features;
+    int64_t size;
+    int64_t gates;
+} tap_recurrent_sizes;
+
+// For a node whose first three inputs have rank 3.
+tap_recurrent_sizes tap_recurrent_sizes_of(const tap_node *node);
+// Whether each direction has the op's default activations.
+bool tap_has_usual_gates(const tap_node *node);
+// The steps of one sequence of the batch. Refuses more than there are.
+TAP_MUST_USE tap_status tap_sequence_length(const tap_node *node, int64_t sequence,
+                                            int64_t *length);
+
+// Which rows of the tensors belong to one step of one sequence.
+typedef struct tap_recurrent_rows {
+    int64_t x;
+    int64_t y;
+    int64_t state; // in the initial and the final ones
+} tap_recurrent_rows;
+
+tap_recurrent_rows tap_recurrent_rows_at(const tap_node *node, int64_t direction, int64_t sequence,
+                                         int64_t step, int64_t length);
 
 #endif

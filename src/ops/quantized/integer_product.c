@@ -10,18 +10,6 @@
 
 typedef tap_product_role role;
 
-#define A TAP_ROLE_A
-#define A_SCALE TAP_ROLE_A_SCALE
-#define A_ZERO_POINT TAP_ROLE_A_ZERO_POINT
-#define B TAP_ROLE_B
-#define B_SCALE TAP_ROLE_B_SCALE
-#define B_ZERO_POINT TAP_ROLE_B_ZERO_POINT
-#define Y_SCALE TAP_ROLE_Y_SCALE
-#define Y_ZERO_POINT TAP_ROLE_Y_ZERO_POINT
-#define SUM_BIAS TAP_ROLE_SUM_BIAS
-#define REAL_BIAS TAP_ROLE_REAL_BIAS
-#define ROLES TAP_ROLE_COUNT
-
 enum { MOST_INPUTS = 9 };
 
 // The `detail` of such an op.
@@ -36,9 +24,9 @@ typedef struct product_form {
 typedef struct product {
     const product_form *form;
     const void *params;
-    size_t inputs[ROLES]; // past the node's inputs if it lacks one
-    bool has[ROLES];
-    tap_value values[ROLES];
+    size_t inputs[TAP_ROLE_COUNT]; // past the node's inputs if it lacks one
+    bool has[TAP_ROLE_COUNT];
+    tap_value values[TAP_ROLE_COUNT];
 } product;
 
 static const tap_tensor *part(const product *p, role r) {
@@ -48,20 +36,21 @@ static const tap_tensor *part(const product *p, role r) {
 // For a role's vector, how many axes follow the one along which it lies.
 static int axes_after(const product *p, role r) {
     if (p->form->op == &tap_op_conv) {
-        const int rank = p->values[B].tensor.shape.rank;
-        return r == B_ZERO_POINT ? rank - 1 : rank - 2;
+        const int rank = p->values[TAP_ROLE_B].tensor.shape.rank;
+        return r == TAP_ROLE_B_ZERO_POINT ? rank - 1 : rank - 2;
     }
     if (p->form->op == &tap_op_gemm) {
         const tap_gemm_params *params = p->params;
-        return r == B_ZERO_POINT && params->transB;
+        return r == TAP_ROLE_B_ZERO_POINT && params->transB;
     }
-    const bool is_of_rows = r == A_SCALE || r == A_ZERO_POINT || r == Y_SCALE || r == Y_ZERO_POINT;
+    const bool is_of_rows = r == TAP_ROLE_A_SCALE || r == TAP_ROLE_A_ZERO_POINT ||
+                            r == TAP_ROLE_Y_SCALE || r == TAP_ROLE_Y_ZERO_POINT;
     return p->form->has_row_vectors && is_of_rows;
 }
 
 static void gather_inputs(const tap_node *node, product *p) {
     *p = (product){.form = node->op->detail, .params = node->params};
-    for (role r = A; r < ROLES; r++) {
+    for (role r = TAP_ROLE_A; r < TAP_ROLE_COUNT; r++) {
         p->inputs[r] = node->input_count;
     }
     for (size_t i = 0; i < node->input_count; i++) {
@@ -72,9 +61,9 @@ static void gather_inputs(const tap_node *node, product *p) {
             p->values[r] = *node->inputs[i];
         }
     }
-    for (role r = A; r < ROLES; r++) {
+    for (role r = TAP_ROLE_A; r < TAP_ROLE_COUNT; r++) {
         tap_tensor *tensor = &p->values[r].tensor;
-        if (p->has[r] && r != A && r != B) {
+        if (p->has[r] && r != TAP_ROLE_A && r != TAP_ROLE_B) {
             tensor->shape.rank = tap_tensor_count(tensor) == 1 ? 0 : tensor->shape.rank;
             tap_align_vector(tensor, axes_after(p, r));
         }
@@ -83,10 +72,10 @@ static void gather_inputs(const tap_node *node, product *p) {
 
 // The shape against which the scales broadcast: a product with a vector regains the axis it lost.
 static tap_shape full_shape(const product *p, tap_shape shape) {
-    if (p->values[B].tensor.shape.rank == 1) {
+    if (p->values[TAP_ROLE_B].tensor.shape.rank == 1) {
         shape.dims[shape.rank++] = 1;
     }
-    if (p->values[A].tensor.shape.rank == 1) {
+    if (p->values[TAP_ROLE_A].tensor.shape.rank == 1) {
         shape.dims[shape.rank] = shape.dims[shape.rank - 1];
         shape.dims[shape.rank - 1] = 1;
         shape.rank++;
@@ -108,43 +97,44 @@ static tap_status require_fit(const product *p, role r, const tap_shape *shape) 
 
 static tap_status check_types(const tap_node *node, const product *p) {
     const size_t *at = p->inputs;
-    TAP_TRY(p->form->quantizes_a ? tap_require_reals(node, at[A])
-                                 : tap_require_byte_codes(node, at[A]));
-    TAP_TRY(tap_require_byte_codes(node, at[B]));
-    TAP_TRY(tap_require_same_type(node, at[A_ZERO_POINT], at[A]));
-    TAP_TRY(tap_require_same_type(node, at[B_ZERO_POINT], at[B]));
-    TAP_TRY(tap_require_reals(node, at[A_SCALE]));
-    TAP_TRY(tap_require_reals(node, at[B_SCALE]));
-    TAP_TRY(tap_require_reals(node, at[Y_SCALE]));
-    TAP_REQUIRE(p->has[Y_SCALE] == p->has[Y_ZERO_POINT],
+    TAP_TRY(p->form->quantizes_a ? tap_require_reals(node, at[TAP_ROLE_A])
+                                 : tap_require_byte_codes(node, at[TAP_ROLE_A]));
+    TAP_TRY(tap_require_byte_codes(node, at[TAP_ROLE_B]));
+    TAP_TRY(tap_require_same_type(node, at[TAP_ROLE_A_ZERO_POINT], at[TAP_ROLE_A]));
+    TAP_TRY(tap_require_same_type(node, at[TAP_ROLE_B_ZERO_POINT], at[TAP_ROLE_B]));
+    TAP_TRY(tap_require_reals(node, at[TAP_ROLE_A_SCALE]));
+    TAP_TRY(tap_require_reals(node, at[TAP_ROLE_B_SCALE]));
+    TAP_TRY(tap_require_reals(node, at[TAP_ROLE_Y_SCALE]));
+    TAP_REQUIRE(p->has[TAP_ROLE_Y_SCALE] == p->has[TAP_ROLE_Y_ZERO_POINT],
                 "'%s' needs both a scale and a zero point, or neither", node->outputs[0]->name);
-    return tap_require_byte_codes(node, at[Y_ZERO_POINT]);
+    return tap_require_byte_codes(node, at[TAP_ROLE_Y_ZERO_POINT]);
 }
 
 static tap_dtype output_type(const product *p) {
-    if (p->has[Y_ZERO_POINT]) {
-        return part(p, Y_ZERO_POINT)->dtype;
+    if (p->has[TAP_ROLE_Y_ZERO_POINT]) {
+        return part(p, TAP_ROLE_Y_ZERO_POINT)->dtype;
     }
-    return p->has[B_SCALE] ? part(p, B_SCALE)->dtype : TAP_INT32;
+    return p->has[TAP_ROLE_B_SCALE] ? part(p, TAP_ROLE_B_SCALE)->dtype : TAP_INT32;
 }
 
 static tap_status infer(const tap_node *node) {
     product p;
     gather_inputs(node, &p);
     TAP_TRY(check_types(node, &p));
-    tap_value a = tap_float_stand_in(&p.values[A]);
-    tap_value b = tap_float_stand_in(&p.values[B]);
+    tap_value a = tap_float_stand_in(&p.values[TAP_ROLE_A]);
+    tap_value b = tap_float_stand_in(&p.values[TAP_ROLE_B]);
     const tap_delegate sum = {p.form->op, p.params, (tap_value *[]){&a, &b}, 2};
     tap_shape shape;
     TAP_TRY(tap_delegate_infer(&sum, &shape));
     if (p.form->op == &tap_op_conv) {
-        TAP_TRY(tap_require_count(node, p.inputs[A_SCALE], 1));
-        TAP_TRY(tap_require_count(node, p.inputs[A_ZERO_POINT], 1));
+        TAP_TRY(tap_require_count(node, p.inputs[TAP_ROLE_A_SCALE], 1));
+        TAP_TRY(tap_require_count(node, p.inputs[TAP_ROLE_A_ZERO_POINT], 1));
     }
-    TAP_TRY(require_fit(&p, A_ZERO_POINT, &a.tensor.shape));
-    TAP_TRY(require_fit(&p, B_ZERO_POINT, &b.tensor.shape));
+    TAP_TRY(require_fit(&p, TAP_ROLE_A_ZERO_POINT, &a.tensor.shape));
+    TAP_TRY(require_fit(&p, TAP_ROLE_B_ZERO_POINT, &b.tensor.shape));
     const tap_shape full = full_shape(&p, shape);
-    static const role applied[] = {A_SCALE, B_SCALE, Y_SCALE, Y_ZERO_POINT, SUM_BIAS, REAL_BIAS};
+    static const role applied[] = {TAP_ROLE_A_SCALE,      TAP_ROLE_B_SCALE,  TAP_ROLE_Y_SCALE,
+                                   TAP_ROLE_Y_ZERO_POINT, TAP_ROLE_SUM_BIAS, TAP_ROLE_REAL_BIAS};
     for (size_t i = 0; i < TAP_COUNT_OF(applied); i++) {
         TAP_TRY(require_fit(&p, applied[i], &full));
     }
@@ -174,13 +164,14 @@ static tap_status add_part(product *p, role r, tap_dtype dtype, const tap_shape 
 }
 
 static tap_status quantize_a(product *p, tap_arena *scratch) {
-    const tap_tensor reals = *part(p, A);
-    TAP_TRY(add_part(p, A, TAP_UINT8, &reals.shape, scratch));
-    TAP_TRY(add_part(p, A_SCALE, TAP_FLOAT32, &(tap_shape){0}, scratch));
-    TAP_TRY(add_part(p, A_ZERO_POINT, TAP_UINT8, &(tap_shape){0}, scratch));
-    tap_choose_quantization(&reals, part(p, A_SCALE), part(p, A_ZERO_POINT));
-    const tap_quantization q = tap_quantization_of(part(p, A_SCALE), part(p, A_ZERO_POINT));
-    tap_quantize(&reals, &q, part(p, A));
+    const tap_tensor reals = *part(p, TAP_ROLE_A);
+    TAP_TRY(add_part(p, TAP_ROLE_A, TAP_UINT8, &reals.shape, scratch));
+    TAP_TRY(add_part(p, TAP_ROLE_A_SCALE, TAP_FLOAT32, &(tap_shape){0}, scratch));
+    TAP_TRY(add_part(p, TAP_ROLE_A_ZERO_POINT, TAP_UINT8, &(tap_shape){0}, scratch));
+    tap_choose_quantization(&reals, part(p, TAP_ROLE_A_SCALE), part(p, TAP_ROLE_A_ZERO_POINT));
+    const tap_quantization q =
+        tap_quantization_of(part(p, TAP_ROLE_A_SCALE), part(p, TAP_ROLE_A_ZERO_POINT));
+    tap_quantize(&reals, &q, part(p, TAP_ROLE_A));
     return NULL;
 }
 
@@ -204,11 +195,11 @@ static const double *spread(const product *p, role r, double absent, const tap_s
 // The scales are combined before they are applied, as an integer kernel would have them.
 static tap_status scale_sums(const product *p, float alpha, const tap_tensor *sums,
                              tap_arena *scratch) {
-    const double *a_scale = spread(p, A_SCALE, 1, &sums->shape, scratch);
-    const double *b_scale = spread(p, B_SCALE, 1, &sums->shape, scratch);
-    const double *y_scale = spread(p, Y_SCALE, 1, &sums->shape, scratch);
-    const double *sum_bias = spread(p, SUM_BIAS, 0, &sums->shape, scratch);
-    const double *real_bias = spread(p, REAL_BIAS, 0, &sums->shape, scratch);
+    const double *a_scale = spread(p, TAP_ROLE_A_SCALE, 1, &sums->shape, scratch);
+    const double *b_scale = spread(p, TAP_ROLE_B_SCALE, 1, &sums->shape, scratch);
+    const double *y_scale = spread(p, TAP_ROLE_Y_SCALE, 1, &sums->shape, scratch);
+    const double *sum_bias = spread(p, TAP_ROLE_SUM_BIAS, 0, &sums->shape, scratch);
+    const double *real_bias = spread(p, TAP_ROLE_REAL_BIAS, 0, &sums->shape, scratch);
     TAP_CHECK_ALLOC(a_scale && b_scale && y_scale && sum_bias && real_bias);
     double *values = sums->data;
     const size_t count = tap_tensor_count(sums);
@@ -227,8 +218,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     }
     tap_value a;
     tap_value b;
-    TAP_TRY(center(&p, A, A_ZERO_POINT, scratch, &a));
-    TAP_TRY(center(&p, B, B_ZERO_POINT, scratch, &b));
+    TAP_TRY(center(&p, TAP_ROLE_A, TAP_ROLE_A_ZERO_POINT, scratch, &a));
+    TAP_TRY(center(&p, TAP_ROLE_B, TAP_ROLE_B_ZERO_POINT, scratch, &b));
     tap_delegate sum = {p.form->op, p.params, (tap_value *[]){&a, &b}, 2};
     tap_gemm_params unscaled;
     float alpha = 1;
@@ -242,11 +233,11 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     TAP_TRY(tap_delegate_evaluate(&sum, TAP_FLOAT64, scratch, &sums));
     tap_tensor y = *tap_output(node, 0);
     y.shape = sums.shape = full_shape(&p, sums.shape);
-    if (p.has[B_SCALE]) {
+    if (p.has[TAP_ROLE_B_SCALE]) {
         TAP_TRY(scale_sums(&p, alpha, &sums, scratch));
     }
-    if (p.has[Y_ZERO_POINT]) {
-        const tap_quantization q = tap_quantization_of(NULL, part(&p, Y_ZERO_POINT));
+    if (p.has[TAP_ROLE_Y_ZERO_POINT]) {
+        const tap_quantization q = tap_quantization_of(NULL, part(&p, TAP_ROLE_Y_ZERO_POINT));
         tap_quantize(&sums, &q, &y);
     } else {
         tap_set_reals(&y, sums.data);
@@ -257,8 +248,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 static double flops(const tap_node *node) {
     product p;
     gather_inputs(node, &p);
-    const tap_shape *a = &p.values[A].tensor.shape;
-    const tap_shape *b = &p.values[B].tensor.shape;
+    const tap_shape *a = &p.values[TAP_ROLE_A].tensor.shape;
+    const tap_shape *b = &p.values[TAP_ROLE_B].tensor.shape;
     const tap_shape *y = &tap_output(node, 0)->shape;
     return p.form->op == &tap_op_conv ? tap_conv_shape_flops(b, y)
                                       : tap_matmul_shape_flops(a, b, y);
@@ -273,7 +264,9 @@ static double flops(const tap_node *node) {
 #define CONV(...)                                                                                  \
     .fields = conv_fields, TAP_PARAMS(tap_window_params, .group = 1),                              \
     PRODUCT(.op = &tap_op_conv, __VA_ARGS__)
-#define BOTH_OPERANDS A, A_SCALE, A_ZERO_POINT, B, B_SCALE, B_ZERO_POINT
+#define BOTH_OPERANDS                                                                              \
+    TAP_ROLE_A, TAP_ROLE_A_SCALE, TAP_ROLE_A_ZERO_POINT, TAP_ROLE_B, TAP_ROLE_B_SCALE,             \
+        TAP_ROLE_B_ZERO_POINT
 
 static const tap_field conv_fields[] = {
     TAP_WINDOW_FIELDS,
@@ -291,39 +284,44 @@ static const tap_field gemm_fields[] = {
 const tap_op tap_op_conv_integer = {
     .name = "ConvInteger",
     .inputs = {2, 4},
-    CONV(.roles = {A, B, A_ZERO_POINT, B_ZERO_POINT}),
+    CONV(.roles = {TAP_ROLE_A, TAP_ROLE_B, TAP_ROLE_A_ZERO_POINT, TAP_ROLE_B_ZERO_POINT}),
 };
 
 const tap_op tap_op_qlinear_conv = {
     .name = "QLinearConv",
     .inputs = {8, 9},
-    CONV(.roles = {BOTH_OPERANDS, Y_SCALE, Y_ZERO_POINT, SUM_BIAS}),
+    CONV(.roles = {BOTH_OPERANDS, TAP_ROLE_Y_SCALE, TAP_ROLE_Y_ZERO_POINT, TAP_ROLE_SUM_BIAS}),
 };
 
 const tap_op tap_op_matmul_integer = {
     .name = "MatMulInteger",
     .inputs = {2, 4},
-    MATMUL(.roles = {A, B, A_ZERO_POINT, B_ZERO_POINT}, .has_row_vectors = true),
+    MATMUL(.roles = {TAP_ROLE_A, TAP_ROLE_B, TAP_ROLE_A_ZERO_POINT, TAP_ROLE_B_ZERO_POINT},
+           .has_row_vectors = true),
 };
 
 const tap_op tap_op_qlinear_matmul = {
     .name = "QLinearMatMul",
     .inputs = {8, 8},
-    MATMUL(.roles = {BOTH_OPERANDS, Y_SCALE, Y_ZERO_POINT}, .has_row_vectors = true),
+    MATMUL(.roles = {BOTH_OPERANDS, TAP_ROLE_Y_SCALE, TAP_ROLE_Y_ZERO_POINT},
+           .has_row_vectors = true),
 };
 
 const tap_op tap_op_matmul_integer_to_float = {
     .name = "MatMulIntegerToFloat",
     .domain = "com.microsoft",
     .inputs = {4, 7},
-    MATMUL(.roles = {A, B, A_SCALE, B_SCALE, A_ZERO_POINT, B_ZERO_POINT, REAL_BIAS}),
+    MATMUL(.roles = {TAP_ROLE_A, TAP_ROLE_B, TAP_ROLE_A_SCALE, TAP_ROLE_B_SCALE,
+                     TAP_ROLE_A_ZERO_POINT, TAP_ROLE_B_ZERO_POINT, TAP_ROLE_REAL_BIAS}),
 };
 
 const tap_op tap_op_dynamic_quantize_matmul = {
     .name = "DynamicQuantizeMatMul",
     .domain = "com.microsoft",
     .inputs = {3, 5},
-    MATMUL(.roles = {A, B, B_SCALE, B_ZERO_POINT, REAL_BIAS}, .quantizes_a = true),
+    MATMUL(.roles = {TAP_ROLE_A, TAP_ROLE_B, TAP_ROLE_B_SCALE, TAP_ROLE_B_ZERO_POINT,
+                     TAP_ROLE_REAL_BIAS},
+           .quantizes_a = true),
 };
 
 const tap_op tap_op_qgemm = {
@@ -332,5 +330,6 @@ const tap_op tap_op_qgemm = {
     .inputs = {6, 9},
     .fields = gemm_fields,
     TAP_PARAMS(tap_gemm_params, .alpha = 1, .beta = 1),
-    PRODUCT(.op = &tap_op_gemm, .roles = {BOTH_OPERANDS, SUM_BIAS, Y_SCALE, Y_ZERO_POINT}),
+    PRODUCT(.op = &tap_op_gemm,
+            .roles = {BOTH_OPERANDS, TAP_ROLE_SUM_BIAS, TAP_ROLE_Y_SCALE, TAP_ROLE_Y_ZERO_POINT}),
 };

@@ -1,7 +1,5 @@
-// ONNX Runtime's QLinear ops. Each dequantises its operands, has a float op do the work, and
-// quantises the result. An operand is three inputs: its codes, its scale and its zero point.
+#include "ops/quantized/qlinear.h"
 
-#include "ops/delegate.h"
 #include "ops/elementwise/unary.h"
 #include "ops/layers/normalization.h"
 #include "ops/layers/window.h"
@@ -27,12 +25,12 @@ static size_t operand_count(const tap_node *node) {
     return form->operands ? form->operands : (node->input_count - 2) / 3;
 }
 
-static size_t codes_input(const tap_node *node, size_t operand) {
+size_t tap_qlinear_codes_input(const tap_node *node, size_t operand) {
     const qlinear_form *form = node->op->detail;
     return 3 * operand + (form->operands ? 0 : 2);
 }
 
-static size_t result_scale_input(const tap_node *node) {
+size_t tap_qlinear_scale_input(const tap_node *node) {
     const qlinear_form *form = node->op->detail;
     return 3 * form->operands;
 }
@@ -88,8 +86,7 @@ static tap_status make_params(const tap_node *node, tap_arena *arena, tap_delega
     return NULL;
 }
 
-// The float op, on operands that have no data yet.
-static tap_status make_delegate(const tap_node *node, tap_arena *arena, tap_delegate *delegate) {
+tap_status tap_qlinear_delegate(const tap_node *node, tap_arena *arena, tap_delegate *delegate) {
     const qlinear_form *form = node->op->detail;
     const size_t count = operand_count(node);
     tap_value *values = TAP_NEW(arena, tap_value, count);
@@ -97,7 +94,7 @@ static tap_status make_delegate(const tap_node *node, tap_arena *arena, tap_dele
     *delegate = (tap_delegate){.op = form->op, .inputs = inputs, .input_count = count};
     TAP_CHECK_ALLOC(values && inputs);
     for (size_t i = 0; i < count; i++) {
-        const tap_value *codes = node->inputs[codes_input(node, i)];
+        const tap_value *codes = node->inputs[tap_qlinear_codes_input(node, i)];
         values[i] = tap_float_stand_in(codes);
         values[i].tensor.shape = channels_second(node, &codes->tensor).shape;
         inputs[i] = &values[i];
@@ -115,7 +112,7 @@ static tap_status check_quantization(const tap_node *node, size_t scale) {
     TAP_TRY(tap_require_reals(node, scale));
     TAP_TRY(tap_require_count(node, scale, 1));
     TAP_TRY(tap_require_count(node, scale + 1, 1));
-    return tap_require_same_type(node, scale + 1, codes_input(node, 0));
+    return tap_require_same_type(node, scale + 1, tap_qlinear_codes_input(node, 0));
 }
 
 static tap_status check_inputs(const tap_node *node) {
@@ -123,26 +120,26 @@ static tap_status check_inputs(const tap_node *node) {
     TAP_REQUIRE(form->operands || node->input_count % 3 == 2,
                 "each tensor must be followed by its scale and its zero point");
     for (size_t i = 0; i < operand_count(node); i++) {
-        const size_t codes = codes_input(node, i);
+        const size_t codes = tap_qlinear_codes_input(node, i);
         TAP_TRY(require_input(node, codes));
         TAP_TRY(tap_require_byte_codes(node, codes));
-        TAP_TRY(tap_require_same_type(node, codes, codes_input(node, 0)));
+        TAP_TRY(tap_require_same_type(node, codes, tap_qlinear_codes_input(node, 0)));
         TAP_TRY(check_quantization(node, codes + 1));
     }
-    return check_quantization(node, result_scale_input(node));
+    return check_quantization(node, tap_qlinear_scale_input(node));
 }
 
 static tap_status infer_in(const tap_node *node, tap_arena *arena) {
     const qlinear_params *params = node->params;
     TAP_TRY(check_inputs(node));
     tap_delegate delegate;
-    TAP_TRY(make_delegate(node, arena, &delegate));
+    TAP_TRY(tap_qlinear_delegate(node, arena, &delegate));
     tap_shape shape;
     TAP_TRY(tap_delegate_infer(&delegate, &shape));
     if (params->channels_last) {
         shape = tap_shape_stored(&shape, TAP_LAYOUT_CHANNELS_LAST);
     }
-    tap_declare(node, 0, tap_input(node, codes_input(node, 0))->dtype, &shape);
+    tap_declare(node, 0, tap_input(node, tap_qlinear_codes_input(node, 0))->dtype, &shape);
     return NULL;
 }
 
@@ -155,10 +152,11 @@ static tap_status infer(const tap_node *node) {
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     tap_delegate delegate;
-    TAP_TRY(make_delegate(node, scratch, &delegate));
+    TAP_TRY(tap_qlinear_delegate(node, scratch, &delegate));
     for (size_t i = 0; i < delegate.input_count; i++) {
-        const tap_tensor codes = channels_second(node, tap_input(node, codes_input(node, i)));
-        const tap_quantization q = quantization_at(node, codes_input(node, i) + 1);
+        const tap_tensor codes =
+            channels_second(node, tap_input(node, tap_qlinear_codes_input(node, i)));
+        const tap_quantization q = quantization_at(node, tap_qlinear_codes_input(node, i) + 1);
         tap_tensor *reals = &delegate.inputs[i]->tensor;
         TAP_TRY(tap_tensor_allocate(reals, scratch));
         tap_dequantize(&codes, &q, reals);
@@ -166,9 +164,13 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     tap_tensor result;
     TAP_TRY(tap_delegate_evaluate(&delegate, TAP_FLOAT32, scratch, &result));
     const tap_tensor codes = channels_second(node, tap_output(node, 0));
-    const tap_quantization q = quantization_at(node, result_scale_input(node));
+    const tap_quantization q = quantization_at(node, tap_qlinear_scale_input(node));
     tap_quantize(&result, &q, &codes);
     return NULL;
+}
+
+bool tap_is_plain_qlinear(const tap_node *node) {
+    return node->op->evaluate == evaluate && !((const qlinear_params *)node->params)->channels_last;
 }
 
 #define QLINEAR(float_op, operand_count)                                                           \

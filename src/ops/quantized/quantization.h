@@ -23,6 +23,15 @@ tap_quantization tap_quantization_of(const tap_tensor *scale, const tap_tensor *
 void tap_align_vector(tap_tensor *tensor, int axes_after);
 // Lays scales that are not single along an axis of codes of `rank`, in blocks unless that is 0.
 void tap_quantize_along(tap_quantization *q, int axis, int64_t block, int rank);
+
+// The parameters of QuantizeLinear and DequantizeLinear.
+typedef struct tap_linear_params {
+    int64_t axis;
+    int64_t block_size;
+    int64_t output_dtype;
+    int64_t precision;
+} tap_linear_params;
+
 // The quantisation of an inferred QuantizeLinear or DequantizeLinear.
 tap_quantization tap_linear_quantization(const tap_node *node);
 // The type of the codes of a QuantizeLinear whose zero point, if it has one, has a known type.

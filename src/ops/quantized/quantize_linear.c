@@ -4,15 +4,8 @@
 
 enum { X, SCALE, ZERO_POINT };
 
-typedef struct linear_params {
-    int64_t axis;
-    int64_t block_size;
-    int64_t output_dtype;
-    int64_t precision;
-} linear_params;
-
 tap_quantization tap_linear_quantization(const tap_node *node) {
-    const linear_params *params = node->params;
+    const tap_linear_params *params = node->params;
     tap_quantization q =
         tap_quantization_of(tap_input(node, SCALE), tap_optional_input(node, ZERO_POINT));
     if (params->precision) {
@@ -25,7 +18,7 @@ tap_quantization tap_linear_quantization(const tap_node *node) {
 }
 
 static tap_status check_granularity(const tap_node *node) {
-    const linear_params *params = node->params;
+    const tap_linear_params *params = node->params;
     const tap_shape *x = &tap_input(node, X)->shape;
     TAP_REQUIRE(params->block_size >= 0, "attribute 'block_size' must not be negative");
     if (tap_tensor_count(tap_input(node, SCALE)) == 1) {
@@ -48,14 +41,14 @@ static bool holds_codes(tap_dtype dtype) {
 }
 
 tap_status tap_quantized_type(const tap_node *node, tap_dtype *dtype) {
-    const linear_params *params = node->params;
+    const tap_linear_params *params = node->params;
     const tap_tensor *zero_point = tap_optional_input(node, ZERO_POINT);
     *dtype = zero_point ? zero_point->dtype : TAP_UINT8;
     return params->output_dtype ? tap_dtype_from_onnx(params->output_dtype, dtype) : NULL;
 }
 
 static tap_status infer_quantize(const tap_node *node) {
-    const linear_params *params = node->params;
+    const tap_linear_params *params = node->params;
     const tap_value *zero_point = tap_input_value(node, ZERO_POINT);
     tap_dtype precision = TAP_FLOAT32;
     TAP_TRY(tap_read_float_type("precision", params->precision, &precision));
@@ -79,7 +72,7 @@ static tap_status evaluate_quantize(const tap_node *node, tap_arena *scratch) {
 }
 
 static tap_status infer_dequantize(const tap_node *node) {
-    const linear_params *params = node->params;
+    const tap_linear_params *params = node->params;
     const tap_tensor *x = tap_input(node, X);
     TAP_REQUIRE(holds_codes(x->dtype), "'%s' is %s but must be an integer of at most 32 bits",
                 node->inputs[X]->name, tap_dtype_name(x->dtype));
@@ -100,30 +93,31 @@ static tap_status evaluate_dequantize(const tap_node *node, tap_arena *scratch) 
 }
 
 static const tap_field quantize_fields[] = {
-    TAP_FIELD(linear_params, axis),
-    TAP_FIELD(linear_params, block_size),
-    TAP_FIELD(linear_params, output_dtype),
-    TAP_FIELD(linear_params, precision),
+    TAP_FIELD(tap_linear_params, axis),
+    TAP_FIELD(tap_linear_params, block_size),
+    TAP_FIELD(tap_linear_params, output_dtype),
+    TAP_FIELD(tap_linear_params, precision),
     TAP_IGNORED_FIELD("saturate"), // concerns only 8-bit floats
     {0},
 };
 
 static const tap_field dequantize_fields[] = {
-    TAP_FIELD(linear_params, axis),
-    TAP_FIELD(linear_params, block_size),
-    TAP_FIELD(linear_params, output_dtype),
+    TAP_FIELD(tap_linear_params, axis),
+    TAP_FIELD(tap_linear_params, block_size),
+    TAP_FIELD(tap_linear_params, output_dtype),
     {0},
 };
 
 #define QUANTIZE                                                                                   \
     .name = "QuantizeLinear", .inputs = {2, 3}, .fields = quantize_fields,                         \
-    TAP_PARAMS(linear_params, .axis = 1), .infer = infer_quantize, .evaluate = evaluate_quantize
+    TAP_PARAMS(tap_linear_params, .axis = 1), .infer = infer_quantize,                             \
+    .evaluate = evaluate_quantize
 
 // Folding would hide from backends that a weight is quantised, and keep it at its full size.
 #define DEQUANTIZE                                                                                 \
     .name = "DequantizeLinear", .inputs = {2, 3}, .flags = TAP_OP_NEVER_FOLD,                      \
-    .fields = dequantize_fields, TAP_PARAMS(linear_params, .axis = 1), .infer = infer_dequantize,  \
-    .evaluate = evaluate_dequantize
+    .fields = dequantize_fields, TAP_PARAMS(tap_linear_params, .axis = 1),                         \
+    .infer = infer_dequantize, .evaluate = evaluate_dequantize
 
 const tap_op tap_op_quantize_linear = {QUANTIZE};
 const tap_op tap_op_dequantize_linear = {DEQUANTIZE};

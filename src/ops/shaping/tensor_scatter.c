@@ -76,6 +76,7 @@ static const tap_field fields[] = {
 const tap_op tap_op_tensor_scatter = {
     .name = "TensorScatter",
     .inputs = {2, 3},
+    .updates = {1, CACHE},
     .fields = fields,
     TAP_PARAMS(cache_params, .axis = -2),
     .infer = infer,

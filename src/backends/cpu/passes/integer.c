@@ -4,6 +4,7 @@
 
 #include "backends/cpu/grid.h"
 #include "backends/cpu/products.h"
+#include "backends/cpu/winograd/tiling.h"
 #include "graph/rewrite.h"
 #include "ops/layers/matmul.h"
 #include "ops/layers/window.h"
@@ -99,8 +100,22 @@ static void read_past_quantize(candidate *c) {
     }
 }
 
+// Without dot products of bytes, codes multiply less than twice as fast as floats, and Winograd may
+// gain more. Its weights take 16 times the room, which only a layer with many pixels repays.
+static tap_status prefers_floats(const tap_cpu *cpu, const tap_node *node, bool *prefers) {
+    const tap_window_params *params = node->params;
+    *prefers = false;
+    if (node->op == &tap_op_conv && params->group == 1 && cpu->kernels.codes.left == TAP_INT16) {
+        tap_window window;
+        TAP_TRY(tap_conv_window(node, params, &window));
+        *prefers = tap_choose_tiling(cpu, node, &window).gain > 2 &&
+                   window.output_size >= 4 * (size_t)tap_input(node, 1)->shape.dims[1];
+    }
+    return NULL;
+}
+
 // A float op between two DequantizeLinear.
-static tap_status fuse_dequantized(tap_graph *graph, tap_node *node) {
+static tap_status fuse_dequantized(const tap_cpu *cpu, tap_graph *graph, tap_node *node) {
     const tap_node *a = node->inputs[0]->producer;
     if (!a || !tap_is_dequantize(a) || !tap_has_grid(a) ||
         !tap_is_dequantized_constant(node->inputs[1])) {
@@ -115,8 +130,10 @@ static tap_status fuse_dequantized(tap_graph *graph, tap_node *node) {
     if (q.block || (q.scale.shape.rank && q.axis != column_axis(&c)) || !is_fit(&c)) {
         return NULL;
     }
+    bool stays = false;
+    TAP_TRY(prefers_floats(cpu, node, &stays));
     read_past_quantize(&c);
-    return fuse(graph, node, &c);
+    return stays ? NULL : fuse(graph, node, &c);
 }
 
 static candidate candidate_of(const tap_node *node) {
@@ -135,21 +152,6 @@ static candidate candidate_of(const tap_node *node) {
     return c;
 }
 
-static tap_status add_before(tap_graph *graph, tap_node *root, const tap_fusion *fusion,
-                             tap_value **outputs, size_t output_count) {
-    const tap_node pattern = {fusion->op,
-                              fusion->params,
-                              root->name,
-                              root->origin,
-                              (tap_value **)fusion->inputs,
-                              outputs,
-                              fusion->input_count,
-                              output_count,
-                              .duty = root->duty};
-    TAP_CHECK_ALLOC(tap_graph_add_node(graph, &pattern, root));
-    return NULL;
-}
-
 // DynamicQuantizeMatMul is given its floats.
 static tap_status quantize_first(tap_graph *graph, tap_node *root, candidate *c) {
     tap_value *parts[] = {tap_graph_add_helper(graph, root, "codes"),
@@ -157,7 +159,7 @@ static tap_status quantize_first(tap_graph *graph, tap_node *root, candidate *c)
                           tap_graph_add_helper(graph, root, "zero_point")};
     TAP_CHECK_ALLOC(parts[0] && parts[1] && parts[2]);
     const tap_fusion quantize = {&tap_op_dynamic_quantize_linear, NULL, NULL, c->inputs, 1};
-    TAP_TRY(add_before(graph, root, &quantize, parts, TAP_COUNT_OF(parts)));
+    TAP_TRY(tap_graph_add_part(graph, root, &quantize, parts, TAP_COUNT_OF(parts)));
     c->inputs[TAP_INTEGER_A] = parts[0];
     c->inputs[TAP_INTEGER_A_SCALE] = parts[1];
     c->inputs[TAP_INTEGER_A_ZERO_POINT] = parts[2];
@@ -172,7 +174,7 @@ static tap_status quantize_last(tap_graph *graph, tap_node *root, const candidat
     TAP_CHECK_ALLOC(inputs[0]);
     inputs[0]->tensor = tap_tensor_plain(TAP_FLOAT32, &tap_output(root, 0)->shape);
     const tap_fusion product = fusion_of(c);
-    TAP_TRY(add_before(graph, root, &product, inputs, 1));
+    TAP_TRY(tap_graph_add_part(graph, root, &product, inputs, 1));
     const tap_op *op = &tap_op_quantize_linear;
     return tap_graph_fuse(
         graph, root, &(tap_fusion){op, op->defaults, root->name, inputs, TAP_COUNT_OF(inputs)});
@@ -206,10 +208,10 @@ static tap_status fuse_cast(tap_graph *graph, tap_node *cast) {
     return is_fit(&c) ? fuse(graph, cast, &c) : NULL;
 }
 
-tap_status tap_fuse_integer_products(tap_graph *graph) {
+tap_status tap_fuse_integer_products(const tap_cpu *cpu, tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
         if (node->op == &tap_op_conv || node->op == &tap_op_matmul || node->op == &tap_op_gemm) {
-            TAP_TRY(fuse_dequantized(graph, node));
+            TAP_TRY(fuse_dequantized(cpu, graph, node));
         } else if (node->op == &tap_op_cast) {
             TAP_TRY(fuse_cast(graph, node));
         } else if (tap_summing_op(node)) {

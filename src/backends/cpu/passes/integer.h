@@ -4,8 +4,8 @@
 #ifndef TAP_BACKENDS_CPU_PASSES_INTEGER_H
 #define TAP_BACKENDS_CPU_PASSES_INTEGER_H
 
-#include "graph/graph.h"
+#include "backends/cpu/routine.h"
 
-TAP_MUST_USE tap_status tap_fuse_integer_products(tap_graph *graph);
+TAP_MUST_USE tap_status tap_fuse_integer_products(const tap_cpu *cpu, tap_graph *graph);
 
 #endif

@@ -232,14 +232,12 @@ static tap_status scale_addend(tap_graph *graph, tap_node *gemm) {
     tap_value *scaled = tap_graph_add_helper(graph, gemm, "addend");
     TAP_CHECK_ALLOC(scaled);
     scaled->tensor = tap_tensor_plain(addend->dtype, &addend->shape);
-    const tap_node pattern = {&tap_op_mul, NULL, gemm->name, gemm->origin, &gemm->inputs[2], &scaled,
-                              1,           1,    .duty = gemm->duty};
-    tap_node *added = tap_graph_add_node(graph, &pattern, gemm);
-    TAP_CHECK_ALLOC(added);
+    const tap_fusion product = {&tap_op_mul, .inputs = &gemm->inputs[2], .input_count = 1};
+    TAP_TRY(tap_graph_add_part(graph, gemm, &product, &scaled, 1));
     tap_node_set_input(gemm, 2, scaled);
     draft d = {{.stands_alone = true}};
     add_factor(&d, ((const tap_gemm_params *)gemm->params)->beta);
-    return attach(graph, added, &d.tail);
+    return attach(graph, gemm->previous, &d.tail);
 }
 
 // Its scaling and its third input are the start of its tail.
@@ -259,8 +257,8 @@ static tap_status attach_to_gemm(tap_graph *graph, tap_node *node) {
 tap_status tap_attach_tails(tap_graph *graph, bool may_approximate) {
     TAP_EACH_NODE (node, graph) {
         if (tap_runs_as_product(node)) {
-            TAP_TRY(node->op == &tap_op_gemm ? attach_to_gemm(graph, node)
-                                             : attach(graph, node, &(tap_tail){0}));
+            const bool scales = node->op == &tap_op_gemm || node->op == &tap_op_fused_matmul;
+            TAP_TRY(scales ? attach_to_gemm(graph, node) : attach(graph, node, &(tap_tail){0}));
         } else if (tap_is_tunable(node)) {
             TAP_TRY(attach_alone(graph, node, may_approximate));
         }

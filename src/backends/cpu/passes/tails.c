@@ -6,7 +6,7 @@
 #include "backends/cpu/tail.h"
 #include "graph/rewrite.h"
 
-enum { MOST_INPUTS = TAP_INTEGER_INPUTS + TAP_MAX_LINKS };
+enum { MOST_INPUTS = TAP_INTEGER_INPUTS + TAP_MAX_LINKS, FEWEST_SCATTERED_CHANNELS = 32 };
 
 static bool has_operand(const tap_link *link) {
     return link->is_binary && link->input != TAP_NO_INPUT;
@@ -113,6 +113,10 @@ static bool can_join(const tap_node *carrier, const tap_node *node, size_t throu
     }
     if (carrier->tail->stands_alone) {
         return count_views(carrier) + count_views(node) <= TAP_WALK_MAX_VIEWS + 1;
+    }
+    // A phase's results are scattered, and too short for a vector if there are few channels.
+    if (carrier->op == &tap_op_conv_transpose && y->shape.dims[1] < FEWEST_SCATTERED_CHANNELS) {
+        return false;
     }
     for (size_t i = 0; i < node->input_count; i++) {
         tap_operand unused;

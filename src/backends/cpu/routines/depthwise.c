@@ -104,7 +104,8 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const size_t width = (size_t)state.window.axes[2].output;
     const size_t lines = tap_tensor_count(tap_output(node, 0)) / (width * channels);
     const size_t kernel_rows = state.window.kernel_size / (size_t)state.window.axes[2].kernel;
-    state.stretch_pixels = tap_round_up(tap_divide_up(STRETCH_FLOATS, channels), 7);
+    state.stretch_pixels =
+        tap_round_up(tap_divide_up(STRETCH_FLOATS, channels), TAP_DEPTHWISE_PIXELS);
     state.stretches = tap_divide_up(width, state.stretch_pixels);
     state.worker_bytes = tap_round_up(2 * kernel_rows * sizeof(float *), TAP_DATA_ALIGNMENT);
     state.loop = (tap_loop){&cpu->kernels, run_stretches, lines * state.stretches,

@@ -75,7 +75,7 @@ static tap_status start(const tap_cpu *cpu, tap_arena *arena, tap_step *step,
 
 static bool accepts(const tap_node *node) {
     return node->tail && (node->op == &tap_op_matmul || node->op == &tap_op_gemm ||
-                          node->op == &tap_op_integer_matmul);
+                          node->op == &tap_op_fused_matmul || node->op == &tap_op_integer_matmul);
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {

@@ -69,7 +69,9 @@ static bool accepts_channels_first(const tap_node *node) {
     }
     int order[TAP_MAX_RANK];
     tap_transpose_order(node, order);
-    bool matches = order[0] == 0 && order[1] == rank - 1;
+    // At rank 3 the same order also takes the channels back to the end, where they may already be.
+    bool matches = order[0] == 0 && order[1] == rank - 1 &&
+                   (rank > 3 || tap_input(node, 0)->storage.layout == TAP_LAYOUT_ONNX);
     for (int axis = 2; axis < rank; axis++) {
         matches &= order[axis] == axis - 1;
     }

@@ -8,7 +8,7 @@
 #define CYCLES_PER_TILE 60.0
 #define WEIGHT_BYTES_PER_CYCLE 4.0
 
-enum { FEWEST_CHANNELS = 16, FEWEST_BLOCK_TILES = 24 };
+enum { FEWEST_CHANNELS = 16, FEWEST_BLOCK_TILES = 24, STREAMED_COLUMNS = 64 };
 
 typedef struct sizes {
     size_t channels;
@@ -36,7 +36,7 @@ static size_t weight_bytes(const sizes *s, size_t points) {
 // Weights that stay in the cache allow small blocks. The others are read again for each block.
 static void choose_blocks(const tap_cpu *cpu, const sizes *s, tap_tiling *t) {
     const bool weights_stay = weight_bytes(s, t->points) <= cpu->l2_bytes / 2;
-    t->block_columns = weights_stay ? s->filters : tap_min_size(s->filters, 64);
+    t->block_columns = weights_stay ? s->filters : tap_min_size(s->filters, STREAMED_COLUMNS);
     const size_t tile_bytes = t->points * (s->channels + t->block_columns) * sizeof(float);
     const size_t room = weights_stay ? cpu->l2_bytes / 64 : cpu->l2_bytes * 3 / 4;
     const size_t tiles = tap_max_size(room / tile_bytes, FEWEST_BLOCK_TILES);
@@ -81,15 +81,14 @@ tap_tiling tap_choose_tiling(const tap_cpu *cpu, const tap_node *node, const tap
     const size_t batch = (size_t)tap_input(node, 0)->shape.dims[0];
     const sizes s = {(size_t)weights->dims[1], (size_t)weights->dims[0],
                      batch * (size_t)window->axes[0].output};
-    tap_tiling best = {0};
-    double least = product_cycles(cpu, &s, batch * window->output_size, window->kernel_size, 1);
+    tap_tiling best = {.gain = 1};
+    const double direct =
+        product_cycles(cpu, &s, batch * window->output_size, window->kernel_size, 1);
     for (size_t i = 0; i < TAP_WINOGRAD_FORMS && s.channels >= FEWEST_CHANNELS; i++) {
         if (fits(&cpu->kernels.winograd[i], window->axes)) {
-            const tap_tiling t = tile(cpu, &cpu->kernels.winograd[i], &s, window->axes);
-            if (cycles(cpu, &s, &t) < least) {
-                least = cycles(cpu, &s, &t);
-                best = t;
-            }
+            tap_tiling t = tile(cpu, &cpu->kernels.winograd[i], &s, window->axes);
+            t.gain = direct / cycles(cpu, &s, &t);
+            best = t.gain > best.gain ? t : best;
         }
     }
     return best;

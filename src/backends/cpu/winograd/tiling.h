@@ -17,6 +17,7 @@ typedef struct tap_tiling {
     size_t bundles;
     size_t block_bundles; // that are transformed and multiplied together
     size_t block_columns;
+    double gain; // how many times faster than the direct method it should be
 } tap_tiling;
 
 // For a Conv in one group. The choice does not depend on the number of threads.

@@ -1,0 +1,162 @@
+#include "backends/cpu/passes/qlinear.h"
+
+#include "graph/rewrite.h"
+#include "ops/elementwise/cast.h"
+#include "ops/layers/window.h"
+#include "ops/quantized/integer_product.h"
+#include "ops/quantized/qlinear.h"
+#include "ops/quantized/quantization.h"
+
+// Codes, a scale and an optional zero point.
+enum { CODES, SCALE, ZERO_POINT, PARTS };
+
+// A sum of this many products of codes is still exact in float32.
+enum { MOST_EXACT_TAPS = 256 };
+
+// Has a new node in front of `root` make a helper called `role`.
+static tap_status add_step(tap_graph *graph, tap_node *root, const char *role,
+                           const tap_fusion *step, tap_value **result) {
+    *result = role ? tap_graph_add_helper(graph, root, role) : NULL;
+    TAP_CHECK_ALLOC(*result);
+    TAP_TRY(tap_graph_add_part(graph, root, step, result, 1));
+    return tap_node_infer(root->previous);
+}
+
+// Several scales lie along the first axis.
+static tap_status dequantize(tap_graph *graph, tap_node *root, size_t operand,
+                             tap_value *const parts[PARTS], tap_value **reals) {
+    static const tap_linear_params first_axis = {0};
+    return add_step(graph, root, tap_arena_format(graph->arena, "reals_%zu", operand),
+                    &(tap_fusion){&tap_op_dequantize_linear, &first_axis, NULL, parts, PARTS},
+                    reals);
+}
+
+static tap_status quantize(tap_graph *graph, tap_node *root, tap_value *const parts[PARTS]) {
+    const tap_linear_params own = {.output_dtype = tap_output(root, 0)->dtype};
+    const void *params = tap_arena_copy(graph->arena, &own, sizeof own);
+    TAP_CHECK_ALLOC(params);
+    return tap_graph_fuse(graph, root,
+                          &(tap_fusion){&tap_op_quantize_linear, params, root->name, parts, PARTS});
+}
+
+static tap_status unfold(tap_graph *graph, tap_node *node) {
+    tap_delegate real;
+    TAP_TRY(tap_qlinear_delegate(node, graph->arena, &real));
+    for (size_t i = 0; i < real.input_count; i++) {
+        const size_t codes = tap_qlinear_codes_input(node, i);
+        tap_value *const parts[] = {node->inputs[codes], node->inputs[codes + SCALE],
+                                    tap_input_value(node, codes + ZERO_POINT)};
+        TAP_TRY(dequantize(graph, node, i, parts, &real.inputs[i]));
+    }
+    const size_t scale = tap_qlinear_scale_input(node);
+    tap_value *parts[] = {NULL, node->inputs[scale], tap_input_value(node, scale + 1)};
+    TAP_TRY(add_step(graph, node, "reals",
+                     &(tap_fusion){real.op, real.params, NULL, real.inputs, real.input_count},
+                     &parts[CODES]));
+    return quantize(graph, node, parts);
+}
+
+static bool has_float32_scales(const tap_node *node) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        const tap_tensor *x = tap_optional_input(node, i);
+        if (x && tap_dtype_is_float(x->dtype) && x->dtype != TAP_FLOAT32) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_depthwise(const tap_node *node) {
+    if (tap_summing_op(node) != &tap_op_conv) {
+        return false;
+    }
+    const tap_tensor *weights = &tap_input_in_role(node, TAP_ROLE_B)->tensor;
+    const int64_t groups = ((const tap_window_params *)node->params)->group;
+    return groups > 1 && weights->shape.dims[0] == groups && weights->shape.dims[1] == 1 &&
+           tap_tensor_count(weights) / (size_t)groups <= MOST_EXACT_TAPS;
+}
+
+static bool has_fixed_factors(const tap_node *node) {
+    return node->op == &tap_op_conv_integer ? tap_is_constant(node->inputs[1])
+                                            : tap_inputs_are_constant(node, 1);
+}
+
+static double number_in_role(const tap_node *node, tap_product_role role, size_t channel) {
+    const tap_tensor *x = &tap_input_in_role(node, role)->tensor;
+    return tap_real_at(x, tap_tensor_count(x) > 1 ? channel : 0);
+}
+
+static tap_status add_constant(tap_graph *graph, const tap_node *node, const char *role,
+                               const tap_shape *shape, tap_value **constant) {
+    *constant = tap_graph_add_helper(graph, node, role);
+    TAP_CHECK_ALLOC(*constant);
+    (*constant)->kind = TAP_VALUE_FOLDED;
+    (*constant)->tensor = tap_tensor_plain(TAP_FLOAT32, shape);
+    return tap_tensor_allocate(&(*constant)->tensor, graph->arena);
+}
+
+// An operand's codes less their zero points, as floats.
+static tap_status centre(tap_graph *graph, tap_node *node, tap_product_role codes,
+                         tap_product_role zero_point, tap_value **reals) {
+    tap_value *parts[] = {tap_input_in_role(node, codes), NULL,
+                          tap_input_in_role(node, zero_point)};
+    const tap_shape shape = parts[ZERO_POINT] ? parts[ZERO_POINT]->tensor.shape : (tap_shape){0};
+    TAP_TRY(add_constant(graph, node, "ones", &shape, &parts[SCALE]));
+    for (size_t i = 0; i < tap_shape_count(&shape); i++) {
+        tap_set_real(&parts[SCALE]->tensor, i, 1);
+    }
+    return dequantize(graph, node, codes == TAP_ROLE_B, parts, reals);
+}
+
+// Turns a QLinearConv's sums into its codes.
+static tap_status requantize(tap_graph *graph, tap_node *node, tap_value *sums) {
+    tap_value *factors[] = {sums, NULL};
+    const size_t channels = (size_t)sums->tensor.shape.dims[1];
+    TAP_TRY(add_constant(graph, node, "scales", &(tap_shape){1, {(int64_t)channels}}, &factors[1]));
+    tap_align_vector(&factors[1]->tensor, sums->tensor.shape.rank - 2);
+    for (size_t c = 0; c < channels; c++) {
+        tap_set_real(&factors[1]->tensor, c,
+                     number_in_role(node, TAP_ROLE_A_SCALE, 0) *
+                         number_in_role(node, TAP_ROLE_B_SCALE, c));
+    }
+    tap_value *parts[] = {NULL, tap_input_in_role(node, TAP_ROLE_Y_SCALE),
+                          tap_input_in_role(node, TAP_ROLE_Y_ZERO_POINT)};
+    TAP_TRY(add_step(graph, node, "reals",
+                     &(tap_fusion){&tap_op_mul, tap_op_mul.defaults, NULL, factors, 2},
+                     &parts[CODES]));
+    return quantize(graph, node, parts);
+}
+
+// The float kernel sums whole numbers, which it does exactly.
+static tap_status unfold_depthwise(tap_graph *graph, tap_node *node) {
+    tap_value *inputs[3] = {NULL};
+    TAP_TRY(centre(graph, node, TAP_ROLE_A, TAP_ROLE_A_ZERO_POINT, &inputs[0]));
+    TAP_TRY(centre(graph, node, TAP_ROLE_B, TAP_ROLE_B_ZERO_POINT, &inputs[1]));
+    const tap_value *bias = tap_input_in_role(node, TAP_ROLE_SUM_BIAS);
+    if (bias) {
+        TAP_TRY(add_constant(graph, node, "bias", &bias->tensor.shape, &inputs[2]));
+        TAP_TRY(tap_tensor_copy(&bias->tensor, &inputs[2]->tensor));
+    }
+    tap_value *sums = NULL;
+    TAP_TRY(add_step(graph, node, "sums",
+                     &(tap_fusion){&tap_op_conv, node->params, NULL, inputs, bias ? 3 : 2}, &sums));
+    if (node->op == &tap_op_qlinear_conv) {
+        return requantize(graph, node, sums);
+    }
+    static const tap_cast_params to_sums = {.to = TAP_INT32};
+    return tap_graph_fuse(graph, node, &(tap_fusion){&tap_op_cast, &to_sums, node->name, &sums, 1});
+}
+
+tap_status tap_unfold_qlinear(tap_graph *graph) {
+    TAP_EACH_NODE (node, graph) {
+        if (tap_node_has_empty_outputs(node) || !has_float32_scales(node)) {
+            continue;
+        }
+        if (tap_is_plain_qlinear(node)) {
+            TAP_TRY(unfold(graph, node));
+        } else if (is_depthwise(node) && has_fixed_factors(node)) {
+            TAP_TRY(unfold_depthwise(graph, node));
+        }
+    }
+    return NULL;
+}

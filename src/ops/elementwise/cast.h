@@ -1,0 +1,12 @@
+// The parameters of Cast and BitCast.
+
+#ifndef TAP_OPS_ELEMENTWISE_CAST_H
+#define TAP_OPS_ELEMENTWISE_CAST_H
+
+#include <stdint.h>
+
+typedef struct tap_cast_params {
+    int64_t to; // a tap_dtype
+} tap_cast_params;
+
+#endif
