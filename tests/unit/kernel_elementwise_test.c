@@ -33,7 +33,7 @@ static double exact_unary(const tap_unary *f, double x) {
     case TAP_UNARY_HARD_SIGMOID:
         return clamp(x * f->alpha + f->beta, 0, 1);
     case TAP_UNARY_HARD_SWISH:
-        return x * clamp(x / 6 + 0.5, 0, 1);
+        return x * clamp(x * f->alpha + f->beta, 0, 1);
     case TAP_UNARY_SIGMOID:
         return sigmoid(x);
     case TAP_UNARY_SWISH:

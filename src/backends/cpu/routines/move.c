@@ -60,6 +60,14 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     return status;
 }
 
+static bool was_channels_last(const tap_value *value) {
+    while (value->tensor.storage.layout == TAP_LAYOUT_ONNX && value->producer &&
+           (value->producer->op == &tap_op_convert || (value->producer->op->flags & TAP_OP_VIEW))) {
+        value = value->producer->inputs[0];
+    }
+    return value->tensor.storage.layout == TAP_LAYOUT_CHANNELS_LAST;
+}
+
 // A Transpose that brings the last axis to the channels' place moves nothing if its result is kept
 // channels-last. Should a reader want the other layout, the two copies are merged again.
 static bool accepts_channels_first(const tap_node *node) {
@@ -70,8 +78,8 @@ static bool accepts_channels_first(const tap_node *node) {
     int order[TAP_MAX_RANK];
     tap_transpose_order(node, order);
     // At rank 3 the same order also takes the channels back to the end, where they may already be.
-    bool matches = order[0] == 0 && order[1] == rank - 1 &&
-                   (rank > 3 || tap_input(node, 0)->storage.layout == TAP_LAYOUT_ONNX);
+    bool matches =
+        order[0] == 0 && order[1] == rank - 1 && (rank > 3 || !was_channels_last(node->inputs[0]));
     for (int axis = 2; axis < rank; axis++) {
         matches &= order[axis] == axis - 1;
     }
