@@ -70,10 +70,9 @@ def check_on_every_isa(folders, max_error=1e-5):
 
 def sizes(chance):
     """Queries and keys around the bounds of the methods, strips, panels, spans and blocks."""
-    return chance.choice(
-        [(1, 1), (1, 255), (1, 257), (2, 600), (8, 17), (9, 16), (24, 64), (25, 65), (50, 50)]
-        + [(13, 511), (10, 512), (11, 513), (3, 1030), (70, 7)]
-    )
+    short = [(1, 1), (8, 17), (9, 16), (24, 64), (25, 65), (50, 50), (70, 7)]
+    long = [(1, 255), (1, 257), (2, 600), (13, 511), (10, 512), (11, 513), (3, 1030)]
+    return chance.choice(short + long)
 
 
 def standard(chance):

@@ -226,18 +226,17 @@ static tap_status attach_alone(tap_graph *graph, tap_node *node, bool may_approx
     return attach(graph, node, &d.tail);
 }
 
-// Has a node of its own multiply a Gemm's third input by beta.
-static tap_status scale_addend(tap_graph *graph, tap_node *gemm) {
-    const tap_tensor *addend = tap_input(gemm, 2);
+// Has a node of its own multiply a Gemm's third input by beta, and give it the shape of `like`.
+static tap_status scale_addend(tap_graph *graph, tap_node *gemm, const tap_tensor *like) {
     tap_value *scaled = tap_graph_add_helper(graph, gemm, "addend");
     TAP_CHECK_ALLOC(scaled);
-    scaled->tensor = tap_tensor_plain(addend->dtype, &addend->shape);
+    scaled->tensor = tap_tensor_plain(like->dtype, &like->shape);
     const tap_fusion product = {&tap_op_mul, .inputs = &gemm->inputs[2], .input_count = 1};
     TAP_TRY(tap_graph_add_part(graph, gemm, &product, &scaled, 1));
     tap_node_set_input(gemm, 2, scaled);
-    draft d = {{.stands_alone = true}};
-    add_factor(&d, ((const tap_gemm_params *)gemm->params)->beta);
-    return attach(graph, gemm->previous, &d.tail);
+    const tap_link factor = {true, .binary = TAP_BINARY_MUL, .input = TAP_NO_INPUT,
+                             .number = ((const tap_gemm_params *)gemm->params)->beta};
+    return attach(graph, gemm->previous, &(tap_tail){true, 1, {factor}});
 }
 
 // Its scaling and its third input are the start of its tail.
@@ -248,7 +247,12 @@ static tap_status attach_to_gemm(tap_graph *graph, tap_node *node) {
         add_factor(&d, params->alpha);
     }
     if (tap_input_value(node, 2) && params->beta != 0) {
-        TAP_TRY(params->beta != 1 ? scale_addend(graph, node) : NULL);
+        tap_operand unused;
+        if (!tap_operand_strides(tap_input(node, 2), tap_output(node, 0), &unused)) {
+            TAP_TRY(scale_addend(graph, node, tap_output(node, 0)));
+        } else if (params->beta != 1) {
+            TAP_TRY(scale_addend(graph, node, tap_input(node, 2)));
+        }
         d.tail.links[d.tail.count++] = (tap_link){true, .binary = TAP_BINARY_ADD, .input = 2};
     }
     return attach(graph, node, &d.tail);
