@@ -23,6 +23,6 @@ typedef enum tap_product_role {
 // Conv, MatMul or Gemm, whose parameters the node has; NULL if it is none of these ops.
 const tap_op *tap_summing_op(const tap_node *node);
 // NULL if the node has no such input.
-tap_value *tap_input_in_role(const tap_node *node, tap_product_role role);
+tap_value *tap_input_in_role(const tap_node *node, tap_product_role wanted);
 
 #endif

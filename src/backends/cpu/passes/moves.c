@@ -40,7 +40,7 @@ static tap_status fold_convert(tap_graph *graph, tap_weight_store *weights, tap_
 static tap_status find_transfer(const tap_node *node, tap_arena *scratch,
                                 const tap_transfer **found) {
     tap_transfers list = {0};
-    if (node && node->output_count == 1 && tap_is_move(node)) {
+    if (node->output_count == 1 && tap_is_move(node)) {
         TAP_TRY(tap_list_transfers(node, scratch, &list));
     }
     *found = list.count == 1 && list.at->from == tap_input(node, 0) ? list.at : NULL;
@@ -73,6 +73,9 @@ static tap_status merge(tap_graph *graph, tap_node *node, tap_arena *scratch) {
     }
     tap_node *earlier = middle->producer;
     const tap_transfer *first = NULL;
+    if (!earlier) {
+        return NULL;
+    }
     TAP_TRY(find_transfer(earlier, scratch, &first));
     tap_transfer both;
     if (!first || !tap_transfer_compose(first, second, &both) ||

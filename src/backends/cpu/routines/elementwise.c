@@ -85,6 +85,9 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     state.plane_rows = walk->shape.rank > 1 ? (size_t)walk->shape.dims[walk->shape.rank - 2] : 1;
     state.patch_columns = tap_min_size(walk->length, PATCH_FLOATS);
     state.patch_rows = tap_min_size(state.plane_rows, PATCH_FLOATS / state.patch_columns);
+    if (!state.patch_rows) {
+        return NULL;
+    }
     state.patches_across = tap_divide_up(walk->length, state.patch_columns);
     state.patches_down = tap_divide_up(state.plane_rows, state.patch_rows);
     const size_t count = walk->rows / state.plane_rows * state.patches_down * state.patches_across;
