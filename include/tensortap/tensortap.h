@@ -166,6 +166,106 @@ const tap_source *tap_model_node(const tap_model *model, size_t index);
 TAP_MUST_USE tap_status tap_model_find_input(const tap_model *model, const char *name,
                                              size_t *index);
 
+// Building models --------------------------------------------------------------------------------
+
+// Makes a model without a file. Tensors are joined by name, and things may be added in any order. A
+// call copies what it is given unless it says otherwise, and one that fails adds nothing.
+typedef struct tap_builder tap_builder;
+
+typedef struct tap_ints {
+    const int64_t *at;
+    size_t count;
+} tap_ints;
+
+typedef struct tap_floats {
+    const float *at;
+    size_t count;
+} tap_floats;
+
+typedef struct tap_strings {
+    const char *const *at;
+    size_t count;
+} tap_strings;
+
+// Named as in ONNX.
+typedef enum tap_attribute_kind {
+    TAP_ATTRIBUTE_NONE,
+    TAP_ATTRIBUTE_INT,
+    TAP_ATTRIBUTE_FLOAT,
+    TAP_ATTRIBUTE_STRING,
+    TAP_ATTRIBUTE_TENSOR,
+    TAP_ATTRIBUTE_INTS,
+    TAP_ATTRIBUTE_FLOATS,
+    TAP_ATTRIBUTE_STRINGS,
+} tap_attribute_kind;
+
+typedef struct tap_attribute {
+    const char *name;
+    tap_attribute_kind kind;
+    union {
+        int64_t integer;
+        float real;
+        const char *string;
+        const tap_tensor *tensor; // plain
+        tap_ints ints;
+        tap_floats floats;
+        tap_strings strings;
+    } value;
+} tap_attribute;
+
+typedef struct tap_node_recipe {
+    const char *op;
+    tap_strings inputs; // "" leaves an optional one out
+    tap_strings outputs;
+    const tap_attribute *attributes;
+    size_t attribute_count;
+    const char *domain; // NULL for ONNX's own, "com.microsoft", or "tensortap": see docs/ops.md
+    const char *name;   // or NULL
+} tap_node_recipe;
+
+// ONNX's own ops mean what they do in `opset`.
+TAP_MUST_USE tap_status tap_builder_create(int opset, tap_builder **builder);
+void tap_builder_free(tap_builder *builder);
+
+// A port with no dtype declares no shape either.
+TAP_MUST_USE tap_status tap_builder_add_input(tap_builder *builder, const tap_port *port);
+TAP_MUST_USE tap_status tap_builder_add_output(tap_builder *builder, const tap_port *port);
+// Borrows a plain tensor's elements, which must stay as they are for as long as the builder or any
+// model built from it is used.
+TAP_MUST_USE tap_status tap_builder_add_constant(tap_builder *builder, const char *name,
+                                                 const tap_tensor *tensor);
+TAP_MUST_USE tap_status tap_builder_copy_constant(tap_builder *builder, const char *name,
+                                                  const tap_tensor *tensor);
+TAP_MUST_USE tap_status tap_builder_add_node(tap_builder *builder, const tap_node_recipe *node);
+
+// Checks the graph as tap_model_load would. The model may outlive the builder.
+TAP_MUST_USE tap_status tap_model_build(const tap_builder *builder, tap_model **model);
+// Writes an ONNX file, with any borrowed constants beside it in "<path>.data". Neither replaces an
+// older file until both are whole.
+TAP_MUST_USE tap_status tap_builder_save(const tap_builder *builder, const char *path);
+
+// As in GGUF. The last two are blocks of 32 weights: an FP16 scale, and codes of 8 or 4 bits.
+typedef enum tap_matrix_format {
+    TAP_MATRIX_F32,
+    TAP_MATRIX_F16,
+    TAP_MATRIX_Q8_0,
+    TAP_MATRIX_Q4_0,
+} tap_matrix_format;
+
+// The weights of a linear layer: a dense row for each of its outputs.
+typedef struct tap_matrix {
+    tap_matrix_format format;
+    int64_t rows;
+    int64_t columns;
+    void *data;
+} tap_matrix;
+
+// Lays a matrix out for the op TiledMatMul. The CPU's vector kernels read that where it lies, so
+// any number of models may borrow one copy.
+TAP_MUST_USE tap_status tap_tensor_create_tiled(const tap_matrix *matrix, tap_tensor **tiled);
+// Fills a matrix with the bytes from which `tiled` was made.
+TAP_MUST_USE tap_status tap_tensor_untile(const tap_tensor *tiled, const tap_matrix *matrix);
+
 // Taps -------------------------------------------------------------------------------------------
 
 // A node that really runs, which may stand for several of the user's.
@@ -224,6 +324,14 @@ typedef struct tap_override {
     const tap_tensor *values; // or NULL
 } tap_override;
 
+// Threads for several sessions to share, if only one of them runs at a time.
+typedef struct tap_threads tap_threads;
+
+// `count` includes the thread that runs a session. No more are made than the process has cores.
+TAP_MUST_USE tap_status tap_threads_create(size_t count, tap_threads **threads);
+// Free the sessions that use them first.
+void tap_threads_free(tap_threads *threads);
+
 // Start from `{.size = sizeof(tap_options)}`: zero is the default of every other field, and `size`
 // lets later versions add fields. Strings need only outlive the call that takes the options.
 typedef struct tap_options {
@@ -251,6 +359,7 @@ typedef struct tap_options {
     int hvx_threads;                              // default: the library's
     const tap_override *overrides;
     size_t override_count;
+    tap_threads *shared_threads; // in place of `threads` of the session's own
 } tap_options;
 
 typedef struct tap_feed {
@@ -384,6 +493,8 @@ typedef struct tap_qnn_info {
     char soc[16];
 } tap_qnn_info;
 
+// Fails unless Qualcomm's libraries are where a session would look. It keeps nothing loaded.
+TAP_MUST_USE tap_status tap_qnn_find(const tap_options *options);
 // Loads Qualcomm's libraries as a session with these options would, and reports on them.
 TAP_MUST_USE tap_status tap_qnn_probe(const tap_options *options, tap_qnn_info *info);
 

@@ -88,6 +88,9 @@ TAP_MUST_USE tap_status tap_folder_write(tap_folder *folder, const char *name, c
 // in a file name become "_", and a number is added if that makes two names the same.
 TAP_MUST_USE tap_status tap_folder_write_npy(tap_folder *folder, const char *subfolder,
                                              const char *name, const tap_tensor *tensor);
+// Writes a tensor, made plain, as the .pb file of a case. `file` is as `name` is for any bytes.
+TAP_MUST_USE tap_status tap_folder_write_pb(tap_folder *folder, const char *file, const char *name,
+                                            const tap_tensor *tensor);
 TAP_MUST_USE tap_status tap_folder_commit(tap_folder *folder);
 
 // Dumps ------------------------------------------------------------------------------------------

@@ -36,19 +36,35 @@ static FILE *create_beside(const char *path, char temporary[PATH_MAX]) {
     return file;
 }
 
-tap_status tap_replace_file(const char *path, tap_bytes contents) {
-    TAP_TRY(tap_check_replaceable(path));
+// Closes the stream.
+static bool write_parts(const tap_new_file *file, FILE *stream) {
+    bool is_written = true;
+    for (size_t i = 0; i < file->part_count && is_written; i++) {
+        const tap_bytes part = file->parts[i];
+        is_written = !part.size || fwrite(part.data, 1, part.size, stream) == part.size;
+    }
+    is_written = is_written && fflush(stream) == 0 && fsync(fileno(stream)) == 0;
+    return fclose(stream) == 0 && is_written;
+}
+
+tap_status tap_replace_files(const tap_new_file *files, size_t count) {
+    if (!count) {
+        return NULL;
+    }
+    TAP_TRY(tap_check_replaceable(files->path));
     char temporary[PATH_MAX];
-    FILE *file = create_beside(path, temporary);
-    if (!file) {
-        return tap_fail_errno("cannot write '%s'", path);
+    FILE *stream = create_beside(files->path, temporary);
+    if (!stream) {
+        return tap_fail_errno("cannot write '%s'", files->path);
     }
-    const bool is_written = fwrite(contents.data, 1, contents.size, file) == contents.size &&
-                            fflush(file) == 0 && fsync(fileno(file)) == 0;
-    if (fclose(file) != 0 || !is_written || rename(temporary, path) != 0) {
-        tap_status status = tap_fail_errno("cannot write '%s'", path);
+    tap_status status = write_parts(files, stream)
+                            ? tap_replace_files(files + 1, count - 1)
+                            : tap_fail_errno("cannot write '%s'", files->path);
+    if (!status && rename(temporary, files->path) != 0) {
+        status = tap_fail_errno("cannot write '%s'", files->path);
+    }
+    if (status) {
         unlink(temporary);
-        return status;
     }
-    return NULL;
+    return status;
 }

@@ -124,6 +124,8 @@ static void advance(tap_threads *threads, size_t steps) {
 }
 
 tap_status tap_threads_create(size_t count, tap_threads **threads) {
+    TAP_REQUIRE(count > 0 && count <= TAP_MAX_THREADS,
+                "cannot use %zu threads; choose from 1 to %d", count, TAP_MAX_THREADS);
     count = tap_min_size(count, (size_t)tap_core_count());
     const size_t bytes = sizeof(tap_threads) + count * sizeof(member);
     tap_threads *made = aligned_alloc(CACHE_LINE, bytes);

@@ -7,15 +7,10 @@
 
 #define TAP_MAX_THREADS 256
 
-typedef struct tap_threads tap_threads;
-
 // Does the items from `begin` up to `end`. `worker` is below the thread count, and no two tasks
 // run at once with the same one.
 typedef void tap_task(const void *context, size_t begin, size_t end, size_t worker);
 
-// `count` includes the calling thread. No more are made than the process has cores.
-TAP_MUST_USE tap_status tap_threads_create(size_t count, tap_threads **threads);
-void tap_threads_free(tap_threads *threads);
 size_t tap_threads_count(const tap_threads *threads);
 
 // Shares `count` items among the threads, and returns when all are done. `cost` is roughly the

@@ -35,10 +35,11 @@ static void carry_overrides(tap_parcel *parcel, tap_options *options) {
 }
 
 static void carry_options(tap_parcel *parcel, tap_options *options) {
-    _Static_assert(offsetof(tap_options, override_count) + sizeof(size_t) == sizeof(tap_options),
+    _Static_assert(offsetof(tap_options, shared_threads) + sizeof(void *) == sizeof(tap_options),
                    "if the new option is a pointer, carry what it points to below");
     TAP_CARRY(parcel, *options);
     options->observer = (tap_observer){0};
+    options->shared_threads = NULL;
     tap_carry_string(parcel, &options->backend);
     tap_carry_string(parcel, &options->isa);
     tap_carry_string(parcel, &options->soc);

@@ -14,6 +14,7 @@
 
 #include "base/map.h"
 #include "io/npy.h"
+#include "onnx/encode.h"
 
 struct tap_folder {
     tap_arena arena;
@@ -131,6 +132,24 @@ tap_status tap_folder_write_npy(tap_folder *folder, const char *subfolder, const
     tap_bytes file;
     tap_status status = tap_npy_format(tensor, &scratch, &file);
     status = status ? status : tap_folder_write(folder, path, file.data, file.size);
+    tap_arena_release(&scratch);
+    return status;
+}
+
+static tap_status write_pb(tap_folder *folder, const char *file, const char *name,
+                           const tap_tensor *tensor, tap_arena *scratch) {
+    tap_tensor plain;
+    TAP_TRY(tap_tensor_as_plain(tensor, scratch, &plain));
+    const tap_message message = tap_encode_tensor(scratch, name, &plain);
+    tap_bytes bytes;
+    TAP_TRY_IN(tap_message_flatten(&message, &bytes), "cannot write tensor '%s'", name);
+    return tap_folder_write(folder, file, bytes.data, bytes.size);
+}
+
+tap_status tap_folder_write_pb(tap_folder *folder, const char *file, const char *name,
+                               const tap_tensor *tensor) {
+    tap_arena scratch = {0};
+    tap_status status = write_pb(folder, file, name, tensor, &scratch);
     tap_arena_release(&scratch);
     return status;
 }

@@ -245,7 +245,7 @@ static tap_status write_file(file_writer *w, const tap_aliases *aliases, const c
     TAP_TRY_IN(tap_seal_model(&model, info, &file),
                "cannot write '%s' (fewer shapes, --share-weights or --weights make it smaller)",
                path);
-    return tap_replace_file(path, file);
+    return tap_replace_files(&(tap_new_file){path, &file, 1}, 1);
 }
 
 tap_status tap_write_compiled(const tap_onnx_model *source, const tap_compiled *compiled,

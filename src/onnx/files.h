@@ -13,6 +13,7 @@ typedef struct tap_onnx_files {
     tap_arena arena;
     const char *path;   // of the main file, good from any working folder
     const char *folder; // empty, or ends with a slash
+    bool is_in_memory;  // the main file is not mapped, and has no path
     tap_map by_location;
     tap_bytes **mappings;
     size_t count;

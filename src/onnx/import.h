@@ -15,10 +15,10 @@ typedef struct tap_importer {
     tap_functions functions;
     size_t inlined_count; // of nodes
     tap_bytes graph;      // the main GraphProto being imported
+    tap_map lent; // tensors by name: a builder's, or those of a compiled file's first variant
     // These are set only for a file that tensortap compiled.
     tap_compiled_record record;
     const tap_variant *variant; // being imported
-    tap_map first_weights;      // the first variant's, which later ones may borrow
 } tap_importer;
 
 // Adds the importer's graph to its model's.

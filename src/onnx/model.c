@@ -50,9 +50,10 @@ static tap_status read_variants(tap_importer *importer) {
     return tap_merge_inputs(importer, inputs);
 }
 
-static tap_status read_model(tap_bytes file, tap_onnx_model *model) {
+static tap_status read_model(tap_bytes file, tap_map lent, tap_onnx_model *model) {
     TAP_TRY(check_is_model(file));
-    tap_importer importer = {.model = model, .ir_version = tap_wire_int(file, MODEL_IR_VERSION)};
+    tap_importer importer = {
+        .model = model, .ir_version = tap_wire_int(file, MODEL_IR_VERSION), .lent = lent};
     tap_arena *arena = &model->files.arena;
     model->file = file;
     if (tap_has_record(file)) {
@@ -70,6 +71,12 @@ static tap_status read_model(tap_bytes file, tap_onnx_model *model) {
 tap_status tap_onnx_load(const char *path, tap_onnx_model *model) {
     tap_bytes file;
     TAP_TRY(tap_onnx_files_open(&model->files, path, &file));
-    TAP_TRY_IN(read_model(file, model), "cannot load '%s'", path);
+    TAP_TRY_IN(read_model(file, (tap_map){0}, model), "cannot load '%s'", path);
     return NULL;
+}
+
+tap_status tap_onnx_read(tap_bytes file, tap_map lent, tap_onnx_model *model) {
+    model->files.folder = "";
+    model->files.is_in_memory = true;
+    return read_model(file, lent, model);
 }

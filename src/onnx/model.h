@@ -44,5 +44,8 @@ typedef struct tap_onnx_model {
 
 // `model` starts zeroed and must not move. Close its files afterwards, even after a failure.
 TAP_MUST_USE tap_status tap_onnx_load(const char *path, tap_onnx_model *model);
+// The same for a file that is in the model's arena. An initializer with only a name is the tensor
+// that `lent` has for that name.
+TAP_MUST_USE tap_status tap_onnx_read(tap_bytes file, tap_map lent, tap_onnx_model *model);
 
 #endif

@@ -3,6 +3,7 @@
 #include "onnx/fields.h"
 #include "onnx/proto.h"
 #include "onnx/wire.h"
+#include "ops/op.h"
 
 const char *tap_onnx_domain(const char *spelling) {
     return strcmp(spelling, "ai.onnx") == 0 ? "" : spelling;
@@ -12,8 +13,14 @@ tap_status tap_read_opset(tap_arena *arena, tap_bytes message, uint32_t field, i
     for (tap_bytes entry; tap_wire_next(&message, field, &entry);) {
         const char *domain = tap_wire_string(entry, OPSET_DOMAIN, arena);
         TAP_CHECK_ALLOC(domain);
+        const int64_t version = tap_wire_int(entry, OPSET_VERSION);
         if (!*tap_onnx_domain(domain)) {
-            *opset = tap_wire_int(entry, OPSET_VERSION);
+            *opset = version;
+        } else if (strcmp(domain, TAP_DOMAIN) == 0 && version > TAP_DOMAIN_VERSION) {
+            return tap_fail(TAP_UNSUPPORTED,
+                            "it uses version %lld of tensortap's own ops, and this is version %d; "
+                            "upgrade tensortap",
+                            (long long)version, TAP_DOMAIN_VERSION);
         }
     }
     return NULL;

@@ -95,7 +95,7 @@ static tap_status read_tensor(tap_onnx_files *files, tap_bytes message, tap_tens
     TAP_REQUIRE(data.size == needed, "%s %s needs %zu bytes of data, but it has %zu",
                 tap_dtype_name(dtype), tap_shape_text(&shape).chars, needed, data.size);
     tensor->data = (void *)data.data;
-    if (tensor->is_mapped && needed <= LARGEST_COPY_BYTES) {
+    if (tensor->is_mapped && (needed <= LARGEST_COPY_BYTES || files->is_in_memory)) {
         tensor->is_mapped = false;
         tensor->data = tap_arena_copy(&files->arena, data.data, needed);
         TAP_CHECK_ALLOC(tensor->data);

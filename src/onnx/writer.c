@@ -199,17 +199,10 @@ tap_status tap_write_graph(tap_writer *writer, const tap_excerpt *excerpt, tap_m
     return NULL;
 }
 
-static void put_opset(tap_message *model, const char *domain, int64_t version) {
-    tap_message entry = {model->arena};
-    tap_put_string(&entry, OPSET_DOMAIN, domain);
-    tap_put_int(&entry, OPSET_VERSION, version);
-    tap_put_message(model, MODEL_OPSET, entry);
-}
-
 static tap_status put_opsets(const tap_writer *writer, tap_message *model) {
     const int64_t opset = writer->opset ? writer->opset : writer->source->opset;
-    put_opset(model, "", opset ? opset : DEFAULT_OPSET);
-    put_opset(model, "com.microsoft", 1);
+    tap_put_opset(model, "", opset ? opset : DEFAULT_OPSET);
+    tap_put_opset(model, "com.microsoft", 1);
     tap_bytes rest = writer->source->file;
     for (tap_bytes entry; tap_wire_next(&rest, MODEL_OPSET, &entry);) {
         const char *domain = tap_wire_string(entry, OPSET_DOMAIN, model->arena);

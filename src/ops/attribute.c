@@ -40,7 +40,7 @@ static tap_status read_attribute(const tap_field *fields, const tap_attribute *a
         return tap_fail(TAP_UNSUPPORTED, "attribute '%s' is not supported; export without it",
                         attribute->name);
     }
-    if (field->kind == TAP_ATTRIBUTE_IGNORED) {
+    if (field->kind == TAP_ATTRIBUTE_NONE) {
         return NULL;
     }
     TAP_REQUIRE(attribute->kind == field->kind, "attribute '%s' must be %s", field->name,

@@ -1,56 +1,15 @@
-// Attributes are read once, when a model loads, into the op's own struct of parameters.
+// Attributes are read once, when a model loads, into the op's own struct of parameters. In a list,
+// `at` is NULL if the attribute is absent.
 
 #ifndef TAP_OPS_ATTRIBUTE_H
 #define TAP_OPS_ATTRIBUTE_H
 
 #include "tensor/tensor.h"
 
-// In each list, `at` is NULL if the attribute is absent.
-
-typedef struct tap_ints {
-    const int64_t *at;
-    size_t count;
-} tap_ints;
-
-typedef struct tap_floats {
-    const float *at;
-    size_t count;
-} tap_floats;
-
-typedef struct tap_strings {
-    const char *const *at;
-    size_t count;
-} tap_strings;
-
-typedef enum tap_attribute_kind {
-    TAP_ATTRIBUTE_IGNORED, // accepted with any value, and stored nowhere
-    TAP_ATTRIBUTE_INT,
-    TAP_ATTRIBUTE_FLOAT,
-    TAP_ATTRIBUTE_STRING,
-    TAP_ATTRIBUTE_TENSOR,
-    TAP_ATTRIBUTE_INTS,
-    TAP_ATTRIBUTE_FLOATS,
-    TAP_ATTRIBUTE_STRINGS,
-} tap_attribute_kind;
-
-typedef struct tap_attribute {
-    const char *name;
-    tap_attribute_kind kind;
-    union {
-        int64_t integer;
-        float real;
-        const char *string;
-        const tap_tensor *tensor;
-        tap_ints ints;
-        tap_floats floats;
-        tap_strings strings;
-    } value;
-} tap_attribute;
-
 // Where an attribute goes. A list of these ends with `{0}`.
 typedef struct tap_field {
     const char *name;
-    tap_attribute_kind kind;
+    tap_attribute_kind kind; // NONE: it is accepted with any value, and stored nowhere
     bool is_required;
     size_t offset;
     const char *const *choices; // if set, the field is an int: the string's place in this list
@@ -74,7 +33,7 @@ typedef struct tap_field {
 // `names` ends with NULL.
 #define TAP_CHOICE_FIELD(type, member, names) \
     {#member, TAP_ATTRIBUTE_STRING, false, offsetof(type, member), names}
-#define TAP_IGNORED_FIELD(name) {name, TAP_ATTRIBUTE_IGNORED, false, 0, NULL}
+#define TAP_IGNORED_FIELD(name) {name, TAP_ATTRIBUTE_NONE, false, 0, NULL}
 // clang-format on
 
 // Writes the attributes into `params`. One that no field names is refused, since to ignore it

@@ -36,6 +36,10 @@ typedef struct tap_updates {
     size_t output;
 } tap_updates;
 
+// The domain of our own ops. Its version rises with any change to what one of them means.
+#define TAP_DOMAIN "tensortap"
+enum { TAP_DOMAIN_VERSION = 1 };
+
 #define TAP_ANY_NUMBER SIZE_MAX
 #define TAP_INPUT(index) (1U << (index))
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
+#include "backends/qnn/library.h"
 #include "backends/qnn/qnn.h"
 #include "backends/reference/reference.h"
 #include "session/edits.h"
@@ -38,7 +39,9 @@ tap_status tap_read_options(const tap_options *given, tap_options *options) {
     options->size = sizeof *options;
     TAP_REQUIRE(options->threads >= 0 && options->threads <= TAP_MAX_THREADS,
                 "cannot use %d threads; choose from 1 to %d", options->threads, TAP_MAX_THREADS);
-    if (!options->threads) {
+    if (options->shared_threads) {
+        options->threads = (int)tap_threads_count(options->shared_threads);
+    } else if (!options->threads) {
         options->threads = (int)tap_min(tap_core_count(), TAP_MAX_THREADS);
     }
     options->max_plans = options->max_plans ? options->max_plans : DEFAULT_MAX_PLANS;
@@ -128,7 +131,10 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     TAP_TRY(tap_isa_choose(own->isa, &environment->isa));
     // A mistyped SoC is refused even where it would not matter.
     TAP_TRY(tap_qnn_check_soc(own->soc));
-    TAP_TRY(tap_threads_create((size_t)own->threads, &environment->threads));
+    environment->threads = own->shared_threads;
+    if (!environment->threads) {
+        TAP_TRY(tap_threads_create((size_t)own->threads, &environment->threads));
+    }
     if (!weights || tap_has_edits(own)) {
         TAP_TRY(tap_weight_store_create(&runtime->own_weights));
     }
@@ -151,7 +157,9 @@ void tap_runtime_close(tap_runtime *runtime) {
         runtime->target->type->close(runtime->target);
     }
     tap_weight_store_free(runtime->own_weights);
-    tap_threads_free(runtime->environment.threads);
+    if (!runtime->environment.options.shared_threads) {
+        tap_threads_free(runtime->environment.threads);
+    }
     tap_arena_release(&runtime->environment.temporaries);
     tap_buffer_release(&runtime->scratch);
     tap_arena_release(&runtime->workshop);
@@ -159,6 +167,12 @@ void tap_runtime_close(tap_runtime *runtime) {
 
 bool tap_runtime_is_reference(const tap_runtime *runtime) {
     return runtime->target->type == &tap_reference_backend;
+}
+
+tap_status tap_qnn_find(const tap_options *options) {
+    tap_options own;
+    TAP_TRY(tap_read_options(options, &own));
+    return tap_qnn_library_find(&own);
 }
 
 tap_status tap_qnn_probe(const tap_options *options, tap_qnn_info *info) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "onnx/builder.h"
 #include "passes/passes.h"
 #include "session/backends.h"
 
@@ -19,10 +20,9 @@ static void count_compiled(const tap_model *model, tap_compiled *compiled) {
     }
 }
 
-static tap_status load(const char *path, tap_model *model) {
+static tap_status complete(tap_model *model) {
     tap_onnx_model *source = &model->source;
     tap_arena *arena = &source->files.arena;
-    TAP_TRY(tap_onnx_load(path, source));
     model->folded = TAP_NEW(arena, tap_graph *, source->graph_count);
     model->fused = TAP_NEW(arena, tap_graph *, source->graph_count);
     TAP_CHECK_ALLOC(model->folded && model->fused);
@@ -40,16 +40,27 @@ static tap_status load(const char *path, tap_model *model) {
     return tap_weight_store_create(&model->weights);
 }
 
-tap_status tap_model_load(const char *path, tap_model **model) {
-    tap_model *made = calloc(1, sizeof *made);
-    TAP_CHECK_ALLOC(made);
-    tap_status status = load(path, made);
+// `status` is that of reading the source.
+static tap_status deliver(tap_model *made, tap_status status, tap_model **model) {
+    status = status ? status : complete(made);
     if (status) {
         tap_model_free(made);
         return status;
     }
     *model = made;
     return NULL;
+}
+
+tap_status tap_model_load(const char *path, tap_model **model) {
+    tap_model *made = calloc(1, sizeof *made);
+    TAP_CHECK_ALLOC(made);
+    return deliver(made, tap_onnx_load(path, &made->source), model);
+}
+
+tap_status tap_model_build(const tap_builder *builder, tap_model **model) {
+    tap_model *made = calloc(1, sizeof *made);
+    TAP_CHECK_ALLOC(made);
+    return deliver(made, tap_onnx_build(builder, &made->source), model);
 }
 
 void tap_model_free(tap_model *model) {

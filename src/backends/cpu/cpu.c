@@ -49,14 +49,14 @@ static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *
     for (size_t i = find_routine(node, 0); i < TAP_COUNT_OF(routines);
          i = find_routine(node, i + 1)) {
         const tap_routine *routine = routines[i];
-        TAP_TRY(tap_widen_node(cpu, graph->arena, node, true, routine->packed_inputs, &step->node));
+        TAP_TRY(tap_widen_node(cpu, graph->arena, node, routine, &step->node));
         TAP_TRY(routine->prepare(cpu, graph->arena, step));
         if (step->run != plain.run) {
             break;
         }
     }
     if (step->run == plain.run) {
-        TAP_TRY(tap_widen_node(cpu, graph->arena, node, false, 0, &step->node));
+        TAP_TRY(tap_widen_node(cpu, graph->arena, node, NULL, &step->node));
     }
     return step->node == node ? NULL : tap_wrap_wide_step(cpu, graph->arena, node, step);
 }

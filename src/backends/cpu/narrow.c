@@ -79,27 +79,35 @@ static bool moves_as_stored(const tap_node *node) {
         return false;
     }
     const tap_tensor *y = tap_output(node, 0);
-    bool is_alike = node->op != &tap_op_constant_of_shape || y->storage.dtype == y->dtype;
+    const tap_dtype dtype = y->dtype;
+    const tap_dtype stored = y->storage.dtype;
+    bool is_alike = node->op != &tap_op_constant_of_shape || stored == dtype;
     for (size_t i = 0; i < value_count(node); i++) {
         const tap_value *value = *value_at(node, i);
-        is_alike &= !value || value->tensor.dtype != y->dtype ||
-                    value->tensor.storage.dtype == y->storage.dtype;
+        is_alike &= !value || value->tensor.dtype != dtype || value->tensor.storage.dtype == stored;
     }
     return is_alike;
 }
 
+static bool is_taken_as_it_is(const tap_routine *routine, const tap_value *value, size_t index) {
+    if (tap_is_constant(value)) {
+        return tap_has_input(routine->packed_inputs, index);
+    }
+    return tap_has_input(routine->half_inputs, index) && value->tensor.dtype == TAP_FLOAT16;
+}
+
 tap_status tap_widen_node(const tap_cpu *cpu, tap_arena *arena, const tap_node *node,
-                          bool as_float32, unsigned kept_inputs, const tap_node **wide) {
+                          const tap_routine *routine, const tap_node **wide) {
     *wide = node;
-    if (as_float32 && moves_as_stored(node)) {
+    if (routine && moves_as_stored(node)) {
         return NULL;
     }
     for (size_t i = 0; i < value_count(node); i++) {
         tap_value *value = *value_at(node, i);
-        if (!value || (tap_is_constant(value) && tap_has_input(kept_inputs, i))) {
+        if (!value || (routine && is_taken_as_it_is(routine, value, i))) {
             continue;
         }
-        TAP_TRY(widen_value(cpu, arena, as_float32, &value));
+        TAP_TRY(widen_value(cpu, arena, routine != NULL, &value));
         if (value != *value_at(node, i)) {
             if (*wide == node) {
                 TAP_TRY(copy_node(node, arena, wide));

@@ -11,13 +11,11 @@
 // from constants alone, such as a Range of positions.
 void tap_store_as_halves(tap_graph *graph);
 
-// Gives a node whose tensors are all stored in their own types or, if `as_float32`, with every
-// float as float32. That is the node itself if it needs no change. Constants in `kept_inputs`,
-// which has TAP_INPUT bits, are left as they are; the others are aligned if `as_float32`. A node
-// that only moves elements needs no float32, and so no change, if its tensors are stored alike.
+// Gives a node with the tensors that `routine` takes: every float as aligned float32, but for the
+// inputs that it lists. With no routine, each is stored in its own type. That is the node itself if
+// it needs no change, as one does not that only moves elements between tensors stored alike.
 TAP_MUST_USE tap_status tap_widen_node(const tap_cpu *cpu, tap_arena *arena, const tap_node *node,
-                                       bool as_float32, unsigned kept_inputs,
-                                       const tap_node **wide);
+                                       const tap_routine *routine, const tap_node **wide);
 
 // Given a step that is ready to run a wide twin of `node`, makes it run `node`.
 TAP_MUST_USE tap_status tap_wrap_wide_step(const tap_cpu *cpu, tap_arena *arena,

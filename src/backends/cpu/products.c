@@ -50,5 +50,6 @@ bool tap_runs_as_product(const tap_node *node) {
     return op == &tap_op_conv || op == &tap_op_matmul || op == &tap_op_gemm ||
            tap_is_integer_product(node) || (op == &tap_op_conv_transpose && is_undilated(node)) ||
            (op == &tap_op_fused_matmul && !tap_transposes_batches(node)) ||
+           (op == &tap_op_tiled_matmul && tap_is_constant(node->inputs[1])) ||
            (op == &tap_op_matmul_nbits && has_kernel_blocks(node));
 }

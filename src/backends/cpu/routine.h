@@ -20,6 +20,7 @@ typedef struct tap_routine {
     bool (*accepts)(const tap_node *node);
     tap_layout_rule layout;
     unsigned packed_inputs; // TAP_INPUT bits: constants that it takes in any type and alignment
+    unsigned half_inputs;   // likewise: variables that it takes as float16, if they are that
     // Fills in the step, whose other floats are all aligned float32. Its state comes from `arena`.
     // A step that it leaves alone goes to the next routine that accepts the node, which must have
     // the same layout and packed inputs, or else to the op's own evaluation.

@@ -1,10 +1,12 @@
 #include "backends/qnn/library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "backends/qnn/quiet.h"
 
@@ -73,18 +75,38 @@ static const qnn_provider *find_provider(void *handle) {
     return NULL;
 }
 
-tap_status tap_qnn_library_load(const tap_options *options, tap_qnn_library *library) {
-    const char *source = choose_path(options, library->path, sizeof library->path);
+static tap_status open_library(const tap_options *options, const char *path, const char *source,
+                               void **handle) {
     const int saved = tap_qnn_hide_output(options);
-    void *handle = dlopen(library->path, RTLD_NOW | RTLD_LOCAL);
+    *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     tap_qnn_restore_output(saved);
-    if (!handle) {
+    if (!*handle) {
         return tap_fail(TAP_BACKEND_FAILED,
                         "cannot load Qualcomm's QNN libraries from %s (%s); get them with 'pip "
                         "install onnxruntime-qnn', and give the folder that holds " LIBRARY_NAME
                         " in --qnn-path or TENSORTAP_QNN_PATH",
                         source, dlerror());
     }
+    return NULL;
+}
+
+tap_status tap_qnn_library_find(const tap_options *options) {
+    char path[PATH_MAX];
+    const char *source = choose_path(options, path, sizeof path);
+    if (strchr(path, '/') && access(path, R_OK) == 0) {
+        return NULL;
+    }
+    // Only the loader knows its own path, and it words the failure as loading would.
+    void *handle = NULL;
+    TAP_TRY(open_library(options, path, source, &handle));
+    dlclose(handle);
+    return NULL;
+}
+
+tap_status tap_qnn_library_load(const tap_options *options, tap_qnn_library *library) {
+    const char *source = choose_path(options, library->path, sizeof library->path);
+    void *handle = NULL;
+    TAP_TRY(open_library(options, library->path, source, &handle));
     library->provider = find_provider(handle);
     if (!library->provider) {
         dlclose(handle);

@@ -7,7 +7,7 @@
 
 #include "backends/cpu/attention/query.h"
 
-enum { SPAN_KEYS = 256 };
+enum { SPAN_KEYS = TAP_CHUNK };
 
 typedef struct spans {
     const tap_attention_job *job;
@@ -21,6 +21,7 @@ typedef struct spans {
     size_t vectors;
     size_t sums;
     size_t merged;
+    size_t widened;
     size_t room_bytes;
 } spans;
 
@@ -33,6 +34,7 @@ static spans cut(const tap_attention_job *job, int64_t keys) {
     s.vectors = tap_reserve(&s.room_bytes, job->rows * (size_t)job->keys.width * sizeof(float));
     s.sums = tap_reserve(&s.room_bytes, job->rows * (size_t)job->values.width * sizeof(float));
     s.merged = tap_reserve(&s.room_bytes, result_bytes);
+    s.widened = tap_reserve(&s.room_bytes, tap_widened_bytes(job, SPAN_KEYS));
     return s;
 }
 
@@ -45,8 +47,8 @@ static void start(const spans *s, size_t head, size_t worker, tap_query *queries
                       floats_of(s, worker, s->sums), queries);
 }
 
-static void attend_span(const tap_attention_job *job, size_t head, size_t span,
-                        tap_query *queries) {
+static void attend_span(const tap_attention_job *job, size_t head, size_t span, tap_query *queries,
+                        float *room) {
     const tap_attention_kernels *kernels = &job->cpu->kernels.attention;
     const int64_t first = (int64_t)span * SPAN_KEYS;
     const tap_key_range seen =
@@ -54,11 +56,11 @@ static void attend_span(const tap_attention_job *job, size_t head, size_t span,
     if (!tap_key_count(seen)) {
         return;
     }
-    const tap_tokens keys = tap_tokens_of(&job->keys, head, seen);
-    const tap_tokens values = tap_tokens_of(&job->values, head, seen);
+    const tap_tokens keys = tap_tokens_of(job, &job->keys, head, seen, room);
     float scores[TAP_FEW_ROWS * SPAN_KEYS];
     kernels->score(queries->vector, job->rows, &keys, scores);
     tap_weigh(job, queries, job->rows, seen, scores, keys.count);
+    const tap_tokens values = tap_tokens_of(job, &job->values, head, seen, room);
     kernels->mix(scores, job->rows, &values, queries->sums);
 }
 
@@ -75,14 +77,15 @@ static void attend_spans(const void *context, size_t begin, size_t end, size_t w
     const spans *s = context;
     const tap_attention_job *job = s->job;
     tap_query queries[TAP_FEW_ROWS];
+    float *room = floats_of(s, worker, s->widened);
     for (size_t i = begin; i < end; i++) {
         const size_t head = i / s->count;
         const size_t span = i % s->count;
         start(s, head, worker, queries);
-        attend_span(job, head, span, queries);
+        attend_span(job, head, span, queries, room);
         for (size_t row = 0; row < job->rows; row++) {
             if (s->count == 1) {
-                tap_finish_query(job, head, &queries[row]);
+                tap_finish_query(job, head, &queries[row], room);
             } else {
                 keep_result(s, (head * job->rows + row) * s->count + span, &queries[row]);
             }
@@ -107,12 +110,13 @@ static void merge_heads(const void *context, size_t begin, size_t end, size_t wo
     const spans *s = context;
     const tap_attention_job *job = s->job;
     tap_query queries[TAP_FEW_ROWS];
+    float *room = floats_of(s, worker, s->widened);
     for (size_t head = begin; head < end; head++) {
         start(s, head, worker, queries);
         for (size_t row = 0; row < job->rows; row++) {
             merge_row(s, (head * job->rows + row) * s->count, floats_of(s, worker, s->merged),
                       &queries[row]);
-            tap_finish_query(job, head, &queries[row]);
+            tap_finish_query(job, head, &queries[row], room);
         }
     }
 }

@@ -29,6 +29,13 @@ typedef struct tap_fused_attention {
 
 extern const tap_op tap_op_fused_attention;
 
+// Whether the node is ONNX's Attention with at most a mask besides its operands, and one output. It
+// only reads its keys and values, which may be float16 whatever its query is.
+static inline bool tap_has_outside_cache(const tap_node *node) {
+    return node->op == &tap_op_attention && node->input_count <= TAP_FUSED_OPERANDS + 1 &&
+           node->output_count == 1;
+}
+
 tap_spelling tap_spelling_of(const tap_node *node);
 
 #endif

@@ -10,7 +10,8 @@
 #include "backends/cpu/attention/fused.h"
 #include "backends/cpu/routine.h"
 
-// All its floats are float32. While planning it has no data and no workspace.
+// Its floats are float32, but for keys and values that no cache is made from, which may be float16.
+// While planning it has no data and no workspace.
 typedef struct tap_attention_job {
     const tap_cpu *cpu;
     const tap_node *node;
@@ -58,12 +59,31 @@ static inline float *tap_token_floats(const tap_heads *heads, int64_t batch, int
     return (float *)heads->view.data + tap_heads_offset(heads, batch, head, token);
 }
 
-// Some tokens of one head of the job's keys or values. `head` counts across the batch.
-static inline tap_tokens tap_tokens_of(const tap_heads *heads, size_t head, tap_key_range range) {
-    const float *data = tap_token_floats(heads, (int64_t)head / heads->count,
-                                         (int64_t)head % heads->count, range.first);
-    return (tap_tokens){data, (size_t)heads->view.strides[2], (size_t)(range.end - range.first),
-                        (size_t)heads->width};
+// The room that tap_tokens_of needs for `count` keys or values.
+static inline size_t tap_widened_bytes(const tap_attention_job *job, size_t count) {
+    const bool has_halves =
+        job->keys.view.dtype == TAP_FLOAT16 || job->values.view.dtype == TAP_FLOAT16;
+    const size_t width = (size_t)tap_max(job->keys.width, job->values.width);
+    return has_halves ? count * width * sizeof(float) : 0;
+}
+
+// Some tokens of one head of the job's keys or values, where they lie or widened into `room`.
+// `head` counts across the batch.
+static inline tap_tokens tap_tokens_of(const tap_attention_job *job, const tap_heads *heads,
+                                       size_t head, tap_key_range range, float *room) {
+    const int64_t offset = tap_heads_offset(heads, (int64_t)head / heads->count,
+                                            (int64_t)head % heads->count, range.first);
+    const size_t stride = (size_t)heads->view.strides[2];
+    const size_t count = (size_t)(range.end - range.first);
+    const size_t width = (size_t)heads->width;
+    if (heads->view.dtype == TAP_FLOAT32) {
+        return (tap_tokens){(const float *)heads->view.data + offset, stride, count, width};
+    }
+    const uint16_t *halves = (const uint16_t *)heads->view.data + offset;
+    for (size_t i = 0; i < count; i++) {
+        job->cpu->kernels.widen_halves(halves + i * stride, room + i * width, width);
+    }
+    return (tap_tokens){room, width, count, width};
 }
 
 #endif

@@ -10,6 +10,29 @@ static void multiply(const tap_attention_job *job, const float *x, float factor,
     job->cpu->kernels.unary[TAP_UNARY_AFFINE](x, y, count, &(tap_unary){.alpha = factor});
 }
 
+static const void *mask_at(const tap_heads *mask, const tap_query *q, int64_t key) {
+    const int64_t size = mask->view.dtype == TAP_BOOL ? 1 : (int64_t)sizeof(float);
+    const int64_t offset = tap_heads_offset(mask, q->batch, q->head, q->token) + key;
+    return (const char *)mask->view.data + offset * size;
+}
+
+// Leaves out the keys at either end to which the mask adds minus infinity, since that is how a
+// caller with a cache of its own says that attention is causal, and where the cache ends.
+static tap_key_range keys_to_visit(const tap_attention_job *job, const tap_query *q) {
+    tap_key_range keys = tap_visible_keys(&job->a, q->batch, q->token);
+    if (!tap_has_outside_cache(job->node) || job->a.masks[0].view.dtype != TAP_FLOAT32) {
+        return keys;
+    }
+    const float *added = mask_at(&job->a.masks[0], q, 0);
+    while (keys.first < keys.end && added[keys.end - 1] == -INFINITY) {
+        keys.end--;
+    }
+    while (keys.first < keys.end && added[keys.first] == -INFINITY) {
+        keys.first++;
+    }
+    return keys;
+}
+
 void tap_start_queries(const tap_attention_job *job, size_t head, size_t first, size_t count,
                        float *vectors, float *sums, tap_query *queries) {
     const tap_attention *a = &job->a;
@@ -21,13 +44,9 @@ void tap_start_queries(const tap_attention_job *job, size_t head, size_t first, 
     int64_t member = (int64_t)first % sharing;
     memset(sums, 0, count * (size_t)a->value.width * sizeof *sums);
     for (tap_query *q = queries; q < queries + count; q++) {
-        *q = (tap_query){batch,
-                         first_head + member,
-                         token,
-                         tap_visible_keys(a, batch, token),
-                         {-INFINITY, 0},
-                         vectors,
-                         sums};
+        *q = (tap_query){batch, first_head + member, token, {0}, {-INFINITY, 0}, vectors, sums};
+        const bool is_like_last = q > queries && member && !a->masks[0].view.strides[1];
+        q->keys = is_like_last ? q[-1].keys : keys_to_visit(job, q);
         const float *ready = tap_ready_token(job, TAP_QUERIES, batch, q->head, token, vectors);
         multiply(job, ready, scale, vectors, (size_t)a->query.width);
         vectors += a->query.width;
@@ -40,15 +59,13 @@ void tap_start_queries(const tap_attention_job *job, size_t head, size_t first, 
 }
 
 tap_key_range tap_keys_seen(const tap_query *queries, size_t count, tap_key_range block) {
-    // Both bounds rise with the token.
-    const tap_key_range all = {queries[0].keys.first, queries[count - 1].keys.end};
+    tap_key_range all = {block.end, block.first};
+    for (const tap_query *q = queries; q < queries + count; q++) {
+        if (tap_key_count(q->keys)) {
+            all = (tap_key_range){tap_min(all.first, q->keys.first), tap_max(all.end, q->keys.end)};
+        }
+    }
     return tap_keys_within(all, block);
-}
-
-static const void *mask_at(const tap_heads *mask, const tap_query *q, int64_t key) {
-    const int64_t size = mask->view.dtype == TAP_BOOL ? 1 : (int64_t)sizeof(float);
-    const int64_t offset = tap_heads_offset(mask, q->batch, q->head, q->token) + key;
-    return (const char *)mask->view.data + offset * size;
 }
 
 // Applies the masks in turn, but returns the last instead if it is one to be added.
@@ -113,7 +130,7 @@ static bool is_masked(const tap_attention_job *job, const tap_query *q, int64_t 
 }
 
 // Starts again, and reads only the keys and values that the query sees.
-static void attend_with_care(const tap_attention_job *job, size_t head, tap_query *q) {
+static void attend_with_care(const tap_attention_job *job, size_t head, tap_query *q, float *room) {
     const tap_attention_kernels *kernels = &job->cpu->kernels.attention;
     float scores[TAP_CHUNK];
     q->softmax = (tap_running_softmax){-INFINITY, 0};
@@ -124,10 +141,10 @@ static void attend_with_care(const tap_attention_job *job, size_t head, tap_quer
             run.end++;
         }
         if (tap_key_count(run)) {
-            const tap_tokens keys = tap_tokens_of(&job->keys, head, run);
-            const tap_tokens values = tap_tokens_of(&job->values, head, run);
+            const tap_tokens keys = tap_tokens_of(job, &job->keys, head, run, room);
             kernels->score(q->vector, 1, &keys, scores);
             weigh_visible(job, q, first, scores, keys.count);
+            const tap_tokens values = tap_tokens_of(job, &job->values, head, run, room);
             kernels->mix(scores, 1, &values, q->sums);
         }
         first = tap_max(run.end, first + 1);
@@ -143,11 +160,11 @@ static bool may_be_tainted(const tap_attention_job *job, const tap_query *q) {
            !isfinite(job->cpu->kernels.sum(q->sums, (size_t)a->value.width));
 }
 
-void tap_finish_query(const tap_attention_job *job, size_t head, tap_query *query) {
+void tap_finish_query(const tap_attention_job *job, size_t head, tap_query *query, float *room) {
     const tap_attention *a = &job->a;
     const size_t width = (size_t)a->value.width;
     if (may_be_tainted(job, query)) {
-        attend_with_care(job, head, query);
+        attend_with_care(job, head, query, room);
     }
     float *y = tap_token_floats(&a->output, query->batch, query->head, query->token);
     float total = query->softmax.total;

@@ -28,8 +28,8 @@ tap_key_range tap_keys_seen(const tap_query *queries, size_t count, tap_key_rang
 void tap_weigh(const tap_attention_job *job, tap_query *queries, size_t count, tap_key_range block,
                float *scores, size_t stride);
 
-// Writes the output of a query that has met all its keys.
-void tap_finish_query(const tap_attention_job *job, size_t head, tap_query *query);
+// Writes the output of a query that has met all its keys. `room` is for TAP_CHUNK widened tokens.
+void tap_finish_query(const tap_attention_job *job, size_t head, tap_query *query, float *room);
 
 static inline tap_key_range tap_keys_within(tap_key_range a, tap_key_range b) {
     return (tap_key_range){tap_max(a.first, b.first), tap_min(a.end, b.end)};

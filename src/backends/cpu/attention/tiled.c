@@ -27,6 +27,7 @@ typedef struct tiling {
     size_t keys;
     size_t values;
     size_t scores;
+    size_t widened;
     size_t bytes;
 } tiling;
 
@@ -36,6 +37,7 @@ typedef struct block {
     float *keys;
     float *values;
     float *scores;
+    float *widened;
 } block;
 
 static tiling tile(const tap_attention_job *job) {
@@ -64,6 +66,7 @@ static tiling tile(const tap_attention_job *job) {
     t.keys = tap_reserve(&t.bytes, keys * key_bytes);
     t.values = tap_reserve(&t.bytes, keys * tap_round_up(value_bytes, line_bytes));
     t.scores = tap_reserve(&t.bytes, t.strip_rows * tap_odd_stride(keys) * sizeof(float));
+    t.widened = tap_reserve(&t.bytes, tap_widened_bytes(job, tap_max_size(keys, TAP_CHUNK)));
     return t;
 }
 
@@ -89,10 +92,10 @@ static void pack(const tap_kernels *kernels, const float *x, size_t line_step, s
 
 static void pack_block(const tap_attention_job *job, size_t head, const block *b) {
     const tap_kernels *kernels = &job->cpu->kernels;
-    const tap_tokens keys = tap_tokens_of(&job->keys, head, b->range);
-    const tap_tokens values = tap_tokens_of(&job->values, head, b->range);
+    const tap_tokens keys = tap_tokens_of(job, &job->keys, head, b->range, b->widened);
     pack(kernels, keys.data, (size_t)job->keys.view.strides[3], keys.stride, keys.width, keys.count,
          b->keys);
+    const tap_tokens values = tap_tokens_of(job, &job->values, head, b->range, b->widened);
     pack(kernels, values.data, values.stride, 1, values.count, values.width, b->values);
 }
 
@@ -143,6 +146,7 @@ static void attend_band(const tiling *t, size_t head, size_t first, char *room) 
     const size_t rows = tap_min_size(t->band_rows, job->rows - first);
     const int64_t step = (int64_t)t->block_keys;
     tap_query *queries = (tap_query *)(room + t->queries);
+    float *widened = (float *)(room + t->widened);
     tap_start_queries(job, head, first, rows, (float *)(room + t->vectors),
                       (float *)(room + t->sums), queries);
     const tap_key_range seen = tap_keys_seen(queries, rows, (tap_key_range){0, job->a.total});
@@ -150,14 +154,15 @@ static void attend_band(const tiling *t, size_t head, size_t first, char *room) 
         const block b = {{key, tap_min(key + step, seen.end)},
                          (float *)(room + t->keys),
                          (float *)(room + t->values),
-                         (float *)(room + t->scores)};
+                         (float *)(room + t->scores),
+                         widened};
         pack_block(job, head, &b);
         for (size_t row = 0; row < rows; row += t->strip_rows) {
             attend_strip(job, &b, queries + row, tap_min_size(t->strip_rows, rows - row));
         }
     }
     for (size_t row = 0; row < rows; row++) {
-        tap_finish_query(job, head, &queries[row]);
+        tap_finish_query(job, head, &queries[row], widened);
     }
 }
 

@@ -155,12 +155,34 @@ static tap_status hoist_projection(tap_graph *graph, tap_node *node) {
     return bias ? hoist(graph, node, &tap_op_add, BIAS, &shape) : NULL;
 }
 
+// What a Cast has widened to give `value`, or NULL.
+static tap_value *halves_of(const tap_value *value) {
+    const tap_node *cast = value->producer;
+    const bool widens = cast && cast->op == &tap_op_cast && value->tensor.dtype == TAP_FLOAT32 &&
+                        tap_input(cast, 0)->dtype == TAP_FLOAT16;
+    return widens ? cast->inputs[0] : NULL;
+}
+
+// A cache of halves is then widened only where it is seen, and a little at a time.
+static tap_status absorb_casts(tap_graph *graph, tap_node *node) {
+    tap_value *inputs[] = {node->inputs[QUERY], halves_of(node->inputs[KEY]),
+                           halves_of(node->inputs[VALUE]),
+                           tap_input_value(node, TAP_FUSED_OPERANDS)};
+    if (!inputs[KEY] || !inputs[VALUE]) {
+        return NULL;
+    }
+    return tap_graph_fuse(
+        graph, node, &(tap_fusion){node->op, node->params, node->name, inputs, node->input_count});
+}
+
 tap_status tap_fuse_attention(tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
         tap_attention_pattern pattern;
         sources found;
         if (node->op == &tap_op_microsoft_attention) {
             TAP_TRY(hoist_projection(graph, node));
+        } else if (tap_has_outside_cache(node)) {
+            TAP_TRY(absorb_casts(graph, node));
         } else if (tap_match_attention(node, &pattern) &&
                    matrix_count(pattern.scoring) == matrix_count(node) &&
                    find_best_sources(&pattern, &found)) {

@@ -5,7 +5,8 @@
 
 // Turns each attention that the graph spells out into one node, which reads its operands and writes
 // its result through the Transposes, Reshapes and Slices around it. Also takes the projection out
-// of ONNX Runtime's Attention, as a MatMul. Shapes must be known, and every tensor plain.
+// of ONNX Runtime's Attention, as a MatMul, and has ONNX's read keys and values from before a Cast
+// that widens them. Shapes must be known, and every tensor plain.
 TAP_MUST_USE tap_status tap_fuse_attention(tap_graph *graph);
 
 #endif

@@ -19,11 +19,14 @@ static bool is_float_or_absent(const tap_heads *heads) {
     return !tap_heads_exist(heads) || heads->view.dtype == TAP_FLOAT32;
 }
 
+static bool is_readable(const tap_heads *heads) {
+    return heads->view.dtype == TAP_FLOAT32 || heads->view.dtype == TAP_FLOAT16;
+}
+
 static bool is_suitable(const tap_node *node, const tap_attention *a) {
-    const tap_heads *floats[] = {&a->query,          &a->key,           &a->value, &a->biases[0],
-                                 &a->caches[0].past, &a->caches[1].past};
+    const tap_heads *floats[] = {&a->query, &a->biases[0], &a->caches[0].past, &a->caches[1].past};
     bool suits = a->query.tokens && a->total && a->key.width && a->value.width &&
-                 !tap_heads_exist(&a->scores);
+                 is_readable(&a->key) && is_readable(&a->value) && !tap_heads_exist(&a->scores);
     for (size_t i = 0; i < TAP_COUNT_OF(floats); i++) {
         suits &= is_float_or_absent(floats[i]);
     }
@@ -75,5 +78,11 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     TAP_CHECK_ALLOC(step->state);
     return NULL;
 }
+
+const tap_routine tap_routine_cached_attention = {
+    .accepts = tap_has_outside_cache,
+    .half_inputs = TAP_INPUT(TAP_KEYS) | TAP_INPUT(TAP_VALUES),
+    .prepare = prepare,
+};
 
 const tap_routine tap_routine_attention = {.accepts = accepts, .prepare = prepare};

@@ -1,9 +1,10 @@
-// MatMul and Gemm, of floats or of codes, and MatMulNBits.
+// MatMul and Gemm, of floats or of codes, MatMulNBits and TiledMatMul.
 
 #include "ops/layers/matmul.h"
 
 #include "backends/cpu/gemm/gemm.h"
 #include "backends/cpu/products.h"
+#include "ops/layers/tiled_matmul.h"
 #include "ops/quantized/matmul_nbits.h"
 
 typedef struct matmul {
@@ -104,4 +105,21 @@ const tap_routine tap_routine_nbits = {
     .accepts = accepts_nbits,
     .packed_inputs = TAP_INPUT(1) | TAP_INPUT(TAP_NBITS_SCALES) | TAP_INPUT(TAP_NBITS_ZERO_POINTS),
     .prepare = prepare_nbits,
+};
+
+static bool accepts_tiled(const tap_node *node) {
+    return node->tail && node->op == &tap_op_tiled_matmul;
+}
+
+static tap_status prepare_tiled(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
+    const tap_matrix weights = tap_tiled_matrix(step->node);
+    const tap_tensor right =
+        tap_tensor_plain(TAP_FLOAT32, &(tap_shape){2, {weights.columns, weights.rows}});
+    return start(cpu, arena, step, &right, tap_op_matmul.defaults, TAP_NO_INPUT);
+}
+
+const tap_routine tap_routine_tiled_matmul = {
+    .accepts = accepts_tiled,
+    .packed_inputs = TAP_INPUT(1),
+    .prepare = prepare_tiled,
 };

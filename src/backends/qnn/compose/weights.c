@@ -8,6 +8,7 @@
 #include "backends/qnn/emit.h"
 #include "backends/qnn/qdq.h"
 #include "backends/qnn/workarounds.h"
+#include "ops/layers/tiled_matmul.h"
 #include "ops/quantized/linear.h"
 #include "ops/quantized/matmul_nbits.h"
 #include "ops/quantized/rounding.h"
@@ -35,15 +36,28 @@ static tap_tensor arranged(const tap_qnn_filter *filter, tap_tensor source) {
     return source;
 }
 
+static tap_status untile(const tap_tensor *tiled, const tap_tensor *reals, tap_arena *scratch) {
+    const size_t depth = (size_t)reals->shape.dims[1];
+    double *values = TAP_NEW(scratch, double, depth);
+    TAP_CHECK_ALLOC(values);
+    for (size_t row = 0; row < (size_t)reals->shape.dims[0]; row++) {
+        tap_tiled_row(tiled, row, values);
+        tap_store_reals(tap_tensor_run(reals, row * depth), depth, values);
+    }
+    return NULL;
+}
+
 // Sets `reals`, which may have strides.
 static tap_status find_reals(tap_qnn_builder *b, weights *w) {
     if (w->reals.data) {
         return NULL;
     }
-    if (b->node->op == &tap_op_matmul_nbits) {
+    const bool is_tiled = b->node->op == &tap_op_tiled_matmul;
+    if (is_tiled || b->node->op == &tap_op_matmul_nbits) {
         w->reals = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
         TAP_TRY(tap_tensor_allocate(&w->reals, &b->node_scratch));
-        return tap_nbits_weights(b->node, &w->reals, &b->node_scratch);
+        return is_tiled ? untile(tap_input(b->node, 1), &w->reals, &b->node_scratch)
+                        : tap_nbits_weights(b->node, &w->reals, &b->node_scratch);
     }
     TAP_TRY(reals_of(b, b->node->inputs[1], &w->reals));
     w->reals = arranged(w->filter, w->reals);
@@ -154,7 +168,24 @@ static tap_status grid_of_nbits(tap_qnn_builder *b, weights *w) {
     return NULL;
 }
 
+// HTP has no blocks of 8 bits, and FP16 is nearer to them than one scale for each channel.
+static tap_status grid_of_tiles(tap_qnn_builder *b, weights *w) {
+    const tap_matrix matrix = tap_tiled_matrix(b->node);
+    if (matrix.format != TAP_MATRIX_Q4_0) {
+        return NULL;
+    }
+    TAP_TRY(make_grid(b, w, 4, TAP_TILE_BLOCK));
+    const size_t blocks = (size_t)matrix.columns / TAP_TILE_BLOCK;
+    for (size_t i = 0; i < w->grid.count; i++) {
+        w->grid.values[i] = tap_tiled_scale(tap_input(b->node, 1), i / blocks, i % blocks);
+    }
+    return NULL;
+}
+
 static tap_status find_grid(tap_qnn_builder *b, weights *w) {
+    if (b->node->op == &tap_op_tiled_matmul) {
+        return grid_of_tiles(b, w);
+    }
     if (b->node->op == &tap_op_matmul_nbits) {
         return grid_of_nbits(b, w);
     }

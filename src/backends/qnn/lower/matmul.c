@@ -3,6 +3,7 @@
 #include "ops/layers/matmul.h"
 #include "backends/qnn/compose/weights.h"
 #include "backends/qnn/lowering.h"
+#include "ops/layers/tiled_matmul.h"
 #include "ops/quantized/matmul_nbits.h"
 
 static tap_product product_of(const tap_node *node) {
@@ -138,7 +139,7 @@ static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
     return tap_qnn_add(b, &sum);
 }
 
-static const char *refuses_nbits(const tap_node *node) {
+static const char *refuses_packed(const tap_node *node) {
     if (!tap_inputs_are_constant(node, 1) || !tap_tensor_count(tap_input(node, 1))) {
         return "its weights are not constant";
     }
@@ -154,10 +155,20 @@ static tap_status lower_nbits(tap_qnn_builder *b, const tap_lowering *self) {
     return add_fully_connected(b, &filter, tap_input_value(node, TAP_NBITS_BIAS), &op);
 }
 
+static tap_status lower_tiled(tap_qnn_builder *b, const tap_lowering *self) {
+    (void)self;
+    const tap_matrix weights = tap_tiled_matrix(b->node);
+    tap_qnn_filter filter = {{2, {weights.rows, weights.columns}}};
+    tap_qnn_op op = {NULL, {b->node->inputs[0]}, b->node->outputs[0]};
+    return add_fully_connected(b, &filter, NULL, &op);
+}
+
 const tap_lowering tap_matmul_lowerings[] = {
     {&tap_op_matmul, NULL, lower, refuses, .takes_any_rank = true},
     {&tap_op_gemm, NULL, lower, refuses},
-    {&tap_op_matmul_nbits, NULL, lower_nbits, refuses_nbits, .takes_any_rank = true,
+    {&tap_op_matmul_nbits, NULL, lower_nbits, refuses_packed, .takes_any_rank = true,
+     .reads_weights = true},
+    {&tap_op_tiled_matmul, NULL, lower_tiled, refuses_packed, .takes_any_rank = true,
      .reads_weights = true},
     {0},
 };

@@ -1,0 +1,191 @@
+#include "tensor/tiled.h"
+
+#include "base/half.h"
+#include "base/numbers.h"
+
+// A block of one row is a word for its scale, and then a word of codes for each of its bits.
+enum { GROUPS = TAP_TILE_BLOCK / 4, LOW_HALVES = 0x0F0F0F0F };
+
+// One block of one row, with a byte for each code.
+typedef struct block {
+    float scale;
+    uint32_t groups[GROUPS];
+} block;
+
+// Of a code; 0 if the format has none.
+static size_t bits_of(tap_matrix_format format) {
+    return format == TAP_MATRIX_Q8_0 ? 8 : format == TAP_MATRIX_Q4_0 ? 4 : 0;
+}
+
+tap_matrix_format tap_tiled_format(const tap_tensor *tiled) {
+    if (tiled->shape.rank == 4) {
+        return tiled->shape.dims[2] == 1 + 4 ? TAP_MATRIX_Q4_0 : TAP_MATRIX_Q8_0;
+    }
+    return tiled->dtype == TAP_FLOAT16 ? TAP_MATRIX_F16 : TAP_MATRIX_F32;
+}
+
+static tap_tensor form_of(const tap_matrix *matrix) {
+    const int64_t tiles = (matrix->rows - 1) / TAP_TILE_ROWS + 1;
+    const int64_t bits = (int64_t)bits_of(matrix->format);
+    if (bits) {
+        const tap_shape shape = {
+            4, {tiles, matrix->columns / TAP_TILE_BLOCK, 1 + bits, TAP_TILE_ROWS}};
+        return tap_tensor_plain(TAP_UINT32, &shape);
+    }
+    return tap_tensor_plain(matrix->format == TAP_MATRIX_F16 ? TAP_FLOAT16 : TAP_FLOAT32,
+                            &(tap_shape){3, {tiles, matrix->columns, TAP_TILE_ROWS}});
+}
+
+tap_status tap_tiled_describe(const tap_tensor *tiled, int64_t rows, tap_matrix *matrix) {
+    *matrix = (tap_matrix){tap_tiled_format(tiled), rows};
+    if (rows > 0 && tiled->shape.rank > 2) {
+        matrix->columns = tiled->shape.dims[1] * (bits_of(matrix->format) ? TAP_TILE_BLOCK : 1);
+        const tap_tensor form = form_of(matrix);
+        if (matrix->columns && form.dtype == tiled->dtype &&
+            tap_shape_equal(&form.shape, &tiled->shape)) {
+            return NULL;
+        }
+    }
+    return tap_fail(TAP_INVALID,
+                    "%s %s is not a tiled matrix of %lld rows; make one with "
+                    "tap_tensor_create_tiled",
+                    tap_dtype_name(tiled->dtype), tap_shape_text(&tiled->shape).chars,
+                    (long long)rows);
+}
+
+// Every cell of a row, whether a weight or a word.
+static tap_run cells_of(const tap_tensor *tiled, size_t row) {
+    const size_t tile = tap_shape_span(&tiled->shape, 1, tiled->shape.rank);
+    tap_run run = tap_tensor_run(tiled, row / TAP_TILE_ROWS * tile + row % TAP_TILE_ROWS);
+    run.stride = TAP_TILE_ROWS;
+    return run;
+}
+
+static char *word_at(tap_run cells, size_t index) {
+    return (char *)cells.data + (size_t)tap_run_advance(cells, index).offset * sizeof(uint32_t);
+}
+
+static void store_block(const block *b, size_t bits, tap_run cells, size_t index) {
+    const size_t first = index * (1 + bits);
+    memcpy(word_at(cells, first), &b->scale, sizeof b->scale);
+    for (size_t i = 0; i < bits; i++) {
+        const uint32_t word =
+            bits == 8 ? b->groups[i] : b->groups[2 * i] | b->groups[2 * i + 1] << 4;
+        memcpy(word_at(cells, first + 1 + i), &word, sizeof word);
+    }
+}
+
+static block load_block(size_t bits, tap_run cells, size_t index) {
+    const size_t first = index * (1 + bits);
+    block b = {0};
+    memcpy(&b.scale, word_at(cells, first), sizeof b.scale);
+    for (size_t i = 0; i < bits; i++) {
+        uint32_t word = 0;
+        memcpy(&word, word_at(cells, first + 1 + i), sizeof word);
+        if (bits == 8) {
+            b.groups[i] = word;
+        } else {
+            b.groups[2 * i] = word & LOW_HALVES;
+            b.groups[2 * i + 1] = word >> 4 & LOW_HALVES;
+        }
+    }
+    return b;
+}
+
+// GGUF has an FP16 scale and then the codes. Codes of 4 bits that share a byte are 16 apart.
+static size_t gguf_bytes(size_t bits) {
+    return sizeof(uint16_t) + bits * sizeof(uint32_t);
+}
+
+static block read_gguf(const char *bytes, size_t bits) {
+    uint16_t scale = 0;
+    memcpy(&scale, bytes, sizeof scale);
+    block b = {tap_half_to_float(scale)};
+    for (size_t i = 0; i < bits; i++) {
+        memcpy(&b.groups[i], bytes + sizeof scale + i * sizeof *b.groups, sizeof *b.groups);
+        if (bits == 4) {
+            b.groups[4 + i] = b.groups[i] >> 4 & LOW_HALVES;
+            b.groups[i] &= LOW_HALVES;
+        }
+    }
+    return b;
+}
+
+static void write_gguf(block b, size_t bits, char *bytes) {
+    const uint16_t scale = tap_half_from_real(b.scale);
+    for (size_t i = 0; bits == 4 && i < bits; i++) {
+        b.groups[i] |= b.groups[4 + i] << 4;
+    }
+    memcpy(bytes, &scale, sizeof scale);
+    memcpy(bytes + sizeof scale, b.groups, bits * sizeof *b.groups);
+}
+
+static void move_row(const tap_matrix *matrix, size_t row, tap_run cells, bool is_tiling) {
+    const size_t bits = bits_of(matrix->format);
+    const size_t columns = (size_t)matrix->columns;
+    if (!bits) {
+        const tap_run dense = {cells.dtype, matrix->data, (int64_t)(row * columns), 1};
+        tap_copy_run(is_tiling ? dense : cells, is_tiling ? cells : dense, columns);
+        return;
+    }
+    const size_t blocks = columns / TAP_TILE_BLOCK;
+    char *bytes = (char *)matrix->data + row * blocks * gguf_bytes(bits);
+    for (size_t i = 0; i < blocks; i++, bytes += gguf_bytes(bits)) {
+        if (is_tiling) {
+            const block b = read_gguf(bytes, bits);
+            store_block(&b, bits, cells, i);
+        } else {
+            write_gguf(load_block(bits, cells, i), bits, bytes);
+        }
+    }
+}
+
+tap_status tap_tensor_create_tiled(const tap_matrix *matrix, tap_tensor **tiled) {
+    TAP_REQUIRE((unsigned)matrix->format <= TAP_MATRIX_Q4_0, "there is no matrix format %d",
+                (int)matrix->format);
+    TAP_REQUIRE(matrix->data && matrix->rows > 0 && matrix->columns > 0,
+                "a matrix needs data, and at least one row and column");
+    TAP_REQUIRE(!bits_of(matrix->format) || matrix->columns % TAP_TILE_BLOCK == 0,
+                "a row of %lld weights is not whole blocks of %d; pad it",
+                (long long)matrix->columns, TAP_TILE_BLOCK);
+    const tap_tensor form = form_of(matrix);
+    TAP_TRY(tap_tensor_create(form.dtype, &form.shape, tiled));
+    for (size_t row = 0; row < (size_t)matrix->rows; row++) {
+        move_row(matrix, row, cells_of(*tiled, row), true);
+    }
+    return NULL;
+}
+
+tap_status tap_tensor_untile(const tap_tensor *tiled, const tap_matrix *matrix) {
+    tap_matrix held;
+    TAP_TRY(tap_tiled_describe(tiled, matrix->rows, &held));
+    TAP_REQUIRE(tap_tensor_is_plain(tiled) && matrix->data && matrix->format == held.format &&
+                    matrix->columns == held.columns,
+                "the matrix needs data, and the format and size of the one that was tiled");
+    for (size_t row = 0; row < (size_t)matrix->rows; row++) {
+        move_row(matrix, row, cells_of(tiled, row), false);
+    }
+    return NULL;
+}
+
+void tap_tiled_row(const tap_tensor *tiled, size_t row, double *weights) {
+    const size_t bits = bits_of(tap_tiled_format(tiled));
+    const size_t count = (size_t)tiled->shape.dims[1];
+    const tap_run cells = cells_of(tiled, row);
+    if (!bits) {
+        tap_load_reals(cells, count, weights);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const block b = load_block(bits, cells, i);
+        int8_t codes[TAP_TILE_BLOCK];
+        memcpy(codes, b.groups, sizeof codes);
+        for (size_t k = 0; k < TAP_TILE_BLOCK; k++) {
+            *weights++ = (double)b.scale * (codes[k] - (bits == 4 ? 8 : 0));
+        }
+    }
+}
+
+float tap_tiled_scale(const tap_tensor *tiled, size_t row, size_t block_index) {
+    return load_block(bits_of(tap_tiled_format(tiled)), cells_of(tiled, row), block_index).scale;
+}

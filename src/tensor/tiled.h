@@ -1,0 +1,22 @@
+// Weights in tiles of 16 rows, as docs/ops.md describes them for TiledMatMul.
+
+#ifndef TAP_TENSOR_TILED_H
+#define TAP_TENSOR_TILED_H
+
+#include "tensor/tensor.h"
+
+enum { TAP_TILE_ROWS = 16, TAP_TILE_BLOCK = 32 };
+
+// Finds the format and the columns of a matrix of `rows` that has been tiled, and refuses a tensor
+// that is not one. `matrix` gets no data.
+TAP_MUST_USE tap_status tap_tiled_describe(const tap_tensor *tiled, int64_t rows,
+                                           tap_matrix *matrix);
+
+// The rest take a tensor that has passed that, at any alignment.
+
+tap_matrix_format tap_tiled_format(const tap_tensor *tiled);
+void tap_tiled_row(const tap_tensor *tiled, size_t row, double *weights);
+// For the formats with blocks.
+float tap_tiled_scale(const tap_tensor *tiled, size_t row, size_t block_index);
+
+#endif
