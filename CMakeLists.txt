@@ -4,6 +4,7 @@ project(tensortap VERSION 0.1.0 LANGUAGES C)
 option(TENSORTAP_BUILD_TESTS "Build the benchmarks and the unit tests, which need cmocka" ON)
 option(TENSORTAP_WERROR "Treat warnings as errors" OFF)
 option(TENSORTAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(TENSORTAP_LLAMA_CPP "" CACHE PATH "llama.cpp's source, to build the ggml plug-in for it")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
@@ -62,6 +63,10 @@ add_executable(tensortap-cli ${cli_sources})
 set_target_properties(tensortap-cli PROPERTIES OUTPUT_NAME tensortap)
 target_link_libraries(tensortap-cli PRIVATE tensortap-tools PkgConfig::jansson)
 add_dependencies(tensortap-cli tensortap-worker)
+
+if(TENSORTAP_LLAMA_CPP)
+  add_subdirectory(integrations/ggml)
+endif()
 
 if(TENSORTAP_BUILD_TESTS)
   add_executable(plan_probe bench/plan_probe.c)

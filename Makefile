@@ -3,7 +3,8 @@
 SHELL := bash
 WITH_ENV := source scripts/env.sh &&
 
-.PHONY: release debug sanitizers aarch64 demo test test-full lint bench format clean test-setup
+.PHONY: release debug sanitizers aarch64 ggml ggml-sanitizers demo
+.PHONY: test test-full test-ggml test-setup lint bench format clean
 .NOTPARALLEL:
 
 release debug sanitizers:
@@ -16,13 +17,28 @@ aarch64:
 	@$(WITH_ENV) cmake --preset $@ --log-level=WARNING >/dev/null
 	$(WITH_ENV) cmake --build --preset $@
 
+# `make ggml LLAMA_CPP=<folder>` builds the plug-in for a llama.cpp of your own.
+LLAMA_SOURCE := $(if $(LLAMA_CPP),$(LLAMA_CPP),$$TENSORTAP_CACHE/llama.cpp/source)
+BUILD_PLUGIN = $(WITH_ENV) cmake --preset $(1) --log-level=WARNING \
+	-DTENSORTAP_LLAMA_CPP="$$(realpath -m "$(LLAMA_SOURCE)")" >/dev/null && \
+	cmake --build --preset $(1) --target ggml-tensortap tensortap-worker
+
+ggml:
+	@scripts/setup.sh build $(if $(LLAMA_CPP),,ggml)
+	@$(call BUILD_PLUGIN,release)
+	install -D -t build/ggml build/release/lib/libggml-tensortap.so build/release/bin/tensortap-worker
+
+ggml-sanitizers: ggml
+	@$(call BUILD_PLUGIN,sanitizers)
+
 demo: release
 	@examples/demo.sh
 
 test-setup:
 	@scripts/setup.sh test qnn
 
-test: test-setup release sanitizers aarch64
+test: test-setup release sanitizers aarch64 ggml-sanitizers
+	@scripts/setup.sh llama
 	$(WITH_ENV) python -m tests.unit.models build/unit_models
 	$(WITH_ENV) ctest --test-dir build/sanitizers --output-on-failure --no-tests=error
 	$(WITH_ENV) pytest -n 2 -m "not slow"
@@ -31,19 +47,24 @@ test-full: test
 	@scripts/setup.sh browser
 	$(WITH_ENV) pytest -n 2 -m slow
 
-lint: test-setup release aarch64
+test-ggml: test-setup release ggml-sanitizers
+	@scripts/setup.sh llama
+	$(WITH_ENV) pytest -n 2 tests/ggml
+
+lint: test-setup release aarch64 ggml
 	scripts/lint.sh
 
-bench: test-setup release aarch64
-	@scripts/setup.sh peers
+bench: test-setup release aarch64 ggml
+	@scripts/setup.sh peers llama
 	$(WITH_ENV) python -m bench.latency
 	$(WITH_ENV) python -m bench.arm_estimate
 	$(WITH_ENV) python -m bench.planning
+	$(WITH_ENV) python -m bench.llama
 	$(WITH_ENV) python -m bench.npu
 	$(WITH_ENV) python -m bench.debugger
 
 format: test-setup
-	find include src cli worker tests examples bench -name '*.[ch]' -print0 | xargs -0 clang-format -i
+	find include src cli worker integrations tests examples bench -name '*.[ch]' -print0 | xargs -0 clang-format -i
 	$(WITH_ENV) ruff format --quiet
 
 clean:

@@ -23,6 +23,7 @@ BELOW: dict[str, list[str]] = {
     "io": ["onnx"],
     "debug": ["io", "session"],
     "cli": ["include"],
+    "integrations": ["include"],
     "worker": ["debug"],
 }
 
@@ -31,6 +32,7 @@ OUTSIDE: dict[str, set[str]] = {
     r"pb(_\w+)?\.h": {"onnx"},
     r"dlfcn\.h": {"backends/qnn", "debug"},
     r"(immintrin|arm_neon)\.h": {"kernels"},
+    r"ggml[\w-]*\.h": {"integrations"},
     r"jansson\.h": {"io", "debug", "cli"},
     r"(unzip|zlib|stb_\w+)\.h": {"io"},
 }
@@ -57,7 +59,7 @@ def is_allowed(root: Path, source: Path, header: str) -> bool:
 
 
 def violations(root: Path) -> Iterator[str]:
-    for top in ("include", "src", "cli", "worker"):
+    for top in ("include", "src", "cli", "integrations", "worker"):
         for source in sorted((root / top).rglob("*.[ch]")):
             for header in INCLUDE.findall(source.read_text()):
                 if not is_allowed(root, source, header):

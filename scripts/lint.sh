@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Checks the format and the static analysis of every source file. Needs the release and aarch64
-# builds to be configured.
+# builds to be configured, the first with the ggml plug-in.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/env.sh
 
 c_files() {
-    find include src cli worker tests examples bench -name "$1" -print0
+    find include src cli worker integrations tests examples bench -name "$1" -print0
 }
 
 c_files '*.[ch]' | xargs -0 clang-format --dry-run --Werror

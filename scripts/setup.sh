@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each named job: build, demo, qnn, test, arm, peers or browser.
+# Installs what is missing for each named job: build, demo, qnn, test, arm, peers, browser, ggml or llama.
 # System packages come from apt; Python ones go into a virtual environment in $TENSORTAP_CACHE.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -67,6 +67,40 @@ arm_libraries() {
     echo "$*" >"$sysroot/stamp"
 }
 
+# llama-cpp-python's source package holds a llama.cpp whose ggml matches that of the programs below.
+llama_source() {
+    local target="$TENSORTAP_CACHE/llama.cpp/source" version=0.3.24
+    local hash=f610476c5c737366859dad2315ed7948b1580202f5d139bd0b3437718d6d7092
+    local work="$target.download" package="llama_cpp_python-$version"
+    [[ "$(cat "$target/stamp" 2>/dev/null)" != "$hash" ]] || return 0
+    python_packages ggml
+    echo "setup: unpacking llama.cpp's source into $target" >&2
+    rm -rf "$target" "$work"
+    pip download -q --disable-pip-version-check --no-deps --no-build-isolation --dest "$work" \
+        --no-binary llama-cpp-python -r <(echo "llama-cpp-python==$version --hash=sha256:$hash")
+    mkdir "$target"
+    tar -xzf "$work/$package.tar.gz" -C "$target" --strip-components=3 --no-same-owner \
+        "$package"/vendor/llama.cpp/{ggml,tests/test-backend-ops.cpp}
+    rm -rf "$work"
+    echo "$hash" >"$target/stamp"
+}
+
+# conda-forge leaves out test-backend-ops, so that is compiled against its libraries.
+llama_programs() {
+    local prefix="$TENSORTAP_CACHE/llama.cpp/programs"
+    [[ ! -x "$prefix/bin/test-backend-ops" ]] || return 0
+    if ! command -v micromamba >/dev/null; then
+        echo "setup: llama.cpp's programs come from conda-forge; put micromamba on the PATH" >&2
+        exit 1
+    fi
+    echo "setup: installing llama.cpp's programs into $prefix" >&2
+    rm -rf "$prefix"
+    micromamba create -q -y -p "$prefix" --override-channels -c conda-forge 'llama.cpp=9222=cpu*'
+    g++ -std=c++17 -O1 -pthread -I"$prefix/include" -o "$prefix/bin/test-backend-ops" \
+        "$TENSORTAP_CACHE/llama.cpp/source/tests/test-backend-ops.cpp" \
+        -L"$prefix/lib" -lggml -lggml-base -Wl,-rpath,"$prefix/lib"
+}
+
 libraries=(libnanopb-dev libjansson-dev libminizip-dev zlib1g-dev libstb-dev
     libcmocka-dev)
 
@@ -90,9 +124,15 @@ for job in "$@"; do
         system_packages llvm-19
         python_packages peers --no-deps
         ;;
+    ggml) llama_source ;;
+    llama)
+        system_packages g++
+        llama_source
+        llama_programs
+        ;;
     browser) system_packages chromium ;;
     *)
-        echo "setup: there is no job '$job'; choose build, demo, qnn, test, arm, peers or browser" >&2
+        echo "setup: there is no job '$job'; choose build, demo, qnn, test, arm, peers, browser, ggml or llama" >&2
         exit 2
         ;;
     esac

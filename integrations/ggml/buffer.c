@@ -1,0 +1,235 @@
+#include "buffer.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include "pages.h"
+
+// A tensor's `extra`. It outlives the tensor, which ggml may free before the buffer.
+typedef struct loan {
+    tap_matrix matrix; // over the tensor's own bytes
+    size_t bytes;
+    tap_tensor *tiles; // or NULL
+    bool keeps_bytes;  // otherwise tiles take their place
+    struct loan *next;
+} loan;
+
+typedef struct memory {
+    void *base;
+    size_t size;
+    pthread_mutex_t lock;
+    loan *loans;
+} memory;
+
+static atomic_uint_fast64_t generation;
+
+uint64_t buffer_generation(void) {
+    return generation;
+}
+
+static bool find_format(enum ggml_type type, tap_matrix_format *format) {
+    static const enum ggml_type types[] = {
+        [TAP_MATRIX_F32] = GGML_TYPE_F32,
+        [TAP_MATRIX_F16] = GGML_TYPE_F16,
+        [TAP_MATRIX_Q8_0] = GGML_TYPE_Q8_0,
+        [TAP_MATRIX_Q4_0] = GGML_TYPE_Q4_0,
+    };
+    for (*format = 0; *format < COUNT_OF(types); ++*format) {
+        if (types[*format] == type) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_leaf_of_ours(const struct ggml_tensor *root) {
+    return root->op == GGML_OP_NONE && root->buffer &&
+           root->buffer->buft->iface.alloc_buffer == buffer_type_calls.alloc_buffer;
+}
+
+bool is_weight(const struct ggml_tensor *root) {
+    return is_leaf_of_ours(root) && root->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+}
+
+// Not every program says which buffers hold weights, but few keep rewriting a quantised matrix.
+bool is_tileable(const struct ggml_tensor *root) {
+    tap_matrix_format format = 0;
+    return is_leaf_of_ours(root) && find_format(root->type, &format) && ggml_is_matrix(root) &&
+           ggml_is_contiguous(root) && root->buffer->usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE &&
+           (is_weight(root) || ggml_is_quantized(root->type));
+}
+
+// These four are called with the lock held.
+
+static void fill_bytes(const loan *l) {
+    if (l && l->tiles && !l->keeps_bytes) {
+        tap_status_free(tap_tensor_untile(l->tiles, &l->matrix)); // it was made from this matrix
+    }
+}
+
+static void drop_bytes(const loan *l) {
+    if (l && l->tiles && !l->keeps_bytes) {
+        pages_release(l->matrix.data, l->bytes);
+    }
+}
+
+static void end_loan(loan *l) {
+    if (l && (l->tiles || l->keeps_bytes)) {
+        generation++;
+        tap_tensor_free(l->tiles);
+        l->tiles = NULL;
+        l->keeps_bytes = false;
+    }
+}
+
+static loan *loan_of(memory *m, struct ggml_tensor *root) {
+    if (!root->extra) {
+        loan *made = malloc(sizeof *made);
+        if (!made) {
+            return NULL;
+        }
+        *made =
+            (loan){{0, root->ne[1], root->ne[0], root->data}, ggml_nbytes(root), .next = m->loans};
+        find_format(root->type, &made->matrix.format);
+        root->extra = m->loans = made;
+    }
+    return root->extra;
+}
+
+static memory *lock(ggml_backend_buffer_t buffer) {
+    memory *m = buffer->context;
+    pthread_mutex_lock(&m->lock);
+    return m;
+}
+
+static void unlock(memory *m) {
+    pthread_mutex_unlock(&m->lock);
+}
+
+tap_status buffer_lend_tiles(struct ggml_tensor *root, const tap_tensor **tiles) {
+    memory *m = lock(root->buffer);
+    loan *l = loan_of(m, root);
+    tap_status status = l ? NULL : out_of_memory();
+    if (l && !l->tiles) {
+        status = tap_tensor_create_tiled(&l->matrix, &l->tiles);
+        drop_bytes(l);
+    }
+    *tiles = l ? l->tiles : NULL;
+    unlock(m);
+    return status;
+}
+
+tap_status buffer_lend_bytes(struct ggml_tensor *root) {
+    if (!is_weight(root) && !is_tileable(root)) {
+        return NULL;
+    }
+    memory *m = lock(root->buffer);
+    loan *l = loan_of(m, root);
+    if (l) {
+        fill_bytes(l);
+        l->keeps_bytes = true;
+    }
+    unlock(m);
+    return l ? NULL : out_of_memory();
+}
+
+void buffer_recall(struct ggml_tensor *root) {
+    if (is_leaf_of_ours(root)) {
+        memory *m = lock(root->buffer);
+        fill_bytes(root->extra);
+        end_loan(root->extra);
+        unlock(m);
+    }
+}
+
+static void set_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor, const void *data,
+                       size_t offset, size_t size) {
+    buffer_recall(tensor->view_src ? tensor->view_src : tensor);
+    memcpy((char *)tensor->data + offset, data, size);
+    // llama.cpp keeps its file mapped, so the weights would count twice.
+    if (buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS) {
+        pages_release_if_file(data, size);
+    }
+}
+
+static void memset_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor, uint8_t value,
+                          size_t offset, size_t size) {
+    (void)buffer;
+    buffer_recall(tensor->view_src ? tensor->view_src : tensor);
+    memset((char *)tensor->data + offset, value, size);
+}
+
+static void get_tensor(ggml_backend_buffer_t buffer, const struct ggml_tensor *tensor, void *data,
+                       size_t offset, size_t size) {
+    memory *m = lock(buffer);
+    const loan *l = (tensor->view_src ? tensor->view_src : tensor)->extra;
+    fill_bytes(l);
+    memcpy(data, (const char *)tensor->data + offset, size);
+    drop_bytes(l);
+    unlock(m);
+}
+
+static void clear(ggml_backend_buffer_t buffer, uint8_t value) {
+    memory *m = lock(buffer);
+    for (loan *l = m->loans; l; l = l->next) {
+        end_loan(l);
+    }
+    memset(m->base, value, m->size);
+    unlock(m);
+}
+
+static void *get_base(ggml_backend_buffer_t buffer) {
+    return ((memory *)buffer->context)->base;
+}
+
+static void free_buffer(ggml_backend_buffer_t buffer) {
+    memory *m = buffer->context;
+    while (m->loans) {
+        loan *next = m->loans->next;
+        end_loan(m->loans);
+        free(m->loans);
+        m->loans = next;
+    }
+    pthread_mutex_destroy(&m->lock);
+    munmap(m->base, m->size);
+    free(m);
+}
+
+static ggml_backend_buffer_t alloc_buffer(ggml_backend_buffer_type_t type, size_t size) {
+    static const struct ggml_backend_buffer_i calls = {
+        .free_buffer = free_buffer,
+        .get_base = get_base,
+        .memset_tensor = memset_tensor,
+        .set_tensor = set_tensor,
+        .get_tensor = get_tensor,
+        .clear = clear,
+    };
+    memory *m = calloc(1, sizeof *m);
+    const int kind = MAP_PRIVATE | MAP_ANONYMOUS;
+    void *base = m ? mmap(NULL, size, PROT_READ | PROT_WRITE, kind, -1, 0) : MAP_FAILED;
+    if (base == MAP_FAILED) {
+        LOG(ERROR, "cannot allocate a buffer of %zu MB", size >> 20);
+        free(m);
+        return NULL;
+    }
+    m->base = base;
+    m->size = size;
+    pthread_mutex_init(&m->lock, NULL);
+    return ggml_backend_buffer_init(type, calls, m, size);
+}
+
+static const char *get_name(ggml_backend_buffer_type_t type) {
+    return ggml_backend_dev_name(type->device);
+}
+
+static size_t get_alignment(ggml_backend_buffer_type_t type) {
+    (void)type;
+    return 64;
+}
+
+const struct ggml_backend_buffer_type_i buffer_type_calls = {
+    .get_name = get_name,
+    .alloc_buffer = alloc_buffer,
+    .get_alignment = get_alignment,
+};

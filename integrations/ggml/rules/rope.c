@@ -1,0 +1,75 @@
+// ROPE. Its source has tokens where others have heads, and a row for each head.
+
+#include "rules/rule.h"
+
+enum { TOKENS = HEADS };
+
+// Places in the node's parameters.
+enum { WIDTH = 1, MODE, TRAINED_LENGTH = 4, BASE, SCALE, YARN, GAIN, BETA_FAST, BETA_SLOW };
+
+static bool accepts(const struct ggml_tensor *node) {
+    const int32_t mode = ggml_get_op_params_i32(node, MODE);
+    const int32_t width = ggml_get_op_params_i32(node, WIDTH);
+    return is_real(node) && is_real(node->src[0]) && width > 0 && width % 2 == 0 &&
+           node->ne[0] % 2 == 0 && (mode == GGML_ROPE_TYPE_NORMAL || mode == GGML_ROPE_TYPE_NEOX);
+}
+
+// Scaling slows every pair down. YaRN spares the fast ones, and fades in between two bounds.
+static term *frequencies_of(draft *d, const struct ggml_tensor *node) {
+    const int32_t width = ggml_get_op_params_i32(node, WIDTH);
+    const float base = ggml_get_op_params_f32(node, BASE);
+    const double scale = ggml_get_op_params_f32(node, SCALE);
+    const double yarn = ggml_get_op_params_f32(node, YARN);
+    float bounds[2];
+    ggml_rope_yarn_corr_dims(width, ggml_get_op_params_i32(node, TRAINED_LENGTH), base,
+                             ggml_get_op_params_f32(node, BETA_FAST),
+                             ggml_get_op_params_f32(node, BETA_SLOW), bounds);
+    float *frequencies = term_room(d, width / 2);
+    if (!frequencies) {
+        return term_filled(d, SHAPE(width / 2), 0);
+    }
+    for (int32_t pair = 0; pair < width / 2; pair++) {
+        const double faded = ((double)pair - bounds[0]) / fmax(bounds[1] - bounds[0], 0.001);
+        const double spared = yarn * (1 - fmin(fmax(faded, 0), 1));
+        frequencies[pair] =
+            (float)(pow(base, -2.0 * pair / width) * (scale + spared * (1 - scale)));
+    }
+    return draft_constant(d, TAP_FLOAT32, SHAPE(width / 2), frequencies);
+}
+
+static float gain_of(const struct ggml_tensor *node) {
+    const bool has_yarn = ggml_get_op_params_f32(node, YARN) != 0;
+    const float extra = has_yarn ? -0.1F * logf(ggml_get_op_params_f32(node, SCALE)) : 0;
+    return ggml_get_op_params_f32(node, GAIN) * (1 + extra);
+}
+
+static store translate(segment *s, const struct ggml_tensor *node) {
+    const int64_t width = ggml_get_op_params_i32(node, WIDTH);
+    const int axis = segment_token_axis(s, source_of(node, 0), AXIS(TOKENS));
+    term *x = segment_read_reals(s, source_of(node, 0), axis);
+    const int64_t *dims = x->shape.dims;
+    term *positions = segment_read(s, source_of(node, 1), axis == NO_AXIS ? NO_AXIS : COLUMNS);
+    positions = term_expanded(term_reshaped(positions, SHAPE(1, dims[TOKENS])),
+                              SHAPE(dims[BATCH], dims[TOKENS]));
+    recipe tables = {"RotaryTables",
+                     {positions, frequencies_of(&s->draft, node)},
+                     {FLOAT_ATTRIBUTE("scale", gain_of(node))},
+                     "tensortap"};
+    if (node->src[2]) {
+        tables.inputs[2] =
+            segment_read(s, binding_part(source_of(node, 2), COLUMNS, 0, width / 2), NO_AXIS);
+    }
+    term *cosines = draft_node(tables, TAP_FLOAT32, SHAPE(dims[BATCH], dims[TOKENS], width / 2));
+    term *sines = draft_second(cosines);
+    term *merged = term_reshaped(x, SHAPE(dims[BATCH], dims[TOKENS], dims[ROWS] * dims[COLUMNS]));
+    const bool is_interleaved = ggml_get_op_params_i32(node, MODE) == GGML_ROPE_TYPE_NORMAL;
+    term *turned = term_like_first((recipe){
+        "RotaryEmbedding",
+        {merged, cosines, sines},
+        {INT_ATTRIBUTE("num_heads", dims[ROWS]), INT_ATTRIBUTE("rotary_embedding_dim", width),
+         INT_ATTRIBUTE("interleaved", is_interleaved)},
+    });
+    return (store){{term_reshaped(turned, x->shape), axis}};
+}
+
+const rule rule_rope = {accepts, translate};

@@ -1,0 +1,49 @@
+// How each of ggml's ops is drafted. A rule sees tensors only through bindings and the segment.
+
+#ifndef TAP_GGML_RULES_RULE_H
+#define TAP_GGML_RULES_RULE_H
+
+#include "segment.h"
+#include "terms.h"
+
+typedef struct rule {
+    // Asked about a node whose tensors can all be bound, but may have no memory yet.
+    bool (*accepts)(const struct ggml_tensor *node);
+    // A value that is to be copied has the node's shape, and is then cast to its type.
+    store (*translate)(segment *s, const struct ggml_tensor *node);
+} rule;
+
+extern const rule rule_binary, rule_scale, rule_glu, rule_rms_norm;
+extern const rule rule_mul_mat, rule_rope, rule_soft_max, rule_flash_attention;
+extern const rule rule_copy, rule_get_rows, rule_set_rows;
+
+// NULL if no rule accepts the node.
+const rule *rule_for(const struct ggml_tensor *node);
+
+#define AXIS(axis) (1U << (axis))
+enum { OUTER_AXES = AXIS(BATCH) | AXIS(HEADS) | AXIS(ROWS) };
+
+static inline binding source_of(const struct ggml_tensor *node, size_t index) {
+    return binding_of(node->src[index]);
+}
+
+// These two pass a tensor that is left out.
+
+static inline bool is_real(const struct ggml_tensor *tensor) {
+    return !tensor || tensor->type == GGML_TYPE_F32 || tensor->type == GGML_TYPE_F16;
+}
+
+// Whether term_reals takes its type.
+static inline bool has_reals(const struct ggml_tensor *tensor) {
+    return is_real(tensor) || tensor->type == GGML_TYPE_Q8_0 || tensor->type == GGML_TYPE_Q4_0;
+}
+
+static inline bool is_real_matrix(const binding *b) {
+    return (b->dtype == TAP_FLOAT32 || b->dtype == TAP_FLOAT16) && b->shape.dims[BATCH] == 1 &&
+           b->shape.dims[HEADS] == 1 && binding_is_dense(b);
+}
+
+// SET_ROWS, on a matrix of the rows' type and with int64 indices.
+term *scatter_rows(term *matrix, term *indices, term *rows);
+
+#endif

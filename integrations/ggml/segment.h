@@ -1,0 +1,64 @@
+// A run of ggml's nodes as one graph of ours.
+//
+// ggml's nodes read and write memory, and ours pass values. So the latest write to each root tensor
+// is remembered, and a read is a view of that, or else an input. A segment ends before a read that
+// is neither, which a Llama graph with flash attention never has.
+
+#ifndef TAP_GGML_SEGMENT_H
+#define TAP_GGML_SEGMENT_H
+
+#include "view.h"
+
+typedef struct load {
+    binding source;
+    term *input;
+    struct load *next; // in the segment
+    struct load *next_of_root;
+} load;
+
+typedef enum store_kind {
+    STORE_COPY,
+    STORE_IN_PLACE, // the value is an input that the session can update where it lies
+    STORE_ROWS,     // the value is float32 rows, for binding_store_rows
+} store_kind;
+
+// What one node writes.
+typedef struct store {
+    operand value;
+    store_kind kind;
+    const struct ggml_tensor *indices; // for rows; or NULL
+    // Set by the segment.
+    binding target;
+    bool follows_another; // to the same root
+    struct store *next;
+} store;
+
+typedef struct segment {
+    draft draft;
+    int first; // of the nodes
+    int end;
+    bool is_npu;
+    int64_t tokens; // the size of the axes that are padded; 0 for none
+    load *loads;
+    store *stores; // in order; once it is made, only those that something outside will read
+    table roots;
+    bool is_blocked; // the node being drafted needs what only running the earlier ones can give
+} segment;
+
+// Takes as many nodes from `first` as it can. It borrows the graph's tensors.
+TAP_MUST_USE tap_status segment_create(const struct ggml_cgraph *graph, int first, bool is_npu,
+                                       segment **made);
+void segment_free(segment *s);
+
+// For the rules.
+
+// The axis along which a tensor is best read padded, if it is among `axes`, which has a bit each.
+int segment_token_axis(const segment *s, binding b, unsigned axes);
+// A tensor as it is by now, padded along `token_axis` alone.
+term *segment_read(segment *s, binding b, int token_axis);
+// The same, in float32.
+term *segment_read_reals(segment *s, binding b, int token_axis);
+// Whether a node of the segment has written to the tensor's root.
+bool segment_has_written(const segment *s, binding b);
+
+#endif
