@@ -57,7 +57,8 @@ def write_llama(
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_chat_template(template)
+    if template:
+        writer.add_chat_template(template)
     write_vocabulary(writer, tokenizer)
     for name, values in weights.items():
         writer.add_tensor(name, values.astype(np.float16 if values.ndim == 2 else np.float32))

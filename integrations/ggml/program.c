@@ -93,13 +93,13 @@ static tap_status store_results(const program *p, const segment *s) {
 }
 
 static void log_placement(const program *p, const segment *s) {
-    LOG(DEBUG, "%s prepared a graph of %d nodes, in %zu partition(s)", p->device, s->end - s->first,
+    LOG(WARN, "%s prepared a graph of %d nodes, in %zu partition(s)", p->device, s->end - s->first,
         tap_session_describe(p->session)->partitions);
     for (size_t i = 0; i < tap_model_node_count(p->model); i++) {
         const tap_source *node = tap_model_node(p->model, i);
         const tap_placement placed = tap_session_placement(p->session, i);
         if (placed.is_fallback) {
-            LOG(DEBUG, "'%s' (%s) runs on the CPU: %s", node->name, node->op, placed.reason);
+            LOG(WARN, "'%s' (%s) runs on the CPU: %s", node->name, node->op, placed.reason);
         }
     }
 }
@@ -110,7 +110,7 @@ static tap_status bind_and_run(program *p, const segment *s) {
     TRY(inspection_before_run(p->inspection, p->feeds, input_count));
     TRY(tap_session_run(p->session, p->feeds, input_count));
     TRY(inspection_after_run(p->inspection));
-    if (!p->has_run) {
+    if (!p->has_run && host_setting("TENSORTAP_VERBOSE")) {
         log_placement(p, s);
     }
     p->has_run = true;

@@ -70,10 +70,9 @@ static store translate_get_rows(segment *s, const struct ggml_tensor *node) {
 const rule rule_get_rows = {accepts_get_rows, translate_get_rows};
 
 term *scatter_rows(term *matrix, term *indices, term *rows) {
-    // Each index becomes three, of which the first two are 0.
     const int64_t count = rows->shape.dims[ROWS];
-    term *last = draft_constant(rows->draft, TAP_INT64, SHAPE(1, 1, 1, 3), (int64_t[]){0, 0, 1});
-    indices = term_binary("Mul", term_reshaped(indices, SHAPE(1, 1, count, 1)), last);
+    term *outer = term_expanded(term_number(indices, 0), SHAPE(1, 1, count, 2));
+    indices = term_joined(outer, term_reshaped(indices, SHAPE(1, 1, count, 1)), COLUMNS);
     return term_like_first((recipe){"ScatterND", {matrix, indices, rows}});
 }
 
