@@ -101,6 +101,19 @@ llama_programs() {
         -L"$prefix/lib" -lggml -lggml-base -Wl,-rpath,"$prefix/lib"
 }
 
+# The benchmark's peer. ggml's own top-level build needs files that the source package lacks.
+native_ggml() {
+    local target="$TENSORTAP_CACHE/llama.cpp/native"
+    [[ ! -e "$target/lib/libggml.so.0" ]] || return 0
+    echo "setup: building ggml for this machine in $target" >&2
+    mkdir -p "$target"
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.21)' 'project(native C CXX)' \
+        'add_subdirectory(../source/ggml ggml)' >"$target/CMakeLists.txt"
+    cmake -S "$target" -B "$target/build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+        -DBUILD_SHARED_LIBS=ON -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$target/lib" >/dev/null
+    cmake --build "$target/build" >/dev/null
+}
+
 libraries=(libnanopb-dev libjansson-dev libminizip-dev zlib1g-dev libstb-dev
     libcmocka-dev)
 
@@ -121,8 +134,10 @@ for job in "$@"; do
             libcmocka0
         ;;
     peers)
-        system_packages llvm-19
+        system_packages llvm-19 g++
         python_packages peers --no-deps
+        llama_source
+        native_ggml
         ;;
     ggml) llama_source ;;
     llama)

@@ -213,6 +213,34 @@ def test_hidden_keys_may_hold_anything(hider, queries, keys, answered):
     assert hider not in masks or not y[:, :, 1:2].any()
 
 
+@pytest.mark.parametrize(("queries", "keys"), [(1, 256), (3, 700), (40, 64), (70, 600)])
+def test_a_cache_of_halves_is_read_where_it_lies(queries, keys, answered):
+    """The mask leaves each query a stretch of the keys, and the first query none if it can."""
+    places, tokens = np.arange(keys), np.arange(queries)[:, None]
+    seen = (places > 7 * tokens % 20) & (places < keys // 3 + tokens)
+    seen[0] &= queries == 1
+    inputs = {
+        "q": normal(1, queries, 48),
+        "k": normal(1, keys, 24).astype("f2"),
+        "v": normal(1, keys, 24, seed=1).astype("f2"),
+        "mask": f32(np.where(seen, normal(queries, keys), -np.inf)),
+    }
+    inputs["v"][:, keys // 3 + queries :] = np.nan
+    case = Case(
+        f"""(float[1, {queries}, 48] q, float16[1, {keys}, 24] k, float16[1, {keys}, 24] v,
+             float[{queries}, {keys}] mask) => (y) {{
+            wide_k = Cast <to = 1> (k)
+            wide_v = Cast <to = 1> (v)
+            y = Attention <q_num_heads = 4, kv_num_heads = 2> (q, wide_k, wide_v, mask)
+        }}""",
+        24,
+    )
+    folder = answered(case, inputs)
+    check_on_every_isa([folder])
+    assert np.isfinite(results(folder, program=release)["y"]).all()
+    assert [row["op"] for row in profile(folder)] == ["Attention"]
+
+
 @pytest.mark.parametrize(("queries", "keys"), [(1, 3000), (900, 900)])
 def test_results_do_not_depend_on_the_thread_count(queries, keys, write):
     inputs = {"q": normal(1, 2, queries, 32), "k": normal(1, 1, keys, 32)}

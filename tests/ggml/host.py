@@ -12,6 +12,11 @@ from zoo.llama_cpp import PROGRAMS
 
 DEVICES = ["TAP-CPU", "TAP-HTP"]
 RELEASE = {"GGML_BACKEND_PATH": str(ROOT / "build/ggml/libggml-tensortap.so")}
+TEXT = (
+    "The river rises in the hills to the north, and runs for two hundred miles before it meets the "
+    "sea. In the spring, when the snow melts, it often floods the fields on either side. The farmers "
+    "have learnt to wait until the water has gone down before they plant their wheat. "
+)
 
 
 @cache

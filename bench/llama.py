@@ -1,0 +1,74 @@
+"""llama-bench on TAP-CPU beside ggml's own CPU backend, as Markdown.
+
+conda-forge's ggml uses no more than SSE3, so one built for this machine is timed as well. A speed
+is the best of all rounds, in which the devices take turns.
+"""
+
+import argparse
+import dataclasses
+import itertools
+import json
+import os
+import subprocess
+import sys
+
+from bench.programs import ROOT
+from bench.tables import table
+from zoo.cache import cache
+from zoo.llama_cpp import PROGRAMS, smollm
+
+PLUGIN = ROOT / "build/ggml/libggml-tensortap.so"
+HOSTS = {
+    "conda-forge's": {},
+    "Built here": {"LD_PRELOAD": str(cache() / "llama.cpp/native/lib/libggml.so.0")},
+}
+WORK = ["-p", "256", "-n", "32", "-r", "2", "-fa", "1"]
+
+
+@dataclasses.dataclass
+class Best:
+    prompt: float = 0  # tokens a second
+    generation: float = 0
+    memory_mb: float = 0
+
+
+def measure(host: str, kind: str, threads: int, device: str, best: Best) -> None:
+    environment = {**os.environ, **HOSTS[host], "GGML_BACKEND_PATH": str(PLUGIN)}
+    if device == "none":
+        del environment["GGML_BACKEND_PATH"]
+    command = [str(PROGRAMS / "llama-bench"), "-m", str(smollm(kind)), "-dev", device]
+    command += ["-t", str(threads), "-o", "json", *WORK]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        report = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed")
+    prompt, generation = (max(test["samples_ts"]) for test in json.loads(report))
+    best.prompt = max(best.prompt, prompt)
+    best.generation = max(best.generation, generation)
+    best.memory_mb = max(best.memory_mb, usage.ru_maxrss / 1024)
+
+
+def compare(host: str, kind: str, threads: int, rounds: int) -> list[str]:
+    ours, theirs = Best(), Best()
+    for _ in range(rounds):
+        measure(host, kind, threads, "TAP-CPU", ours)
+        measure(host, kind, threads, "none", theirs)
+    pairs = zip(dataclasses.astuple(ours), dataclasses.astuple(theirs), strict=True)
+    return [host, kind, str(threads), *(f"{a:.0f} / {b:.0f} = {a / b:.2f}" for a, b in pairs)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    settings = itertools.product(HOSTS, ["Q8_0", "Q4_0"], args.threads)
+    rows = [compare(host, kind, threads, args.rounds) for host, kind, threads in settings]
+    header = ["ggml", "Type", "Threads", "Prompt, tokens/s", "Generation", "Peak memory, MB"]
+    print(table(header, rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.e2e.program import ROOT
+from tests.ggml.host import DEVICES, graphs_prepared, sanitized
+
+
+def client(device, function):
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.ggml.client", device, function],
+        cwd=ROOT,
+        env={**os.environ, **sanitized(), "TENSORTAP_VERBOSE": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_weights_can_be_read_back_and_rewritten(device):
+    assert graphs_prepared(client(device, "rewrite_weights")) == 4 * 3
+
+
+@pytest.mark.parametrize(("device", "graphs"), [("TAP-CPU", 4), ("TAP-HTP", 2)])
+def test_graphs_are_cached_and_the_npus_serve_several_lengths(device, graphs):
+    assert graphs_prepared(client(device, "vary_the_tokens")) == graphs
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_failed_graph_is_a_status_and_a_line(device):
+    lines = client(device, "fail_and_run_again").stderr.splitlines()
+    (line,) = [line for line in lines if line.startswith(f"tensortap: {device}: ")]
+    assert "'the_table" in line and "4" in line
