@@ -36,6 +36,7 @@ typedef struct arguments {
     int max_memory_mb;
     double time_limit;
     bool native_files;
+    bool writes_as_net_run;
     bool dumps;
     bool shares_weights;
     bool json;

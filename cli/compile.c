@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "compiled.h"
 #include "job.h"
@@ -69,6 +70,7 @@ static tap_status read_samples(compiler *c, const arguments *given, tap_compile_
         return fail(TAP_INVALID, "give either samples or a list of shapes, not both");
     }
     TRY(tap_samples_create(c->work.model, &given->source, &c->work.samples));
+    TRY(tap_samples_check_spared(c->work.samples, given->output));
     how->shape_count = tap_samples_count(c->work.samples);
     const size_t count = how->shape_count * tap_model_input_count(c->work.model);
     how->shapes = c->shapes = calloc(count + 1, sizeof *c->shapes);
@@ -99,9 +101,20 @@ static tap_status report(const compiler *c, const arguments *given) {
     return NULL;
 }
 
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 static tap_status compile(compiler *c, const arguments *given) {
     if (!given->output) {
         return fail(TAP_INVALID, "'compile' needs -o FILE; see 'tensortap compile --help'");
+    }
+    if (given->overrides && is_same_file(given->overrides, given->output)) {
+        return fail(TAP_INVALID, "that would replace the input '%s'; write somewhere else",
+                    given->overrides);
     }
     TRY(check_dump_flags(given));
     tap_compile_options how = {sizeof how, .share_weights = given->shares_weights};

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #if defined(__x86_64__)
 #define ISA_NAMES "scalar or avx2"
@@ -104,6 +105,23 @@ static tap_status set_weights(const flag *self, const char *text, arguments *par
     return NULL;
 }
 
+static tap_status set_layout(const flag *self, const char *text, arguments *parsed) {
+    const bool is_nchw = strcasecmp(text, "nchw") == 0;
+    if (!is_nchw && strcasecmp(text, "nhwc") != 0) {
+        return bad_value(self, text, "nchw or nhwc");
+    }
+    parsed->source.image_layout = is_nchw ? TAP_IMAGE_NCHW : TAP_IMAGE_NHWC;
+    return NULL;
+}
+
+static tap_status set_output_format(const flag *self, const char *text, arguments *parsed) {
+    if (strcmp(text, "npy") != 0 && strcmp(text, "qnn-net-run") != 0) {
+        return bad_value(self, text, "npy or qnn-net-run");
+    }
+    parsed->writes_as_net_run = strcmp(text, "npy") != 0;
+    return NULL;
+}
+
 static tap_status add_input(const flag *self, const char *text, arguments *parsed) {
     (void)self;
     parsed->inputs[parsed->source.item_count++] = text;
@@ -137,10 +155,14 @@ static const flag flags[] = {
      "subtracted from an image's pixels, once they are scaled to 0..1"},
     {"std", 0, FED | COMPARE, "R,G,B", set_per_channel, AT(source.deviation),
      "divides them after that"},
+    {"layout", 0, FED | COMPARE, "L", set_layout, 0,
+     "nchw or nhwc, for an image whose input's shape does not tell"},
     {"data-set", 0, BENCH | INSPECT, "N", set_index, AT(data_set),
      "the sample to use (default 0)"},
     {"output", 'o', RUN | DEBUG | COMPILE | COMPARE, "PATH", set_text, AT(output),
      "the folder for the results, or the compiled file"},
+    {"output-format", 0, RUN, "F", set_output_format, 0,
+     "npy (default), or qnn-net-run for Result_N folders of raw files"},
     {"dump-intermediate-outputs", 0, RUN | COMPILE, NULL, set_switch, AT(dumps),
      "write every tensor too, or compile a debug build that can"},
     {"dump-filter", 0, RUN | COMPILE, "GLOB", set_text, AT(dump_filter),
@@ -161,7 +183,7 @@ static const flag flags[] = {
      "tap at most this much at once, in several passes"},
     {"time-limit", 0, DEBUG, "S", set_real, AT(time_limit),
      "for each run of the target (default 600)"},
-    {"native", 0, COMPARE, NULL, set_switch, AT(native_files),
+    {"native", 0, RUN | COMPARE, NULL, set_switch, AT(native_files),
      "qnn-net-run's files hold each tensor's own type, not float32"},
     {"runs", 0, BENCH, "N", set_count, AT(runs),
      "time exactly this many runs"},

@@ -1,5 +1,7 @@
 #include "job.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "print.h"
@@ -27,6 +29,7 @@ tap_status open_job(const char *operand, const arguments *given, job *work) {
 }
 
 void close_job(job *work) {
+    free(work->notice);
     tap_session_free(work->session);
     tap_samples_free(work->samples);
     tap_model_free(work->model);
@@ -44,6 +47,12 @@ tap_status read_sample(job *work, size_t index) {
     TRY(tap_samples_read(work->samples, index, &work->sample));
     if (work->sample->is_random) {
         say(stderr, "tensortap: no inputs were given, so they are seeded random data\n");
+    }
+    const char *notice = work->sample->notice;
+    if (notice && (!work->notice || strcmp(notice, work->notice) != 0)) {
+        say(stderr, "tensortap: %s\n", notice);
+        free(work->notice);
+        work->notice = strdup(notice);
     }
     return NULL;
 }

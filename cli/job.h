@@ -15,6 +15,7 @@ typedef struct job {
     tap_samples *samples;
     tap_session *session;
     const tap_sample *sample; // the one last read
+    char *notice;             // the last that was shown
 } job;
 
 tap_status load_model(const char *operand, job *work);
@@ -25,7 +26,7 @@ void close_job(job *work);
 // Refuses flags that shape a dump when none is asked for.
 tap_status check_dump_flags(const arguments *given);
 
-// Says on standard error if the sample is random.
+// Says on standard error if the sample is random, or was converted in a new way.
 tap_status read_sample(job *work, size_t index);
 // A failure names the sample if there are several.
 tap_status run_sample(job *work);

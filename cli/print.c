@@ -7,6 +7,22 @@
 
 enum { WIDEST_COLUMN = 64 };
 
+// Those from 0x80 to 0x9F act on some terminals, whether in UTF-8 or as a byte outside it.
+static void blank_control_codes(unsigned char *c) {
+    for (int awaited = 0; *c; c++) {
+        if (awaited && (*c & 0xC0) == 0x80) {
+            awaited--;
+            continue;
+        }
+        if (c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0) {
+            c[0] = c[1] = '?';
+        } else if ((*c < ' ' && *c != '\n') || (*c >= 0x7F && *c < 0xA0)) {
+            *c = '?';
+        }
+        awaited = *c >= 0xF0 ? 3 : *c >= 0xE0 ? 2 : *c >= 0xC2;
+    }
+}
+
 void say(FILE *stream, const char *format, ...) {
     va_list list;
     va_start(list, format);
@@ -16,13 +32,7 @@ void say(FILE *stream, const char *format, ...) {
     if (length < 0) {
         return;
     }
-    for (unsigned char *c = (unsigned char *)text; *c; c++) {
-        if (c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0) {
-            c[0] = c[1] = '?'; // the second range of control codes, in UTF-8
-        } else if ((*c < ' ' && *c != '\n') || *c == 0x7F) {
-            *c = '?';
-        }
-    }
+    blank_control_codes((unsigned char *)text);
     fputs(text, stream);
     free(text);
 }
@@ -86,14 +96,14 @@ json_t *json_shape(const tap_shape *shape) {
 }
 
 tap_status format_json(json_t *document, char **text) {
-    *text = json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    *text = json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
     json_decref(document);
     CHECK_ALLOC(*text);
     return NULL;
 }
 
 tap_status write_json_line(FILE *stream, json_t *document) {
-    const int result = json_dumpf(document, stream, JSON_REAL_PRECISION(9));
+    const int result = json_dumpf(document, stream, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
     json_decref(document);
     CHECK_ALLOC(result == 0);
     return NULL;

@@ -29,8 +29,8 @@ tap_debug_options debug_settings(const arguments *given) {
 static tap_status list_inputs(const arguments *given, tap_report_place *place) {
     const char **inputs =
         (const char **)calloc(given->operand_count + given->source.item_count + 1, sizeof *inputs);
-    *place =
-        (tap_report_place){given->output, inputs, 0, given->source.input_list, given->overrides};
+    *place = (tap_report_place){sizeof *place,   given->output, inputs, 0, given->source.input_list,
+                                given->overrides};
     CHECK_ALLOC(inputs);
     for (size_t i = 0; i < given->operand_count; i++) {
         inputs[place->input_count++] = given->operands[i];

@@ -9,6 +9,7 @@
 typedef struct runner {
     job work;
     tap_folder *folder;
+    tap_results_format format;
     tap_dump *dump;
     FILE *report; // in memory: lines for a person, or the items of a JSON array
     char *text;
@@ -42,15 +43,19 @@ static tap_status report_sample(runner *r, size_t index, bool as_json) {
         json_pack("{s:o, s:O}", "label", json_text(work->sample->label), "outputs", r->outputs));
 }
 
-static tap_status save_sample(const runner *r, size_t index) {
-    const job *work = &r->work;
-    const bool is_alone = tap_samples_count(work->samples) == 1;
-    char subfolder[32];
-    snprintf(subfolder, sizeof subfolder, "sample_%zu", index);
-    for (size_t i = 0; i < tap_model_output_count(work->model); i++) {
-        TRY(tap_folder_write_npy(r->folder, is_alone ? NULL : subfolder,
-                                 tap_model_output(work->model, i)->name,
-                                 tap_session_output(work->session, i)));
+static tap_status open_results(runner *r, const arguments *given) {
+    if (given->native_files && !given->writes_as_net_run) {
+        return fail(TAP_INVALID, "--native has no effect alone; add --output-format qnn-net-run");
+    }
+    if (given->writes_as_net_run && !given->output) {
+        return fail(TAP_INVALID, "--output-format has no effect alone; add -o DIR");
+    }
+    if (given->writes_as_net_run) {
+        r->format = given->native_files ? TAP_RESULTS_NET_RUN_NATIVE : TAP_RESULTS_NET_RUN;
+    }
+    if (given->output) {
+        TRY(tap_folder_create(given->output, &r->folder));
+        tap_folder_spare(r->folder, r->work.samples);
     }
     return NULL;
 }
@@ -62,7 +67,8 @@ static tap_status run_one(runner *r, size_t index, bool as_json) {
         TRY(tap_dump_end_run(r->dump));
     }
     if (r->folder) {
-        TRY(save_sample(r, index));
+        TRY(tap_folder_write_results(r->folder, r->format, r->work.model, r->work.session, index,
+                                     tap_samples_count(r->work.samples)));
     }
     return report_sample(r, index, as_json);
 }
@@ -119,11 +125,10 @@ static tap_status run_all(runner *r, const arguments *given) {
     CHECK_ALLOC(r->report && r->outputs);
     TRY(open_job(given->operands[0], given, work));
     tap_options options = given->options;
-    if (given->output) {
-        TRY(tap_folder_create(given->output, &r->folder));
-    }
+    TRY(open_results(r, given));
     if (given->dumps) {
         TRY(tap_dump_create(dump_folder, &r->dump));
+        tap_dump_spare(r->dump, work->samples);
         tap_dump_set_filter(r->dump, given->dump_filter);
         options.observer = tap_dump_observer(r->dump);
     }

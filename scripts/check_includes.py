@@ -34,7 +34,7 @@ OUTSIDE: dict[str, set[str]] = {
     r"(immintrin|arm_neon)\.h": {"kernels"},
     r"ggml[\w-]*\.h": {"integrations"},
     r"jansson\.h": {"io", "debug", "cli"},
-    r"(unzip|zlib|stb_\w+)\.h": {"io"},
+    r"(minizip/unzip|zlib|stb/\w+)\.h": {"io"},
 }
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)

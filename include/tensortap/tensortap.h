@@ -2,8 +2,11 @@
 //
 // Ownership. What a *_load, *_create or *_wrap call gives you is yours until the matching *_free,
 // which accepts NULL. Every other pointer is borrowed, and its comment says for how long.
-// Threads. A model is immutable and may be shared. A session serves one thread at a time.
+// Threads. A model is immutable and may be shared, and so may a tensor that nothing writes to. Any
+// other object serves one thread at a time. Callbacks run on the thread that made the call.
 // Errors. The library never prints or exits. On failure, output arguments hold nothing to free.
+// Versions. A struct that starts with `size` may gain fields at its end, and so may one that a call
+// gives you a single pointer to. Every other struct is fixed.
 
 #ifndef TENSORTAP_TENSORTAP_H
 #define TENSORTAP_TENSORTAP_H
@@ -17,6 +20,7 @@ extern "C" {
 #endif
 
 #if defined(__GNUC__)
+#pragma GCC visibility push(default)
 #define TAP_MUST_USE __attribute__((warn_unused_result))
 #else
 #define TAP_MUST_USE
@@ -152,6 +156,8 @@ typedef struct tap_source {
 
 // Maps an ONNX file, which must not change while the model lives. Weights are not copied.
 TAP_MUST_USE tap_status tap_model_load(const char *path, tap_model **model);
+// Copies the contents of an ONNX file that has no external data. It takes more memory than a path.
+TAP_MUST_USE tap_status tap_model_load_bytes(const void *bytes, size_t size, tap_model **model);
 // Free a model's sessions first.
 void tap_model_free(tap_model *model);
 
@@ -497,6 +503,10 @@ typedef struct tap_qnn_info {
 TAP_MUST_USE tap_status tap_qnn_find(const tap_options *options);
 // Loads Qualcomm's libraries as a session with these options would, and reports on them.
 TAP_MUST_USE tap_status tap_qnn_probe(const tap_options *options, tap_qnn_info *info);
+
+#if defined(__GNUC__)
+#pragma GCC visibility pop
+#endif
 
 #ifdef __cplusplus
 }

@@ -12,9 +12,24 @@
 extern "C" {
 #endif
 
+#if defined(__GNUC__)
+#pragma GCC visibility push(default)
+#endif
+
 // Samples ----------------------------------------------------------------------------------------
 
-// Where a model's inputs come from. With no items and no list, they are seeded random data.
+typedef struct tap_feeds {
+    const tap_feed *at;
+    size_t count;
+} tap_feeds;
+
+typedef enum tap_image_layout {
+    TAP_IMAGE_AS_DECLARED, // told by which axis of the input has 1 or 3 elements
+    TAP_IMAGE_NCHW,
+    TAP_IMAGE_NHWC,
+} tap_image_layout;
+
+// Where a model's inputs come from: items, a list, or tensors. With none, seeded random data.
 typedef struct tap_sample_source {
     size_t size; // sizeof(tap_sample_source)
     // Each is "NAME=FILE" (.npy, .pb, .raw, PNG or JPEG), an .npz file, a file alone for a model
@@ -25,6 +40,9 @@ typedef struct tap_sample_source {
     const char *shapes;     // for random and raw data: "1x8_1x256", or "ids=1x8,mask=1x8"
     float mean[3];          // an image's pixel p becomes (p / 255 - mean) / deviation
     float deviation[3];     // 0 counts as 1
+    tap_image_layout image_layout;
+    const tap_feeds *given; // one for each sample
+    size_t given_count;
 } tap_sample_source;
 
 typedef struct tap_sample {
@@ -33,11 +51,13 @@ typedef struct tap_sample {
     const tap_feed *feeds;
     size_t feed_count;
     const tap_tensor *const *expected; // by output of the model; NULL where there is none
+    const char *notice; // tells the user which inputs were converted to the model's type; or NULL
 } tap_sample;
 
 typedef struct tap_samples tap_samples;
 
-// The model and the source's strings must outlive the samples. There is always at least one.
+// The model, and all that the source points to, must outlive the samples. There is always at least
+// one.
 TAP_MUST_USE tap_status tap_samples_create(const tap_model *model, const tap_sample_source *source,
                                            tap_samples **samples);
 void tap_samples_free(tap_samples *samples);
@@ -45,6 +65,13 @@ size_t tap_samples_count(const tap_samples *samples);
 // Reads one sample, which is valid until the next is read.
 TAP_MUST_USE tap_status tap_samples_read(tap_samples *samples, size_t index,
                                          const tap_sample **sample);
+// Refuses a path at which writing would replace a file that the samples are read from.
+TAP_MUST_USE tap_status tap_samples_check_spared(const tap_samples *samples, const char *path);
+
+// Makes a plain copy in an input's type, as samples do: a float from a float, or an integer from an
+// integer. Refuses a value that would be lost beyond rounding.
+TAP_MUST_USE tap_status tap_tensor_create_converted(const tap_tensor *source, const tap_port *port,
+                                                    tap_tensor **tensor);
 
 // Reads one set of shapes, written as in tap_sample_source, into one shape for each input of the
 // model. `text` may be NULL. What neither it nor the model settles is -1.
@@ -78,16 +105,27 @@ TAP_MUST_USE tap_status tap_compare(const tap_tensor *actual, const tap_tensor *
 // Files that reach their folder together on commit, or not at all.
 typedef struct tap_folder tap_folder;
 
+typedef enum tap_results_format {
+    TAP_RESULTS_NPY,            // <output>.npy, in sample_N if there are several samples
+    TAP_RESULTS_NET_RUN,        // Result_N/<output>.raw, in float32
+    TAP_RESULTS_NET_RUN_NATIVE, // Result_N/<output>_native.raw, in the output's own type
+} tap_results_format;
+
 TAP_MUST_USE tap_status tap_folder_create(const char *path, tap_folder **folder);
 // Discards whatever was not committed.
 void tap_folder_free(tap_folder *folder);
+// Has the commit fail rather than replace or delete a file of these samples, which must live until
+// then.
+void tap_folder_spare(tap_folder *folder, const tap_samples *samples);
 // `name` is relative, and may hold one slash.
 TAP_MUST_USE tap_status tap_folder_write(tap_folder *folder, const char *name, const void *bytes,
                                          size_t size);
-// Writes a tensor, made plain, as "<name>.npy" in `subfolder` (or NULL). Characters that are unsafe
-// in a file name become "_", and a number is added if that makes two names the same.
-TAP_MUST_USE tap_status tap_folder_write_npy(tap_folder *folder, const char *subfolder,
-                                             const char *name, const tap_tensor *tensor);
+// Writes the outputs of a session's last run, which was of one of `sample_count` samples. Older
+// results of the same outputs go, in every numbered subfolder. Characters that are unsafe in a file
+// name become "_", and a number is added if that makes two names the same.
+TAP_MUST_USE tap_status tap_folder_write_results(tap_folder *folder, tap_results_format format,
+                                                 const tap_model *model, const tap_session *session,
+                                                 size_t sample, size_t sample_count);
 // Writes a tensor, made plain, as the .pb file of a case. `file` is as `name` is for any bytes.
 TAP_MUST_USE tap_status tap_folder_write_pb(tap_folder *folder, const char *file, const char *name,
                                             const tap_tensor *tensor);
@@ -103,6 +141,8 @@ void tap_dump_free(tap_dump *dump);
 // Narrows the dump to the tensors whose names match a shell pattern, in which * matches / too. Call
 // it before making the session. The pattern must outlive the dump.
 void tap_dump_set_filter(tap_dump *dump, const char *pattern);
+// As tap_folder_spare.
+void tap_dump_spare(tap_dump *dump, const tap_samples *samples);
 // For the options of the session to be dumped.
 tap_observer tap_dump_observer(tap_dump *dump);
 // Call after each run. Writes that run's manifest, if any tensor was tapped.
@@ -342,9 +382,12 @@ TAP_MUST_USE tap_status tap_report_describe(const tap_report *report, const char
                                             tap_line_visitor *visit, void *user);
 // The whole report as a JSON document, which the caller passes to free().
 TAP_MUST_USE tap_status tap_report_json(const tap_report *report, const char *folder, char **text);
+// The same as a page that needs no other file.
+TAP_MUST_USE tap_status tap_report_html(const tap_report *report, char **text);
 
 // Where a report goes, and what it was made from.
 typedef struct tap_report_place {
+    size_t size; // sizeof(tap_report_place)
     const char *folder;
     const char *const *inputs; // models and dumps, and any items of a tap_sample_source
     size_t input_count;
@@ -357,6 +400,10 @@ TAP_MUST_USE tap_status tap_report_check_place(const tap_report_place *place);
 // After that check, writes debug.json, report.html, fix.json if there is a fix, and reproducer/ if
 // there is one. They appear together or not at all, and nothing of an older report remains.
 TAP_MUST_USE tap_status tap_report_save(const tap_report *report, const tap_report_place *place);
+
+#if defined(__GNUC__)
+#pragma GCC visibility pop
+#endif
 
 #ifdef __cplusplus
 }

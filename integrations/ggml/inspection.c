@@ -117,7 +117,8 @@ static tap_status debug_case(const inspection *i, const tap_model *model, tap_sa
     snprintf(folder, sizeof folder, "%s/report", i->debugged.folder);
     tap_report *report = NULL;
     TRY(tap_debug(model, &i->options, samples, NULL, &report));
-    tap_status status = tap_report_save(report, &(tap_report_place){folder});
+    tap_status status =
+        tap_report_save(report, &(tap_report_place){sizeof(tap_report_place), folder});
     status = status ? status : tap_report_describe(report, folder, log_finding, NULL);
     tap_report_free(report);
     return status;

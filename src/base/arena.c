@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 
 // Under AddressSanitizer, the gaps between allocations are poisoned so that overruns are caught.
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(TAP_SANITIZES_ADDRESSES)
 #include <sanitizer/asan_interface.h>
 enum { GUARD_BYTES = 16 };
 #else

@@ -5,18 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/sized.h"
 #include "debug/weights.h"
 
 tap_status tap_read_debug_options(const tap_debug_options *given, tap_debug_options *settings) {
     enum { DEFAULT_TIME_LIMIT = 600 };
-    *settings = (tap_debug_options){0};
-    if (given) {
-        TAP_REQUIRE(given->size > sizeof given->size && given->size <= sizeof *settings,
-                    "the debug options' size is %zu; set it to sizeof(tap_debug_options)",
-                    given->size);
-        memcpy(settings, given, given->size);
-    }
-    settings->size = sizeof *settings;
+    TAP_TRY(TAP_READ_SIZED(tap_debug_options, given, settings));
     settings->time_limit = settings->time_limit > 0 ? settings->time_limit : DEFAULT_TIME_LIMIT;
     return NULL;
 }

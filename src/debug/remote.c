@@ -121,8 +121,7 @@ tap_status tap_remote_run(const char *program, const tap_build *build, const tap
     if (is_new) {
         const tap_onnx_files *files = &build->model->source.files;
         TAP_REQUIRE(files->path,
-                    "the debugger's worker reads the model from a file; write one with "
-                    "tap_builder_save, and load that");
+                    "the debugger's worker reads the model from a file; save it, and load that");
         TAP_REQUIRE(tap_onnx_files_include(files, files->path),
                     "'%s' has been moved or replaced since it was loaded; load it again",
                     files->path);

@@ -125,6 +125,10 @@ void tap_dump_set_filter(tap_dump *dump, const char *pattern) {
     dump->filter = pattern;
 }
 
+void tap_dump_spare(tap_dump *dump, const tap_samples *samples) {
+    tap_folder_spare(dump->folder, samples);
+}
+
 size_t tap_dump_tensor_count(const tap_dump *dump) {
     return dump->total;
 }
@@ -179,8 +183,8 @@ static tap_status write_description(tap_dump *dump, const char *model_path,
 tap_status tap_dump_commit(tap_dump *dump, const char *model_path, const tap_session_info *info) {
     TAP_TRY(write_description(dump, model_path, info));
     // What describes files goes before they do, so an interruption leaves nothing that looks whole.
-    TAP_TRY(tap_folder_remove(dump->folder, "dump.json"));
-    TAP_TRY(tap_folder_remove(dump->folder, "manifest_[0-9]*.tsv"));
-    TAP_TRY(tap_folder_remove(dump->folder, "execution_[0-9]*_tensor_[0-9]*.raw"));
+    TAP_TRY(tap_folder_supersede(dump->folder, NULL, "dump.json"));
+    TAP_TRY(tap_folder_supersede(dump->folder, NULL, "manifest_[0-9]*.tsv"));
+    TAP_TRY(tap_folder_supersede(dump->folder, NULL, "execution_[0-9]*_tensor_[0-9]*.raw"));
     return tap_folder_commit(dump->folder);
 }

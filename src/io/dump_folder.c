@@ -33,10 +33,8 @@ static tap_status list_executions(const char *pattern, tap_arena *arena, tap_dum
 // `text` becomes NULL if the member is not a string.
 static tap_status keep_text(const json_t *object, const char *key, tap_arena *arena,
                             const char **text) {
-    const char *value = json_string_value(json_object_get(object, key));
-    *text = value ? tap_arena_string(arena, value, strlen(value)) : NULL;
-    TAP_CHECK_ALLOC(*text || !value);
-    return NULL;
+    *text = json_string_value(json_object_get(object, key));
+    return tap_arena_keep(arena, text);
 }
 
 static tap_dtype dtype_at(const json_t *object, const char *key) {

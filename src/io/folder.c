@@ -2,36 +2,45 @@
 
 #include "io/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/map.h"
-#include "io/npy.h"
+#include "io/listing.h"
+#include "io/staging.h"
+#include "io/tensor_file.h"
 #include "onnx/encode.h"
+
+typedef struct long_path {
+    char chars[PATH_MAX];
+} long_path;
+
+typedef struct older_files {
+    const char *subfolders;
+    const char *pattern;
+} older_files;
 
 struct tap_folder {
     tap_arena arena;
     char *path;
     const char **made; // the folders that had to be made, outermost first
     size_t made_count;
-    char *staging;
-    const char **names; // of the files written; the staged copy of each is named by its index
+    tap_staging staging;
+    const char **paths; // of the files written; the staged copy of each is named by its index
     size_t count;
-    size_t committed;
-    tap_map taken;
+    older_files *superseded;
+    size_t superseded_count;
+    const tap_samples *spared; // or NULL
 };
 
 tap_text tap_file_stem(const char *name) {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
     tap_text stem = {"_"};
-    for (size_t i = 0; name[i] && i < 100; i++) {
+    for (size_t i = 0; name[i] && i + 1 < sizeof stem.chars; i++) {
         stem.chars[i] = (char)(strchr(allowed, name[i]) ? name[i] : '_');
     }
     return stem;
@@ -40,13 +49,16 @@ tap_text tap_file_stem(const char *name) {
 // Makes each missing folder of `path`, up to its last slash.
 static tap_status make_parents(tap_folder *folder, const char *path) {
     for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        const char *parent = tap_arena_string(&folder->arena, path, (size_t)(slash - path));
-        TAP_CHECK_ALLOC(parent);
-        if (access(parent, F_OK) != 0) {
-            TAP_APPEND(&folder->arena, folder->made, folder->made_count, parent);
-            if (mkdir(parent, 0777) != 0 && errno != EEXIST) {
-                return tap_fail_errno("cannot make the folder '%s'", parent);
-            }
+        long_path parent;
+        snprintf(parent.chars, sizeof parent.chars, "%.*s", (int)(slash - path), path);
+        if (access(parent.chars, F_OK) == 0) {
+            continue;
+        }
+        const char *kept = parent.chars;
+        TAP_TRY(tap_arena_keep(&folder->arena, &kept));
+        TAP_APPEND(&folder->arena, folder->made, folder->made_count, kept);
+        if (mkdir(kept, 0777) != 0 && errno != EEXIST) {
+            return tap_fail_errno("cannot make the folder '%s'", kept);
         }
     }
     return NULL;
@@ -55,11 +67,10 @@ static tap_status make_parents(tap_folder *folder, const char *path) {
 static tap_status open_folder(tap_folder *folder, const char *path) {
     TAP_REQUIRE(*path, "an output folder needs a name");
     folder->path = tap_arena_string(&folder->arena, path, strlen(path));
-    char *staging = tap_arena_format(&folder->arena, "%s/.partial-XXXXXX", path);
-    TAP_CHECK_ALLOC(folder->path && staging);
-    TAP_TRY(make_parents(folder, staging));
-    folder->staging = mkdtemp(staging);
-    return folder->staging ? NULL : tap_fail_errno("cannot write in '%s'", path);
+    const char *inside = tap_arena_format(&folder->arena, "%s/", path);
+    TAP_CHECK_ALLOC(folder->path && inside);
+    TAP_TRY(make_parents(folder, inside));
+    return tap_staging_open(path, &folder->arena, &folder->staging);
 }
 
 tap_status tap_folder_create(const char *path, tap_folder **folder) {
@@ -74,13 +85,9 @@ tap_status tap_folder_create(const char *path, tap_folder **folder) {
     return NULL;
 }
 
-typedef struct long_path {
-    char chars[PATH_MAX];
-} long_path;
-
 static long_path staged_path(const tap_folder *folder, size_t index) {
     long_path path;
-    snprintf(path.chars, sizeof path.chars, "%s/%zu", folder->staging, index);
+    snprintf(path.chars, sizeof path.chars, "%s/%zu", folder->staging.path, index);
     return path;
 }
 
@@ -88,12 +95,7 @@ void tap_folder_free(tap_folder *folder) {
     if (!folder) {
         return;
     }
-    for (size_t i = folder->committed; i < folder->count; i++) {
-        unlink(staged_path(folder, i).chars);
-    }
-    if (folder->staging) {
-        rmdir(folder->staging);
-    }
+    tap_staging_close(&folder->staging);
     // Only those that are still empty go.
     for (size_t i = folder->made_count; i-- > 0;) {
         rmdir(folder->made[i]);
@@ -102,38 +104,25 @@ void tap_folder_free(tap_folder *folder) {
     free(folder);
 }
 
-tap_status tap_folder_write(tap_folder *folder, const char *name, const void *bytes, size_t size) {
-    char *kept = tap_arena_string(&folder->arena, name, strlen(name));
-    TAP_CHECK_ALLOC(kept);
-    TAP_TRY(tap_map_put_name(&folder->taken, &folder->arena, kept, kept));
-    TAP_APPEND(&folder->arena, folder->names, folder->count, kept);
-    const long_path path = staged_path(folder, folder->count - 1);
-    FILE *file = fopen(path.chars, "wbe");
-    const bool is_written = file && fwrite(bytes, 1, size, file) == size;
-    if ((file && fclose(file) != 0) || !is_written) {
-        tap_status status = tap_fail_errno("cannot write '%s/%s'", folder->path, name);
-        unlink(path.chars);
-        folder->count--;
-        return status;
-    }
-    return NULL;
+void tap_folder_spare(tap_folder *folder, const tap_samples *samples) {
+    folder->spared = samples;
 }
 
-tap_status tap_folder_write_npy(tap_folder *folder, const char *subfolder, const char *name,
-                                const tap_tensor *tensor) {
-    char path[PATH_MAX];
-    const int length = snprintf(path, sizeof path - 32, "%.255s%s%s", subfolder ? subfolder : "",
-                                subfolder ? "/" : "", tap_file_stem(name).chars);
-    snprintf(path + length, 32, ".npy");
-    for (size_t n = 2; tap_map_get_name(&folder->taken, path); n++) {
-        snprintf(path + length, 32, "-%zu.npy", n);
+static tap_status check_spared(const tap_folder *folder, const char *path) {
+    return folder->spared ? tap_samples_check_spared(folder->spared, path) : NULL;
+}
+
+tap_status tap_folder_write(tap_folder *folder, const char *name, const void *bytes, size_t size) {
+    const char *path = tap_arena_format(&folder->arena, "%s/%s", folder->path, name);
+    TAP_CHECK_ALLOC(path);
+    TAP_TRY(check_spared(folder, path));
+    FILE *file = fopen(staged_path(folder, folder->count).chars, "wbe");
+    const bool is_written = file && fwrite(bytes, 1, size, file) == size;
+    if ((file && fclose(file) != 0) || !is_written) {
+        return tap_fail_errno("cannot write '%s'", path);
     }
-    tap_arena scratch = {0};
-    tap_bytes file;
-    tap_status status = tap_npy_format(tensor, &scratch, &file);
-    status = status ? status : tap_folder_write(folder, path, file.data, file.size);
-    tap_arena_release(&scratch);
-    return status;
+    TAP_APPEND(&folder->arena, folder->paths, folder->count, path);
+    return NULL;
 }
 
 static tap_status write_pb(tap_folder *folder, const char *file, const char *name,
@@ -154,33 +143,78 @@ tap_status tap_folder_write_pb(tap_folder *folder, const char *file, const char 
     return status;
 }
 
-tap_status tap_folder_commit(tap_folder *folder) {
-    for (; folder->committed < folder->count; folder->committed++) {
-        const char *name = folder->names[folder->committed];
-        const char *path = tap_arena_format(&folder->arena, "%s/%s", folder->path, name);
-        TAP_CHECK_ALLOC(path);
-        if (strchr(name, '/')) {
-            TAP_TRY(make_parents(folder, path));
+tap_status tap_folder_supersede(tap_folder *folder, const char *subfolders, const char *pattern) {
+    older_files older = {subfolders, pattern};
+    TAP_TRY(tap_arena_keep(&folder->arena, &older.subfolders));
+    TAP_TRY(tap_arena_keep(&folder->arena, &older.pattern));
+    TAP_APPEND(&folder->arena, folder->superseded, folder->superseded_count, older);
+    return NULL;
+}
+
+typedef struct path_list {
+    const char **at;
+    size_t count;
+} path_list;
+
+static tap_status find_superseded(tap_folder *folder, older_files older, path_list *doomed) {
+    tap_arena *arena = &folder->arena;
+    path_list places = {(const char *[]){folder->path}, 1};
+    if (older.subfolders && strchr(older.subfolders, '*')) {
+        TAP_TRY(tap_list_folder(folder->path, older.subfolders, arena, &places.at, &places.count));
+    } else if (older.subfolders) {
+        places.at[0] = tap_arena_format(arena, "%s/%s", folder->path, older.subfolders);
+        TAP_CHECK_ALLOC(places.at[0]);
+    }
+    for (size_t i = 0; i < places.count; i++) {
+        path_list files = {0};
+        if (tap_is_folder(places.at[i])) {
+            TAP_TRY(tap_list_folder(places.at[i], older.pattern, arena, &files.at, &files.count));
         }
-        if (rename(staged_path(folder, folder->committed).chars, path) != 0) {
-            return tap_fail_errno("cannot write '%s'", path);
+        for (size_t k = 0; k < files.count; k++) {
+            TAP_TRY(check_spared(folder, files.at[k]));
+            TAP_APPEND(arena, doomed->at, doomed->count, files.at[k]);
         }
     }
     return NULL;
 }
 
-tap_status tap_folder_remove(tap_folder *folder, const char *pattern) {
-    DIR *listing = opendir(folder->path);
-    if (!listing) {
-        return tap_fail_errno("cannot open the folder '%s'", folder->path);
+// Deletes the subfolders that led to a file, as far as they are empty.
+static void prune(const tap_folder *folder, const char *file) {
+    long_path path;
+    snprintf(path.chars, sizeof path.chars, "%s", file);
+    char *slash = strrchr(path.chars, '/');
+    for (; slash > path.chars + strlen(folder->path); slash = strrchr(path.chars, '/')) {
+        *slash = '\0';
+        rmdir(path.chars);
     }
-    tap_status status = NULL;
-    for (const struct dirent *entry; !status && (entry = readdir(listing));) {
-        if (fnmatch(pattern, entry->d_name, 0) == 0 &&
-            unlinkat(dirfd(listing), entry->d_name, 0) != 0) {
-            status = tap_fail_errno("cannot replace '%s/%s'", folder->path, entry->d_name);
+}
+
+static tap_status commit(tap_folder *folder) {
+    path_list doomed = {0};
+    for (size_t i = 0; i < folder->superseded_count; i++) {
+        TAP_TRY(find_superseded(folder, folder->superseded[i], &doomed));
+    }
+    for (size_t i = 0; i < doomed.count; i++) {
+        if (unlink(doomed.at[i]) != 0 && errno != ENOENT) {
+            return tap_fail_errno("cannot replace '%s'", doomed.at[i]);
+        }
+        prune(folder, doomed.at[i]);
+    }
+    for (size_t i = 0; i < folder->count; i++) {
+        TAP_TRY(make_parents(folder, folder->paths[i]));
+        if (rename(staged_path(folder, i).chars, folder->paths[i]) != 0) {
+            return tap_fail_errno("cannot write '%s'", folder->paths[i]);
         }
     }
-    closedir(listing);
+    folder->count = folder->superseded_count = 0;
+    return NULL;
+}
+
+tap_status tap_folder_commit(tap_folder *folder) {
+    const int turn = tap_lock_folder(folder->path);
+    tap_status status = commit(folder);
+    if (turn >= 0) {
+        close(turn);
+    }
     return status;
 }

@@ -1,10 +1,12 @@
 // Turns a PNG or JPEG into the batch of one that a model takes: RGB or grey, NCHW or NHWC.
 
 #include <limits.h>
-#include <stb_image.h>
-#include <stb_image_resize.h>
+#include <stb/stb_image.h>
+#include <stb/stb_image_resize.h>
 
 #include "io/tensor_file.h"
+
+enum { MOST_PIXELS = 1 << 28 };
 
 typedef struct picture {
     const uint8_t *pixels;
@@ -21,7 +23,8 @@ static tap_status resize(picture *image, int64_t height, int64_t width, tap_aren
     if (height == image->height && width == image->width) {
         return NULL;
     }
-    TAP_REQUIRE(height > 0 && width > 0 && height <= SHRT_MAX && width <= SHRT_MAX,
+    TAP_REQUIRE(height > 0 && width > 0 && height <= SHRT_MAX && width <= SHRT_MAX &&
+                    height * width <= MOST_PIXELS,
                 "cannot resize it to %lldx%lld", (long long)height, (long long)width);
     uint8_t *pixels = tap_arena_data(arena, (size_t)(height * width * image->channels));
     TAP_CHECK_ALLOC(pixels &&
@@ -55,17 +58,51 @@ static tap_status fill(picture image, bool channels_last, const tap_port *port,
     return NULL;
 }
 
-tap_status tap_decode_image(tap_bytes file, const tap_port *port, const tap_sample_source *source,
-                            tap_arena *arena, tap_tensor *tensor) {
+static tap_status choose_layout(const tap_port *port, tap_image_layout asked, bool *channels_last) {
     const tap_shape *shape = &port->shape;
-    TAP_REQUIRE(shape->rank == 4 &&
-                    (is_channel_count(shape->dims[1]) || is_channel_count(shape->dims[3])) &&
-                    port->dtype && (port->dtype == TAP_UINT8 || tap_dtype_is_float(port->dtype)),
+    const bool is_batch = shape->rank == 4 && port->dtype &&
+                          (port->dtype == TAP_UINT8 || tap_dtype_is_float(port->dtype));
+    const bool may_be_first = is_batch && is_channel_count(shape->dims[1]);
+    const bool may_be_last = is_batch && is_channel_count(shape->dims[3]);
+    const bool is_open = is_batch && (shape->dims[1] < 0 || shape->dims[3] < 0);
+    TAP_REQUIRE(may_be_first || may_be_last || is_open,
                 "input '%s' takes %s %s, which is not an image; give it as a .npy file", port->name,
                 tap_dtype_name(port->dtype), tap_shape_text(shape).chars);
-    TAP_REQUIRE(file.size <= INT_MAX, "it is past the limit of 2 GiB");
-    const bool channels_last = !is_channel_count(shape->dims[1]);
-    picture image = {.channels = (int)shape->dims[channels_last ? 3 : 1]};
+    TAP_REQUIRE(asked || may_be_first != may_be_last,
+                "input '%s' takes %s, which does not tell where the channels are; give --layout "
+                "nchw or nhwc",
+                port->name, tap_shape_text(shape).chars);
+    *channels_last = asked ? asked == TAP_IMAGE_NHWC : may_be_last;
+    const int64_t channels = shape->dims[*channels_last ? 3 : 1];
+    TAP_REQUIRE(channels < 0 || is_channel_count(channels),
+                "input '%s' takes %s, which in that layout has %lld channels, not 1 or 3; check "
+                "--layout",
+                port->name, tap_shape_text(shape).chars, (long long)channels);
+    return NULL;
+}
+
+static tap_status check_size(tap_bytes file) {
+    int width = 0;
+    int height = 0;
+    if (file.size > INT_MAX) {
+        return tap_fail(TAP_UNSUPPORTED, "it is past the limit of 2 GiB; scale it down");
+    }
+    TAP_REQUIRE(stbi_info_from_memory(file.data, (int)file.size, &width, &height, NULL),
+                "it is not a PNG or JPEG image within the limit of 2^28 pixels; save it again");
+    if ((int64_t)width * height > MOST_PIXELS) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "at %dx%d it is past the limit of 2^28 pixels; scale it down", width,
+                        height);
+    }
+    return NULL;
+}
+
+tap_status tap_decode_image(tap_bytes file, const tap_port *port, const tap_sample_source *source,
+                            tap_arena *arena, tap_tensor *tensor) {
+    bool channels_last = false;
+    TAP_TRY(choose_layout(port, source->image_layout, &channels_last));
+    TAP_TRY(check_size(file));
+    picture image = {.channels = port->shape.dims[channels_last ? 3 : 1] == 1 ? 1 : 3};
     uint8_t *pixels = stbi_load_from_memory(file.data, (int)file.size, &image.width, &image.height,
                                             NULL, image.channels);
     TAP_REQUIRE(pixels, "it is not a whole PNG or JPEG image (%s)", stbi_failure_reason());

@@ -1,14 +1,32 @@
+#include <minizip/unzip.h>
 #include <string.h>
-#include <unzip.h>
 
 #include "base/buffer.h"
 #include "io/npy.h"
 
-#define LARGEST_MEMBER_BYTES ((uint64_t)1 << 31)
+#define MOST_UNPACKED_BYTES ((uint64_t)1 << 31)
 
 static tap_status damaged(void) {
     return tap_fail(TAP_INVALID,
                     "it is damaged, or is not an .npz file; write it with numpy.savez");
+}
+
+// The directory gives each array's size, and no more than that is ever unpacked.
+static tap_status check_size(unzFile archive) {
+    uint64_t total = 0;
+    unz_file_info64 info;
+    int result = unzGoToFirstFile(archive);
+    for (; result == UNZ_OK; result = unzGoToNextFile(archive)) {
+        if (unzGetCurrentFileInfo64(archive, &info, NULL, 0, NULL, 0, NULL, 0) != UNZ_OK) {
+            return damaged();
+        }
+        if (info.uncompressed_size >= MOST_UNPACKED_BYTES - total) {
+            return tap_fail(TAP_UNSUPPORTED,
+                            "it unpacks to more than the limit of 2 GiB; give .npy files instead");
+        }
+        total += info.uncompressed_size;
+    }
+    return NULL;
 }
 
 static tap_status read_member(unzFile archive, tap_buffer *buffer, tap_arena *arena,
@@ -18,10 +36,6 @@ static tap_status read_member(unzFile archive, tap_buffer *buffer, tap_arena *ar
     if (unzGetCurrentFileInfo64(archive, &info, name, sizeof name - 1, NULL, 0, NULL, 0) !=
         UNZ_OK) {
         return damaged();
-    }
-    if (info.uncompressed_size >= LARGEST_MEMBER_BYTES) {
-        return tap_fail(TAP_UNSUPPORTED, "'%s' is past the limit of 2 GiB; give it as a .npy file",
-                        name);
     }
     const size_t size = info.uncompressed_size;
     TAP_TRY(tap_buffer_reserve(buffer, size, 0));
@@ -43,6 +57,7 @@ static tap_status read_member(unzFile archive, tap_buffer *buffer, tap_arena *ar
 
 static tap_status read_members(unzFile archive, tap_buffer *buffer, tap_arena *arena,
                                tap_feed **feeds, size_t *count) {
+    TAP_TRY(check_size(archive));
     int result = unzGoToFirstFile(archive);
     for (; result == UNZ_OK; result = unzGoToNextFile(archive)) {
         tap_feed feed;

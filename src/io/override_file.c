@@ -53,14 +53,6 @@ static tap_status read_values(const char *path, const char *name, tap_arena *are
                                 &(tap_sample_source){0}, arena, tensor);
 }
 
-static tap_status keep_string(tap_arena *arena, const char **text) {
-    if (*text) {
-        *text = tap_arena_string(arena, *text, strlen(*text));
-        TAP_CHECK_ALLOC(*text);
-    }
-    return NULL;
-}
-
 static tap_status read_override(json_t *entry, const char *path, tap_arena *arena,
                                 tap_override *made) {
     TAP_TRY(read_kind(entry, &made->kind));
@@ -84,8 +76,8 @@ static tap_status read_override(json_t *entry, const char *path, tap_arena *aren
                            "node", &made->name, "tensor", &made->tensor, "factor", &made->factor);
     }
     TAP_REQUIRE(!failed, "%s; kind \"%s\" takes %s", error.text, kinds[made->kind].name, takes);
-    TAP_TRY(keep_string(arena, &made->name));
-    TAP_TRY(keep_string(arena, &made->tensor));
+    TAP_TRY(tap_arena_keep(arena, &made->name));
+    TAP_TRY(tap_arena_keep(arena, &made->tensor));
     return values ? read_values(path, values, arena, &made->values) : NULL;
 }
 

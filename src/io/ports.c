@@ -116,7 +116,7 @@ tap_status tap_random_input(const tap_port *port, uint64_t seed, tap_arena *aren
     for (int axis = 0; axis < shape.rank; axis++) {
         shape.dims[axis] = shape.dims[axis] < 0 ? 1 : shape.dims[axis];
     }
-    TAP_TRY_IN(tap_shape_check(&shape), "input '%s'", port->name);
+    TAP_TRY_IN(tap_tensor_check(port->dtype, &shape), "input '%s'", port->name);
     *tensor = tap_tensor_plain(port->dtype, &shape);
     TAP_TRY(tap_tensor_allocate(tensor, arena));
     for (size_t i = 0, count = tap_tensor_count(tensor); i < count; i++) {

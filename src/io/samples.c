@@ -4,12 +4,18 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/sized.h"
 #include "io/case.h"
+#include "io/conversion.h"
+#include "io/file_set.h"
 #include "io/input_list.h"
+#include "io/listing.h"
 #include "io/manifest.h"
 #include "io/npy.h"
 #include "io/ports.h"
 #include "io/tensor_file.h"
+
+#define GIVEN_LABEL "the given inputs"
 
 struct tap_samples {
     const tap_model *model;
@@ -18,41 +24,86 @@ struct tap_samples {
     tap_port *ports;
     size_t count;
     const char **data_sets;      // if they come from a case
-    tap_list_line *lines;        // if they come from a list
+    tap_list_line *lines;        // if they come from a list, or from items
     const tap_dump_folder *dump; // if they come from a dump
+    tap_file_set files;          // those that they are read from
 
     tap_arena current; // holds the sample last read
     tap_sample sample;
     tap_feed *feeds;
+    size_t converted; // of the feeds
 };
 
-static tap_status list_samples(tap_samples *s) {
-    const tap_sample_source *source = &s->source;
-    TAP_TRY(tap_ports_with_shapes(s->model, source->shapes, &s->arena, &s->ports));
-    if (source->input_list) {
-        TAP_REQUIRE(!source->item_count, "give either -i or --input-list, not both");
-        return tap_read_input_list(source->input_list, &s->arena, &s->lines, &s->count);
-    }
-    for (size_t i = 0; i < source->item_count; i++) {
-        if (tap_is_folder(source->items[i])) {
-            TAP_REQUIRE(source->item_count == 1,
-                        "the case '%s' brings all the inputs; give no others", source->items[i]);
-            return tap_case_data_sets(source->items[i], &s->arena, &s->data_sets, &s->count);
+tap_status tap_samples_check_spared(const tap_samples *samples, const char *path) {
+    const char *input = tap_file_set_find(&samples->files, path);
+    TAP_REQUIRE(!input, "that would replace the input '%s'; write somewhere else", input);
+    return NULL;
+}
+
+static tap_status list_case(tap_samples *s, const char *folder) {
+    TAP_REQUIRE(s->source.item_count == 1, "the case '%s' brings all the inputs; give no others",
+                folder);
+    TAP_TRY(tap_case_data_sets(folder, &s->arena, &s->data_sets, &s->count));
+    for (size_t set = 0; set < s->count; set++) {
+        const char **paths = NULL;
+        size_t count = 0;
+        TAP_TRY(tap_list_folder(s->data_sets[set], "*.pb", &s->arena, &paths, &count));
+        for (size_t i = 0; i < count; i++) {
+            TAP_TRY(tap_file_set_add(&s->files, &s->arena, paths[i]));
         }
     }
-    s->count = 1;
+    return NULL;
+}
+
+static tap_status list_items(tap_samples *s) {
+    tap_list_line line = {0};
+    for (size_t i = 0; i < s->source.item_count; i++) {
+        tap_named_path file = {NULL, s->source.items[i]};
+        if (tap_is_folder(file.path)) {
+            return list_case(s, file.path);
+        }
+        const char *equals = strchr(file.path, '=');
+        if (equals && access(file.path, F_OK) != 0) {
+            file.name = tap_arena_string(&s->arena, file.path, (size_t)(equals - file.path));
+            file.path = equals + 1;
+            TAP_CHECK_ALLOC(file.name);
+        }
+        TAP_APPEND(&s->arena, line.entries, line.count, file);
+    }
+    TAP_APPEND(&s->arena, s->lines, s->count, line);
+    return NULL;
+}
+
+static tap_status list_samples(tap_samples *s, const tap_sample_source *given) {
+    const tap_sample_source *source = &s->source;
+    TAP_TRY(TAP_READ_SIZED(tap_sample_source, given, &s->source));
+    TAP_TRY(tap_ports_with_shapes(s->model, source->shapes, &s->arena, &s->ports));
+    TAP_REQUIRE(!source->item_count || !source->input_list,
+                "give either -i or --input-list, not both");
+    TAP_REQUIRE(!source->given_count || (!source->item_count && !source->input_list),
+                "give either tensors or files, not both");
+    if (source->input_list) {
+        TAP_TRY(tap_read_input_list(source->input_list, &s->arena, &s->lines, &s->count));
+        TAP_TRY(tap_file_set_add(&s->files, &s->arena, source->input_list));
+    } else if (source->item_count) {
+        TAP_TRY(list_items(s));
+    } else {
+        s->count = source->given_count ? source->given_count : 1;
+    }
+    for (size_t line = 0; s->lines && line < s->count; line++) {
+        for (size_t i = 0; i < s->lines[line].count; i++) {
+            TAP_TRY(tap_file_set_add(&s->files, &s->arena, s->lines[line].entries[i].path));
+        }
+    }
     return NULL;
 }
 
 tap_status tap_samples_create(const tap_model *model, const tap_sample_source *source,
                               tap_samples **samples) {
-    TAP_REQUIRE(source->size == sizeof *source,
-                "set the source's size to sizeof(tap_sample_source)");
     tap_samples *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
     made->model = model;
-    made->source = *source;
-    tap_status status = list_samples(made);
+    tap_status status = list_samples(made, source);
     if (status) {
         tap_samples_free(made);
         return status;
@@ -82,52 +133,89 @@ size_t tap_samples_count(const tap_samples *samples) {
     return samples->count;
 }
 
-// A NULL `path` gives random data.
-static tap_status add_feed(tap_samples *s, size_t index, const char *path) {
-    const tap_port *port = &s->ports[index];
-    tap_tensor *tensor = TAP_NEW(&s->current, tap_tensor, 1);
-    TAP_CHECK_ALLOC(tensor);
-    TAP_TRY(path ? tap_read_tensor_file(path, port, &s->source, &s->current, tensor)
-                 : tap_random_input(port, index, &s->current, tensor));
-    const tap_feed feed = {port->name, tensor};
+static tap_status note_conversion(tap_samples *s, const tap_port *port, tap_dtype from) {
+    enum { MOST_NAMED = 4 };
+    const char *earlier = s->converted ? s->sample.notice : "";
+    if (s->converted < MOST_NAMED) {
+        s->sample.notice =
+            tap_arena_format(&s->current, "%s%sinput '%s' was converted from %s to %s", earlier,
+                             s->converted ? "; " : "", port->name, tap_dtype_name(from),
+                             tap_dtype_name(port->dtype));
+    } else if (s->converted == MOST_NAMED) {
+        s->sample.notice = tap_arena_format(&s->current, "%s; and so were others", earlier);
+    }
+    s->converted++;
+    TAP_CHECK_ALLOC(s->sample.notice);
+    return NULL;
+}
+
+// qnn-net-run's raw files hold float32 whatever the input's type.
+static tap_status add_feed(tap_samples *s, const tap_port *port, const tap_tensor *tensor,
+                           bool is_raw) {
+    tap_tensor *kept = tap_arena_copy(&s->current, tensor, sizeof *tensor);
+    TAP_CHECK_ALLOC(kept);
+    if (port->dtype && tensor->dtype != port->dtype) {
+        TAP_TRY(is_raw ? tap_convert_values(tensor, port->dtype, &s->current, kept)
+                       : tap_convert_input(tensor, port, &s->current, kept));
+        TAP_TRY(note_conversion(s, port, tensor->dtype));
+    } else {
+        TAP_TRY(tap_tensor_as_plain(tensor, &s->current, kept));
+    }
+    const tap_feed feed = {port->name, kept};
     TAP_APPEND(&s->current, s->feeds, s->sample.feed_count, feed);
+    return NULL;
+}
+
+static tap_status add_named(tap_samples *s, tap_feeds feeds) {
+    for (size_t i = 0; i < feeds.count; i++) {
+        size_t index = 0;
+        TAP_REQUIRE(feeds.at[i].name && feeds.at[i].tensor, "each feed needs a name and a tensor");
+        TAP_TRY(tap_model_find_input(s->model, feeds.at[i].name, &index));
+        TAP_TRY(add_feed(s, &s->ports[index], feeds.at[i].tensor, false));
+    }
     return NULL;
 }
 
 static tap_status add_file(tap_samples *s, tap_named_path file, size_t position) {
     if (!file.name && tap_has_extension(file.path, ".npz")) {
-        return tap_npz_read(file.path, &s->current, &s->feeds, &s->sample.feed_count);
+        tap_feed *arrays = NULL;
+        size_t count = 0;
+        TAP_TRY(tap_npz_read(file.path, &s->current, &arrays, &count));
+        TAP_TRY_IN(add_named(s, (tap_feeds){arrays, count}), "'%s'", file.path);
+        return NULL;
     }
     size_t index = 0;
     TAP_TRY_IN(file.name ? tap_model_find_input(s->model, file.name, &index)
                          : tap_input_at_position(s->model, position, &index),
                "'%s'", file.path);
-    return add_feed(s, index, file.path);
-}
-
-static tap_status add_items(tap_samples *s) {
-    for (size_t i = 0; i < s->source.item_count; i++) {
-        tap_named_path file = {NULL, s->source.items[i]};
-        const char *equals = strchr(file.path, '=');
-        if (equals && access(file.path, F_OK) != 0) {
-            file.name = tap_arena_string(&s->current, file.path, (size_t)(equals - file.path));
-            file.path = equals + 1;
-            TAP_CHECK_ALLOC(file.name);
-        }
-        TAP_TRY(add_file(s, file, i));
-    }
-    s->sample.label = "the given inputs";
+    const tap_port *port = &s->ports[index];
+    const bool is_raw = tap_is_raw_file(file.path);
+    tap_tensor tensor;
+    TAP_TRY(tap_read_tensor_file(file.path, port, &s->source, &s->current, &tensor));
+    TAP_TRY_IN(add_feed(s, port, &tensor, is_raw), "'%s'%s", file.path,
+               is_raw ? ", which by its size holds float32" : "");
     return NULL;
 }
 
 static tap_status add_line(tap_samples *s, const tap_list_line *line) {
+    const char *list = s->source.input_list;
     s->sample.label =
-        tap_arena_format(&s->current, "%s, line %zu", s->source.input_list, line->number);
+        list ? tap_arena_format(&s->current, "%s, line %zu", list, line->number) : GIVEN_LABEL;
     TAP_CHECK_ALLOC(s->sample.label);
     for (size_t i = 0; i < line->count; i++) {
-        TAP_TRY_IN(add_file(s, line->entries[i], i), "%s", s->sample.label);
+        tap_status status = add_file(s, line->entries[i], i);
+        if (status) {
+            return list ? tap_annotate(status, "%s", s->sample.label) : status;
+        }
     }
     return NULL;
+}
+
+static tap_status add_given(tap_samples *s, size_t index) {
+    s->sample.label =
+        s->count > 1 ? tap_arena_format(&s->current, "sample %zu", index) : GIVEN_LABEL;
+    TAP_CHECK_ALLOC(s->sample.label);
+    return add_named(s, s->source.given[index]);
 }
 
 static tap_status add_random(tap_samples *s) {
@@ -139,10 +227,11 @@ static tap_status add_random(tap_samples *s) {
             s->ports[i].shape = file->shapes[i];
         }
         if (follows_file && file->values[i]) {
-            const tap_feed feed = {s->ports[i].name, file->values[i]};
-            TAP_APPEND(&s->current, s->feeds, s->sample.feed_count, feed);
+            TAP_TRY(add_feed(s, &s->ports[i], file->values[i], false));
         } else if (!s->ports[i].default_value) {
-            TAP_TRY(add_feed(s, i, NULL));
+            tap_tensor random;
+            TAP_TRY(tap_random_input(&s->ports[i], i, &s->current, &random));
+            TAP_TRY(add_feed(s, &s->ports[i], &random, false));
         }
     }
     s->sample.label = "seeded random inputs";
@@ -170,6 +259,7 @@ tap_status tap_samples_read(tap_samples *samples, size_t index, const tap_sample
     tap_arena_reset(&samples->current);
     samples->sample = (tap_sample){0};
     samples->feeds = NULL;
+    samples->converted = 0;
     *sample = &samples->sample;
     if (samples->data_sets) {
         samples->sample.label = samples->data_sets[index];
@@ -181,7 +271,7 @@ tap_status tap_samples_read(tap_samples *samples, size_t index, const tap_sample
     } else if (samples->lines) {
         TAP_TRY(add_line(samples, &samples->lines[index]));
     } else {
-        TAP_TRY(samples->source.item_count ? add_items(samples) : add_random(samples));
+        TAP_TRY(samples->source.given_count ? add_given(samples, index) : add_random(samples));
     }
     samples->sample.feeds = samples->feeds;
     samples->sample.expected =

@@ -12,6 +12,10 @@ bool tap_has_extension(const char *path, const char *extension) {
     return dot && strcasecmp(dot, extension) == 0;
 }
 
+bool tap_is_raw_file(const char *path) {
+    return tap_has_extension(path, ".raw") || tap_has_extension(path, ".bin");
+}
+
 bool tap_is_folder(const char *path) {
     struct stat facts;
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
@@ -41,7 +45,7 @@ tap_status tap_read_pb(const char *path, tap_arena *arena, const char **name, ta
     return status;
 }
 
-// The file's size settles one unknown dimension.
+// The file's size settles one unknown dimension or, if there is none, whether it holds float32.
 static tap_status parse_raw(tap_bytes file, const tap_port *port, tap_arena *arena,
                             tap_tensor *tensor) {
     tap_shape shape = port->shape;
@@ -62,7 +66,9 @@ static tap_status parse_raw(tap_bytes file, const tap_port *port, tap_arena *are
     if (open_count && unit_bits) {
         shape.dims[open_axis] = (int64_t)(file.size * 8 / unit_bits);
     }
-    tap_tensor stored = tap_tensor_plain(port->dtype, &shape);
+    const bool is_float32 = !open_count && file.size * 8 != unit_bits &&
+                            file.size == tap_shape_count(&shape) * sizeof(float);
+    tap_tensor stored = tap_tensor_plain(is_float32 ? TAP_FLOAT32 : port->dtype, &shape);
     stored.data = (void *)file.data;
     TAP_REQUIRE(tap_tensor_bytes(&stored) == file.size,
                 "its %zu bytes do not fit input '%s', which takes %s %s", file.size, port->name,
@@ -75,7 +81,7 @@ static tap_status parse(const char *path, tap_bytes file, const tap_port *port,
     if (tap_has_extension(path, ".npy")) {
         return tap_npy_parse(file, arena, tensor);
     }
-    if (tap_has_extension(path, ".raw") || tap_has_extension(path, ".bin")) {
+    if (tap_is_raw_file(path)) {
         return parse_raw(file, port, arena, tensor);
     }
     TAP_REQUIRE(tap_has_extension(path, ".png") || tap_has_extension(path, ".jpg") ||

@@ -9,6 +9,7 @@
 
 // Whether `path` ends with `extension`, in any case.
 bool tap_has_extension(const char *path, const char *extension);
+bool tap_is_raw_file(const char *path);
 bool tap_is_folder(const char *path);
 // Editors on Windows put one at the start of UTF-8 text.
 tap_bytes tap_without_byte_order_mark(tap_bytes text);

@@ -1,6 +1,7 @@
 #include "onnx/files.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,14 +47,41 @@ static bool climbs(const char *location) {
     return false;
 }
 
+// Whether a real path lies under the folder of another.
+static bool lies_beside(const char *path, const char *other) {
+    return strncmp(path, other, (size_t)(strrchr(other, '/') - other) + 1) == 0;
+}
+
+// A link may lead to the folder of the file that the model itself is a link to, as in a hub's
+// cache.
+static bool links_outside(const tap_onnx_files *files, const char *path) {
+    char data[PATH_MAX];
+    char model[PATH_MAX];
+    char folder[PATH_MAX + 1];
+    if (!realpath(path, data)) {
+        return false; // opening it will fail too, and say why
+    }
+    if (!realpath(files->path, model) || !realpath(*files->folder ? files->folder : ".", folder)) {
+        return true;
+    }
+    memcpy(folder + strlen(folder), "/", strcmp(folder, "/") == 0 ? 0 : sizeof "/");
+    return !lies_beside(data, folder) && !lies_beside(data, model);
+}
+
 tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location, tap_bytes *contents) {
     tap_bytes *mapping = tap_map_get_name(&files->by_location, location);
     if (!mapping) {
+        TAP_REQUIRE(!files->is_in_memory,
+                    "its data is in the file '%s'; load the model from its own file too", location);
         TAP_REQUIRE(*location && *location != '/' && !climbs(location),
                     "its data is at '%s', outside the model's folder; save the two together",
                     location);
         const char *path = tap_arena_format(&files->arena, "%s%s", files->folder, location);
         TAP_CHECK_ALLOC(path);
+        TAP_REQUIRE(!links_outside(files, path),
+                    "its data is at '%s', a link that leads outside the model's folder; put the "
+                    "file itself there",
+                    location);
         TAP_TRY_IN(map(files, path, &mapping), "its data file must be beside the model");
         TAP_TRY(tap_map_put_name(&files->by_location, &files->arena, location, mapping));
     }

@@ -13,9 +13,9 @@ typedef struct tap_importer {
     tap_onnx_model *model;
     int64_t ir_version;
     tap_functions functions;
-    size_t inlined_count; // of nodes
-    tap_bytes graph;      // the main GraphProto being imported
-    tap_map lent; // tensors by name: a builder's, or those of a compiled file's first variant
+    size_t node_count; // so far, in the graph below
+    tap_bytes graph;   // the main GraphProto being imported
+    tap_map lent;      // tensors by name: a builder's, or those of a compiled file's first variant
     // These are set only for a file that tensortap compiled.
     tap_compiled_record record;
     const tap_variant *variant; // being imported

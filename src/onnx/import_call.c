@@ -1,24 +1,14 @@
 // Inlines a function. Its nodes read and write the caller's own values, so a call costs nothing.
 
 #include "onnx/import.h"
-#include "onnx/wire.h"
 
-// A few functions that each call the next twice would otherwise fill all memory.
-enum { MOST_INLINED_NODES = 1 << 18 };
-
-static tap_status check_call(tap_importer *importer, const tap_function *function,
-                             const tap_node *call) {
+static tap_status check_call(const tap_function *function, const tap_node *call) {
     TAP_REQUIRE(!function->is_being_inlined,
                 "function '%s' calls itself, which ONNX does not allow", function->name);
     TAP_REQUIRE(
         call->input_count <= function->input_count && call->output_count <= function->output_count,
         "it has %zu inputs and %zu outputs, but its function has %zu and %zu", call->input_count,
         call->output_count, function->input_count, function->output_count);
-    importer->inlined_count += tap_wire_count(function->message, TAP_FUNCTION_NODES);
-    if (importer->inlined_count > MOST_INLINED_NODES) {
-        return tap_fail(TAP_UNSUPPORTED, "the model's functions expand past the limit of %d nodes",
-                        MOST_INLINED_NODES);
-    }
     return NULL;
 }
 
@@ -56,7 +46,7 @@ static tap_status copy_unwritten_outputs(tap_importer *importer, tap_scope *scop
 tap_status tap_import_call(tap_importer *importer, const tap_scope *scope, tap_function *function,
                            tap_bytes message, const tap_node *call) {
     tap_arena *arena = scope->graph->arena;
-    TAP_TRY(check_call(importer, function, call));
+    TAP_TRY(check_call(function, call));
     TAP_TRY(tap_check_nesting(scope->depth + 1));
     tap_arguments arguments = {0};
     TAP_TRY(tap_add_default_arguments(arena, function, &arguments));

@@ -198,6 +198,7 @@ tap_status tap_import_nodes(tap_importer *importer, tap_scope *scope, tap_bytes 
                             uint32_t field) {
     tap_arena *arena = scope->graph->arena;
     const size_t count = tap_wire_count(message, field);
+    TAP_TRY(tap_count_nodes(count, &importer->node_count));
     draft *drafts = TAP_NEW(arena, draft, count);
     TAP_CHECK_ALLOC(drafts);
     for (draft *d = drafts; d < drafts + count && tap_wire_next(&message, field, &d->message);

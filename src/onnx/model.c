@@ -28,6 +28,7 @@ static tap_status read_graph(tap_importer *importer, tap_bytes graph, tap_port *
                              tap_port **outputs) {
     const tap_onnx_model *model = importer->model;
     importer->graph = graph;
+    importer->node_count = 0;
     TAP_TRY(tap_survey_ops(graph, &importer->functions));
     TAP_TRY(tap_import_main_graph(importer, inputs, outputs));
     return tap_graph_verify(model->graphs[model->graph_count - 1]);
@@ -76,7 +77,6 @@ tap_status tap_onnx_load(const char *path, tap_onnx_model *model) {
 }
 
 tap_status tap_onnx_read(tap_bytes file, tap_map lent, tap_onnx_model *model) {
-    model->files.folder = "";
     model->files.is_in_memory = true;
     return read_model(file, lent, model);
 }

@@ -1,6 +1,6 @@
 #include "onnx/scope.h"
 
-enum { DEEPEST_NESTING = 32 };
+#include "base/limits.h"
 
 // Stands for NULL in the map of values.
 static const tap_value left_out = {0};
@@ -53,9 +53,21 @@ tap_status tap_scope_find(tap_scope *scope, const char *name, tap_value **value)
 }
 
 tap_status tap_check_nesting(size_t depth) {
-    if (depth > DEEPEST_NESTING) {
-        return tap_fail(TAP_UNSUPPORTED, "bodies and functions are nested past the limit of %d",
-                        DEEPEST_NESTING);
+    if (depth > TAP_MAX_NESTING) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "bodies and functions are nested past the limit of %d; flatten some",
+                        TAP_MAX_NESTING);
+    }
+    return NULL;
+}
+
+tap_status tap_count_nodes(size_t added, size_t *count) {
+    *count += added;
+    if (*count > TAP_MAX_NODES) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "with its bodies and functions, the model is past the limit of %d nodes; "
+                        "split it, or export its loops as Loop",
+                        TAP_MAX_NODES);
     }
     return NULL;
 }

@@ -32,5 +32,7 @@ TAP_MUST_USE tap_status tap_scope_find(tap_scope *scope, const char *name, tap_v
 
 // Refuses bodies and calls that are nested deeply enough to endanger the stack.
 TAP_MUST_USE tap_status tap_check_nesting(size_t depth);
+// Adds to a model's count of nodes, and refuses one that is past the limit.
+TAP_MUST_USE tap_status tap_count_nodes(size_t added, size_t *count);
 
 #endif

@@ -11,6 +11,7 @@ typedef struct survey {
     tap_arena arena;
     tap_map lacking;
     const char *list;
+    size_t node_count;
 } survey;
 
 static tap_status note_lacking(survey *s, const tap_node_proto *node) {
@@ -30,6 +31,7 @@ static tap_status note_lacking(survey *s, const tap_node_proto *node) {
 static tap_status visit_nodes(survey *s, tap_bytes owner, uint32_t field, size_t depth) {
     TAP_TRY(tap_check_nesting(depth));
     TAP_TRY(tap_wire_check(owner));
+    TAP_TRY(tap_count_nodes(tap_wire_count(owner, field), &s->node_count));
     for (tap_bytes message; tap_wire_next(&owner, field, &message);) {
         tap_node_proto node;
         TAP_TRY(tap_read_node_proto(&s->arena, message, &node));

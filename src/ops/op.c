@@ -57,7 +57,7 @@ static tap_status infer(const tap_node *node) {
     TAP_TRY(node->op->infer(node));
     for (size_t i = 0; i < node->output_count; i++) {
         tap_tensor *output = tap_output(node, i);
-        TAP_TRY(tap_shape_check(&output->shape));
+        TAP_TRY(tap_tensor_check(output->dtype, &output->shape));
         *output = tap_tensor_plain(output->dtype, &output->shape);
     }
     return NULL;

@@ -56,7 +56,7 @@ static tap_status stack(tap_slot *slot, tap_value *output, const tap_tensor *ite
                 output->name, tap_shape_text(&item->shape).chars, (long long)trip);
     const size_t filled = tap_shape_count(&shape);
     shape.dims[0]++;
-    TAP_TRY(tap_shape_check(&shape));
+    TAP_TRY(tap_tensor_check(item->dtype, &shape));
     output->tensor = tap_tensor_plain(item->dtype, &shape);
     TAP_TRY(tap_buffer_reserve(&slot->buffer, tap_tensor_bytes(&output->tensor),
                                tap_dtype_bytes(item->dtype, filled)));
@@ -102,9 +102,23 @@ static tap_status begin_trips(tap_dynamic *dynamic, iteration it) {
     return NULL;
 }
 
+// Refuses to go on if this many more trips would be past the limit.
+static tap_status check_trips(const tap_dynamic *dynamic, int64_t more) {
+    if (more <= TAP_MAX_TRIPS - dynamic->runtime->trips) {
+        return NULL;
+    }
+    return tap_node_blame(node_of(dynamic),
+                          tap_fail(TAP_UNSUPPORTED,
+                                   "the run's loops go past the limit of %d trips; check what "
+                                   "should end this one, or split the work among runs",
+                                   TAP_MAX_TRIPS));
+}
+
 static tap_status make_trip(tap_dynamic *dynamic, iteration it, int64_t trip) {
     const tap_node *node = node_of(dynamic);
     const tap_graph *body = node->bodies[0];
+    TAP_TRY(check_trips(dynamic, 1));
+    dynamic->runtime->trips++;
     for (size_t i = 0; i < it.carried; i++) {
         body->inputs[it.first_input + i]->tensor = *tap_output(node, i);
     }
@@ -138,6 +152,8 @@ static tap_status run_loop(tap_dynamic *dynamic) {
     }
     if (node->inputs[1]) {
         TAP_TRY(read_number(node, node->inputs[1], &condition));
+    } else if (node->inputs[0]) {
+        TAP_TRY(check_trips(dynamic, limit));
     }
     TAP_TRY(begin_trips(dynamic, it));
     for (int64_t trip = 0; trip < limit && condition; trip++) {
@@ -234,6 +250,7 @@ static tap_status run_scan(tap_dynamic *dynamic) {
         if (trip == trips) {
             break;
         }
+        TAP_TRY(check_trips(dynamic, trips - trip));
         TAP_TRY(make_trip(dynamic, it, trip));
     }
     for (size_t i = 0; it.carried + i < node->output_count; i++) {

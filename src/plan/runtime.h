@@ -16,6 +16,7 @@ typedef struct tap_runtime {
     tap_arena workshop;            // holds what is needed only while one plan is made
     size_t partitions;             // run since the session last cleared these two
     size_t crossing_bytes;
+    int64_t trips; // of Loop and Scan, in this run
 } tap_runtime;
 
 // Records where the source nodes of `node` run.

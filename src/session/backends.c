@@ -6,6 +6,7 @@
 #include "backends/qnn/library.h"
 #include "backends/qnn/qnn.h"
 #include "backends/reference/reference.h"
+#include "base/sized.h"
 #include "session/edits.h"
 
 // The first is the default.
@@ -30,13 +31,7 @@ static tap_status check_overrides(const tap_options *options) {
 }
 
 tap_status tap_read_options(const tap_options *given, tap_options *options) {
-    *options = (tap_options){0};
-    if (given) {
-        TAP_REQUIRE(given->size > sizeof given->size && given->size <= sizeof *options,
-                    "the options' size is %zu; set it to sizeof(tap_options)", given->size);
-        memcpy(options, given, given->size);
-    }
-    options->size = sizeof *options;
+    TAP_TRY(TAP_READ_SIZED(tap_options, given, options));
     TAP_REQUIRE(options->threads >= 0 && options->threads <= TAP_MAX_THREADS,
                 "cannot use %d threads; choose from 1 to %d", options->threads, TAP_MAX_THREADS);
     if (options->shared_threads) {

@@ -5,6 +5,7 @@
 
 #include "backends/qnn/export.h"
 #include "base/replace.h"
+#include "base/sized.h"
 #include "session/ahead.h"
 #include "session/backends.h"
 #include "session/model.h"
@@ -139,10 +140,8 @@ static tap_status compile(const tap_model *model, const tap_compile_options *how
 
 tap_status tap_model_compile(const tap_model *model, const tap_options *options,
                              const tap_compile_options *compile_options, const char *path) {
-    TAP_REQUIRE(!compile_options || compile_options->size == sizeof *compile_options,
-                "set the compile options' size to sizeof(tap_compile_options)");
-    const tap_compile_options how =
-        compile_options ? *compile_options : (tap_compile_options){sizeof how};
+    tap_compile_options how;
+    TAP_TRY(TAP_READ_SIZED(tap_compile_options, compile_options, &how));
     TAP_REQUIRE(!model->source.compiled,
                 "the model is already compiled; compile the one that it came from");
     TAP_TRY(tap_check_replaceable(path));

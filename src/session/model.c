@@ -57,6 +57,15 @@ tap_status tap_model_load(const char *path, tap_model **model) {
     return deliver(made, tap_onnx_load(path, &made->source), model);
 }
 
+tap_status tap_model_load_bytes(const void *bytes, size_t size, tap_model **model) {
+    tap_model *made = calloc(1, sizeof *made);
+    TAP_CHECK_ALLOC(made);
+    const tap_bytes file = {tap_arena_copy(&made->source.files.arena, bytes, size), size};
+    tap_status status =
+        file.data ? tap_onnx_read(file, (tap_map){0}, &made->source) : tap_out_of_memory();
+    return deliver(made, status ? tap_annotate(status, "cannot load the model") : NULL, model);
+}
+
 tap_status tap_model_build(const tap_builder *builder, tap_model **model) {
     tap_model *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);

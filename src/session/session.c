@@ -147,8 +147,9 @@ static tap_status match_feeds(tap_session *s, const tap_feed *feeds, size_t coun
     return NULL;
 }
 
-static tap_status set_inputs(tap_session *s, const tap_feed *feeds, size_t count) {
+static tap_status begin_run(tap_session *s, const tap_feed *feeds, size_t count) {
     const size_t input_count = s->graph->input_count;
+    s->runtime.trips = 0;
     TAP_TRY(match_feeds(s, feeds, count));
     for (size_t i = 0; i < input_count; i++) {
         const tap_port *port = tap_model_input(s->model, i);
@@ -210,7 +211,7 @@ static void offer_bindings(tap_session *s, bool may_write) {
 
 tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t count) {
     session->has_results = false;
-    TAP_TRY(set_inputs(session, feeds, count));
+    TAP_TRY(begin_run(session, feeds, count));
     for (size_t i = 0; i < session->graph->input_count; i++) {
         TAP_TRY(tap_emit(&session->runtime.environment, session->graph->inputs[i], NULL, "input"));
     }
@@ -224,7 +225,7 @@ tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t c
 
 tap_status tap_session_prepare(tap_session *session, const tap_feed *feeds, size_t count) {
     session->has_results = false;
-    TAP_TRY(set_inputs(session, feeds, count));
+    TAP_TRY(begin_run(session, feeds, count));
     offer_bindings(session, false);
     return tap_program_run(session->program, true);
 }

@@ -14,11 +14,6 @@ typedef struct handle {
     _Alignas(TAP_DATA_ALIGNMENT) char data[];
 } handle;
 
-static tap_status check_type(tap_dtype dtype, const tap_shape *shape) {
-    TAP_TRY(tap_dtype_from_onnx(dtype, &dtype));
-    return tap_shape_check(shape);
-}
-
 static tap_status check_storage(const tap_storage *storage) {
     TAP_REQUIRE(tap_dtype_is_known(storage->dtype), "the storage needs an element type");
     TAP_REQUIRE(storage->layout == TAP_LAYOUT_ONNX || storage->layout == TAP_LAYOUT_CHANNELS_LAST,
@@ -41,7 +36,8 @@ static handle *allocate(tap_dtype dtype, const tap_shape *shape, size_t bytes) {
 }
 
 tap_status tap_tensor_create(tap_dtype dtype, const tap_shape *shape, tap_tensor **tensor) {
-    TAP_TRY(check_type(dtype, shape));
+    TAP_TRY(tap_dtype_from_onnx(dtype, &dtype));
+    TAP_TRY(tap_tensor_check(dtype, shape));
     handle *made = allocate(dtype, shape, tap_dtype_bytes(dtype, tap_shape_count(shape)));
     TAP_CHECK_ALLOC(made);
     *tensor = &made->tensor;
@@ -50,7 +46,8 @@ tap_status tap_tensor_create(tap_dtype dtype, const tap_shape *shape, tap_tensor
 
 tap_status tap_tensor_wrap(tap_dtype dtype, const tap_shape *shape, const tap_storage *storage,
                            void *data, tap_tensor **tensor) {
-    TAP_TRY(check_type(dtype, shape));
+    TAP_TRY(tap_dtype_from_onnx(dtype, &dtype));
+    TAP_TRY(tap_shape_check(shape));
     TAP_REQUIRE(data || tap_shape_count(shape) == 0, "a tensor of shape %s needs data",
                 tap_shape_text(shape).chars);
     if (storage) {

@@ -3,10 +3,8 @@
 #ifndef TAP_TENSOR_SHAPE_H
 #define TAP_TENSOR_SHAPE_H
 
+#include "base/limits.h"
 #include "base/status.h"
-
-// No tensor is larger, so sizes and offsets that pass tap_shape_check cannot overflow.
-#define TAP_MAX_ELEMENTS ((int64_t)1 << 36)
 
 // Refuses a bad rank, a negative dimension, and sizes past the limit. Zeros count as ones there.
 TAP_MUST_USE tap_status tap_shape_check(const tap_shape *shape);

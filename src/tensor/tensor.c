@@ -30,6 +30,18 @@ tap_tensor tap_tensor_plain(tap_dtype dtype, const tap_shape *shape) {
     return (tap_tensor){.dtype = dtype, .shape = *shape, .storage = {.dtype = dtype}};
 }
 
+tap_status tap_tensor_check(tap_dtype dtype, const tap_shape *shape) {
+    TAP_TRY(tap_shape_check(shape));
+    if (tap_dtype_bytes(dtype, tap_shape_count(shape)) > TAP_MAX_TENSOR_BYTES) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "%s %s is past the limit of %g GiB for a tensor; check the sizes that "
+                        "lead to it",
+                        tap_dtype_name(dtype), tap_shape_text(shape).chars,
+                        (double)TAP_MAX_TENSOR_BYTES / (1 << 30));
+    }
+    return NULL;
+}
+
 tap_status tap_tensor_allocate(tap_tensor *tensor, tap_arena *arena) {
     tensor->is_mapped = false;
     tensor->data = tap_arena_data(arena, tap_tensor_bytes(tensor));

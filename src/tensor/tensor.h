@@ -17,6 +17,8 @@ struct tap_tensor {
 
 // A plain tensor with no data yet.
 tap_tensor tap_tensor_plain(tap_dtype dtype, const tap_shape *shape);
+// Refuses a tensor that tensortap may not make: one with a bad shape, or of too many bytes.
+TAP_MUST_USE tap_status tap_tensor_check(tap_dtype dtype, const tap_shape *shape);
 // Gives a tensor uninitialised, aligned data.
 TAP_MUST_USE tap_status tap_tensor_allocate(tap_tensor *tensor, tap_arena *arena);
 // Sets `plain` to the tensor itself if that is plain, else to a plain copy in `arena`.

@@ -1,5 +1,6 @@
 // The debugger with no target: each execution of one dump, or of two, is surveyed in turn.
 
+#include "base/sized.h"
 #include "debug/dumps/blame.h"
 #include "debug/dumps/parting.h"
 #include "debug/ledger.h"
@@ -29,18 +30,19 @@ typedef struct inquest {
 } inquest;
 
 static tap_status open_samples(inquest *in) {
-    const tap_sample_source *inputs = in->source->inputs;
     for (size_t i = 0; i < in->side_count; i++) {
         if (in->sides[i].witness.holds_inputs) {
             return tap_samples_of_dump(in->model, &in->sides[i].witness.dump, &in->samples);
         }
     }
     const tap_dump_folder *dump = &in->sides[0].witness.dump;
-    TAP_REQUIRE(inputs && (inputs->item_count || inputs->input_list),
+    tap_sample_source inputs;
+    TAP_TRY(TAP_READ_SIZED(tap_sample_source, in->source->inputs, &inputs));
+    TAP_REQUIRE(inputs.item_count || inputs.input_list || inputs.given_count,
                 "'%s' does not hold the model's inputs%s; give those that were run with -i or "
                 "--input-list",
                 dump->path, dump->filter ? ", since it was filtered" : "");
-    return tap_samples_create(in->model, inputs, &in->samples);
+    return tap_samples_create(in->model, &inputs, &in->samples);
 }
 
 static tap_status open_sides(inquest *in) {
@@ -133,6 +135,13 @@ static tap_status note_limits(const side *s, const side *chosen) {
     return NULL;
 }
 
+static tap_status note_conversions(const inquest *in, const side *chosen) {
+    const tap_sample *sample = NULL;
+    TAP_TRY(tap_samples_read(in->samples, chosen->ledger.worst.sample, &sample));
+    return sample->notice ? tap_report_note(&chosen->lab, chosen->report, "%s", sample->notice)
+                          : NULL;
+}
+
 static tap_status note_parting(const inquest *in, const side *chosen) {
     const tap_parting *p = &in->parting;
     const char *wrong = in->sides[p->wrong].witness.dump.path;
@@ -206,6 +215,7 @@ static tap_status inquire(inquest *in, tap_report **report) {
         TAP_TRY(note_limits(&in->sides[i], chosen));
     }
     TAP_TRY(conclude(in, chosen));
+    TAP_TRY(note_conversions(in, chosen));
     *report = chosen->report;
     chosen->report = NULL;
     return NULL;
@@ -213,9 +223,10 @@ static tap_status inquire(inquest *in, tap_report **report) {
 
 tap_status tap_compare_dumps(const tap_model *model, const tap_dump_source *source,
                              const tap_debug_options *settings, tap_report **report) {
-    TAP_REQUIRE(source->size == sizeof *source && source->path,
-                "set the source's path, and its size to sizeof(tap_dump_source)");
-    inquest in = {model, source, .side_count = source->other ? 2 : 1};
+    tap_dump_source own;
+    TAP_TRY(TAP_READ_SIZED(tap_dump_source, source, &own));
+    TAP_REQUIRE(own.path, "set the path of the dump to compare");
+    inquest in = {model, &own, .side_count = own.other ? 2 : 1};
     TAP_TRY(tap_read_debug_options(settings, &in.settings));
     tap_status status = inquire(&in, report);
     tap_samples_free(in.samples);

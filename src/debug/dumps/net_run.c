@@ -10,6 +10,7 @@
 #include "base/mapping.h"
 #include "base/numbers.h"
 #include "io/listing.h"
+#include "io/results.h"
 #include "ops/quantized/linear.h"
 #include "session/model.h"
 
@@ -39,7 +40,7 @@ typedef struct reader {
 
 // `file` becomes NULL if there is none.
 static tap_status find_file(reader *r, const char *tensor, bool is_native, raw_file **file) {
-    const char *prefix = isdigit((unsigned char)*tensor) ? "_" : "";
+    const char *prefix = tap_net_run_prefix(tensor);
     char *name =
         tap_arena_format(&r->scratch, "%s%s%s.raw", prefix, tensor, is_native ? "_native" : "");
     TAP_CHECK_ALLOC(name);

@@ -237,7 +237,7 @@ static json_t *document_of(const tap_report *r, const char *folder) {
 
 tap_status tap_report_json(const tap_report *report, const char *folder, char **text) {
     json_t *document = document_of(report, folder);
-    *text = json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    *text = json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
     json_decref(document);
     TAP_CHECK_ALLOC(*text);
     return NULL;

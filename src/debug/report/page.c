@@ -1,4 +1,4 @@
-#include "debug/report/page.h"
+// A report as one HTML file that needs nothing else.
 
 #include <math.h>
 #include <stdlib.h>
@@ -220,7 +220,7 @@ static tap_status write_page(FILE *out, const tap_report *report) {
     return NULL;
 }
 
-tap_status tap_report_page(const tap_report *report, char **text) {
+tap_status tap_report_html(const tap_report *report, char **text) {
     size_t size = 0;
     *text = NULL;
     FILE *out = open_memstream(text, &size);

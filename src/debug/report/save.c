@@ -1,6 +1,5 @@
 // Writes a report's folder, and keeps it from harming the files that the report was made from.
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/sized.h"
 #include "debug/report/files.h"
 #include "debug/report/json.h"
-#include "debug/report/page.h"
 #include "io/folder.h"
 #include "io/input_list.h"
 
@@ -68,7 +67,8 @@ static tap_status check_listed_inputs(const tap_report_place *place, tap_arena *
     return NULL;
 }
 
-tap_status tap_report_check_place(const tap_report_place *place) {
+static tap_status check_place(const tap_report_place *place) {
+    TAP_REQUIRE(place->folder, "set the folder for the report");
     for (size_t i = 0; i < place->input_count; i++) {
         const char *item = place->inputs[i];
         TAP_TRY(check_input(place, item));
@@ -84,6 +84,12 @@ tap_status tap_report_check_place(const tap_report_place *place) {
     tap_status status = place->input_list ? check_listed_inputs(place, &arena) : NULL;
     tap_arena_release(&arena);
     return status;
+}
+
+tap_status tap_report_check_place(const tap_report_place *place) {
+    tap_report_place own;
+    TAP_TRY(TAP_READ_SIZED(tap_report_place, place, &own));
+    return check_place(&own);
 }
 
 // Consumes `text`.
@@ -105,38 +111,10 @@ static tap_status write_files(site *s, const tap_report *report) {
         const tap_fix *fix = report->fix;
         TAP_TRY(tap_folder_write_overrides(s->folder, fix->overrides, fix->override_count));
     }
-    TAP_TRY(tap_report_page(report, &text));
+    TAP_TRY(tap_report_html(report, &text));
     TAP_TRY(write_text(s, TAP_REPORT_PAGE, text));
     TAP_TRY(tap_report_json(report, s->place->folder, &text));
     return write_text(s, TAP_REPORT_JSON, text);
-}
-
-// Deletes a file, or a folder that is empty. `was_there` may be NULL.
-static tap_status remove_entry(site *s, const char *name, bool *was_there) {
-    const char *path = tap_arena_format(&s->arena, "%s/%s", s->place->folder, name);
-    TAP_CHECK_ALLOC(path);
-    const bool is_removed = remove(path) == 0;
-    if (was_there) {
-        *was_there = is_removed;
-    }
-    const bool is_fine = is_removed || errno == ENOENT || errno == ENOTEMPTY || errno == ENOTDIR;
-    return is_fine ? NULL : tap_fail_errno("cannot remove '%s', which is of an older report", path);
-}
-
-// Deletes the reproducer's tensors of one role that the new report has not replaced.
-static tap_status remove_stale_tensors(site *s, const tap_report *report, const char *role) {
-    bool goes_on = true;
-    for (size_t k = 0; goes_on; k++) {
-        const char *name = tap_arena_format(
-            &s->arena, TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_DATA "/%s_%zu.pb", role, k);
-        TAP_CHECK_ALLOC(name);
-        bool is_new = false;
-        for (size_t i = 0; i < report->reproducer_count; i++) {
-            is_new |= strcmp(report->reproducer[i].name, strchr(name, '/') + 1) == 0;
-        }
-        TAP_TRY(is_new ? NULL : remove_entry(s, name, &goes_on));
-    }
-    return NULL;
 }
 
 // A fix that was given, and that left nothing to fix, is an input rather than a leftover.
@@ -145,42 +123,35 @@ static bool keeps_old_fix(const site *s, const tap_report *report) {
            lies_at(s->place->overrides, s->place->folder, TAP_FIX_FILE);
 }
 
-static tap_status remove_stale_files(site *s, const tap_report *report) {
-    static const char *const reproducer[] = {
-        TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_DATA,
-        TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_MODEL,
-        TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_README,
-        TAP_REPORT_REPRODUCER,
-    };
-    if (!tap_has_fix_file(report) && !keeps_old_fix(s, report)) {
-        TAP_TRY(remove_entry(s, TAP_FIX_FILE, NULL));
+// debug.json goes first and comes back last, so an interruption leaves nothing that looks whole.
+static tap_status supersede_older(const site *s, const tap_report *report) {
+    static const char data[] = TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_DATA;
+    TAP_TRY(tap_folder_supersede(s->folder, NULL, TAP_REPORT_JSON));
+    TAP_TRY(tap_folder_supersede(s->folder, NULL, TAP_REPORT_PAGE));
+    if (!keeps_old_fix(s, report)) {
+        TAP_TRY(tap_folder_supersede(s->folder, NULL, TAP_FIX_FILE));
+        TAP_TRY(tap_folder_supersede(s->folder, NULL, TAP_FIX_VALUES));
     }
-    TAP_TRY(remove_stale_tensors(s, report, "input"));
-    TAP_TRY(remove_stale_tensors(s, report, "output"));
-    for (size_t i = 0; !report->reproducer_count && i < sizeof reproducer / sizeof *reproducer;
-         i++) {
-        TAP_TRY(remove_entry(s, reproducer[i], NULL));
-    }
-    return NULL;
+    TAP_TRY(tap_folder_supersede(s->folder, TAP_REPORT_REPRODUCER, TAP_REPRODUCER_MODEL));
+    TAP_TRY(tap_folder_supersede(s->folder, TAP_REPORT_REPRODUCER, TAP_REPRODUCER_README));
+    return tap_folder_supersede(s->folder, data, "*put_[0-9]*.pb");
 }
 
 static tap_status save(site *s, const tap_report *report) {
+    TAP_TRY(check_place(s->place));
     const char *json = tap_arena_format(&s->arena, "%s/" TAP_REPORT_JSON, s->place->folder);
     TAP_CHECK_ALLOC(json);
-    // Without an older report, whatever has one of our names is the user's.
-    const bool has_older_report = access(json, F_OK) == 0;
-    TAP_TRY(tap_report_check_place(s->place));
     TAP_TRY(tap_folder_create(s->place->folder, &s->folder));
     TAP_TRY(write_files(s, report));
-    if (has_older_report && !keeps_old_fix(s, report)) {
-        TAP_TRY(tap_folder_remove(s->folder, TAP_FIX_VALUES));
-    }
-    TAP_TRY(tap_folder_commit(s->folder));
-    return has_older_report ? remove_stale_files(s, report) : NULL;
+    // Without an older report, whatever has one of our names is the user's.
+    TAP_TRY(access(json, F_OK) == 0 ? supersede_older(s, report) : NULL);
+    return tap_folder_commit(s->folder);
 }
 
 tap_status tap_report_save(const tap_report *report, const tap_report_place *place) {
-    site s = {place};
+    tap_report_place own;
+    TAP_TRY(TAP_READ_SIZED(tap_report_place, place, &own));
+    site s = {&own};
     tap_status status = save(&s, report);
     tap_folder_free(s.folder);
     tap_arena_release(&s.arena);

@@ -10,8 +10,13 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-// A loop whose count is a small constant once its function is inlined.
+// A loop whose count is a small constant once its function is inlined. With AddressSanitizer's
+// checks in every copy, it would take minutes to compile.
+#if defined(TAP_SANITIZES_ADDRESSES)
+#define UNROLLED(i, count) for (size_t i = 0; (i) < (count); (i)++)
+#else
 #define UNROLLED(i, count) _Pragma("GCC unroll 32") for (size_t i = 0; (i) < (count); (i)++)
+#endif
 
 // These take any count: LANES or more is a whole vector.
 INLINE vec load_some(const float *x, size_t count) {
