@@ -3,9 +3,11 @@ project(tensortap VERSION 0.1.0 LANGUAGES C)
 
 option(TENSORTAP_BUILD_TESTS "Build the benchmarks and the unit tests, which need cmocka" ON)
 option(TENSORTAP_WERROR "Treat warnings as errors" OFF)
-option(TENSORTAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TENSORTAP_STATIC_DEPENDENCIES "Need no libraries at run time but the C library" OFF)
+set(TENSORTAP_SANITIZE "" CACHE STRING "A list of sanitizers, as for -fsanitize")
 set(TENSORTAP_LLAMA_CPP "" CACHE PATH "llama.cpp's source, to build the ggml plug-in for it")
 
+include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 
@@ -38,21 +40,49 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_instruction_set(i8mm ${keep_order} -march=armv8.2-a+i8mm)
 endif()
 
-add_library(core OBJECT ${core_sources})
-target_include_directories(core PUBLIC include PRIVATE src)
-target_compile_definitions(core PRIVATE TAP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(core PUBLIC
-  nanopb::protobuf-nanopb-static Threads::Threads ${CMAKE_DL_LIBS} m)
-
-add_library(tensortap)
-target_link_libraries(tensortap PUBLIC core)
-
-# The tools' library holds the core too: a program links one or the other.
 sources_in(tools_sources src/io src/debug)
-add_library(tensortap-tools ${tools_sources})
-target_include_directories(tensortap-tools PRIVATE src)
-target_link_libraries(tensortap-tools
-  PUBLIC core PRIVATE PkgConfig::jansson PkgConfig::minizip PkgConfig::stb PkgConfig::zlib)
+add_library(core OBJECT ${core_sources})
+add_library(tools OBJECT ${tools_sources})
+foreach(objects core tools)
+  target_include_directories(${objects} PRIVATE include src)
+  target_compile_definitions(${objects} PRIVATE TAP_VERSION="${PROJECT_VERSION}")
+  set_target_properties(${objects} PROPERTIES C_VISIBILITY_PRESET hidden)
+endforeach()
+
+set(core_needs dependency::nanopb Threads::Threads ${CMAKE_DL_LIBS} m)
+set(tools_needs dependency::jansson dependency::minizip dependency::stb dependency::zlib)
+target_link_libraries(core PRIVATE ${core_needs})
+target_link_libraries(tools PRIVATE ${tools_needs})
+
+# Makes a static and a shared library. FLAGS stand for NEEDS once the static one is installed.
+function(add_libraries name)
+  cmake_parse_arguments(PARSE_ARGV 1 its "" "EXPORT" "OBJECTS;NEEDS;FLAGS")
+  add_library(${name} STATIC ${its_OBJECTS})
+  add_library(${name}-shared SHARED ${its_OBJECTS})
+  foreach(library ${name} ${name}-shared)
+    target_link_libraries(${library} PRIVATE "$<BUILD_INTERFACE:${its_NEEDS}>")
+    target_include_directories(${library} INTERFACE
+      $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+      $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  endforeach()
+  target_link_libraries(${name} INTERFACE "$<INSTALL_INTERFACE:${its_FLAGS}>")
+  target_link_options(${name}-shared PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(${name} PROPERTIES
+    EXPORT_NAME ${its_EXPORT}-static TENSORTAP_LINK_FLAGS "${its_FLAGS}")
+  set_target_properties(${name}-shared PROPERTIES
+    EXPORT_NAME ${its_EXPORT} OUTPUT_NAME ${name} SOVERSION 0)
+endfunction()
+
+set(core_flags -lprotobuf-nanopb -pthread -ldl -lm)
+add_libraries(tensortap EXPORT tensortap
+  OBJECTS $<TARGET_OBJECTS:core>
+  NEEDS ${core_needs}
+  FLAGS ${core_flags})
+# The tools' library holds the core too: a program links one or the other.
+add_libraries(tensortap-tools EXPORT tools
+  OBJECTS $<TARGET_OBJECTS:core> $<TARGET_OBJECTS:tools>
+  NEEDS ${tools_needs} ${core_needs}
+  FLAGS -ljansson -lminizip -lstb -lz ${core_flags})
 
 add_executable(tensortap-worker worker/main.c)
 target_include_directories(tensortap-worker PRIVATE src)
@@ -61,8 +91,10 @@ target_link_libraries(tensortap-worker PRIVATE tensortap-tools)
 sources_in(cli_sources cli)
 add_executable(tensortap-cli ${cli_sources})
 set_target_properties(tensortap-cli PROPERTIES OUTPUT_NAME tensortap)
-target_link_libraries(tensortap-cli PRIVATE tensortap-tools PkgConfig::jansson)
+target_link_libraries(tensortap-cli PRIVATE tensortap-tools dependency::jansson)
 add_dependencies(tensortap-cli tensortap-worker)
+
+include(cmake/install.cmake)
 
 if(TENSORTAP_LLAMA_CPP)
   add_subdirectory(integrations/ggml)
@@ -76,10 +108,6 @@ if(TENSORTAP_BUILD_TESTS)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_CROSSCOMPILING)
     target_compile_options(peak PRIVATE -march=native)
   endif()
-  # The benchmark reports the size of this.
-  add_library(stripped_core SHARED)
-  target_link_libraries(stripped_core PRIVATE core)
-  target_link_options(stripped_core PRIVATE LINKER:--strip-all)
   # Workers whose target goes wrong on purpose, for the debugger's tests.
   foreach(worker faulty_worker fragile_worker)
     add_executable(${worker} worker/main.c tests/faults/${worker}.c)
@@ -90,4 +118,5 @@ if(TENSORTAP_BUILD_TESTS)
   target_link_options(fragile_worker PRIVATE LINKER:--wrap=tap_version)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -3,11 +3,11 @@
 SHELL := bash
 WITH_ENV := source scripts/env.sh &&
 
-.PHONY: release debug sanitizers aarch64 ggml ggml-sanitizers demo
-.PHONY: test test-full test-ggml test-setup lint bench format clean
+.PHONY: release debug sanitizers races fuzzers aarch64 android ggml ggml-sanitizers python demo
+.PHONY: test test-full test-ggml test-setup fuzz lint bench format clean
 .NOTPARALLEL:
 
-release debug sanitizers:
+release debug sanitizers races fuzzers android:
 	@scripts/setup.sh build
 	@cmake --preset $@ --log-level=WARNING >/dev/null
 	cmake --build --preset $@
@@ -31,17 +31,23 @@ ggml:
 ggml-sanitizers: ggml
 	@$(call BUILD_PLUGIN,sanitizers)
 
+# The package as a wheel lays it out, for the tests.
+python: release
+	rm -rf build/python && mkdir build/python && cp -r python/tensortap build/python
+	cmake --install build/release --component runtime --prefix build/python/tensortap >/dev/null
+
 demo: release
 	@examples/demo.sh
 
 test-setup:
 	@scripts/setup.sh test qnn
 
-test: test-setup release sanitizers aarch64 ggml-sanitizers
+test: test-setup python sanitizers races fuzzers aarch64 ggml-sanitizers
 	@scripts/setup.sh llama
 	$(WITH_ENV) python -m tests.unit.models build/unit_models
 	$(WITH_ENV) ctest --test-dir build/sanitizers --output-on-failure --no-tests=error
-	$(WITH_ENV) pytest -n 2 -m "not slow"
+	build/races/tests/unit/sharing_test
+	$(WITH_ENV) pytest -n 2 -m "not slow and not campaign"
 
 test-full: test
 	@scripts/setup.sh browser
@@ -51,6 +57,9 @@ test-ggml: test-setup release ggml-sanitizers
 	@scripts/setup.sh llama
 	$(WITH_ENV) pytest -n 2 tests/ggml
 
+fuzz: test-setup release fuzzers
+	$(WITH_ENV) pytest -n 2 -m campaign -rP
+
 lint: test-setup release aarch64 ggml
 	scripts/lint.sh
 
@@ -59,6 +68,7 @@ bench: test-setup release aarch64 ggml
 	$(WITH_ENV) python -m bench.latency
 	$(WITH_ENV) python -m bench.arm_estimate
 	$(WITH_ENV) python -m bench.planning
+	$(WITH_ENV) python -m bench.scaling
 	$(WITH_ENV) python -m bench.llama
 	$(WITH_ENV) python -m bench.npu
 	$(WITH_ENV) python -m bench.debugger

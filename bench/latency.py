@@ -15,7 +15,7 @@ from pathlib import Path
 from bench import ours
 from bench.contest import Contest, hold_contest
 from bench.peers.runtimes import PEERS
-from bench.programs import PEAK, STRIPPED_CORE, report_of
+from bench.programs import CORE, PEAK, report_of, stripped_size
 from bench.tables import latency_table, runtime_table, start_table
 from bench.workloads import STANDARD, locate, read_workload
 
@@ -90,7 +90,7 @@ def print_results(results: Results) -> None:
 
 def main() -> None:
     args = parse_arguments()
-    results = Results(args.peers, len(os.sched_getaffinity(0)), STRIPPED_CORE.stat().st_size)
+    results = Results(args.peers, len(os.sched_getaffinity(0)), stripped_size(CORE))
     for location in args.models:
         workload = read_workload(*location)
         # Like the times, the peak is the best of measurements spread over the run.

@@ -1,11 +1,43 @@
-# scripts/setup.sh installs all of these on Debian.
+# Finds the libraries that tensortap uses, and names every one that is missing.
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(nanopb REQUIRED)
+
+set(missing_packages)
+set(dependency_notices)
+
+# Makes the target dependency::<name>. `package` is Debian's.
+function(find_dependency name package header library)
+  if(TENSORTAP_STATIC_DEPENDENCIES)
+    set(library lib${library}.a)
+  endif()
+  find_path(${name}_INCLUDE_DIR ${header})
+  find_library(${name}_LIBRARY ${library})
+  if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
+    set(missing_packages ${missing_packages} ${package} PARENT_SCOPE)
+    return()
+  endif()
+  add_library(dependency::${name} UNKNOWN IMPORTED)
+  set_target_properties(dependency::${name} PROPERTIES
+    IMPORTED_LOCATION ${${name}_LIBRARY}
+    INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+  file(GLOB notice ${${name}_INCLUDE_DIR}/../share/doc/${package}/copyright)
+  set(dependency_notices ${dependency_notices} ${notice} PARENT_SCOPE)
+endfunction()
+
+find_dependency(nanopb libnanopb-dev pb_decode.h protobuf-nanopb)
 
 # For the tools only.
-pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
-pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
-pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+find_dependency(jansson libjansson-dev jansson.h jansson)
+find_dependency(minizip libminizip-dev minizip/unzip.h minizip)
+find_dependency(stb libstb-dev stb/stb_image_resize.h stb)
+find_dependency(zlib zlib1g-dev zlib.h z)
+
+if(TENSORTAP_BUILD_TESTS)
+  find_dependency(cmocka libcmocka-dev cmocka.h cmocka)
+endif()
+
+if(missing_packages)
+  list(JOIN missing_packages " " names)
+  message(FATAL_ERROR "tensortap needs libraries that are not installed. On Debian and Ubuntu:\n"
+                      "  apt install ${names}")
+endif()

@@ -120,12 +120,12 @@ libraries=(libnanopb-dev libjansson-dev libminizip-dev zlib1g-dev libstb-dev
 for job in "$@"; do
     case $job in
     build)
-        system_packages gcc libc6-dev cmake ninja-build pkg-config "${libraries[@]}"
+        system_packages gcc libc6-dev cmake ninja-build "${libraries[@]}"
         ;;
     demo) python_packages demo ;;
     qnn) python_packages qnn --no-deps ;;
     test)
-        system_packages git clang-format clang-tidy espeak-ng
+        system_packages git clang libclang-rt-dev clang-format clang-tidy espeak-ng pkg-config
         python_packages test
         ;;
     arm)
@@ -134,7 +134,7 @@ for job in "$@"; do
             libcmocka0
         ;;
     peers)
-        system_packages llvm-19 g++
+        system_packages llvm-19 g++ time
         python_packages peers --no-deps
         llama_source
         native_ggml

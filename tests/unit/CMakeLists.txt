@@ -1,5 +1,3 @@
-pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
-
 add_custom_target(kernel_tests)
 
 # One program per file. models.py writes the models that they load.
@@ -14,10 +12,10 @@ foreach(source ${sources})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(${name} PRIVATE MODELS="${PROJECT_SOURCE_DIR}/build/unit_models")
   set(library tensortap)
-  if(name MATCHES "^tools_")
+  if(name MATCHES "^tools_|^allocation_")
     set(library tensortap-tools)
   endif()
-  target_link_libraries(${name} PRIVATE ${library} PkgConfig::cmocka)
+  target_link_libraries(${name} PRIVATE ${library} dependency::cmocka)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()

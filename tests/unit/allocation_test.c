@@ -3,6 +3,10 @@
 #include <stdatomic.h>
 
 #include "support.h"
+#include "tensortap/tools.h"
+
+#define STAGED MODELS "/staged.onnx"
+#define FOLDER MODELS "/allocation_test"
 
 static atomic_size_t allocations;
 static size_t doomed = SIZE_MAX; // the allocation that fails
@@ -49,28 +53,105 @@ static void a_run_at_known_shapes_allocates_nothing(void **state) {
     check_steady("staged", "cpu", "x", (tap_shape){2, {500, 8}});
 }
 
-static tap_status load_and_run(const tap_tensor *x) {
-    tap_model *model = NULL;
+typedef tap_status task(const tap_model *model);
+
+static const tap_sample_source random_input = {sizeof random_input, .shapes = "3x8"};
+
+static tap_status run_with(const tap_model *model, const tap_options *options,
+                           tap_session **session) {
+    tap_samples *samples = NULL;
+    const tap_sample *sample = NULL;
+    tap_status status = tap_samples_create(model, &random_input, &samples);
+    status = status ? status : tap_samples_read(samples, 0, &sample);
+    status = status ? status : tap_session_create(model, options, session);
+    status = status ? status : tap_session_run(*session, sample->feeds, sample->feed_count);
+    tap_samples_free(samples);
+    return status;
+}
+
+static tap_status run_and_save(const tap_model *model) {
     tap_session *session = NULL;
-    tap_status status = tap_model_load(MODELS "/staged.onnx", &model);
-    status = status ? status : tap_session_create(model, NULL, &session);
-    status = status ? status : tap_session_run(session, &(tap_feed){"x", x}, 1);
+    tap_folder *folder = NULL;
+    tap_status status = run_with(model, NULL, &session);
+    status = status ? status : tap_folder_create(FOLDER, &folder);
+    status =
+        status ? status : tap_folder_write_results(folder, TAP_RESULTS_NPY, model, session, 0, 1);
+    status = status ? status : tap_folder_commit(folder);
+    tap_folder_free(folder);
     tap_session_free(session);
+    return status;
+}
+
+static tap_status run_and_dump(const tap_model *model) {
+    tap_dump *dump = NULL;
+    tap_session *session = NULL;
+    TAP_TRY(tap_dump_create(FOLDER, &dump));
+    const tap_options options = {sizeof options, .observer = tap_dump_observer(dump)};
+    tap_status status = run_with(model, &options, &session);
+    status = status ? status : tap_dump_end_run(dump);
+    status = status ? status : tap_dump_commit(dump, STAGED, tap_session_describe(session));
+    tap_session_free(session);
+    tap_dump_free(dump);
+    return status;
+}
+
+static tap_status compare_and_report(const tap_model *model) {
+    tap_report *report = NULL;
+    const tap_dump_source source = {sizeof source, FOLDER, .threads = 1};
+    TAP_TRY(tap_compare_dumps(model, &source, NULL, &report));
+    assert_int_equal(report->verdict, TAP_VERDICT_HEALTHY);
+    const tap_report_place place = {sizeof place, FOLDER "_report"};
+    tap_status status = tap_report_save(report, &place);
+    tap_report_free(report);
+    return status;
+}
+
+static tap_status debug(const tap_model *model) {
+    tap_samples *samples = NULL;
+    tap_report *report = NULL;
+    TAP_TRY(tap_samples_create(model, &random_input, &samples));
+    const tap_options options = {sizeof options, .threads = 1};
+    tap_status status = tap_debug(model, &options, samples, NULL, &report);
+    assert_true(status || report->verdict == TAP_VERDICT_HEALTHY);
+    tap_report_free(report);
+    tap_samples_free(samples);
+    return status;
+}
+
+static tap_status run_on_the_npu(const tap_model *model) {
+    tap_session *session = NULL;
+    const tap_options options = {sizeof options, "qnn", .hide_qnn_output = true};
+    tap_status status = run_with(model, &options, &session);
+    tap_session_free(session);
+    return status;
+}
+
+static tap_status compile_and_load(const tap_model *model) {
+    const tap_options options = {sizeof options, .hide_qnn_output = true};
+    const tap_compile_options how = {sizeof how, &(tap_shape){2, {3, 8}}, 1};
+    tap_model *compiled = NULL;
+    TAP_TRY(tap_model_compile(model, &options, &how, FOLDER ".onnx"));
+    TAP_TRY(tap_model_load(FOLDER ".onnx", &compiled));
+    tap_model_free(compiled);
+    return NULL;
+}
+
+static tap_status load_and(task *work, const char *path) {
+    allocations = 0;
+    tap_model *model = NULL;
+    TAP_TRY(tap_model_load(path, &model));
+    tap_status status = work(model);
     tap_model_free(model);
     return status;
 }
 
-// LeakSanitizer supplies the other half of this test.
-static void each_allocation_may_fail(void **state) {
-    (void)state;
-    tap_tensor *x = make_tensor(TAP_FLOAT32, (tap_shape){2, {3, 8}}, NULL);
-    allocations = 0;
-    assert_ok(load_and_run(x));
+// LeakSanitizer supplies the other half of this check.
+static void fail_each_allocation(task *work, const char *path) {
+    assert_ok(load_and(work, path));
     const size_t count = allocations;
     size_t failures = 0;
     for (doomed = 0; doomed < count; doomed++) {
-        allocations = 0;
-        tap_status status = load_and_run(x);
+        tap_status status = load_and(work, path);
         if (status) {
             assert_fails(status, TAP_OUT_OF_MEMORY, "out of memory");
             failures++;
@@ -78,7 +159,17 @@ static void each_allocation_may_fail(void **state) {
     }
     doomed = SIZE_MAX;
     assert_true(failures > count / 2);
-    tap_tensor_free(x);
+    assert_ok(load_and(work, path));
+}
+
+static void each_allocation_may_fail(void **state) {
+    (void)state;
+    fail_each_allocation(run_and_save, STAGED);
+    fail_each_allocation(run_and_dump, STAGED);
+    fail_each_allocation(compare_and_report, STAGED);
+    fail_each_allocation(debug, MODELS "/dense.onnx");
+    fail_each_allocation(run_on_the_npu, MODELS "/dense.onnx");
+    fail_each_allocation(compile_and_load, MODELS "/dense.onnx");
 }
 
 int main(void) {

@@ -21,6 +21,11 @@ MODELS = {
     "dense": Case(
         "(float[N,8] x) => (float[N,8] y) { p = MatMul(x, w) y = Relu(p) }", w=normal(8, 8)
     ).model,
+    # Large enough for a session to split its work between threads.
+    "wide": Case(
+        "(float[N,256] x) => (float[N,256] y) { p = MatMul(x, w) y = Softmax(p) }",
+        w=normal(256, 256),
+    ).model,
     "negate": Case("(float x) => (float y) { y = Neg(x) }").model,
     "cache": Case("""(float[P] past, float[1] new) => (float[T] present) {
         present = Concat <axis = 0> (new, past)

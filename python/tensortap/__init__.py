@@ -1,0 +1,38 @@
+"""Runs ONNX models on a CPU or a Snapdragon NPU, and names the layer that went wrong."""
+
+from tensortap._compiler import compile
+from tensortap._debugger import compare, debug
+from tensortap._errors import (
+    BackendError,
+    ConversionWarning,
+    Error,
+    FileError,
+    InvalidError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from tensortap._library import version as _version
+from tensortap._model import Port
+from tensortap._report import Culprit, Fix, Report
+from tensortap._session import Placement, Session
+
+__version__ = _version()
+
+__all__ = [
+    "BackendError",
+    "ConversionWarning",
+    "Culprit",
+    "Error",
+    "FileError",
+    "Fix",
+    "InvalidError",
+    "OutOfMemoryError",
+    "Placement",
+    "Port",
+    "Report",
+    "Session",
+    "UnsupportedError",
+    "compare",
+    "compile",
+    "debug",
+]

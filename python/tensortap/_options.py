@@ -1,0 +1,75 @@
+"""The keywords that choose a target. They follow the program's flags."""
+
+import difflib
+import os
+from ctypes import sizeof
+from typing import Any, Literal, TypedDict
+
+from tensortap._errors import InvalidError
+from tensortap._library import Handle, Path, encode, lib
+from tensortap._places import packaged_qnn
+from tensortap._structs import tap_options, tap_override_file
+
+
+class Options(TypedDict, total=False):
+    backend: Literal["cpu", "qnn", "reference"] | None
+    precision: Literal["fp32", "fp16"] | None
+    weights: Literal["int8", "int4"] | None
+    threads: int | None
+    isa: str | None
+    soc: str | int | None
+    qnn_path: Path | None
+    overrides: Path | None
+    no_fallback: bool
+    no_workarounds: bool
+    no_fusion: bool
+    force_resize: bool
+    max_plans: int
+    max_plan_bytes: int
+    htp_performance_mode: str | None
+    htp_graph_finalization_optimization_mode: int
+    vtcm_mb: int
+    hvx_threads: int
+
+
+CHOICES = {"precision": {"fp32": 1, "fp16": 10}, "weights": {"int8": 3, "int4": 22}}
+TEXTS = {"backend", "isa", "soc", "qnn_path", "htp_performance_mode"}
+
+
+class Target:
+    """A tap_options, with the memory that it points to."""
+
+    def __init__(self, options: Options) -> None:
+        self.struct = tap_options(sizeof(tap_options))
+        self._overrides: Handle | None = None
+        for name, value in options.items():
+            if name not in Options.__annotations__:
+                nearest = difflib.get_close_matches(name, Options.__annotations__, 1, 0)[0]
+                raise TypeError(f"unknown keyword {name!r}; the nearest is {nearest!r}")
+            if value is not None:
+                self._set(name, value)
+        if not self.struct.qnn_path and (folder := packaged_qnn()):
+            self.struct.qnn_path = encode(folder)
+
+    def _set(self, name: str, value: Any) -> None:
+        if name == "overrides":
+            self._load_overrides(value)
+        elif name in CHOICES:
+            if value not in CHOICES[name]:
+                raise InvalidError(f"{name} takes {' or '.join(CHOICES[name])}, not {value!r}")
+            setattr(self.struct, name, CHOICES[name][value])
+        elif name in TEXTS:
+            setattr(
+                self.struct, name, encode(value if isinstance(value, os.PathLike) else str(value))
+            )
+        else:
+            setattr(self.struct, name, value)
+            if getattr(self.struct, name) != value:  # ctypes wraps round in silence
+                raise InvalidError(f"{name} cannot be {value!r}")
+
+    def _load_overrides(self, path: Path) -> None:
+        self._overrides = Handle(
+            lib.tap_override_file_load, lib.tap_override_file_free, encode(path)
+        )
+        file = tap_override_file.from_address(self._overrides.address)
+        self.struct.overrides, self.struct.override_count = file.overrides, file.count
