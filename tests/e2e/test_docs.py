@@ -1,6 +1,134 @@
-import re
+"""The manual is true: its tables are current, its links lead somewhere, and its commands work."""
 
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.cases.kit import normal
+from tests.e2e.foreign_dumps import as_mnn, as_net_run
 from tests.e2e.program import ROOT, release
+from tests.package.checkout import copy_checkout
+from tests.unit.models import MODELS
+from zoo.cache import cache
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DOWNLOADS = re.compile(r"^pip install|zoo\.llama_cpp", re.MULTILINE)
+
+# The targets have built and started these very tests, so they are only looked up. The phone is a
+# folder, in which the host's program and libraries stand for Android's.
+STAND_INS = r"""
+make() { command make --dry-run --directory "$CHECKOUT" "$@" >/dev/null; }
+adb() {
+    local verb=$1
+    shift
+    set -- "${@//\/data\/local\/tmp/$PWD/phone}"
+    if [[ $verb == shell ]]; then
+        env -u TENSORTAP_QNN_PATH -u QNN_SDK_ROOT sh -c "$*"
+    else
+        cp -r "$@"
+    fi
+}
+"""
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    for page in PAGES:
+        if text := "".join(blocks(page, language)):
+            marks = [pytest.mark.slow] if DOWNLOADS.search(text) else []
+            yield pytest.param(page, id=page.name, marks=marks)
+
+
+def furnish_for_android(folder):
+    (folder / "build/android").symlink_to(ROOT / "build/release")
+    android, hexagon = folder / "sdk/lib/aarch64-android", folder / "sdk/lib/hexagon-v75/unsigned"
+    android.mkdir(parents=True)
+    hexagon.mkdir(parents=True)
+    for name in ("libQnnHtp.so", "libQnnSystem.so"):
+        (android / name).symlink_to(Path(os.environ["TENSORTAP_QNN_PATH"], name))
+    (android / "libQnnHtpV75Stub.so").touch()
+    (hexagon / "libQnnHtpV75Skel.so").touch()
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a command in a built checkout that has the files which the pages call the user's."""
+    folder = copy_checkout(tmp_path / "checkout")
+    (folder / "build").mkdir()
+    for preset in ("release", "aarch64", "ggml"):
+        (folder / "build" / preset).symlink_to(ROOT / "build" / preset)
+    furnish_for_android(folder)
+    onnx.save(MODELS["dense"], folder / "model.onnx")
+    np.save(folder / "input.npy", normal(1, 8))
+    (folder / "list.txt").write_text("input.npy\n")
+    dump = folder / "phone_dump"
+    flags = ["-i", "input.npy", "--dump-intermediate-outputs", "--dump-dir", dump]
+    release("run", "model.onnx", *flags, cwd=folder)
+    as_mnn(dump, folder / "qnn_intermediate_outputs")
+    as_net_run(dump, folder / "output")
+    for name in ("old_sdk_dump", "new_sdk_dump"):
+        shutil.copytree(dump, folder / name)
+    env = os.environ | {
+        "PATH": f"{release.path.parent}:{os.environ['PATH']}",
+        "PYTHONPATH": str(ROOT / "build/python"),
+        "CHECKOUT": str(ROOT),
+        "QNN_SDK_ROOT": str(folder / "sdk"),
+        "TENSORTAP_CACHE": str(cache()),
+    }
+
+    def run(*words, status=(0,)):
+        done = subprocess.run(words, cwd=folder, env=env, capture_output=True, text=True)
+        assert done.returncode in status, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("page", list(pages_with("sh")))
+def test_commands(page, shell):
+    script = "".join(blocks(page, "sh"))
+    if "pip install" in script:
+        shell(sys.executable, "-m", "venv", "../venv")
+        script = (
+            "unset PYTHONPATH TENSORTAP_QNN_PATH QNN_SDK_ROOT\n. ../venv/bin/activate\n" + script
+        )
+    shell("bash", "-euc", STAND_INS + script)
+
+
+@pytest.mark.parametrize("page", list(pages_with("console")))
+def test_transcripts(page, shell):
+    """Figures may differ with the library's version, and "..." stands for lines left out."""
+
+    def without_figures(text):
+        return [re.sub(r"[\d.e+-]*\d", "#", line).split() for line in text.splitlines()]
+
+    for turn in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        command, shown = turn.split("\n", 1)
+        printed = without_figures(shell("bash", "-c", command, status=(0, 1)))
+        for line in without_figures(shown):
+            assert line in [*printed, ["..."]], command
+
+
+@pytest.mark.parametrize("page", list(pages_with("python")))
+def test_python(page, shell):
+    shell(sys.executable, "-c", "".join(blocks(page, "python")))
+
+
+def test_no_command_hides_in_a_block_without_a_language():
+    for page in PAGES:
+        fences = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+        for language, text in fences:
+            assert language or not re.search(r"^(tensortap|make) ", text, re.MULTILINE), page.name
 
 
 def test_the_table_of_ops_is_what_the_registry_prints():
@@ -8,6 +136,12 @@ def test_the_table_of_ops_is_what_the_registry_prints():
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"

@@ -89,3 +89,44 @@ def test_bad_files(name, content, words, write, tmp_path):
     (tmp_path / name).write_bytes(content)
     model = write(Case("(float[N,3] x) => (y) { y = Neg(x) }")) / "model.onnx"
     tensortap.refuses("run", model, "-i", f"x={tmp_path / name}", saying=[name, words])
+
+
+@pytest.mark.parametrize(
+    ("declared", "wanted", "given"),
+    [("float", "float32", "float64"), ("int64", "int64", "int32"), ("int32", "int32", "int64")],
+)
+def test_another_type_is_converted_with_a_notice(declared, wanted, given, write, tmp_path):
+    values = (X * 1.1).astype(given)
+    np.save(tmp_path / "x.npy", values)
+    model = write(Case(f"({declared}[N,3] x) => (y) {{ y = Identity(x) }}")) / "model.onnx"
+    done = tensortap("run", model, "-i", tmp_path / "x.npy", "-o", tmp_path / "out")
+    assert f"input 'x' was converted from {given} to {wanted}" in done.stderr
+    result = np.load(tmp_path / "out/y.npy")
+    np.testing.assert_array_equal(result, values.astype(wanted), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "words"),
+    [("float", 1e300, "1e+300"), ("int32", 2**40, "int32"), ("int64", 1.5, "convert it")],
+)
+def test_a_conversion_that_would_lose_a_value_is_refused(declared, value, words, write, tmp_path):
+    np.save(tmp_path / "x.npy", [value])
+    model = write(Case(f"({declared}[1] x) => (y) {{ y = Identity(x) }}")) / "model.onnx"
+    tensortap.refuses("run", model, "-i", tmp_path / "x.npy", saying=["x.npy", "'x'", words])
+
+
+def test_a_raw_file_of_floats_serves_an_input_of_another_type(echo, tmp_path):
+    X.tofile(tmp_path / "x.raw")
+    (result,) = echo("-i", tmp_path / "x.raw", declared="int64[2,3]")
+    np.testing.assert_array_equal(result, X.astype(np.int64), strict=True)
+
+
+def test_an_image_needs_a_layout_where_the_shape_does_not_tell(echo, write, tmp_path):
+    pixels = ramp(3, 3, 3).astype(np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "x.png")
+    given = ["-i", tmp_path / "x.png"]
+    model = write(Case("(uint8[1,3,3,3] x) => (y) { y = Identity(x) }")) / "model.onnx"
+    tensortap.refuses("run", model, *given, saying=["'x'", "--layout"])
+    for layout, expected in (("nhwc", pixels), ("nchw", pixels.transpose(2, 0, 1))):
+        result = echo(*given, "--layout", layout, declared="uint8[1,3,3,3]")
+        np.testing.assert_array_equal(result, [[expected]])

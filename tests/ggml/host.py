@@ -14,14 +14,14 @@ DEVICES = ["TAP-CPU", "TAP-HTP"]
 RELEASE = {"GGML_BACKEND_PATH": str(ROOT / "build/ggml/libggml-tensortap.so")}
 TEXT = (
     "The river rises in the hills to the north, and runs for two hundred miles before it meets the "
-    "sea. In the spring, when the snow melts, it often floods the fields on either side. The farmers "
-    "have learnt to wait until the water has gone down before they plant their wheat. "
+    "sea. In the spring, when the snow melts, it often floods the fields on either side. The "
+    "farmers have learnt to wait until the water has gone down before they plant their wheat. "
 )
 
 
 @cache
 def sanitized():
-    """The host is not ours, so it is given the sanitizer's library, and its leaks are not sought."""
+    """The host is not ours, so it gets the sanitizer's library, and its leaks are not sought."""
     library = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     return {
         **SANITIZERS,
