@@ -52,10 +52,14 @@ def pages_with(language):
 def furnish_for_android(folder):
     (folder / "build/android").symlink_to(ROOT / "build/release")
     android, hexagon = folder / "sdk/lib/aarch64-android", folder / "sdk/lib/hexagon-v75/unsigned"
+    wheel = Path(os.environ["TENSORTAP_QNN_PATH"])
     android.mkdir(parents=True)
     hexagon.mkdir(parents=True)
     for name in ("libQnnHtp.so", "libQnnSystem.so"):
-        (android / name).symlink_to(Path(os.environ["TENSORTAP_QNN_PATH"], name))
+        (android / name).symlink_to(wheel / name)
+    (folder / "phone").mkdir()
+    for library in wheel.glob("libc++*"):  # Android's build has no need of these
+        (folder / "phone" / library.name).symlink_to(library)
     (android / "libQnnHtpV75Stub.so").touch()
     (hexagon / "libQnnHtpV75Skel.so").touch()
 

@@ -144,7 +144,7 @@ def chain(length, body):
     [
         (["F0 (x) => (y) { y = local.G(x) }", "G (x) => (y) { y = local.F0(x) }"], ["itself"]),
         (chain(40, "y = {0}(x)"), ["nested"]),
-        (chain(30, "t = {0}(x) y = {0}(t)"), ["expand past"]),
+        (chain(30, "t = {0}(x) y = {0}(t)"), ["262144 nodes"]),
         (["F0 (a) => (y) { y = Neg(x) }"], ["F0_y/Neg_y", "'x'"]),
         (["F0 (x) => (y) { t = Neg(x) }"], ["F0_y", "'y'"]),
         (["F0 () => (y) { y = Constant <value_int = 1> () }"], ["F0_y", "1 inputs"]),

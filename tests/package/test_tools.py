@@ -68,5 +68,5 @@ def test_compile(how, dense, tmp_path):
         np.testing.assert_allclose(compiled.run(None, feed), online.run(None, feed), atol=1e-2)
     with pytest.raises(tensortap.Error, match="3x8"):
         compiled.run(None, {"x": normal(3, 8)})
-    with pytest.raises(ValueError, match="replace"):
+    with pytest.raises(ValueError, match="write to another file"):
         tensortap.compile(dense, dense, **how)
