@@ -129,7 +129,8 @@ static tap_status match_feeds(tap_session *s, const tap_feed *feeds, size_t coun
     for (size_t i = 0; i < s->graph->input_count; i++) {
         s->given[i] = NULL;
     }
-    for (const tap_feed *feed = feeds; feed != feeds + count; feed++) {
+    for (size_t i = 0; i < count; i++) {
+        const tap_feed *feed = &feeds[i];
         TAP_REQUIRE(feed->name && feed->tensor, "each feed needs a name and a tensor");
         size_t index = 0;
         TAP_TRY(tap_model_find_input(s->model, feed->name, &index));

@@ -58,8 +58,8 @@ def furnish_for_android(folder):
     for name in ("libQnnHtp.so", "libQnnSystem.so"):
         (android / name).symlink_to(wheel / name)
     (folder / "phone").mkdir()
-    for library in wheel.glob("libc++*"):  # Android's build has no need of these
-        (folder / "phone" / library.name).symlink_to(library)
+    # What the host's libraries need, where they look for it.
+    (folder / "phone/onnxruntime_qnn.libs").symlink_to(wheel.with_suffix(".libs"))
     (android / "libQnnHtpV75Stub.so").touch()
     (hexagon / "libQnnHtpV75Skel.so").touch()
 

@@ -10,6 +10,8 @@ from tests.e2e.program import ROOT
 from tests.fuzz.seeds import SEEDS, furnish
 
 BUILD = ROOT / "build/fuzzers"
+# With this much code, libFuzzer's entropic schedule costs several times what the target does.
+FLAGS = ["-timeout=60", "-reload=0", "-entropic=0"]
 
 
 def fuzz(target, folder, *limits):
@@ -18,7 +20,7 @@ def fuzz(target, folder, *limits):
     corpus.mkdir()
     for number, seed in enumerate(SEEDS[target](folder)):
         (corpus / f"seed_{number}").write_bytes(seed)
-    command = [BUILD / f"bin/{target}_fuzzer", corpus, *limits, "-timeout=60", "-reload=0"]
+    command = [BUILD / f"bin/{target}_fuzzer", corpus, *FLAGS, *limits]
     done = subprocess.run(
         [*command, f"-artifact_prefix={BUILD}/{target}-"],
         cwd=folder,
