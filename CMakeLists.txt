@@ -3,7 +3,7 @@ project(tensortap VERSION 0.1.0 LANGUAGES C)
 
 option(TENSORTAP_BUILD_TESTS "Build the benchmarks and the unit tests, which need cmocka" ON)
 option(TENSORTAP_WERROR "Treat warnings as errors" OFF)
-option(TENSORTAP_STATIC_DEPENDENCIES "Need no libraries at run time but the C library" OFF)
+option(TENSORTAP_BUNDLE_DEPENDENCIES "Install copies of the libraries that it needs, as for a wheel" OFF)
 set(TENSORTAP_SANITIZE "" CACHE STRING "A list of sanitizers, as for -fsanitize")
 set(TENSORTAP_LLAMA_CPP "" CACHE PATH "llama.cpp's source, to build the ggml plug-in for it")
 

@@ -20,13 +20,14 @@ SM8650 = "57"
 Result = dict[str, Any]
 
 
-def open_session(model: Path, fallback: bool = False) -> ort.InferenceSession:
+def open_session(model: Path, fallback: bool = False, **entries: object) -> ort.InferenceSession:
     name = onnxruntime_qnn.EP_NAME
     if not any(device.ep_name == name for device in ort.get_ep_devices()):
         ort.register_execution_provider_library(name, onnxruntime_qnn.get_library_path())
     options = ort.SessionOptions()
     options.log_severity_level = 4
-    options.add_session_config_entry("session.disable_cpu_ep_fallback", "0" if fallback else "1")
+    for key, value in {"session.disable_cpu_ep_fallback": int(not fallback), **entries}.items():
+        options.add_session_config_entry(key, str(value))
     devices = [device for device in ort.get_ep_devices() if device.ep_name == name]
     settings = {"backend_path": onnxruntime_qnn.get_qnn_htp_path(), "soc_model": SM8650}
     options.add_provider_for_devices(devices, settings)

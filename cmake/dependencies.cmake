@@ -3,13 +3,9 @@
 find_package(Threads REQUIRED)
 
 set(missing_packages)
-set(dependency_notices)
 
 # Makes the target dependency::<name>. `package` is Debian's.
 function(find_dependency name package header library)
-  if(TENSORTAP_STATIC_DEPENDENCIES)
-    set(library lib${library}.a)
-  endif()
   find_path(${name}_INCLUDE_DIR ${header})
   find_library(${name}_LIBRARY ${library})
   if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
@@ -19,9 +15,8 @@ function(find_dependency name package header library)
   add_library(dependency::${name} UNKNOWN IMPORTED)
   set_target_properties(dependency::${name} PROPERTIES
     IMPORTED_LOCATION ${${name}_LIBRARY}
-    INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
-  file(GLOB notice ${${name}_INCLUDE_DIR}/../share/doc/${package}/copyright)
-  set(dependency_notices ${dependency_notices} ${notice} PARENT_SCOPE)
+    INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR}
+    TENSORTAP_NOTICE ${${name}_INCLUDE_DIR}/../share/doc/${package}/copyright)
 endfunction()
 
 find_dependency(nanopb libnanopb-dev pb_decode.h protobuf-nanopb)

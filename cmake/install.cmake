@@ -7,15 +7,25 @@ install(TARGETS tensortap-tools-shared EXPORT tensortap
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT runtime)
 
-# Their code is inside ours, so their licences go with it.
-if(TENSORTAP_STATIC_DEPENDENCIES)
-  foreach(notice ${dependency_notices})
-    cmake_path(GET notice PARENT_PATH folder)
-    cmake_path(GET folder FILENAME package)
-    file(REAL_PATH ${notice} notice)
-    install(FILES ${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME ${package}.copyright
-      COMPONENT runtime)
+# Installs a dependency's licence and, if it is a shared library, a copy under its soname. Debian's
+# static builds will not do instead: not all of them can be linked into a shared library.
+function(bundle name)
+  get_target_property(notice dependency::${name} TENSORTAP_NOTICE)
+  file(REAL_PATH ${notice} notice)
+  install(FILES ${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME ${name}.copyright
+    COMPONENT runtime OPTIONAL)
+  file(REAL_PATH ${${name}_LIBRARY} library)
+  if(library MATCHES "([^/]+\\.so\\.[0-9]+)[^/]*$")
+    install(FILES ${library} TYPE LIB RENAME ${CMAKE_MATCH_1} COMPONENT runtime)
+  endif()
+endfunction()
+
+if(TENSORTAP_BUNDLE_DEPENDENCIES)
+  foreach(name nanopb jansson minizip stb zlib)
+    bundle(${name})
   endforeach()
+  set_target_properties(tensortap-cli tensortap-worker tensortap-tools-shared PROPERTIES
+    INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 endif()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)

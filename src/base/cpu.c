@@ -106,7 +106,8 @@ static size_t cores_in_mask(const char *mask) {
     return count;
 }
 
-size_t tap_l2_cache_bytes_in(const char *folder) {
+// One core's share of the cache, from a folder like Linux's cpu0/cache, or 0 if it does not say.
+static size_t listed_l2_bytes(const char *folder) {
     enum { MOST_CACHES = 8 };
     char text[LONGEST_FACT];
     for (int index = 0; index < MOST_CACHES; index++) {
@@ -125,7 +126,7 @@ size_t tap_l2_cache_bytes(void) {
         return (size_t)known;
     }
     // On Arm only the kernel knows, and only if the firmware told it.
-    const size_t listed = tap_l2_cache_bytes_in("/sys/devices/system/cpu/cpu0/cache");
+    const size_t listed = listed_l2_bytes("/sys/devices/system/cpu/cpu0/cache");
     return listed ? listed : (size_t)256 << 10;
 }
 

@@ -21,8 +21,6 @@ TAP_MUST_USE tap_status tap_isa_choose(const char *name, tap_isa *isa);
 
 // The size of one core's second-level cache.
 size_t tap_l2_cache_bytes(void);
-// One core's share of that cache, from a folder like Linux's cpu0/cache, or 0 if it does not say.
-size_t tap_l2_cache_bytes_in(const char *folder);
 // Seconds on a monotonic clock.
 double tap_now(void);
 

@@ -28,8 +28,9 @@ static tap_finding *take(pass *p, const char *name) {
     return record ? &p->survey->findings[record->index] : NULL;
 }
 
-tap_status tap_round_like(const tap_tensor *values, const tap_storage *storage, tap_arena *arena,
-                          tap_tensor *rounded) {
+// Gives plain values as they would be after a stay in `storage`.
+static tap_status round_like(const tap_tensor *values, const tap_storage *storage, tap_arena *arena,
+                             tap_tensor *rounded) {
     if (storage->dtype == values->dtype && storage->scale == 0) {
         *rounded = *values;
         return NULL;
@@ -74,7 +75,7 @@ static tap_status on_reference(void *user, const char *name, tap_tensor *tensor)
     tap_tensor rounded;
     tap_metrics loss = {0};
     TAP_TRY(tap_record_values(finding->record, &p->scratch, &actual));
-    TAP_TRY(tap_round_like(tensor, &finding->record->tensor.storage, &p->scratch, &rounded));
+    TAP_TRY(round_like(tensor, &finding->record->tensor.storage, &p->scratch, &rounded));
     tap_metrics_add(&loss, &rounded, tensor, true);
     finding->fits = tap_metrics_relative(&loss) <= p->lab->threshold / 8;
     return measure(p, name, &p->survey->right.scores, 2 * p->lab->bound, actual, tensor,
@@ -156,7 +157,7 @@ static tap_status measure_own(void *user, tap_finding *finding, const tap_tensor
     const tap_record *record = finding->record;
     tap_tensor rounded;
     tap_arena_reset(&p->scratch);
-    TAP_TRY(tap_round_like(replayed, &record->tensor.storage, &p->scratch, &rounded));
+    TAP_TRY(round_like(replayed, &record->tensor.storage, &p->scratch, &rounded));
     tap_metrics_add(&finding->expected, &rounded, replayed, true);
     // The replay has done the model's own quantising, whose cost is known: a twelfth of a step
     // squared.
@@ -177,7 +178,7 @@ static tap_status on_rounded(void *user, const char *name, tap_tensor *tensor) {
     tap_tensor values;
     tap_tensor rounded;
     TAP_TRY(tap_tensor_as_plain(tensor, &p->scratch, &values));
-    TAP_TRY(tap_round_like(&values, &finding->record->tensor.storage, &p->scratch, &rounded));
+    TAP_TRY(round_like(&values, &finding->record->tensor.storage, &p->scratch, &rounded));
     TAP_TRY(measure(p, name, &p->survey->right.scores, 2 * p->lab->bound, rounded,
                     &finding->reference->tensor, &finding->rounded));
     tap_record_page_out(finding->reference);

@@ -43,9 +43,6 @@ typedef tap_status tap_replay_visitor(void *user, tap_finding *finding, const ta
 TAP_MUST_USE tap_status tap_replay(const tap_lab *lab, tap_oracle *oracle, tap_survey *survey,
                                    bool jitters, tap_replay_visitor *visit, void *user);
 
-// Gives plain values as they would be after a stay in `storage`.
-TAP_MUST_USE tap_status tap_round_like(const tap_tensor *values, const tap_storage *storage,
-                                       tap_arena *arena, tap_tensor *rounded);
 // The first finding of this name, or NULL.
 tap_finding *tap_survey_find(const tap_survey *survey, const char *name);
 

@@ -2,31 +2,11 @@
 
 import numpy as np
 import onnx
-import onnxruntime
-import onnxruntime_qnn
 import pytest
 
+from bench.npu_peer import open_session
 from tests.cases.kit import Case, f32, i64, normal
 from tests.e2e.program import tensortap
-
-
-@pytest.fixture(scope="module")
-def provider():
-    """Opens a model on ONNX Runtime's QNN provider, with session settings."""
-    name = onnxruntime_qnn.EP_NAME
-    if not any(device.ep_name == name for device in onnxruntime.get_ep_devices()):
-        onnxruntime.register_execution_provider_library(name, onnxruntime_qnn.get_library_path())
-    devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == name]
-
-    def open_model(path, settings=()):
-        options = onnxruntime.SessionOptions()
-        for key, value in dict(settings).items():
-            options.add_session_config_entry(key, str(value))
-        library = onnxruntime_qnn.get_qnn_htp_path()
-        options.add_provider_for_devices(devices, {"backend_path": library, "soc_model": "57"})
-        return onnxruntime.InferenceSession(path, options)
-
-    return open_model
 
 
 def floats():
@@ -67,43 +47,43 @@ def our_outputs(case, inputs, folder, *words):
 
 
 @pytest.mark.parametrize("make", [floats, two_partitions, quantised, signed])
-def test_the_provider_runs_our_file(make, provider, write, tmp_path):
+def test_the_provider_runs_our_file(make, write, tmp_path):
     case, inputs = make()
     folder, out = write(case), tmp_path / "ours.onnx"
     tensortap("compile", folder, "--soc", "SM8650", "-o", out)
     onnx.checker.check_model(out, full_check=True)
     ours = our_outputs(case, inputs, tmp_path, folder / "model.onnx", "--backend", "qnn")
-    session = provider(out, {"session.disable_cpu_ep_fallback": int(make in (floats, quantised))})
+    session = open_session(out, fallback=make not in (floats, quantised))
     for theirs, online in zip(session.run(None, inputs), ours, strict=True):
         # At a float32 edge HTP rounds ties away from zero, so an input may be one FP16 step off.
         np.testing.assert_allclose(theirs, online, rtol=2**-9, strict=True)
     np.testing.assert_equal(our_outputs(case, inputs, tmp_path, out), ours)
 
 
-def compile_with(provider, folder, embeds):
+def compile_with(folder, embeds):
     out = folder / "theirs.onnx"
     settings = {
         "ep.context_enable": 1,
         "ep.context_embed_mode": embeds,
         "ep.context_file_path": out,
     }
-    provider(folder / "model.onnx", settings)
+    open_session(folder / "model.onnx", fallback=True, **settings)
     return out
 
 
 @pytest.mark.parametrize("embeds", [0, 1])
 @pytest.mark.parametrize("make", [floats, two_partitions, quantised])
-def test_we_run_the_providers_file(make, embeds, provider, write, tmp_path):
+def test_we_run_the_providers_file(make, embeds, write, tmp_path):
     case, inputs = make()
-    out = compile_with(provider, write(case), embeds)
+    out = compile_with(write(case), embeds)
     assert "qnn" in tensortap.placements(out).values()
     ours = our_outputs(case, inputs, tmp_path, out)
-    for mine, theirs in zip(ours, provider(out).run(None, inputs), strict=True):
+    for mine, theirs in zip(ours, open_session(out, fallback=True).run(None, inputs), strict=True):
         np.testing.assert_array_equal(mine, theirs, strict=True)
 
 
-def test_ports_are_checked_against_the_binary(provider, write):
-    out = compile_with(provider, write(floats()[0]), embeds=0)
+def test_ports_are_checked_against_the_binary(write):
+    out = compile_with(write(floats()[0]), embeds=0)
     whole = out.read_bytes()
 
     def refused(change, *saying):

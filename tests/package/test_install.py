@@ -104,9 +104,10 @@ def test_a_wheel_from_a_git_url(tmp_path):
 
     (package,) = tmp_path.glob("venv/lib/*/site-packages/tensortap")
     assert (package / "py.typed").exists()
-    for native in [*package.glob("bin/*"), *package.glob("lib/*")]:
-        needed = re.findall(r"NEEDED.*\[([a-z]+)", run("readelf", "-d", native))
-        assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "ld"}
+    for native in [*package.glob("bin/*"), *package.glob("lib/libtensortap*")]:
+        found = re.findall(r"(lib[a-z]+)\S* => (.*)", run("ldd", native, env={"PATH": os.defpath}))
+        outside = {name for name, place in found if not place.startswith(str(package))}
+        assert found and outside <= {"libc", "libm", "libdl", "libpthread"}
 
     assert json.loads(run(tools / "tensortap", "doctor", "--json", env={}))["qnn"]["found"]
     script = f"""import tensortap

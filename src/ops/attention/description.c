@@ -86,13 +86,6 @@ tap_status tap_attention_arrange(const tap_node *node, tap_attention *a, tap_are
     return form->arrange ? form->arrange(node, a, scratch) : NULL;
 }
 
-double tap_attention_count_flops(const tap_attention *a) {
-    const double queries =
-        (double)a->query.batch * (double)a->query.count * (double)a->query.tokens;
-    return 2 * queries * (double)(a->start + a->key.tokens) *
-           (double)(a->key.width + a->value.width);
-}
-
 double tap_attention_flops(const tap_node *node) {
     tap_attention a = {0};
     tap_status status = tap_attention_read(node, &a);
@@ -100,7 +93,8 @@ double tap_attention_flops(const tap_node *node) {
         tap_status_free(status);
         return 0;
     }
-    return tap_attention_count_flops(&a);
+    const double queries = (double)a.query.batch * (double)a.query.count * (double)a.query.tokens;
+    return 2 * queries * (double)(a.start + a.key.tokens) * (double)(a.key.width + a.value.width);
 }
 
 tap_key_range tap_visible_keys(const tap_attention *a, int64_t batch, int64_t token) {

@@ -75,7 +75,6 @@ TAP_MUST_USE tap_status tap_attention_arrange(const tap_node *node, tap_attentio
                                               tap_arena *scratch);
 // The `flops` of an attention op: every query meets every key and value, masked or not.
 double tap_attention_flops(const tap_node *node);
-double tap_attention_count_flops(const tap_attention *a);
 
 // For shape rules. Refuses a query, key and value that do not fit together, and sets the sizes of
 // the output, and `total` as if there were no past.
