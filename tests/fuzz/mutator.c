@@ -71,7 +71,7 @@ static tap_message changed_message(tap_bytes message, int depth, tap_arena *aren
         chosen = below(seed, total) < weight ? field : chosen;
     }
     tap_message out = {arena};
-    if (total) {
+    if (chosen.whole.data) {
         const size_t start = (size_t)(chosen.whole.data - message.data);
         const size_t end = start + chosen.whole.size;
         tap_put_encoded(&out, (tap_bytes){message.data, start});

@@ -8,10 +8,10 @@ from tests.ggml.host import DEVICES, RELEASE, run, sanitized
 
 # In ggml's own measure: the mean squared error over the mean square.
 NPU_BOUND = 2e-2
-# ggml holds these to bounds that FP16 cannot meet. docs/ggml.md lists them.
-MAY_MISS_ON_THE_NPU = {"ADD", "MUL", "SCALE", "RMS_NORM", "ROPE", "SOFT_MAX", "SET_ROWS", "CPY"}
 GLUS = "REGLU,GEGLU,SWIGLU,SWIGLU_OAI,GEGLU_ERF,GEGLU_QUICK"
-MAY_MISS_ON_THE_NPU |= set(GLUS.split(","))
+# ggml holds these to bounds that FP16 cannot always meet, even in a copy. docs/ggml.md lists them.
+MAY_MISS_ON_THE_NPU = {"ADD", "MUL", "SCALE", "RMS_NORM", "ROPE", "SOFT_MAX", *GLUS.split(",")}
+MAY_MISS_ON_THE_NPU |= {"GET_ROWS", "SET_ROWS", "CPY", "CONT", "DUP"}
 
 # Ops, a pattern for their parameters, and how many such cases the plug-in claims.
 QUICK = [
