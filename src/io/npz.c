@@ -5,6 +5,7 @@
 #include "io/npy.h"
 
 #define MOST_UNPACKED_BYTES ((uint64_t)1 << 31)
+enum { DEFLATES_BEST_RATIO = 1032 };
 
 static tap_status damaged(void) {
     return tap_fail(TAP_INVALID,
@@ -12,7 +13,7 @@ static tap_status damaged(void) {
 }
 
 // The directory gives each array's size, and no more than that is ever unpacked.
-static tap_status check_size(unzFile archive) {
+static tap_status check_size(unzFile archive, uint64_t file_size) {
     uint64_t total = 0;
     unz_file_info64 info;
     int result = unzGoToFirstFile(archive);
@@ -26,7 +27,7 @@ static tap_status check_size(unzFile archive) {
         }
         total += info.uncompressed_size;
     }
-    return NULL;
+    return total / DEFLATES_BEST_RATIO <= file_size ? NULL : damaged();
 }
 
 static tap_status read_member(unzFile archive, tap_buffer *buffer, tap_arena *arena,
@@ -57,7 +58,6 @@ static tap_status read_member(unzFile archive, tap_buffer *buffer, tap_arena *ar
 
 static tap_status read_members(unzFile archive, tap_buffer *buffer, tap_arena *arena,
                                tap_feed **feeds, size_t *count) {
-    TAP_TRY(check_size(archive));
     int result = unzGoToFirstFile(archive);
     for (; result == UNZ_OK; result = unzGoToNextFile(archive)) {
         tap_feed feed;
@@ -71,10 +71,12 @@ tap_status tap_npz_read(const char *path, tap_arena *arena, tap_feed **feeds, si
     // minizip does not say why it cannot open a file, so the system is asked first.
     tap_bytes mapping;
     TAP_TRY(tap_map_file(path, &mapping));
+    const size_t file_size = mapping.size;
     tap_unmap_file(&mapping);
     unzFile archive = unzOpen64(path);
     tap_buffer buffer = {0};
-    tap_status status = archive ? read_members(archive, &buffer, arena, feeds, count) : damaged();
+    tap_status status = archive ? check_size(archive, file_size) : damaged();
+    status = status ? status : read_members(archive, &buffer, arena, feeds, count);
     tap_buffer_release(&buffer);
     unzClose(archive);
     return status ? tap_annotate(status, "cannot read '%s'", path) : NULL;

@@ -89,6 +89,19 @@ def test_unpacked_size(tmp_path):
     refuses(CNN, "-i", path, saying=[path, "2 GiB"])
 
 
+def test_a_size_that_the_archive_could_not_hold_is_damage(tmp_path):
+    with zipfile.ZipFile(tmp_path / "x.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("image.npy", b"0")
+        archive.getinfo("image.npy").file_size = 3 << 29
+    release.refuses("run", CNN, "-i", tmp_path / "x.npz", saying=["damaged"], preexec_fn=cap)
+
+
+def test_zeros_compress_as_far_as_they_like(write, tmp_path):
+    np.savez_compressed(tmp_path / "x.npz", x=np.zeros(1 << 24, "f4"))
+    model = write(Case("(float[N] x) => (y) { y = Neg(x) }")) / "model.onnx"
+    release("run", model, "-i", tmp_path / "x.npz")
+
+
 def test_pixels(tmp_path):
     def chunk(kind, data):
         body = kind + data

@@ -93,6 +93,10 @@ static void pack_reals(product *p, const float *a, const float *b) {
     const size_t size = p->kernel->left == TAP_FLOAT16 ? sizeof(uint16_t) : sizeof(float);
     const size_t width = p->kernel->columns;
     const size_t lines = job->segments * job->depth;
+    if (!width) {
+        fail_msg("the kernel has no columns");
+        return;
+    }
     allocate_left(p, job->depth * size);
     allocate_panels(p, lines * width * size);
     for (size_t i = 0; i < job->rows * lines; i++) {
