@@ -6,12 +6,7 @@
 static tap_status compare(job *work, const arguments *given, tap_report **report) {
     TRY(load_model(given->operands[0], work));
     TRY(check_report_folder(given));
-    tap_sample_source inputs = given->source;
-    const bool is_case = strcmp(work->operand, work->model_path) != 0;
-    if (is_case && !inputs.item_count && !inputs.input_list) {
-        inputs.items = &work->operand;
-        inputs.item_count = 1;
-    }
+    const tap_sample_source inputs = source_for(work, given);
     const tap_dump_source source = {.size = sizeof source,
                                     .path = given->operands[1],
                                     .other = given->operand_count > 2 ? given->operands[2] : NULL,

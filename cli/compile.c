@@ -1,5 +1,4 @@
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "compiled.h"
 #include "job.h"
@@ -101,20 +100,12 @@ static tap_status report(const compiler *c, const arguments *given) {
     return NULL;
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static tap_status compile(compiler *c, const arguments *given) {
     if (!given->output) {
         return fail(TAP_INVALID, "'compile' needs -o FILE; see 'tensortap compile --help'");
     }
-    if (given->overrides && is_same_file(given->overrides, given->output)) {
-        return fail(TAP_INVALID, "that would replace the input '%s'; write somewhere else",
-                    given->overrides);
+    if (given->overrides) {
+        TRY(tap_check_spared(given->overrides, given->output));
     }
     TRY(check_dump_flags(given));
     tap_compile_options how = {sizeof how, .share_weights = given->shares_weights};

@@ -1,7 +1,7 @@
 #include "compiled.h"
 
 static const char *layout_name(const tap_tensor *tensor) {
-    return tap_tensor_storage(tensor)->layout == TAP_LAYOUT_ONNX ? "onnx" : "channels_last";
+    return tap_layout_name(tap_tensor_storage(tensor)->layout);
 }
 
 static json_t *json_tensor(const tap_event *event) {

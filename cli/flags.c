@@ -89,36 +89,41 @@ static tap_status set_per_channel(const flag *self, const char *text, arguments 
     return NULL;
 }
 
-static tap_status set_precision(const flag *self, const char *text, arguments *parsed) {
-    if (strcmp(text, "fp32") != 0 && strcmp(text, "fp16") != 0) {
-        return bad_value(self, text, "fp32 or fp16");
+// For a flag that takes one of two words.
+static tap_status choose(const flag *self, const char *text, const char *first, const char *second,
+                         bool *is_first) {
+    *is_first = strcasecmp(text, first) == 0;
+    if (!*is_first && strcasecmp(text, second) != 0) {
+        return fail(TAP_INVALID, "--%s takes %s or %s, not '%s'", self->name, first, second, text);
     }
-    parsed->options.precision = strcmp(text, "fp32") == 0 ? TAP_FLOAT32 : TAP_FLOAT16;
+    return NULL;
+}
+
+static tap_status set_precision(const flag *self, const char *text, arguments *parsed) {
+    bool is_single = false;
+    TRY(choose(self, text, "fp32", "fp16", &is_single));
+    parsed->options.precision = is_single ? TAP_FLOAT32 : TAP_FLOAT16;
     return NULL;
 }
 
 static tap_status set_weights(const flag *self, const char *text, arguments *parsed) {
-    if (strcmp(text, "int8") != 0 && strcmp(text, "int4") != 0) {
-        return bad_value(self, text, "int8 or int4");
-    }
-    parsed->options.weights = strcmp(text, "int8") == 0 ? TAP_INT8 : TAP_INT4;
+    bool is_int8 = false;
+    TRY(choose(self, text, "int8", "int4", &is_int8));
+    parsed->options.weights = is_int8 ? TAP_INT8 : TAP_INT4;
     return NULL;
 }
 
 static tap_status set_layout(const flag *self, const char *text, arguments *parsed) {
-    const bool is_nchw = strcasecmp(text, "nchw") == 0;
-    if (!is_nchw && strcasecmp(text, "nhwc") != 0) {
-        return bad_value(self, text, "nchw or nhwc");
-    }
+    bool is_nchw = false;
+    TRY(choose(self, text, "nchw", "nhwc", &is_nchw));
     parsed->source.image_layout = is_nchw ? TAP_IMAGE_NCHW : TAP_IMAGE_NHWC;
     return NULL;
 }
 
 static tap_status set_output_format(const flag *self, const char *text, arguments *parsed) {
-    if (strcmp(text, "npy") != 0 && strcmp(text, "qnn-net-run") != 0) {
-        return bad_value(self, text, "npy or qnn-net-run");
-    }
-    parsed->writes_as_net_run = strcmp(text, "npy") != 0;
+    bool is_npy = false;
+    TRY(choose(self, text, "npy", "qnn-net-run", &is_npy));
+    parsed->writes_as_net_run = !is_npy;
     return NULL;
 }
 

@@ -6,7 +6,7 @@
 
 #include "print.h"
 
-static bool is_case(const char *operand) {
+bool is_case(const char *operand) {
     struct stat facts;
     return stat(operand, &facts) == 0 && S_ISDIR(facts.st_mode);
 }
@@ -18,13 +18,18 @@ tap_status load_model(const char *operand, job *work) {
     return tap_model_load(work->model_path, &work->model);
 }
 
-tap_status open_job(const char *operand, const arguments *given, job *work) {
-    TRY(load_model(operand, work));
+tap_sample_source source_for(const job *work, const arguments *given) {
     tap_sample_source source = given->source;
-    if (is_case(operand) && !source.item_count && !source.input_list && !source.shapes) {
+    if (is_case(work->operand) && !source.item_count && !source.input_list && !source.shapes) {
         source.items = &work->operand;
         source.item_count = 1;
     }
+    return source;
+}
+
+tap_status open_job(const char *operand, const arguments *given, job *work) {
+    TRY(load_model(operand, work));
+    const tap_sample_source source = source_for(work, given);
     return tap_samples_create(work->model, &source, &work->samples);
 }
 

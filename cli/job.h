@@ -18,8 +18,11 @@ typedef struct job {
     char *notice;             // the last that was shown
 } job;
 
+bool is_case(const char *operand);
 tap_status load_model(const char *operand, job *work);
-// Loads the model and lists the samples. A case brings its own unless the user gives others.
+// A case brings its own samples unless the user gives others.
+tap_sample_source source_for(const job *work, const arguments *given);
+// Loads the model and lists the samples.
 tap_status open_job(const char *operand, const arguments *given, job *work);
 void close_job(job *work);
 

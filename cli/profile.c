@@ -1,5 +1,6 @@
 #include "profile.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 // The strings live as long as the model, so their addresses identify a row.
@@ -12,24 +13,40 @@ typedef struct profile_row {
     double flops;
 } row;
 
+static int by_identity(const void *a, const void *b) {
+    const row *first = a;
+    const row *second = b;
+    const bool shares_node = first->node == second->node;
+    const uintptr_t left = (uintptr_t)(shares_node ? first->kernel : first->node);
+    const uintptr_t right = (uintptr_t)(shares_node ? second->kernel : second->node);
+    return (left > right) - (left < right);
+}
+
+// NULL if memory runs out.
 static row *find_row(profile *p, const row *wanted) {
-    for (size_t tried = 0; tried < p->count; tried++) {
-        row *r = &p->rows[p->next++ % p->count];
-        if (r->node == wanted->node && r->kernel == wanted->kernel) {
-            return r;
-        }
+    row *const *known = tfind(wanted, &p->tree, by_identity);
+    if (known) {
+        return *known;
     }
     if (p->count == p->capacity) {
-        row *rows = realloc(p->rows, (2 * p->capacity + 64) * sizeof *rows);
+        row **rows = realloc(p->rows, (2 * p->capacity + 64) * sizeof *rows);
         if (!rows) {
             return NULL;
         }
         p->rows = rows;
         p->capacity = 2 * p->capacity + 64;
     }
-    p->next = 0;
-    p->rows[p->count] = *wanted;
-    return &p->rows[p->count++];
+    row *made = malloc(sizeof *made);
+    if (!made) {
+        return NULL;
+    }
+    *made = *wanted;
+    if (!tsearch(made, &p->tree, by_identity)) {
+        free(made);
+        return NULL;
+    }
+    p->rows[p->count++] = made;
+    return made;
 }
 
 static void on_time(void *user, const tap_layer *layer, const char *kernel, double seconds,
@@ -47,11 +64,12 @@ tap_observer profile_observer(profile *p) {
 }
 
 void free_profile(profile *p) {
+    tdestroy(p->tree, free);
     free(p->rows);
 }
 
 static int slowest_first(const void *a, const void *b) {
-    const double difference = ((const row *)b)->seconds - ((const row *)a)->seconds;
+    const double difference = (*(row *const *)b)->seconds - (*(row *const *)a)->seconds;
     return (difference > 0) - (difference < 0);
 }
 
@@ -68,7 +86,7 @@ static double gflops_of(const row *r) {
 double profile_gflop(const profile *p, size_t runs) {
     double flops = 0;
     for (size_t i = 0; i < p->count; i++) {
-        flops += p->rows[i].flops;
+        flops += p->rows[i]->flops;
     }
     return flops / (double)runs / 1e9;
 }
@@ -77,7 +95,7 @@ json_t *json_profile(profile *p, size_t runs) {
     sort_rows(p);
     json_t *rows = json_array();
     for (size_t i = 0; i < p->count; i++) {
-        const row *r = &p->rows[i];
+        const row *r = p->rows[i];
         json_array_append_new(
             rows, json_pack("{s:o, s:s, s:s, s:s, s:f, s:f}", "node", json_text(r->node), "op",
                             r->op, "backend", r->backend, "kernel", r->kernel, "ms",
@@ -91,13 +109,13 @@ void print_profile(profile *p, size_t runs) {
     double total = 0;
     int width = widen(0, "node");
     for (size_t i = 0; i < p->count; i++) {
-        total += p->rows[i].seconds;
-        width = widen(width, p->rows[i].node);
+        total += p->rows[i]->seconds;
+        width = widen(width, p->rows[i]->node);
     }
     printf("\n%9s %6s %7s  %-*s  %-20s %s\n", "ms", "share", "GFLOPS", width, "node", "op",
            "kernel");
     for (size_t i = 0; i < p->count; i++) {
-        const row *r = &p->rows[i];
+        const row *r = p->rows[i];
         char rate[32] = "";
         if (r->flops > 0) {
             snprintf(rate, sizeof rate, "%.1f", gflops_of(r));

@@ -8,10 +8,10 @@
 // Starts zeroed. Times are gathered only while `is_recording`.
 typedef struct profile {
     bool is_recording;
-    struct profile_row *rows;
+    struct profile_row **rows;
     size_t count;
     size_t capacity;
-    size_t next; // the row that the next time probably belongs to
+    void *tree; // owns the rows, and finds them
 } profile;
 
 tap_observer profile_observer(profile *p);

@@ -1,5 +1,5 @@
 #include <math.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "job.h"
 #include "print.h"
@@ -44,8 +44,7 @@ static tap_status check_outputs(const job *work, const tap_tolerance *tolerance,
 
 static tap_status test_case(const char *folder, const arguments *given, job *work,
                             outcome *result) {
-    struct stat facts;
-    if (stat(folder, &facts) == 0 && !S_ISDIR(facts.st_mode)) {
+    if (access(folder, F_OK) == 0 && !is_case(folder)) {
         return fail(TAP_INVALID,
                     "'%s' is not a case; give a folder with model.onnx and test_data_set_N",
                     folder);

@@ -114,8 +114,7 @@ native_ggml() {
     cmake --build "$target/build" >/dev/null
 }
 
-libraries=(libnanopb-dev libjansson-dev libminizip-dev zlib1g-dev libstb-dev
-    libcmocka-dev)
+libraries=(libnanopb-dev libjansson-dev libminizip-dev zlib1g-dev libstb-dev libcmocka-dev)
 
 for job in "$@"; do
     case $job in
@@ -130,8 +129,7 @@ for job in "$@"; do
         ;;
     arm)
         system_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-        arm_libraries "${libraries[@]}" libjansson4 libminizip1 zlib1g libstb0 \
-            libcmocka0
+        arm_libraries "${libraries[@]}" libjansson4 libminizip1 zlib1g libstb0 libcmocka0
         ;;
     peers)
         system_packages llvm-19 g++ time

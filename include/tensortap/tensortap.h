@@ -96,6 +96,9 @@ typedef enum tap_layout {
     TAP_LAYOUT_CHANNELS_LAST, // row-major after moving axis 1 to the end: NHWC for NCHW
 } tap_layout;
 
+// As in dumps and reports: "onnx" or "channels_last".
+const char *tap_layout_name(tap_layout layout);
+
 // How a tensor's elements lie in memory, which may differ from what they mean: a backend may keep
 // a float32 NCHW tensor as float16 NHWC. A tensor is "plain" when it is stored in its own type,
 // dense, in the ONNX layout.

@@ -67,6 +67,8 @@ TAP_MUST_USE tap_status tap_samples_read(tap_samples *samples, size_t index,
                                          const tap_sample **sample);
 // Refuses a path at which writing would replace a file that the samples are read from.
 TAP_MUST_USE tap_status tap_samples_check_spared(const tap_samples *samples, const char *path);
+// The same for any one file.
+TAP_MUST_USE tap_status tap_check_spared(const char *input, const char *path);
 
 // Makes a plain copy in an input's type, as samples do: a float from a float, or an integer from an
 // integer. Refuses a value that would be lost beyond rounding.
@@ -121,8 +123,8 @@ void tap_folder_spare(tap_folder *folder, const tap_samples *samples);
 TAP_MUST_USE tap_status tap_folder_write(tap_folder *folder, const char *name, const void *bytes,
                                          size_t size);
 // Writes the outputs of a session's last run, which was of one of `sample_count` samples. Older
-// results of the same outputs go, in every numbered subfolder. Characters that are unsafe in a file
-// name become "_", and a number is added if that makes two names the same.
+// results of the same outputs go, however many samples they had. Characters that are unsafe in a
+// file name become "_", and a number is added if that makes two names the same.
 TAP_MUST_USE tap_status tap_folder_write_results(tap_folder *folder, tap_results_format format,
                                                  const tap_model *model, const tap_session *session,
                                                  size_t sample, size_t sample_count);

@@ -1,6 +1,5 @@
 """Builds a model for the NPU ahead of time."""
 
-import os
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, byref, c_void_p, sizeof
 from typing import TYPE_CHECKING
@@ -77,9 +76,8 @@ def compile(
     """
     target, loaded = Target(options), Model(model)
     variants = Variants(loaded)
-    overrides = options.get("overrides")
-    if overrides and os.path.exists(output) and os.path.samefile(overrides, output):
-        raise InvalidError(f"that would replace the input '{overrides}'; write somewhere else")
+    if overrides := options.get("overrides"):
+        lib.tap_check_spared(encode(overrides), encode(output))
     if inputs is not None or input_list:
         if shape:
             raise InvalidError("give either samples or a list of shapes, not both")

@@ -52,6 +52,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tap_samples_count": (c_size_t, P),
     "tap_samples_read": (STATUS, P, c_size_t, P),
     "tap_samples_check_spared": (STATUS, P, c_char_p),
+    "tap_check_spared": (STATUS, c_char_p, c_char_p),
     "tap_parse_shapes": (STATUS, P, c_char_p, P),
     "tap_override_file_load": (STATUS, c_char_p, P),
     "tap_override_file_free": (None, P),

@@ -8,11 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// Of the part up to and including the last slash.
-static int folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path) + 1 : 0;
-}
+#include "base/path.h"
 
 tap_status tap_check_replaceable(const char *path) {
     TAP_REQUIRE(path && *path, "the file to write needs a name");
@@ -20,7 +16,7 @@ tap_status tap_check_replaceable(const char *path) {
     TAP_REQUIRE(stat(path, &facts) != 0 || S_ISREG(facts.st_mode),
                 "cannot write '%s', which is not a regular file; give the name of one", path);
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", folder_length(path), path);
+    snprintf(folder, sizeof folder, "%.*s.", tap_folder_length(path), path);
     return access(folder, W_OK) == 0 ? NULL : tap_fail_errno("cannot write '%s'", path);
 }
 
@@ -29,7 +25,7 @@ static FILE *create_beside(const char *path, char temporary[PATH_MAX]) {
     static atomic_uint count;
     FILE *file = NULL;
     do {
-        snprintf(temporary, PATH_MAX, "%.*s.partial-%d-%u", folder_length(path), path, getpid(),
+        snprintf(temporary, PATH_MAX, "%.*s.partial-%d-%u", tap_folder_length(path), path, getpid(),
                  count++);
         file = fopen(temporary, "wbxe");
     } while (!file && errno == EEXIST);

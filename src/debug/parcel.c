@@ -78,8 +78,8 @@ void tap_carry_string(tap_parcel *parcel, const char **string) {
 
 static void write_tensor(tap_parcel *parcel, const tap_tensor *tensor) {
     tap_arena scratch = {0};
-    tap_tensor dense = *tensor;
-    tap_status status = tensor->storage.strides ? tap_tensor_clone(tensor, &scratch, &dense) : NULL;
+    tap_tensor dense;
+    tap_status status = tap_tensor_as_dense(tensor, &scratch, &dense);
     if (status) {
         tap_parcel_fail(parcel, ENOMEM);
     } else {

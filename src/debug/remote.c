@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/path.h"
 #include "base/temporary.h"
 #include "debug/protocol.h"
 #include "session/model.h"
@@ -18,10 +19,9 @@ static const char *const worker_folders[] = {"", "../libexec/", "../bin/"};
 
 // Leaves `program` as it is unless there is a worker near the file at the absolute path `file`.
 static tap_status look_near(const char *file, tap_arena *arena, const char **program) {
-    const int length = (int)(strrchr(file, '/') - file);
     for (size_t i = 0; i < TAP_COUNT_OF(worker_folders) && !*program; i++) {
-        const char *path =
-            tap_arena_format(arena, "%.*s/%stensortap-worker", length, file, worker_folders[i]);
+        const char *path = tap_arena_format(arena, "%.*s%stensortap-worker",
+                                            tap_folder_length(file), file, worker_folders[i]);
         TAP_CHECK_ALLOC(path);
         *program = access(path, X_OK) == 0 ? path : NULL;
     }
@@ -122,7 +122,7 @@ tap_status tap_remote_run(const char *program, const tap_build *build, const tap
         const tap_onnx_files *files = &build->model->source.files;
         TAP_REQUIRE(files->path,
                     "the debugger's worker reads the model from a file; save it, and load that");
-        TAP_REQUIRE(tap_onnx_files_include(files, files->path),
+        TAP_REQUIRE(tap_file_set_find(&files->opened, files->path),
                     "'%s' has been moved or replaced since it was loaded; load it again",
                     files->path);
         TAP_TRY_IN(start(program, worker),

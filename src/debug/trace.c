@@ -31,8 +31,8 @@ static tap_status copy_dense(tap_trace *trace, const tap_tensor *source, tap_ten
 
 static tap_status copy_tensor(tap_trace *trace, const tap_tensor *source, tap_tensor *copy) {
     tap_arena scratch = {0};
-    tap_tensor dense = *source;
-    tap_status status = source->storage.strides ? tap_tensor_clone(source, &scratch, &dense) : NULL;
+    tap_tensor dense;
+    tap_status status = tap_tensor_as_dense(source, &scratch, &dense);
     status = status ? status : copy_dense(trace, &dense, copy);
     tap_arena_release(&scratch);
     return status;

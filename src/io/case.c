@@ -10,6 +10,7 @@
 #include "io/listing.h"
 #include "io/ports.h"
 #include "io/tensor_file.h"
+#include "io/text.h"
 
 tap_status tap_case_data_sets(const char *folder, tap_arena *arena, const char ***paths,
                               size_t *count) {
@@ -107,13 +108,8 @@ tap_status tap_case_tolerance(const char *folder, tap_tolerance *tolerance) {
     if (access(path, F_OK) != 0) {
         return NULL;
     }
-    tap_bytes file;
-    TAP_TRY(tap_map_file(path, &file));
-    const tap_bytes text = tap_without_byte_order_mark(file);
-    json_error_t error;
-    json_t *root = json_loadb((const char *)text.data, text.size, 0, &error);
-    tap_unmap_file(&file);
-    TAP_REQUIRE(root, "'%s' is not JSON in UTF-8: line %d: %s", path, error.line, error.text);
+    json_t *root = NULL;
+    TAP_TRY(tap_read_json(path, &root));
     tap_status status = read_bound(root, "rtol", path, &tolerance->rtol);
     status = status ? status : read_bound(root, "atol", path, &tolerance->atol);
     json_decref(root);

@@ -5,13 +5,11 @@
 
 #include "tensor/tensor.h"
 
-// Makes a plain copy in `arena`. Refuses a value that would be lost beyond a float's rounding.
-TAP_MUST_USE tap_status tap_convert_values(const tap_tensor *source, tap_dtype dtype,
-                                           tap_arena *arena, tap_tensor *converted);
-
+// Fills a plain tensor of the same shape. Refuses a value that would be lost beyond rounding.
+TAP_MUST_USE tap_status tap_convert_values(const tap_tensor *source, tap_tensor *converted);
 // The same, but only from a float to a float or from an integer to an integer. Any other mismatch
 // is more likely the wrong data than the wrong type.
-TAP_MUST_USE tap_status tap_convert_input(const tap_tensor *source, const tap_port *port,
-                                          tap_arena *arena, tap_tensor *converted);
+TAP_MUST_USE tap_status tap_convert_input(const tap_tensor *source, const char *name,
+                                          tap_tensor *converted);
 
 #endif

@@ -76,8 +76,7 @@ static void write_row(FILE *manifest, size_t index, const char *file, const tap_
     write_name(manifest, event->name);
     fprintf(manifest, "\t%s\t%u\t%s\t%d\t%.9g\t%d\t%s\t", file, tap_qnn_data_type(storage),
             tap_shape_text(&stored).chars, storage->scale != 0 ? PER_TENSOR_ENCODING : NO_ENCODING,
-            storage->scale, -storage->zero_point,
-            storage->layout == TAP_LAYOUT_ONNX ? "onnx" : "channels_last");
+            storage->scale, -storage->zero_point, tap_layout_name(storage->layout));
     for (size_t i = 0; i < event->layer.source_count; i++) {
         fputs(i ? "," : "", manifest);
         write_name(manifest, event->layer.sources[i]->name);
@@ -95,10 +94,8 @@ static tap_status write_tensor(tap_dump *dump, const tap_event *event, tap_arena
               "layout\tsource_nodes\tbackend\top\tonnx_type\tonnx_shape\thelper\tlowering\n",
               dump->manifest);
     }
-    tap_tensor tensor = *event->tensor;
-    if (tensor.storage.strides) {
-        TAP_TRY(tap_tensor_clone(event->tensor, scratch, &tensor));
-    }
+    tap_tensor tensor;
+    TAP_TRY(tap_tensor_as_dense(event->tensor, scratch, &tensor));
     const char *file =
         tap_arena_format(scratch, "execution_%06zu_tensor_%04zu_%s.raw", dump->executions,
                          dump->tensors, tap_file_stem(event->name).chars);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/path.h"
 #include "io/listing.h"
 #include "io/manifest.h"
 #include "io/text.h"
@@ -24,7 +25,7 @@ static tap_status list_executions(const char *pattern, tap_arena *arena, tap_dum
     dump->executions = TAP_NEW(arena, tap_execution, dump->count);
     TAP_CHECK_ALLOC(dump->executions);
     for (size_t i = 0; i < dump->count; i++) {
-        const char *digits = strchr(strrchr(paths[i], '/'), '_') + 1;
+        const char *digits = strchr(tap_file_name(paths[i]), '_') + 1;
         dump->executions[i] = (tap_execution){paths[i], strtoull(digits, NULL, 10)};
     }
     return NULL;
@@ -80,11 +81,8 @@ static tap_status read_members(const json_t *root, tap_arena *arena, tap_dump_fo
 }
 
 static tap_status read_description(const char *path, tap_arena *arena, tap_dump_folder *dump) {
-    char *text = NULL;
-    json_error_t error;
-    TAP_TRY(tap_read_text(path, arena, &text));
-    json_t *root = json_loads(text, 0, &error);
-    TAP_REQUIRE(root, "'%s', line %d: %s; copy the dump again", path, error.line, error.text);
+    json_t *root = NULL;
+    TAP_TRY_IN(tap_read_json(path, &root), "copy the dump again");
     tap_status status = read_members(root, arena, dump);
     json_decref(root);
     TAP_TRY_IN(status, "'%s'", path);

@@ -10,9 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/map.h"
+#include "base/path.h"
 #include "io/listing.h"
 #include "io/staging.h"
-#include "io/tensor_file.h"
 #include "onnx/encode.h"
 
 typedef struct long_path {
@@ -22,6 +23,7 @@ typedef struct long_path {
 typedef struct older_files {
     const char *subfolders;
     const char *pattern;
+    tap_map names; // unless empty, only these match
 } older_files;
 
 struct tap_folder {
@@ -151,6 +153,22 @@ tap_status tap_folder_supersede(tap_folder *folder, const char *subfolders, cons
     return NULL;
 }
 
+tap_status tap_folder_supersede_names(tap_folder *folder, const char *subfolders,
+                                      tap_strings names) {
+    if (!names.count) {
+        return NULL;
+    }
+    older_files older = {subfolders, "*"};
+    TAP_TRY(tap_arena_keep(&folder->arena, &older.subfolders));
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.at[i];
+        TAP_TRY(tap_arena_keep(&folder->arena, &name));
+        TAP_TRY(tap_map_put_name(&older.names, &folder->arena, name, folder));
+    }
+    TAP_APPEND(&folder->arena, folder->superseded, folder->superseded_count, older);
+    return NULL;
+}
+
 typedef struct path_list {
     const char **at;
     size_t count;
@@ -171,8 +189,10 @@ static tap_status find_superseded(tap_folder *folder, older_files older, path_li
             TAP_TRY(tap_list_folder(places.at[i], older.pattern, arena, &files.at, &files.count));
         }
         for (size_t k = 0; k < files.count; k++) {
-            TAP_TRY(check_spared(folder, files.at[k]));
-            TAP_APPEND(arena, doomed->at, doomed->count, files.at[k]);
+            if (!older.names.count || tap_map_get_name(&older.names, tap_file_name(files.at[k]))) {
+                TAP_TRY(check_spared(folder, files.at[k]));
+                TAP_APPEND(arena, doomed->at, doomed->count, files.at[k]);
+            }
         }
     }
     return NULL;

@@ -14,5 +14,8 @@ tap_text tap_file_stem(const char *name);
 // a star, or NULL for the folder itself. Patterns apply in the order given.
 TAP_MUST_USE tap_status tap_folder_supersede(tap_folder *folder, const char *subfolders,
                                              const char *pattern);
+// The same for exact names, with one listing of each folder however many there are.
+TAP_MUST_USE tap_status tap_folder_supersede_names(tap_folder *folder, const char *subfolders,
+                                                   tap_strings names);
 
 #endif

@@ -1,10 +1,10 @@
-// Turns a PNG or JPEG into the batch of one that a model takes: RGB or grey, NCHW or NHWC.
+#include "io/image.h"
 
 #include <limits.h>
 #include <stb/stb_image.h>
 #include <stb/stb_image_resize.h>
 
-#include "io/tensor_file.h"
+#include "io/png.h"
 
 enum { MOST_PIXELS = 1 << 28 };
 
@@ -94,7 +94,7 @@ static tap_status check_size(tap_bytes file) {
                         "at %dx%d it is past the limit of 2^28 pixels; scale it down", width,
                         height);
     }
-    return NULL;
+    return tap_check_png(file, (uint64_t)width, (uint64_t)height);
 }
 
 tap_status tap_decode_image(tap_bytes file, const tap_port *port, const tap_sample_source *source,

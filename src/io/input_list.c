@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "io/text.h"
 
 #define SPACES " \t"
@@ -27,9 +28,8 @@ static tap_status take_entry(char **rest, char **entry) {
 }
 
 static tap_status resolve(const char *list, tap_arena *arena, const char **path) {
-    const char *slash = strrchr(list, '/');
-    if (slash && **path != '/') {
-        const char *beside = tap_arena_format(arena, "%.*s/%s", (int)(slash - list), list, *path);
+    if (**path != '/') {
+        const char *beside = tap_path_beside(arena, list, *path);
         TAP_CHECK_ALLOC(beside);
         *path = access(beside, F_OK) == 0 ? beside : *path;
     }

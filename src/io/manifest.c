@@ -8,6 +8,7 @@
 
 #include "base/mapping.h"
 #include "base/numbers.h"
+#include "base/path.h"
 #include "io/ports.h"
 #include "io/text.h"
 #include "tensor/qnn_types.h"
@@ -90,15 +91,6 @@ static tap_dtype dtype_numbered(int64_t number, float scale) {
     return TAP_DTYPE_NONE;
 }
 
-tap_dtype tap_dtype_named(const char *name) {
-    for (tap_dtype dtype = TAP_FLOAT32; dtype <= TAP_INT4; dtype++) {
-        if (tap_dtype_is_known(dtype) && strcmp(tap_dtype_name(dtype), name) == 0) {
-            return dtype;
-        }
-    }
-    return TAP_DTYPE_NONE;
-}
-
 static tap_status parse_storage(const parser *p, tap_storage *storage) {
     int64_t number = 0;
     int64_t offset = 0;
@@ -140,10 +132,10 @@ static tap_status parse_our_columns(parser *p, tap_row *row) {
         const char *node = unescape(strsep(&rest, ","));
         TAP_APPEND(p->arena, row->nodes, row->node_count, node);
     }
-    const bool is_last = strcmp(p->cells[LAYOUT], "channels_last") == 0;
-    TAP_REQUIRE(is_last || strcmp(p->cells[LAYOUT], "onnx") == 0,
-                "its layout is '%s', not onnx or channels_last", p->cells[LAYOUT]);
+    const bool is_last = strcmp(p->cells[LAYOUT], tap_layout_name(TAP_LAYOUT_CHANNELS_LAST)) == 0;
     tensor->storage.layout = is_last ? TAP_LAYOUT_CHANNELS_LAST : TAP_LAYOUT_ONNX;
+    TAP_REQUIRE(strcmp(p->cells[LAYOUT], tap_layout_name(tensor->storage.layout)) == 0,
+                "its layout is '%s', not onnx or channels_last", p->cells[LAYOUT]);
     tensor->dtype = tap_dtype_named(p->cells[ONNX_TYPE]);
     TAP_REQUIRE(tensor->dtype, "its onnx_type '%s' is not a type", p->cells[ONNX_TYPE]);
     const tap_shape stored = tensor->shape;
@@ -170,10 +162,9 @@ static tap_status parse_row(parser *p, char *line) {
     const char *file = p->cells[FILE_NAME];
     TAP_REQUIRE(*file && !strpbrk(file, "/\\") && strcmp(file, "..") != 0,
                 "its file '%s' is not in the dump's folder; give only a name", file);
-    const int folder_length = (int)(strrchr(p->path, '/') - p->path);
     tap_row row = {(size_t)index,
                    p->cells[NAME],
-                   tap_arena_format(p->arena, "%.*s/%s", folder_length, p->path, file),
+                   tap_path_beside(p->arena, p->path, file),
                    .backend = p->cells[BACKEND],
                    .op = p->cells[OP],
                    .lowering = p->cells[LOWERING]};

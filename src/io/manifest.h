@@ -35,7 +35,4 @@ TAP_MUST_USE tap_status tap_load_row(tap_row *row, tap_arena *arena);
 // Whether the row holds one of the model's inputs, as it was fed.
 bool tap_is_input_row(const tap_row *row);
 
-// The type of a name such as "float32", or TAP_DTYPE_NONE.
-tap_dtype tap_dtype_named(const char *name);
-
 #endif

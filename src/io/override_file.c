@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/path.h"
 #include "io/folder.h"
 #include "io/npy.h"
 #include "io/tensor_file.h"
+#include "io/text.h"
 
 #define FORMAT_NAME "tensortap-overrides"
 enum { FORMAT_VERSION = 1 };
@@ -43,9 +45,7 @@ static tap_status read_values(const char *path, const char *name, tap_arena *are
                               const tap_tensor **values) {
     TAP_REQUIRE(!strchr(name, '/') && tap_has_extension(name, ".npy"),
                 "\"values\" must name an .npy file in the same folder, not '%s'", name);
-    const char *slash = strrchr(path, '/');
-    const char *beside =
-        tap_arena_format(arena, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+    const char *beside = tap_path_beside(arena, path, name);
     tap_tensor *tensor = TAP_NEW(arena, tap_tensor, 1);
     TAP_CHECK_ALLOC(beside && tensor);
     *values = tensor;
@@ -116,14 +116,8 @@ static tap_status read_document(json_t *root, const char *path, owned_file *made
 }
 
 static tap_status load(const char *path, owned_file *made) {
-    tap_bytes file;
-    TAP_TRY(tap_map_file(path, &file));
-    const tap_bytes text = tap_without_byte_order_mark(file);
-    json_error_t error;
-    json_t *root = json_loadb(text.size ? (const char *)text.data : "", text.size,
-                              JSON_REJECT_DUPLICATES, &error);
-    tap_unmap_file(&file);
-    TAP_REQUIRE(root, "'%s' is not JSON in UTF-8: line %d: %s", path, error.line, error.text);
+    json_t *root = NULL;
+    TAP_TRY(tap_read_json(path, &root));
     tap_status status = read_document(root, path, made);
     json_decref(root);
     return status ? tap_annotate(status, "'%s'", path) : NULL;

@@ -17,9 +17,4 @@ TAP_MUST_USE tap_status tap_ports_with_shapes(const tap_model *model, const char
 TAP_MUST_USE tap_status tap_input_at_position(const tap_model *model, size_t position,
                                               size_t *index);
 
-// Seeded data for an input. Unknown dimensions become 1. Integers are 0 or 1, so that they are
-// valid as ids and masks; a short list of them, which may hold lengths, is all ones.
-TAP_MUST_USE tap_status tap_random_input(const tap_port *port, uint64_t seed, tap_arena *arena,
-                                         tap_tensor *tensor);
-
 #endif

@@ -4,15 +4,17 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file_set.h"
+#include "base/path.h"
 #include "base/sized.h"
 #include "io/case.h"
 #include "io/conversion.h"
-#include "io/file_set.h"
 #include "io/input_list.h"
 #include "io/listing.h"
 #include "io/manifest.h"
 #include "io/npy.h"
 #include "io/ports.h"
+#include "io/random_input.h"
 #include "io/tensor_file.h"
 
 #define GIVEN_LABEL "the given inputs"
@@ -34,10 +36,23 @@ struct tap_samples {
     size_t converted; // of the feeds
 };
 
-tap_status tap_samples_check_spared(const tap_samples *samples, const char *path) {
-    const char *input = tap_file_set_find(&samples->files, path);
+static tap_status check_spared(const tap_file_set *inputs, const char *path) {
+    const char *input = tap_file_set_find(inputs, path);
     TAP_REQUIRE(!input, "that would replace the input '%s'; write somewhere else", input);
     return NULL;
+}
+
+tap_status tap_samples_check_spared(const tap_samples *samples, const char *path) {
+    return check_spared(&samples->files, path);
+}
+
+tap_status tap_check_spared(const char *input, const char *path) {
+    tap_arena arena = {0};
+    tap_file_set inputs = {0};
+    tap_status status = tap_file_set_add(&inputs, &arena, input);
+    status = status ? status : check_spared(&inputs, path);
+    tap_arena_release(&arena);
+    return status;
 }
 
 static tap_status list_case(tap_samples *s, const char *folder) {
@@ -155,8 +170,10 @@ static tap_status add_feed(tap_samples *s, const tap_port *port, const tap_tenso
     tap_tensor *kept = tap_arena_copy(&s->current, tensor, sizeof *tensor);
     TAP_CHECK_ALLOC(kept);
     if (port->dtype && tensor->dtype != port->dtype) {
-        TAP_TRY(is_raw ? tap_convert_values(tensor, port->dtype, &s->current, kept)
-                       : tap_convert_input(tensor, port, &s->current, kept));
+        *kept = tap_tensor_plain(port->dtype, &tensor->shape);
+        TAP_TRY(tap_tensor_allocate(kept, &s->current));
+        TAP_TRY(is_raw ? tap_convert_values(tensor, kept)
+                       : tap_convert_input(tensor, port->name, kept));
         TAP_TRY(note_conversion(s, port, tensor->dtype));
     } else {
         TAP_TRY(tap_tensor_as_plain(tensor, &s->current, kept));

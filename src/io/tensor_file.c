@@ -1,29 +1,14 @@
 #include "io/tensor_file.h"
 
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 
+#include "base/path.h"
+#include "io/image.h"
 #include "io/npy.h"
 #include "onnx/proto.h"
 
-bool tap_has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
-}
-
 bool tap_is_raw_file(const char *path) {
     return tap_has_extension(path, ".raw") || tap_has_extension(path, ".bin");
-}
-
-bool tap_is_folder(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
-}
-
-tap_bytes tap_without_byte_order_mark(tap_bytes text) {
-    const size_t skipped = text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    return (tap_bytes){text.data + skipped, text.size - skipped};
 }
 
 static tap_status read_pb(tap_onnx_files *files, const char *path, tap_arena *arena,

@@ -2,16 +2,33 @@
 
 #include <string.h>
 
-#include "io/tensor_file.h"
+#include "base/mapping.h"
+
+// Editors on Windows put one at the start of UTF-8 text.
+static tap_bytes without_byte_order_mark(tap_bytes text) {
+    const size_t skipped = text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    return (tap_bytes){text.data + skipped, text.size - skipped};
+}
 
 tap_status tap_read_text(const char *path, tap_arena *arena, char **text) {
     tap_bytes file;
     TAP_TRY(tap_map_file(path, &file));
-    const tap_bytes content = tap_without_byte_order_mark(file);
+    const tap_bytes content = without_byte_order_mark(file);
     *text = tap_arena_string(arena, (const char *)content.data, content.size);
     tap_unmap_file(&file);
     TAP_CHECK_ALLOC(*text);
     TAP_REQUIRE(strlen(*text) == content.size, "'%s' is not UTF-8 text; save it as that", path);
+    return NULL;
+}
+
+tap_status tap_read_json(const char *path, json_t **root) {
+    tap_bytes file;
+    TAP_TRY(tap_map_file(path, &file));
+    const tap_bytes text = without_byte_order_mark(file);
+    json_error_t error;
+    *root = json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, &error);
+    tap_unmap_file(&file);
+    TAP_REQUIRE(*root, "'%s' is not JSON in UTF-8: line %d: %s", path, error.line, error.text);
     return NULL;
 }
 

@@ -3,10 +3,14 @@
 #ifndef TAP_IO_TEXT_H
 #define TAP_IO_TEXT_H
 
+#include <jansson.h>
+
 #include "base/arena.h"
 
 // Gives a UTF-8 file as a string, without any byte-order mark.
 TAP_MUST_USE tap_status tap_read_text(const char *path, tap_arena *arena, char **text);
+// The caller releases `root` with json_decref.
+TAP_MUST_USE tap_status tap_read_json(const char *path, json_t **root);
 // Cuts the next line from the front of the text, in place. Sets `rest` to NULL after the last.
 char *tap_take_line(char **rest);
 

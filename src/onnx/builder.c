@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/path.h"
 #include "base/replace.h"
 #include "onnx/encode.h"
 #include "onnx/fields.h"
@@ -194,14 +195,13 @@ static tap_status save(const tap_builder *builder, const char *path, tap_arena *
     const char *data_path = tap_arena_format(scratch, "%s.data", path);
     tap_bytes *parts = TAP_NEW(scratch, tap_bytes, 2 * builder->loan_count);
     TAP_CHECK_ALLOC(data_path && parts);
-    const char *slash = strrchr(data_path, '/');
     tap_message graph = {scratch};
     size_t offset = 0;
     for (size_t i = 0; i < builder->loan_count; i++) {
         const loan *next = &builder->loans[i];
         tap_put_message(&graph, GRAPH_INITIALIZER,
                         tap_encode_external_tensor(scratch, next->name, &next->tensor,
-                                                   slash ? slash + 1 : data_path, offset));
+                                                   tap_file_name(data_path), offset));
         const size_t size = tap_tensor_bytes(&next->tensor);
         const size_t room = tap_round_up(size, TAP_DATA_ALIGNMENT);
         parts[2 * i] = (tap_bytes){next->tensor.data, size};

@@ -5,13 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path.h"
+
 static tap_status map(tap_onnx_files *files, const char *path, tap_bytes **mapping) {
     *mapping = TAP_NEW(&files->arena, tap_bytes, 1);
     TAP_CHECK_ALLOC(*mapping);
-    struct stat identity = {0};
-    (void)stat(path, &identity); // if this fails, so does the mapping, and says why
-    size_t count = files->count;
-    TAP_APPEND(&files->arena, files->identities, count, identity);
+    TAP_TRY(tap_arena_keep(&files->arena, &path));
+    TAP_TRY(tap_file_set_add(&files->opened, &files->arena, path));
     TAP_APPEND(&files->arena, files->mappings, files->count, *mapping);
     return tap_map_file(path, *mapping);
 }
@@ -26,8 +26,7 @@ static const char *make_absolute(const char *path, tap_arena *arena) {
 }
 
 tap_status tap_onnx_files_open(tap_onnx_files *files, const char *path, tap_bytes *contents) {
-    const char *slash = strrchr(path, '/');
-    files->folder = tap_arena_string(&files->arena, path, slash ? (size_t)(slash - path) + 1 : 0);
+    files->folder = tap_path_beside(&files->arena, path, "");
     files->path = make_absolute(path, &files->arena);
     TAP_CHECK_ALLOC(files->folder && files->path);
     tap_bytes *mapping = NULL;
@@ -49,7 +48,7 @@ static bool climbs(const char *location) {
 
 // Whether a real path lies under the folder of another.
 static bool lies_beside(const char *path, const char *other) {
-    return strncmp(path, other, (size_t)(strrchr(other, '/') - other) + 1) == 0;
+    return strncmp(path, other, (size_t)tap_folder_length(other)) == 0;
 }
 
 // A link may lead to the folder of the file that the model itself is a link to, as in a hub's
@@ -87,18 +86,6 @@ tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location, ta
     }
     *contents = *mapping;
     return NULL;
-}
-
-bool tap_onnx_files_include(const tap_onnx_files *files, const char *path) {
-    struct stat other;
-    const bool exists = stat(path, &other) == 0;
-    for (size_t i = 0; exists && i < files->count; i++) {
-        const struct stat *own = &files->identities[i];
-        if (own->st_dev == other.st_dev && own->st_ino == other.st_ino) {
-            return true;
-        }
-    }
-    return false;
 }
 
 void tap_onnx_files_close(tap_onnx_files *files) {

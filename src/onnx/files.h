@@ -3,9 +3,7 @@
 #ifndef TAP_ONNX_FILES_H
 #define TAP_ONNX_FILES_H
 
-#include <sys/stat.h>
-
-#include "base/map.h"
+#include "base/file_set.h"
 #include "base/mapping.h"
 
 // Start zeroed. Everything read from the files lives until they are closed.
@@ -17,7 +15,7 @@ typedef struct tap_onnx_files {
     tap_map by_location;
     tap_bytes **mappings;
     size_t count;
-    struct stat *identities; // by mapping
+    tap_file_set opened;
 } tap_onnx_files;
 
 // Maps the main file.
@@ -26,8 +24,6 @@ TAP_MUST_USE tap_status tap_onnx_files_open(tap_onnx_files *files, const char *p
 // Maps a file that the main one names, once. Refuses a path that leaves the main file's folder.
 TAP_MUST_USE tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location,
                                               tap_bytes *contents);
-// Whether `path` leads to one of the files, under any name.
-bool tap_onnx_files_include(const tap_onnx_files *files, const char *path);
 void tap_onnx_files_close(tap_onnx_files *files);
 
 #endif

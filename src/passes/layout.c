@@ -23,8 +23,8 @@ static tap_status add_convert(tap_graph *graph, const tap_node *owner, tap_value
 
 static tap_value *add_twin(tap_graph *graph, const tap_node *node, const char *side, size_t index,
                            tap_layout layout, const tap_tensor *like) {
-    const char *role = tap_arena_format(graph->arena, "%s_%zu_%s", side, index,
-                                        layout == TAP_LAYOUT_ONNX ? "onnx" : "channels_last");
+    const char *role =
+        tap_arena_format(graph->arena, "%s_%zu_%s", side, index, tap_layout_name(layout));
     tap_value *twin = role ? tap_graph_add_helper(graph, node, role) : NULL;
     if (twin) {
         twin->tensor = tap_tensor_plain(like->dtype, &like->shape);

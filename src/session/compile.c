@@ -145,7 +145,7 @@ tap_status tap_model_compile(const tap_model *model, const tap_options *options,
     TAP_REQUIRE(!model->source.compiled,
                 "the model is already compiled; compile the one that it came from");
     TAP_TRY(tap_check_replaceable(path));
-    TAP_REQUIRE(!tap_onnx_files_include(&model->source.files, path),
+    TAP_REQUIRE(!tap_file_set_find(&model->source.files.opened, path),
                 "'%s' is the model being compiled, or holds its weights; write to another file",
                 path);
     tap_runtime runtime = {.environment.builds_ahead = true};

@@ -1,6 +1,7 @@
 #include "tensor/dtype.h"
 
 #include <float.h>
+#include <string.h>
 
 #include "base/numbers.h"
 
@@ -63,6 +64,15 @@ tap_status tap_dtype_from_onnx(int64_t number, tap_dtype *dtype) {
 
 const char *tap_dtype_name(tap_dtype dtype) {
     return is_listed(dtype) ? types[dtype].name : "unknown";
+}
+
+tap_dtype tap_dtype_named(const char *name) {
+    for (tap_dtype dtype = TAP_FLOAT32; dtype <= TAP_INT4; dtype++) {
+        if (tap_dtype_is_known(dtype) && strcmp(tap_dtype_name(dtype), name) == 0) {
+            return dtype;
+        }
+    }
+    return TAP_DTYPE_NONE;
 }
 
 size_t tap_dtype_bits(tap_dtype dtype) {

@@ -10,6 +10,8 @@ bool tap_dtype_is_known(int64_t number);
 // Fails with the name of an ONNX type that tensortap lacks.
 TAP_MUST_USE tap_status tap_dtype_from_onnx(int64_t number, tap_dtype *dtype);
 
+// The type of a name such as "float32", or TAP_DTYPE_NONE.
+tap_dtype tap_dtype_named(const char *name);
 size_t tap_dtype_bits(tap_dtype dtype);
 // The bytes that `count` elements fill.
 size_t tap_dtype_bytes(tap_dtype dtype, size_t count);

@@ -85,6 +85,10 @@ tap_status tap_shape_broadcast(tap_shape *shape, const tap_shape *other) {
     return NULL;
 }
 
+const char *tap_layout_name(tap_layout layout) {
+    return layout == TAP_LAYOUT_ONNX ? "onnx" : "channels_last";
+}
+
 tap_shape tap_shape_stored(const tap_shape *shape, tap_layout layout) {
     tap_shape stored = *shape;
     if (layout == TAP_LAYOUT_CHANNELS_LAST && shape->rank > 2) {

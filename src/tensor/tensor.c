@@ -64,6 +64,11 @@ tap_status tap_tensor_as_plain(const tap_tensor *tensor, tap_arena *arena, tap_t
     return tap_tensor_is_plain(tensor) ? NULL : tap_tensor_clone(tensor, arena, plain);
 }
 
+tap_status tap_tensor_as_dense(const tap_tensor *tensor, tap_arena *arena, tap_tensor *dense) {
+    *dense = *tensor;
+    return tensor->storage.strides ? tap_tensor_clone(tensor, arena, dense) : NULL;
+}
+
 bool tap_layouts_coincide(const tap_shape *shape) {
     return shape->rank < 3 || shape->dims[1] == 1 || tap_shape_span(shape, 2, shape->rank) == 1;
 }

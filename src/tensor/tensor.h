@@ -27,6 +27,9 @@ TAP_MUST_USE tap_status tap_tensor_as_plain(const tap_tensor *tensor, tap_arena 
 // The same, but always a copy.
 TAP_MUST_USE tap_status tap_tensor_clone(const tap_tensor *tensor, tap_arena *arena,
                                          tap_tensor *plain);
+// The tensor itself, in whatever storage, unless it has strides; then a plain copy.
+TAP_MUST_USE tap_status tap_tensor_as_dense(const tap_tensor *tensor, tap_arena *arena,
+                                            tap_tensor *dense);
 
 bool tap_tensor_is_plain(const tap_tensor *tensor);
 // Whether code that expects `storage` can read the tensor's data where it is.

@@ -102,12 +102,26 @@ def test_zeros_compress_as_far_as_they_like(write, tmp_path):
     release("run", model, "-i", tmp_path / "x.npz")
 
 
-def test_pixels(tmp_path):
+def write_png(path, side, *data):
     def chunk(kind, data):
         body = kind + data
         return struct.pack(">I", len(data)) + body + struct.pack(">I", zlib.crc32(body))
 
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 20000, 20000, 8, 0, 0, 0, 0))
-    path = tmp_path / "vast.png"
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(b"")))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))
+    chunks = [header, *(chunk(b"IDAT", part) for part in data), chunk(b"IEND", b"")]
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    return path
+
+
+def test_pixels(tmp_path):
+    path = write_png(tmp_path / "vast.png", 20000, zlib.compress(b""))
     refuses(CNN, "-i", path, saying=[path, "2^28 pixels"])
+
+
+def test_a_png_unpacks_no_further_than_its_size(tmp_path):
+    rows = zlib.compress(bytes(17 * 16))
+    release("run", CNN, "-i", write_png(tmp_path / "split.png", 16, rows[:5], b"", rows[5:]))
+    path = write_png(tmp_path / "swollen.png", 16, zlib.compress(bytes(1 << 24)))
+    refuses(CNN, "-i", path, saying=[path, "unpacks"])
+    path = write_png(tmp_path / "cut.png", 16, rows[:5])
+    release.refuses("run", CNN, "-i", path, saying=[path, "not a whole"])

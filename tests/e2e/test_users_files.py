@@ -106,6 +106,24 @@ def test_older_results_do_not_outlive_a_shorter_run(form, kind, negate, tmp_path
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [f"{kind}_0", f"{kind}_1"]
 
 
+def test_one_samples_results_and_several_samples_replace_each_other(negate, tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / "mine.npy").touch()
+    for count, names in [(1, ["y.npy"]), (2, ["sample_0/y.npy", "sample_1/y.npy"])] * 2:
+        (tmp_path / "list").write_text("x.npy\n" * count)
+        tensortap("run", negate, "--input-list", tmp_path / "list", "-o", out)
+        assert sorted(contents(out)) == ["mine.npy", *names]
+
+
+def test_native_and_float_results_replace_each_other(negate, tmp_path):
+    out = tmp_path / "out"
+    for flags, name in [(["--native"], "y_native.raw"), ([], "y.raw")] * 2:
+        tensortap("run", negate, "--output-format", "qnn-net-run", *flags, "-o", out)
+        assert list(contents(out)) == [f"Result_0/{name}"]
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_leaves_the_older_files_as_they_were(ending, negate, tmp_path):
     np.save(tmp_path / "x.npy", X)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "backends/qnn/errors.h"
+#include "base/path.h"
 #include "tensor/qnn_types.h"
 
 enum { SYSTEM_MAJOR = 1, OLDEST_SYSTEM_MINOR = 4, NEWEST_INFO_VERSION = 3 };
@@ -86,9 +87,8 @@ static const system_functions *find_functions(void *handle) {
 
 // Like the backend's, the library stays loaded until the process ends.
 static tap_status load_system(const tap_qnn_library *library, const system_functions **call) {
-    const char *slash = strrchr(library->path, '/');
     char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%.*slibQnnSystem.so", slash ? (int)(slash - library->path) + 1 : 0,
+    snprintf(path, sizeof path, "%.*slibQnnSystem.so", tap_folder_length(library->path),
              library->path);
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     *call = handle ? find_functions(handle) : NULL;

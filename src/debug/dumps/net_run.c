@@ -9,6 +9,7 @@
 
 #include "base/mapping.h"
 #include "base/numbers.h"
+#include "base/path.h"
 #include "io/listing.h"
 #include "io/results.h"
 #include "ops/quantized/linear.h"
@@ -225,7 +226,7 @@ static tap_status recognize(reader *r, const char *folder) {
     for (size_t i = 0; i < count; i++) {
         raw_file *file = tap_arena_copy(task->arena, &(raw_file){paths[i]}, sizeof *file);
         TAP_CHECK_ALLOC(file);
-        TAP_TRY(tap_map_put_name(&r->files, task->arena, strrchr(paths[i], '/') + 1, file));
+        TAP_TRY(tap_map_put_name(&r->files, task->arena, tap_file_name(paths[i]), file));
     }
     TAP_TRY(count_claimants(r));
     TAP_TRY(tap_try_on_host(task->oracle, task->sample, on_tensor, r, NULL));

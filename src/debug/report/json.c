@@ -116,8 +116,7 @@ static json_t *dtype(tap_dtype value) {
 }
 
 static json_t *storage(tap_storage s) {
-    return OBJECT(MEMBER(dtype, &s, dtype),
-                  {"layout", text(s.layout == TAP_LAYOUT_ONNX ? "onnx" : "channels_last")},
+    return OBJECT(MEMBER(dtype, &s, dtype), {"layout", text(tap_layout_name(s.layout))},
                   MEMBER(real, &s, scale), MEMBER(json_integer, &s, zero_point));
 }
 

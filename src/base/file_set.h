@@ -1,7 +1,7 @@
 // A set of files, each known under any of its names. A zeroed one is empty.
 
-#ifndef TAP_IO_FILE_SET_H
-#define TAP_IO_FILE_SET_H
+#ifndef TAP_BASE_FILE_SET_H
+#define TAP_BASE_FILE_SET_H
 
 #include "base/map.h"
 

@@ -1,4 +1,4 @@
-#include "io/file_set.h"
+#include "base/file_set.h"
 
 #include <sys/stat.h>
 

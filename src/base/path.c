@@ -1,0 +1,28 @@
+#include "base/path.h"
+
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+const char *tap_file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+int tap_folder_length(const char *path) {
+    return (int)(tap_file_name(path) - path);
+}
+
+char *tap_path_beside(tap_arena *arena, const char *path, const char *name) {
+    return tap_arena_format(arena, "%.*s%s", tap_folder_length(path), path, name);
+}
+
+bool tap_has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+bool tap_is_folder(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+}
