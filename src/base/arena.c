@@ -95,17 +95,23 @@ char *tap_arena_string(tap_arena *arena, const char *chars, size_t length) {
     return string;
 }
 
+char *tap_arena_vformat(tap_arena *arena, const char *format, va_list arguments) {
+    va_list measured;
+    va_copy(measured, arguments);
+    const int length = vsnprintf(NULL, 0, format, measured);
+    va_end(measured);
+    char *string = length < 0 ? NULL : take(arena, (size_t)length + 1, 1);
+    if (string) {
+        vsnprintf(string, (size_t)length + 1, format, arguments);
+    }
+    return string;
+}
+
 char *tap_arena_format(tap_arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const int length = vsnprintf(NULL, 0, format, arguments);
+    char *string = tap_arena_vformat(arena, format, arguments);
     va_end(arguments);
-    char *string = length < 0 ? NULL : take(arena, (size_t)length + 1, 1);
-    if (string) {
-        va_start(arguments, format);
-        vsnprintf(string, (size_t)length + 1, format, arguments);
-        va_end(arguments);
-    }
     return string;
 }
 

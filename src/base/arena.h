@@ -3,6 +3,8 @@
 #ifndef TAP_BASE_ARENA_H
 #define TAP_BASE_ARENA_H
 
+#include <stdarg.h>
+
 #include "base/status.h"
 
 // The alignment of tensor data: a cache line.
@@ -25,6 +27,8 @@ void *tap_arena_copy(tap_arena *arena, const void *source, size_t bytes);
 // Copies `length` characters and adds a terminator.
 char *tap_arena_string(tap_arena *arena, const char *chars, size_t length);
 TAP_PRINTF(2) char *tap_arena_format(tap_arena *arena, const char *format, ...);
+__attribute__((format(printf, 2, 0))) char *tap_arena_vformat(tap_arena *arena, const char *format,
+                                                              va_list arguments);
 // Returns `items` with room for one more. The array must have been built by this call alone.
 void *tap_arena_grow(tap_arena *arena, void *items, size_t count, size_t size);
 

@@ -71,6 +71,15 @@ tap_status tap_annotate(tap_status failure, const char *format, ...) {
     return status;
 }
 
+bool tap_dismiss(tap_status *status, tap_code code) {
+    if (!*status || (*status)->code != code) {
+        return false;
+    }
+    tap_status_free(*status);
+    *status = NULL;
+    return true;
+}
+
 tap_status tap_status_create(tap_code code, const char *message) {
     return code == TAP_OK ? NULL : tap_fail(code, "%s", message);
 }

@@ -16,6 +16,9 @@ TAP_FAILURE tap_status tap_out_of_memory(void);
 // Consumes `failure`, and returns it with "<context>: " in front of its message.
 TAP_FAILURE TAP_PRINTF(2) tap_status tap_annotate(tap_status failure, const char *format, ...);
 
+// If the status has this code, frees it, makes it a success and returns true.
+bool tap_dismiss(tap_status *status, tap_code code);
+
 // The static analyser ignores returns_nonnull, and would follow each failure as if it had passed.
 #if defined(__clang_analyzer__) && !defined(TAP_DEFINES_STATUS)
 #define TAP_NOT_NULL(call)                                                                         \

@@ -5,7 +5,9 @@
 
 #include "base/status.h"
 
-// Makes an empty file in $TMPDIR, else /tmp, which lasts while it is open or mapped.
+// $TMPDIR, else /tmp.
+const char *tap_temporary_folder(void);
+// Makes an empty file there, which lasts while it is open or mapped.
 TAP_MUST_USE tap_status tap_open_temporary(int *descriptor);
 // The failure to make or write one, as errno describes it.
 TAP_FAILURE tap_status tap_fail_temporary(void);

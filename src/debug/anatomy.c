@@ -2,7 +2,21 @@
 
 #include <stdlib.h>
 
+#include "ops/quantized/linear.h"
 #include "session/model.h"
+
+bool tap_converts(const tap_node *node) {
+    return node && (tap_is_quantize(node) || tap_is_dequantize(node));
+}
+
+bool tap_computes(const tap_node *node) {
+    return !(node->op->flags & TAP_OP_VIEW) && !tap_converts(node);
+}
+
+bool tap_is_product(const tap_node *node) {
+    return node->op == &tap_op_conv || node->op == &tap_op_conv_transpose ||
+           node->op == &tap_op_matmul || node->op == &tap_op_gemm;
+}
 
 static bool chooses(const tap_node *node) {
     return node->op == &tap_op_arg_max || node->op == &tap_op_arg_min || node->op == &tap_op_top_k;

@@ -3,10 +3,11 @@
 
 #include <math.h>
 
-#include "debug/fidelity.h"
 #include "debug/hunt.h"
 #include "debug/ledger.h"
-#include "debug/quantization.h"
+#include "debug/quantized/fidelity.h"
+#include "debug/quantized/float_model.h"
+#include "debug/quantized/quantization.h"
 #include "debug/score.h"
 #include "debug/verdict.h"
 #include "session/backends.h"

@@ -6,10 +6,10 @@
 #include <math.h>
 
 #include "debug/bisect.h"
-#include "debug/diagnosis.h"
-#include "debug/remedy.h"
-#include "debug/reproducer.h"
-#include "debug/rescaling.h"
+#include "debug/diagnosis/diagnosis.h"
+#include "debug/diagnosis/remedy.h"
+#include "debug/diagnosis/rescaling.h"
+#include "debug/reproducer/reproducer.h"
 #include "debug/verdict.h"
 
 enum { MOST_ROUNDS = 12, MOST_HIDDEN_TAPS = 8, DEEPEST_REMEDY = 8, MOST_FAULTS_TO_THIN = 12 };
@@ -19,9 +19,9 @@ tap_status tap_hunt_overrides(const tap_hunt *hunt, size_t left_out, tap_overrid
     for (size_t f = 0; f < hunt->fault_count; f++) {
         const tap_overrides *remedy = &hunt->faults[f].remedy;
         for (size_t i = 0; f != left_out && i < remedy->count; i++) {
-            const tap_source node = {remedy->at[i].name};
-            if (remedy->at[i].kind != TAP_ON_CPU || !tap_moves_node(*overrides, &node)) {
-                TAP_APPEND(hunt->lab->arena, overrides->at, overrides->count, remedy->at[i]);
+            const tap_override next = remedy->at[i];
+            if (next.kind != TAP_ON_CPU || !tap_moves_name(*overrides, next.name)) {
+                TAP_APPEND(hunt->lab->arena, overrides->at, overrides->count, next);
             }
         }
     }
@@ -111,7 +111,7 @@ static tap_fault *find_unfinished(const tap_hunt *hunt, const tap_survey *survey
         for (size_t i = 0; is_of_range && i < suspect->region.input_count; i++) {
             const tap_finding *input = tap_survey_find(survey, suspect->region.inputs[i]->name);
             is_involved |= input && tap_metrics_relative(&input->accumulated) <= hunt->lab->bound &&
-                           tap_moves_node(fault->remedy, &(tap_source){input->record->layer.name});
+                           tap_moves_name(fault->remedy, input->record->layer.name);
         }
         if (is_involved) {
             return fault;

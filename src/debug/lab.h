@@ -4,7 +4,7 @@
 #define TAP_DEBUG_LAB_H
 
 #include "debug/oracle.h"
-#include "debug/target.h"
+#include "debug/target/target.h"
 
 // Start with the first five members set. It must not move, and must be closed even after a failure.
 typedef struct tap_lab {

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "debug/diagnosis/suspects.h"
 #include "debug/score.h"
-#include "debug/suspects.h"
 
 typedef struct tap_tally {
     tap_layer_error error;
@@ -19,19 +19,9 @@ static tap_status find_tally(tap_ledger *ledger, const tap_lab *lab, const tap_r
     }
     tally *t = *found = TAP_NEW(&ledger->arena, tally, 1);
     TAP_CHECK_ALLOC(t);
-    tap_layer *layer = &t->error.layer;
-    const tap_layer *given = &record->layer;
-    t->error.tensor = tap_arena_format(lab->arena, "%s", record->name);
-    *layer = (tap_layer){
-        .name = tap_arena_format(lab->arena, "%s", given->name),
-        .op = tap_arena_format(lab->arena, "%s", given->op),
-        .backend = tap_arena_format(lab->arena, "%s", given->backend),
-        .sources = tap_arena_copy(lab->arena, given->sources,
-                                  given->source_count * sizeof(const tap_source *)),
-        .source_count = given->source_count,
-        .lowering = given->lowering ? tap_arena_format(lab->arena, "%s", given->lowering) : NULL};
-    TAP_CHECK_ALLOC(t->error.tensor && layer->name && layer->op && layer->backend &&
-                    layer->sources);
+    t->error = (tap_layer_error){record->name, record->layer};
+    TAP_TRY(tap_arena_keep(lab->arena, &t->error.tensor));
+    TAP_TRY(tap_keep_layer(lab->arena, &t->error.layer));
     TAP_APPEND(&ledger->arena, ledger->tallies, ledger->tally_count, t);
     return tap_map_put_name(&ledger->by_name, &ledger->arena, t->error.tensor, t);
 }
@@ -111,10 +101,6 @@ static tap_layer_error sum_up(const tally *t) {
     return error;
 }
 
-static const char *keep(const tap_lab *lab, const char *text) {
-    return text ? tap_arena_format(lab->arena, "%s", text) : NULL;
-}
-
 tap_status tap_ledger_report(const tap_ledger *ledger, const tap_lab *lab, tap_report *report) {
     const tap_outcome *outcome = &ledger->worst.outcome;
     tap_layer_error *layers = TAP_NEW(lab->arena, tap_layer_error, ledger->tally_count);
@@ -133,12 +119,10 @@ tap_status tap_ledger_report(const tap_ledger *ledger, const tap_lab *lab, tap_r
     report->worst_sample = ledger->worst.sample;
     report->first_bad_sample = ledger->error > lab->bound ? ledger->first_bad_sample : SIZE_MAX;
     report->target = outcome->info;
-    report->target.backend = keep(lab, outcome->info.backend  ? outcome->info.backend
-                                       : lab->options.backend ? lab->options.backend
-                                                              : "cpu");
-    report->target.isa = keep(lab, outcome->info.isa);
-    report->target.soc = keep(lab, outcome->info.soc);
-    TAP_CHECK_ALLOC(report->target.backend);
+    if (!report->target.backend) {
+        report->target.backend = lab->options.backend ? lab->options.backend : "cpu";
+    }
+    TAP_TRY(tap_keep_info(lab->arena, &report->target));
     report->fallback_count = 0;
     for (size_t i = 0; outcome->placements && i < tap_model_node_count(lab->model); i++) {
         report->fallback_count += outcome->placements[i].is_fallback;

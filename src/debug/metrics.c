@@ -53,6 +53,12 @@ void tap_metrics_add(tap_metrics *metrics, const tap_tensor *actual, const tap_t
     }
 }
 
+double tap_largest_magnitude(const tap_tensor *tensor, bool skips_masks) {
+    tap_metrics metrics = {0};
+    tap_metrics_add(&metrics, tensor, tensor, skips_masks);
+    return metrics.largest_expected;
+}
+
 void tap_metrics_merge(tap_metrics *metrics, const tap_metrics *more) {
     metrics->count += more->count;
     metrics->largest_error = fmax(metrics->largest_error, more->largest_error);

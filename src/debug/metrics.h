@@ -33,6 +33,9 @@ double tap_metrics_rms(const tap_metrics *metrics);
 double tap_metrics_snr_db(const tap_metrics *metrics);
 double tap_metrics_cosine(const tap_metrics *metrics);
 
+// Among the finite elements of a dense tensor that holds its numbers as they are.
+double tap_largest_magnitude(const tap_tensor *tensor, bool skips_masks);
+
 // Whether two values that are not both finite count as the same.
 bool tap_same_non_finite(double actual, double expected);
 // Whether both hold an attention mask, or whatever else stands for the same infinity.

@@ -26,8 +26,7 @@ tap_status tap_excuse_ties(const tap_node *chooser, const tap_tensor *scores,
     }
     const tap_tensor given = *actual;
     TAP_TRY(tap_tensor_clone(&given, arena, actual));
-    tap_metrics size = {0};
-    tap_metrics_add(&size, scores, scores, true);
+    const double near = margin * tap_largest_magnitude(scores, true);
     const size_t extent = (size_t)shape->dims[axis];
     for (size_t i = 0; i < count; i++) {
         const size_t chosen = (size_t)tap_int_at(actual, i);
@@ -35,7 +34,7 @@ tap_status tap_excuse_ties(const tap_node *chooser, const tap_tensor *scores,
         const size_t lane = i / (count / outer) * extent * inner + i % inner;
         if (chosen < extent && best < extent &&
             fabs(tap_real_at(scores, lane + chosen * inner) -
-                 tap_real_at(scores, lane + best * inner)) <= margin * size.largest_expected) {
+                 tap_real_at(scores, lane + best * inner)) <= near) {
             tap_set_int(actual, i, (int64_t)best);
         }
     }

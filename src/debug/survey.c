@@ -97,22 +97,14 @@ static tap_status jitter(pass *p, const tap_storage *storage, tap_tensor *values
     return NULL;
 }
 
-static tap_status note_inside(pass *p, const tap_tensor *tensor) {
-    tap_metrics size = {0};
-    tap_tensor dense = *tensor; // the order does not matter here
-    dense.storage.layout = TAP_LAYOUT_ONNX;
-    if (tap_dtype_is_float(tensor->dtype)) {
-        tap_metrics_add(&size, &dense, &dense, true);
-    }
-    p->largest_inside = fmax(p->largest_inside, size.largest_expected);
-    return NULL;
-}
-
 static tap_status on_replay(void *user, const char *name, tap_tensor *tensor) {
     pass *p = user;
     tap_finding *finding = take(p, name);
     if (!finding) {
-        return note_inside(p, tensor);
+        if (tap_dtype_is_float(tensor->dtype)) {
+            p->largest_inside = fmax(p->largest_inside, tap_largest_magnitude(tensor, true));
+        }
+        return NULL;
     }
     tap_tensor actual;
     tap_tensor replayed;
@@ -138,9 +130,8 @@ static tap_status run_pass(pass *p, tap_oracle *oracle, tap_hook *hook, tap_answ
     tap_trace_rewind(&p->survey->outcome.taps);
     tap_status status = tap_oracle_run(oracle, sample, hook, p, answers);
     tap_arena_release(&p->scratch);
-    if (tap_status_code(status) == TAP_INVALID && hook != on_reference) {
-        tap_status_free(status);
-        return NULL;
+    if (hook != on_reference) {
+        tap_dismiss(&status, TAP_INVALID);
     }
     return status;
 }

@@ -38,7 +38,7 @@ static tap_status copy_tensor(tap_trace *trace, const tap_tensor *source, tap_te
     return status;
 }
 
-static tap_status keep_layer(tap_arena *arena, tap_layer *layer) {
+tap_status tap_keep_layer(tap_arena *arena, tap_layer *layer) {
     layer->sources =
         tap_arena_copy(arena, layer->sources, layer->source_count * sizeof(const tap_source *));
     TAP_CHECK_ALLOC(layer->sources);
@@ -48,6 +48,12 @@ static tap_status keep_layer(tap_arena *arena, tap_layer *layer) {
     return tap_arena_keep(arena, &layer->lowering);
 }
 
+tap_status tap_keep_info(tap_arena *arena, tap_session_info *info) {
+    TAP_TRY(tap_arena_keep(arena, &info->backend));
+    TAP_TRY(tap_arena_keep(arena, &info->isa));
+    return tap_arena_keep(arena, &info->soc);
+}
+
 tap_status tap_trace_add(tap_trace *trace, const tap_event *event) {
     tap_arena *arena = &trace->arena;
     tap_record *record = TAP_NEW(arena, tap_record, 1);
@@ -55,7 +61,7 @@ tap_status tap_trace_add(tap_trace *trace, const tap_event *event) {
     *record =
         (tap_record){event->name, event->is_helper, .layer = event->layer, .index = trace->count};
     TAP_TRY(tap_arena_keep(arena, &record->name));
-    TAP_TRY(keep_layer(arena, &record->layer));
+    TAP_TRY(tap_keep_layer(arena, &record->layer));
     TAP_TRY(copy_tensor(trace, event->tensor, &record->tensor));
     TAP_APPEND(arena, trace->records, trace->count, record);
     chain *same = tap_map_get_name(&trace->by_name, record->name);

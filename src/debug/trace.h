@@ -26,6 +26,10 @@ typedef struct tap_trace {
     const tap_record *taken; // last
 } tap_trace;
 
+// Both replace the strings and lists that these point to by copies in the arena.
+TAP_MUST_USE tap_status tap_keep_layer(tap_arena *arena, tap_layer *layer);
+TAP_MUST_USE tap_status tap_keep_info(tap_arena *arena, tap_session_info *info);
+
 // Copies the event, but for the sources that its layer lists, which must outlive the trace.
 TAP_MUST_USE tap_status tap_trace_add(tap_trace *trace, const tap_event *event);
 // Adds the outputs of a session's last run, under the names that its model gives them.

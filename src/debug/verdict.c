@@ -42,14 +42,10 @@ const char *tap_fault_kind_name(tap_fault_kind kind) {
 }
 
 tap_status tap_report_note(const tap_lab *lab, tap_report *report, const char *format, ...) {
-    char *text = NULL;
     va_list list;
     va_start(list, format);
-    const int length = vasprintf(&text, format, list);
+    const char *note = tap_arena_vformat(lab->arena, format, list);
     va_end(list);
-    TAP_CHECK_ALLOC(length >= 0);
-    const char *note = tap_arena_string(lab->arena, text, (size_t)length);
-    free(text);
     TAP_CHECK_ALLOC(note);
     const char **notes = (const char **)report->notes;
     TAP_APPEND(lab->arena, notes, report->note_count, note);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "debug/anatomy.h"
 #include "ops/layers/matmul.h"
 #include "ops/layers/window.h"
 #include "ops/quantized/rounding.h"
@@ -86,9 +87,7 @@ static tap_status round_node(tap_graph *graph, tap_node *node, const tap_session
 }
 
 static bool has_rounded_weights(const tap_node *node, const tap_outcome *outcome) {
-    const bool is_product = node->op == &tap_op_conv || node->op == &tap_op_conv_transpose ||
-                            node->op == &tap_op_matmul || node->op == &tap_op_gemm;
-    if (!is_product || !tap_is_constant(node->inputs[1]) ||
+    if (!tap_is_product(node) || !tap_is_constant(node->inputs[1]) ||
         tap_input(node, 1)->dtype != TAP_FLOAT32 || node->duty == TAP_DUTY_EXACT) {
         return false;
     }

@@ -3,7 +3,7 @@
 #ifndef TAP_DEBUG_WEIGHTS_H
 #define TAP_DEBUG_WEIGHTS_H
 
-#include "debug/target.h"
+#include "debug/target/target.h"
 #include "graph/graph.h"
 
 // Gives the model's graph with the weights of its convolutions and matrix products rounded as in

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/temporary.h"
-#include "debug/protocol.h"
+#include "debug/target/protocol.h"
 #include "support.h"
 
 static void write_build(int file) {

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "debug/diagnosis.h"
+#include "debug/diagnosis/diagnosis.h"
+#include "debug/diagnosis/remedy.h"
 #include "debug/dumps/foreign.h"
-#include "debug/remedy.h"
 #include "debug/verdict.h"
 
 // As many as a normalisation that is spelled out, which is the most that backends fuse.

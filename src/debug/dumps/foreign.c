@@ -12,11 +12,8 @@
 tap_status tap_try_on_host(tap_oracle *oracle, const tap_sample *sample, tap_hook *hook, void *user,
                            tap_answers *answers) {
     tap_status status = tap_oracle_run(oracle, sample, hook, user, answers);
-    if (tap_status_code(status) != TAP_INVALID) {
-        return status;
-    }
-    tap_status_free(status);
-    return NULL;
+    tap_dismiss(&status, TAP_INVALID);
+    return status;
 }
 
 tap_status tap_foreign_values(const tap_tensor *stored, tap_arena *arena, tap_tensor *values) {
@@ -61,15 +58,6 @@ double tap_misfit(const tap_tensor *values, const tap_tensor *host, const tap_st
 tap_status tap_add_foreign(tap_trace *taps, const char *name, const tap_tensor *tensor) {
     const tap_event event = {name, false, tensor, {.name = "", .op = "", .backend = "qnn"}};
     return tap_trace_add(taps, &event);
-}
-
-bool tap_computes(const tap_node *node) {
-    return !(node->op->flags & TAP_OP_VIEW) && !tap_is_quantize(node) && !tap_is_dequantize(node);
-}
-
-bool tap_is_product(const tap_node *node) {
-    return node->op == &tap_op_conv || node->op == &tap_op_conv_transpose ||
-           node->op == &tap_op_matmul || node->op == &tap_op_gemm;
 }
 
 // A layer goes by its product if it has one, and otherwise by the last node that computes.

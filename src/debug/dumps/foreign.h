@@ -36,9 +36,4 @@ TAP_MUST_USE tap_status tap_add_foreign(tap_trace *taps, const char *name,
 TAP_MUST_USE tap_status tap_describe_foreign(const tap_anatomy *anatomy, tap_trace *taps,
                                              tap_session_info *info);
 
-// Whether a node does more than rename, reshape or encode its input.
-bool tap_computes(const tap_node *node);
-// Whether it is a convolution or a matrix product, of which a backend's layer has one at most.
-bool tap_is_product(const tap_node *node);
-
 #endif

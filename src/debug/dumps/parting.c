@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "debug/diagnosis/suspects.h"
 #include "debug/score.h"
-#include "debug/suspects.h"
 
 typedef struct comparison {
     tap_parting *parting;

@@ -76,7 +76,8 @@ static const tap_source *main_source(const tap_layer *layer) {
         }
     }
     for (size_t i = 0; i < layer->source_count; i++) {
-        if (!strstr(layer->sources[i]->op, "uantizeLinear")) {
+        const char *op = layer->sources[i]->op;
+        if (strcmp(op, "QuantizeLinear") != 0 && strcmp(op, "DequantizeLinear") != 0) {
             return layer->sources[i];
         }
     }

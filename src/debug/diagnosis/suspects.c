@@ -1,0 +1,159 @@
+#include "debug/diagnosis/suspects.h"
+
+#include <math.h>
+
+#include "debug/score.h"
+#include "ops/quantized/linear.h"
+
+// Each candidate costs a copy of its tensor and a run on the host. Later ones wait for a later
+// round.
+enum { MOST_CANDIDATES = 48 };
+// How much a layer must multiply the error that it is given, and what that must come to.
+#define AMPLIFICATION 30.0
+#define AMPLIFIED_ERROR 0.05
+// An input with more accumulated error than this is too far gone to judge its reader by.
+#define SOUND_ERROR 0.5
+
+bool tap_is_anomalous(const tap_lab *lab, const tap_finding *finding, const tap_metrics *own) {
+    const tap_tensor *tensor = &finding->record->tensor;
+    if (own->mismatched) {
+        return true;
+    }
+    const tap_value *value = tap_map_get_name(&lab->anatomy.values, finding->record->name);
+    double step = tensor->storage.scale;
+    if (!tap_dtype_is_float(tensor->dtype)) {
+        if (!value || !tap_is_quantize(value->producer)) {
+            return own->largest_error > 0;
+        }
+        step = 1;
+    }
+    // The quantised ops of a healthy HTP are off by a step or two, but seldom.
+    return (tap_metrics_relative(own) > lab->threshold && tap_metrics_rms(own) > 0.8 * step) ||
+           (tap_metrics_max_error(own) > 2 * lab->threshold && own->largest_error > 3.5 * step);
+}
+
+typedef struct search {
+    const tap_lab *lab;
+    tap_survey *survey;
+    tap_suspects candidates;
+} search;
+
+// The worst accumulated error among a layer's inputs.
+static double given_error(const search *s, const tap_region *region) {
+    double worst = 0;
+    for (size_t i = 0; i < region->input_count; i++) {
+        const tap_finding *input = tap_survey_find(s->survey, region->inputs[i]->name);
+        worst = fmax(worst, input ? tap_metrics_relative(&input->accumulated) : 0);
+    }
+    return worst;
+}
+
+// Rounding to a few bits is what the user asked for; only a far larger loss points at one layer.
+static bool loses_to_weights(const search *s, const tap_finding *finding,
+                             const tap_metrics *total) {
+    const tap_dtype weights = s->survey->outcome.info.weights;
+    const double usual = weights == TAP_INT4 ? 0.3 : weights ? 0.03 : 0;
+    return tap_is_anomalous(s->lab, finding, total) && tap_metrics_relative(total) > usual &&
+           total->error_energy > 4 * finding->own.error_energy;
+}
+
+static tap_status consider(void *user, tap_finding *finding, const tap_tensor *replayed,
+                           const tap_tensor *actual) {
+    search *s = user;
+    tap_arena *arena = &s->survey->arena;
+    if (s->candidates.count == MOST_CANDIDATES || !finding->reference) {
+        return NULL;
+    }
+    tap_suspect suspect = {finding};
+    tap_metrics total = {0};
+    tap_metrics_add(&total, actual, replayed, true);
+    if (!tap_is_anomalous(s->lab, finding, &finding->own)) {
+        suspect.sign = loses_to_weights(s, finding, &total) ? TAP_SIGN_WEIGHTS : TAP_SIGN_AMPLIFIES;
+    }
+    const double error = tap_metrics_relative(&finding->accumulated);
+    if (suspect.sign == TAP_SIGN_AMPLIFIES && error < AMPLIFIED_ERROR) {
+        return NULL;
+    }
+    TAP_TRY(tap_find_region(&s->lab->anatomy, &s->survey->outcome.taps, finding->record->name,
+                            arena, &suspect.region));
+    const double given = given_error(s, &suspect.region);
+    if (suspect.sign == TAP_SIGN_AMPLIFIES) {
+        const double usual = fmax(given, tap_metrics_relative(&finding->own));
+        if (!(error > AMPLIFICATION * usual) || given > s->lab->bound) {
+            return NULL;
+        }
+        replayed = &finding->reference->tensor;
+    }
+    suspect.has_sound_inputs = given <= SOUND_ERROR;
+    TAP_TRY(tap_tensor_clone(actual, arena, &suspect.actual));
+    TAP_TRY(tap_tensor_clone(replayed, arena, &suspect.right));
+    TAP_APPEND(arena, s->candidates.at, s->candidates.count, suspect);
+    return NULL;
+}
+
+typedef struct injection {
+    tap_trace *taps;
+    const tap_suspect *suspect;
+    tap_arena scratch;
+} injection;
+
+static tap_status add_own_error(void *user, const char *name, tap_tensor *tensor) {
+    injection *in = user;
+    const tap_suspect *suspect = in->suspect;
+    if (tap_trace_take(in->taps, name) != suspect->finding->record) {
+        return NULL;
+    }
+    TAP_REQUIRE(tap_shape_equal(&suspect->actual.shape, &tensor->shape) &&
+                    tap_shape_equal(&suspect->right.shape, &tensor->shape),
+                "its shape is wrong");
+    tap_tensor values;
+    TAP_TRY(tap_tensor_clone(tensor, &in->scratch, &values));
+    const bool is_real = tap_dtype_is_float(values.dtype);
+    for (size_t i = 0, count = tap_tensor_count(&values); i < count; i++) {
+        const double actual = tap_real_at(&suspect->actual, i);
+        const double right = tap_real_at(&suspect->right, i);
+        if (actual != right && !tap_is_masked(actual, right)) {
+            const bool adds = is_real && isfinite(actual - right);
+            tap_set_real(&values, i, adds ? tap_real_at(&values, i) + (actual - right) : actual);
+        }
+    }
+    return tap_tensor_copy(&values, tensor);
+}
+
+static tap_status measure_effect(const search *s, tap_suspect *suspect) {
+    const tap_lab *lab = s->lab;
+    const tap_sample *sample = NULL;
+    injection in = {&s->survey->outcome.taps, suspect};
+    tap_answers answers = {0};
+    TAP_TRY(tap_samples_read(lab->samples, s->survey->sample, &sample));
+    tap_trace_rewind(in.taps);
+    tap_status status = tap_oracle_run(lab->exact, sample, add_own_error, &in, &answers);
+    if (tap_dismiss(&status, TAP_INVALID)) {
+        suspect->effect = INFINITY; // what the model cannot even run on has every effect
+    } else if (!status) {
+        status = tap_score_outputs(&lab->anatomy, &answers.outputs, &s->survey->right, lab->bound,
+                                   NULL, &suspect->effect);
+    }
+    tap_answers_release(&answers);
+    tap_arena_release(&in.scratch);
+    return status;
+}
+
+tap_status tap_find_suspects(const tap_lab *lab, tap_survey *survey, double error,
+                             bool stops_at_first, tap_suspects *suspects) {
+    search s = {lab, survey};
+    TAP_TRY(tap_replay(lab, lab->exact, survey, false, consider, &s));
+    // A layer matters if it breaks the bound alone, or makes much of an error that does.
+    const double enough = fmin(lab->bound, error / 2);
+    *suspects = (tap_suspects){s.candidates.at, 0};
+    for (size_t i = 0; i < s.candidates.count && !(stops_at_first && suspects->count); i++) {
+        tap_suspect candidate = s.candidates.at[i];
+        if (candidate.has_sound_inputs || !suspects->count) {
+            TAP_TRY(measure_effect(&s, &candidate));
+        }
+        if (candidate.effect >= enough) {
+            suspects->at[suspects->count++] = candidate;
+        }
+    }
+    return NULL;
+}

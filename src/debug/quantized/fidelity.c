@@ -1,0 +1,184 @@
+#include "debug/quantized/fidelity.h"
+
+#include "session/edits.h"
+
+// Wide enough to clip nothing that a calibration could have missed.
+#define OPEN_RANGE 4096.0
+
+static tap_status open_oracle(const tap_model_pair *models, const tap_model *model,
+                              const tap_graph *graph, tap_oracle **oracle) {
+    static const tap_anatomy no_anatomy = {0};
+    const tap_oracle_options options = {
+        .is_quick = true, .threads = models->lab->options.threads, .graph = graph};
+    return tap_oracle_open(model, &no_anatomy, &options, oracle);
+}
+
+tap_status tap_blend_open(const tap_model_pair *models, const tap_treatment *treatments,
+                          tap_blend *blend) {
+    const tap_inventory *inventory = &models->inventory;
+    tap_overrides overrides = {0};
+    for (size_t i = 0; i < inventory->count; i++) {
+        const tap_item *item = &inventory->items[i];
+        const bool is_open = treatments[i] == TAP_UNQUANTIZED;
+        tap_override widening = {TAP_WIDEN, item->result};
+        if (item->rounded) {
+            // Even a rounded weight is made a constant, which the tuned kernels need.
+            widening.values = is_open && item->original ? item->original : item->rounded;
+        } else if (treatments[i] == TAP_QUANTIZED) {
+            continue;
+        } else if (is_open && !item->ends_at_clip) {
+            widening.factor = OPEN_RANGE;
+        }
+        TAP_APPEND(&blend->arena, overrides.at, overrides.count, widening);
+    }
+    tap_edits edits;
+    TAP_TRY(tap_edit_graph(inventory->graph, overrides.at, overrides.count, &blend->arena, &edits));
+    return open_oracle(models, models->lab->model, edits.graph, &blend->oracle);
+}
+
+void tap_blend_close(tap_blend *blend) {
+    tap_oracle_close(blend->oracle);
+    tap_arena_release(&blend->arena);
+    *blend = (tap_blend){0};
+}
+
+static tap_status note_extremes(void *user, const char *name, tap_tensor *tensor) {
+    tap_item *item = tap_map_get_name(user, name);
+    for (size_t i = 0, count = item ? tap_tensor_count(tensor) : 0; i < count; i++) {
+        const double value = tap_real_at(tensor, i);
+        item->least = value < item->least ? value : item->least;
+        item->most = value > item->most ? value : item->most;
+    }
+    return NULL;
+}
+
+static tap_status find_extremes(tap_model_pair *models, tap_blend *blend) {
+    const tap_inventory *inventory = &models->inventory;
+    tap_treatment *none = TAP_NEW(&models->arena, tap_treatment, inventory->count);
+    TAP_CHECK_ALLOC(none);
+    TAP_TRY(tap_blend_open(models, none, blend));
+    tap_map by_result = {0};
+    for (tap_item *item = inventory->items; item != inventory->items + inventory->count; item++) {
+        TAP_TRY(tap_map_put_name(&by_result, &models->arena, item->result, item));
+    }
+    for (size_t i = 0; i < tap_samples_count(models->lab->samples); i++) {
+        const tap_sample *sample = NULL;
+        TAP_TRY(tap_samples_read(models->lab->samples, i, &sample));
+        TAP_TRY(tap_oracle_run(blend->oracle, sample, note_extremes, &by_result, NULL));
+    }
+    return NULL;
+}
+
+tap_status tap_model_pair_open(tap_model_pair *models) {
+    const tap_model *original = models->lab->settings.float_model;
+    TAP_TRY_IN(open_oracle(models, original, NULL, &models->original), "the float model");
+    TAP_TRY(tap_take_inventory(models->lab, &models->arena, &models->inventory));
+    tap_blend blend = {0};
+    tap_status status = find_extremes(models, &blend);
+    tap_blend_close(&blend);
+    return status;
+}
+
+void tap_model_pair_close(tap_model_pair *models) {
+    tap_oracle_close(models->original);
+    tap_arena_release(&models->arena);
+}
+
+static void worsen(tap_fidelity *fidelity, double snr_db, double max_error, size_t sample) {
+    fidelity->worst_sample = snr_db < fidelity->snr_db ? sample : fidelity->worst_sample;
+    fidelity->snr_db = fmin(fidelity->snr_db, snr_db);
+    fidelity->max_error = fmax(fidelity->max_error, max_error);
+}
+
+void tap_fidelity_add(tap_fidelity *fidelity, const tap_trace *outputs, const tap_trace *right,
+                      size_t sample) {
+    bool has_floats = false;
+    for (size_t i = 0; i < right->count; i++) {
+        has_floats |= tap_dtype_is_float(right->records[i]->tensor.dtype);
+    }
+    for (size_t i = 0; i < right->count; i++) {
+        const tap_record *expected = right->records[i];
+        const tap_record *actual = tap_trace_find(outputs, expected->name);
+        actual = actual || i >= outputs->count ? actual : outputs->records[i];
+        if (has_floats && !tap_dtype_is_float(expected->tensor.dtype)) {
+            continue;
+        }
+        tap_metrics metrics = {.mismatched = !actual};
+        if (actual) {
+            tap_metrics_add(&metrics, &actual->tensor, &expected->tensor, true);
+        }
+        if (metrics.mismatched) {
+            worsen(fidelity, -INFINITY, INFINITY, sample);
+        } else {
+            worsen(fidelity, tap_metrics_snr_db(&metrics), tap_metrics_max_error(&metrics), sample);
+        }
+    }
+}
+
+tap_status tap_answer_sample(const tap_model_pair *models, tap_oracle *oracle, size_t sample,
+                             tap_answers *answers) {
+    const tap_sample *inputs = NULL;
+    TAP_TRY(tap_samples_read(models->lab->samples, sample, &inputs));
+    TAP_TRY_IN(tap_oracle_run(oracle, inputs, NULL, NULL, answers), "the %s model",
+               oracle == models->original ? "float" : "quantised");
+    return NULL;
+}
+
+static tap_status add_against(const tap_model_pair *models, const tap_trace *outputs,
+                              tap_oracle *right, size_t sample, tap_fidelity *fidelity) {
+    tap_answers answers = {0};
+    tap_status status = tap_answer_sample(models, right, sample, &answers);
+    if (!status) {
+        tap_fidelity_add(fidelity, outputs, &answers.outputs, sample);
+    }
+    tap_answers_release(&answers);
+    return status;
+}
+
+tap_status tap_measure_blend(const tap_model_pair *models, const tap_treatment *treatments,
+                             tap_oracle *right, tap_fidelity *fidelity) {
+    tap_blend blend = {0};
+    *fidelity = TAP_PERFECT;
+    tap_status status = tap_blend_open(models, treatments, &blend);
+    for (size_t i = 0; i < tap_samples_count(models->lab->samples) && !status; i++) {
+        tap_answers answers = {0};
+        status = tap_answer_sample(models, blend.oracle, i, &answers);
+        status = status ? status : add_against(models, &answers.outputs, right, i, fidelity);
+        tap_answers_release(&answers);
+    }
+    tap_blend_close(&blend);
+    return status;
+}
+
+static tap_status add_outcome(const tap_model_pair *models, const tap_outcome *outcome,
+                              tap_oracle *other, size_t sample, tap_target_fidelity *result) {
+    if (outcome->breakdown) {
+        worsen(&result->to_original, -INFINITY, INFINITY, sample);
+        worsen(&result->to_other, -INFINITY, INFINITY, sample);
+        return NULL;
+    }
+    result->partitions = outcome->info.partitions;
+    result->crossing_bytes = outcome->info.crossing_bytes;
+    TAP_TRY(add_against(models, &outcome->outputs, models->original, sample, &result->to_original));
+    return other ? add_against(models, &outcome->outputs, other, sample, &result->to_other) : NULL;
+}
+
+tap_status tap_measure_target(const tap_model_pair *models, const tap_trial *trial,
+                              tap_oracle *other, tap_target_fidelity *result) {
+    const tap_lab *lab = models->lab;
+    tap_arena scratch = {0};
+    tap_target *target = NULL;
+    bool is_broken = false;
+    *result = (tap_target_fidelity){TAP_PERFECT, TAP_PERFECT};
+    tap_status status = tap_trial_open(lab, trial, &scratch, &target);
+    for (size_t i = 0; i < tap_samples_count(lab->samples) && !status && !is_broken; i++) {
+        tap_outcome outcome = {0};
+        status = tap_trial_step(lab, trial, target, i, &outcome);
+        status = status ? status : add_outcome(models, &outcome, other, i, result);
+        is_broken = outcome.breakdown != NULL;
+        tap_outcome_release(&outcome);
+    }
+    tap_target_close(target);
+    tap_arena_release(&scratch);
+    return status;
+}

@@ -1,0 +1,122 @@
+#include "debug/reproducer/case_files.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "debug/report/files.h"
+#include "onnx/encode.h"
+
+typedef struct file_list {
+    tap_arena *arena;
+    tap_file *at;
+    size_t count;
+} file_list;
+
+static tap_status add_file(file_list *files, const char *name, const void *bytes, size_t size) {
+    const tap_file file = {name, tap_arena_copy(files->arena, bytes, size), size};
+    TAP_CHECK_ALLOC(file.name && file.bytes);
+    TAP_APPEND(files->arena, files->at, files->count, file);
+    return NULL;
+}
+
+static tap_status add_tensor(file_list *files, const char *role, size_t index, tap_feed feed) {
+    const char *name =
+        tap_arena_format(files->arena, TAP_REPRODUCER_DATA "/%s_%zu.pb", role, index);
+    tap_arena scratch = {0};
+    const tap_message message = tap_encode_tensor(&scratch, feed.name, feed.tensor);
+    tap_bytes bytes;
+    tap_status status = tap_message_flatten(&message, &bytes);
+    status = status ? status : add_file(files, name, bytes.data, bytes.size);
+    tap_arena_release(&scratch);
+    return status;
+}
+
+// The session has accepted these strings, so each is one of a few plain words.
+static void write_flags(FILE *out, const tap_options *options, const char *soc) {
+    const struct {
+        const char *flag;
+        const char *word;
+        int number;
+        bool is_set;
+    } flags[] = {
+        {"backend", options->backend},
+        {"soc", soc},
+        {"isa", options->isa},
+        {"precision", options->precision == TAP_FLOAT16 ? "fp16" : NULL},
+        {"weights", options->weights ? tap_dtype_name(options->weights) : NULL},
+        {"htp-graph-finalization-optimization-mode",
+         .number = options->htp_graph_finalization_optimization_mode},
+        {"vtcm-mb", .number = options->vtcm_mb},
+        {"hvx-threads", .number = options->hvx_threads},
+        {"no-workarounds", .is_set = options->no_workarounds},
+        {"no-fusion", .is_set = options->no_fusion},
+    };
+    for (size_t i = 0; i < TAP_COUNT_OF(flags); i++) {
+        if (flags[i].word) {
+            fprintf(out, " --%s %s", flags[i].flag, flags[i].word);
+        } else if (flags[i].number) {
+            fprintf(out, " --%s %d", flags[i].flag, flags[i].number);
+        } else if (flags[i].is_set) {
+            fprintf(out, " --%s", flags[i].flag);
+        }
+    }
+}
+
+static tap_status write_readme(FILE *out, const tap_options *options, const tap_specimen *specimen,
+                               double max_error) {
+    const bool is_qnn = options->backend && strcmp(options->backend, "qnn") == 0;
+    tap_qnn_info qnn;
+    TAP_TRY(is_qnn ? tap_qnn_probe(options, &qnn) : NULL);
+    fputs(
+        "A few nodes of a larger model, the inputs that they had there, and the outputs that ONNX\n"
+        "defines. To see the fault, run this in this folder:\n\n    tensortap test .",
+        out);
+    write_flags(out, options, is_qnn ? qnn.soc : NULL);
+    fprintf(out, " --max-error %g\n\n", max_error);
+    if (specimen->breakdown) {
+        fprintf(out, "The target breaks down: %s\n", specimen->breakdown);
+    } else if (isfinite(specimen->error)) {
+        fprintf(out, "The largest error is %.1e of the largest right value.\n", specimen->error);
+    } else {
+        fputs("An integer, a shape, a NaN or an infinity differs.\n", out);
+    }
+    fprintf(out, "\ntensortap: %s\n", tap_version());
+    if (is_qnn) {
+        fprintf(out, "SoC: %s\nQNN SDK: %s (API %s)\n", qnn.soc, qnn.build, qnn.api_version);
+    }
+    return NULL;
+}
+
+static tap_status add_readme(file_list *files, const tap_options *options,
+                             const tap_specimen *specimen, double max_error) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    TAP_CHECK_ALLOC(out);
+    tap_status status = write_readme(out, options, specimen, max_error);
+    if (fclose(out) != 0 && !status) {
+        status = tap_out_of_memory();
+    }
+    status = status ? status : add_file(files, TAP_REPRODUCER_README, text, size);
+    free(text);
+    return status;
+}
+
+tap_status tap_specimen_publish(const tap_lab *lab, const tap_specimen *specimen, double max_error,
+                                tap_report *report) {
+    file_list files = {lab->arena};
+    TAP_TRY(add_file(&files, TAP_REPRODUCER_MODEL, specimen->file.data, specimen->file.size));
+    for (size_t i = 0; i < specimen->cutout->input_count; i++) {
+        TAP_TRY(add_tensor(&files, "input", i, specimen->cutout->inputs[i]));
+    }
+    for (size_t i = 0; i < specimen->right.outputs.count; i++) {
+        const tap_record *output = specimen->right.outputs.records[i];
+        TAP_TRY(add_tensor(&files, "output", i, (tap_feed){output->name, &output->tensor}));
+    }
+    TAP_TRY(add_readme(&files, &lab->options, specimen, max_error));
+    report->reproducer = files.at;
+    report->reproducer_count = files.count;
+    return NULL;
+}

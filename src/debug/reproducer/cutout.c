@@ -1,0 +1,178 @@
+#include "debug/reproducer/cutout.h"
+
+#include <string.h>
+
+#include "onnx/writer.h"
+#include "ops/quantized/linear.h"
+#include "session/model.h"
+
+typedef struct walk {
+    const tap_scene *scene;
+    tap_arena *arena;
+    tap_cutout *cutout;
+    tap_map opened;    // these three are by name
+    tap_map stand_ins; // records for tensors that the target holds only after quantising them
+    tap_map seen;
+    tap_value_list waiting;
+} walk;
+
+static tap_status reach(walk *w, const tap_value *value) {
+    if (value && !tap_is_constant(value) && !tap_map_get_name(&w->seen, value->name)) {
+        TAP_TRY(tap_map_put_name(&w->seen, w->arena, value->name, w));
+        TAP_APPEND(w->arena, w->waiting.at, w->waiting.count, value);
+    }
+    return NULL;
+}
+
+static bool is_fixed(const walk *w, const tap_value *value) {
+    return tap_map_get_name(&w->scene->lab->anatomy.fixed, value->name) != NULL;
+}
+
+static tap_status take_producer(walk *w, const tap_value *value) {
+    w->cutout->reads_shapes |= (value->producer->op->flags & TAP_OP_READS_SHAPE) != 0;
+    if (is_fixed(w, value) && !tap_converts(value->producer)) {
+        TAP_APPEND(w->arena, w->cutout->fixed.at, w->cutout->fixed.count, value);
+    }
+    for (size_t i = 0; i < value->producer->input_count; i++) {
+        TAP_TRY(reach(w, value->producer->inputs[i]));
+    }
+    return NULL;
+}
+
+static const tap_record *record_of(const walk *w, const tap_value *value) {
+    const tap_record *record = tap_trace_find(w->scene->trace, value->name);
+    record = record ? record : tap_trace_find(&w->scene->computed, value->name);
+    return record ? record : tap_map_get_name(&w->stand_ins, value->name);
+}
+
+static tap_status feed_of(const walk *w, const tap_value *value, const tap_record *record,
+                          tap_feed *feed) {
+    tap_tensor *values = TAP_NEW(w->arena, tap_tensor, 1);
+    TAP_CHECK_ALLOC(values);
+    *feed = (tap_feed){value->name, values};
+    return tap_record_values(record, w->arena, values);
+}
+
+static tap_status take_model_input(walk *w, const tap_value *value) {
+    const tap_sample *sample = w->scene->sample;
+    const tap_model *model = w->scene->lab->model;
+    size_t index = 0;
+    TAP_TRY(tap_model_find_input(model, value->name, &index));
+    const tap_tensor *given = tap_model_input(model, index)->default_value;
+    for (size_t i = 0; i < sample->feed_count; i++) {
+        given = strcmp(sample->feeds[i].name, value->name) == 0 ? sample->feeds[i].tensor : given;
+    }
+    TAP_REQUIRE(given, "input '%s' has no value", value->name);
+    tap_tensor *copy = TAP_NEW(w->arena, tap_tensor, 1);
+    TAP_CHECK_ALLOC(copy);
+    TAP_TRY(tap_tensor_clone(given, w->arena, copy));
+    const tap_feed feed = {value->name, copy};
+    TAP_APPEND(w->arena, w->cutout->inputs, w->cutout->input_count, feed);
+    return NULL;
+}
+
+// Sets `can` if there are values to feed in ahead of the conversions that give `value`.
+static tap_status can_start_before_conversions(walk *w, const tap_value *value, bool *can) {
+    const tap_value *source = value;
+    bool is_real = false;
+    for (; tap_converts(source->producer); source = source->producer->inputs[0]) {
+        is_real = tap_is_quantize(source->producer);
+    }
+    *can = source != value && (!source->producer || record_of(w, source));
+    if (*can || !is_real || !tap_is_dequantize(value->producer)) {
+        return NULL;
+    }
+    // Quantising the dequantised values gives the same codes again.
+    *can = true;
+    return tap_map_put_name(&w->stand_ins, w->arena, source->name, (void *)record_of(w, value));
+}
+
+static tap_status take(walk *w, const tap_value *value) {
+    tap_cutout *cutout = w->cutout;
+    if (!value->producer) {
+        return take_model_input(w, value);
+    }
+    const tap_record *record = record_of(w, value);
+    bool goes_on = !record || tap_map_get_name(&w->opened, value->name);
+    TAP_TRY(goes_on ? NULL : can_start_before_conversions(w, value, &goes_on));
+    if (goes_on) {
+        return take_producer(w, value);
+    }
+    tap_feed feed;
+    TAP_TRY(feed_of(w, value, record, &feed));
+    if (is_fixed(w, value)) {
+        TAP_APPEND(w->arena, cutout->constants, cutout->constant_count, feed);
+        return NULL;
+    }
+    TAP_APPEND(w->arena, cutout->inputs, cutout->input_count, feed);
+    TAP_APPEND(w->arena, cutout->edges.at, cutout->edges.count, value);
+    return NULL;
+}
+
+tap_status tap_cut_out(const tap_scene *scene, tap_value_list results, tap_value_list opened,
+                       tap_arena *arena, tap_cutout *cutout) {
+    walk w = {scene, arena, cutout};
+    *cutout = (tap_cutout){.results = results};
+    for (size_t i = 0; i < opened.count; i++) {
+        TAP_TRY(tap_map_put_name(&w.opened, arena, opened.at[i]->name, &w));
+    }
+    for (size_t i = 0; i < results.count; i++) {
+        TAP_TRY(tap_map_put_name(&w.opened, arena, results.at[i]->name, &w));
+        TAP_TRY(reach(&w, results.at[i]));
+    }
+    for (size_t i = 0; i < w.waiting.count; i++) {
+        TAP_TRY(take(&w, w.waiting.at[i]));
+    }
+    return NULL;
+}
+
+const tap_value *tap_after_quantization(const tap_model *model, const tap_value *value) {
+    TAP_EACH_NODE (node, model->source.graph) {
+        if (tap_converts(node) && node->inputs[0] == value) {
+            value = node->outputs[0];
+            if (tap_is_dequantize(node)) {
+                break;
+            }
+        }
+    }
+    return value;
+}
+
+static tap_port port_like(const char *name, const tap_tensor *tensor) {
+    return tensor ? (tap_port){name, tensor->dtype, tensor->shape}
+                  : (tap_port){name, .shape.rank = -1};
+}
+
+static tap_status write_file(tap_writer *writer, const tap_cutout *cutout, const tap_trace *outputs,
+                             tap_bytes *file) {
+    tap_port *input_ports = TAP_NEW(&writer->files.arena, tap_port, cutout->input_count);
+    tap_port *output_ports = TAP_NEW(&writer->files.arena, tap_port, cutout->results.count);
+    TAP_CHECK_ALLOC(input_ports && output_ports);
+    for (size_t i = 0; i < cutout->input_count; i++) {
+        input_ports[i] = port_like(cutout->inputs[i].name, cutout->inputs[i].tensor);
+    }
+    for (size_t i = 0; i < cutout->results.count; i++) {
+        const tap_tensor *like = outputs ? &outputs->records[i]->tensor : NULL;
+        output_ports[i] = port_like(cutout->results.at[i]->name, like);
+    }
+    const tap_excerpt excerpt = {input_ports,       cutout->input_count,
+                                 output_ports,      cutout->results.count,
+                                 cutout->constants, cutout->constant_count};
+    tap_message graph;
+    tap_message model;
+    TAP_TRY(tap_write_graph(writer, &excerpt, &graph));
+    TAP_TRY(tap_write_model(writer, graph, "tensortap", &model));
+    return tap_message_flatten(&model, file);
+}
+
+tap_status tap_write_cutout(const tap_model *model, const tap_cutout *cutout,
+                            const tap_trace *outputs, tap_arena *arena, tap_bytes *file) {
+    tap_writer writer = tap_writer_start(&model->source);
+    tap_status status = write_file(&writer, cutout, outputs, file);
+    if (!status) {
+        file->data = tap_arena_copy(arena, file->data, file->size);
+        status = file->data ? NULL : tap_out_of_memory();
+    }
+    tap_writer_finish(&writer);
+    return status;
+}
