@@ -81,16 +81,6 @@ static tap_status read_integer(const parser *p, int column, int64_t least, int64
     return NULL;
 }
 
-static tap_dtype dtype_numbered(int64_t number, float scale) {
-    for (tap_dtype dtype = TAP_FLOAT32; dtype <= TAP_INT4; dtype++) {
-        const tap_storage storage = {dtype, .scale = scale};
-        if (tap_dtype_is_known(dtype) && tap_qnn_data_type(&storage) == number) {
-            return dtype;
-        }
-    }
-    return TAP_DTYPE_NONE;
-}
-
 static tap_status parse_storage(const parser *p, tap_storage *storage) {
     int64_t number = 0;
     int64_t offset = 0;
@@ -100,10 +90,10 @@ static tap_status parse_storage(const parser *p, tap_storage *storage) {
     TAP_REQUIRE(end != p->cells[SCALE] && !*end && isfinite(scale) && scale >= 0,
                 "its scale is '%s', not a number from 0 such as 0.25", p->cells[SCALE]);
     TAP_TRY(read_integer(p, OFFSET, -INT32_MAX, INT32_MAX, &offset));
-    const tap_dtype bare = dtype_numbered(number, 0);
+    const tap_dtype bare = tap_dtype_from_qnn(number, false);
     // MNN writes a scale for whatever has one, even if the type makes no use of it.
     *storage = bare ? (tap_storage){bare}
-                    : (tap_storage){dtype_numbered(number, 1), .scale = scale,
+                    : (tap_storage){tap_dtype_from_qnn(number, true), .scale = scale,
                                     .zero_point = (int32_t)-offset};
     TAP_REQUIRE(storage->dtype, "its data_type %lld is none of QNN's", (long long)number);
     return NULL;

@@ -250,7 +250,7 @@ static tap_status run_scan(tap_dynamic *dynamic) {
         if (trip == trips) {
             break;
         }
-        TAP_TRY(check_trips(dynamic, trips - trip));
+        TAP_TRY(trip ? NULL : check_trips(dynamic, trips));
         TAP_TRY(make_trip(dynamic, it, trip));
     }
     for (size_t i = 0; it.carried + i < node->output_count; i++) {

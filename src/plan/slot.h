@@ -9,8 +9,8 @@
 typedef struct tap_slot {
     tap_buffer buffer;
     tap_buffer spare;
-    const tap_tensor
-        *offered; // the caller's, used instead by a value that is just like it; or NULL
+    // The caller's, used instead by a value that is just like it; or NULL.
+    const tap_tensor *offered;
 } tap_slot;
 
 // Gives a value, whose type and storage are set, room in the slot.

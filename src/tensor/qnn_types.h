@@ -24,4 +24,15 @@ static inline uint32_t tap_qnn_data_type(const tap_storage *storage) {
     return kind << 8 | bits / 10 << 4 | bits % 10;
 }
 
+// Undoes that, among the plain types or the fixed-point ones. TAP_DTYPE_NONE if it is none of them.
+static inline tap_dtype tap_dtype_from_qnn(int64_t number, bool is_fixed_point) {
+    for (tap_dtype dtype = TAP_FLOAT32; dtype <= TAP_INT4; dtype++) {
+        const tap_storage storage = {dtype, .scale = is_fixed_point ? 1 : 0};
+        if (tap_dtype_is_known(dtype) && tap_qnn_data_type(&storage) == number) {
+            return dtype;
+        }
+    }
+    return TAP_DTYPE_NONE;
+}
+
 #endif

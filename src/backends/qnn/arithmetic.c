@@ -129,16 +129,14 @@ static tap_status encode_uniform(tap_qnn_builder *b, const tap_value *model, tap
 
 // The encoding that HTP must give the op's output, which may be the one that is wanted.
 static tap_storage output_encoding(const tap_qnn_builder *b, const tap_qnn_call *call) {
-    const tap_options *options = &b->environment->options;
     const tap_storage *input = &call->inputs.items[0]->tensor.storage;
     tap_storage wanted = call->outputs.items[0]->tensor.storage;
     if (keeps_encoding(call->op)) {
         return *input;
     }
-    if (is_type(call->op, "Softmax") &&
-        tap_needs_workaround(options, TAP_ENCODE_SOFTMAX, b->node)) {
+    if (is_type(call->op, "Softmax") && tap_qnn_avoids(b, TAP_ENCODE_SOFTMAX)) {
         wanted.zero_point = 0;
-    } else if (tap_needs_workaround(options, TAP_ENCODE_HARD_SIGMOID, b->node)) {
+    } else if (tap_qnn_avoids(b, TAP_ENCODE_HARD_SIGMOID)) {
         wanted = (tap_storage){TAP_UINT16, .scale = 1.0F / 65535};
     } else if (input->dtype == TAP_UINT16 && is_type(call->op, "Sigmoid")) {
         wanted = (tap_storage){TAP_UINT16, .scale = 1.0F / 65536};
@@ -199,8 +197,7 @@ tap_status tap_qnn_add_wide(tap_qnn_builder *builder, const tap_qnn_op *op, tap_
         return add_in_floats(builder, &call);
     }
     tap_status refusal = tap_qnn_validate(builder, &d.call);
-    if (tap_status_code(refusal) == TAP_BACKEND_FAILED) {
-        tap_status_free(refusal);
+    if (tap_dismiss(&refusal, TAP_BACKEND_FAILED)) {
         return add_in_floats(builder, &call);
     }
     return refusal ? refusal : finish(builder, &d, outputs);

@@ -50,9 +50,7 @@ static tap_status find_file_soc(tap_qnn_binaries *binaries, const tap_soc **soc)
                 "no EPContext node holds a context binary; run the file that does");
     TAP_TRY(tap_qnn_library_load(&environment->options, &binaries->device->library));
     TAP_TRY(describe(binaries, &binaries->at[0]));
-    char id[16];
-    snprintf(id, sizeof id, "%u", binaries->at[0].info.soc);
-    tap_status_free(tap_soc_find(id, soc));
+    tap_status_free(tap_soc_find_id(binaries->at[0].info.soc, soc));
     return NULL;
 }
 

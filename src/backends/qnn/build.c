@@ -48,9 +48,8 @@ static tap_status lower_node(tap_qnn_builder *b, const tap_node *node) {
     const tap_lowering *lowering = tap_find_lowering(node->op);
     b->node = node;
     b->refusal = "the library rejects it";
-    const tap_options *options = &b->environment->options;
-    b->node_needs_floats = tap_needs_workaround(options, TAP_TANH_IN_FLOATS, node) ||
-                           tap_needs_workaround(options, TAP_SOFTMAX_IN_FLOATS, node);
+    b->node_needs_floats =
+        tap_qnn_avoids(b, TAP_TANH_IN_FLOATS) || tap_qnn_avoids(b, TAP_SOFTMAX_IN_FLOATS);
     tap_arena_reset(&b->node_scratch);
     return lowering->lower(b, lowering);
 }

@@ -1,5 +1,7 @@
 #include "backends/qnn/builder.h"
 
+#include "backends/qnn/recipes.h"
+
 tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op) {
     tap_values inputs = {op->inputs, 0};
     while (inputs.count < TAP_COUNT_OF(op->inputs) && op->inputs[inputs.count]) {
@@ -65,10 +67,10 @@ tap_status tap_qnn_transpose(tap_qnn_builder *builder, const char *role, const i
                              tap_value **value) {
     const tap_shape held = tap_qnn_held_shape(&(*value)->tensor);
     tap_shape shape = held;
-    tap_qnn_op op = {"Transpose", {*value}, NULL, {{"perm", TAP_UINT32, {1, {held.rank}}}}};
+    tap_qnn_op op = tap_qnn_transposition(order, held.rank);
+    op.inputs[0] = *value;
     for (int axis = 0; axis < held.rank; axis++) {
         shape.dims[axis] = held.dims[order[axis]];
-        op.params[0].values[axis] = order[axis];
     }
     TAP_TRY(tap_qnn_temporary(builder, role, (*value)->tensor.dtype, &shape, &op.output));
     tap_set_encoding(op.output, &(*value)->tensor.storage);

@@ -5,6 +5,7 @@
 #define TAP_BACKENDS_QNN_BUILDER_H
 
 #include "backends/qnn/executable.h"
+#include "backends/qnn/workarounds.h"
 #include "base/map.h"
 
 typedef struct tap_qnn_builder {
@@ -29,6 +30,11 @@ typedef struct tap_qnn_builder {
     const char *refusal; // why it is rejected if it fails; a static string
 } tap_qnn_builder;
 
+// Whether a workaround is on, and applies to the node being lowered.
+static inline bool tap_qnn_avoids(const tap_qnn_builder *builder, tap_workaround fault) {
+    return tap_needs_workaround(&builder->environment->options, fault, builder->node);
+}
+
 // A scalar if `shape` has rank 0, else a tensor. The values are cast to `dtype`.
 typedef struct tap_qnn_param {
     const char *name;
@@ -37,12 +43,7 @@ typedef struct tap_qnn_param {
     double values[3 * TAP_QNN_MAX_RANK];
 } tap_qnn_param;
 
-#define TAP_QNN_SCALAR(name, dtype, value)                                                         \
-    {                                                                                              \
-        name, dtype, {0}, {                                                                        \
-            (double)(value)                                                                        \
-        }                                                                                          \
-    }
+#define TAP_QNN_SCALAR(name, dtype, value) ((tap_qnn_param){name, dtype, {0}, {(double)(value)}})
 
 // The lists end at their first empty entry.
 typedef struct tap_qnn_op {

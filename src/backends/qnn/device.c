@@ -10,10 +10,9 @@ static tap_status detect_soc(tap_qnn_device *device) {
     const qnn_platform *platform = NULL;
     TAP_TRY(TAP_QNN_CALL(device->call, device_get_platform, device->log, &platform));
     const qnn_htp_hardware *htp = platform->device_count ? platform->devices[0].htp : NULL;
-    char id[16];
-    snprintf(id, sizeof id, "%u", htp ? htp->soc : 0);
+    const uint32_t id = htp ? htp->soc : 0;
     TAP_TRY(TAP_QNN_CALL(device->call, device_free_platform, device->log, platform));
-    TAP_TRY_IN(tap_soc_find(id, &device->soc), "cannot tell which SoC this device has");
+    TAP_TRY_IN(tap_soc_find_id(id, &device->soc), "cannot tell which SoC this device has");
     return NULL;
 }
 

@@ -15,13 +15,13 @@ static tap_status name_wires(tap_graph *graph, const char *prefix, tap_value **v
     return NULL;
 }
 
-tap_status tap_qnn_prepare_export(tap_qnn_chain *chain, tap_graph *source, size_t number) {
-    TAP_TRY(tap_qnn_check_has_binaries(&chain->links->backend->device.library));
-    chain->name = tap_arena_format(source->arena, "tensortap_graph_%zu", number);
-    TAP_CHECK_ALLOC(chain->name);
-    TAP_TRY(name_wires(source, chain->name, source->inputs, source->input_count));
-    TAP_TRY(name_wires(source, chain->name, source->outputs, source->output_count));
-    return tap_graph_clone(source, source->arena, &chain->unbuilt);
+tap_status tap_qnn_prepare_export(tap_qnn_sequence *sequence, tap_graph *source, size_t number) {
+    TAP_TRY(tap_qnn_check_has_binaries(&sequence->links->backend->device.library));
+    sequence->name = tap_arena_format(source->arena, "tensortap_graph_%zu", number);
+    TAP_CHECK_ALLOC(sequence->name);
+    TAP_TRY(name_wires(source, sequence->name, source->inputs, source->input_count));
+    TAP_TRY(name_wires(source, sequence->name, source->outputs, source->output_count));
+    return tap_graph_clone(source, source->arena, &sequence->unbuilt);
 }
 
 // The edges of a partition, inside it and out.
@@ -86,7 +86,7 @@ static tap_status save_context(const tap_qnn *backend, qnn_handle context, tap_a
 
 tap_status tap_qnn_export_partition(const tap_partition *partition, bool with_binary,
                                     tap_arena *arena, tap_prebuilt *prebuilt) {
-    const tap_qnn_chain *built = (const tap_qnn_chain *)partition->executable;
+    const tap_qnn_sequence *built = (const tap_qnn_sequence *)partition->executable;
     const tap_qnn_executable *e = built->links;
     const tap_piece *piece = &partition->piece;
     const edges inputs = {piece->graph->inputs, piece->inputs, piece->graph->input_count};
@@ -106,7 +106,7 @@ tap_status tap_qnn_export_shared(tap_backend *backend, const tap_partition *cons
     qnn_handle context = NULL;
     tap_status status = tap_qnn_context_create(&qnn->device, true, &context);
     for (size_t i = 0; i < count && !status; i++) {
-        const tap_qnn_chain *built = (const tap_qnn_chain *)partitions[i]->executable;
+        const tap_qnn_sequence *built = (const tap_qnn_sequence *)partitions[i]->executable;
         tap_qnn_graph graph;
         status = tap_qnn_build(qnn, built->unbuilt, context, built->name, &graph);
     }

@@ -3,11 +3,11 @@
 #ifndef TAP_BACKENDS_QNN_EXPORT_H
 #define TAP_BACKENDS_QNN_EXPORT_H
 
-#include "backends/qnn/chain.h"
+#include "backends/qnn/sequence.h"
 #include "plan/partition.h"
 
 // Readies a partition that is about to be built. `number` makes its name unique in the file.
-TAP_MUST_USE tap_status tap_qnn_prepare_export(tap_qnn_chain *chain, tap_graph *source,
+TAP_MUST_USE tap_status tap_qnn_prepare_export(tap_qnn_sequence *sequence, tap_graph *source,
                                                size_t number);
 
 // Describes a partition in `arena`, with its binary unless that is to be shared.

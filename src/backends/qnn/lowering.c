@@ -18,7 +18,7 @@ const tap_lowering *tap_find_lowering(const tap_op *op) {
 }
 
 static const char *refuses_value(const tap_lowering *lowering, const tap_value *value) {
-    if (value->tensor.shape.rank > 4 && !lowering->takes_any_rank) {
+    if (value->tensor.shape.rank > TAP_QNN_SAFE_RANK && !lowering->takes_any_rank) {
         return "it has a tensor of rank above 4";
     }
     return tap_qnn_refuses_tensor(&value->tensor, tap_is_constant(value));
@@ -42,7 +42,8 @@ const char *tap_refuse_lowering(const tap_node *node) {
     for (size_t i = 0; i < node->input_count && !reason; i++) {
         // None of these, nor what decides a shape, reaches the library as a tensor.
         const bool is_read_here = lowering->reads_weights && tap_is_constant(node->inputs[i]);
-        const bool is_dropped = node->op == &tap_op_concat && !tap_tensor_count(tap_input(node, i));
+        const bool is_dropped =
+            lowering->drops_empty_inputs && !tap_tensor_count(tap_input(node, i));
         if (node->inputs[i] && !tap_has_input(node->op->shape_inputs, i) && !is_read_here &&
             !is_dropped) {
             reason = refuses_value(lowering, node->inputs[i]);

@@ -19,7 +19,13 @@ struct tap_lowering {
     bool takes_any_rank; // otherwise no tensor may have more than four axes
     bool reads_weights;  // its constant inputs never reach the library as they are
     bool gives_several;  // otherwise the node may have only one output
+    bool drops_empty_inputs;
 };
+
+// For the records of lowerings.
+#define TAP_MOVES_ANYTHING .takes_any_type = true, .takes_any_rank = true
+#define TAP_IN_EITHER_LAYOUT .layout = {.inputs = TAP_INPUT(0)}
+#define TAP_CHANNELS_LAST .layout = {.inputs = TAP_INPUT(0), .is_required = true}
 
 // Each family's list ends with an entry that has no op.
 #define TAP_FAMILY(name) extern const tap_lowering tap_##name##_lowerings[];

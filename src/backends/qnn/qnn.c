@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "backends/qnn/build.h"
-#include "backends/qnn/chain.h"
 #include "backends/qnn/export.h"
 #include "backends/qnn/loaded.h"
 #include "backends/qnn/lowering.h"
+#include "backends/qnn/sequence.h"
 
 typedef struct qnn_backend {
     tap_qnn qnn;
@@ -72,24 +72,24 @@ static const char *refuses(tap_backend *backend, const tap_node *node) {
 }
 
 static void release(tap_executable *executable) {
-    const tap_qnn_chain *chain = (const tap_qnn_chain *)executable;
-    for (size_t i = 0; i < chain->count; i++) {
-        tap_qnn_release(&chain->links[i].base);
+    const tap_qnn_sequence *sequence = (const tap_qnn_sequence *)executable;
+    for (size_t i = 0; i < sequence->count; i++) {
+        tap_qnn_release(&sequence->links[i].base);
     }
 }
 
 // Each graph has its own part of the scratch, where later ones find what it has written.
 static tap_status run(tap_executable *executable, void *scratch) {
-    const tap_qnn_chain *chain = (const tap_qnn_chain *)executable;
+    const tap_qnn_sequence *sequence = (const tap_qnn_sequence *)executable;
     char *room = scratch;
-    for (size_t i = 0; i < chain->count; i++) {
-        TAP_TRY(tap_qnn_run(&chain->links[i].base, room));
-        room += chain->links[i].base.scratch_bytes;
+    for (size_t i = 0; i < sequence->count; i++) {
+        TAP_TRY(tap_qnn_run(&sequence->links[i].base, room));
+        room += sequence->links[i].base.scratch_bytes;
     }
     return NULL;
 }
 
-static tap_status load_links(qnn_backend *own, tap_graph *graph, tap_qnn_chain *chain) {
+static tap_status load_links(qnn_backend *own, tap_graph *graph, tap_qnn_sequence *sequence) {
     tap_status status = NULL;
     TAP_EACH_NODE (node, graph) {
         if (node->op != &tap_op_ep_context) {
@@ -104,47 +104,47 @@ static tap_status load_links(qnn_backend *own, tap_graph *graph, tap_qnn_chain *
         tap_qnn_executable link = {.backend = &own->qnn, .source = graph};
         TAP_TRY(tap_node_blame(
             node, tap_qnn_load_graph(&own->binaries, node, graph->arena, &link.graph)));
-        TAP_APPEND(graph->arena, chain->links, chain->count, link);
+        TAP_APPEND(graph->arena, sequence->links, sequence->count, link);
     }
-    return tap_qnn_check_chain(chain->links, chain->count);
+    return tap_qnn_check_sequence(sequence->links, sequence->count);
 }
 
 // Only a context can be freed, so each graph has its own.
-static tap_status build_link(qnn_backend *own, tap_graph *graph, tap_qnn_chain *chain) {
+static tap_status build_link(qnn_backend *own, tap_graph *graph, tap_qnn_sequence *sequence) {
     const tap_qnn_executable link = {.backend = &own->qnn, .source = graph};
-    TAP_APPEND(graph->arena, chain->links, chain->count, link);
-    tap_qnn_executable *e = chain->links;
+    TAP_APPEND(graph->arena, sequence->links, sequence->count, link);
+    tap_qnn_executable *e = sequence->links;
     TAP_TRY(tap_qnn_context_create(&own->qnn.device, false, &e->context));
     if (own->qnn.base.environment->builds_ahead) {
-        TAP_TRY(tap_qnn_prepare_export(chain, graph, own->export_count++));
+        TAP_TRY(tap_qnn_prepare_export(sequence, graph, own->export_count++));
     }
-    return tap_qnn_build(&own->qnn, graph, e->context, chain->name ? chain->name : "tensortap",
-                         &e->graph);
+    return tap_qnn_build(&own->qnn, graph, e->context,
+                         sequence->name ? sequence->name : "tensortap", &e->graph);
 }
 
-static tap_status fill_chain(qnn_backend *own, tap_graph *graph, tap_qnn_chain *chain) {
+static tap_status fill_sequence(qnn_backend *own, tap_graph *graph, tap_qnn_sequence *sequence) {
     bool is_prebuilt = false;
     TAP_EACH_NODE (node, graph) {
         is_prebuilt |= node->op == &tap_op_ep_context;
     }
-    TAP_TRY(is_prebuilt ? load_links(own, graph, chain) : build_link(own, graph, chain));
-    for (size_t i = 0; i < chain->count; i++) {
-        TAP_TRY(tap_qnn_executable_finish(&chain->links[i]));
-        chain->base.scratch_bytes += chain->links[i].base.scratch_bytes;
-        chain->base.retained_bytes += chain->links[i].base.retained_bytes;
+    TAP_TRY(is_prebuilt ? load_links(own, graph, sequence) : build_link(own, graph, sequence));
+    for (size_t i = 0; i < sequence->count; i++) {
+        TAP_TRY(tap_qnn_executable_finish(&sequence->links[i]));
+        sequence->base.scratch_bytes += sequence->links[i].base.scratch_bytes;
+        sequence->base.retained_bytes += sequence->links[i].base.retained_bytes;
     }
     return NULL;
 }
 
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {
-    tap_qnn_chain *chain = TAP_NEW(graph->arena, tap_qnn_chain, 1);
-    TAP_CHECK_ALLOC(chain);
-    tap_status status = fill_chain((qnn_backend *)backend, graph, chain);
+    tap_qnn_sequence *sequence = TAP_NEW(graph->arena, tap_qnn_sequence, 1);
+    TAP_CHECK_ALLOC(sequence);
+    tap_status status = fill_sequence((qnn_backend *)backend, graph, sequence);
     if (status) {
-        release(&chain->base);
+        release(&sequence->base);
         return status;
     }
-    *executable = &chain->base;
+    *executable = &sequence->base;
     return NULL;
 }
 

@@ -27,3 +27,9 @@ tap_status tap_soc_find(const char *text, const tap_soc **soc) {
     }
     return tap_fail(TAP_INVALID, "unknown SoC '%s'; choose one of %s", text, known);
 }
+
+tap_status tap_soc_find_id(uint32_t id, const tap_soc **soc) {
+    char text[16];
+    snprintf(text, sizeof text, "%u", id);
+    return tap_soc_find(text, soc);
+}

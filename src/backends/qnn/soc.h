@@ -14,5 +14,6 @@ typedef struct tap_soc {
 
 // Takes a name, in any case, or an id. The failure lists those that there are.
 TAP_MUST_USE tap_status tap_soc_find(const char *text, const tap_soc **soc);
+TAP_MUST_USE tap_status tap_soc_find_id(uint32_t id, const tap_soc **soc);
 
 #endif

@@ -103,21 +103,14 @@ static tap_status load_system(const tap_qnn_library *library, const system_funct
 
 // Fixed-point codes count as the integers that hold them.
 static tap_dtype element_type(uint32_t number) {
-    for (int64_t candidate = 0; candidate < TAP_UINT4; candidate++) {
-        const tap_storage plain = {(tap_dtype)candidate};
-        const tap_storage fixed = {plain.dtype, .scale = 1};
-        if (tap_dtype_is_known(candidate) &&
-            (tap_qnn_data_type(&plain) == number || tap_qnn_data_type(&fixed) == number)) {
-            return plain.dtype;
-        }
-    }
-    return TAP_DTYPE_NONE;
+    const tap_dtype plain = tap_dtype_from_qnn(number, false);
+    return plain ? plain : tap_dtype_from_qnn(number, true);
 }
 
 static tap_status copy_port(const qnn_tensor *given, tap_qnn_binary_port *port) {
     const tap_dtype dtype = element_type(given->data_type);
     const qnn_quantization *encoding = &given->quantization;
-    if (!dtype || given->format != 0 ||
+    if (!dtype || tap_dtype_bits(dtype) < 8 || given->format != 0 ||
         (encoding->definition == 1 && encoding->encoding != QNN_PER_TENSOR)) {
         return tap_fail(TAP_UNSUPPORTED, "its type (%#x), format or encoding is not supported",
                         given->data_type);

@@ -7,6 +7,8 @@
 #include "graph/graph.h"
 
 enum { TAP_QNN_MAX_RANK = 5 };
+// Many of HTP's ops take no more axes than this.
+enum { TAP_QNN_SAFE_RANK = 4 };
 
 // It points into itself, so it must not move.
 typedef struct tap_qnn_tensor {

@@ -115,9 +115,13 @@ static bool has_variable_indices(const tap_node *node) {
     return has_indices && !tap_is_constant(node->inputs[1]);
 }
 
+static bool is_of_floats(const tap_node *node) {
+    return tap_dtype_is_float(tap_input(node, 0)->dtype);
+}
+
 // Several lowerings gather, and they know how many elements each index takes.
 static bool moves_integers(const tap_node *node) {
-    return !tap_dtype_is_float(tap_input(node, 0)->dtype);
+    return !is_of_floats(node);
 }
 
 static bool repeats_each_position(const tap_resize_params *params, const tap_resize_axis *axis) {
@@ -145,10 +149,6 @@ static bool is_uneven_nearest(const tap_node *node) {
 
 static bool is_recurrent(const tap_node *node) {
     return node->op == &tap_op_rnn || node->op == &tap_op_gru || node->op == &tap_op_lstm;
-}
-
-static bool is_of_floats(const tap_node *node) {
-    return tap_dtype_is_float(tap_input(node, 0)->dtype);
 }
 
 static bool is_exp(const tap_node *node) {

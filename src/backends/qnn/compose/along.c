@@ -1,35 +1,38 @@
 #include "backends/qnn/compose/along.h"
 
-int tap_axis_as_stored(const tap_tensor *tensor, int64_t axis) {
-    const int rank = tensor->shape.rank;
-    const int resolved = (int)(axis < 0 ? axis + rank : axis);
-    if (tensor->storage.layout == TAP_LAYOUT_ONNX || resolved == 0) {
-        return resolved;
-    }
-    return resolved == 1 ? rank - 1 : resolved - 1;
-}
+#include <string.h>
 
-static tap_shape shape_of_lanes(tap_lanes lanes) {
-    return (tap_shape){3, {(int64_t)lanes.outer, (int64_t)lanes.extent, (int64_t)lanes.inner}};
-}
+#include "backends/qnn/recipes.h"
 
 tap_term *tap_as_lanes(tap_term *x, int axis) {
-    return tap_viewed(x, shape_of_lanes(tap_lanes_of(&x->shape, axis, axis + 1)));
+    return tap_viewed(x, tap_shape_around(&x->shape, axis));
+}
+
+// `right` is NULL for an op of one input.
+static tap_term *applied(tap_qnn_op recipe, tap_term *left, tap_term *right, tap_shape shape) {
+    tap_term op = {left->builder, left->dtype, shape, .type = recipe.type, .inputs = {left, right}};
+    memcpy(op.params, recipe.params, sizeof op.params);
+    return tap_term_keep(&op);
+}
+
+static tap_shape resized(const tap_term *x, int axis, int64_t size) {
+    tap_shape shape = x->shape;
+    shape.dims[axis] = size;
+    return shape;
 }
 
 tap_term *tap_swapped(tap_term *x, int first, int second) {
-    tap_term op = {x->builder, x->dtype, x->shape, .type = "Transpose", .inputs = {x}};
-    op.shape.dims[first] = x->shape.dims[second];
-    op.shape.dims[second] = x->shape.dims[first];
-    op.params[0] = (tap_qnn_param){"perm", TAP_UINT32, {1, {x->shape.rank}}, {0, 1, 2, 3}};
-    op.params[0].values[first] = second;
-    op.params[0].values[second] = first;
-    return tap_term_keep(&op);
+    int order[TAP_QNN_SAFE_RANK] = {0, 1, 2, 3};
+    order[first] = second;
+    order[second] = first;
+    tap_shape shape = resized(x, first, x->shape.dims[second]);
+    shape.dims[second] = x->shape.dims[first];
+    return applied(tap_qnn_transposition(order, shape.rank), x, NULL, shape);
 }
 
 tap_term *tap_as_rows(tap_term *x, tap_lanes lanes) {
     if (lanes.inner > 1) {
-        return tap_swapped(tap_viewed(x, shape_of_lanes(lanes)), 1, 2);
+        return tap_swapped(tap_viewed(x, tap_shape_of_lanes(lanes)), 1, 2);
     }
     const int rank = x->shape.rank;
     if (rank >= 2 && rank <= TAP_QNN_SAFE_RANK && (size_t)x->shape.dims[rank - 1] == lanes.extent) {
@@ -52,7 +55,7 @@ static tap_term *reduced_at_once(const char *type, tap_term *x, unsigned axes) {
         }
     }
     op.params[0] = list;
-    op.params[1] = (tap_qnn_param)TAP_QNN_SCALAR("keep_dims", TAP_BOOL, true);
+    op.params[1] = TAP_QNN_SCALAR("keep_dims", TAP_BOOL, true);
     return list.shape.dims[0] ? tap_term_keep(&op) : x;
 }
 
@@ -67,7 +70,7 @@ tap_term *tap_reduced(const char *type, tap_term *x, unsigned axes) {
         for (; end < shape.rank && axes >> end & 1; end++) {
             shape.dims[end] = 1;
         }
-        tap_term *lanes = tap_viewed(x, shape_of_lanes(tap_lanes_of(&x->shape, begin, end)));
+        tap_term *lanes = tap_viewed(x, tap_shape_of_lanes(tap_lanes_of(&x->shape, begin, end)));
         x = tap_viewed(reduced_at_once(type, lanes, 1U << 1), shape);
         begin = end;
     }
@@ -106,58 +109,32 @@ tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale,
     tap_term op = {rows->builder, rows->dtype, rows->shape, .type = type, .inputs = {rows}};
     op.inputs[1] = scale ? tap_viewed(scale, row) : tap_repeated(rows, row, 1);
     op.inputs[2] = bias ? tap_viewed(bias, row) : tap_repeated(rows, row, 0);
-    op.params[0] = (tap_qnn_param)TAP_QNN_SCALAR("epsilon", TAP_FLOAT32, epsilon);
+    op.params[0] = TAP_QNN_SCALAR("epsilon", TAP_FLOAT32, epsilon);
     op.params[1] = (tap_qnn_param){"axes", TAP_UINT32, {1, {1}}, {last}};
     return tap_viewed(tap_term_keep(&op), shape);
 }
 
 tap_term *tap_matrix_product(tap_term *a, tap_term *b, bool transposes) {
-    tap_term op = {a->builder,
-                   a->dtype,
-                   a->shape,
-                   .type = "MatMul",
-                   .inputs = {a, b},
-                   .params = {TAP_QNN_SCALAR("transpose_in0", TAP_BOOL, false),
-                              TAP_QNN_SCALAR("transpose_in1", TAP_BOOL, transposes)}};
     const tap_shape right = tap_shape_pad(&b->shape, 2);
-    op.shape.dims[op.shape.rank - 1] = right.dims[right.rank - (transposes ? 2 : 1)];
-    return tap_term_keep(&op);
+    const int64_t columns = right.dims[right.rank - (transposes ? 2 : 1)];
+    return applied(tap_qnn_matmul(false, transposes), a, b, resized(a, a->shape.rank - 1, columns));
 }
 
 tap_term *tap_joined(tap_term *a, tap_term *b, int axis) {
-    tap_term op = {a->builder,       a->dtype,
-                   a->shape,         .type = "Concat",
-                   .inputs = {a, b}, .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, axis)}};
-    op.shape.dims[axis] += b->shape.dims[axis];
-    return tap_term_keep(&op);
+    const int64_t size = a->shape.dims[axis] + b->shape.dims[axis];
+    return applied(tap_qnn_concat(axis), a, b, resized(a, axis, size));
 }
 
 tap_term *tap_part(tap_term *x, int axis, int64_t first, int64_t count) {
     if (count == x->shape.dims[axis]) {
         return x;
     }
-    tap_term op = {x->builder,    x->dtype,
-                   x->shape,      .type = "StridedSlice",
-                   .inputs = {x}, .params = {{"ranges", TAP_INT32, {2, {x->shape.rank, 3}}}}};
-    op.shape.dims[axis] = count;
-    double *range = op.params[0].values;
-    for (int i = 0; i < x->shape.rank; i++, range += 3) {
-        range[0] = i == axis ? (double)first : 0;
-        range[1] = range[0] + (double)op.shape.dims[i];
-        range[2] = 1;
-    }
-    return tap_term_keep(&op);
+    return applied(tap_qnn_slice(&x->shape, axis, first, 1, count), x, NULL,
+                   resized(x, axis, count));
 }
 
 tap_term *tap_gathered(tap_term *x, tap_term *indices, int axis) {
-    tap_term op = {x->builder,
-                   x->dtype,
-                   x->shape,
-                   .type = "Gather",
-                   .inputs = {x, indices},
-                   .params = {TAP_QNN_SCALAR("axis", TAP_INT32, axis)}};
-    op.shape.dims[axis] = indices->shape.dims[0];
-    return tap_term_keep(&op);
+    return applied(tap_qnn_gather(axis), x, indices, resized(x, axis, indices->shape.dims[0]));
 }
 
 tap_status tap_counting(tap_qnn_builder *builder, tap_dtype dtype, int64_t count, tap_term **term) {

@@ -4,10 +4,8 @@
 #define TAP_BACKENDS_QNN_COMPOSE_ALONG_H
 
 #include "backends/qnn/compose/algebra.h"
+#include "backends/qnn/compose/axes.h"
 #include "ops/rules.h"
-
-// Where a tensor stores one of its ONNX axes, which may count from the end.
-int tap_axis_as_stored(const tap_tensor *tensor, int64_t axis);
 
 // `x` as [outer, extent, inner], where the extent is that of one axis.
 tap_term *tap_as_lanes(tap_term *x, int axis);

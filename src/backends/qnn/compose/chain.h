@@ -1,5 +1,8 @@
 // A run of QNN ops, each of which reads the result of the one before. The latest is held back until
 // it is known to be the last, so that a chain of one op writes the node's output itself.
+//
+// Chains are for moving elements: they keep a quantised tensor's encoding, and take any type and
+// rank. Arithmetic is shorter as terms (term.h), whose results have no encoding.
 
 #ifndef TAP_BACKENDS_QNN_COMPOSE_CHAIN_H
 #define TAP_BACKENDS_QNN_COMPOSE_CHAIN_H

@@ -66,7 +66,7 @@ static tap_status guard(tap_chain *positions, int64_t size) {
 static tap_status resolve(tap_chain *indices, int64_t size) {
     const tap_qnn_builder *b = indices->builder;
     TAP_TRY(wrap(indices, size));
-    const bool guards = tap_needs_workaround(&b->environment->options, TAP_GUARD_INDICES, b->node);
+    const bool guards = tap_qnn_avoids(b, TAP_GUARD_INDICES);
     return guards ? guard(indices, size) : NULL;
 }
 
@@ -77,7 +77,7 @@ tap_status tap_qnn_positions(tap_qnn_builder *builder, tap_value **positions) {
     if (tap_is_constant(*positions)) {
         return resolve_constant(builder, size, positions);
     }
-    if (!tap_needs_workaround(&builder->environment->options, TAP_WRAP_INDICES, node)) {
+    if (!tap_qnn_avoids(builder, TAP_WRAP_INDICES)) {
         return NULL;
     }
     tap_chain list = tap_chain_from(builder, *positions);

@@ -1,25 +1,12 @@
 #include "backends/qnn/compose/moves.h"
 
+#include "backends/qnn/recipes.h"
 #include "backends/qnn/workarounds.h"
 #include "ops/rules.h"
 #include "ops/shaping/movement.h"
 
-enum { MOST_AXES = 4 };
-
-int tap_stored_axis(const tap_tensor *tensor, int axis) {
-    if (tensor->storage.layout != TAP_LAYOUT_CHANNELS_LAST || axis == 0) {
-        return axis;
-    }
-    return axis == 1 ? tensor->shape.rank - 1 : axis - 1;
-}
-
-tap_shape tap_shape_around(const tap_shape *shape, int axis) {
-    const tap_lanes lanes = tap_lanes_of(shape, axis, axis + 1);
-    return (tap_shape){3, {(int64_t)lanes.outer, (int64_t)lanes.extent, (int64_t)lanes.inner}};
-}
-
 tap_axis_form tap_axis_form_of(const tap_shape *shape, int axis) {
-    if (shape->rank <= MOST_AXES) {
+    if (shape->rank <= TAP_QNN_SAFE_RANK) {
         return (tap_axis_form){*shape, axis};
     }
     return (tap_axis_form){tap_shape_around(shape, axis), 1};
@@ -90,10 +77,7 @@ static permutation simplified(permutation p) {
 }
 
 static tap_status add_transpose(tap_chain *chain, const permutation *p) {
-    tap_qnn_op op = {"Transpose", .params = {{"perm", TAP_UINT32, {1, {p->shape.rank}}}}};
-    for (int i = 0; i < p->shape.rank; i++) {
-        op.params[0].values[i] = p->order[i];
-    }
+    const tap_qnn_op op = tap_qnn_transposition(p->order, p->shape.rank);
     chain->shape = p->shape;
     TAP_TRY(tap_chain_add(chain, &op, permuted(p)));
     chain->pending_moves = true;
@@ -117,12 +101,12 @@ tap_status tap_chain_transpose(tap_chain *chain, const int *order) {
         given.order[i] = order[i];
     }
     permutation p = simplified(given);
-    if (p.shape.rank > (tap_dtype_is_float(chain->dtype) ? TAP_QNN_MAX_RANK : MOST_AXES)) {
+    if (p.shape.rank > (tap_dtype_is_float(chain->dtype) ? TAP_QNN_MAX_RANK : TAP_QNN_SAFE_RANK)) {
         for (int64_t placed = 1; p.shape.rank > 1;) {
             TAP_TRY(place_last_axis(chain, &p, &placed));
         }
     } else if (p.shape.rank > 1) {
-        TAP_TRY(add_transpose(chain, given.shape.rank <= MOST_AXES ? &given : &p));
+        TAP_TRY(add_transpose(chain, given.shape.rank <= TAP_QNN_SAFE_RANK ? &given : &p));
     }
     chain->shape = permuted(&given);
     return NULL;
@@ -134,24 +118,15 @@ tap_status tap_chain_slice(tap_chain *chain, int axis, int64_t start, int64_t st
         return NULL;
     }
     const tap_axis_form form = tap_axis_form_of(&chain->shape, axis);
-    const int64_t last = start + (count - 1) * step;
-    tap_qnn_op op = {"StridedSlice", .params = {{"ranges", TAP_INT32, {2, {form.shape.rank, 3}}}}};
-    double *range = op.params[0].values;
-    for (int i = 0; i < form.shape.rank; i++) {
-        const bool is_cut = i == form.axis;
-        *range++ = (double)(is_cut ? start : 0);
-        *range++ = (double)(is_cut ? last + (step > 0 ? 1 : -1) : form.shape.dims[i]);
-        *range++ = (double)(is_cut ? step : 1);
-    }
+    const tap_qnn_op op = tap_qnn_slice(&form.shape, form.axis, start, step, count);
     return move_along(chain, &op, axis, count);
 }
 
 static tap_status add_gather(tap_chain *chain, int axis, tap_value *indices) {
     const int64_t count = (int64_t)tap_tensor_count(&indices->tensor);
     TAP_TRY(tap_qnn_reshape(chain->builder, "row", &(tap_shape){1, {count}}, &indices));
-    const tap_axis_form form = tap_axis_form_of(&chain->shape, axis);
-    const tap_qnn_op op = {
-        "Gather", {NULL, indices}, NULL, {TAP_QNN_SCALAR("axis", TAP_INT32, form.axis)}};
+    tap_qnn_op op = tap_qnn_gather(tap_axis_form_of(&chain->shape, axis).axis);
+    op.inputs[1] = indices;
     return move_along(chain, &op, axis, count);
 }
 
@@ -175,7 +150,7 @@ tap_status tap_chain_gather(tap_chain *chain, int axis, tap_value *indices) {
     const tap_shape whole = chain->shape;
     const size_t run = tap_shape_span(&whole, axis + 1, whole.rank);
     if (run == 1 || run >= SAFE_RUN || tap_dtype_is_float(chain->dtype) ||
-        !tap_needs_workaround(&b->environment->options, TAP_GATHER_SINGLY, b->node)) {
+        !tap_qnn_avoids(b, TAP_GATHER_SINGLY)) {
         return add_gather(chain, axis, indices);
     }
     TAP_TRY(tap_chain_begin_lanes(chain, axis));

@@ -4,15 +4,8 @@
 #ifndef TAP_BACKENDS_QNN_COMPOSE_MOVES_H
 #define TAP_BACKENDS_QNN_COMPOSE_MOVES_H
 
+#include "backends/qnn/compose/axes.h"
 #include "backends/qnn/compose/chain.h"
-
-// For the record of a lowering that is made of these steps.
-#define TAP_MOVES_ANYTHING .takes_any_type = true, .takes_any_rank = true
-#define TAP_IN_EITHER_LAYOUT .layout = {.inputs = TAP_INPUT(0)}
-#define TAP_CHANNELS_LAST .layout = {.inputs = TAP_INPUT(0), .is_required = true}
-
-// Where one of a tensor's ONNX axes lies in its stored shape.
-int tap_stored_axis(const tap_tensor *tensor, int axis);
 
 // A shape as HTP can work on it along one axis: past rank 4, those on each side are merged.
 typedef struct tap_axis_form {
@@ -21,8 +14,6 @@ typedef struct tap_axis_form {
 } tap_axis_form;
 
 tap_axis_form tap_axis_form_of(const tap_shape *shape, int axis);
-// The axes before `axis`, that one and those after it, as three.
-tap_shape tap_shape_around(const tap_shape *shape, int axis);
 
 // A constant in `shape`, from numbers that need not outlive the call.
 TAP_MUST_USE tap_status tap_qnn_integers(tap_qnn_builder *builder, const char *role,

@@ -7,7 +7,7 @@
 #include "backends/qnn/lowering.h"
 
 // In a lowering: the node works at any rank and in either layout, which its inputs share.
-#define TAP_POINTWISE .layout = {.inputs = ~0U}, .takes_any_rank = true
+#define TAP_POINTWISE .layout = {.inputs = TAP_EVERY_INPUT}, .takes_any_rank = true
 
 // Lowers a node to the QNN op `self->type` of its first input.
 TAP_MUST_USE tap_status tap_lower_unary(tap_qnn_builder *b, const tap_lowering *self);

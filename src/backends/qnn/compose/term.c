@@ -80,8 +80,12 @@ static tap_status compute(tap_term *term) {
 tap_status tap_term_value(tap_term *term, tap_value **value) {
     tap_term *source = behind_views(term);
     TAP_TRY(compute(source));
-    *value = source->value;
-    return tap_qnn_reshape(source->builder, "view", &term->shape, value);
+    *value = term->value ? term->value : source->value;
+    TAP_TRY(tap_qnn_reshape(source->builder, "view", &term->shape, value));
+    if (term != source) {
+        term->value = *value; // so that a view is reshaped once for all who read it
+    }
+    return NULL;
 }
 
 tap_status tap_emit_term(tap_term *term, size_t output) {
@@ -106,6 +110,5 @@ tap_status tap_emit_formula(tap_qnn_builder *builder, tap_term *(*formula)(tap_t
 }
 
 bool tap_is_avoided(const tap_term *x, tap_workaround fault) {
-    const tap_qnn_builder *b = x->builder;
-    return b && tap_needs_workaround(&b->environment->options, fault, b->node);
+    return x->builder && tap_qnn_avoids(x->builder, fault);
 }

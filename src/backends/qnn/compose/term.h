@@ -8,9 +8,6 @@
 #include "backends/qnn/builder.h"
 #include "backends/qnn/workarounds.h"
 
-// Many of HTP's ops take no more axes than this.
-enum { TAP_QNN_SAFE_RANK = 4 };
-
 typedef struct tap_term tap_term;
 
 // It lives until its node has been lowered.

@@ -295,8 +295,7 @@ static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w, const tap
     const float input_scale = op->inputs[0]->tensor.storage.scale;
     const tap_value *bias = tap_input_value(b->node, 2);
     const bool keeps_scale =
-        tap_is_dequantized_constant(bias) &&
-        !tap_needs_workaround(&b->environment->options, TAP_RESCALE_BIAS, b->node);
+        tap_is_dequantized_constant(bias) && !tap_qnn_avoids(b, TAP_RESCALE_BIAS);
     const tap_tensor *own = keeps_scale ? tap_input(bias->producer, 1) : NULL;
     tap_qnn_scales scales = {.bits = 32, .count = count};
     tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &reals->shape);

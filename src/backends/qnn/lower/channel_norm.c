@@ -13,7 +13,7 @@ static tap_term *per_channel(const tap_node *node, tap_term *values) {
     const tap_tensor *x = tap_input(node, 0);
     tap_shape shape = tap_shape_pad(&(tap_shape){0}, x->shape.rank);
     if (x->shape.rank > 1) {
-        shape.dims[tap_axis_as_stored(x, 1)] = x->shape.dims[1];
+        shape.dims[tap_stored_axis(x, 1)] = x->shape.dims[1];
     }
     return tap_viewed(values, shape);
 }
@@ -80,7 +80,7 @@ static tap_status lower_group_norm(tap_qnn_builder *b, const tap_lowering *self)
     op.inputs[SCALE] = for_each_channel(tap_operand(b, SCALE), channels);
     op.inputs[BIAS] = for_each_channel(tap_operand(b, BIAS), channels);
     if (self->op == &tap_op_group_norm) {
-        op.params[1] = (tap_qnn_param)TAP_QNN_SCALAR("group", TAP_UINT32, params->num_groups);
+        op.params[1] = TAP_QNN_SCALAR("group", TAP_UINT32, params->num_groups);
     }
     return tap_emit_term(tap_term_keep(&op), 0);
 }
@@ -104,10 +104,10 @@ static tap_term *lrn(tap_term *x) {
 
 TAP_LOWER_AS(lrn)
 
-#define CHANNELS_LAST .layout = {TAP_INPUT(0), .is_required = true}, .takes_any_rank = true
+#define CHANNELS_LAST TAP_CHANNELS_LAST, .takes_any_rank = true
 
 const tap_lowering tap_channel_norm_lowerings[] = {
-    {&tap_op_batch_norm, NULL, lower_batch_norm, .layout = {TAP_INPUT(0)}, .takes_any_rank = true},
+    {&tap_op_batch_norm, NULL, lower_batch_norm, TAP_IN_EITHER_LAYOUT, .takes_any_rank = true},
     {&tap_op_instance_norm, "InstanceNorm", lower_group_norm, CHANNELS_LAST},
     {&tap_op_group_norm, "GroupNorm", lower_group_norm, CHANNELS_LAST},
     {&tap_op_lrn, NULL, lower_lrn, refuses_lrn, CHANNELS_LAST},

@@ -67,7 +67,7 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
     tap_qnn_op op = {type, {node->inputs[0]}, node->outputs[0]};
     op.params[2] = TAP_QNN_PER_AXIS(node, &window, "dilation", dilation);
     if (!is_depthwise) {
-        op.params[3] = (tap_qnn_param)TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
+        op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
     }
     tap_qnn_filter filter = kernel_first(node, &window, 1);
     if (window.kernel_size == 1 && params->group == 1 && !is_3d) {
@@ -107,14 +107,14 @@ static tap_status lower_transposed(tap_qnn_builder *b, const tap_lowering *self)
         extra.axes[i].pad_after = tap_max(-cut, 0);
     }
     op.params[2] = TAP_QNN_PER_AXIS(node, &extra, "output_padding", pad_after);
-    op.params[3] = (tap_qnn_param)TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
+    op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
     tap_qnn_filter filter = kernel_first(node, &window, 0);
     filter.channel_axis = params->group == 1 ? filter.channel_axis : -1;
     TAP_TRY(set_weights(b, &filter, 0, &op));
     return tap_qnn_add_windowed(b, &window, &op);
 }
 
-#define CONVOLUTION .layout = {.inputs = TAP_INPUT(0), .is_required = true}, .takes_any_rank = true
+#define CONVOLUTION TAP_CHANNELS_LAST, .takes_any_rank = true
 
 const tap_lowering tap_conv_lowerings[] = {
     {&tap_op_conv, NULL, lower_conv, refuses_conv, CONVOLUTION},

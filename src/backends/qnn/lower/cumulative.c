@@ -38,7 +38,7 @@ static tap_status make_triangle(tap_qnn_builder *b, int64_t length, tap_value **
 
 static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
-    const int axis = tap_axis_as_stored(tap_input(node, 0), tap_int_at(tap_input(node, 1), 0));
+    const int axis = tap_stored_axis(tap_input(node, 0), tap_int_at(tap_input(node, 1), 0));
     tap_term *x = tap_operand(b, 0);
     if (is_plain(node) && !tap_is_avoided(x, TAP_SUM_BY_MATRIX)) {
         tap_term *lanes = tap_as_lanes(x, axis);
@@ -60,7 +60,7 @@ static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
 }
 
 const tap_lowering tap_cumulative_lowerings[] = {
-    {&tap_op_cum_sum, "CumulativeSum", lower, refuses, .layout = {TAP_INPUT(0)},
-     .takes_any_type = true, .takes_any_rank = true},
+    {&tap_op_cum_sum, "CumulativeSum", lower, refuses, TAP_IN_EITHER_LAYOUT, .takes_any_type = true,
+     .takes_any_rank = true},
     {0},
 };

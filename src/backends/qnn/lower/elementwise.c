@@ -176,8 +176,7 @@ TAP_LOWER_AS(clip)
 TAP_LOWER_AS(cast)
 
 #define ANY_TYPE TAP_POINTWISE, .takes_any_type = true
-#define FIRST_OF_ANY_TYPE                                                                          \
-    .layout = {.inputs = TAP_INPUT(0)}, .takes_any_type = true, .takes_any_rank = true
+#define FIRST_OF_ANY_TYPE TAP_IN_EITHER_LAYOUT, .takes_any_type = true, .takes_any_rank = true
 
 const tap_lowering tap_elementwise_lowerings[] = {
     {&tap_op_add, "ElementWiseAdd", lower_arithmetic, ANY_TYPE},

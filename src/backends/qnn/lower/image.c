@@ -3,6 +3,7 @@
 
 #include "backends/qnn/compose/moves.h"
 #include "backends/qnn/lowering.h"
+#include "backends/qnn/recipes.h"
 #include "ops/image/resize.h"
 
 enum { LARGEST_MATRIX = 1 << 24 }; // in elements
@@ -78,8 +79,7 @@ static tap_status filter(tap_chain *chain, int at, const tap_resize_axis *axis) 
     double *matrix = NULL;
     TAP_TRY(tap_resize_matrix(b->node->params, axis, &b->scratch, &matrix));
     const tap_shape shape = {2, {axis->input, axis->output}};
-    tap_qnn_op op = {"MatMul", .params = {TAP_QNN_SCALAR("transpose_in0", TAP_BOOL, false),
-                                          TAP_QNN_SCALAR("transpose_in1", TAP_BOOL, false)}};
+    tap_qnn_op op = tap_qnn_matmul(false, false);
     TAP_TRY(tap_qnn_filled(b, "weights", TAP_FLOAT32, &shape, 0, &op.inputs[1]));
     const tap_view transposed = {TAP_FLOAT64, matrix, 0, {1, axis->input}};
     tap_copy_view(&shape, transposed, tap_tensor_view(&op.inputs[1]->tensor));
@@ -114,8 +114,7 @@ static tap_status lower_resize(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_resize_params *params = node->params;
     tap_resize_axis axes[TAP_MAX_RANK];
     TAP_TRY(tap_resize_resolve(node, axes));
-    if (matches_own_op(node, axes) &&
-        !tap_needs_workaround(&b->environment->options, TAP_GATHER_NEAREST, node)) {
+    if (matches_own_op(node, axes) && !tap_qnn_avoids(b, TAP_GATHER_NEAREST)) {
         return add_own_op(b);
     }
     tap_chain chain = tap_chain_from(b, node->inputs[0]);

@@ -3,6 +3,7 @@
 #include "ops/layers/matmul.h"
 #include "backends/qnn/compose/weights.h"
 #include "backends/qnn/lowering.h"
+#include "backends/qnn/recipes.h"
 #include "ops/layers/tiled_matmul.h"
 #include "ops/quantized/matmul_nbits.h"
 
@@ -74,8 +75,8 @@ static tap_status add_product(tap_qnn_builder *b, tap_value *bias, tap_value *y)
     const tap_node *node = b->node;
     const tap_gemm_params *params = node->params;
     const tap_product p = product_of(node);
-    tap_qnn_op op = {"MatMul", {node->inputs[0], node->inputs[1]}, y};
     if (is_fully_connected(node)) {
+        tap_qnn_op op = {NULL, {node->inputs[0]}, y};
         tap_qnn_filter filter = {{2, {(int64_t)p.columns, (int64_t)p.depth}},
                                  {p.b.column_stride, p.b.row_stride}};
         if (params->transA) {
@@ -83,10 +84,11 @@ static tap_status add_product(tap_qnn_builder *b, tap_value *bias, tap_value *y)
         }
         return add_fully_connected(b, &filter, bias, &op);
     }
-    op.params[0] = (tap_qnn_param)TAP_QNN_SCALAR("transpose_in0", TAP_BOOL, params->transA);
-    op.params[1] = (tap_qnn_param)TAP_QNN_SCALAR("transpose_in1", TAP_BOOL, params->transB);
+    tap_qnn_op op = tap_qnn_matmul(params->transA, params->transB);
+    op.output = y;
     for (size_t i = 0; i < 2; i++) {
         const tap_shape shape = as_matrices(&p, tap_input(node, i), i == 0);
+        op.inputs[i] = node->inputs[i];
         TAP_TRY(tap_qnn_reshape(b, i ? "right" : "left", &shape, &op.inputs[i]));
     }
     const tap_shape result = with_batch(p.batch, (int64_t)p.rows, (int64_t)p.columns);

@@ -20,7 +20,7 @@ static tap_status lower_transpose(tap_qnn_builder *b, const tap_lowering *self) 
 static tap_status lower_convert(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
     if (tap_is_constant(b->node->inputs[0])) {
-        return tap_node_fold(b->node, TAP_VALUE_FOLDED, &b->scratch, &(tap_arena){0});
+        return tap_node_fold(b->node, TAP_VALUE_FOLDED, &b->scratch, &b->node_scratch);
     }
     const tap_tensor *x = tap_input(b->node, 0);
     const tap_tensor *y = tap_output(b->node, 0);

@@ -74,7 +74,7 @@ static tap_status lower_skip_norm(tap_qnn_builder *b, const tap_lowering *self) 
 static tap_term *lp_norm(tap_term *x) {
     const tap_node *node = x->builder->node;
     const tap_lp_norm_params *params = node->params;
-    const unsigned axis = 1U << tap_axis_as_stored(tap_input(node, 0), params->axis);
+    const unsigned axis = 1U << tap_stored_axis(tap_input(node, 0), params->axis);
     tap_term *scaled = tap_over(x, tap_unit_of(x, axis));
     tap_term *terms = params->p == 1 ? tap_magnitude(scaled) : tap_times(scaled, scaled);
     tap_term *total = tap_reduced("ReduceSum", terms, axis);
@@ -91,6 +91,6 @@ const tap_lowering tap_normalization_lowerings[] = {
     {&tap_op_simplified_layer_norm, "RmsNorm", lower_norm, ANY_FORM},
     {&tap_op_skip_layer_norm, "LayerNorm", lower_skip_norm, ANY_FORM},
     {&tap_op_skip_rms_norm, "RmsNorm", lower_skip_norm, ANY_FORM},
-    {&tap_op_lp_norm, NULL, lower_lp_norm, .layout = {TAP_INPUT(0)}, .takes_any_rank = true},
+    {&tap_op_lp_norm, NULL, lower_lp_norm, TAP_IN_EITHER_LAYOUT, .takes_any_rank = true},
     {0},
 };

@@ -24,8 +24,7 @@ static tap_qnn_op pool_op(const tap_node *node, int64_t height, int64_t width) {
     tap_qnn_op op = {is_max(node) ? "PoolMax2d" : "PoolAvg2d"};
     op.params[2] = tap_qnn_pair("filter_size", height, width);
     if (!is_max(node)) {
-        op.params[3] = (tap_qnn_param)TAP_QNN_SCALAR("count_pad_for_edges", TAP_BOOL,
-                                                     params->count_include_pad);
+        op.params[3] = TAP_QNN_SCALAR("count_pad_for_edges", TAP_BOOL, params->count_include_pad);
     }
     return op;
 }
@@ -63,7 +62,7 @@ static tap_status pool_plane(tap_chain *chain, int64_t images, tap_window_axis h
     TAP_TRY(spell_out(chain, 2, &w));
     tap_qnn_builder *b = chain->builder;
     tap_qnn_op op = pool_op(b->node, h.kernel, w.kernel);
-    if (tap_needs_workaround(&b->environment->options, TAP_AVERAGE_BY_CONV, b->node)) {
+    if (tap_qnn_avoids(b, TAP_AVERAGE_BY_CONV)) {
         const tap_shape filter = {4, {h.kernel, w.kernel, 1, channels}};
         op = (tap_qnn_op){channels > 1 ? "DepthWiseConv2d" : "Conv2d",
                           .params[2] = tap_qnn_pair("dilation", 1, 1)};
@@ -140,13 +139,11 @@ static tap_status lower_norm(tap_qnn_builder *b, const tap_lowering *self) {
 }
 
 static bool is_one_op(const tap_qnn_builder *b, const tap_window *window) {
-    const tap_options *options = &b->environment->options;
     const tap_tensor *x = tap_input(b->node, 0);
     return x->shape.rank <= 4 && tap_dtype_is_float(x->dtype) &&
            window->axes[HEIGHT].dilation == 1 && window->axes[WIDTH].dilation == 1 &&
-           !tap_needs_workaround(options, TAP_PAD_UNEVEN_POOL, b->node) &&
-           !tap_needs_workaround(options, TAP_PAD_AVERAGE, b->node) &&
-           !tap_needs_workaround(options, TAP_AVERAGE_BY_CONV, b->node);
+           !tap_qnn_avoids(b, TAP_PAD_UNEVEN_POOL) && !tap_qnn_avoids(b, TAP_PAD_AVERAGE) &&
+           !tap_qnn_avoids(b, TAP_AVERAGE_BY_CONV);
 }
 
 static tap_status lower_pool(tap_qnn_builder *b, const tap_lowering *self) {

@@ -31,8 +31,8 @@ static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
 }
 
 #define LINEAR                                                                                     \
-    NULL, lower, refuses, .layout = {.inputs = TAP_INPUT(0)}, .takes_any_type = true,              \
-                          .takes_any_rank = true, .reads_weights = true
+    NULL, lower, refuses, TAP_IN_EITHER_LAYOUT, .takes_any_type = true, .takes_any_rank = true,    \
+                                                .reads_weights = true
 
 const tap_lowering tap_quantized_lowerings[] = {
     {&tap_op_quantize_linear, LINEAR},

@@ -2,8 +2,11 @@
 // constant.
 
 #include "ops/layers/recurrent.h"
-#include "backends/qnn/compose/moves.h"
+#include "backends/qnn/compose/algebra.h"
+#include "backends/qnn/compose/along.h"
+#include "backends/qnn/compose/chain.h"
 #include "backends/qnn/lowering.h"
+#include "backends/qnn/recipes.h"
 
 enum { X, WEIGHTS, RECURRENCE, BIAS, LENGTHS, INITIAL_STATE, INITIAL_MEMORY, PEEPHOLES };
 enum { Y, FINAL_STATE, FINAL_MEMORY, OUTPUTS };
@@ -13,14 +16,11 @@ enum { MOST_GATES = 4, MOST_STEPS = 256 };
 // HTP cannot fuse them with the product before.
 #define SATURATED 100
 
-#define ADD "ElementWiseAdd"
-#define MULTIPLY "ElementWiseMultiply"
-
 typedef struct gate {
-    tap_value *inflow;     // [steps * batch, size]: the input's part of the sum
-    tap_value *recurrence; // [size, size]
-    tap_value *bias;       // of the recurrence; NULL if there is none
-    tap_value *peephole;   // likewise
+    tap_term *inflow;     // [steps * batch, size]: the input's part of the sum
+    tap_term *recurrence; // [size, size]
+    tap_term *bias;       // of the recurrence; NULL if there is none
+    tap_term *peephole;   // likewise
 } gate;
 
 // One direction of the layer.
@@ -33,8 +33,8 @@ typedef struct cell {
     int64_t direction;
     int64_t time;
     gate gates[MOST_GATES];
-    tap_value *state; // [batch, size]
-    tap_value *memory;
+    tap_term *state; // [batch, size]
+    tap_term *memory;
 } cell;
 
 static const char *refuses_recurrent(const tap_node *node) {
@@ -51,45 +51,41 @@ static const char *refuses_recurrent(const tap_node *node) {
 
 // Part `index` of an input that is a row of parts in `shape`, or NULL if the input is left out.
 static tap_status part_of(const cell *c, size_t input, int64_t index, tap_shape shape,
-                          tap_value **part) {
-    *part = tap_input_value(c->b->node, input);
-    if (!*part) {
+                          tap_term **part) {
+    const tap_tensor *whole = tap_optional_input(c->b->node, input);
+    *part = tap_operand(c->b, input);
+    if (!whole) {
         return NULL;
     }
     const int64_t length = (int64_t)tap_shape_count(&shape);
-    const tap_tensor *whole = &(*part)->tensor;
     const int64_t each = (int64_t)tap_shape_span(&whole->shape, 1, whole->shape.rank) / length;
     index += c->direction * each;
-    if (tap_is_constant(*part)) {
-        const tap_view view = {whole->dtype, whole->data, index * length, {shape.dims[1], 1}};
-        return tap_qnn_constant(c->b, "part", &shape, view, part);
+    if (!tap_is_constant(c->b->node->inputs[input])) {
+        tap_term *rows = tap_viewed(*part, (tap_shape){2, {whole->shape.dims[0] * each, length}});
+        *part = tap_viewed(tap_part(rows, 0, index, 1), shape);
+        return NULL;
     }
-    tap_chain chain = tap_chain_from(c->b, *part);
-    chain.shape = (tap_shape){2, {whole->shape.dims[0] * each, length}};
-    TAP_TRY(tap_chain_slice(&chain, 0, index, 1, 1));
-    chain.shape = shape;
-    return tap_chain_result(&chain, part);
+    const tap_view view = {whole->dtype, whole->data, index * length, {shape.dims[1], 1}};
+    tap_value *constant = NULL;
+    TAP_TRY(tap_qnn_constant(c->b, "part", &shape, view, &constant));
+    *part = tap_term_of(c->b, constant);
+    return NULL;
 }
 
 // Multiplies by the transpose of `weights`, and adds the bias if there is one.
-static tap_status project(tap_chain *chain, tap_value *weights, tap_value *bias) {
-    const tap_qnn_op op = {"MatMul",
-                           {NULL, weights},
-                           NULL,
-                           {TAP_QNN_SCALAR("transpose_in0", TAP_BOOL, false),
-                            TAP_QNN_SCALAR("transpose_in1", TAP_BOOL, true)}};
-    TAP_TRY(tap_chain_add_along(chain, &op, 1, weights->tensor.shape.dims[0]));
-    return bias ? tap_chain_apply(chain, ADD, bias) : NULL;
+static tap_term *projected(tap_term *x, tap_term *weights, tap_term *bias) {
+    tap_term *product = tap_matrix_product(x, weights, true);
+    return bias ? tap_plus(product, bias) : product;
 }
 
-static tap_status prepare_gates(cell *c, tap_value *tokens) {
+static tap_status prepare_gates(cell *c, tap_term *tokens) {
     const int64_t count = tap_input(c->b->node, RECURRENCE)->shape.dims[1] / c->size;
-    const int64_t features = tokens->tensor.shape.dims[1];
+    const int64_t features = tap_input(c->b->node, X)->shape.dims[2];
     const tap_shape row = {2, {1, c->size}};
     for (int64_t i = 0; i < count; i++) {
         gate *g = &c->gates[i];
-        tap_value *weights = NULL;
-        tap_value *bias = NULL;
+        tap_term *weights = NULL;
+        tap_term *bias = NULL;
         TAP_TRY(part_of(c, WEIGHTS, i, (tap_shape){2, {c->size, features}}, &weights));
         TAP_TRY(part_of(c, RECURRENCE, i, (tap_shape){2, {c->size, c->size}}, &g->recurrence));
         TAP_TRY(part_of(c, BIAS, i, row, &bias));
@@ -97,105 +93,67 @@ static tap_status prepare_gates(cell *c, tap_value *tokens) {
         if (i + 1 < MOST_GATES) {
             TAP_TRY(part_of(c, PEEPHOLES, i, row, &g->peephole));
         }
-        tap_chain inflow = tap_chain_from(c->b, tokens);
-        TAP_TRY(project(&inflow, weights, bias));
-        TAP_TRY(tap_chain_result(&inflow, &g->inflow));
+        g->inflow = projected(tokens, weights, bias);
     }
     return NULL;
 }
 
-static tap_status initial(const cell *c, size_t input, tap_value **value) {
-    *value = tap_input_value(c->b->node, input);
+static tap_term *initial(const cell *c, size_t input) {
     const tap_shape shape = {2, {c->batch, c->size}};
-    if (!*value) {
-        return tap_qnn_filled(c->b, "zeros", TAP_FLOAT32, &shape, 0, value);
+    tap_term *given = tap_operand(c->b, input);
+    if (!given) {
+        return tap_repeated(tap_operand(c->b, X), shape, 0);
     }
-    tap_chain chain = tap_chain_from(c->b, *value);
-    TAP_TRY(tap_chain_slice(&chain, c->params->layout ? 1 : 0, c->direction, 1, 1));
-    chain.shape = shape;
-    return tap_chain_result(&chain, value);
-}
-
-// `right` is NULL for a unary op.
-static tap_status compute(const cell *c, const char *type, tap_value *left, tap_value *right,
-                          tap_value **result) {
-    TAP_TRY(tap_qnn_like(c->b, type, TAP_FLOAT32, left, result));
-    return tap_qnn_add(c->b, &(tap_qnn_op){type, {left, right}, *result});
+    return tap_viewed(tap_part(given, c->params->layout ? 1 : 0, c->direction, 1), shape);
 }
 
 // Adds the present step's inflow and any peephole to a sum, and activates it.
-static tap_status activate(const cell *c, const gate *g, const char *type, tap_chain *sum,
-                           tap_value **result) {
-    tap_value *term = NULL;
-    tap_chain inflow = tap_chain_from(c->b, g->inflow);
-    TAP_TRY(tap_chain_slice(&inflow, 0, c->time * c->batch, 1, c->batch));
-    TAP_TRY(tap_chain_result(&inflow, &term));
-    TAP_TRY(tap_chain_apply(sum, ADD, term));
+static tap_term *activated(const cell *c, const gate *g, const char *type, tap_term *sum) {
+    sum = tap_plus(sum, tap_part(g->inflow, 0, c->time * c->batch, c->batch));
     if (g->peephole) {
-        TAP_TRY(compute(c, MULTIPLY, c->memory, g->peephole, &term));
-        TAP_TRY(tap_chain_apply(sum, ADD, term));
+        sum = tap_plus(sum, tap_times(c->memory, g->peephole));
     }
-    if (tap_needs_workaround(&c->b->environment->options, TAP_SEPARATE_GATES, c->b->node)) {
-        TAP_TRY(tap_chain_apply_number(sum, "ElementWiseMinimum", SATURATED));
+    if (tap_qnn_avoids(c->b, TAP_SEPARATE_GATES)) {
+        sum = tap_binary("ElementWiseMinimum", sum, tap_number(sum, SATURATED));
     }
-    TAP_TRY(tap_chain_apply(sum, type, NULL));
-    return tap_chain_result(sum, result);
+    return tap_unary(type, sum);
 }
 
-static tap_status open_gate(const cell *c, int which, const char *type, tap_value **result) {
+static tap_term *opened(const cell *c, int which, const char *type) {
     const gate *g = &c->gates[which];
-    tap_chain sum = tap_chain_from(c->b, c->state);
-    TAP_TRY(project(&sum, g->recurrence, g->bias));
-    return activate(c, g, type, &sum, result);
+    return activated(c, g, type, projected(c->state, g->recurrence, g->bias));
 }
 
-static tap_status step_gru(cell *c) {
+static void step_gru(cell *c) {
     enum { UPDATE, RESET, CANDIDATE };
     const gate *g = &c->gates[CANDIDATE];
-    tap_value *update = NULL;
-    tap_value *reset = NULL;
-    tap_value *candidate = NULL;
-    TAP_TRY(open_gate(c, UPDATE, "Sigmoid", &update));
-    TAP_TRY(open_gate(c, RESET, "Sigmoid", &reset));
-    tap_chain sum = tap_chain_from(c->b, c->state);
-    if (c->params->linear_before_reset) {
-        TAP_TRY(project(&sum, g->recurrence, g->bias));
-        TAP_TRY(tap_chain_apply(&sum, MULTIPLY, reset));
-    } else {
-        TAP_TRY(tap_chain_apply(&sum, MULTIPLY, reset));
-        TAP_TRY(project(&sum, g->recurrence, g->bias));
-    }
-    TAP_TRY(activate(c, g, "Tanh", &sum, &candidate));
-    tap_chain state = tap_chain_from(c->b, c->state);
-    TAP_TRY(tap_chain_apply(&state, "ElementWiseSubtract", candidate));
-    TAP_TRY(tap_chain_apply(&state, MULTIPLY, update));
-    TAP_TRY(tap_chain_apply(&state, ADD, candidate));
-    return tap_chain_result(&state, &c->state);
+    tap_term *reset = opened(c, RESET, "Sigmoid");
+    tap_term *sum = c->params->linear_before_reset
+                        ? tap_times(projected(c->state, g->recurrence, g->bias), reset)
+                        : projected(tap_times(c->state, reset), g->recurrence, g->bias);
+    tap_term *candidate = activated(c, g, "Tanh", sum);
+    tap_term *kept = tap_times(tap_minus(c->state, candidate), opened(c, UPDATE, "Sigmoid"));
+    c->state = tap_plus(kept, candidate);
 }
 
-static tap_status step_lstm(cell *c) {
+static void step_lstm(cell *c) {
     enum { INPUT, OUTPUT, FORGET, CANDIDATE };
-    tap_value *opened[MOST_GATES] = {0};
-    tap_value *gained = NULL;
-    tap_value *kept = NULL;
-    tap_value *squashed = NULL;
-    TAP_TRY(open_gate(c, INPUT, "Sigmoid", &opened[INPUT]));
-    TAP_TRY(open_gate(c, FORGET, "Sigmoid", &opened[FORGET]));
-    TAP_TRY(open_gate(c, CANDIDATE, "Tanh", &opened[CANDIDATE]));
-    TAP_TRY(compute(c, MULTIPLY, opened[INPUT], opened[CANDIDATE], &gained));
-    TAP_TRY(compute(c, MULTIPLY, opened[FORGET], c->memory, &kept));
-    TAP_TRY(compute(c, ADD, kept, gained, &c->memory));
+    tap_term *gained = tap_times(opened(c, INPUT, "Sigmoid"), opened(c, CANDIDATE, "Tanh"));
+    c->memory = tap_plus(tap_times(opened(c, FORGET, "Sigmoid"), c->memory), gained);
     // Its peephole sees the new memory.
-    TAP_TRY(open_gate(c, OUTPUT, "Sigmoid", &opened[OUTPUT]));
-    TAP_TRY(compute(c, "Tanh", c->memory, NULL, &squashed));
-    return compute(c, MULTIPLY, opened[OUTPUT], squashed, &c->state);
+    c->state = tap_times(opened(c, OUTPUT, "Sigmoid"), tap_unary("Tanh", c->memory));
 }
 
-static tap_status step(cell *c) {
+// Each step's ops are added at once, since adding a term recurses as deep as it is.
+static tap_status step(cell *c, tap_value **state) {
     if (c->b->node->op == &tap_op_rnn) {
-        return open_gate(c, 0, "Tanh", &c->state);
+        c->state = opened(c, 0, "Tanh");
+    } else if (c->b->node->op == &tap_op_gru) {
+        step_gru(c);
+    } else {
+        step_lstm(c);
     }
-    return c->b->node->op == &tap_op_gru ? step_gru(c) : step_lstm(c);
+    return tap_term_value(c->state, state);
 }
 
 // Joins matrices [batch, size] into an output, whose layout may put the batch first.
@@ -203,47 +161,44 @@ static tap_status write_output(const cell *c, tap_values matrices, tap_value *ou
     const int axis = c->params->layout ? 1 : 0;
     tap_shape shape = {2, {c->batch, c->size}};
     shape.dims[axis] *= (int64_t)matrices.count;
-    const tap_qnn_op op = {"Concat", .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, axis)}};
+    const tap_qnn_op op = tap_qnn_concat(axis);
     tap_chain chain = tap_chain_join(c->b, &op, matrices, shape);
     return tap_chain_end(&chain, output);
 }
 
 // The input as [steps * batch, features].
-static tap_status list_tokens(cell *c, tap_value **tokens) {
-    tap_chain x = tap_chain_from(c->b, c->b->node->inputs[X]);
-    if (c->params->layout) {
-        TAP_TRY(tap_chain_transpose(&x, (const int[]){1, 0, 2}));
-    }
-    c->steps = x.shape.dims[0];
-    c->batch = x.shape.dims[1];
-    x.shape = (tap_shape){2, {c->steps * c->batch, x.shape.dims[2]}};
-    return tap_chain_result(&x, tokens);
+static tap_term *list_tokens(const cell *c) {
+    tap_term *x = tap_operand(c->b, X);
+    const tap_shape list = {2, {c->steps * c->batch, x->shape.dims[2]}};
+    const bool must_swap = c->params->layout && c->steps > 1 && c->batch > 1;
+    return tap_viewed(must_swap ? tap_swapped(x, 0, 1) : x, list);
 }
 
 static tap_status lower_recurrent(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
     const tap_node *node = b->node;
+    const tap_recurrent_params *params = node->params;
+    const int64_t *x = tap_input(node, X)->shape.dims;
     const tap_shape *recurrence = &tap_input(node, RECURRENCE)->shape;
     const int64_t directions = recurrence->dims[0];
-    cell c = {b, node->params, .size = recurrence->dims[2]};
-    tap_value *tokens = NULL;
-    TAP_TRY(list_tokens(&c, &tokens));
+    cell c = {b, params, .steps = x[params->layout ? 1 : 0], .batch = x[params->layout ? 0 : 1],
+              .size = recurrence->dims[2]};
+    tap_term *tokens = list_tokens(&c);
     tap_value **sequence = TAP_NEW(&b->scratch, tap_value *, (size_t)(c.steps * directions));
     TAP_CHECK_ALLOC(sequence);
     tap_value *states[2] = {0};
     tap_value *memories[2] = {0};
     for (; c.direction < directions; c.direction++) {
-        const bool is_backward = c.direction || c.params->direction == TAP_REVERSE;
+        const bool is_backward = c.direction || params->direction == TAP_REVERSE;
         TAP_TRY(prepare_gates(&c, tokens));
-        TAP_TRY(initial(&c, INITIAL_STATE, &c.state));
-        TAP_TRY(initial(&c, INITIAL_MEMORY, &c.memory));
+        c.state = initial(&c, INITIAL_STATE);
+        c.memory = initial(&c, INITIAL_MEMORY);
         for (int64_t i = 0; i < c.steps; i++) {
             c.time = is_backward ? c.steps - 1 - i : i;
-            TAP_TRY(step(&c));
-            sequence[c.time * directions + c.direction] = c.state;
+            TAP_TRY(step(&c, &states[c.direction]));
+            sequence[c.time * directions + c.direction] = states[c.direction];
         }
-        states[c.direction] = c.state;
-        memories[c.direction] = c.memory;
+        TAP_TRY(tap_term_value(c.memory, &memories[c.direction]));
     }
     const tap_values results[OUTPUTS] = {
         [Y] = {sequence, (size_t)(c.steps * directions)},

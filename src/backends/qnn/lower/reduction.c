@@ -12,7 +12,7 @@ static tap_status stored_axes(const tap_node *node, unsigned *stored) {
     unsigned axes = 0;
     TAP_TRY(tap_reduce_axes(node, &axes));
     for (int axis = 0; axis < x->shape.rank; axis++) {
-        *stored |= (axes >> axis & 1) << tap_axis_as_stored(x, axis);
+        *stored |= (axes >> axis & 1) << tap_stored_axis(x, axis);
     }
     return NULL;
 }
@@ -58,7 +58,7 @@ static tap_status lower_reduce(tap_qnn_builder *b, const tap_lowering *self) {
     return tap_emit_term(tap_wrapped(tap_converted(y, x->dtype)), 0);
 }
 
-#define ANY_FORM .layout = {.inputs = TAP_INPUT(0)}, .takes_any_rank = true
+#define ANY_FORM TAP_IN_EITHER_LAYOUT, .takes_any_rank = true
 
 const tap_lowering tap_reduction_lowerings[] = {
     {&tap_op_reduce_sum, "ReduceSum", lower_reduce, ANY_FORM, .takes_any_type = true},

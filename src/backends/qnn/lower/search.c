@@ -20,7 +20,7 @@ static tap_term *position_in_rows(const char *type, tap_term *rows) {
 }
 
 static tap_lanes lanes_along(const tap_node *node, const tap_term *x, int64_t axis) {
-    const int stored = tap_axis_as_stored(tap_input(node, 0), axis);
+    const int stored = tap_stored_axis(tap_input(node, 0), axis);
     return tap_lanes_of(&x->shape, stored, stored + 1);
 }
 
@@ -75,8 +75,8 @@ static tap_status lower_top_k(tap_qnn_builder *b, const tap_lowering *self) {
 }
 
 const tap_lowering tap_search_lowerings[] = {
-    {&tap_op_arg_max, "Argmax", lower_arg, .layout = {TAP_INPUT(0)}, .takes_any_rank = true},
-    {&tap_op_arg_min, "Argmin", lower_arg, .layout = {TAP_INPUT(0)}, .takes_any_rank = true},
+    {&tap_op_arg_max, "Argmax", lower_arg, TAP_IN_EITHER_LAYOUT, .takes_any_rank = true},
+    {&tap_op_arg_min, "Argmin", lower_arg, TAP_IN_EITHER_LAYOUT, .takes_any_rank = true},
     {&tap_op_hardmax, "Argmax", lower_hardmax, .takes_any_rank = true},
     {&tap_op_top_k, "TopK", lower_top_k, .takes_any_rank = true, .gives_several = true},
     {0},

@@ -4,6 +4,7 @@
 
 #include "backends/qnn/compose/moves.h"
 #include "backends/qnn/lowering.h"
+#include "backends/qnn/recipes.h"
 #include "ops/rules.h"
 #include "ops/shaping/movement.h"
 
@@ -12,8 +13,7 @@ enum { FILLER = 2 };
 // Whether a stored axis is a spatial one whose ends HTP's own ops must not be left to move.
 static bool is_fragile(const tap_chain *chain, int axis) {
     const tap_qnn_builder *b = chain->builder;
-    return axis > 0 && axis < chain->shape.rank - 1 &&
-           tap_needs_workaround(&b->environment->options, TAP_GATHER_IMAGE_BORDERS, b->node);
+    return axis > 0 && axis < chain->shape.rank - 1 && tap_qnn_avoids(b, TAP_GATHER_IMAGE_BORDERS);
 }
 
 static tap_status cut(tap_chain *chain, int axis, int64_t start, int64_t step, int64_t count) {
@@ -86,6 +86,7 @@ static tap_status refill_end(tap_chain *chain, int stored_axis, bool is_start) {
 }
 
 static tap_status lower_concat(tap_qnn_builder *b, const tap_lowering *self) {
+    (void)self;
     const tap_node *node = b->node;
     const tap_tensor *y = tap_output(node, 0);
     const tap_shape stored = tap_shape_stored(&y->shape, y->storage.layout);
@@ -102,10 +103,9 @@ static tap_status lower_concat(tap_qnn_builder *b, const tap_lowering *self) {
             TAP_TRY(tap_chain_operand(b, shape, &parts[count++]));
         }
     }
-    const tap_qnn_op op = {self->type, .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, form.axis)}};
+    const tap_qnn_op op = tap_qnn_concat(form.axis);
     tap_chain chain = tap_chain_join(b, &op, (tap_values){parts, count}, form.shape);
-    if (tap_needs_workaround(&b->environment->options, TAP_REFILL_AFTER_CUT, node) ||
-        is_fragile(&chain, form.axis)) {
+    if (tap_qnn_avoids(b, TAP_REFILL_AFTER_CUT) || is_fragile(&chain, form.axis)) {
         TAP_TRY(refill_end(&chain, form.axis, true));
         TAP_TRY(refill_end(&chain, form.axis, false));
     }
@@ -131,12 +131,12 @@ static tap_status pad_with_filler(tap_chain *chain, int axis, int64_t before, in
         TAP_TRY(tap_qnn_filled(b, "zero", chain->dtype, &(tap_shape){0}, 0, &filler));
     }
     if (!is_parameter(filler) || is_fragile(chain, axis) ||
-        tap_needs_workaround(&b->environment->options, TAP_GATHER_QUANTIZED_PAD, b->node)) {
+        tap_qnn_avoids(b, TAP_GATHER_QUANTIZED_PAD)) {
         TAP_TRY(tap_chain_extend(chain, axis, TAP_PAD_WITH_EDGE, before, size));
         return tap_chain_fill_outside(chain, axis, before, end, filler);
     }
     TAP_TRY(tap_chain_pad(chain, axis, before, size - end, tap_real_at(&filler->tensor, 0)));
-    if (!tap_needs_workaround(&b->environment->options, TAP_REFILL_AFTER_CUT, b->node)) {
+    if (!tap_qnn_avoids(b, TAP_REFILL_AFTER_CUT)) {
         return NULL;
     }
     return tap_chain_fill_outside(chain, axis, before, end, filler);
@@ -164,7 +164,8 @@ const tap_lowering tap_slicing_lowerings[] = {
     {&tap_op_slice, NULL, lower_slice, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
     {&tap_op_split, NULL, lower_split, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT,
      .gives_several = true},
-    {&tap_op_concat, "Concat", lower_concat, TAP_MOVES_ANYTHING, .layout = {TAP_EVERY_INPUT}},
+    {&tap_op_concat, NULL, lower_concat, TAP_MOVES_ANYTHING, .layout = {TAP_EVERY_INPUT},
+     .drops_empty_inputs = true},
     {&tap_op_pad, NULL, lower_pad, refuses_pad, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
     {&tap_op_center_crop_pad, NULL, lower_pad, TAP_MOVES_ANYTHING, TAP_IN_EITHER_LAYOUT},
     {0},
