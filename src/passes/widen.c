@@ -7,12 +7,6 @@
 
 enum { CODES, SCALE, ZERO_POINT };
 
-static bool has_one_encoding(const tap_node *node) {
-    const tap_tensor *zero_point = tap_optional_input(node, ZERO_POINT);
-    return tap_inputs_are_constant(node, SCALE) && tap_tensor_count(tap_input(node, SCALE)) == 1 &&
-           (!zero_point || tap_tensor_count(zero_point) == 1);
-}
-
 static double zero_point_of(const tap_node *node) {
     const tap_tensor *zero_point = tap_optional_input(node, ZERO_POINT);
     return zero_point ? tap_real_at(zero_point, 0) : 0;
@@ -20,7 +14,8 @@ static double zero_point_of(const tap_node *node) {
 
 bool tap_read_pair(const tap_node *node, tap_pair *pair) {
     const tap_node *first = tap_is_dequantize(node) ? node->inputs[CODES]->producer : NULL;
-    if (!first || !tap_is_quantize(first) || !has_one_encoding(first) || !has_one_encoding(node)) {
+    if (!first || !tap_is_quantize(first) || !tap_has_one_encoding(first) ||
+        !tap_has_one_encoding(node)) {
         return false;
     }
     tap_dtype codes = TAP_DTYPE_NONE;

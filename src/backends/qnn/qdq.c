@@ -10,8 +10,7 @@ tap_storage tap_qnn_encoding_of(const tap_node *node) {
     const tap_dtype codes =
         (tap_is_quantize(node) ? tap_output(node, 0) : tap_input(node, 0))->dtype;
     const size_t bits = tap_dtype_bits(codes);
-    if (!tap_inputs_are_constant(node, 1) || tap_tensor_count(tap_input(node, 1)) != 1 ||
-        (bits != 8 && bits != 16 && codes != TAP_INT32)) {
+    if (!tap_has_one_encoding(node) || (bits != 8 && bits != 16 && codes != TAP_INT32)) {
         return (tap_storage){0};
     }
     const float scale = (float)tap_scalar_input(node, 1, 1);

@@ -68,8 +68,7 @@ static tap_status count_claimants(reader *r) {
 // The fixed-point form that a DequantizeLinear gives its result; its scale is 0 if there is none.
 static tap_storage encoding_of(const tap_node *node) {
     const tap_tensor *zero = tap_optional_input(node, 2);
-    if (!tap_is_dequantize(node) || !tap_inputs_are_constant(node, 1) ||
-        tap_tensor_count(tap_input(node, 1)) != 1 || (zero && tap_tensor_count(zero) != 1)) {
+    if (!tap_is_dequantize(node) || !tap_has_one_encoding(node)) {
         return (tap_storage){0};
     }
     return (tap_storage){zero ? zero->dtype : TAP_UINT8,

@@ -13,6 +13,13 @@ static inline bool tap_is_dequantize(const tap_node *node) {
     return node->op == &tap_op_dequantize_linear || node->op == &tap_op_ms_dequantize_linear;
 }
 
+// Whether such a node has one constant scale, and at most one constant zero point.
+static inline bool tap_has_one_encoding(const tap_node *node) {
+    const tap_tensor *zero_point = tap_optional_input(node, 2);
+    return tap_inputs_are_constant(node, 1) && tap_tensor_count(tap_input(node, 1)) == 1 &&
+           (!zero_point || tap_tensor_count(zero_point) == 1);
+}
+
 // Whether a value is a quantised weight: constant in all but name, since it is never folded.
 static inline bool tap_is_dequantized_constant(const tap_value *value) {
     return value && value->producer && tap_is_dequantize(value->producer) &&

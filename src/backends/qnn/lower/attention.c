@@ -148,11 +148,17 @@ static tap_term *angles_from(tap_term *table, tap_term *ids, int64_t pairs) {
     return tap_part(table, WIDTH, 0, pairs);
 }
 
-// Takes the last axis for a matrix of this size, and transposes that.
-static tap_term *transposed_rows(tap_term *x, int64_t height, int64_t width) {
-    const int64_t count = (int64_t)tap_shape_span(&x->shape, 0, WIDTH);
-    tap_term *matrices = tap_viewed(x, (tap_shape){3, {count, height, width}});
-    return tap_viewed(tap_swapped(matrices, 1, 2), x->shape);
+// Takes the last axis for a matrix of this size, and transposes that. With a Transpose of so many
+// small matrices, HTP's time to prepare would grow with the square of the tokens.
+static tap_status transpose_rows(tap_qnn_builder *b, int64_t height, int64_t width, tap_term **x) {
+    const int64_t length = height * width;
+    tap_value *order = NULL;
+    TAP_TRY(tap_qnn_filled(b, "order", TAP_INT32, &(tap_shape){1, {length}}, 0, &order));
+    for (int64_t i = 0; i < length; i++) {
+        tap_set_int(&order->tensor, (size_t)i, i % height * width + i / height);
+    }
+    *x = tap_gathered(*x, tap_term_of(b, order), WIDTH);
+    return NULL;
 }
 
 static tap_status lower_rotary(tap_qnn_builder *b, const tap_lowering *self) {
@@ -168,14 +174,14 @@ static tap_status lower_rotary(tap_qnn_builder *b, const tap_lowering *self) {
     tap_term *x = split_heads(tap_operand(b, 0), &heads);
     tap_term *turning = tap_part(x, WIDTH, 0, 2 * pairs);
     if (rotation.is_interleaved) {
-        turning = transposed_rows(turning, pairs, 2);
+        TAP_TRY(transpose_rows(b, pairs, 2, &turning));
     }
     tap_term *first = tap_part(turning, WIDTH, 0, pairs);
     tap_term *second = tap_part(turning, WIDTH, pairs, pairs);
     tap_term *y = tap_joined(tap_minus(tap_times(first, cosines), tap_times(second, sines)),
                              tap_plus(tap_times(first, sines), tap_times(second, cosines)), WIDTH);
     if (rotation.is_interleaved) {
-        y = transposed_rows(y, 2, pairs);
+        TAP_TRY(transpose_rows(b, 2, pairs, &y));
     }
     if (heads.width > 2 * pairs) {
         y = tap_joined(y, tap_part(x, WIDTH, 2 * pairs, heads.width - 2 * pairs), WIDTH);
