@@ -82,7 +82,7 @@ static tap_status read_members(const json_t *root, tap_arena *arena, tap_dump_fo
 
 static tap_status read_description(const char *path, tap_arena *arena, tap_dump_folder *dump) {
     json_t *root = NULL;
-    TAP_TRY_IN(tap_read_json(path, &root), "copy the dump again");
+    TAP_TRY_IN(tap_read_json(path, &root), "the dump is damaged, so copy it again");
     tap_status status = read_members(root, arena, dump);
     json_decref(root);
     TAP_TRY_IN(status, "'%s'", path);

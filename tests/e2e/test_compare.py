@@ -237,7 +237,7 @@ DAMAGE = {
     "another model": ("dump.json", lambda t: t.replace(b"crc32:", b"crc32:0")),
     "upgrade": ("dump.json", lambda t: t.replace(b'format_version": 1', b'format_version": 2')),
     "manifests for 1": ("dump.json", lambda t: t.replace(b'executions": 1', b'executions": 2')),
-    "dump.json', line": ("dump.json", lambda t: t[:40]),
+    "dump.json' is not JSON": ("dump.json", lambda t: t[:40]),
     "has no dump.json": ("dump.json", None),
     "manifests for 0": (MANIFEST, None),
     "lists no tensors": (MANIFEST, lambda _: b""),

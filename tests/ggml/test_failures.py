@@ -11,6 +11,11 @@ def our_lines(done):
     return [line for line in done.stderr.splitlines() if "tensortap: " in line]
 
 
+def load(env):
+    """Lists the devices. llama.cpp's own programs log on a thread that a quick exit can outrun."""
+    return run("test-backend-ops", "-b", "none", env=env)
+
+
 def test_both_devices_are_listed():
     listed = run("llama-completion", "--list-devices").stdout
     assert "TAP-CPU: tensortap on the CPU" in listed
@@ -19,8 +24,11 @@ def test_both_devices_are_listed():
 
 def test_without_the_libraries_there_is_only_the_cpu(tiny, tmp_path):
     env = {**sanitized(), "TENSORTAP_QNN_PATH": tmp_path}
-    (line,) = our_lines(complete(tiny["F16"], "TAP-HTP", "a", 1, env=env, fails=True))
+    done = load(env)
+    (line,) = our_lines(done)
+    assert "TAP-CPU" in done.stdout and "TAP-HTP" not in done.stdout
     assert "there is no TAP-HTP" in line and "pip install onnxruntime-qnn" in line
+    complete(tiny["F16"], "TAP-HTP", "a", 1, env=env, fails=True)
     complete(tiny["F16"], "TAP-CPU", "a", 1, env=env)
 
 
@@ -55,7 +63,7 @@ def test_another_ggml_is_refused(source, words, tmp_path):
     library = tmp_path / "other.so"
     compiler = ["gcc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
     subprocess.run(compiler, input=source, text=True, check=True)
-    done = run("llama-completion", "--list-devices", env={**RELEASE, "LD_PRELOAD": library})
+    done = load({**RELEASE, "LD_PRELOAD": library})
     (line,) = our_lines(done)
     assert words in line and "make ggml LLAMA_CPP=" in line
     assert "TAP-CPU" not in done.stdout
