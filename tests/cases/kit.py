@@ -8,9 +8,15 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+MICROSOFT = [("com.microsoft", 1)]
+
 
 def f32(values):
     return np.asarray(values, np.float32)
+
+
+def i32(values):
+    return np.asarray(values, np.int32)
 
 
 def i64(values):
@@ -26,6 +32,27 @@ def normal(*shape, seed=0):
     """The same numbers for the same arguments, whatever ran before."""
     random = np.random.default_rng([seed, zlib.crc32(repr(shape).encode())])
     return f32(random.standard_normal(shape))
+
+
+def maybe(chance, value):
+    return chance.choice([value, None])
+
+
+def run_peer(model, inputs):
+    """The model's outputs, from unoptimised ONNX Runtime."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
+
+
+def describe(arrays):
+    """A graph input for each named array, of its type and shape."""
+    return [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+        for name, x in arrays.items()
+    ]
 
 
 class Case:
@@ -46,6 +73,11 @@ class Case:
         self.calls = []
         self.files = {}
 
+    def declare(self, inputs):
+        """Adds graph inputs that are like these named arrays."""
+        self.model.graph.input.extend(describe(inputs))
+        return self
+
     def call(self, inputs, *outputs):
         """Adds a data set: inputs by name, expected outputs in graph order."""
         graph = self.model.graph
@@ -57,12 +89,7 @@ class Case:
 
     def ask_peer(self, **inputs):
         """Adds a data set whose expected outputs are those of unoptimised ONNX Runtime."""
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        session = onnxruntime.InferenceSession(self.model.SerializeToString(), options)
-        return self.call(inputs, *session.run(None, inputs))
+        return self.call(inputs, *run_peer(self.model, inputs))
 
     def attach(self, name, content):
         """Adds a file beside the model: bytes as they are, anything else as JSON."""
@@ -86,10 +113,7 @@ class Case:
 def peer_case(nodes, inputs, outputs="y", opset=17, domains=(), **constants):
     """A case declared from its input arrays, whose answers come from ONNX Runtime."""
     case = Case(f"() => ({outputs}) {{{nodes}}}", opset, domains=domains, **constants)
-    for name, value in inputs.items():
-        element = helper.np_dtype_to_tensor_dtype(value.dtype)
-        case.model.graph.input.append(helper.make_tensor_value_info(name, element, value.shape))
-    return case.ask_peer(**inputs)
+    return case.declare(inputs).ask_peer(**inputs)
 
 
 def _tensor(info, value):

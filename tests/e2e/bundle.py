@@ -3,9 +3,8 @@
 import random
 
 import numpy as np
-from onnx import helper
 
-from tests.cases.kit import Case, i64
+from tests.cases.kit import MICROSOFT, Case, i64
 from tests.e2e.program import release, tensortap
 
 ISAS = release.json("doctor")["cpu"]["isas"]
@@ -83,11 +82,8 @@ class Bundle:
 
     def case(self):
         text = f"() => ({', '.join(self.outputs)}) {{ {' '.join(self.lines)} }}"
-        case = Case(text, opset=23, domains=[("com.microsoft", 1)], **self.constants)
-        for name, value in self.inputs.items():
-            element = helper.np_dtype_to_tensor_dtype(value.dtype)
-            case.model.graph.input.append(helper.make_tensor_value_info(name, element, value.shape))
-        return case
+        case = Case(text, opset=23, domains=MICROSOFT, **self.constants)
+        return case.declare(self.inputs)
 
     def check(self, write, max_error, *more_flags):
         """Runs it in several ways, and gives the pairs of op and kernel of a run with fusion."""

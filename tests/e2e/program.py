@@ -4,12 +4,20 @@ import csv
 import json
 import os
 import re
+import resource
+import signal
 import subprocess
 from pathlib import Path
 
 import numpy as np
 
 ROOT = Path(__file__).parents[2]
+CNN = ROOT / "examples/small_cnn.onnx"
+SPECTROMETER = ROOT / "examples/spectrometer"
+
+FP16 = ("--precision", "fp16")
+NPU = ("--backend", "qnn")
+ONLY_NPU = (*NPU, "--no-fallback")
 
 # With these, a sanitizer's finding cannot be mistaken for one of the program's own exit statuses.
 SANITIZERS = {
@@ -18,24 +26,40 @@ SANITIZERS = {
 }
 
 
+def execute(*words, status=0, **options):
+    """Runs any command, whose exit status must be `status`, or one of a tuple of them."""
+    command = [str(word) for word in words]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
+    allowed = status if isinstance(status, tuple) else (status,)
+    assert done.returncode in allowed, done.stdout + done.stderr
+    return done
+
+
+def full_disk_after(size):
+    """A `preexec_fn` under which a write past `size` bytes of a file fails."""
+
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    return limit_files
+
+
+def files_in(folder):
+    """The bytes of every file below a folder, by relative path."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
 class Program:
     def __init__(self, preset):
         self.path = ROOT / "build" / preset / "bin" / "tensortap"
 
-    def __call__(self, *words, status=0, env=None, **options):
+    def __call__(self, *words, env=None, **options):
         """`env` changes the environment; None as a value removes a variable."""
         merged = {**os.environ, **SANITIZERS, **(env or {})}
-        done = subprocess.run(
-            [self.path, *map(str, words)],
-            env={name: value for name, value in merged.items() if value is not None},
-            capture_output=True,
-            text=True,
-            errors="replace",
-            **options,
-        )
-        allowed = status if isinstance(status, tuple) else (status,)
-        assert done.returncode in allowed, done.stdout + done.stderr
-        return done
+        kept = {name: value for name, value in merged.items() if value is not None}
+        return execute(self.path, *words, env=kept, **options)
 
     def json(self, *words, **options):
         return json.loads(self(*words, "--json", **options).stdout)

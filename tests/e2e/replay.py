@@ -2,8 +2,9 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
+
+from tests.cases.kit import describe, run_peer
 
 # The largest error of one float node, as a share of its output's largest magnitude.
 ROUNDING = 1e-5
@@ -20,22 +21,14 @@ def run_alone(model, node, values):
     if node.op_type == "MatMulInteger":
         return {node.output[0]: matmul_integer(*(values[name] for name in node.input))}
     feed = {name: values[name] for name in node.input if name}
-    inputs = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-        for name, x in feed.items()
-    ]
     names = [name for name in node.output if name]
-    graph = helper.make_graph([node], "alone", inputs, [onnx.ValueInfoProto(name=n) for n in names])
+    outputs = [onnx.ValueInfoProto(name=name) for name in names]
+    graph = helper.make_graph([node], "alone", describe(feed), outputs)
     for attribute in graph.node[0].attribute:
         if attribute.name == "accuracy_level":  # lets MatMulNBits round its activations
             attribute.i = 0
     alone = helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(alone.SerializeToString(), options)
-    return dict(zip(names, session.run(None, feed), strict=True))
+    return dict(zip(names, run_peer(alone, feed), strict=True))
 
 
 def assert_close(node, actual, expected):

@@ -1,11 +1,10 @@
 """The aarch64 build under qemu-user, as three generations of core. This shows nothing of speed."""
 
 import json
-import subprocess
 
 import pytest
 
-from tests.e2e.program import ROOT
+from tests.e2e.program import ROOT, execute
 from zoo.catalogue import case
 
 BUILD = ROOT / "build" / "aarch64"
@@ -17,9 +16,7 @@ on_each_core = pytest.mark.parametrize("core", BEST_ISAS)
 
 def emulate(core, program, *words):
     command = ["qemu-aarch64", "-cpu", core, "-L", "/usr/aarch64-linux-gnu", BUILD / program]
-    done = subprocess.run([*command, *map(str, words)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done
+    return execute(*command, *words)
 
 
 @on_each_core

@@ -6,24 +6,15 @@ import random
 import numpy as np
 import pytest
 
-from tests.cases.kit import Case, f32, i64, normal, peer_case
+from tests.cases.kit import MICROSOFT, Case, f32, i32, i64, maybe, normal, peer_case
+from tests.e2e.bundle import ISAS
 from tests.e2e.program import release, tensortap
 
-ISAS = release.json("doctor")["cpu"]["isas"]
-MICROSOFT = [("com.microsoft", 1)]
 LOWEST = np.finfo(np.float32).min
-
-
-def i32(values):
-    return np.asarray(values, np.int32)
 
 
 def flags(*shape, seed=0):
     return normal(*shape, seed=seed) > -0.5
-
-
-def maybe(chance, value):
-    return chance.choice([value, None])
 
 
 def one_node(op, attributes, inputs, outputs="y"):

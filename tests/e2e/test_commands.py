@@ -7,9 +7,7 @@ import onnx
 import pytest
 
 from tests.cases.kit import Case, f32, normal, peer_case
-from tests.e2e.program import ROOT, tensortap
-
-CNN = ROOT / "examples/small_cnn.onnx"
+from tests.e2e.program import CNN, tensortap
 
 
 def identity(given, expected, kind="float"):
@@ -171,7 +169,9 @@ def test_debug_does_not_let_a_mask_hide_or_fake_an_error(write):
     assert 1e-5 < masked["max_error"] < 1e-3
 
 
-@pytest.mark.parametrize("command", ["run", "debug", "inspect", "bench", "test", "doctor"])
+@pytest.mark.parametrize(
+    "command", ["run", "debug", "compare", "compile", "inspect", "bench", "test", "doctor"]
+)
 def test_help(command):
     assert f"tensortap {command}" in tensortap("--help").stdout
     assert "Example:" in tensortap(command, "--help").stdout

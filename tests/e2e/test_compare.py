@@ -21,11 +21,6 @@ KINDS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _keep_reports_apart(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def make_dump(folder, *words):
     tensortap("run", *words, "--dump-intermediate-outputs", "--dump-dir", folder)
     return folder

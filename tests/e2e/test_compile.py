@@ -1,16 +1,12 @@
 """Compiled files: they must behave as the online build does, and refuse what they cannot do."""
 
-import resource
-import signal
-
 import numpy as np
 import onnx
 import pytest
 
 from tests.cases.kit import Case, f32, i64, normal, peer_case
-from tests.e2e.program import ROOT, tensortap
+from tests.e2e.program import CNN, full_disk_after, tensortap
 
-CNN = ROOT / "examples/small_cnn.onnx"
 DUMP = "--dump-intermediate-outputs"
 
 
@@ -284,14 +280,9 @@ def test_bad_usage_loses_nothing(write, tmp_path):
     assert not out.exists()
 
 
-def limit_files_to_1_kb():
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
-
-
 @pytest.mark.parametrize("words", [["compile", "-o", "old"], ["run", DUMP, "--dump-dir", "dump"]])
 def test_a_full_disk_is_an_error_and_leaves_no_short_file(words, tmp_path):
     (tmp_path / "old").write_text("mine")
-    options = {"cwd": tmp_path, "preexec_fn": limit_files_to_1_kb}
+    options = {"cwd": tmp_path, "preexec_fn": full_disk_after(1024)}
     tensortap.refuses(*words, CNN, saying=["cannot write", "too large"], **options)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old", "mine")]

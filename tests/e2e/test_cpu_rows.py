@@ -158,4 +158,6 @@ KERNELS = {
 @pytest.mark.parametrize("make", KERNELS)
 def test_sweep(make, write):
     ran = Bundle.of(make, 40).check(write, 0 if make in (arg_max, typed_loop) else 1e-5)
-    assert {kernel for _, kernel in ran} - {"copy", "view", "pool"} == {KERNELS[make]} - {"pool"}
+    kernels = {kernel for _, kernel in ran}
+    assert KERNELS[make] in kernels
+    assert kernels <= {KERNELS[make], "copy", "view", "pool"}

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pytest
 
 from tests.cases.kit import normal
 from tests.e2e.foreign_dumps import as_mnn, as_net_run
-from tests.e2e.program import ROOT, release
+from tests.e2e.program import ROOT, execute, release
 from tests.package.checkout import copy_checkout
 from tests.unit.models import MODELS
 from zoo.cache import cache
@@ -90,12 +89,7 @@ def shell(tmp_path):
         "TENSORTAP_CACHE": str(cache()),
     }
 
-    def run(*words, status=(0,)):
-        done = subprocess.run(words, cwd=folder, env=env, capture_output=True, text=True)
-        assert done.returncode in status, done.stdout + done.stderr
-        return done.stdout
-
-    return run
+    return lambda *words, status=0: execute(*words, status=status, cwd=folder, env=env).stdout
 
 
 @pytest.mark.parametrize("page", list(pages_with("sh")))

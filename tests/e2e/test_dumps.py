@@ -6,9 +6,7 @@ import onnx
 import pytest
 
 from tests.cases.kit import Case, f32, normal, peer_case
-from tests.e2e.program import ROOT, read_dump, tensortap
-
-CNN = ROOT / "examples/small_cnn.onnx"
+from tests.e2e.program import CNN, read_dump, tensortap
 
 
 def dump(folder, *words):

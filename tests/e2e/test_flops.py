@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.cases.kit import Case, f32, normal
+from tests.cases.kit import MICROSOFT, Case, f32, normal
 from tests.e2e.program import tensortap
 
 SCALES = {"s": f32(0.5), "z": np.uint8(1)}
@@ -20,7 +20,7 @@ def row(name, nodes, multiply_adds, x, **constants):
 def profile(write, nodes, x, constants, *flags):
     kind = "uint8" if x.dtype == np.uint8 else "float"
     text = f"({kind}{list(x.shape)} x) => (y) {{ {nodes} }}"
-    case = Case(text, opset=23, domains=[("com.microsoft", 1)], **constants)
+    case = Case(text, opset=23, domains=MICROSOFT, **constants)
     model = write(case) / "model.onnx"
     return tensortap.json("bench", model, "--runs", 3, "--profile", *flags)
 

@@ -6,22 +6,12 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from tests.cases.kit import Case, f32, i64, normal, peer_case
+from tests.cases.kit import MICROSOFT, Case, f32, i32, i64, maybe, normal, peer_case
 from tests.e2e.program import tensortap
-
-MICROSOFT = [("com.microsoft", 1)]
-
-
-def i32(values):
-    return np.asarray(values, np.int32)
 
 
 def whole(chance, low, high, *shape):
     return i64([chance.randint(low, high) for _ in range(np.prod(shape))]).reshape(shape)
-
-
-def maybe(chance, value):
-    return chance.choice([value, None])
 
 
 def one_node(op, attributes, inputs, outputs="y", opset=21):
@@ -264,6 +254,27 @@ def recurrent(chance):
 def test_sweep(make, write):
     chance = random.Random(make.__name__)
     tensortap("test", *(write(make(chance)) for _ in range(40)), "--max-error", 2e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "alpha", "beta"),
+    [
+        ("LeakyRelu", [0.3], None),
+        ("ThresholdedRelu", [0.4], None),
+        ("Elu", [0.6], None),
+        ("Affine", [0.5], [0.2]),
+        ("Softplus", None, None),
+    ],
+)
+def test_rarer_gates_of_recurrent_ops(name, alpha, beta, write):
+    attributes = {
+        "hidden_size": 3,
+        "activations": [name],
+        "activation_alpha": alpha,
+        "activation_beta": beta,
+    }
+    inputs = {"x": normal(4, 2, 5), "w": normal(1, 3, 5) / 2, "r": normal(1, 3, 3) / 2}
+    tensortap("test", write(one_node("RNN", attributes, inputs)), "--max-error", 2e-5)
 
 
 def declared(nodes, inputs, outputs="y", opset=29):

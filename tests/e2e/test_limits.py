@@ -11,9 +11,7 @@ import pytest
 from onnx import helper
 
 from tests.cases.kit import Case, i64
-from tests.e2e.program import ROOT, release
-
-CNN = ROOT / "examples/small_cnn.onnx"
+from tests.e2e.program import CNN, release
 
 
 def cap():

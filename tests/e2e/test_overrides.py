@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 from tests.cases.kit import Case, f32, i64, normal
-from tests.e2e.program import tensortap
+from tests.e2e.program import FP16, NPU, tensortap
 
-QNN = ("--backend", "qnn")
-FP16 = ("--precision", "fp16")
 X = normal(4, 8)
 W = normal(8, 8, seed=1)
 HEAD = '{"format": "tensortap-overrides", "version": 1, "overrides": '
@@ -65,7 +63,7 @@ def compiled(case, fix, folder):
     return case
 
 
-@pytest.mark.parametrize("flags", [(), FP16, QNN, ("--backend", "reference")], ids=str)
+@pytest.mark.parametrize("flags", [(), FP16, NPU, ("--backend", "reference")], ids=str)
 def test_a_widened_tensor_keeps_the_relu_in_its_range(tmp_path, flags):
     case = coarse(tmp_path, np.maximum(X @ np.rint(W), 0) + X)
     assert not passes(case)
@@ -103,7 +101,7 @@ def test_a_widened_float_stays_in_fp32(tmp_path):
     assert not passes(case, *FP16)
     fix = write(tmp_path, widen("s"), widen("m"))
     assert passes(case, *FP16, "--overrides", fix)
-    assert passes(case, *QNN, "--overrides", fix)
+    assert passes(case, *NPU, "--overrides", fix)
 
 
 def test_a_rescaling_keeps_the_nodes_on_the_npu(tmp_path):
@@ -117,7 +115,7 @@ def test_a_rescaling_keeps_the_nodes_on_the_npu(tmp_path):
 
 def test_a_moved_node_is_no_fallback(tmp_path):
     case = coarse(tmp_path, X)
-    flags = *QNN, "--no-fallback", "--overrides", write(tmp_path, on_cpu("Add_y"))
+    flags = *NPU, "--no-fallback", "--overrides", write(tmp_path, on_cpu("Add_y"))
     assert tensortap.placements(case, *flags)["Add_y"] == "cpu"
     assert "CPU instead" not in tensortap("run", case, *flags).stderr
 

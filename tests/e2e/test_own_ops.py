@@ -5,10 +5,9 @@ import pytest
 
 from tests.cases.kit import Case, f32, normal
 from tests.e2e.bundle import ISAS, saved
-from tests.e2e.program import release, tensortap
+from tests.e2e.program import ONLY_NPU, release, tensortap
 
 OWN = [("tensortap", 1)]
-ONLY_NPU = ("--backend", "qnn", "--no-fallback")
 FORMATS = ["F32", "F16", "Q8_0", "Q4_0"]
 
 

@@ -5,11 +5,9 @@ import onnx
 import pytest
 
 from tests.cases.kit import Case, f32, normal, peer_case
-from tests.e2e.program import read_dump, release, tensortap
+from tests.e2e.bundle import ISAS
+from tests.e2e.program import FP16, read_dump, release, tensortap
 from zoo.catalogue import case as zoo_case
-
-FP16 = ("--precision", "fp16")
-ISAS = release.json("doctor")["cpu"]["isas"]
 
 
 def half(values):

@@ -4,11 +4,7 @@ import numpy as np
 import pytest
 
 from tests.cases.kit import Case, f32, i64, normal, peer_case
-from tests.e2e.program import ROOT, read_dump, tensortap
-
-NPU = ("--backend", "qnn")
-ONLY_NPU = (*NPU, "--no-fallback")
-SMALL_CNN = ROOT / "examples/small_cnn.onnx"
+from tests.e2e.program import CNN, NPU, ONLY_NPU, read_dump, tensortap
 
 
 @pytest.mark.parametrize(
@@ -94,12 +90,12 @@ def test_an_int64_that_does_not_fit_is_refused_rather_than_wrapped(write):
 
 @pytest.mark.parametrize("soc", ["sm8550", "69"])
 def test_other_socs(soc):
-    report = tensortap.json("debug", SMALL_CNN, *ONLY_NPU, "--soc", soc)
+    report = tensortap.json("debug", CNN, *ONLY_NPU, "--soc", soc)
     assert report["verdict"] == "healthy"
 
 
 def test_a_soc_without_fp16_falls_back():
-    placements = tensortap.placements(SMALL_CNN, *NPU, "--soc", "SM8350")
+    placements = tensortap.placements(CNN, *NPU, "--soc", "SM8350")
     assert set(placements.values()) == {"cpu"}
 
 
@@ -132,7 +128,7 @@ def test_an_empty_cache_can_be_joined(write):
 
 
 def test_the_profile_has_a_row_for_each_node():
-    report = tensortap.json("bench", SMALL_CNN, *ONLY_NPU, "--runs", 1, "--profile")
+    report = tensortap.json("bench", CNN, *ONLY_NPU, "--runs", 1, "--profile")
     times = {row["node"]: row["ms"] for row in report["profile"] if row["kernel"] == "htp"}
     assert {"Conv_mixed", "MaxPool_pooled", "Softmax_classes"} <= {n for n in times if times[n]}
     assert sum(times.values()) <= report["median_ms"]
@@ -141,11 +137,11 @@ def test_the_profile_has_a_row_for_each_node():
 def test_tuning_changes_no_result(tmp_path):
     tuning = ["--htp_performance_mode", "burst", "--vtcm_mb", 2, "--hvx-threads", 2]
     tuning += ["--htp_graph_finalization_optimization_mode", 3]
-    usual, tuned = (tensortap.json("run", SMALL_CNN, *ONLY_NPU, *flags) for flags in ([], tuning))
+    usual, tuned = (tensortap.json("run", CNN, *ONLY_NPU, *flags) for flags in ([], tuning))
     assert usual["outputs"] == tuned["outputs"]
     files = []
     for vtcm in (2, 8):
-        tensortap("compile", SMALL_CNN, "--vtcm-mb", vtcm, "-o", tmp_path / "built.onnx")
+        tensortap("compile", CNN, "--vtcm-mb", vtcm, "-o", tmp_path / "built.onnx")
         files.append((tmp_path / "built.onnx").read_bytes())
     assert files[0] != files[1]
 
@@ -160,7 +156,7 @@ def test_tuning_changes_no_result(tmp_path):
     ],
 )
 def test_bad_tuning_is_refused(flag, value, saying):
-    tensortap.refuses("run", SMALL_CNN, *NPU, flag, value, saying=[value, saying])
+    tensortap.refuses("run", CNN, *NPU, flag, value, saying=[value, saying])
 
 
 def test_a_long_axis_is_cut_into_rows(write, tmp_path):

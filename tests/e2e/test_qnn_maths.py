@@ -5,10 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from tests.cases.kit import Case, f32, i64, normal, peer_case
+from tests.cases.kit import MICROSOFT, Case, f32, i64, normal, peer_case
 from tests.e2e.program import release
 
-MICROSOFT = [("com.microsoft", 1)]
 INTEGERS = ["i1", "u1", "i2", "u2", "i4"]
 
 

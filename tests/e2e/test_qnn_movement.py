@@ -7,9 +7,7 @@ import pytest
 
 from tests.cases import movement
 from tests.cases.kit import f32, i64, normal, peer_case
-from tests.e2e.program import release
-
-ON_THE_NPU = ["--backend", "qnn", "--no-fallback"]
+from tests.e2e.program import ONLY_NPU, release
 
 # This LSTM's last state is two numbers near 1e-3, and HTP's gates leave them 2e-4 off.
 KNOWN_MISSES = {("recurrent", 100): [43]}
@@ -23,7 +21,7 @@ def test_sweep(make, count, write):
     folders = [write(make(chance)) for _ in range(count)]
     error = 0 if make in movement.EXACT else 1e-2
     release("test", *folders, "--backend", "reference", "--max-error", min(error, 2e-5))
-    report = release.json("test", *folders, *ON_THE_NPU, "--max-error", error, status=(0, 1))
+    report = release.json("test", *folders, *ONLY_NPU, "--max-error", error, status=(0, 1))
     missed = [number for number, case in enumerate(report["cases"]) if case["result"] != "passed"]
     assert missed == KNOWN_MISSES.get((make.__name__, count), [])
 
@@ -46,14 +44,14 @@ def test_an_index_out_of_range_fails_the_run(node, index, write):
     constants = {"pair": f32([[1, 2]]), "one": f32([1]), "integers": i64([4, 5, 6])}
     case = peer_case(f"y = {node}", {"x": x, "i": i64([[1, 2]])}, **constants)
     case.call({"x": x, "i": i64([[1, index]])}, x)
-    done = release("test", write(case), *ON_THE_NPU, "--max-error", 1e-3, status=3)
+    done = release("test", write(case), *ONLY_NPU, "--max-error", 1e-3, status=3)
     assert "graph_execute" in done.stdout
 
 
 def test_without_its_guard_an_index_out_of_range_passes(write):
     case = peer_case("y = Gather(integers, i)", {"i": i64([1, 2])}, integers=i64([4, 5, 6]))
     case.call({"i": i64([1, 3])}, [5, -1])
-    release("test", write(case), *ON_THE_NPU, "--no-workarounds", status=1)
+    release("test", write(case), *ONLY_NPU, "--no-workarounds", status=1)
 
 
 def test_positions_too_long_for_fp16_are_exact(write):
@@ -61,7 +59,7 @@ def test_positions_too_long_for_fp16_are_exact(write):
     pairs = i64([[2, 69999], [-1, -70001], [1, 4097]])
     nodes = "y = GatherND(x, pairs) z = Gather <axis = 1> (x, pairs)"
     case = peer_case(nodes, {"x": x, "pairs": pairs}, "y, z")
-    release("test", write(case), *ON_THE_NPU, "--max-error", 0)
+    release("test", write(case), *ONLY_NPU, "--max-error", 0)
 
 
 def test_resize_takes_an_empty_region_and_a_crop(write):
@@ -72,11 +70,11 @@ def test_resize_takes_an_empty_region_and_a_crop(write):
         nodes = f'y = Resize <mode = "{mode}", {crop}> (x, roi, "", size)'
         roi = f32([0, 0, -0.3, 0.2, 1, 1, 0.8, 1.4])
         cases.append(peer_case(nodes, x, roi=roi, size=i64([1, 3, 5, 7])))
-    release("test", *map(write, cases), *ON_THE_NPU, "--max-error", 2e-3)
+    release("test", *map(write, cases), *ONLY_NPU, "--max-error", 2e-3)
 
 
 def test_a_long_concat_takes_every_input_channels_last(write):
     parts = ", ".join(["pooled", "x"] * 20)
     nodes = f"pooled = MaxPool <kernel_shape = [1,1]> (x) y = Concat <axis = 1> ({parts})"
     case = peer_case(nodes, {"x": f32(np.rint(normal(1, 3, 4, 5) * 100))})
-    release("test", write(case), *ON_THE_NPU, "--max-error", 0)
+    release("test", write(case), *ONLY_NPU, "--max-error", 0)

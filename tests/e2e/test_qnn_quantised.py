@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.cases.kit import f32, i64, normal, peer_case
+from tests.cases.kit import MICROSOFT, f32, i64, normal, peer_case
 from tests.cases.qdq import Weight, qdq_case
-from tests.e2e.program import read_dump, release, tensortap
+from tests.e2e.program import ONLY_NPU, read_dump, release, tensortap
 
-ONLY_NPU = ("--backend", "qnn", "--no-fallback")
 # Two steps of 8 bits. With 16, the library's own approximations and any FP16 ops are what is left.
 BOUNDS = {"uint8": 2e-2, "int8": 2e-2, "uint16": 5e-3, "int16": 5e-3, None: 3e-3}
 IMAGE = {"x": normal(1, 32, 6, 6)}
@@ -204,5 +203,5 @@ def test_matmul_nbits(bits, zero_points, write):
     }
     attributes = f"K = 64, N = 24, bits = {bits}, block_size = 32"
     node = f"y = com.microsoft.MatMulNBits <{attributes}> (x, w, scales{', zeros' * zero_points})"
-    case = peer_case(node, ROWS, domains=[("com.microsoft", 1)], **constants)
+    case = peer_case(node, ROWS, domains=MICROSOFT, **constants)
     tensortap("test", write(case), *ONLY_NPU, "--max-error", 3e-3)

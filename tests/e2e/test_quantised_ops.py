@@ -7,10 +7,9 @@ import pytest
 from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
 
-from tests.cases.kit import Case, f32, i64, normal, peer_case
+from tests.cases.kit import MICROSOFT, Case, f32, i64, normal, peer_case
 from tests.e2e.program import tensortap
 
-MS = [("com.microsoft", 1)]
 u8, i8 = np.uint8, np.int8
 UINT4, INT4 = (helper.tensor_dtype_to_np_dtype(t) for t in (TensorProto.UINT4, TensorProto.INT4))
 RANGES = {UINT4: (0, 16), INT4: (-8, 8)}
@@ -35,10 +34,8 @@ def node_case(op, *inputs, opset=21):
     names = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]
     constants = {name: x for name, x in zip(names[1:], inputs[1:], strict=True) if name}
     listed = ", ".join(name or '""' for name in names)
-    case = Case(f"() => (y) {{y = {op}({listed})}}", opset, domains=MS, **constants)
-    element = helper.np_dtype_to_tensor_dtype(inputs[0].dtype)
-    case.model.graph.input.append(helper.make_tensor_value_info("x0", element, inputs[0].shape))
-    return case
+    case = Case(f"() => (y) {{y = {op}({listed})}}", opset, domains=MICROSOFT, **constants)
+    return case.declare({"x0": inputs[0]})
 
 
 def peer(op, *inputs):
@@ -156,7 +153,7 @@ def test_gather_block_quantized(check):
     cases = []
     for (attributes, data, s, z), inputs in itertools.product(forms, ("d, i, s", "d, i, s, z")):
         node = f"y = com.microsoft.GatherBlockQuantized<block_size=16, {attributes}>({inputs})"
-        cases.append(peer_case(node, {"i": indices}, opset=21, domains=MS, d=data, s=s, z=z))
+        cases.append(peer_case(node, {"i": indices}, opset=21, domains=MICROSOFT, d=data, s=s, z=z))
     check(cases)
 
 

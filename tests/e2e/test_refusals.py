@@ -1,16 +1,13 @@
 """Bad input gets one clear message, the right exit status, and no partial output."""
 
 import random
-import resource
-import signal
 
 import numpy as np
 import pytest
 
 from tests.cases.kit import Case, f32, i64
-from tests.e2e.program import ROOT, release, tensortap
+from tests.e2e.program import CNN, full_disk_after, release, tensortap
 
-CNN = ROOT / "examples/small_cnn.onnx"
 NO_QNN = {"TENSORTAP_QNN_PATH": None, "QNN_SDK_ROOT": None, "LD_LIBRARY_PATH": None}
 
 
@@ -126,10 +123,6 @@ def test_a_late_failure_leaves_nothing_from_earlier_samples(write, tmp_path):
 
 
 def test_a_write_that_fails_is_an_error_and_not_a_short_file(tmp_path):
-    def limit_file_size():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
-
     words = ["run", CNN, "--dump-intermediate-outputs", "--dump-dir", tmp_path / "d"]
-    release.refuses(*words, saying=["cannot write", ".raw"], preexec_fn=limit_file_size)
+    release.refuses(*words, saying=["cannot write", ".raw"], preexec_fn=full_disk_after(5000))
     assert not list(tmp_path.iterdir())

@@ -13,10 +13,8 @@ import pytest
 
 from tests.cases import htp_faults
 from tests.cases.kit import f32, normal, peer_case
-from tests.e2e.program import ROOT, release, tensortap
+from tests.e2e.program import FP16, SPECTROMETER, files_in, release, tensortap
 
-FP16 = ("--precision", "fp16")
-SPECTROMETER = ROOT / "examples/spectrometer"
 MARKUP = "</script></td><img src=x onerror=\"document.title='ran'\">&amp;"
 
 
@@ -24,10 +22,6 @@ def overflowing():
     # Without the Transpose the square would never be stored.
     nodes = "a = Relu(x) square = Mul(a, a) column = Transpose(square) y = Sqrt(column)"
     return peer_case(nodes, {"x": f32([[1, 2, 1000, 2000]])})
-
-
-def files_in(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def lines_of(done):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from tests.cases.kit import Case, f32, i64, normal, peer_case, ramp
+from tests.cases.kit import MICROSOFT, Case, f32, i64, normal, peer_case, ramp
 from tests.e2e.program import tensortap
 
 LOW, HIGH = -(2**63), 2**63 - 1
@@ -158,7 +158,7 @@ def contributed_gelu(chance):
         ["Gelu(x)", "FastGelu(x)", "FastGelu(x, b)", "BiasGelu(x, b)", "QuickGelu(x)"]
     )
     inputs = {"x": normal(*shape) + 1, "b": normal(shape[-1], seed=1)}
-    return peer_case(f"y = com.microsoft.{call}", inputs, domains=[("com.microsoft", 1)])
+    return peer_case(f"y = com.microsoft.{call}", inputs, domains=MICROSOFT)
 
 
 SWEEPS = [
@@ -178,10 +178,7 @@ def single(call, operands, *expected):
     inputs = dict(zip("abcd", operands, strict=False))
     outputs = ", ".join("yz"[: len(expected)])
     case = Case(f"() => ({outputs}) {{{outputs} = {call} ({', '.join(inputs)})}}", opset=29)
-    for name, value in inputs.items():
-        element = helper.np_dtype_to_tensor_dtype(value.dtype)
-        case.model.graph.input.append(helper.make_tensor_value_info(name, element, value.shape))
-    return case.call(inputs, *expected)
+    return case.declare(inputs).call(inputs, *expected)
 
 
 def u64(values):

@@ -10,15 +10,10 @@ import onnx
 import pytest
 
 from tests.cases.kit import Case, normal, ramp
-from tests.e2e.program import release, tensortap
+from tests.e2e.program import files_in, release, tensortap
 
 X = ramp(2, 3)
 DUMP = ["--dump-intermediate-outputs", "--dump-dir"]
-
-
-def contents(folder):
-    files = [path for path in folder.rglob("*") if path.is_file()]
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 @pytest.fixture
@@ -59,28 +54,28 @@ def test_awkward_names_stay_in_the_folder_and_off_the_terminal(write, tmp_path):
     for command in (["run", "-o", out], ["run", "--json"], ["inspect"], ["bench", "--profile"]):
         done = tensortap(*command, model)
         assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", done.stdout + done.stderr)
-    assert len(contents(tmp_path / "deep")) == len(list(out.glob("*.npy"))) == len(names)
+    assert len(files_in(tmp_path / "deep")) == len(list(out.glob("*.npy"))) == len(names)
 
 
 def test_outputs_never_replace_an_input(negate, tmp_path):
     (tmp_path / "out").mkdir()
     np.save(tmp_path / "out/y.npy", X)
     (tmp_path / "alias.npy").symlink_to(tmp_path / "out/y.npy")
-    before = contents(tmp_path)
+    before = files_in(tmp_path)
     for given in ("out/y.npy", "alias.npy"):
         words = ["run", negate, "-i", tmp_path / given, "-o", tmp_path / "out"]
         tensortap.refuses(*words, saying=["replace", given])
     words = ["compile", negate, "-i", tmp_path / "alias.npy", "-o", tmp_path / "out/y.npy"]
     tensortap.refuses(*words, saying=["replace"])
-    assert contents(tmp_path) == before
+    assert files_in(tmp_path) == before
 
 
 def test_a_dump_never_replaces_the_tensor_that_it_was_fed(negate, tmp_path):
     tensortap("run", negate, *DUMP, tmp_path / "dump")
-    before = contents(tmp_path)
+    before = files_in(tmp_path)
     (fed,) = (tmp_path / "dump").glob("*_y.raw")
     tensortap.refuses("run", negate, "-i", fed, *DUMP, tmp_path / "dump", saying=[fed.name])
-    assert contents(tmp_path) == before
+    assert files_in(tmp_path) == before
 
 
 def test_results_as_qnn_net_run_writes_them(write, tmp_path):
@@ -88,12 +83,12 @@ def test_results_as_qnn_net_run_writes_them(write, tmp_path):
     folder = write(case.call({"x": [1, 2]}, 0).call({"x": [3, 4]}, 0))
     form = ["--output-format", "qnn-net-run"]
     tensortap("run", folder, *form, "-o", tmp_path / "out")
-    assert contents(tmp_path / "out") == {
+    assert files_in(tmp_path / "out") == {
         "Result_0/_7_y.raw": np.float32([-1, -2]).tobytes(),
         "Result_1/_7_y.raw": np.float32([-3, -4]).tobytes(),
     }
     tensortap("run", folder, *form, "--native", "-o", tmp_path / "native")
-    assert contents(tmp_path / "native")["Result_1/_7_y_native.raw"] == np.int32([-3, -4]).tobytes()
+    assert files_in(tmp_path / "native")["Result_1/_7_y_native.raw"] == np.int32([-3, -4]).tobytes()
 
 
 @pytest.mark.parametrize(("form", "kind"), [("npy", "sample"), ("qnn-net-run", "Result")])
@@ -114,14 +109,14 @@ def test_one_samples_results_and_several_samples_replace_each_other(negate, tmp_
     for count, names in [(1, ["y.npy"]), (2, ["sample_0/y.npy", "sample_1/y.npy"])] * 2:
         (tmp_path / "list").write_text("x.npy\n" * count)
         tensortap("run", negate, "--input-list", tmp_path / "list", "-o", out)
-        assert sorted(contents(out)) == ["mine.npy", *names]
+        assert sorted(files_in(out)) == ["mine.npy", *names]
 
 
 def test_native_and_float_results_replace_each_other(negate, tmp_path):
     out = tmp_path / "out"
     for flags, name in [(["--native"], "y_native.raw"), ([], "y.raw")] * 2:
         tensortap("run", negate, "--output-format", "qnn-net-run", *flags, "-o", out)
-        assert list(contents(out)) == [f"Result_0/{name}"]
+        assert list(files_in(out)) == [f"Result_0/{name}"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
@@ -131,7 +126,7 @@ def test_an_interrupted_run_leaves_the_older_files_as_they_were(ending, negate, 
     out = tmp_path / "out"
     places = ["-o", out, *DUMP, out]
     release("run", negate, *places)
-    before = contents(out)
+    before = files_in(out)
     command = [release.path, "run", negate, "--input-list", tmp_path / "list", *places]
     restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen(command, preexec_fn=restore) as process:
@@ -139,6 +134,6 @@ def test_an_interrupted_run_leaves_the_older_files_as_they_were(ending, negate, 
             time.sleep(0.001)
         process.send_signal(ending)
     assert process.returncode == -ending
-    assert {name: data for name, data in contents(out).items() if name[0] != "."} == before
+    assert {name: data for name, data in files_in(out).items() if name[0] != "."} == before
     release("run", negate, *places)
-    assert contents(out) == before
+    assert files_in(out) == before

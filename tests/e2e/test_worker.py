@@ -13,9 +13,8 @@ import numpy as np
 import pytest
 
 from tests.cases.kit import Case, i64, normal, peer_case
-from tests.e2e.program import Program, release, tensortap
+from tests.e2e.program import FP16, Program, full_disk_after, release, tensortap
 
-FP16 = ("--precision", "fp16")
 IN_PROCESS = {"TENSORTAP_WORKER": ""}
 MEGABYTE = 1 << 20
 
@@ -223,12 +222,10 @@ def test_a_limit_that_is_not_reached_costs_no_build(small):
 
 
 def test_a_full_disk_is_a_failure_and_no_verdict(write):
-    def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (MEGABYTE, MEGABYTE))
-
     model = write(chain(8, (256, 256))) / "model.onnx"
-    done = tensortap("debug", model, preexec_fn=limit_files, restore_signals=False, status=2)
+    done = tensortap(
+        "debug", model, preexec_fn=full_disk_after(MEGABYTE), restore_signals=False, status=2
+    )
     assert "set TMPDIR to a folder with room" in done.stderr
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from tests.e2e.bundle import ISAS
 from tests.e2e.program import read_dump, release
 from zoo.catalogue import case
 
 NPU = ("--backend", "qnn", "--soc", "SM8650", "--no-fallback")
 NPU_BOUNDS = {"resnet18": 5e-3, "minilm": 5e-2}
-ISAS = release.json("doctor")["cpu"]["isas"]
 
 
 @pytest.mark.parametrize("isa", ISAS)

@@ -10,17 +10,14 @@ import sys
 import pytest
 
 import tensortap
-from tests.e2e.program import ROOT
+from tests.e2e.program import CNN, ROOT, execute
 from tests.package.checkout import copy_checkout
 
 EXAMPLE = ROOT / "examples/run_model.c"
-CNN = ROOT / "examples/small_cnn.onnx"
 
 
 def run(*words, **options):
-    done = subprocess.run([*map(str, words)], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return execute(*words, **options).stdout
 
 
 @pytest.fixture(scope="module")

@@ -11,10 +11,9 @@ import pytest
 
 import tensortap
 from tests.cases.kit import Case, f32, normal, ramp
-from tests.e2e.program import ROOT
+from tests.e2e.program import CNN
 from tests.unit.models import MODELS
 
-CNN = ROOT / "examples/small_cnn.onnx"
 IMAGE = normal(1, 3, 16, 16)
 X = ramp(2, 3)
 

@@ -143,7 +143,7 @@ static void check_sum(const tap_kernels *k, size_t count) {
         x[i] = (float)random_int(1, 99);
         total += x[i];
     }
-    assert_near(k->sum(x, count), total, 0, 0);
+    assert_near(k->fold_row(TAP_FOLD_SUM, x, count, 0), total, 0, 0);
     release_buffers();
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from examples.make_small_cnn import build as small_cnn
-from tests.cases.kit import Case, f32, i64, normal
+from tests.cases.kit import MICROSOFT, Case, f32, i64, normal
 
 MODELS = {
     "cnn": small_cnn(),
@@ -37,7 +37,7 @@ MODELS = {
             y, keys, values = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1>
                 (q, k, v, past_keys, past_values, last, room)
         }""",
-        domains=[("com.microsoft", 1)],
+        domains=MICROSOFT,
         room=np.int32(12),
     ).model,
     "scatter": Case(

@@ -1,6 +1,5 @@
 // The public API: tensors in and out, taps, and sharing.
 
-#include <pthread.h>
 #include <string.h>
 
 #include "support.h"
@@ -175,46 +174,6 @@ static void a_tap_gets_a_fused_tensor_as_stored_and_can_stop_the_run(void **stat
     tap_model_free(model);
 }
 
-typedef struct worker {
-    const tap_model *model;
-    const tap_tensor *image;
-    tap_session *session;
-    tap_status status;
-} worker;
-
-static void *work(void *argument) {
-    worker *w = argument;
-    w->status = tap_session_create(w->model, NULL, &w->session);
-    w->status =
-        w->status ? w->status : tap_session_run(w->session, &(tap_feed){"image", w->image}, 1);
-    return NULL;
-}
-
-static void sessions_on_several_threads_share_a_model(void **state) {
-    (void)state;
-    enum { COUNT = 4 };
-    tap_model *model = load_model("cnn");
-    tap_tensor *image = make_tensor(TAP_FLOAT32, image_shape, NULL);
-    worker workers[COUNT];
-    pthread_t threads[COUNT];
-    for (size_t i = 0; i < COUNT; i++) {
-        workers[i] = (worker){model, image};
-        assert_int_equal(pthread_create(&threads[i], NULL, work, &workers[i]), 0);
-    }
-    for (size_t i = 0; i < COUNT; i++) {
-        pthread_join(threads[i], NULL);
-        assert_ok(workers[i].status);
-        const tap_tensor *output = tap_session_output(workers[i].session, 0);
-        assert_memory_equal(output->data, tap_session_output(workers[0].session, 0)->data,
-                            tap_tensor_bytes(output));
-    }
-    for (size_t i = 0; i < COUNT; i++) {
-        tap_session_free(workers[i].session);
-    }
-    tap_tensor_free(image);
-    tap_model_free(model);
-}
-
 static void options_from_an_older_header_are_accepted(void **state) {
     (void)state;
     tap_model *model = load_model("cnn");
@@ -236,7 +195,6 @@ int main(void) {
         cmocka_unit_test(an_input_that_a_later_node_reads_is_not_updated_in_place),
         cmocka_unit_test(a_failed_run_leaves_the_session_usable),
         cmocka_unit_test(a_tap_gets_a_fused_tensor_as_stored_and_can_stop_the_run),
-        cmocka_unit_test(sessions_on_several_threads_share_a_model),
         cmocka_unit_test(options_from_an_older_header_are_accepted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto
 
 from tests.cases.graphs.registry import case
-from tests.cases.kit import Case, f32
+from tests.cases.kit import MICROSOFT, Case, f32
 
 
 def _external_weights(w_place, b_place):
@@ -108,7 +108,7 @@ def simplified_layer_norm_default_domain():
         y = SimplifiedLayerNormalization <axis = -1, epsilon = 1e-6, stash_type = 1> (x, gain)
     }""",
         opset=14,
-        domains=[("com.microsoft", 1)],
+        domains=MICROSOFT,
         gain=f32([1, 2, 3, 4]),
     )
     return c.call({"x": [2, -2, 2, -2]}, [1, -2, 3, -4])
@@ -123,7 +123,7 @@ def skip_simplified_layer_norm_empty_outputs():
             <epsilon = 1e-6> (x, skip, gain)
     }""",
         opset=14,
-        domains=[("com.microsoft", 1)],
+        domains=MICROSOFT,
         gain=f32([1, 2, 3, 4]),
     )
     return c.call({"x": [2, -2, 2, -2], "skip": [1, 5, 1, 5]}, [1, 2, 3, 4], [3, 3, 3, 3])
