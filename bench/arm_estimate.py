@@ -11,11 +11,14 @@ import subprocess
 from collections import deque
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
-BUILD = Path(__file__).parents[1] / "build" / "aarch64"
+from bench.programs import ROOT
+from bench.tables import table
+
+BUILD = ROOT / "build" / "aarch64"
 MCA = "llvm-mca-19"
 ITERATIONS = 100
+LONGEST_STUB = 2000  # characters of assembly, in the function of a height that is never used
 
 LEVELS = ["neon", "dotprod", "i8mm"]
 # Each core's best level. LLVM has no model of the Cortex-A76, A78 or X1, and gives them the A57's;
@@ -53,10 +56,11 @@ class Kernel:
     level: str
     stem: str  # of its functions, each of which ends with its number of rows
     multiply: Multiply
+    rows: int | None = None  # if taller tiles exist, but serve only narrow matrices
 
 
 KERNELS = [
-    Kernel("floats", "neon", "float_rows", FMLA),
+    Kernel("floats", "neon", "float_rows", FMLA, rows=5),
     Kernel("halves", "dotprod", "half_rows", FMLA_HALVES),
     Kernel("codes", "neon", "codes_rows", SMLAL_SHORTS),
     Kernel("codes", "dotprod", "codes_rows", SDOT),
@@ -89,13 +93,13 @@ def assembly_of(level: str) -> str:
     return subprocess.check_output([*words, "-S"], cwd=entry["directory"], text=True)
 
 
-def tallest_tile(assembly: str, stem: str) -> tuple[int, str]:
+def tallest_tile(kernel: Kernel) -> tuple[int, str]:
     """The number of rows, and the text of the function for them."""
-    functions = re.findall(rf"^{stem}_(\d):$(.*?)^\s*\.size", assembly, re.MULTILINE | re.DOTALL)
-    rows, text = max(
-        f for f in functions if len(f[1]) > 2000 and (stem != "float_rows" or f[0] == "5")
-    )
-    return int(rows), text
+    pattern = rf"^{kernel.stem}_(\d):$(.*?)^\s*\.size"
+    functions = re.findall(pattern, assembly_of(kernel.level), re.MULTILINE | re.DOTALL)
+    tiles = {int(rows): text for rows, text in functions if len(text) > LONGEST_STUB}
+    rows = kernel.rows or max(tiles)
+    return rows, tiles[rows]
 
 
 def blocks_of(function: str) -> tuple[list[Block], dict[str, int]]:
@@ -172,27 +176,25 @@ def model_of(core: str) -> str:
     return name
 
 
-def print_row(cells: list[str]) -> None:
-    print("| " + " | ".join(cells) + " |")
+def estimate(kernel: Kernel) -> list[str]:
+    rows, function = tallest_tile(kernel)
+    loop = hottest_loop(function, kernel.multiply)
+    cells = [kernel.name, kernel.level, str(rows), str(sum("[sp" in line for line in loop))]
+    for core, best in CORES.items():
+        if LEVELS.index(best) < LEVELS.index(kernel.level):
+            cells.append("")
+            continue
+        rate = products_per_cycle(loop, kernel.multiply, core)
+        cells.append(f"{rate:.1f}, {rate / peak(kernel.multiply, core):.0%}")
+    return cells
 
 
 def main() -> None:
     print(f"Estimates by {MCA}, not measurements: multiply-adds per cycle in each inner loop,")
     print("and their share of what a loop of that one instruction reaches on the same model.\n")
     cores = [f"{core} ({model_of(core)} model)" for core in CORES]
-    print_row(["Kernel", "Level", "Rows", "Stack accesses", *cores])
-    print("|---" * (4 + len(cores)) + "|")
-    for kernel in KERNELS:
-        rows, function = tallest_tile(assembly_of(kernel.level), kernel.stem)
-        loop = hottest_loop(function, kernel.multiply)
-        cells = [kernel.name, kernel.level, str(rows), str(sum("[sp" in line for line in loop))]
-        for core, best in CORES.items():
-            if LEVELS.index(best) < LEVELS.index(kernel.level):
-                cells.append("")
-                continue
-            rate = products_per_cycle(loop, kernel.multiply, core)
-            cells.append(f"{rate:.1f}, {rate / peak(kernel.multiply, core):.0%}")
-        print_row(cells)
+    header = ["Kernel", "Level", "Rows", "Stack accesses", *cores]
+    print(table(header, [estimate(kernel) for kernel in KERNELS]))
 
 
 if __name__ == "__main__":

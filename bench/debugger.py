@@ -6,10 +6,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench.programs import PROGRAM
+from bench.programs import PROGRAM, ROOT
+from bench.tables import table
 from zoo.catalogue import case
 
-FAULTY = Path(__file__).parent.parent / "examples/spectrometer"
+FAULTY = ROOT / "examples/spectrometer"
 
 
 def timed(command: str, model: Path) -> tuple[float, bytes]:
@@ -23,15 +24,16 @@ def timed(command: str, model: Path) -> tuple[float, bytes]:
     return seconds, done.stdout
 
 
+def measure(model: Path) -> list[str]:
+    plain, _ = timed("run", model)
+    seconds, output = timed("debug", model)
+    report = json.loads(output)
+    return [model.name, report["verdict"], str(report["target_builds"]), f"{seconds / plain:.1f}"]
+
+
 def main() -> None:
-    print("| Model | Verdict | Target builds | Time over that of `run` |")
-    print("|---|---|---|---|")
-    for model in (case("resnet18"), FAULTY):
-        plain, _ = timed("run", model)
-        seconds, output = timed("debug", model)
-        report = json.loads(output)
-        cells = [model.name, report["verdict"], report["target_builds"], f"{seconds / plain:.1f}"]
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    header = ["Model", "Verdict", "Target builds", "Time over that of `run`"]
+    print(table(header, [measure(case("resnet18")), measure(FAULTY)]))
 
 
 if __name__ == "__main__":

@@ -6,18 +6,18 @@ The library is the host emulator, so none of this says how fast an NPU is.
 import argparse
 import statistics
 import subprocess
-from pathlib import Path
 
 from bench import npu_peer
-from bench.programs import PROGRAM, report_of
+from bench.programs import PLAN_PROBE, PROGRAM, ROOT, report_of
+from bench.tables import table
 from zoo.catalogue import BUILDERS, case
 
 MODELS = ["resnet18", "pplcnet", "minilm", "resnet18-qdq-u8u8"]
-SMALL_MODEL = Path(__file__).parent.parent / "examples/small_cnn.onnx"
+SMALL_MODEL = ROOT / "examples/small_cnn.onnx"
 CYCLES = 200
 
 
-def compare(name: str, rounds: int) -> str:
+def compare(name: str, rounds: int) -> list[str]:
     folder = case(name)
     bench = [PROGRAM, "bench", folder, "--backend", "qnn", "--no-fallback", "--runs", 1, "--json"]
     ours, theirs = [], []
@@ -27,14 +27,13 @@ def compare(name: str, rounds: int) -> str:
     profiled = report_of(*bench, "--profile")
     inside = sum(row["ms"] for row in profiled["profile"] if row["backend"] == "qnn")
     medians = [statistics.median(side) for side in (ours, theirs)]
-    cells = [
+    return [
         name,
         f"{medians[0]:.0f}",
         f"{medians[1]:.0f}",
         f"{medians[0] / medians[1]:.2f}",
         f"{1 - inside / profiled['median_ms']:.2%}",
     ]
-    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -42,11 +41,15 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=BUILDERS, default=MODELS)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    print("| Model | Preparing, ms | ONNX Runtime's, ms | Ratio | Run time outside the library |")
-    print("|---|---|---|---|---|")
-    for name in args.models:
-        print(compare(name, args.rounds), flush=True)
-    probe = [str(PROGRAM.with_name("plan_probe")), "cycles", str(SMALL_MODEL), str(CYCLES)]
+    header = [
+        "Model",
+        "Preparing, ms",
+        "ONNX Runtime's, ms",
+        "Ratio",
+        "Run time outside the library",
+    ]
+    print(table(header, [compare(name, args.rounds) for name in args.models]), flush=True)
+    probe = [str(PLAN_PROBE), "cycles", str(SMALL_MODEL), str(CYCLES)]
     memory = [int(kilobytes) / 1024 for kilobytes in subprocess.check_output(probe).split()]
     shown = ", ".join(f"{memory[cycle - 1]:.1f} MB after {cycle}" for cycle in (10, 100, CYCLES))
     print(f"\nMemory over cycles of load, open, run and close: {shown}")

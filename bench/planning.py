@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from bench.programs import PLAN_PROBE
+from bench.tables import table
+from bench.tensors import Tensors
 from zoo.catalogue import case
 
-PROBE = Path(__file__).parent.parent / "build/release/bin/plan_probe"
 LENGTHS = 24
-
-Tensors = dict[str, np.ndarray]
 
 # Convolution, attention and shape arithmetic, at any height and width.
 SMALL_MODEL = """
@@ -60,7 +60,7 @@ def decode_step_inputs(first: Tensors, step: int) -> Tensors:
     return inputs
 
 
-def time_lengths(name: str, make: Callable[[Tensors, int], Tensors]) -> str:
+def time_lengths(name: str, make: Callable[[Tensors, int], Tensors]) -> list[str]:
     protos = [onnx.load_tensor(path) for path in case(name).glob("test_data_set_1/input_*.pb")]
     first = {proto.name: onnx.numpy_helper.to_array(proto) for proto in protos}
     with tempfile.TemporaryDirectory() as folder:
@@ -72,14 +72,14 @@ def time_lengths(name: str, make: Callable[[Tensors, int], Tensors]) -> str:
                     onnx.numpy_helper.from_array(value, key), data_set / f"input_{k}.pb"
                 )
         output = subprocess.check_output(
-            [PROBE, "lengths", case(name) / "model.onnx", folder], text=True
+            [PLAN_PROBE, "lengths", case(name) / "model.onnx", folder], text=True
         )
     # The first run of all also packs the weights.
     rows = [[float(ms) for ms in line.split()] for line in output.splitlines()[1:]]
     repeated = statistics.median(row[1] for row in rows)
     extra = statistics.median(row[0] / row[1] - 1 for row in rows)
     hit = statistics.median(row[2] / row[1] for row in rows)
-    return f"| {name} | {repeated:.1f} | {extra:.1%} | {hit:.3%} |"
+    return [name, f"{repeated:.1f}", f"{extra:.1%}", f"{hit:.3%}"]
 
 
 def measure_memory() -> str:
@@ -89,7 +89,7 @@ def measure_memory() -> str:
         model = Path(folder, "model.onnx")
         onnx.save(onnx.parser.parse_model(SMALL_MODEL), model)
         output = subprocess.check_output(
-            [PROBE, "shapes", model], input="\n".join(shapes), text=True
+            [PLAN_PROBE, "shapes", model], input="\n".join(shapes), text=True
         )
     sizes = [int(line) / 1024 for line in output.splitlines()]
     points = [f"{sizes[count - 1]:.1f} MB after {count:,}" for count in (1000, 5000, 10000)]
@@ -97,11 +97,12 @@ def measure_memory() -> str:
 
 
 def main() -> None:
-    print("| Model | Repeated run, ms | A new length adds | A hit takes |")
-    print("|---|---|---|---|")
-    print(time_lengths("paraformer-decoder-random", decoder_inputs), flush=True)
-    for name in ("smollm2-135m", "smollm2-135m-q4"):
-        print(time_lengths(name, decode_step_inputs), flush=True)
+    rows = [
+        time_lengths("paraformer-decoder-random", decoder_inputs),
+        time_lengths("smollm2-135m", decode_step_inputs),
+        time_lengths("smollm2-135m-q4", decode_step_inputs),
+    ]
+    print(table(["Model", "Repeated run, ms", "A new length adds", "A hit takes"], rows))
     print(f"\n{measure_memory()}")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 ROOT = Path(__file__).parent.parent
 PROGRAM = ROOT / "build/release/bin/tensortap"
 PEAK = ROOT / "build/release/bin/peak"
+PLAN_PROBE = ROOT / "build/release/bin/plan_probe"
 CORE = ROOT / "build/release/lib/libtensortap.so"
 
 

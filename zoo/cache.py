@@ -1,6 +1,8 @@
 """Where built and downloaded things are kept."""
 
+import fcntl
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -8,3 +10,14 @@ def cache() -> Path:
     """The same folder that scripts/env.sh chooses."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("TENSORTAP_CACHE") or caches / "tensortap").absolute()
+
+
+def cached(name: str, build: Callable[[Path], None]) -> Path:
+    """The path of a file or folder of the zoo, which `build` first makes if it is not there."""
+    path = cache() / "zoo" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(f".{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run side by side
+        if not path.exists():
+            build(path)
+    return path

@@ -1,6 +1,5 @@
 """The list of models, and the cache that they are built into."""
 
-import fcntl
 import shutil
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import onnx
 from onnx import numpy_helper
 
-from zoo.cache import cache
+from zoo.cache import cached
 from zoo.classifiers import mobilenetv2_random, resnet
 from zoo.inputs import Builder
 from zoo.published import minilm, piper, pplcnet
@@ -63,10 +62,4 @@ def build(builder: Builder, folder: Path) -> None:
 
 def case(name: str) -> Path:
     """The model's case folder, built first if the cache lacks it."""
-    folder = cache() / "zoo" / name
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_name(f".{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run side by side
-        if not folder.exists():
-            build(BUILDERS[name], folder)
-    return folder
+    return cached(name, lambda folder: build(BUILDERS[name], folder))

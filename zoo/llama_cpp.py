@@ -4,7 +4,6 @@
 """
 
 import argparse
-import fcntl
 import json
 import re
 import subprocess
@@ -16,7 +15,7 @@ import numpy as np
 import safetensors
 from huggingface_hub import hf_hub_download
 
-from zoo.cache import cache
+from zoo.cache import cache, cached
 
 PROGRAMS = cache() / "llama.cpp/programs/bin"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -100,18 +99,16 @@ def write_smollm(path: Path) -> None:
 
 def smollm(kind: str) -> Path:
     """The model in one of TYPES, built on first need."""
-    path = cache() / "zoo" / f"smollm2-135m-{kind}.gguf"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.exists():
-            partial = path.with_suffix(".partial")
-            if kind == "F16":
-                write_smollm(partial)
-            else:
-                quantise(smollm("F16"), partial, kind)
-            partial.rename(path)
-    return path
+
+    def build(path: Path) -> None:
+        partial = path.with_suffix(".partial")
+        if kind == "F16":
+            write_smollm(partial)
+        else:
+            quantise(smollm("F16"), partial, kind)
+        partial.rename(path)
+
+    return cached(f"smollm2-135m-{kind}.gguf", build)
 
 
 if __name__ == "__main__":
