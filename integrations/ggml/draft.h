@@ -20,30 +20,12 @@ typedef struct recipe {
     const char *domain;
 } recipe;
 
-#define INT_ATTRIBUTE(name, number)                                                                \
-    {                                                                                              \
-        name, TAP_ATTRIBUTE_INT, {                                                                 \
-            .integer = (number)                                                                    \
-        }                                                                                          \
-    }
-#define FLOAT_ATTRIBUTE(name, number)                                                              \
-    {                                                                                              \
-        name, TAP_ATTRIBUTE_FLOAT, {                                                               \
-            .real = (number)                                                                       \
-        }                                                                                          \
-    }
-#define STRING_ATTRIBUTE(name, text)                                                               \
-    {                                                                                              \
-        name, TAP_ATTRIBUTE_STRING, {                                                              \
-            .string = (text)                                                                       \
-        }                                                                                          \
-    }
-#define INTS_ATTRIBUTE(name, at, count)                                                            \
-    {                                                                                              \
-        name, TAP_ATTRIBUTE_INTS, {                                                                \
-            .ints = { at, (size_t)(count) }                                                        \
-        }                                                                                          \
-    }
+// clang-format off
+#define INT_ATTRIBUTE(name, number) {name, TAP_ATTRIBUTE_INT, {.integer = (number)}}
+#define FLOAT_ATTRIBUTE(name, number) {name, TAP_ATTRIBUTE_FLOAT, {.real = (number)}}
+#define STRING_ATTRIBUTE(name, text) {name, TAP_ATTRIBUTE_STRING, {.string = (text)}}
+#define INTS_ATTRIBUTE(name, at, count) {name, TAP_ATTRIBUTE_INTS, {.ints = {at, (size_t)(count)}}}
+// clang-format on
 
 typedef enum term_kind {
     TERM_INPUT,

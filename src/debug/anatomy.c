@@ -5,12 +5,8 @@
 #include "ops/quantized/linear.h"
 #include "session/model.h"
 
-bool tap_converts(const tap_node *node) {
-    return node && (tap_is_quantize(node) || tap_is_dequantize(node));
-}
-
 bool tap_computes(const tap_node *node) {
-    return !(node->op->flags & TAP_OP_VIEW) && !tap_converts(node);
+    return !(node->op->flags & TAP_OP_VIEW) && !tap_is_coder(node);
 }
 
 bool tap_is_product(const tap_node *node) {

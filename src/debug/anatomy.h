@@ -6,8 +6,6 @@
 #include "debug/trace.h"
 #include "ops/op.h"
 
-// Whether there is a node, and it is a QuantizeLinear or a DequantizeLinear.
-bool tap_converts(const tap_node *node);
 // Whether a node does more than rename, reshape or encode its input.
 bool tap_computes(const tap_node *node);
 // Whether it is a convolution or a matrix product, of which a backend's layer has one at most.

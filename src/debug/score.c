@@ -9,7 +9,7 @@ static int axis_of(const tap_node *chooser, int rank) {
     const int64_t axis = chooser->op == &tap_op_top_k
                              ? ((const tap_top_k_params *)chooser->params)->axis
                              : ((const tap_arg_params *)chooser->params)->axis;
-    return (int)(axis < 0 ? axis + rank : axis);
+    return tap_axis_from_start(axis, rank);
 }
 
 tap_status tap_excuse_ties(const tap_node *chooser, const tap_tensor *scores,

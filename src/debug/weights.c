@@ -24,10 +24,8 @@ static matrix matrix_of(const tap_node *node, bool is_npu) {
     const size_t rows = (size_t)shape->dims[0];
     const size_t columns = (size_t)shape->dims[1];
     if (node->op == &tap_op_conv && shape->rank > 2) {
-        const int64_t groups = ((const tap_window_params *)node->params)->group;
         const size_t taps = tap_shape_span(shape, 2, shape->rank);
-        const bool is_depthwise = columns == 1 && (size_t)groups == rows;
-        const bool is_kept = is_npu ? taps > 1 || groups > 1 || shape->rank > 4 : is_depthwise;
+        const bool is_kept = is_npu ? !tap_npu_rounds_conv(node) : tap_conv_is_depthwise(node);
         return (matrix){is_kept ? 0 : rows, taps, columns, columns * taps, taps};
     }
     if (node->op == &tap_op_conv_transpose || shape->rank != 2) {

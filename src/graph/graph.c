@@ -32,17 +32,25 @@ tap_value *tap_graph_add_helper(tap_graph *graph, const tap_node *node, const ch
     return value;
 }
 
-tap_value *tap_graph_add_scalar(tap_graph *graph, const tap_node *node, const char *role,
-                                tap_dtype dtype, double number) {
+tap_value *tap_graph_add_constant(tap_graph *graph, const tap_node *node, const char *role,
+                                  tap_value_kind kind, tap_dtype dtype, const tap_shape *shape) {
     tap_value *value = tap_graph_add_helper(graph, node, role);
-    void *data = tap_arena_data(graph->arena, sizeof number);
-    if (!value || !data) {
+    if (!value) {
         return NULL;
     }
-    value->kind = TAP_VALUE_WEIGHT;
-    value->tensor = tap_tensor_plain(dtype, &(tap_shape){0});
-    value->tensor.data = data;
-    tap_set_real(&value->tensor, 0, number);
+    value->kind = kind;
+    value->tensor = tap_tensor_plain(dtype, shape);
+    value->tensor.data = tap_arena_data(graph->arena, tap_tensor_bytes(&value->tensor));
+    return value->tensor.data ? value : NULL;
+}
+
+tap_value *tap_graph_add_scalar(tap_graph *graph, const tap_node *node, const char *role,
+                                tap_dtype dtype, double number) {
+    tap_value *value =
+        tap_graph_add_constant(graph, node, role, TAP_VALUE_WEIGHT, dtype, &(tap_shape){0});
+    if (value) {
+        tap_set_real(&value->tensor, 0, number);
+    }
     return value;
 }
 

@@ -92,7 +92,10 @@ tap_value *tap_graph_add_value(tap_graph *graph, const char *name);
 tap_value *tap_graph_add_like(tap_graph *graph, const tap_value *model);
 // A new value named "<node>/<role>".
 tap_value *tap_graph_add_helper(tap_graph *graph, const tap_node *node, const char *role);
-// The same, but a constant that holds one number.
+// The same, but a plain constant of `kind`, whose elements are yet to be set.
+tap_value *tap_graph_add_constant(tap_graph *graph, const tap_node *node, const char *role,
+                                  tap_value_kind kind, tap_dtype dtype, const tap_shape *shape);
+// The same, but a weight that holds one number.
 tap_value *tap_graph_add_scalar(tap_graph *graph, const tap_node *node, const char *role,
                                 tap_dtype dtype, double number);
 TAP_MUST_USE tap_status tap_graph_add_input(tap_graph *graph, tap_value *value);

@@ -176,7 +176,6 @@ typedef struct tap_kernels {
     // Without `centres` it is an RMS norm. `y` may be `x`.
     tap_row_moments (*normalize)(const float *x, const float *scale, const float *bias,
                                  float epsilon, bool centres, float *y, size_t count);
-    float (*sum)(const float *x, size_t count);
     float (*fold_row)(tap_fold_kind kind, const float *x, size_t count, float centre);
     // Widens [range[0], range[1]] to hold all of x but its NaNs.
     void (*widen_range)(const float *x, size_t count, float range[2]);

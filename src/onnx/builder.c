@@ -146,7 +146,7 @@ tap_status tap_builder_add_node(tap_builder *builder, const tap_node_recipe *nod
                     name, node->op);
         tap_put_attribute(&message, &node->attributes[i]);
     }
-    return add_field(builder, TAP_GRAPH_NODES, message);
+    return add_field(builder, GRAPH_NODE, message);
 }
 
 // `graph` has the initializers that stand for the loans.

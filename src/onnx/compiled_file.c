@@ -36,7 +36,7 @@ static const char *put_scalar(tap_message *fields, const char *wire, const char 
 
 static void put_marked(tap_message *fields, tap_message node) {
     tap_put_string(&node, NODE_DOC, TAP_EDGE_MARK);
-    tap_put_message(fields, TAP_GRAPH_NODES, node);
+    tap_put_message(fields, GRAPH_NODE, node);
 }
 
 static void put_cast(tap_message *fields, const char *name, const char *from, const char *to,
@@ -157,7 +157,7 @@ static tap_status insert_graph(const file_writer *w, const tap_prebuilt *graph,
     if (record) {
         tap_put_bytes_attribute(&node, TAP_RECORD_ATTRIBUTE, *record);
     }
-    tap_put_message(&made->fields, TAP_GRAPH_NODES, node);
+    tap_put_message(&made->fields, GRAPH_NODE, node);
     tap_put_fields(&made->fields, after);
     return NULL;
 }
@@ -166,7 +166,7 @@ static tap_status insert_graph(const file_writer *w, const tap_prebuilt *graph,
 static void put_limit(tap_message *fields, const char *op, const char *from,
                       const tap_tensor *bound, const char *to) {
     const char *inputs[] = {from, put_scalar(fields, to, op, bound->dtype, tap_real_at(bound, 0))};
-    tap_put_message(fields, TAP_GRAPH_NODES,
+    tap_put_message(fields, GRAPH_NODE,
                     tap_encode_node(fields->arena, tap_arena_format(fields->arena, "%s/limit", to),
                                     "", op, (tap_strings){inputs, 2}, (tap_strings){&to, 1}));
 }
@@ -184,7 +184,7 @@ static tap_insertion insert_alias(tap_arena *arena, const tap_alias *alias) {
         put_limit(&made.fields, "Min", raised, alias->high, alias->name);
         return made;
     }
-    tap_put_message(&made.fields, TAP_GRAPH_NODES,
+    tap_put_message(&made.fields, GRAPH_NODE,
                     tap_encode_node(arena, tap_arena_format(arena, "%s/alias", alias->name), "",
                                     "Identity", made.inputs, made.outputs));
     return made;

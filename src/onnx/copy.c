@@ -65,7 +65,7 @@ static field_copier copy_node_field;
 
 static tap_status copy_graph_field(copier *c, const tap_wire_field *field, tap_message *out) {
     switch (field->number) {
-    case TAP_GRAPH_NODES:
+    case GRAPH_NODE:
         return copy_nested(c, field, copy_node_field, out);
     case GRAPH_INITIALIZER:
         return copy_tensor(c, field, out);
@@ -142,8 +142,8 @@ tap_status tap_copy_node(tap_onnx_files *files, const tap_written_node *node, ta
 }
 
 static tap_status copy_function_field(copier *c, const tap_wire_field *field, tap_message *out) {
-    return field->number == TAP_FUNCTION_NODES ? copy_nested(c, field, copy_node_field, out)
-                                               : keep(field, out);
+    return field->number == FUNCTION_NODE ? copy_nested(c, field, copy_node_field, out)
+                                          : keep(field, out);
 }
 
 tap_status tap_copy_function(tap_onnx_files *files, tap_bytes function, tap_message *copy) {

@@ -12,9 +12,11 @@ enum {
     MODEL_FUNCTION = 25,
 };
 enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
+enum { FUNCTION_NODE = 7 };
 enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum {
-    GRAPH_NAME = 2,
+    GRAPH_NODE = 1,
+    GRAPH_NAME,
     GRAPH_INITIALIZER = 5,
     GRAPH_INPUT = 11,
     GRAPH_OUTPUT = 12,

@@ -63,7 +63,9 @@ static bool links_outside(const tap_onnx_files *files, const char *path) {
     if (!realpath(files->path, model) || !realpath(*files->folder ? files->folder : ".", folder)) {
         return true;
     }
-    memcpy(folder + strlen(folder), "/", strcmp(folder, "/") == 0 ? 0 : sizeof "/");
+    if (strcmp(folder, "/") != 0) {
+        memcpy(folder + strlen(folder), "/", sizeof "/");
+    }
     return !lies_beside(data, folder) && !lies_beside(data, model);
 }
 

@@ -1,5 +1,6 @@
 // Inlines a function. Its nodes read and write the caller's own values, so a call costs nothing.
 
+#include "onnx/fields.h"
 #include "onnx/import.h"
 
 static tap_status check_call(const tap_function *function, const tap_node *call) {
@@ -63,7 +64,7 @@ tap_status tap_import_call(tap_importer *importer, const tap_scope *scope, tap_f
     TAP_CHECK_ALLOC(inner.path);
     TAP_TRY(bind_ports(&inner, function, call));
     function->is_being_inlined = true;
-    TAP_TRY(tap_import_nodes(importer, &inner, function->message, TAP_FUNCTION_NODES));
+    TAP_TRY(tap_import_nodes(importer, &inner, function->message, FUNCTION_NODE));
     function->is_being_inlined = false;
     return copy_unwritten_outputs(importer, &inner, function, call);
 }

@@ -174,7 +174,7 @@ static tap_status list_values(tap_importer *importer, tap_port *const *ports) {
     tap_compilation *info = &model->compiled->info;
     const size_t count = model->graph->input_count;
     const tap_tensor **values =
-        TAP_NEW(&model->files.arena, const tap_tensor *, info->shape_count *count);
+        TAP_NEW(&model->files.arena, const tap_tensor *, (info->shape_count * count));
     TAP_CHECK_ALLOC(values);
     info->values = values;
     tap_bytes rest = importer->record.message;

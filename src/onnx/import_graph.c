@@ -84,8 +84,8 @@ tap_status tap_import_copy(tap_graph *graph, tap_value *source, tap_value *targe
 }
 
 // Each output needs a producer, and a value of its own.
-static tap_status copy_output(tap_graph *graph, tap_value **value) {
-    tap_value *copy = tap_take_prebuilt_copy(graph, (*value)->name);
+static tap_status copy_output(const tap_importer *importer, tap_graph *graph, tap_value **value) {
+    tap_value *copy = importer->variant ? tap_take_prebuilt_copy(graph, (*value)->name) : NULL;
     if (!copy) {
         copy = tap_graph_add_value(graph, (*value)->name);
         TAP_CHECK_ALLOC(copy);
@@ -106,7 +106,7 @@ static tap_status import_outputs(tap_importer *importer, tap_bytes graph, tap_sc
         TAP_REQUIRE(value, "output '%s' is an input that the function's caller left out",
                     port->name);
         if (!value->producer || value->is_output) {
-            TAP_TRY(copy_output(scope->graph, &value));
+            TAP_TRY(copy_output(importer, scope->graph, &value));
         }
         // A Loop that makes no trips has only this to go by.
         value->tensor = tap_tensor_plain(port->dtype, &port->shape);
@@ -126,7 +126,7 @@ static tap_status import_graph(tap_importer *importer, tap_bytes message, tap_sc
     TAP_CHECK_ALLOC(scope->graph && *inputs && *outputs);
     TAP_TRY(import_initializers(importer, message, scope));
     TAP_TRY(import_inputs(importer, message, scope, *inputs));
-    TAP_TRY(tap_import_nodes(importer, scope, message, TAP_GRAPH_NODES));
+    TAP_TRY(tap_import_nodes(importer, scope, message, GRAPH_NODE));
     TAP_TRY(tap_graph_sort(scope->graph));
     return import_outputs(importer, message, scope, *outputs);
 }

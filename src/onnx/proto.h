@@ -6,9 +6,6 @@
 #include "onnx/files.h"
 #include "ops/attribute.h"
 
-// The fields that hold the nodes of a GraphProto and of a FunctionProto.
-enum { TAP_GRAPH_NODES = 1, TAP_FUNCTION_NODES = 7 };
-
 typedef struct tap_body_proto {
     const char *name; // of the attribute
     tap_bytes graph;

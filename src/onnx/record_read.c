@@ -174,7 +174,7 @@ static tap_status read_variant(tap_onnx_model *model, tap_bytes message, tap_var
 }
 
 static tap_bytes find_record(tap_bytes graph) {
-    for (tap_bytes node; tap_wire_next(&graph, TAP_GRAPH_NODES, &node);) {
+    for (tap_bytes node; tap_wire_next(&graph, GRAPH_NODE, &node);) {
         const tap_bytes attribute = tap_find_attribute(node, TAP_RECORD_ATTRIBUTE);
         if (attribute.data) {
             return tap_wire_bytes(attribute, ATTRIBUTE_STRING);

@@ -1,5 +1,6 @@
 #include "onnx/survey.h"
 
+#include "onnx/fields.h"
 #include "onnx/scope.h"
 #include "onnx/upgrade.h"
 #include "onnx/wire.h"
@@ -38,12 +39,12 @@ static tap_status visit_nodes(survey *s, tap_bytes owner, uint32_t field, size_t
         tap_function *function = tap_find_function(s->functions, &node);
         if (function && !function->is_surveyed) {
             function->is_surveyed = true;
-            TAP_TRY(visit_nodes(s, function->message, TAP_FUNCTION_NODES, depth + 1));
+            TAP_TRY(visit_nodes(s, function->message, FUNCTION_NODE, depth + 1));
         } else if (!function && !tap_onnx_find_op(&node) && !tap_onnx_is_constant(&node)) {
             TAP_TRY(note_lacking(s, &node));
         }
         for (tap_bytes body; tap_next_body(&message, &body);) {
-            TAP_TRY(visit_nodes(s, body, TAP_GRAPH_NODES, depth + 1));
+            TAP_TRY(visit_nodes(s, body, GRAPH_NODE, depth + 1));
         }
     }
     return NULL;
@@ -51,7 +52,7 @@ static tap_status visit_nodes(survey *s, tap_bytes owner, uint32_t field, size_t
 
 tap_status tap_survey_ops(tap_bytes graph, const tap_functions *functions) {
     survey s = {.functions = functions, .list = ""};
-    tap_status status = visit_nodes(&s, graph, TAP_GRAPH_NODES, 0);
+    tap_status status = visit_nodes(&s, graph, GRAPH_NODE, 0);
     if (!status && s.lacking.count) {
         status = tap_fail(TAP_UNSUPPORTED,
                           "it uses ops that tensortap lacks: %s; export the model without them "

@@ -141,7 +141,7 @@ static tap_status write_node(tap_writer *writer, const tap_written_node *node, t
     writer->has_bodies |= tap_next_body(&rest, &(tap_bytes){0});
     tap_message copy;
     TAP_TRY_IN(tap_copy_node(&writer->files, node, &copy), "node '%s'", node->name);
-    tap_put_message(graph, TAP_GRAPH_NODES, copy);
+    tap_put_message(graph, GRAPH_NODE, copy);
     return NULL;
 }
 

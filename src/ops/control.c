@@ -1,5 +1,7 @@
 #include "ops/control.h"
 
+#include "ops/checks.h"
+
 static tap_status check_body(const tap_graph *body, size_t inputs, size_t outputs) {
     const size_t formal = body->input_count - body->capture_count;
     TAP_REQUIRE(formal == inputs && body->output_count == outputs,
@@ -33,7 +35,7 @@ tap_status tap_check_bodies(const tap_node *node) {
                     count - (size_t)others <= node->output_count,
                 "its %zu inputs do not match its %zu outputs", count, node->output_count);
     for (size_t i = is_loop ? 2 : 0; i < count; i++) {
-        TAP_REQUIRE(node->inputs[i], "input %zu is required but left empty", i);
+        TAP_TRY(tap_require_input(node, i));
     }
     if (!is_loop) {
         TAP_TRY(check_scan_lists(node, count - (size_t)others));

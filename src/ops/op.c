@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "ops/checks.h"
+
 static const tap_op *const registry[] = {
 #define TAP_OP(name) &tap_op_##name,
 #include "ops/list.h"
@@ -44,7 +46,7 @@ static tap_status check_arity(const tap_node *node) {
                         op->outputs.most ? op->outputs : (tap_arity){1, 1}));
     const bool is_list = op->inputs.most == TAP_ANY_NUMBER && !node->body_count;
     for (size_t i = 0; i < (is_list ? count : op->inputs.least); i++) {
-        TAP_REQUIRE(node->inputs[i], "input %zu is required but left empty", i);
+        TAP_TRY(tap_require_input(node, i));
     }
     return NULL;
 }

@@ -35,15 +35,28 @@ tap_status tap_read_list(const tap_tensor *tensor, tap_shape *list) {
     return NULL;
 }
 
-tap_status tap_read_axes(const tap_tensor *tensor, int rank, unsigned *axes) {
-    tap_shape list;
-    TAP_TRY(tap_read_list(tensor, &list));
-    *axes = 0;
-    for (int i = 0; i < list.rank; i++) {
+tap_status tap_list_axes(tap_ints given, int rank, tap_shape *axes) {
+    TAP_TRY(tap_rank_check(given.count));
+    *axes = (tap_shape){.rank = given.count ? (int)given.count : rank};
+    unsigned seen = 0;
+    for (int i = 0; i < axes->rank; i++) {
         int axis = 0;
-        TAP_TRY(tap_axis_resolve(list.dims[i], rank, &axis));
-        TAP_REQUIRE(!(*axes >> axis & 1), "axis %d is listed twice", axis);
-        *axes |= 1U << axis;
+        TAP_TRY(tap_axis_resolve(given.count ? given.at[i] : i, rank, &axis));
+        TAP_REQUIRE(!(seen >> axis & 1), "axis %d is listed twice", axis);
+        seen |= 1U << axis;
+        axes->dims[i] = axis;
+    }
+    return NULL;
+}
+
+tap_status tap_read_axes(const tap_tensor *tensor, int rank, unsigned *axes) {
+    tap_shape given;
+    tap_shape listed;
+    TAP_TRY(tap_read_list(tensor, &given));
+    TAP_TRY(tap_list_axes((tap_ints){given.dims, (size_t)given.rank}, rank, &listed));
+    *axes = 0;
+    for (int i = 0; i < given.rank; i++) {
+        *axes |= 1U << listed.dims[i];
     }
     return NULL;
 }
@@ -91,6 +104,14 @@ tap_run tap_lane(const tap_tensor *tensor, tap_lanes lanes, size_t lane) {
                                              lane % lanes.inner);
     run.stride = (int64_t)lanes.inner;
     return run;
+}
+
+double *tap_load_lanes(const tap_tensor *tensor, tap_lanes lanes, tap_arena *arena) {
+    double *values = tap_arena_data(arena, tap_tensor_count(tensor) * sizeof *values);
+    for (size_t lane = 0; values && lane < lanes.outer * lanes.inner; lane++) {
+        tap_load_reals(tap_lane(tensor, lanes, lane), lanes.extent, values + lane * lanes.extent);
+    }
+    return values;
 }
 
 double *tap_broadcast_reals(const tap_tensor *tensor, const tap_shape *shape, tap_arena *arena) {

@@ -14,6 +14,8 @@ TAP_MUST_USE tap_status tap_evaluate_copy(const tap_node *node, tap_arena *scrat
 
 // Reads a list of at most TAP_MAX_RANK integers into `list->dims`. NULL gives an empty list.
 TAP_MUST_USE tap_status tap_read_list(const tap_tensor *tensor, tap_shape *list);
+// Reads an `axes` attribute into `axes->dims`, in its order. An empty one means every axis.
+TAP_MUST_USE tap_status tap_list_axes(tap_ints given, int rank, tap_shape *axes);
 // Reads distinct axes of a tensor of `rank` as one bit per axis.
 TAP_MUST_USE tap_status tap_read_axes(const tap_tensor *tensor, int rank, unsigned *axes);
 // Reads an attribute that holds the ONNX number of a float type. 0 leaves `dtype` as it is.
@@ -40,6 +42,8 @@ tap_lanes tap_stored_lanes(const tap_tensor *tensor, unsigned axes);
 // The elements along the extent, for a `lane` below outer * inner.
 tap_run tap_lane(const tap_tensor *tensor, tap_lanes lanes, size_t lane);
 
+// A tensor's elements, widened into the arena with each lane contiguous. NULL if memory runs out.
+double *tap_load_lanes(const tap_tensor *tensor, tap_lanes lanes, tap_arena *arena);
 // A tensor's elements, broadcast to `shape` and widened into the arena. NULL if memory runs out.
 double *tap_broadcast_reals(const tap_tensor *tensor, const tap_shape *shape, tap_arena *arena);
 // An input's elements widened or, if it is left out, `count` zeros. NULL if memory runs out.

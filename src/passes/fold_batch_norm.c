@@ -22,15 +22,6 @@ static bool can_fold(const tap_node *conv, const tap_node *norm) {
     return is_foldable;
 }
 
-static tap_status add_weight(tap_graph *graph, const tap_node *conv, const char *role,
-                             const tap_shape *shape, tap_value **value) {
-    *value = tap_graph_add_helper(graph, conv, role);
-    TAP_CHECK_ALLOC(*value);
-    (*value)->kind = TAP_VALUE_WEIGHT;
-    (*value)->tensor = tap_tensor_plain(tap_input(conv, 1)->dtype, shape);
-    return tap_tensor_allocate(&(*value)->tensor, graph->arena);
-}
-
 static void scale_run(tap_run source, tap_run target, size_t count, double scale) {
     for (size_t done = 0; done < count; done += TAP_CHUNK) {
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
@@ -47,9 +38,14 @@ static tap_status fold(tap_graph *graph, const tap_node *conv, tap_node *norm) {
     const tap_tensor *weights = tap_input(conv, 1);
     const tap_tensor *bias = tap_optional_input(conv, 2);
     const size_t filter_size = tap_shape_span(&weights->shape, 1, weights->shape.rank);
-    tap_value *inputs[3] = {conv->inputs[0]};
-    TAP_TRY(add_weight(graph, conv, "weights", &weights->shape, &inputs[1]));
-    TAP_TRY(add_weight(graph, conv, "bias", &(tap_shape){1, {weights->shape.dims[0]}}, &inputs[2]));
+    const tap_shape filters = {1, {weights->shape.dims[0]}};
+    tap_value *inputs[] = {
+        conv->inputs[0],
+        tap_graph_add_constant(graph, conv, "weights", TAP_VALUE_WEIGHT, weights->dtype,
+                               &weights->shape),
+        tap_graph_add_constant(graph, conv, "bias", TAP_VALUE_WEIGHT, weights->dtype, &filters),
+    };
+    TAP_CHECK_ALLOC(inputs[1] && inputs[2]);
     for (size_t f = 0; f < (size_t)weights->shape.dims[0]; f++) {
         double scale = 0;
         double shift = 0;

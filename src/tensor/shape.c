@@ -103,7 +103,7 @@ tap_shape tap_shape_stored(const tap_shape *shape, tap_layout layout) {
 tap_status tap_axis_resolve(int64_t axis, int rank, int *resolved) {
     TAP_REQUIRE(axis >= -rank && axis < rank, "axis %lld is out of range for rank %d",
                 (long long)axis, rank);
-    *resolved = (int)(axis < 0 ? axis + rank : axis);
+    *resolved = tap_axis_from_start(axis, rank);
     return NULL;
 }
 

@@ -33,7 +33,13 @@ tap_shape tap_shape_collapse(const tap_shape *shape, unsigned axes);
 TAP_MUST_USE tap_status tap_shape_broadcast(tap_shape *shape, const tap_shape *other);
 // The dimensions in the order in which `layout` stores them.
 tap_shape tap_shape_stored(const tap_shape *shape, tap_layout layout);
+
 // Turns an axis that may count from the end into one that counts from the start.
+static inline int tap_axis_from_start(int64_t axis, int rank) {
+    return (int)(axis < 0 ? axis + rank : axis);
+}
+
+// The same, but refuses an axis that is out of range.
 TAP_MUST_USE tap_status tap_axis_resolve(int64_t axis, int rank, int *resolved);
 
 // Steps `index` to the next position in row-major order. Returns false after the last.

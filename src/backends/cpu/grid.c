@@ -5,7 +5,7 @@ static tap_dtype code_type(const tap_node *node) {
 }
 
 bool tap_has_grid(const tap_node *node) {
-    if (!tap_is_quantize(node) && !tap_is_dequantize(node)) {
+    if (!tap_is_coder(node)) {
         return false;
     }
     const tap_tensor *reals = tap_is_quantize(node) ? tap_input(node, 0) : tap_output(node, 0);

@@ -60,7 +60,7 @@ bool tap_operand_strides(const tap_tensor *operand, const tap_tensor *result,
 }
 
 static bool adds_input(const tap_link *link) {
-    return link->is_binary && link->binary == TAP_BINARY_ADD && link->input != TAP_NO_INPUT;
+    return tap_link_reads_input(link) && link->binary == TAP_BINARY_ADD;
 }
 
 // Moves the first link into the kernel's finish, if it comes next in the order of that.
@@ -109,7 +109,7 @@ tap_ending tap_ending_of(const tap_kernels *kernels, const tap_node *node, size_
         ending.count--;
     }
     for (size_t i = 0; i < ending.count; i++) {
-        if (ending.links[i].is_binary && ending.links[i].input != TAP_NO_INPUT) {
+        if (tap_link_reads_input(&ending.links[i])) {
             (void)tap_operand_strides(tap_input(node, ending.links[i].input), y,
                                       &ending.operands[i]);
         }
@@ -133,7 +133,7 @@ void tap_end_region(const tap_ending *ending, const tap_node *node, const tap_re
     tap_operand operands[TAP_MAX_LINKS];
     for (size_t i = 0; i < ending->count; i++) {
         const tap_operand *whole = &ending->operands[i];
-        if (ending->links[i].is_binary && ending->links[i].input != TAP_NO_INPUT) {
+        if (tap_link_reads_input(&ending->links[i])) {
             const size_t corner =
                 region->row * whole->row_stride + region->column * whole->column_stride;
             operands[i] = (tap_operand){tap_floats_in(node, ending->links[i].input) + corner,

@@ -18,6 +18,10 @@ typedef struct tap_link {
     float number;
 } tap_link;
 
+static inline bool tap_link_reads_input(const tap_link *link) {
+    return link->is_binary && link->input != TAP_NO_INPUT;
+}
+
 typedef struct tap_tail {
     bool stands_alone;
     size_t count;

@@ -138,7 +138,7 @@ static bool is_uneven_nearest(const tap_node *node) {
         return false;
     }
     tap_resize_axis axes[TAP_MAX_RANK];
-    tap_status_free(tap_resize_measure(node, axes)); // it passed when the node was inferred
+    tap_resize_axes_of(node, axes);
     for (int axis = 0; axis < tap_input(node, 0)->shape.rank; axis++) {
         if (!repeats_each_position(params, &axes[axis])) {
             return true;

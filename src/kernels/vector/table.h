@@ -59,7 +59,6 @@
     .log_softmax = log_softmax, \
     .normalize = normalize, \
     .attention = {ATTENTION_KERNELS}, \
-    .sum = total_of, \
     .fold_row = fold_row, \
     .fold_columns = fold_columns, \
     .softmax_columns = softmax_columns, \

@@ -22,7 +22,7 @@ static void apply_to_chunk(const tap_node *node, size_t offset, size_t count) {
     double values[TAP_CHUNK];
     tap_load_reals(x, count, values);
     for (size_t i = 0; i < count; i++) {
-        values[i] = math->real ? math->real(values[i]) : math->with_params(values[i], node->params);
+        values[i] = tap_unary_apply(math, values[i], node->params);
     }
     tap_store_reals(y, count, values);
 }

@@ -26,6 +26,10 @@ typedef struct tap_unary_math {
     double (*with_params)(double x, const void *params);
 } tap_unary_math;
 
+static inline double tap_unary_apply(const tap_unary_math *math, double x, const void *params) {
+    return math->real ? math->real(x) : math->with_params(x, params);
+}
+
 // The output may have another type than the input.
 TAP_MUST_USE tap_status tap_evaluate_unary(const tap_node *node, tap_arena *scratch);
 

@@ -13,10 +13,7 @@ static tap_status infer(const tap_node *node) {
     const int spatial = size.rank - 2;
     TAP_REQUIRE(spatial == 2 || spatial == MOST_AXES, "'%s' has %d values but needs 4 or 5",
                 node->inputs[1]->name, size.rank);
-    const tap_shape matrices = {3, {size.dims[0], spatial, spatial + 1}};
-    TAP_REQUIRE(tap_shape_equal(&theta->shape, &matrices), "'%s' has shape %s but needs %s",
-                node->inputs[0]->name, tap_shape_text(&theta->shape).chars,
-                tap_shape_text(&matrices).chars);
+    TAP_TRY(tap_require_dims(node, 0, (tap_shape){3, {size.dims[0], spatial, spatial + 1}}));
     tap_shape shape = size;
     for (int axis = 1; axis <= spatial; axis++) {
         shape.dims[axis] = size.dims[axis + 1];

@@ -1,4 +1,4 @@
-#include "ops/image/image.h"
+#include "ops/rules.h"
 #include "ops/shaping/movement.h"
 
 typedef struct center_crop_pad_params {

@@ -30,9 +30,6 @@ static inline int tap_filter_radius(int filter) {
 // cubic.
 double tap_filter_weight(int filter, double distance, double a);
 
-// Reads an `axes` attribute into `axes->dims`, in its order. An empty one means every axis.
-TAP_MUST_USE tap_status tap_list_axes(tap_ints given, int rank, tap_shape *axes);
-
 // The elements of a tensor [batch, channels, ...], widened into the arena with the channels of each
 // pixel side by side. NULL if memory runs out.
 double *tap_load_pixels(const tap_tensor *images, tap_arena *arena);

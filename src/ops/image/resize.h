@@ -55,6 +55,8 @@ typedef struct tap_resize_axis {
 
 // All but the crop, which is left whole. Reads only what a shape rule may.
 TAP_MUST_USE tap_status tap_resize_measure(const tap_node *node, tap_resize_axis *axes);
+// The same for a node that has been inferred, so that it cannot fail.
+void tap_resize_axes_of(const tap_node *node, tap_resize_axis *axes);
 // The crop too.
 TAP_MUST_USE tap_status tap_resize_resolve(const tap_node *node, tap_resize_axis *axes);
 

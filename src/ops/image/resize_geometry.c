@@ -82,6 +82,10 @@ tap_status tap_resize_measure(const tap_node *node, tap_resize_axis *axes) {
                                : apply_sizes(node, &listed, axes);
 }
 
+void tap_resize_axes_of(const tap_node *node, tap_resize_axis *axes) {
+    tap_status_free(tap_resize_measure(node, axes));
+}
+
 tap_status tap_resize_resolve(const tap_node *node, tap_resize_axis *axes) {
     const tap_resize_params *params = node->params;
     TAP_TRY(tap_resize_measure(node, axes));

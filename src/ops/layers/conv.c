@@ -27,6 +27,12 @@ tap_status tap_infer_conv(const tap_node *node, const tap_window_params *params,
     return NULL;
 }
 
+bool tap_conv_is_depthwise(const tap_node *node) {
+    const tap_window_params *params = node->params;
+    const tap_shape *weights = &tap_input(node, 1)->shape;
+    return weights->dims[1] == 1 && weights->dims[0] == params->group;
+}
+
 double tap_conv_shape_flops(const tap_shape *weights, const tap_shape *result) {
     return 2 * (double)tap_shape_count(result) * (double)tap_shape_span(weights, 1, weights->rank);
 }
@@ -53,8 +59,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 
     const double *x = tap_tensor_reals(tap_input(node, 0), scratch);
     const double *weights = tap_tensor_reals(tap_input(node, 1), scratch);
-    const double *bias = tap_optional_input(node, 2) ? tap_tensor_reals(tap_input(node, 2), scratch)
-                                                     : TAP_NEW(scratch, double, filters *groups);
+    const double *bias = tap_reals_or_zeros(node, 2, (size_t)weight_shape->dims[0], scratch);
     double *y = TAP_NEW(scratch, double, tap_tensor_count(tap_output(node, 0)));
     double *patch = TAP_NEW(scratch, double, depth);
     int64_t *sources = TAP_NEW(scratch, int64_t, window.kernel_size);

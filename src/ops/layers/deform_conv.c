@@ -90,7 +90,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const double *x = tap_tensor_reals(tap_input(node, X), scratch);
     const double *weights = tap_tensor_reals(tap_input(node, WEIGHTS), scratch);
     const double *bias = tap_reals_or_zeros(node, BIAS, filters, scratch);
-    double *patch = TAP_NEW(scratch, double, depth *groups);
+    double *patch = TAP_NEW(scratch, double, (depth * groups));
     TAP_CHECK_ALLOC(x && weights && bias && patch);
     for (size_t image = 0; image < (size_t)y->shape.dims[0]; image++) {
         for (size_t position = 0; position < window.output_size; position++) {

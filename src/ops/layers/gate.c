@@ -3,37 +3,44 @@
 #include <math.h>
 #include <strings.h>
 
-enum {
-    SIGMOID,
-    TANH,
-    RELU,
-    SOFTSIGN,
-    SOFTPLUS,
-    LEAKY_RELU,
-    THRESHOLDED_RELU,
-    ELU,
-    AFFINE,
-    SCALED_TANH,
-    HARD_SIGMOID
+static double affine(double x, const void *params) {
+    const tap_activation_params *p = params;
+    return p->alpha * x + p->beta;
+}
+
+static double scaled_tanh(double x, const void *params) {
+    const tap_activation_params *p = params;
+    return p->alpha * tanh(p->beta * x);
+}
+
+// These two are no longer ops of their own.
+static const tap_op affine_op = {
+    .name = "Affine",
+    TAP_PARAMS(tap_activation_params, .alpha = 1),
+    TAP_UNARY(.with_params = affine),
+};
+
+static const tap_op scaled_tanh_op = {
+    .name = "ScaledTanh",
+    TAP_PARAMS(tap_activation_params, .alpha = 1, .beta = 1),
+    TAP_UNARY(.with_params = scaled_tanh),
 };
 
 static const struct {
-    const char *name;
+    const tap_op *op;
     int parameter_count;
-    float alpha;
-    float beta;
 } kinds[] = {
-    [SIGMOID] = {"Sigmoid"},
-    [TANH] = {"Tanh"},
-    [RELU] = {"Relu"},
-    [SOFTSIGN] = {"Softsign"},
-    [SOFTPLUS] = {"Softplus"},
-    [LEAKY_RELU] = {"LeakyRelu", 1, 0.01F},
-    [THRESHOLDED_RELU] = {"ThresholdedRelu", 1, 1},
-    [ELU] = {"Elu", 1, 1},
-    [AFFINE] = {"Affine", 2, 1, 0},
-    [SCALED_TANH] = {"ScaledTanh", 2, 1, 1},
-    [HARD_SIGMOID] = {"HardSigmoid", 2, 0.2F, 0.5F},
+    {&tap_op_sigmoid},
+    {&tap_op_tanh},
+    {&tap_op_relu},
+    {&tap_op_softsign},
+    {&tap_op_softplus},
+    {&tap_op_leaky_relu, 1},
+    {&tap_op_thresholded_relu, 1},
+    {&tap_op_elu, 1},
+    {&affine_op, 2},
+    {&scaled_tanh_op, 2},
+    {&tap_op_hard_sigmoid, 2},
 };
 
 static float take(tap_floats *list, float absent) {
@@ -45,11 +52,13 @@ static float take(tap_floats *list, float absent) {
 }
 
 tap_status tap_gate_find(const char *name, tap_floats *alphas, tap_floats *betas, tap_gate *gate) {
-    for (size_t kind = 0; kind < TAP_COUNT_OF(kinds); kind++) {
-        if (strcasecmp(name, kinds[kind].name) == 0) {
-            gate->kind = (int)kind;
-            gate->alpha = kinds[kind].parameter_count > 0 ? take(alphas, kinds[kind].alpha) : 0;
-            gate->beta = kinds[kind].parameter_count > 1 ? take(betas, kinds[kind].beta) : 0;
+    for (size_t i = 0; i < TAP_COUNT_OF(kinds); i++) {
+        const tap_op *op = kinds[i].op;
+        if (strcasecmp(name, op->name) == 0) {
+            const tap_activation_params *usual = op->defaults;
+            *gate = (tap_gate){op->detail};
+            gate->params.alpha = kinds[i].parameter_count > 0 ? take(alphas, usual->alpha) : 0;
+            gate->params.beta = kinds[i].parameter_count > 1 ? take(betas, usual->beta) : 0;
             return NULL;
         }
     }
@@ -58,28 +67,5 @@ tap_status tap_gate_find(const char *name, tap_floats *alphas, tap_floats *betas
 }
 
 double tap_gate_apply(const tap_gate *gate, double x) {
-    switch (gate->kind) {
-    case SIGMOID:
-        return 1 / (1 + exp(-x));
-    case TANH:
-        return tanh(x);
-    case RELU:
-        return x < 0 ? 0 : x;
-    case SOFTSIGN:
-        return x / (1 + fabs(x));
-    case SOFTPLUS:
-        return fmax(x, 0) + log1p(exp(-fabs(x)));
-    case LEAKY_RELU:
-        return x < 0 ? gate->alpha * x : x;
-    case THRESHOLDED_RELU:
-        return x > gate->alpha ? x : 0;
-    case ELU:
-        return x < 0 ? gate->alpha * expm1(x) : x;
-    case AFFINE:
-        return gate->alpha * x + gate->beta;
-    case SCALED_TANH:
-        return gate->alpha * tanh(gate->beta * x);
-    default:
-        return fmin(fmax(gate->alpha * x + gate->beta, 0), 1);
-    }
+    return tap_unary_apply(gate->math, x, &gate->params);
 }

@@ -3,12 +3,12 @@
 #ifndef TAP_OPS_LAYERS_GATE_H
 #define TAP_OPS_LAYERS_GATE_H
 
+#include "ops/elementwise/unary.h"
 #include "ops/rules.h"
 
 typedef struct tap_gate {
-    int kind;
-    double alpha;
-    double beta;
+    const tap_unary_math *math;
+    tap_activation_params params;
 } tap_gate;
 
 // Finds an activation by its name, in any case. If it has an alpha or a beta, it takes that from

@@ -168,8 +168,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *y = tap_output(node, 0);
     tap_product p = {0};
     TAP_TRY(resolve(node, &p));
-    double *rows = TAP_NEW(scratch, double, p.rows *p.depth);
-    double *columns = TAP_NEW(scratch, double, BLOCK *p.depth);
+    double *rows = TAP_NEW(scratch, double, (p.rows * p.depth));
+    double *columns = TAP_NEW(scratch, double, (BLOCK * p.depth));
     double *sums = c && params->beta != 0 ? tap_broadcast_reals(c, &y->shape, scratch)
                                           : TAP_NEW(scratch, double, tap_tensor_count(y));
     TAP_CHECK_ALLOC(rows && columns && sums);

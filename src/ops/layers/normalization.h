@@ -34,6 +34,9 @@ typedef struct tap_lp_norm_params {
     int64_t p;
 } tap_lp_norm_params;
 
+// The shape rule of Softmax, LogSoftmax and Hardmax.
+TAP_MUST_USE tap_status tap_infer_softmax(const tap_node *node);
+
 // The lanes of input 0 along which such a node works, once it is inferred.
 tap_lanes tap_norm_lanes(const tap_node *node);
 // The same axes, one bit each.

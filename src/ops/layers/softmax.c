@@ -7,7 +7,7 @@
 static void find_axes(const tap_node *node, int *begin, int *end) {
     const tap_norm_params *params = node->params;
     const int rank = tap_input(node, 0)->shape.rank;
-    *begin = (int)(params->axis < 0 ? params->axis + rank : params->axis);
+    *begin = tap_axis_from_start(params->axis, rank);
     *end = params->to_last_axis ? rank : *begin + 1;
 }
 
@@ -25,7 +25,7 @@ unsigned tap_norm_axes(const tap_node *node) {
     return (1U << end) - (1U << begin);
 }
 
-static tap_status infer(const tap_node *node) {
+tap_status tap_infer_softmax(const tap_node *node) {
     const tap_norm_params *params = node->params;
     int axis = 0;
     TAP_TRY(tap_axis_resolve(params->axis, tap_input(node, 0)->shape.rank, &axis));
@@ -88,8 +88,8 @@ static const tap_field fields[] = {
 };
 
 #define SOFTMAX                                                                                    \
-    .inputs = {1, 1}, .fields = fields, TAP_PARAMS(tap_norm_params, .axis = -1), .infer = infer,   \
-    .evaluate = evaluate
+    .inputs = {1, 1}, .fields = fields, TAP_PARAMS(tap_norm_params, .axis = -1),                   \
+    .infer = tap_infer_softmax, .evaluate = evaluate
 
 const tap_op tap_op_softmax = {.name = "Softmax", SOFTMAX};
 const tap_op tap_op_log_softmax = {.name = "LogSoftmax", SOFTMAX};

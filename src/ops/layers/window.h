@@ -88,6 +88,14 @@ double tap_conv_flops(const tap_node *node);
 // The window of a Conv, ConvTranspose or pool that has been inferred.
 tap_window tap_window_of(const tap_node *node);
 
+// Whether a Conv has one filter for each channel, which reads that channel alone.
+bool tap_conv_is_depthwise(const tap_node *node);
+
+// Whether each output position along an axis reads just the same position of the input.
+static inline bool tap_window_axis_is_idle(const tap_window_axis *axis) {
+    return axis->kernel == 1 && axis->stride == 1 && axis->input == axis->output;
+}
+
 // The distance from a window's first tap to just past its last.
 static inline int64_t tap_window_span(const tap_window_axis *axis) {
     return (axis->kernel - 1) * axis->dilation + 1;

@@ -2,6 +2,7 @@
 // it picks are dequantised.
 
 #include "ops/quantized/quantization.h"
+#include "ops/shaping/movement.h"
 
 enum { DATA, INDICES, SCALES, ZERO_POINTS };
 
@@ -57,18 +58,8 @@ static tap_status infer(const tap_node *node) {
     TAP_TRY(tap_require_same_type(node, ZERO_POINTS, DATA));
     TAP_TRY(tap_require_dims(node, SCALES, t.scales));
     TAP_TRY(tap_require_dims(node, ZERO_POINTS, t.zero_points));
-    const tap_shape *indices = &tap_input(node, INDICES)->shape;
-    TAP_TRY(tap_rank_check((size_t)(t.codes.rank - 1) + (size_t)indices->rank));
-    tap_shape shape = {0};
-    for (int axis = 0; axis < t.codes.rank; axis++) {
-        if (axis != t.gather_axis) {
-            shape.dims[shape.rank++] = t.codes.dims[axis];
-            continue;
-        }
-        for (int i = 0; i < indices->rank; i++) {
-            shape.dims[shape.rank++] = indices->dims[i];
-        }
-    }
+    tap_shape shape;
+    TAP_TRY(tap_gathered_shape(&t.codes, t.gather_axis, &tap_input(node, INDICES)->shape, &shape));
     tap_declare(node, 0, tap_input(node, SCALES)->dtype, &shape);
     return NULL;
 }

@@ -13,6 +13,11 @@ static inline bool tap_is_dequantize(const tap_node *node) {
     return node->op == &tap_op_dequantize_linear || node->op == &tap_op_ms_dequantize_linear;
 }
 
+// Whether there is a node, and it is either.
+static inline bool tap_is_coder(const tap_node *node) {
+    return node && (tap_is_quantize(node) || tap_is_dequantize(node));
+}
+
 // Whether such a node has one constant scale, and at most one constant zero point.
 static inline bool tap_has_one_encoding(const tap_node *node) {
     const tap_tensor *zero_point = tap_optional_input(node, 2);

@@ -102,13 +102,8 @@ tap_status tap_qlinear_delegate(const tap_node *node, tap_arena *arena, tap_dele
     return make_params(node, arena, delegate);
 }
 
-static tap_status require_input(const tap_node *node, size_t input) {
-    TAP_REQUIRE(tap_input_value(node, input), "input %zu is required but left empty", input);
-    return NULL;
-}
-
 static tap_status check_quantization(const tap_node *node, size_t scale) {
-    TAP_TRY(require_input(node, scale));
+    TAP_TRY(tap_require_input(node, scale));
     TAP_TRY(tap_require_reals(node, scale));
     TAP_TRY(tap_require_count(node, scale, 1));
     TAP_TRY(tap_require_count(node, scale + 1, 1));
@@ -121,7 +116,7 @@ static tap_status check_inputs(const tap_node *node) {
                 "each tensor must be followed by its scale and its zero point");
     for (size_t i = 0; i < operand_count(node); i++) {
         const size_t codes = tap_qlinear_codes_input(node, i);
-        TAP_TRY(require_input(node, codes));
+        TAP_TRY(tap_require_input(node, codes));
         TAP_TRY(tap_require_byte_codes(node, codes));
         TAP_TRY(tap_require_same_type(node, codes, tap_qlinear_codes_input(node, 0)));
         TAP_TRY(check_quantization(node, codes + 1));

@@ -12,8 +12,7 @@ tap_quantization tap_linear_quantization(const tap_node *node) {
         q.precision = (tap_dtype)params->precision;
     }
     const int rank = tap_input(node, X)->shape.rank;
-    tap_quantize_along(&q, (int)(params->axis < 0 ? params->axis + rank : params->axis),
-                       params->block_size, rank);
+    tap_quantize_along(&q, tap_axis_from_start(params->axis, rank), params->block_size, rank);
     return q;
 }
 

@@ -37,7 +37,7 @@ static void stand_in(const tap_node *node, float_lstm *lstm) {
 
 // A scale or zero point has one element for each direction, or for each direction and gate.
 static tap_status check_encoding(const tap_node *node, size_t input, const int64_t *dims) {
-    TAP_REQUIRE(tap_input_value(node, input), "input %zu is required but left empty", input);
+    TAP_TRY(tap_require_input(node, input));
     const int rank = tap_input(node, input)->shape.rank == 1 ? 1 : 2;
     return tap_require_dims(node, input, (tap_shape){rank, {dims[0], dims[2]}});
 }

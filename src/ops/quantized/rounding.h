@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "tensor/dtype.h"
+#include "ops/layers/window.h"
 
 // The weights along a sum that share a scale.
 enum { TAP_WEIGHT_BLOCK = 32 };
@@ -14,6 +14,15 @@ enum { TAP_WEIGHT_BLOCK = 32 };
 // The same on HTP, which has blocks only of 4-bit weights, and only whole ones.
 static inline size_t tap_npu_block(tap_dtype dtype, size_t depth) {
     return dtype == TAP_INT4 && depth % TAP_WEIGHT_BLOCK == 0 ? TAP_WEIGHT_BLOCK : depth;
+}
+
+// Of convolutions, HTP rounds only those that are plain matrix products, and not in three
+// dimensions.
+static inline bool tap_npu_rounds_conv(const tap_node *node) {
+    const tap_window_params *params = node->params;
+    const tap_shape *weights = &tap_input(node, 1)->shape;
+    return params->group == 1 && weights->rank < 5 &&
+           tap_shape_span(weights, 2, weights->rank) == 1;
 }
 
 // If the scale may be negative, the weight of largest magnitude lands exactly on the lowest

@@ -78,13 +78,6 @@ static const tap_field fields[] = {
 const tap_op tap_op_arg_max = {.name = "ArgMax", ARG_SEARCH};
 const tap_op tap_op_arg_min = {.name = "ArgMin", ARG_SEARCH};
 
-static tap_status infer_hardmax(const tap_node *node) {
-    const tap_norm_params *params = node->params;
-    int axis = 0;
-    TAP_TRY(tap_axis_resolve(params->axis, tap_input(node, 0)->shape.rank, &axis));
-    return tap_infer_same(node);
-}
-
 static tap_status evaluate_hardmax(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
     const tap_tensor *y = tap_output(node, 0);
@@ -106,6 +99,6 @@ const tap_op tap_op_hardmax = {
                                   TAP_FIELD(tap_norm_params, to_last_axis),
                                   {0}},
     TAP_PARAMS(tap_norm_params, .axis = -1),
-    .infer = infer_hardmax,
+    .infer = tap_infer_softmax,
     .evaluate = evaluate_hardmax,
 };

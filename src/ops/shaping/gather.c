@@ -28,21 +28,27 @@ void tap_take(const tap_tensor *x, int axis, const int64_t *indices, size_t coun
     }
 }
 
+tap_status tap_gathered_shape(const tap_shape *data, int axis, const tap_shape *indices,
+                              tap_shape *shape) {
+    TAP_TRY(tap_rank_check((size_t)(data->rank - 1) + (size_t)indices->rank));
+    *shape = *data;
+    shape->rank = axis;
+    for (int i = 0; i < indices->rank; i++) {
+        shape->dims[shape->rank++] = indices->dims[i];
+    }
+    for (int i = axis + 1; i < data->rank; i++) {
+        shape->dims[shape->rank++] = data->dims[i];
+    }
+    return NULL;
+}
+
 static tap_status infer(const tap_node *node) {
     const tap_index_params *params = node->params;
     const tap_tensor *data = tap_input(node, 0);
-    const tap_shape *indices = &tap_input(node, 1)->shape;
     int axis = 0;
+    tap_shape shape;
     TAP_TRY(tap_axis_resolve(params->axis, data->shape.rank, &axis));
-    TAP_TRY(tap_rank_check((size_t)(data->shape.rank - 1) + (size_t)indices->rank));
-    tap_shape shape = data->shape;
-    shape.rank = axis;
-    for (int i = 0; i < indices->rank; i++) {
-        shape.dims[shape.rank++] = indices->dims[i];
-    }
-    for (int i = axis + 1; i < data->shape.rank; i++) {
-        shape.dims[shape.rank++] = data->shape.dims[i];
-    }
+    TAP_TRY(tap_gathered_shape(&data->shape, axis, &tap_input(node, 1)->shape, &shape));
     tap_declare(node, 0, data->dtype, &shape);
     return NULL;
 }

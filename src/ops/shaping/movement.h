@@ -7,7 +7,7 @@
 
 // An axis of the node's first input, which may count from the end, counted from the start.
 static inline int tap_input_axis(const tap_node *node, int64_t axis) {
-    return (int)(axis < 0 ? axis + tap_input(node, 0)->shape.rank : axis);
+    return tap_axis_from_start(axis, tap_input(node, 0)->shape.rank);
 }
 
 // For each axis of a Transpose's output, the axis of its input.
@@ -71,6 +71,9 @@ int tap_one_hot_axis(const tap_node *node);
 int tap_gather_axis(const tap_node *node);
 // Turns an index that may count from the end into one that counts from the start.
 TAP_MUST_USE tap_status tap_index_resolve(int64_t *index, int64_t size);
+// The shape of `data`, with that of `indices` in place of `axis`.
+TAP_MUST_USE tap_status tap_gathered_shape(const tap_shape *data, int axis,
+                                           const tap_shape *indices, tap_shape *shape);
 // Fills `y` with the slices of `x` along `axis` that `indices` list. These must be in range.
 void tap_take(const tap_tensor *x, int axis, const int64_t *indices, size_t count,
               const tap_tensor *y);

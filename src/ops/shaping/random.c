@@ -74,9 +74,8 @@ static double draw_uniform(const random_params *params, tap_dtype dtype, uint64_
 // The Box-Muller transform.
 static double draw_normal(const random_params *params, tap_dtype dtype, uint64_t *state) {
     (void)dtype;
-    const double full_turn = 6.283185307179586;
     const double radius = sqrt(-2 * log(1 - next_fraction(state, 53)));
-    return params->mean + params->scale * radius * cos(full_turn * next_fraction(state, 53));
+    return params->mean + params->scale * radius * cos(2 * M_PI * next_fraction(state, 53));
 }
 
 static tap_status infer(const tap_node *node) {

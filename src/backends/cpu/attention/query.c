@@ -157,7 +157,7 @@ static bool may_be_tainted(const tap_attention_job *job, const tap_query *q) {
     const bool hides = a->behind >= 0 || a->ahead >= 0 || tap_heads_exist(&a->masks[0]) ||
                        tap_heads_exist(&a->masks[1]);
     return hides && !job->spelling.is_literal &&
-           !isfinite(job->cpu->kernels.sum(q->sums, (size_t)a->value.width));
+           !isfinite(job->cpu->kernels.fold_row(TAP_FOLD_SUM, q->sums, (size_t)a->value.width, 0));
 }
 
 void tap_finish_query(const tap_attention_job *job, size_t head, tap_query *query, float *room) {

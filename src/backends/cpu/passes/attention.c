@@ -123,18 +123,9 @@ static tap_status hoist(tap_graph *graph, tap_node *node, const tap_op *op, size
     tap_value *result = tap_graph_add_helper(graph, node, op->name);
     TAP_CHECK_ALLOC(result);
     result->tensor = tap_tensor_plain(tap_input(node, 0)->dtype, shape);
-    const tap_node added = {
-        .op = op,
-        .params = op->defaults,
-        .name = node->name,
-        .origin = node->origin,
-        .duty = node->duty,
-        .inputs = (tap_value *[]){node->inputs[0], node->inputs[operand]},
-        .input_count = 2,
-        .outputs = &result,
-        .output_count = 1,
-    };
-    TAP_CHECK_ALLOC(tap_graph_add_node(graph, &added, node));
+    tap_value *inputs[] = {node->inputs[0], node->inputs[operand]};
+    const tap_fusion part = {op, op->defaults, .inputs = inputs, .input_count = 2};
+    TAP_TRY(tap_graph_add_part(graph, node, &part, &result, 1));
     tap_node_set_input(node, 0, result);
     tap_node_set_input(node, operand, NULL);
     return NULL;

@@ -1,3 +1,5 @@
+// Fuses attention for the CPU routines.
+
 #ifndef TAP_BACKENDS_CPU_PASSES_ATTENTION_H
 #define TAP_BACKENDS_CPU_PASSES_ATTENTION_H
 

@@ -170,15 +170,13 @@ static bool draft_elementwise(const tap_node *node, draft *d) {
 static tap_status draft_batch_norm(tap_graph *graph, const tap_node *node, draft *d) {
     const tap_shape *x = &tap_input(node, 0)->shape;
     const tap_shape channels = {1, {x->dims[1]}};
-    tap_value *parts[] = {tap_graph_add_helper(graph, node, "scale"),
-                          tap_graph_add_helper(graph, node, "shift")};
-    for (size_t i = 0; i < TAP_COUNT_OF(parts); i++) {
-        TAP_CHECK_ALLOC(parts[i]);
-        parts[i]->kind = TAP_VALUE_FOLDED;
-        parts[i]->tensor = tap_tensor_plain(TAP_FLOAT32, &channels);
-        tap_align_vector(&parts[i]->tensor, x->rank - 2);
-        TAP_TRY(tap_tensor_allocate(&parts[i]->tensor, graph->arena));
-    }
+    tap_value *parts[] = {
+        tap_graph_add_constant(graph, node, "scale", TAP_VALUE_FOLDED, TAP_FLOAT32, &channels),
+        tap_graph_add_constant(graph, node, "shift", TAP_VALUE_FOLDED, TAP_FLOAT32, &channels),
+    };
+    TAP_CHECK_ALLOC(parts[0] && parts[1]);
+    tap_align_vector(&parts[0]->tensor, x->rank - 2);
+    tap_align_vector(&parts[1]->tensor, x->rank - 2);
     for (size_t c = 0; c < (size_t)x->dims[1]; c++) {
         double scale = 0;
         double shift = 0;

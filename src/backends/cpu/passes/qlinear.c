@@ -88,11 +88,9 @@ static double number_in_role(const tap_node *node, tap_product_role role, size_t
 
 static tap_status add_constant(tap_graph *graph, const tap_node *node, const char *role,
                                const tap_shape *shape, tap_value **constant) {
-    *constant = tap_graph_add_helper(graph, node, role);
+    *constant = tap_graph_add_constant(graph, node, role, TAP_VALUE_FOLDED, TAP_FLOAT32, shape);
     TAP_CHECK_ALLOC(*constant);
-    (*constant)->kind = TAP_VALUE_FOLDED;
-    (*constant)->tensor = tap_tensor_plain(TAP_FLOAT32, shape);
-    return tap_tensor_allocate(&(*constant)->tensor, graph->arena);
+    return NULL;
 }
 
 // An operand's codes less their zero points, as floats.

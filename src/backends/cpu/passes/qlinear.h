@@ -1,3 +1,5 @@
+// Unfolds the quantised ops that the CPU has no kernel for.
+
 #ifndef TAP_BACKENDS_CPU_PASSES_QLINEAR_H
 #define TAP_BACKENDS_CPU_PASSES_QLINEAR_H
 

@@ -8,10 +8,6 @@
 
 enum { MOST_INPUTS = TAP_INTEGER_INPUTS + TAP_MAX_LINKS, FEWEST_SCATTERED_CHANNELS = 32 };
 
-static bool has_operand(const tap_link *link) {
-    return link->is_binary && link->input != TAP_NO_INPUT;
-}
-
 static bool is_unary(const tap_link *link, tap_unary_kind kind) {
     return !link->is_binary && link->unary.kind == kind;
 }
@@ -75,7 +71,7 @@ static bool multiply_gate(const tap_tail *gate, tap_tail *product) {
 // Swish and its kin, spelled out. They read x twice, which would keep them from its producer.
 static tap_status merge_gate(tap_graph *graph, tap_node *node) {
     const tap_link *link = &node->tail->links[0];
-    if (node->tail->count != 1 || !has_operand(link) || link->binary != TAP_BINARY_MUL) {
+    if (node->tail->count != 1 || !tap_link_reads_input(link) || link->binary != TAP_BINARY_MUL) {
         return NULL;
     }
     for (size_t side = 0; side < 2; side++) {
@@ -97,7 +93,7 @@ static size_t count_views(const tap_node *node) {
     size_t count = tap_tensor_count(tap_input(node, 0)) > 1;
     for (size_t i = 0; i < node->tail->count; i++) {
         const tap_link *link = &node->tail->links[i];
-        count += has_operand(link) && tap_tensor_count(tap_input(node, link->input)) > 1;
+        count += tap_link_reads_input(link) && tap_tensor_count(tap_input(node, link->input)) > 1;
     }
     return count;
 }
@@ -140,7 +136,7 @@ static tap_status join(tap_graph *graph, const tap_node *carrier, tap_node *node
         tap_max_size(carrier->input_count, tail->stands_alone ? 0 : carrier->op->inputs.most);
     for (size_t i = 0; i < node->tail->count; i++) {
         tap_link link = node->tail->links[i];
-        if (has_operand(&link)) {
+        if (tap_link_reads_input(&link)) {
             const bool is_turned = link.input == through;
             inputs[count] = node->inputs[is_turned ? 0 : link.input];
             link.input = count++;
@@ -158,7 +154,7 @@ static tap_status join(tap_graph *graph, const tap_node *carrier, tap_node *node
 static tap_status join_to_producer(tap_graph *graph, tap_node *node) {
     // The first link's operands can change places.
     const tap_link *first = &node->tail->links[0];
-    const size_t ways[] = {0, node->tail->count && has_operand(first) ? first->input : 0};
+    const size_t ways[] = {0, node->tail->count && tap_link_reads_input(first) ? first->input : 0};
     const tap_node *best = NULL;
     size_t through = 0;
     for (size_t i = 0; i < TAP_COUNT_OF(ways); i++) {

@@ -142,9 +142,8 @@ static void locate_pixels(const tap_gemm *gemm, tap_strip *strip) {
 }
 
 static bool is_pointwise(const tap_window *window) {
-    for (const tap_window_axis *axis = window->axes; axis < window->axes + TAP_WINDOW_AXES;
-         axis++) {
-        if (axis->kernel != 1 || axis->stride != 1 || axis->input != axis->output) {
+    for (int axis = 0; axis < TAP_WINDOW_AXES; axis++) {
+        if (!tap_window_axis_is_idle(&window->axes[axis])) {
             return false;
         }
     }

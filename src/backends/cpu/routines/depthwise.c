@@ -73,11 +73,8 @@ static void run_stretches(const void *context, size_t begin, size_t end, size_t 
 }
 
 static bool accepts(const tap_node *node) {
-    if (!node->tail || node->op != &tap_op_conv || !tap_is_constant(node->inputs[1])) {
-        return false;
-    }
-    const tap_shape *weights = &tap_input(node, 1)->shape;
-    return weights->dims[1] == 1 && weights->dims[0] == tap_input(node, 0)->shape.dims[1];
+    return node->tail && node->op == &tap_op_conv && tap_is_constant(node->inputs[1]) &&
+           tap_conv_is_depthwise(node);
 }
 
 static void pack_taps_first(const tap_packing *packing, const tap_tensor *source, void *packed) {

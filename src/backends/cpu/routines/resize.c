@@ -72,7 +72,7 @@ static bool accepts(const tap_node *node) {
     }
     const tap_resize_params *params = node->params;
     tap_resize_axis axes[TAP_MAX_RANK];
-    tap_status_free(tap_resize_measure(node, axes)); // it passed when the node was inferred
+    tap_resize_axes_of(node, axes);
     bool suits = params->coordinate_transformation_mode != TAP_RESIZE_CROP;
     for (int axis = 0; axis < first_resized_axis(node); axis++) {
         suits &= tap_resize_keeps(&axes[axis]);

@@ -16,17 +16,13 @@ typedef struct sizes {
     size_t images;
 } sizes;
 
-static bool is_idle(const tap_window_axis *axis) {
-    return axis->kernel == 1 && axis->stride == 1 && axis->input == axis->output;
-}
-
 static bool fits(const tap_winograd_kernel *form, const tap_window_axis axes[TAP_WINDOW_AXES]) {
     const int64_t taps = (int64_t)form->taps;
-    if (!is_idle(&axes[0]) || axes[2].kernel != taps || axes[2].stride != 1) {
+    if (!tap_window_axis_is_idle(&axes[0]) || axes[2].kernel != taps || axes[2].stride != 1) {
         return false;
     }
     return form->is_square ? axes[1].kernel == taps && axes[1].stride == 1 && axes[1].dilation == 1
-                           : is_idle(&axes[1]);
+                           : tap_window_axis_is_idle(&axes[1]);
 }
 
 static size_t weight_bytes(const sizes *s, size_t points) {

@@ -2,7 +2,7 @@
 
 int tap_stored_axis(const tap_tensor *tensor, int64_t axis) {
     const int rank = tensor->shape.rank;
-    const int resolved = (int)(axis < 0 ? axis + rank : axis);
+    const int resolved = tap_axis_from_start(axis, rank);
     if (tensor->storage.layout == TAP_LAYOUT_ONNX || resolved == 0) {
         return resolved;
     }

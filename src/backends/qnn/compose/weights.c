@@ -82,7 +82,7 @@ static tap_status make_grid(tap_qnn_builder *b, weights *w, size_t bits, size_t 
                                .depth_axis = filter->depth_axis,
                                .block = block,
                                .count = channels * blocks,
-                               .values = TAP_NEW(&b->node_scratch, float, channels *blocks)};
+                               .values = TAP_NEW(&b->node_scratch, float, (channels * blocks))};
     TAP_CHECK_ALLOC(w->grid.values);
     return NULL;
 }

@@ -90,7 +90,7 @@ static tap_term *bias_of(tap_term *mask, const tap_term *like, int64_t total) {
 // Fills in the scores at each stage.
 static tap_status find_scores(tap_qnn_builder *b, const tap_attention *a, tap_term *keys,
                               tap_term **stages) {
-    const double scale = isnan(a->scale) ? 1 / sqrt((double)a->query.width) : a->scale;
+    const double scale = tap_attention_scale(a);
     tap_term *queries = tap_scaled(split_heads(tap_operand(b, QUERY), &a->query), scale);
     tap_term *scores = product(queries, keys, true);
     stages[TAP_SCORES_SCALED] = scores;

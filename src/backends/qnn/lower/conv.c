@@ -3,6 +3,7 @@
 #include "backends/qnn/compose/weights.h"
 #include "backends/qnn/compose/window.h"
 #include "backends/qnn/lowering.h"
+#include "ops/quantized/rounding.h"
 
 // The weights of both ops end with the kernel's axes, and QNN wants those first. `next` is the
 // source's axis, 0 or 1, that follows them.
@@ -57,12 +58,10 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
     const tap_window_params *params = node->params;
     const tap_window window = tap_window_of(node);
-    const tap_shape *weights = &tap_input(node, 1)->shape;
-    const bool is_3d = weights->rank == 5;
-    const bool is_per_channel = params->group > 1 && weights->dims[1] == 1;
+    const bool is_3d = tap_input(node, 1)->shape.rank == 5;
     // The library rejects some dilated depthwise convolutions that it takes as grouped ones.
     const bool is_depthwise =
-        is_per_channel && weights->dims[0] == params->group && !is_3d && !is_dilated(&window);
+        params->group > 1 && tap_conv_is_depthwise(node) && !is_3d && !is_dilated(&window);
     const char *type = is_3d ? "Conv3d" : is_depthwise ? "DepthWiseConv2d" : "Conv2d";
     tap_qnn_op op = {type, {node->inputs[0]}, node->outputs[0]};
     op.params[2] = TAP_QNN_PER_AXIS(node, &window, "dilation", dilation);
@@ -70,7 +69,7 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
         op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
     }
     tap_qnn_filter filter = kernel_first(node, &window, 1);
-    if (window.kernel_size == 1 && params->group == 1 && !is_3d) {
+    if (tap_npu_rounds_conv(node)) {
         filter.depth_axis = 2;
     }
     TAP_TRY(set_weights(b, &filter, 1, &op));

@@ -42,7 +42,7 @@ static const char *refuses_resize(const tap_node *node) {
         return "it interpolates integers";
     }
     tap_resize_axis axes[TAP_MAX_RANK];
-    tap_status_free(tap_resize_measure(node, axes)); // it passed when the node was inferred
+    tap_resize_axes_of(node, axes);
     for (int a = 0; a < tap_input(node, 0)->shape.rank && !matches_own_op(node, axes); a++) {
         if (!tap_resize_keeps(&axes[a]) && axes[a].input > LARGEST_MATRIX / axes[a].output) {
             return "an axis is too long for a matrix of weights";

@@ -78,12 +78,8 @@ static tap_status pool_plane(tap_chain *chain, int64_t images, tap_window_axis h
 static int64_t counted_taps(const tap_window_axis *axis, int64_t position, bool counts_padding) {
     const int64_t begin = counts_padding ? -axis->pad_before : 0;
     const int64_t end = axis->input + (counts_padding ? axis->pad_after : 0);
-    int64_t count = 0;
-    for (int64_t tap = 0; tap < axis->kernel; tap++) {
-        const int64_t source = tap_window_source(axis, position, tap);
-        count += source >= begin && source < end;
-    }
-    return count;
+    return tap_window_taps_before(axis, position, end) -
+           tap_window_taps_before(axis, position, begin);
 }
 
 // Turns averages over whole windows into averages over the taps that count.
