@@ -352,7 +352,7 @@ typedef struct tap_options {
     const char *isa;       // see tap_isa_name; default: $TENSORTAP_ISA, else the CPU's best
     const char *soc;       // such as "SM8650", or a QNN id; default: the device's, else SM8650
     const char *qnn_path;  // the folder of Qualcomm's libraries, or the backend library itself
-    bool hide_qnn_output;  // points file descriptor 1 elsewhere while those libraries work
+    bool hide_qnn_output;  // discards every thread's standard output while those libraries work
     bool no_fallback;      // fail rather than run a node on the CPU in the backend's place
     bool no_workarounds;   // give the NPU even what it is known to get wrong or crash on
     bool no_fusion;        // keep every node apart, so that every tensor can be tapped

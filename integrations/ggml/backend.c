@@ -73,7 +73,6 @@ static tap_options options_of(const backend *b) {
         options.backend = "qnn";
         options.soc = host_setting("TENSORTAP_SOC");
         options.htp_performance_mode = host_setting("TENSORTAP_HTP_PERFORMANCE_MODE");
-        options.hide_qnn_output = true; // standard output is the generated text
     }
     return options;
 }
@@ -185,7 +184,10 @@ ggml_backend_t backend_create(ggml_backend_dev_t device, bool is_npu) {
     };
     b->is_npu = is_npu;
     backend_set_threads(&b->base, 0);
-    const tap_options options = options_of(b);
+    // Qualcomm's library prints a line as it loads, and standard output is the generated text.
+    // Sessions hide nothing, since the host prints that text from another thread while they run.
+    tap_options options = options_of(b);
+    options.hide_qnn_output = true;
     if (is_npu && !succeeded(get_name(&b->base), tap_qnn_probe(&options, &(tap_qnn_info){0}))) {
         free(b);
         return NULL;

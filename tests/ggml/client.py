@@ -6,6 +6,8 @@ It loads ggml for the whole process, so it runs as a program, given a device and
 import ctypes
 import os
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_bool, c_int, c_int64, c_size_t, c_void_p
 
 import gguf
@@ -95,6 +97,19 @@ def vary_the_tokens(backend):
     weights, stored = new_weights(backend, Type.Q8_0)
     for tokens in [9, 17, 32, 9, 2, 17]:
         check_product(backend, weights, gguf.dequantize(stored, Type.Q8_0), tokens)
+
+
+def count_aloud_while_computing(backend):
+    """llama.cpp prints each token from another thread, while it computes the next."""
+    count = 0
+    with ThreadPoolExecutor() as pool:
+        work = pool.submit(vary_the_tokens, backend)
+        while not work.done():
+            print(count, flush=True)
+            count += 1
+            time.sleep(0.001)
+    work.result()
+    print(count)
 
 
 def fail_and_run_again(backend):

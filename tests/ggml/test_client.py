@@ -30,6 +30,12 @@ def test_graphs_are_cached_and_the_npus_serve_several_lengths(device, graphs):
     assert graphs_prepared(client(device, "vary_the_tokens")) == graphs
 
 
+def test_the_hosts_output_is_whole_and_has_nothing_of_qualcomms():
+    lines = client("TAP-HTP", "count_aloud_while_computing").stdout.splitlines()
+    assert len(lines) > 1
+    assert lines == [str(count) for count in range(len(lines))]
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_failed_graph_is_a_status_and_a_line(device):
     lines = client(device, "fail_and_run_again").stderr.splitlines()

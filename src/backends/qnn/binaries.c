@@ -16,9 +16,9 @@ static tap_status read_aligned(tap_qnn_binaries *binaries, tap_qnn_binary *binar
     TAP_TRY(tap_buffer_reserve(&copy, binary->bytes.size, 0));
     memcpy(copy.data, binary->bytes.data, binary->bytes.size);
     tap_release_pages(binary->bytes.data, binary->bytes.size);
-    const int saved = tap_qnn_hide_output(&binaries->environment->options);
+    const bool is_hidden = tap_qnn_hide_output(&binaries->environment->options);
     tap_status status = read(binaries, binary, (tap_bytes){copy.data, binary->bytes.size});
-    tap_qnn_restore_output(saved);
+    tap_qnn_restore_output(is_hidden);
     tap_buffer_release(&copy);
     return status;
 }
@@ -130,9 +130,9 @@ tap_status tap_qnn_binaries_load(tap_qnn_binaries *binaries, tap_qnn_binary *bin
     if (!binary->context) {
         TAP_TRY(read_aligned(binaries, binary, load_context));
     }
-    const int saved = tap_qnn_hide_output(&binaries->environment->options);
+    const bool is_hidden = tap_qnn_hide_output(&binaries->environment->options);
     tap_status status =
         TAP_QNN_CALL(binaries->device->call, graph_retrieve, binary->context, graph->name, handle);
-    tap_qnn_restore_output(saved);
+    tap_qnn_restore_output(is_hidden);
     return status;
 }

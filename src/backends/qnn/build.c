@@ -169,8 +169,8 @@ static tap_status build(tap_qnn *backend, tap_graph *source, qnn_handle context,
 
 tap_status tap_qnn_build(tap_qnn *backend, tap_graph *source, qnn_handle context, const char *name,
                          tap_qnn_graph *graph) {
-    const int saved = tap_qnn_hide_output(&backend->base.environment->options);
+    const bool is_hidden = tap_qnn_hide_output(&backend->base.environment->options);
     tap_status status = build(backend, source, context, name, graph);
-    tap_qnn_restore_output(saved);
+    tap_qnn_restore_output(is_hidden);
     return status;
 }

@@ -29,14 +29,14 @@ void tap_qnn_release(tap_executable *executable) {
 static tap_status execute(const tap_qnn_executable *e, qnn_handle profile) {
     const tap_qnn_graph *graph = &e->graph;
     const tap_environment *environment = e->backend->base.environment;
-    const int saved = tap_qnn_hide_output(&environment->options);
+    const bool is_hidden = tap_qnn_hide_output(&environment->options);
     const double start = tap_now();
     tap_status status =
         TAP_QNN_CALL(e->backend->device.call, graph_execute, graph->handle, e->bound,
                      (uint32_t)graph->input_count, e->bound + graph->input_count,
                      (uint32_t)graph->output_count, profile, NULL);
     const double seconds = tap_now() - start;
-    tap_qnn_restore_output(saved);
+    tap_qnn_restore_output(is_hidden);
     TAP_TRY_IN(status, "cannot run the nodes from '%s' to '%s'", e->source->first->name,
                e->source->last->name);
     return tap_qnn_profile_report(e, profile, seconds);

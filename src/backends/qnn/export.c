@@ -78,9 +78,9 @@ static tap_status copy_binary(const qnn_functions *call, qnn_handle context, tap
 
 static tap_status save_context(const tap_qnn *backend, qnn_handle context, tap_arena *arena,
                                tap_bytes *binary) {
-    const int saved = tap_qnn_hide_output(&backend->base.environment->options);
+    const bool is_hidden = tap_qnn_hide_output(&backend->base.environment->options);
     tap_status status = copy_binary(backend->device.call, context, arena, binary);
-    tap_qnn_restore_output(saved);
+    tap_qnn_restore_output(is_hidden);
     return status;
 }
 
@@ -120,10 +120,10 @@ static tap_status export_adapter(const tap_qnn *qnn, bool is_input, tap_arena *a
     qnn_handle context = NULL;
     TAP_TRY(tap_qnn_context_create(&qnn->device, false, &context));
     bool is_empty = true;
-    const int saved = tap_qnn_hide_output(&qnn->base.environment->options);
+    const bool is_hidden = tap_qnn_hide_output(&qnn->base.environment->options);
     tap_status refusal =
         tap_qnn_build_adapter(&qnn->device, context, *tensors, is_input, &is_empty);
-    tap_qnn_restore_output(saved);
+    tap_qnn_restore_output(is_hidden);
     // Without an adapter, ordinary nodes convert.
     for (size_t i = 0; refusal && i < tensors->count; i++) {
         tensors->at[i].is_adapted = false;

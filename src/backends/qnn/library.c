@@ -77,9 +77,9 @@ static const qnn_provider *find_provider(void *handle) {
 
 static tap_status open_library(const tap_options *options, const char *path, const char *source,
                                void **handle) {
-    const int saved = tap_qnn_hide_output(options);
+    const bool is_hidden = tap_qnn_hide_output(options);
     *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    tap_qnn_restore_output(saved);
+    tap_qnn_restore_output(is_hidden);
     if (!*handle) {
         return tap_fail(TAP_BACKEND_FAILED,
                         "cannot load Qualcomm's QNN libraries from %s (%s); get them with 'pip "

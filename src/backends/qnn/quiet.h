@@ -6,8 +6,9 @@
 
 #include "tensortap/tensortap.h"
 
-// If the options ask for it, points standard output nowhere. Pass the result to the call below.
-int tap_qnn_hide_output(const tap_options *options);
-void tap_qnn_restore_output(int saved);
+// If the options ask for it, points standard output nowhere, for every thread. Pass the result to
+// the call below. Pairs of calls may overlap in any order.
+bool tap_qnn_hide_output(const tap_options *options);
+void tap_qnn_restore_output(bool is_hidden);
 
 #endif
