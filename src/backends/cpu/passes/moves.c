@@ -86,6 +86,8 @@ static tap_status merge(tap_graph *graph, tap_node *node, tap_arena *scratch) {
     const void *params = tap_arena_copy(graph->arena, &both, sizeof both);
     TAP_CHECK_ALLOC(params);
     const char *name = choose_name(earlier, node, is_private);
+    // A Cast that changes nothing has an empty tail, which would run in place of the transfer.
+    node->tail = NULL;
     return tap_graph_fuse(graph, node,
                           &(tap_fusion){&tap_op_rearrange, params, name, earlier->inputs, 1});
 }
