@@ -157,6 +157,9 @@ typedef struct tap_kernels {
     tap_attention_kernels attention;
 
     tap_winograd_kernel winograd[TAP_WINOGRAD_FORMS];
+    // The sum of the squares of channels-last pixels, each times its channel's weight.
+    float (*energy)(const float *const *pixels, size_t count, const float *weights,
+                    size_t channels);
     void (*depthwise)(const tap_depthwise_job *job);
     // One channels-last output pixel from the input pixels under its window.
     void (*max_pool)(const float *const *pixels, size_t taps, float *y, size_t channels);

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.cases.kit import f32
-from tests.e2e.bundle import Bundle
+from tests.cases.kit import f32, normal, peer_case
+from tests.e2e.bundle import ISAS, Bundle
+from tests.e2e.program import release, tensortap
 
 UNARIES = [
     "Relu",
@@ -296,3 +297,24 @@ def test_sweep(make, count, max_error, kernels, write):
 @pytest.mark.parametrize("make", [conv, depthwise, conv_transpose, matmul])
 def test_half_precision(make, write):
     Bundle.of(make, 12).check(write, 1e-2, "--precision", "fp16")
+
+
+@pytest.mark.parametrize("mark", [np.nan, -np.inf, -32768, 3e37])
+@pytest.mark.parametrize(
+    ("size", "kernel", "dilation"),
+    [((23, 26), (3, 3), 1), ((8, 8), (3, 3), 1), ((23, 14), (5, 5), 1)]
+    + [((301,), (taps,), dilation) for taps in (3, 5, 7) for dilation in (1, 3)],
+)
+def test_winograd_keeps_a_value_inside_its_windows(size, kernel, dilation, mark, write):
+    x, w = normal(2, 45, *size) / 100, (abs(normal(70, 45, *kernel)) + 1) / 600
+    # Small weights on a large channel must not hide the marks.
+    x[:, 0], w[:, 0] = x[:, 0] * 1e6, w[:, 0] / 1e6
+    x[:, 7].flat[:: x[:, 7].size // 5 + 1] = x[1, 44].flat[-1] = mark
+    pads, dilations = [dilation * (kernel[0] // 2)] * 2 * len(size), [dilation] * len(size)
+    nodes = f"s = Conv <pads = {pads}, dilations = {dilations}> (x, w, b) y = Add(s, skip)"
+    inputs = {"x": x, "skip": normal(2, 70, *size) / 1000}
+    folder = write(peer_case(nodes, inputs, w=w, b=normal(70) / 1000))
+    profile = release.json("bench", folder, "--runs", 1, "--profile")["profile"]
+    assert "winograd" in {row["kernel"] for row in profile}
+    for isa in ISAS:
+        tensortap("test", folder, "--rtol", 1e-4, "--atol", 1e-7, "--isa", isa)

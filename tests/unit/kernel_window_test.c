@@ -237,11 +237,31 @@ static void winograd(void **state) {
     }
 }
 
+static void energy(void **state) {
+    const tap_kernels *k = *state;
+    for (size_t channels = 1; channels <= 70; channels++) {
+        const size_t count = 1 + channels % 5;
+        const float *weights = random_floats(channels);
+        const float *pixels[5];
+        double expected = 0;
+        for (size_t p = 0; p < count; p++) {
+            pixels[p] = random_floats(channels);
+            for (size_t c = 0; c < channels; c++) {
+                expected += (double)pixels[p][c] * pixels[p][c] * weights[c];
+            }
+        }
+        describe_case("%zu channels", channels);
+        assert_near(k->energy(pixels, count, weights, channels), expected, 1e-5, 1e-4);
+        release_buffers();
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(depthwise),
         cmocka_unit_test(pools),
         cmocka_unit_test(winograd),
+        cmocka_unit_test(energy),
     };
     return run_on_every_isa(tests, TAP_COUNT_OF(tests));
 }

@@ -26,6 +26,7 @@
     .interleave = interleave, \
     .max_pool = max_pool, \
     .sum_pool = sum_pool, \
+    .energy = energy_of, \
     .resample = resample, \
     .unary = { \
         [TAP_UNARY_CLAMP] = map_clamp, \

@@ -134,6 +134,36 @@ INLINE void gather_vector(size_t points, size_t outputs, bool is_square, const f
         }                                                                                          \
     }
 
+// Takes the channels from `c` in up to four vectors, whose sums do not wait for each other.
+INLINE vec add_energy(vec total, const float *const *pixels, size_t count, const float *weights,
+                      size_t c, size_t vectors, size_t lanes) {
+    vec sums[4] = {0};
+    for (size_t p = 0; p < count; p++) {
+        UNROLLED (v, vectors) {
+            const vec x = load_some(pixels[p] + c + v * LANES, lanes);
+            sums[v] = vec_fma(x, x, sums[v]);
+        }
+    }
+    UNROLLED (v, vectors) {
+        total = vec_fma(sums[v], load_some(weights + c + v * LANES, lanes), total);
+    }
+    return total;
+}
+
+static float energy_of(const float *const *pixels, size_t count, const float *weights,
+                       size_t channels) {
+    enum { STEP = 4 * LANES };
+    vec total = vec_set(0);
+    size_t c = 0;
+    for (; c + STEP <= channels; c += STEP) {
+        total = add_energy(total, pixels, count, weights, c, 4, LANES);
+    }
+    for (; c < channels; c += LANES) {
+        total = add_energy(total, pixels, count, weights, c, 1, channels - c);
+    }
+    return vec_sum_lanes(total);
+}
+
 // Each is named for its outputs and then its taps.
 #define EACH_WINOGRAD_FORM(form)                                                                   \
     form(2x2_3x3, 3, 4, true) form(4x4_3x3, 3, 6, true) form(2x2_5x5, 5, 6, true)                  \

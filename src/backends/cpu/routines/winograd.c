@@ -5,6 +5,7 @@
 
 #include "backends/cpu/gemm/right.h"
 #include "backends/cpu/tail.h"
+#include "backends/cpu/winograd/direct.h"
 #include "backends/cpu/winograd/tiling.h"
 
 typedef struct winograd {
@@ -12,13 +13,12 @@ typedef struct winograd {
     tap_window window;
     tap_tiling tiling;
     tap_ending ending;
-    tap_panels panels;
-    const char *packed;
+    tap_winograd_weights weights;
     const float *zeros;
     size_t parts;
     size_t input_stride; // these two in a worker's room, from one point to the next
     size_t output_stride;
-    size_t worker_bytes;
+    size_t worker_bytes; // the inputs at the points, the outputs there, and a flag for each tile
 } winograd;
 
 // Neighbouring bundles of one line.
@@ -37,37 +37,61 @@ static run run_at(const tap_tiling *t, size_t bundle, size_t end) {
                  tap_min_size(end - bundle, t->bundles_across - across)};
 }
 
-// Positions are unsigned, so that one comparison finds the padding on both sides.
-static float *spread_run(const tap_work *work, const run *r, float *points) {
+// Where a block's tiles are in a worker's room.
+typedef struct cursor {
+    float *points;
+    bool *is_direct;
+} cursor;
+
+static tap_winograd_tile blank_tile(const winograd *state) {
+    return (tap_winograd_tile){state->loop.kernels, state->tiling.form, &state->weights};
+}
+
+// Lists the pixels of the run's tile whose first output is in column `place`. Positions are
+// unsigned, so that one comparison finds the padding on both sides.
+static inline void list_pixels(const tap_work *work, const run *r, size_t place,
+                               const float **pixels) {
     const winograd *state = work->state;
     const tap_tiling *t = &state->tiling;
     const tap_window_axis *axes = state->window.axes;
-    const size_t channels = state->panels.lines;
+    const size_t channels = state->weights.points.lines;
     const size_t height = (size_t)axes[1].input;
     const size_t width = (size_t)axes[2].input;
     const size_t side = t->form->points;
-    const size_t rows = t->points / side;
     const size_t top = r->top - (size_t)axes[1].pad_before;
+    const size_t left = place - (size_t)axes[2].pad_before;
     const float *image = tap_floats_in(work->node, 0) + r->image * height * width * channels;
-    size_t left = r->left - (size_t)axes[2].pad_before;
-    for (size_t b = 0; b < r->bundles; b++, left += (t->width - 1) * t->dilation) {
-        for (size_t phase = 0; phase < t->dilation; phase++, left++, points += channels) {
-            const float *pixels[TAP_WINOGRAD_MAX_POINTS];
-            for (size_t i = 0; i < rows; i++) {
-                const size_t limit = top + i < height ? width : 0;
-                for (size_t j = 0, x = left; j < side; j++, x += t->dilation) {
-                    pixels[i * side + j] =
-                        x < limit ? image + ((top + i) * width + x) * channels : state->zeros;
-                }
-            }
-            t->form->spread(pixels, channels, points, state->input_stride);
+    for (size_t i = 0; i < (t->form->is_square ? side : 1); i++) {
+        const size_t limit = top + i < height ? width : 0;
+        for (size_t j = 0, x = left; j < side; j++, x += t->dilation) {
+            *pixels++ = x < limit ? image + ((top + i) * width + x) * channels : state->zeros;
         }
     }
-    return points;
 }
 
-static const float *gather_run(const tap_work *work, const run *r, size_t column, size_t columns,
-                               const float *points) {
+static void spread_run(const tap_work *work, const run *r, cursor *at) {
+    const winograd *state = work->state;
+    const tap_tiling *t = &state->tiling;
+    const size_t channels = state->weights.points.lines;
+    const size_t width = (size_t)state->window.axes[2].output;
+    const size_t rows = tap_min_size(t->height, (size_t)state->window.axes[1].output - r->top);
+    tap_winograd_tile tile = blank_tile(state);
+    size_t left = r->left;
+    for (size_t b = 0; b < r->bundles; b++, left += (t->width - 1) * t->dilation) {
+        for (size_t phase = 0; phase < t->dilation; phase++, left++, at->points += channels) {
+            list_pixels(work, r, left, tile.pixels);
+            t->form->spread(tile.pixels, channels, at->points, state->input_stride);
+            size_t columns = t->width;
+            while (columns && left + (columns - 1) * t->dilation >= width) {
+                columns--;
+            }
+            *at->is_direct++ = tap_tile_needs_direct(&tile, rows, columns);
+        }
+    }
+}
+
+static void gather_run(const tap_work *work, const run *r, size_t column, size_t columns,
+                       cursor *at) {
     const winograd *state = work->state;
     const tap_tiling *t = &state->tiling;
     const size_t filters = state->ending.columns;
@@ -79,7 +103,7 @@ static const float *gather_run(const tap_work *work, const run *r, size_t column
     float *y = tap_floats_out(work->node) + corner * filters + column;
     size_t left = r->left;
     for (size_t b = 0; b < r->bundles; b++, left += (t->width - 1) * t->dilation) {
-        for (size_t phase = 0; phase < t->dilation; phase++, left++, points += columns) {
+        for (size_t phase = 0; phase < t->dilation; phase++, left++, at->points += columns) {
             size_t offsets[TAP_WINOGRAD_MAX_POINTS];
             for (size_t i = 0; i < t->height; i++) {
                 const size_t limit = i < rows ? width : 0;
@@ -87,7 +111,14 @@ static const float *gather_run(const tap_work *work, const run *r, size_t column
                     offsets[i * t->width + j] = x < limit ? (i * width + x) * filters : SIZE_MAX;
                 }
             }
-            t->form->gather(points, state->output_stride, columns, offsets, y, &finish);
+            if (*at->is_direct++) {
+                tap_winograd_tile tile = blank_tile(state);
+                list_pixels(work, r, left, tile.pixels);
+                tap_convolve_tile(&tile, tap_input(work->node, 1), column, columns, offsets, y,
+                                  &finish);
+            } else {
+                t->form->gather(at->points, state->output_stride, columns, offsets, y, &finish);
+            }
         }
     }
     for (size_t i = 0; i < rows; i++) {
@@ -95,18 +126,17 @@ static const float *gather_run(const tap_work *work, const run *r, size_t column
                                  tap_min_size(left, width) - r->left, columns, 1};
         tap_end_region(&state->ending, work->node, &line);
     }
-    return points;
 }
 
 static const char *panel_at(const winograd *state, size_t point, size_t column) {
-    const tap_panels *panels = &state->panels;
-    return state->packed + (point * panels->count + column / panels->width) * panels->bytes;
+    const tap_panels *panels = &state->weights.points;
+    return state->weights.packed + (point * panels->count + column / panels->width) * panels->bytes;
 }
 
 // `next` is the column whose weights will be wanted after these.
 static void multiply(const winograd *state, size_t tiles, size_t column, size_t columns,
                      size_t next, const float *inputs, float *outputs) {
-    const tap_panels *panels = &state->panels;
+    const tap_panels *panels = &state->weights.points;
     const size_t points = state->tiling.points;
     tap_gemm_job job = {
         .rows = tiles,
@@ -137,13 +167,14 @@ static void run_items(const void *context, size_t begin, size_t end, size_t work
     const size_t share = tap_round_up(tap_divide_up(filters, state->parts), t->block_columns);
     float *inputs = (float *)(work->workspace + worker * state->worker_bytes);
     float *outputs = inputs + t->points * state->input_stride;
+    bool *is_direct = (bool *)(outputs + t->points * state->output_stride);
     for (size_t item = begin; item < end; item++) {
         const size_t first = item / state->parts * t->block_bundles;
         const size_t last = tap_min_size(first + t->block_bundles, t->bundles);
-        float *spread = inputs;
+        cursor spread = {inputs, is_direct};
         for (size_t bundle = first; bundle < last && (item == begin || item % state->parts == 0);) {
             const run r = run_at(t, bundle, last);
-            spread = spread_run(work, &r, spread);
+            spread_run(work, &r, &spread);
             bundle += r.bundles;
         }
         const size_t start = item % state->parts * share;
@@ -152,10 +183,10 @@ static void run_items(const void *context, size_t begin, size_t end, size_t work
             const size_t columns = tap_min_size(t->block_columns, stop - column);
             multiply(state, (last - first) * t->dilation, column, columns,
                      column + columns < stop ? column + columns : start, inputs, outputs);
-            const float *gathered = outputs;
+            cursor gathered = {outputs, is_direct};
             for (size_t bundle = first; bundle < last;) {
                 const run r = run_at(t, bundle, last);
-                gathered = gather_run(work, &r, column, columns, gathered);
+                gather_run(work, &r, column, columns, &gathered);
                 bundle += r.bundles;
             }
         }
@@ -177,10 +208,8 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     if (!t->form || environment->is_oracle || tap_method_for(cpu, node).form != TAP_PANELS_FLOATS) {
         return NULL;
     }
-    const void *packed = NULL;
-    TAP_TRY(tap_pack_winograd(cpu, node, t->form, arena, &state.panels, &packed));
-    state.packed = packed;
-    state.zeros = TAP_NEW(arena, float, state.panels.lines);
+    TAP_TRY(tap_pack_winograd(cpu, node, t->form, arena, &state.weights));
+    state.zeros = TAP_NEW(arena, float, state.weights.points.lines);
     TAP_CHECK_ALLOC(state.zeros);
 
     const size_t threads = tap_threads_count(environment->threads);
@@ -190,11 +219,12 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const size_t column_blocks = tap_divide_up(state.ending.columns, t->block_columns);
     state.parts =
         blocks % threads && blocks < 4 * threads ? tap_min_size(threads, column_blocks) : 1;
-    state.input_stride = tap_odd_stride(tiles * state.panels.lines);
+    state.input_stride = tap_odd_stride(tiles * state.weights.points.lines);
     state.output_stride = tap_odd_stride(tiles * t->block_columns);
-    state.worker_bytes = t->points * (state.input_stride + state.output_stride) * sizeof(float);
+    state.worker_bytes = t->points * (state.input_stride + state.output_stride) * sizeof(float) +
+                         tap_round_up(tiles, TAP_DATA_ALIGNMENT);
     state.loop = (tap_loop){&cpu->kernels, run_items, blocks * state.parts,
-                            tiles * tap_panels_bytes(&state.panels) / 64 / state.parts};
+                            tiles * tap_panels_bytes(&state.weights.points) / 64 / state.parts};
     step->workspace_bytes = state.worker_bytes * threads;
     return tap_step_loop(step, "winograd", &state, sizeof state, arena);
 }

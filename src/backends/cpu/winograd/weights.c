@@ -4,12 +4,11 @@
 #include "backends/cpu/winograd/weights.h"
 
 #include <math.h>
-
-enum { MOST_TAPS = 25 };
+#include <string.h>
 
 typedef struct recipe {
-    tap_panels taps;   // the weights as they lie: a line for each tap of each channel
-    tap_panels points; // the result
+    tap_panels taps;
+    tap_panels points;
     size_t form;
 } recipe;
 
@@ -46,8 +45,10 @@ static void pack(const tap_packing *packing, const tap_tensor *source, void *pac
     const tap_winograd_kernel *form = &kernels.winograd[r->form];
     const size_t taps = tap_winograd_area(form, form->taps);
     const size_t width = r->points.width;
-    float factors[TAP_WINOGRAD_MAX_POINTS * MOST_TAPS];
+    float factors[TAP_WINOGRAD_MAX_POINTS * TAP_WINOGRAD_MAX_TAPS];
     float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_COLUMNS];
+    float *gains = (float *)((char *)packed + tap_panels_bytes(&r->points));
+    memset(gains, 0, r->points.lines * sizeof *gains);
     list_factors(form, factors);
     tap_gemm_job job = {
         .rows = r->points.matrices,
@@ -68,13 +69,17 @@ static void pack(const tap_packing *packing, const tap_tensor *source, void *pac
             job.columns = channels * width;
             kernels.floats.run(&job);
             job.c += job.columns;
+            for (size_t c = 0; c < channels; c++) {
+                gains[first + c] +=
+                    kernels.fold_row(TAP_FOLD_SQUARES, lines + c * taps * width, taps * width, 0);
+            }
         }
     }
 }
 
 tap_status tap_pack_winograd(const tap_cpu *cpu, const tap_node *node,
-                             const tap_winograd_kernel *form, tap_arena *arena, tap_panels *panels,
-                             const void **packed) {
+                             const tap_winograd_kernel *form, tap_arena *arena,
+                             tap_winograd_weights *weights) {
     const tap_environment *environment = cpu->base.environment;
     const tap_shape *shape = &tap_input(node, 1)->shape;
     const size_t filters = (size_t)shape->dims[0];
@@ -82,9 +87,14 @@ tap_status tap_pack_winograd(const tap_cpu *cpu, const tap_node *node,
     const tap_right taps = {1, run, filters, 0, 1, run, TAP_ONE_TAP};
     const tap_right points = {tap_winograd_area(form, form->points), (size_t)shape->dims[1],
                               filters, TAP_ONE_TAP};
-    *panels = tap_panels_for(environment->isa, &points, 1, TAP_PANELS_FLOATS, false);
-    const recipe r = {tap_panels_for(environment->isa, &taps, 1, TAP_PANELS_FLOATS, false), *panels,
+    const recipe r = {tap_panels_for(environment->isa, &taps, 1, TAP_PANELS_FLOATS, false),
+                      tap_panels_for(environment->isa, &points, 1, TAP_PANELS_FLOATS, false),
                       (size_t)(form - cpu->kernels.winograd)};
-    const tap_packing packing = {pack, tap_panels_bytes(panels), &r, sizeof r};
-    return tap_pack_constant(environment->weights, node->inputs[1], &packing, arena, packed);
+    const size_t bytes = tap_panels_bytes(&r.points);
+    const tap_packing packing = {pack, bytes + r.points.lines * sizeof(float), &r, sizeof r};
+    const void *packed = NULL;
+    TAP_TRY(tap_pack_constant(environment->weights, node->inputs[1], &packing, arena, &packed));
+    *weights = (tap_winograd_weights){r.taps, r.points, packed,
+                                      (const float *)((const char *)packed + bytes)};
+    return NULL;
 }
