@@ -1,15 +1,15 @@
 // Runs the bodies of If, Loop and Scan.
 
 #include "ops/control.h"
+
 #include "ops/rules.h"
 #include "plan/dynamic.h"
-
 static const tap_node *node_of(const tap_dynamic *dynamic) {
     return dynamic->piece.graph->first;
 }
 
 // Runs a body whose formal inputs are set.
-static tap_status run_body(tap_dynamic *dynamic, size_t index) {
+static tap_status run_body(tap_dynamic *dynamic, size_t index, tap_extent extent) {
     const tap_node *node = node_of(dynamic);
     size_t captured = tap_node_own_input_count(node);
     for (size_t b = 0; b < index; b++) {
@@ -19,7 +19,7 @@ static tap_status run_body(tap_dynamic *dynamic, size_t index) {
     for (size_t i = body->input_count - body->capture_count; i < body->input_count; i++) {
         body->inputs[i]->tensor = *tap_input(node, captured++);
     }
-    return tap_program_run(dynamic->bodies[index], false);
+    return tap_program_run(dynamic->bodies[index], extent);
 }
 
 // Reads a condition or a count, in any storage.
@@ -38,7 +38,7 @@ static tap_status run_if(tap_dynamic *dynamic) {
     int64_t condition = 0;
     TAP_TRY(read_number(node, node->inputs[0], &condition));
     const size_t branch = condition ? 0 : 1;
-    TAP_TRY(run_body(dynamic, branch));
+    TAP_TRY(run_body(dynamic, branch, TAP_RUN_ALL));
     for (size_t i = 0; i < node->output_count; i++) {
         *tap_output(node, i) = node->bodies[branch]->outputs[i]->tensor;
     }
@@ -69,15 +69,15 @@ static tap_status stack(tap_slot *slot, tap_value *output, const tap_tensor *ite
     return NULL;
 }
 
-// A stack of no trips takes what it can from the body's declaration.
-static tap_status stack_nothing(tap_slot *slot, tap_value *output, const tap_tensor *declared) {
-    tap_shape shape = {.rank = (int)tap_max(declared->shape.rank, 0) + 1};
+// An empty stack of items like `item`, in which a size that is unknown counts as 0.
+static tap_status stack_nothing(tap_slot *slot, tap_value *output, const tap_tensor *item) {
+    tap_shape shape = {.rank = (int)tap_max(item->shape.rank, 0) + 1};
     TAP_TRY(tap_rank_check((size_t)shape.rank));
     for (int axis = 1; axis < shape.rank; axis++) {
-        shape.dims[axis] = tap_max(declared->shape.dims[axis - 1], 0);
+        shape.dims[axis] = tap_max(item->shape.dims[axis - 1], 0);
     }
     TAP_TRY(tap_shape_check(&shape));
-    output->tensor = tap_tensor_plain(declared->dtype ? declared->dtype : TAP_FLOAT32, &shape);
+    output->tensor = tap_tensor_plain(item->dtype ? item->dtype : TAP_FLOAT32, &shape);
     return tap_slot_claim(slot, output);
 }
 
@@ -88,16 +88,41 @@ typedef struct iteration {
     size_t first_output; // of the node's outputs, among the body's
 } iteration;
 
-static tap_status begin_trips(tap_dynamic *dynamic, iteration it) {
+static void begin_trips(tap_dynamic *dynamic, iteration it) {
     const tap_node *node = node_of(dynamic);
-    for (size_t i = 0; i < node->output_count; i++) {
+    for (size_t i = 0; i < it.carried; i++) {
+        *tap_output(node, i) = *tap_input(node, it.first_input + i);
+    }
+}
+
+static void carry(tap_dynamic *dynamic, iteration it) {
+    const tap_node *node = node_of(dynamic);
+    for (size_t i = 0; i < it.carried; i++) {
+        node->bodies[0]->inputs[it.first_input + i]->tensor = *tap_output(node, i);
+    }
+}
+
+// With no trips, the stacks take their other sizes from what a first trip would have given. If the
+// body could not make one, its declaration is all that there is. The body's other inputs are set.
+static tap_status skip_trips(tap_dynamic *dynamic, iteration it) {
+    const tap_node *node = node_of(dynamic);
+    if (node->output_count == it.carried) {
+        return NULL;
+    }
+    tap_runtime *runtime = dynamic->runtime;
+    carry(dynamic, it);
+    const bool was_muted = runtime->environment.is_muted;
+    runtime->environment.is_muted = true;
+    tap_status status = run_body(dynamic, 0, TAP_INFER_LAST_STAGE);
+    runtime->environment.is_muted = was_muted;
+    const bool is_inferred = !status;
+    TAP_TRY(tap_dismiss(&status, TAP_INVALID) ? NULL : status);
+    for (size_t i = it.carried; i < node->output_count; i++) {
         tap_value *output = node->outputs[i];
-        if (i < it.carried) {
-            output->tensor = *tap_input(node, it.first_input + i);
-        } else {
-            TAP_TRY(tap_node_blame(node, stack_nothing(&dynamic->slots[output->id], output,
-                                                       &dynamic->declared[it.first_output + i])));
-        }
+        const size_t own = it.first_output + i;
+        const tap_tensor *item =
+            is_inferred ? &node->bodies[0]->outputs[own]->tensor : &dynamic->declared[own];
+        TAP_TRY(tap_node_blame(node, stack_nothing(&dynamic->slots[output->id], output, item)));
     }
     return NULL;
 }
@@ -119,10 +144,8 @@ static tap_status make_trip(tap_dynamic *dynamic, iteration it, int64_t trip) {
     const tap_graph *body = node->bodies[0];
     TAP_TRY(check_trips(dynamic, 1));
     dynamic->runtime->trips++;
-    for (size_t i = 0; i < it.carried; i++) {
-        body->inputs[it.first_input + i]->tensor = *tap_output(node, i);
-    }
-    TAP_TRY_IN(run_body(dynamic, 0), "trip %lld", (long long)trip);
+    carry(dynamic, it);
+    TAP_TRY_IN(run_body(dynamic, 0, TAP_RUN_ALL), "trip %lld", (long long)trip);
     for (size_t i = 0; i < node->output_count; i++) {
         tap_value *output = node->outputs[i];
         const tap_tensor *result = &body->outputs[it.first_output + i]->tensor;
@@ -155,18 +178,19 @@ static tap_status run_loop(tap_dynamic *dynamic) {
     } else if (node->inputs[0]) {
         TAP_TRY(check_trips(dynamic, limit));
     }
-    TAP_TRY(begin_trips(dynamic, it));
-    for (int64_t trip = 0; trip < limit && condition; trip++) {
-        bool goes_on = true;
-        body->inputs[0]->tensor = scalar_over(TAP_INT64, &trip);
-        body->inputs[1]->tensor = scalar_over(TAP_BOOL, &goes_on);
+    int64_t trip = 0;
+    bool goes_on = true;
+    body->inputs[0]->tensor = scalar_over(TAP_INT64, &trip);
+    body->inputs[1]->tensor = scalar_over(TAP_BOOL, &goes_on);
+    begin_trips(dynamic, it);
+    for (; trip < limit && condition; trip++) {
         TAP_TRY(make_trip(dynamic, it, trip));
         // Given only a trip count, ONNX ignores the body's condition.
         if (node->inputs[1] || !node->inputs[0]) {
             TAP_TRY(read_number(node, body->outputs[0], &condition));
         }
     }
-    return NULL;
+    return trip ? NULL : skip_trips(dynamic, it);
 }
 
 static int64_t setting(tap_ints list, size_t index) {
@@ -191,7 +215,7 @@ static tap_view leading_with(const tap_tensor *tensor, int axis, bool is_reverse
 }
 
 // Copies one trip's slice of a scanned input into the body's input, and learns or checks the
-// number of trips.
+// number of trips. If that is 0, the slice is zeros.
 static tap_status slice_input(tap_dynamic *dynamic, size_t input, size_t index, int64_t trip,
                               int64_t *trips) {
     const tap_node *node = node_of(dynamic);
@@ -204,9 +228,6 @@ static tap_status slice_input(tap_dynamic *dynamic, size_t input, size_t index, 
         leading_with(whole, axis, setting(params->scan_input_directions, index), &shape);
     TAP_REQUIRE(!index || shape.dims[0] == *trips, "its scanned inputs differ in length");
     *trips = shape.dims[0];
-    if (trip == *trips) {
-        return NULL;
-    }
     view.offset += trip * view.strides[0];
     shape.rank--;
     for (int a = 0; a < shape.rank; a++) {
@@ -216,7 +237,11 @@ static tap_status slice_input(tap_dynamic *dynamic, size_t input, size_t index, 
     tap_value *slice = node->bodies[0]->inputs[input];
     slice->tensor = tap_tensor_plain(whole->dtype, &shape);
     TAP_TRY(tap_slot_claim(&dynamic->slices[input], slice));
-    tap_copy_view(&shape, view, tap_tensor_view(&slice->tensor));
+    if (*trips) {
+        tap_copy_view(&shape, view, tap_tensor_view(&slice->tensor));
+    } else {
+        tap_tensor_clear(&slice->tensor);
+    }
     return NULL;
 }
 
@@ -242,16 +267,13 @@ static tap_status run_scan(tap_dynamic *dynamic) {
     const tap_scan_params *params = node->params;
     const size_t scanned = (size_t)params->num_scan_inputs;
     const iteration it = {.carried = tap_node_own_input_count(node) - scanned};
-    TAP_TRY(begin_trips(dynamic, it));
-    for (int64_t trip = 0, trips = 0;; trip++) {
+    begin_trips(dynamic, it);
+    for (int64_t trip = 0, trips = 1; trip < trips; trip++) {
         for (size_t i = 0; i < scanned; i++) {
             TAP_TRY(tap_node_blame(node, slice_input(dynamic, it.carried + i, i, trip, &trips)));
         }
-        if (trip == trips) {
-            break;
-        }
         TAP_TRY(trip ? NULL : check_trips(dynamic, trips));
-        TAP_TRY(make_trip(dynamic, it, trip));
+        TAP_TRY(trips ? make_trip(dynamic, it, trip) : skip_trips(dynamic, it));
     }
     for (size_t i = 0; it.carried + i < node->output_count; i++) {
         tap_value *output = node->outputs[it.carried + i];

@@ -75,21 +75,46 @@ void tap_program_offer(tap_program *program, size_t output, const tap_tensor *te
     program->slots[program->graph->outputs[output]->id].offered = is_safe ? tensor : NULL;
 }
 
-tap_status tap_program_run(tap_program *program, bool plan_only) {
+// Gives the stage's outputs their types and shapes, and no data.
+static tap_status infer_stage(tap_runtime *runtime, const tap_stage *stage) {
+    tap_static_stage inferred;
+    tap_status status = tap_specialize(runtime, stage, &runtime->workshop, &inferred);
+    for (size_t i = 0; !status && i < stage->piece.graph->output_count; i++) {
+        const tap_tensor *result = &inferred.outputs[i]->tensor;
+        stage->piece.outputs[i]->tensor = tap_tensor_plain(result->dtype, &result->shape);
+    }
+    tap_arena_reset(&runtime->workshop);
+    return status;
+}
+
+static tap_status run_stage(tap_program *program, phase *p, tap_extent extent, bool is_last) {
+    if (is_last && extent == TAP_INFER_LAST_STAGE) {
+        return infer_stage(program->runtime, &p->stage);
+    }
+    tap_plan *plan = NULL;
+    TAP_TRY(tap_plan_cache_get(program->cache, &p->shelf, program->runtime, &p->stage, &plan));
+    if (is_last && extent == TAP_PLAN_LAST_STAGE) {
+        return NULL;
+    }
+    tap_status status = tap_plan_run(plan, program->runtime, &p->stage, program->slots);
+    // The inputs may be made up, as an index into an empty tensor is, and only shapes are wanted.
+    if (extent == TAP_INFER_LAST_STAGE && tap_dismiss(&status, TAP_INVALID)) {
+        for (size_t i = 0; i < p->stage.piece.graph->output_count; i++) {
+            tap_tensor_clear(&p->stage.piece.outputs[i]->tensor);
+        }
+    }
+    return status;
+}
+
+tap_status tap_program_run(tap_program *program, tap_extent extent) {
     for (size_t i = 0; i < program->graph->output_count; i++) {
         tap_slot_protect(&program->slots[program->graph->outputs[i]->id], program->graph);
     }
     for (size_t i = 0; i < program->phase_count; i++) {
         phase *p = &program->phases[i];
-        if (p->dynamic) {
-            TAP_TRY(tap_dynamic_run(p->dynamic, program->slots));
-            continue;
-        }
-        tap_plan *plan = NULL;
-        TAP_TRY(tap_plan_cache_get(program->cache, &p->shelf, program->runtime, &p->stage, &plan));
-        if (!plan_only || i + 1 < program->phase_count) {
-            TAP_TRY(tap_plan_run(plan, program->runtime, &p->stage, program->slots));
-        }
+        const bool is_last = i + 1 == program->phase_count;
+        TAP_TRY(p->dynamic ? tap_dynamic_run(p->dynamic, program->slots)
+                           : run_stage(program, p, extent, is_last));
     }
     return NULL;
 }

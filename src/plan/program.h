@@ -21,9 +21,16 @@ size_t tap_program_stage_count(const tap_program *program);
 // inputs. NULL withdraws the offer.
 void tap_program_offer(tap_program *program, size_t output, const tap_tensor *tensor);
 
+// Earlier stages always run, since later shapes depend on them.
+typedef enum tap_extent {
+    TAP_RUN_ALL,
+    TAP_PLAN_LAST_STAGE,
+    TAP_INFER_LAST_STAGE, // its outputs get only their types and shapes
+} tap_extent;
+
 // The caller has set the tensor of each of the graph's inputs, which may be outputs of the last
 // run. Afterwards the graph's outputs hold the results, dense, in whatever storage they were
-// computed. With `plan_only`, the last stage is planned but not run.
-TAP_MUST_USE tap_status tap_program_run(tap_program *program, bool plan_only);
+// computed.
+TAP_MUST_USE tap_status tap_program_run(tap_program *program, tap_extent extent);
 
 #endif

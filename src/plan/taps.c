@@ -19,7 +19,7 @@ tap_layer tap_producer_layer(const tap_value *value, const tap_node *node, const
 
 tap_status tap_emit_from(const tap_environment *environment, const tap_value *value,
                          const tap_layer *layer) {
-    if (!tap_is_tapped(environment, value)) {
+    if (environment->is_muted || !tap_is_tapped(environment, value)) {
         return NULL;
     }
     const tap_observer *observer = &environment->options.observer;
@@ -55,7 +55,7 @@ void tap_finish_timing(const tap_environment *environment, double start, const t
 void tap_report_time(const tap_environment *environment, double seconds, const tap_node *node,
                      const char *backend, const char *kernel) {
     const tap_observer *observer = &environment->options.observer;
-    if (observer->on_time) {
+    if (observer->on_time && !environment->is_muted) {
         const tap_layer layer = layer_of(node, backend);
         const double flops = node && node->op->flops ? node->op->flops(node) : 0;
         observer->on_time(observer->user, &layer, kernel, seconds, flops);

@@ -218,7 +218,7 @@ tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t c
     }
     session->runtime.partitions = session->runtime.crossing_bytes = 0;
     offer_bindings(session, true);
-    TAP_TRY(tap_program_run(session->program, false));
+    TAP_TRY(tap_program_run(session->program, TAP_RUN_ALL));
     TAP_TRY(deliver_outputs(session));
     session->has_results = true;
     return NULL;
@@ -228,7 +228,7 @@ tap_status tap_session_prepare(tap_session *session, const tap_feed *feeds, size
     session->has_results = false;
     TAP_TRY(begin_run(session, feeds, count));
     offer_bindings(session, false);
-    return tap_program_run(session->program, true);
+    return tap_program_run(session->program, TAP_PLAN_LAST_STAGE);
 }
 
 const tap_tensor *tap_session_output(const tap_session *session, size_t index) {

@@ -174,6 +174,12 @@ int64_t *tap_tensor_ints(const tap_tensor *tensor, tap_arena *arena) {
     return values;
 }
 
+void tap_tensor_clear(const tap_tensor *tensor) {
+    if (tap_tensor_count(tensor)) {
+        memset(tensor->data, 0, tap_tensor_bytes(tensor));
+    }
+}
+
 void tap_set_reals(const tap_tensor *tensor, const double *values) {
     tap_store_reals(tap_tensor_run(tensor, 0), tap_tensor_count(tensor), values);
 }

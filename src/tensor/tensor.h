@@ -60,6 +60,8 @@ bool tap_tensor_is_uniform(const tap_tensor *tensor);
 // All elements, widened into the arena. NULL if memory runs out.
 double *tap_tensor_reals(const tap_tensor *tensor, tap_arena *arena);
 int64_t *tap_tensor_ints(const tap_tensor *tensor, tap_arena *arena);
+// Zeroes the stored bytes.
+void tap_tensor_clear(const tap_tensor *tensor);
 // Sets all elements.
 void tap_set_reals(const tap_tensor *tensor, const double *values);
 void tap_set_ints(const tap_tensor *tensor, const int64_t *values);

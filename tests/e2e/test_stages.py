@@ -61,6 +61,29 @@ def test_only_the_branch_taken_is_planned(write):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+def test_no_trips_stack_nothing_of_the_size_that_the_body_gives(backend, write):
+    case = Case(
+        """(int64 trips, float[T,N] rows, float[N] x) => (looped, picked, found, scanned) {
+            looped, picked, found = Loop(trips, "") <body = step (int64 i, bool c)
+                => (bool more, float[M] twice, row, where) {
+                twice = Concat <axis = 0> (x, x)
+                row = Gather(rows, i)
+                where = NonZero(x)
+                more = Identity(c)
+            }>
+            scanned = Scan(rows) <num_scan_inputs = 1, scan_output_axes = [1],
+                body = each (float[N] item) => (sign) { sign = Greater(item, x) }>
+        }"""
+    )
+    for trips, size in ((0, 3), (2, 3), (0, 5)):
+        rows, x = np.zeros((trips, size), "f4"), np.ones(size, "f4")
+        found = np.tile(np.arange(size), (trips, 1, 1))
+        outputs = np.ones((trips, 2 * size), "f4"), rows, found, rows.T > 0
+        case.call({"trips": trips, "rows": rows, "x": x}, *outputs)
+    tensortap("test", write(case), "--backend", backend)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_a_loop_carries_growing_shapes_and_stacks_its_trips(backend, write):
     case = Case(
         """(int64 trips, float[1] x) => (float[N] grown, float[T] sums) {
