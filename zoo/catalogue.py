@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from zoo.cache import cached
 from zoo.classifiers import mobilenetv2_random, resnet
 from zoo.inputs import Builder
-from zoo.published import minilm, piper, pplcnet
+from zoo.published import minilm, piper, pplcnet, silero_vad
 from zoo.quantised import dynamic_int8, qdq
 from zoo.reference import reference
 from zoo.torch_environment import exported
@@ -32,8 +32,10 @@ BUILDERS: dict[str, Builder] = {
     "minilm": partial(minilm, "onnx/model.onnx"),
     "minilm-int8": partial(minilm, "onnx/model_quantized.onnx"),
     "piper": piper,
+    "silero-vad": silero_vad,
     "vit-base": exported("encoders", "vit_base"),
     "whisper-tiny-encoder": exported("encoders", "whisper_tiny_encoder"),
+    "flan-t5-small-encoder": exported("encoders", "flan_t5_small_encoder"),
     "smollm2-135m": smollm,
     "smollm2-135m-int8": partial(dynamic_int8, smollm),
     "smollm2-135m-q4": exported("smollm", "q4"),
