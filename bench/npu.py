@@ -13,6 +13,8 @@ from bench.tables import table
 from zoo.catalogue import BUILDERS, case
 
 MODELS = ["resnet18", "pplcnet", "minilm", "resnet18-qdq-u8u8"]
+CHECKED = ["resnet18", "resnet50", "pplcnet", "mobilenetv2-random", "minilm", "silero-vad"]
+MOST_ADDED_BY_CHECK = 0.3
 SMALL_MODEL = ROOT / "examples/small_cnn.onnx"
 CYCLES = 200
 
@@ -36,6 +38,32 @@ def compare(name: str, rounds: int) -> list[str]:
     ]
 
 
+def cost_of_check(name: str, rounds: int) -> tuple[float, float]:
+    """The times of preparing and of the self-check's first comparison, in ms."""
+    bench = [PROGRAM, "bench", case(name), "--backend", "qnn", "--runs", 1, "--json"]
+    reports = [report_of(*bench) for _ in range(rounds)]
+    checks = [report["self_check"] for report in reports]
+    if any(check["mended"] for check in checks):
+        raise SystemExit(f"the self-check moved nodes of {name}")
+    return (
+        statistics.median(report["load_ms"] for report in reports),
+        statistics.median(check["ms"] for check in checks),
+    )
+
+
+def print_cost_of_check(names: list[str], rounds: int) -> None:
+    times = {name: cost_of_check(name, rounds) for name in names}
+    rows = [
+        [name, f"{load:.0f}", f"{check:.0f}", f"{check / load:.0%}"]
+        for name, (load, check) in times.items()
+    ]
+    added = statistics.geometric_mean(1 + check / load for load, check in times.values()) - 1
+    rows.append(["Geometric mean", "", "", f"{added:.0%}"])
+    print("\n" + table(["Model", "Preparing, ms", "Self-check, ms", "It adds"], rows), flush=True)
+    if added > MOST_ADDED_BY_CHECK:
+        raise SystemExit(f"the self-check adds more than {MOST_ADDED_BY_CHECK:.0%}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=BUILDERS, default=MODELS)
@@ -49,6 +77,7 @@ def main() -> None:
         "Run time outside the library",
     ]
     print(table(header, [compare(name, args.rounds) for name in args.models]), flush=True)
+    print_cost_of_check(CHECKED, args.rounds)
     probe = [str(PLAN_PROBE), "cycles", str(SMALL_MODEL), str(CYCLES)]
     memory = [int(kilobytes) / 1024 for kilobytes in subprocess.check_output(probe).split()]
     shown = ", ".join(f"{memory[cycle - 1]:.1f} MB after {cycle}" for cycle in (10, 100, CYCLES))

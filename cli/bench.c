@@ -99,12 +99,12 @@ static tap_status report(benchmark *b, const arguments *given) {
     if (given->json) {
         json_t *gflop = given->profile ? json_real(profile_gflop(&b->nodes, b->runs)) : NULL;
         return print_json(
-            json_pack("{s:s, s:f, s:f, s:I, s:f, s:f, s:f, s:f, s:i, s:s, s:o*, s:o*}", "backend",
-                      info->backend, "median_ms", median_ms, "min_ms", b->times[0], "runs",
-                      (json_int_t)b->runs, "load_ms", b->load_ms, "first_ms", b->first_ms,
+            json_pack("{s:s, s:f, s:f, s:I, s:f, s:f, s:f, s:f, s:i, s:s, s:o, s:o*, s:o*}",
+                      "backend", info->backend, "median_ms", median_ms, "min_ms", b->times[0],
+                      "runs", (json_int_t)b->runs, "load_ms", b->load_ms, "first_ms", b->first_ms,
                       "base_rss_mb", b->base_rss_mb, "peak_rss_mb", peak_rss_mb(), "threads",
-                      info->threads, "isa", info->isa, "gflop", gflop, "profile",
-                      given->profile ? json_profile(&b->nodes, b->runs) : NULL));
+                      info->threads, "isa", info->isa, "self_check", json_checks(&b->work), "gflop",
+                      gflop, "profile", given->profile ? json_profile(&b->nodes, b->runs) : NULL));
     }
     printf("%s: median %.3f ms, least %.3f ms, over %zu runs\n", target_text(info).chars, median_ms,
            b->times[0], b->runs);

@@ -12,7 +12,9 @@ static tap_status compare(job *work, const arguments *given, tap_report **report
                                     .other = given->operand_count > 2 ? given->operands[2] : NULL,
                                     .inputs = &inputs,
                                     .has_native_files = given->native_files,
-                                    .threads = given->options.threads};
+                                    .threads = given->options.threads,
+                                    .checks_inputs =
+                                        given->source.item_count || given->source.input_list};
     const tap_debug_options settings = debug_settings(given);
     return tap_compare_dumps(work->model, &source, &settings, report);
 }

@@ -84,7 +84,18 @@ static tap_status read_samples(compiler *c, const arguments *given, tap_compile_
 }
 
 static tap_status report(const compiler *c, const arguments *given) {
-    const size_t late = tap_model_compilation(c->result)->late_count;
+    const tap_compilation *file = tap_model_compilation(c->result);
+    fallbacks moved = {0};
+    for (size_t i = 0; i < tap_model_node_count(c->result); i++) {
+        count_fallback(&moved, tap_model_node(c->result, i), file->placements[i], file->mends[i]);
+    }
+    warn_of(&moved, false);
+    if (!file->checked_count && !file->is_fixed_point && !given->options.no_check &&
+        !given->options.no_workarounds) {
+        say(stderr, "tensortap: the file is not checked against the CPU, since there were no "
+                    "samples to check it with; give real inputs with -i\n");
+    }
+    const size_t late = file->late_count;
     if (late) {
         say(stderr,
             "tensortap: %zu node%s cannot be built ahead, since only running the model tells the "

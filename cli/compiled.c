@@ -40,13 +40,14 @@ json_t *json_compilation(const tap_model *model) {
     if (!file || !file->format_version) {
         return file ? json_pack("{s:i}", "format_version", 0) : json_null();
     }
-    return json_pack("{s:i, s:o, s:o, s:o, s:b, s:o, s:I, s:I, s:o}", "format_version",
+    return json_pack("{s:i, s:o, s:o, s:o, s:b, s:o, s:I, s:I, s:I, s:o}", "format_version",
                      file->format_version, "soc", json_text(file->soc), "sdk_version",
                      json_text(file->sdk_version), "checksum", json_text(file->checksum),
                      "shares_weights", file->shares_weights, "dump_filter",
                      file->dump_filter ? json_text(file->dump_filter) : json_null(), "graphs",
                      (json_int_t)file->graph_count, "late_nodes", (json_int_t)file->late_count,
-                     "shapes", json_shapes(model, file));
+                     "checked_samples", (json_int_t)file->checked_count, "shapes",
+                     json_shapes(model, file));
 }
 
 static void print_shapes(const tap_model *model, const tap_compilation *file, size_t set) {
@@ -68,6 +69,9 @@ void print_compilation(const tap_model *model) {
     say(stdout, "Checksum: %s\n", file->checksum);
     printf("Graphs: %zu, with %s weights\n", file->graph_count,
            file->shares_weights ? "shared" : "their own");
+    if (!file->is_fixed_point) {
+        printf("Samples checked against the CPU: %zu\n", file->checked_count);
+    }
     if (file->dump_filter) {
         say(stdout, "Debug build: taps '%s'\n", file->dump_filter);
     }

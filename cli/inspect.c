@@ -38,9 +38,9 @@ static json_t *describe(const job *work) {
         const tap_placement placement = tap_session_placement(work->session, i);
         count_in(ops, node->op);
         count_in(backends, placement.backend);
-        json_array_append_new(nodes, json_pack("{s:o, s:s, s:s, s:s}", "name",
-                                               json_text(node->name), "op", node->op, "backend",
-                                               placement.backend, "reason", placement.reason));
+        json_array_append_new(
+            nodes, json_pack("{s:o, s:s, s:s, s:o}", "name", json_text(node->name), "op", node->op,
+                             "backend", placement.backend, "reason", json_text(placement.reason)));
     }
     return json_pack("{s:o, s:o, s:o, s:I, s:o, s:o, s:o}", "inputs",
                      json_ports(work->model, tap_model_input), "outputs",
@@ -95,6 +95,10 @@ static void print_nodes(const job *work) {
 
 // The emulator cannot load a file that shares its weights, but what that records can be shown.
 static tap_status prepare(job *work) {
+    // Real inputs let the self-check say what `run` would move.
+    if (tap_session_checks(work->session)->is_on && !work->sample->is_random) {
+        return run_sample(work);
+    }
     tap_status status =
         tap_session_prepare(work->session, work->sample->feeds, work->sample->feed_count);
     const tap_compilation *file = tap_model_compilation(work->model);

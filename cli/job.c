@@ -74,20 +74,50 @@ tap_status run_sample(job *work) {
     return named;
 }
 
+void count_fallback(fallbacks *all, const tap_source *node, tap_placement placed,
+                    const char *mend) {
+    if (!placed.is_fallback && !mend) {
+        return;
+    }
+    // What the self-check found is the greater news.
+    if (!all->count++ || (mend && !all->is_mend)) {
+        *all = (fallbacks){all->count, node->name, mend ? mend : placed.reason, mend != NULL};
+    }
+}
+
+void warn_of(const fallbacks *all, bool is_past) {
+    if (all->count) {
+        say(stderr,
+            "tensortap: %zu node%s %s on the CPU instead: '%s' %s because %s ('tensortap "
+            "inspect' lists them)\n",
+            all->count, all->count == 1 ? "" : "s", is_past ? "ran" : "will run", all->node,
+            is_past ? "did" : "will", all->reason);
+    }
+}
+
 void warn_of_fallback(const job *work) {
-    size_t count = 0;
-    size_t first = 0;
-    for (size_t i = tap_model_node_count(work->model); i-- > 0;) {
-        if (tap_session_placement(work->session, i).is_fallback) {
-            count++;
-            first = i;
+    fallbacks all = {0};
+    for (size_t i = 0; i < tap_model_node_count(work->model); i++) {
+        count_fallback(&all, tap_model_node(work->model, i),
+                       tap_session_placement(work->session, i), tap_session_mend(work->session, i));
+    }
+    warn_of(&all, true);
+}
+
+json_t *json_checks(const job *work) {
+    const tap_check_info *info = tap_session_checks(work->session);
+    if (!info->is_on) {
+        return json_null();
+    }
+    json_t *mended = json_array();
+    for (size_t i = 0; i < tap_model_node_count(work->model); i++) {
+        const char *reason = tap_session_mend(work->session, i);
+        if (reason) {
+            json_array_append_new(mended, json_pack("{s:o, s:o}", "node",
+                                                    json_text(tap_model_node(work->model, i)->name),
+                                                    "reason", json_text(reason)));
         }
     }
-    if (count) {
-        say(stderr,
-            "tensortap: %zu node%s ran on the CPU instead: '%s' did because %s ('tensortap "
-            "inspect' lists them)\n",
-            count, count == 1 ? "" : "s", tap_model_node(work->model, first)->name,
-            tap_session_placement(work->session, first).reason);
-    }
+    return json_pack("{s:I, s:I, s:f, s:o}", "checks", (json_int_t)info->checks, "builds",
+                     (json_int_t)info->builds, "ms", 1e3 * info->seconds, "mended", mended);
 }

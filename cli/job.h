@@ -3,6 +3,7 @@
 #ifndef TAP_CLI_JOB_H
 #define TAP_CLI_JOB_H
 
+#include <jansson.h>
 #include <limits.h>
 
 #include "cli.h"
@@ -33,7 +34,21 @@ tap_status check_dump_flags(const arguments *given);
 tap_status read_sample(job *work, size_t index);
 // A failure names the sample if there are several.
 tap_status run_sample(job *work);
+
+// The nodes for which the CPU stands in, and the one to name. Starts zeroed.
+typedef struct fallbacks {
+    size_t count;
+    const char *node;
+    const char *reason;
+    bool is_mend;
+} fallbacks;
+
+// `mend` may be NULL.
+void count_fallback(fallbacks *all, const tap_source *node, tap_placement placed, const char *mend);
+void warn_of(const fallbacks *all, bool is_past);
 // Says on standard error if the CPU has stood in for the chosen backend.
 void warn_of_fallback(const job *work);
+// What the self-check has done; null if it is off.
+json_t *json_checks(const job *work);
 
 #endif

@@ -98,6 +98,14 @@ static size_t find_worst_layers(const tap_report *report, const tap_layer_error 
     return count;
 }
 
+static void print_error(double error, int width) {
+    if (isinf(error)) {
+        printf("  %*s", width, "unbounded");
+    } else {
+        printf("  %*.1e", width, error);
+    }
+}
+
 static void print_worst_layers(const tap_report *report) {
     const tap_layer_error *worst[TABLE_ROWS + 1]; // the last is the one that has dropped out
     const size_t count = find_worst_layers(report, worst);
@@ -113,8 +121,11 @@ static void print_worst_layers(const tap_report *report) {
     }
     for (size_t i = 0; i < count; i++) {
         say_inline(stdout, worst[i]->layer.name, name_width);
-        say(stdout, "  %-*s  %9.1e  %9.1e  %11.1e\n", op_width, worst[i]->layer.op, worst[i]->own,
-            worst[i]->expected, worst[i]->accumulated);
+        say(stdout, "  %-*s", op_width, worst[i]->layer.op);
+        print_error(worst[i]->own, 9);
+        print_error(worst[i]->expected, 9);
+        print_error(worst[i]->accumulated, 11);
+        putchar('\n');
     }
 }
 

@@ -80,12 +80,12 @@ static tap_status print_results(const runner *r, bool as_json) {
     }
     const tap_session_info *info = tap_session_describe(r->work.session);
     char *head = NULL;
-    TRY(format_json(json_pack("{s:s, s:O, s:I, s:I, s:I, s:I, s:I}", "backend", info->backend,
+    TRY(format_json(json_pack("{s:s, s:O, s:I, s:I, s:I, s:I, s:I, s:o}", "backend", info->backend,
                               "outputs", r->outputs, "plans_built", (json_int_t)info->plans_built,
                               "plan_hits", (json_int_t)info->plan_hits, "plans_evicted",
                               (json_int_t)info->plans_evicted, "plans_cached",
                               (json_int_t)info->plans_cached, "plan_bytes",
-                              (json_int_t)info->plan_bytes),
+                              (json_int_t)info->plan_bytes, "self_check", json_checks(&r->work)),
                     &head));
     // The samples go in before the closing line.
     printf("%.*s,\n  \"samples\": [\n%s\n  ]\n}\n", (int)(strrchr(head, '\n') - head), head,

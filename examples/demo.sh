@@ -22,9 +22,9 @@ expect_mismatch() {
 }
 
 show_fault() {
-    local target=(examples/spectrometer --backend qnn --soc SM8650)
-    printf '\nThis network is right on the CPU, and wrong on HTP.\n'
-    tensortap test examples/spectrometer
+    local target=(examples/spectrometer --backend qnn --soc SM8650 --no-workarounds)
+    printf '\nHTP gets this network wrong, unless tensortap works round the fault.\n'
+    tensortap test examples/spectrometer --backend qnn --soc SM8650 --max-error 1e-2
     expect_mismatch tensortap test "${target[@]}" --max-error 1e-2
     expect_mismatch tensortap debug "${target[@]}" -o "$out/report"
     tensortap test "${target[@]}" --max-error 1e-2 --overrides "$out/report/fix.json"

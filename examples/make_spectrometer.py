@@ -1,4 +1,4 @@
-"""Writes the case in spectrometer/: a small network that Qualcomm's HTP gets wrong.
+"""Writes the case in spectrometer/: a small network that Qualcomm's HTP gets wrong as written.
 
 It divides each reading's photon counts by their total, and classifies the result. The totals fit
 in FP16 with room to spare, but HTP's Div gives zero for a divisor above 16384.

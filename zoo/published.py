@@ -62,7 +62,7 @@ def piper(path: Path) -> list[Feed]:
 
 
 def silero_vad(path: Path) -> list[Feed]:
-    """A streaming detector of speech. Each chunk comes with the state that the earlier ones left."""
+    """A streaming detector of speech. Each chunk has the state that the earlier ones left."""
     from_wheel("silero-vad==6.3", "silero_vad/data/silero_vad.onnx", path)
     chunk, context = 512, 64
     audio = np.pad(speech(SENTENCES[0]), (context + 2 * chunk, 0))

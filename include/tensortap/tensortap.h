@@ -154,10 +154,12 @@ typedef struct tap_port {
 typedef struct tap_source {
     const char *name;
     const char *op;
-    size_t index; // its place among the model's nodes
+    size_t index;       // its place among the model's nodes
+    const char *module; // the PyTorch module that it came from, if the file says; or NULL
 } tap_source;
 
-// Maps an ONNX file, which must not change while the model lives. Weights are not copied.
+// Maps an ONNX file; only a small one is copied. If a mapped file is written over, the model's
+// sessions fail from then on, and name it. Replacing it by renaming another does no harm.
 TAP_MUST_USE tap_status tap_model_load(const char *path, tap_model **model);
 // Copies the contents of an ONNX file that has no external data. It takes more memory than a path.
 TAP_MUST_USE tap_status tap_model_load_bytes(const void *bytes, size_t size, tap_model **model);
@@ -343,16 +345,17 @@ void tap_threads_free(tap_threads *threads);
 
 // Start from `{.size = sizeof(tap_options)}`: zero is the default of every other field, and `size`
 // lets later versions add fields. Strings need only outlive the call that takes the options.
+// `soc`, `no_fallback` and the NPU's tuning select "qnn", and are refused with another backend.
 typedef struct tap_options {
     size_t size;
-    const char *backend;   // "cpu" (default), "qnn" or "reference"
+    const char *backend;   // "cpu" (default), "qnn" or "reference"; see below
     tap_dtype precision;   // TAP_FLOAT32 or TAP_FLOAT16; the default is the backend's own
     tap_dtype weights;     // TAP_INT8 or TAP_INT4 quantises Conv and MatMul weights in blocks
     int threads;           // default: one per available core
     const char *isa;       // see tap_isa_name; default: $TENSORTAP_ISA, else the CPU's best
     const char *soc;       // such as "SM8650", or a QNN id; default: the device's, else SM8650
     const char *qnn_path;  // the folder of Qualcomm's libraries, or the backend library itself
-    bool hide_qnn_output;  // discards every thread's standard output while those libraries work
+    bool hide_qnn_output;  // discards what any thread prints to `stdout` while those libraries work
     bool no_fallback;      // fail rather than run a node on the CPU in the backend's place
     bool no_workarounds;   // give the NPU even what it is known to get wrong or crash on
     bool no_fusion;        // keep every node apart, so that every tensor can be tapped
@@ -369,6 +372,7 @@ typedef struct tap_options {
     const tap_override *overrides;
     size_t override_count;
     tap_threads *shared_threads; // in place of `threads` of the session's own
+    bool no_check;               // trust the NPU: see tap_check_info
 } tap_options;
 
 typedef struct tap_feed {
@@ -381,8 +385,8 @@ TAP_MUST_USE tap_status tap_session_create(const tap_model *model, const tap_opt
                                            tap_session **session);
 void tap_session_free(tap_session *session);
 
-// Runs the model. A run at shapes already seen allocates nothing. After a failure there are no
-// outputs, and the session can be run again.
+// Runs the model. A run at shapes already seen allocates nothing, unless it is checked. After a
+// failure there are no outputs, and the session can be run again.
 TAP_MUST_USE tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t count);
 // Plans for these inputs, running only the stages that a later stage must wait for.
 TAP_MUST_USE tap_status tap_session_prepare(tap_session *session, const tap_feed *feeds,
@@ -399,7 +403,7 @@ TAP_MUST_USE tap_status tap_session_bind_output(tap_session *session, size_t ind
 
 // Where a node of the model ran in the latest plan that holds it.
 typedef struct tap_placement {
-    const char *backend; // a backend's name, "host" for shape arithmetic, or "folded"
+    const char *backend; // a backend's name, "host" for shape arithmetic, "folded" or "unplanned"
     const char *reason;  // why it is not on the chosen backend; otherwise empty
     bool is_fallback;    // the CPU stands in for the chosen backend, and no override asked it to
 } tap_placement;
@@ -429,6 +433,23 @@ typedef struct tap_session_info {
 // The settings in force and the counters so far. Valid until the next call on the session.
 const tap_session_info *tap_session_describe(tap_session *session);
 
+// On the NPU, a session compares a run with the CPU if it is a graph's first, if its inputs are
+// unlike those already checked, or if an output is not finite. If the run is off by more than
+// rounding explains, the session moves nodes to the CPU and runs again; with `no_fallback` it fails
+// instead. The observer hears only of the run that stands, once that has ended.
+typedef struct tap_check_info {
+    bool is_on; // not for a compiled file or a fixed-point model, nor with `no_workarounds`
+    uint64_t checks;
+    uint64_t builds; // of graphs that were only tried
+    double seconds;
+    size_t mended_count; // nodes that it has moved
+} tap_check_info;
+
+// Valid until the session is freed.
+const tap_check_info *tap_session_checks(const tap_session *session);
+// Why the self-check moved a node to the CPU, or NULL if it did not. Valid likewise.
+const char *tap_session_mend(const tap_session *session, size_t node_index);
+
 // Compiling ahead of time ------------------------------------------------------------------------
 
 // Start from `{.size = sizeof(tap_compile_options)}`.
@@ -441,8 +462,8 @@ typedef struct tap_compile_options {
     bool share_weights;      // store the weights once for all shapes
     const char *dump_filter; // makes a debug build, which can tap the names that match; "*" for all
     // NULL, or a tensor or NULL for each of `shapes`. An input whose values decide shapes, such as
-    // a length, needs one or a default, and the file then takes only that value. Others are not
-    // read.
+    // a length, needs one or a default, and the file then takes only that value. The self-check
+    // runs on each set that has every input, and what it moves stays on the CPU in the file.
     const tap_tensor *const *values;
 } tap_compile_options;
 
@@ -464,8 +485,13 @@ typedef struct tap_compilation {
     const tap_shape *shapes;         // as in tap_compile_options
     const tap_tensor *const *values; // likewise: NULL for an input that may have any
     size_t shape_count;
-    size_t graph_count; // over all shapes
-    size_t late_count;  // nodes that are planned only at run, since their shapes depend on data
+    size_t graph_count;   // over all shapes
+    size_t late_count;    // nodes that are planned only at run, since their shapes depend on data
+    size_t checked_count; // samples that the self-check ran on
+    bool is_fixed_point;  // and so exempt from the self-check
+    // By node. The placements are for the first set of shapes, with no backend for a late node.
+    const tap_placement *placements;
+    const char **mends; // as tap_session_mend gives
 } tap_compilation;
 
 // NULL unless the model has EPContext nodes. Its sessions use "qnn" with no need to be told, and

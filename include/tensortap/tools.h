@@ -36,13 +36,14 @@ typedef struct tap_sample_source {
     // with one input, or a case folder. Together they are one sample, but a case brings its own.
     const char *const *items;
     size_t item_count;
-    const char *input_list; // a file with one sample per line, as for qnn-net-run
-    const char *shapes;     // for random and raw data: "1x8_1x256", or "ids=1x8,mask=1x8"
-    float mean[3];          // an image's pixel p becomes (p / 255 - mean) / deviation
-    float deviation[3];     // 0 counts as 1
-    tap_image_layout image_layout;
-    const tap_feeds *given; // one for each sample
+    const char *input_list;        // a file with one sample per line, as for qnn-net-run
+    const char *shapes;            // for random and raw data: "1x8_1x256", or "ids=1x8,mask=1x8"
+    float mean[3];                 // an image's pixel p becomes (p / 255 - mean) / deviation
+    float deviation[3];            // 0 counts as 1
+    tap_image_layout image_layout; // of an input that is given an image, or of a raw file
+    const tap_feeds *given;        // one for each sample
     size_t given_count;
+    bool use_native_input_files; // raw files hold each input's own type, not float32
 } tap_sample_source;
 
 typedef struct tap_sample {
@@ -52,6 +53,7 @@ typedef struct tap_sample {
     size_t feed_count;
     const tap_tensor *const *expected; // by output of the model; NULL where there is none
     const char *notice; // tells the user which inputs were converted to the model's type; or NULL
+    const char *name;   // the names of its files, without their folders; otherwise as `label`
 } tap_sample;
 
 typedef struct tap_samples tap_samples;
@@ -173,8 +175,9 @@ TAP_MUST_USE tap_status tap_folder_write_overrides(tap_folder *folder,
 
 // The debugger -----------------------------------------------------------------------------------
 
-// docs/debugging.md describes the method. An output's error is its largest error over its largest
-// magnitude; it is infinite if a shape, an integer, a NaN or an infinity differs.
+// docs/debugging.md describes the method. An output's error is the largest, over its parts, of a
+// part's largest error over its largest magnitude; it is infinite if a shape, an integer, a NaN or
+// an infinity differs.
 
 // Start from `{.size = sizeof(tap_debug_options)}`: zero is the default of every other field.
 typedef struct tap_debug_options {
@@ -304,8 +307,26 @@ typedef struct tap_quantization_report {
     size_t tensor_count;
 } tap_quantization_report;
 
+typedef struct tap_sample_error {
+    size_t index;
+    const char *name; // as in tap_sample
+    double error;     // of its worst output
+} tap_sample_error;
+
+// A node that the self-check moves to the CPU.
+typedef struct tap_mend {
+    const tap_source *node;
+    const char *reason;
+} tap_mend;
+
+// A layer whose right results, in the worst sample, pass FP16's range.
+typedef struct tap_overflow {
+    const tap_layer_error *layer; // NULL if there is none
+    double peak;
+} tap_overflow;
+
 typedef enum tap_verdict {
-    TAP_VERDICT_HEALTHY, // the outputs are within the bound, or off only by ordinary rounding
+    TAP_VERDICT_HEALTHY, // the outputs are within the bound
     TAP_VERDICT_FAULTY,
     TAP_VERDICT_INCONCLUSIVE,
 } tap_verdict;
@@ -342,6 +363,19 @@ typedef struct tap_report {
     bool ran_in_process; // there was no worker, so a crash would have ended this process
 
     const tap_quantization_report *quantization; // NULL without a float model
+
+    const char *model;     // its path, as given; NULL if it has no file
+    const char *inputs;    // says which the verdict rests on
+    const char *arguments; // the model, inputs and target, quoted for a shell; NULL with `model`
+    bool has_random_inputs;
+    size_t quantized_bits;           // the fewest that the model quantises an activation to; or 0
+    const tap_sample_error *samples; // `sample_count` of them
+    double usual_bound;              // below `bound` if that has been raised for rounding
+    const tap_mend *mends;           // every figure is of the target with these moves
+    size_t mend_count;
+    tap_overflow first_overflow;
+    tap_overflow first_harmful_overflow; // the first that the target gets wrong
+    const char *cure; // a flag that restores the outputs if the CPU backend is at fault; or NULL
 } tap_report;
 
 // Finds out whether the target that `options` describe runs the samples rightly and, if not, where
@@ -358,11 +392,12 @@ typedef struct tap_dump_source {
     size_t size;
     const char *path;  // of a dump of ours, one of MNN's, or qnn-net-run's output folder
     const char *other; // a second dump of the same inputs, of any kind; or NULL
-    // What the target was fed: sample N for execution N. It is read only if no dump holds its
-    // inputs, and may otherwise be NULL.
+    // What the target was fed: sample N for execution N. If a dump holds its inputs, this may be
+    // NULL, and is read only with `checks_inputs`.
     const tap_sample_source *inputs;
     bool has_native_files; // qnn-net-run's files hold their own types, even without "_native"
     int threads;           // for the replays; default: one per available core
+    bool checks_inputs;    // refuses `inputs` that differ from those that a dump holds
 } tap_dump_source;
 
 // As tap_debug, but with no target to run, so the fix is never verified. Given two dumps, it
@@ -384,7 +419,8 @@ TAP_MUST_USE tap_status tap_report_describe(const tap_report *report, const char
                                             tap_line_visitor *visit, void *user);
 // The whole report as a JSON document, which the caller passes to free().
 TAP_MUST_USE tap_status tap_report_json(const tap_report *report, const char *folder, char **text);
-// The same as a page that needs no other file.
+// The same as a page that needs no other file. The page that tap_report_save writes also says where
+// the fix is.
 TAP_MUST_USE tap_status tap_report_html(const tap_report *report, char **text);
 
 // Where a report goes, and what it was made from.

@@ -73,6 +73,7 @@ static tap_options options_of(const backend *b) {
         options.backend = "qnn";
         options.soc = host_setting("TENSORTAP_SOC");
         options.htp_performance_mode = host_setting("TENSORTAP_HTP_PERFORMANCE_MODE");
+        options.no_check = host_setting("TENSORTAP_NO_CHECK");
     }
     return options;
 }

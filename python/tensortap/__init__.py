@@ -9,12 +9,13 @@ from tensortap._errors import (
     FileError,
     InvalidError,
     OutOfMemoryError,
+    UncheckedWarning,
     UnsupportedError,
 )
 from tensortap._library import version as _version
 from tensortap._model import Port
 from tensortap._report import Culprit, Fix, Report
-from tensortap._session import Placement, Session
+from tensortap._session import Placement, SelfCheck, Session
 
 __version__ = _version()
 
@@ -30,7 +31,9 @@ __all__ = [
     "Placement",
     "Port",
     "Report",
+    "SelfCheck",
     "Session",
+    "UncheckedWarning",
     "UnsupportedError",
     "compare",
     "compile",

@@ -1,10 +1,11 @@
 """Builds a model for the NPU ahead of time."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, byref, c_void_p, sizeof
 from typing import TYPE_CHECKING
 
-from tensortap._errors import InvalidError
+from tensortap._errors import InvalidError, UncheckedWarning
 from tensortap._library import Handle, Path, encode, lib
 from tensortap._model import Model
 from tensortap._options import Options, Target
@@ -64,6 +65,7 @@ def compile(
     shape: Shapes | Sequence[Shapes] = (),
     inputs: Inputs = None,
     input_list: Path | None = None,
+    use_native_input_files: bool = False,
     share_weights: bool = False,
     dump_intermediate_outputs: bool = False,
     dump_filter: str | None = None,
@@ -72,7 +74,7 @@ def compile(
     """Writes an ONNX file that a Session runs on the NPU without building anything.
 
     `shape` is one set of input shapes or a list of them, each as "1x8_1x256" or {"ids": (1, 8)}.
-    `inputs` gives samples instead, as for `debug`.
+    `inputs` gives samples instead, as for `debug`, and the self-check runs on them.
     """
     target, loaded = Target(options), Model(model)
     variants = Variants(loaded)
@@ -81,7 +83,7 @@ def compile(
     if inputs is not None or input_list:
         if shape:
             raise InvalidError("give either samples or a list of shapes, not both")
-        samples = Source(loaded, inputs, input_list).open()
+        samples = Source(loaded, inputs, input_list, use_native_input_files).open()
         lib.tap_samples_check_spared(samples, encode(output))
         for index in range(lib.tap_samples_count(samples)):
             variants.add_sample(samples, index)
@@ -92,3 +94,8 @@ def compile(
     if dump_intermediate_outputs or dump_filter:
         how.dump_filter = encode(dump_filter or "*")
     lib.tap_model_compile(loaded, byref(target.struct), byref(how), encode(output))
+    if not (variants.values or target.struct.no_check or target.struct.no_workarounds):
+        written = Model(output)
+        if not lib.tap_model_compilation(written)[0].is_fixed_point:
+            notice = "the file is not checked against the CPU; give real samples in `inputs`"
+            warnings.warn(notice, UncheckedWarning, stacklevel=2)

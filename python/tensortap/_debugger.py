@@ -19,6 +19,7 @@ def debug(
     inputs: Inputs = None,
     *,
     input_list: Path | None = None,
+    use_native_input_files: bool = False,
     output: Path | None = None,
     max_error: float = 0,
     float_model: Path | None = None,
@@ -33,7 +34,7 @@ def debug(
     Nothing is written unless `output` names a folder.
     """
     target = Target(options)
-    source = Source(Model(model), inputs, input_list)
+    source = Source(Model(model), inputs, input_list, use_native_input_files)
     original = Model(float_model) if float_model else None
     origin = Origin([model, source.path, float_model], input_list, options.get("overrides"))
     origin.check(output)
@@ -59,13 +60,14 @@ def compare(
     *,
     inputs: Inputs = None,
     input_list: Path | None = None,
+    use_native_input_files: bool = False,
     output: Path | None = None,
     max_error: float = 0,
     native: bool = False,
     threads: int = 0,
 ) -> Report:
     """As `debug`, from one or two dumps made elsewhere. Its fix is never verified."""
-    source = Source(Model(model), inputs, input_list)
+    source = Source(Model(model), inputs, input_list, use_native_input_files)
     origin = Origin([model, source.path, dump, other], input_list)
     origin.check(output)
     dumps = tap_dump_source(
@@ -75,6 +77,7 @@ def compare(
         inputs=pointer(source.struct),
         has_native_files=native,
         threads=threads,
+        checks_inputs=inputs is not None or bool(input_list),
     )
     settings = tap_debug_options(sizeof(tap_debug_options), max_error=max_error)
     arguments = source.model, byref(dumps), byref(settings)

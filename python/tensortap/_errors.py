@@ -29,6 +29,10 @@ class ConversionWarning(UserWarning):
     """An input was converted to the type that the model takes."""
 
 
+class UncheckedWarning(UserWarning):
+    """A model was compiled with no samples to check it with."""
+
+
 BY_CODE: dict[int, type[Error]] = {
     1: InvalidError,
     2: UnsupportedError,

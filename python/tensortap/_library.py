@@ -10,7 +10,16 @@ from typing import Any
 
 from tensortap import _errors
 from tensortap._places import LIBRARY
-from tensortap._structs import OnLine, tap_placement, tap_port, tap_shape, tap_source
+from tensortap._structs import (
+    OnLine,
+    tap_check_info,
+    tap_compilation,
+    tap_placement,
+    tap_port,
+    tap_session_info,
+    tap_shape,
+    tap_source,
+)
 
 Path = str | os.PathLike[str]
 
@@ -47,6 +56,11 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tap_session_output": (P, P, c_size_t),
     "tap_session_bind_output": (STATUS, P, c_size_t, P),
     "tap_session_placement": (tap_placement, P, c_size_t),
+    "tap_session_prepare": (STATUS, P, P, c_size_t),
+    "tap_session_describe": (POINTER(tap_session_info), P),
+    "tap_session_checks": (POINTER(tap_check_info), P),
+    "tap_session_mend": (c_char_p, P, c_size_t),
+    "tap_model_compilation": (POINTER(tap_compilation), P),
     "tap_samples_create": (STATUS, P, P, P),
     "tap_samples_free": (None, P),
     "tap_samples_count": (c_size_t, P),

@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     overrides: Path | None
     no_fallback: bool
     no_workarounds: bool
+    no_check: bool
     no_fusion: bool
     force_resize: bool
     max_plans: int
@@ -40,7 +41,7 @@ class Target:
     """A tap_options, with the memory that it points to."""
 
     def __init__(self, options: Options) -> None:
-        self.struct = tap_options(sizeof(tap_options))
+        self.struct = tap_options(sizeof(tap_options), hide_qnn_output=True)
         self._overrides: Handle | None = None
         for name, value in options.items():
             if name not in Options.__annotations__:

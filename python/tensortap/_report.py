@@ -20,6 +20,7 @@ class Culprit:
     kind: str  # such as "overflow"
     evidence: str
     with_nodes: list[str]  # the rest of its fused group or pair
+    module: str | None = None  # PyTorch's, if the file says
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Report:
     def culprits(self) -> list[Culprit]:
         """The worst first."""
         return [
-            Culprit(c["node"], c["op"], c["kind"], c["evidence"], c["with"])
+            Culprit(c["node"], c["op"], c["kind"], c["evidence"], c["with"], c["module"])
             for c in self["culprits"]
         ]
 

@@ -15,10 +15,13 @@ Inputs = Feed | Sequence[Feed] | Path | None
 class Source:
     """A tap_sample_source, with the memory that it points to."""
 
-    def __init__(self, model: Model, inputs: Inputs, input_list: Path | None) -> None:
+    def __init__(
+        self, model: Model, inputs: Inputs, input_list: Path | None, native_files: bool
+    ) -> None:
         self.model = model
         self.struct = tap_sample_source(sizeof(tap_sample_source))
         self.struct.input_list = encode(input_list) if input_list else None
+        self.struct.use_native_input_files = native_files
         self.path: Path | None = None
         self._tensors: list[Handle] = []
         if inputs is None and not input_list:

@@ -1,10 +1,15 @@
 """Runs a model."""
 
+import contextlib
+import os
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from ctypes import byref
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from tensortap._arrays import Array, copy_out, is_usable_in_place, wrap
 from tensortap._errors import Error, InvalidError
@@ -26,6 +31,16 @@ class Placement:
     op: str
     backend: str
     reason: str
+
+
+@dataclass(frozen=True)
+class SelfCheck:
+    """What a session on the NPU has done to check itself against the CPU."""
+
+    checks: int
+    builds: int  # of graphs that were only tried
+    seconds: float
+    mended: dict[str, str]  # why each node was moved to the CPU
 
 
 class Session:
@@ -52,6 +67,8 @@ class Session:
         self._output_names = [decode(port.name) for port in self._model.outputs]
         self._output_indices = {name: index for index, name in enumerate(self._output_names)}
         self._turn = threading.Lock()
+        self._is_planned = False
+        SESSIONS.add(self)
 
     def get_inputs(self) -> list[Port]:
         """The inputs that a run must be given."""
@@ -70,9 +87,25 @@ class Session:
         return self._taps.arrays
 
     def placements(self) -> list[Placement]:
-        """Where each node was in the last run."""
+        """Where each node was in the last run, or will be in the first.
+
+        A node is "unplanned" until then if shapes are open, or depend on data.
+        """
         with self._turn:
+            if not self._is_planned:
+                self._plan()
             return [self._place(i) for i in range(lib.tap_model_node_count(self._model))]
+
+    def self_check(self) -> SelfCheck | None:
+        """None if the session does not check itself."""
+        with self._turn:
+            info = lib.tap_session_checks(self._handle)[0]
+            mended = {
+                decode(lib.tap_model_node(self._model, index)[0].name): decode(reason)
+                for index in range(lib.tap_model_node_count(self._model))
+                if (reason := lib.tap_session_mend(self._handle, index))
+            }
+            return SelfCheck(info.checks, info.builds, info.seconds, mended) if info.is_on else None
 
     def run(
         self,
@@ -105,15 +138,32 @@ class Session:
                     lib.tap_session_bind_output(self._handle, index, None)
 
     def _run(self, tensors: dict[str, Handle]) -> None:
-        feeds = [tap_feed(encode(name), tensor.address) for name, tensor in tensors.items()]
         self._taps.arrays = {}
+        self._is_planned = True
         try:
-            lib.tap_session_run(self._handle, (tap_feed * len(feeds))(*feeds), len(feeds))
+            lib.tap_session_run(self._handle, *as_feeds(tensors))
         except Error:
             failure, self._taps.failure = self._taps.failure, None
             if failure:
                 raise failure from None
             raise
+
+    def _plan(self) -> None:
+        ports = [port for port in self._model.inputs if not port.default_value]
+        shapes = [port.shape.dims[: port.shape.rank] for port in ports]
+        is_open = any(port.shape.rank < 0 or not port.dtype for port in ports)
+        if is_open or any(size < 0 for shape in shapes for size in shape):
+            return
+        if lib.tap_session_describe(self._handle)[0].stages == 1:
+            zeros = {
+                port.name: wrap(np.zeros(shape, port.dtype), port.name)
+                for port, shape in zip(map(describe, ports), shapes, strict=True)
+            }
+            # An input whose values decide shapes may not take zeros.
+            with contextlib.suppress(InvalidError):
+                lib.tap_session_prepare(self._handle, *as_feeds(zeros))
+            self._taps.arrays = {}
+        self._is_planned = True
 
     def _output(self, index: int) -> Array:
         return copy_out(lib.tap_session_output(self._handle, index))
@@ -134,3 +184,18 @@ class Session:
         node = lib.tap_model_node(self._model, index)[0]
         placed = lib.tap_session_placement(self._handle, index)
         return Placement(*map(decode, (node.name, node.op, placed.backend, placed.reason)))
+
+
+def as_feeds(tensors: Mapping[str, Handle]) -> tuple[object, int]:
+    feeds = [tap_feed(encode(name), tensor.address) for name, tensor in tensors.items()]
+    return (tap_feed * len(feeds))(*feeds), len(feeds)
+
+
+def renew_locks() -> None:
+    """In a forked child, a thread that held a lock is gone. The library refuses its session."""
+    for session in SESSIONS:
+        session._turn = threading.Lock()
+
+
+SESSIONS: weakref.WeakSet[Session] = weakref.WeakSet()
+os.register_at_fork(after_in_child=renew_locks)

@@ -12,6 +12,7 @@ from ctypes import (
     c_int32,
     c_int64,
     c_size_t,
+    c_uint64,
     c_void_p,
 )
 
@@ -43,7 +44,7 @@ class tap_port(Structure):
 
 
 class tap_source(Structure):
-    _fields_ = (("name", c_char_p), ("op", c_char_p), ("index", c_size_t))
+    _fields_ = (("name", c_char_p), ("op", c_char_p), ("index", c_size_t), ("module", c_char_p))
 
 
 class tap_event(Structure):
@@ -92,6 +93,8 @@ class tap_options(Structure):
         ("hvx_threads", c_int),
         ("overrides", c_void_p),
         ("override_count", c_size_t),
+        ("shared_threads", c_void_p),
+        ("no_check", c_bool),
     )
 
 
@@ -101,6 +104,47 @@ class tap_feed(Structure):
 
 class tap_placement(Structure):
     _fields_ = (("backend", c_char_p), ("reason", c_char_p), ("is_fallback", c_bool))
+
+
+class tap_session_info(Structure):
+    _fields_ = (
+        ("backend", c_char_p),
+        ("isa", c_char_p),
+        ("soc", c_char_p),
+        ("precision", c_int),
+        ("weights", c_int),
+        ("threads", c_int),
+        ("fuses", c_bool),
+        ("stages", c_size_t),
+    )
+
+
+class tap_check_info(Structure):
+    _fields_ = (
+        ("is_on", c_bool),
+        ("checks", c_uint64),
+        ("builds", c_uint64),
+        ("seconds", c_double),
+        ("mended_count", c_size_t),
+    )
+
+
+class tap_compilation(Structure):
+    _fields_ = (
+        ("format_version", c_int),
+        ("soc", c_char_p),
+        ("sdk_version", c_char_p),
+        ("checksum", c_char_p),
+        ("shares_weights", c_bool),
+        ("dump_filter", c_char_p),
+        ("shapes", c_void_p),
+        ("values", c_void_p),
+        ("shape_count", c_size_t),
+        ("graph_count", c_size_t),
+        ("late_count", c_size_t),
+        ("checked_count", c_size_t),
+        ("is_fixed_point", c_bool),
+    )
 
 
 class tap_compile_options(Structure):
@@ -130,6 +174,7 @@ class tap_sample_source(Structure):
         ("image_layout", c_int),
         ("given", POINTER(tap_feeds)),
         ("given_count", c_size_t),
+        ("use_native_input_files", c_bool),
     )
 
 
@@ -141,6 +186,7 @@ class tap_sample(Structure):
         ("feed_count", c_size_t),
         ("expected", c_void_p),
         ("notice", c_char_p),
+        ("name", c_char_p),
     )
 
 
@@ -166,6 +212,7 @@ class tap_dump_source(Structure):
         ("inputs", POINTER(tap_sample_source)),
         ("has_native_files", c_bool),
         ("threads", c_int),
+        ("checks_inputs", c_bool),
     )
 
 

@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <string.h>
 
+#define TAP_LARGEST_HALF 65504.0
+#define TAP_SMALLEST_NORMAL_HALF 0x1p-14
+
 static inline float tap_float_from_bits(uint32_t bits) {
     float value = 0;
     memcpy(&value, &bits, sizeof value);

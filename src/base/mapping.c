@@ -1,37 +1,127 @@
 #include "base/mapping.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
-static tap_status map_descriptor(int descriptor, const char *path, tap_bytes *mapping) {
+// Leasing a file takes microseconds, which would show in the runs of a small model.
+enum { LARGEST_COPIED_FILE = 4 << 20 };
+
+static tap_status changed(const char *path) {
+    return tap_fail(TAP_IO_FAILED,
+                    "'%s' has been written over since it was opened; load the model again", path);
+}
+
+// A copy is shared memory, so that it keeps its contents when its pages are released.
+static tap_status copy_contents(int descriptor, const char *path, size_t size, tap_bytes *mapping) {
+    uint8_t *data =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (data == MAP_FAILED) {
+        return tap_out_of_memory();
+    }
+    *mapping = (tap_bytes){data, size};
+    const ssize_t count = read(descriptor, data, size);
+    if (count == (ssize_t)size) {
+        return NULL;
+    }
+    tap_status status = count < 0 ? tap_fail_errno("cannot read '%s'", path) : changed(path);
+    tap_unmap_file(mapping);
+    return status;
+}
+
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static tap_file_stamp stamp_of(const struct stat *facts) {
+    return (tap_file_stamp){facts->st_dev, facts->st_ino, facts->st_size,
+                            nanoseconds(facts->st_mtim)};
+}
+
+// File times come from a coarse clock, so a write in the same tick would leave no trace.
+static void await_next_tick(const tap_file_stamp *stamp) {
+    enum { LONGEST_TICK = 10000000 };
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const int64_t age = nanoseconds(now) - stamp->modified;
+    if (age >= 0 && age < LONGEST_TICK) {
+        nanosleep(&(struct timespec){0, LONGEST_TICK - age}, NULL);
+    }
+}
+
+static tap_status map_descriptor(int descriptor, const char *path, tap_bytes *mapping,
+                                 tap_file_stamp *stamp) {
     struct stat facts;
     if (fstat(descriptor, &facts) != 0) {
         return tap_fail_errno("cannot read '%s'", path);
     }
     TAP_REQUIRE(S_ISREG(facts.st_mode), "'%s' is not a regular file", path);
-    if (facts.st_size == 0) {
+    const size_t size = (size_t)facts.st_size;
+    if (size == 0) {
         return NULL;
     }
-    void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (stamp && size <= LARGEST_COPIED_FILE) {
+        return copy_contents(descriptor, path, size, mapping);
+    }
+    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (data == MAP_FAILED) {
         return tap_fail_errno("cannot map '%s'", path);
     }
-    *mapping = (tap_bytes){data, (size_t)facts.st_size};
+    *mapping = (tap_bytes){data, size};
+    if (stamp) {
+        *stamp = stamp_of(&facts);
+        await_next_tick(stamp);
+    }
     return NULL;
 }
 
-tap_status tap_map_file(const char *path, tap_bytes *mapping) {
+// Without O_NONBLOCK, opening a pipe would wait for a writer before it could be refused.
+static int open_to_read(const char *path) {
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+tap_status tap_map_lasting_file(const char *path, tap_bytes *mapping, tap_file_stamp *stamp) {
     *mapping = (tap_bytes){(const uint8_t *)"", 0};
-    // Without O_NONBLOCK, opening a pipe would wait for a writer before it could be refused.
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const int descriptor = open_to_read(path);
     if (descriptor < 0) {
         return tap_fail_errno("cannot open '%s'", path);
     }
-    tap_status status = map_descriptor(descriptor, path, mapping);
+    tap_status status = map_descriptor(descriptor, path, mapping, stamp);
     close(descriptor);
     return status;
+}
+
+tap_status tap_map_file(const char *path, tap_bytes *mapping) {
+    return tap_map_lasting_file(path, mapping, NULL);
+}
+
+tap_status tap_lease_file(const char *path, const tap_file_stamp *stamp, int *lease) {
+    *lease = open_to_read(path);
+    if (*lease < 0) {
+        return NULL;
+    }
+    // A writer's arrival is announced by a signal, and this one is ignored by default. Only the
+    // file's owner gets a lease, so the result does not matter.
+    (void)fcntl(*lease, F_SETSIG, SIGURG);
+    (void)fcntl(*lease, F_SETLEASE, F_RDLCK);
+    struct stat facts = {0};
+    (void)fstat(*lease, &facts);
+    const tap_file_stamp now = stamp_of(&facts);
+    const bool is_same_file = now.device == stamp->device && now.node == stamp->node;
+    return is_same_file && (now.size != stamp->size || now.modified != stamp->modified)
+               ? changed(path)
+               : NULL;
+}
+
+void tap_end_lease(int lease) {
+    if (lease >= 0) {
+        // A forked child's copy of the descriptor would keep the lease.
+        (void)fcntl(lease, F_SETLEASE, F_UNLCK);
+        close(lease);
+    }
 }
 
 void tap_unmap_file(tap_bytes *mapping) {

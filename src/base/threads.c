@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/cpu.h"
+#include "base/forks.h"
 #include "base/numbers.h"
 
 // Each thread has a share of every loop, so that it tends to meet the data that it made in the
@@ -42,6 +43,7 @@ struct tap_threads {
     _Alignas(CACHE_LINE) atomic_size_t visitors;
     _Alignas(CACHE_LINE) atomic_size_t sleepers;
     size_t count;
+    uint64_t generation; // of the process that has the threads; a forked child works alone
     pthread_mutex_t lock;
     pthread_cond_t wake;
     member members[]; // the first is the caller
@@ -131,6 +133,7 @@ tap_status tap_threads_create(size_t count, tap_threads **threads) {
     tap_threads *made = aligned_alloc(CACHE_LINE, bytes);
     TAP_CHECK_ALLOC(made);
     memset(made, 0, bytes);
+    made->generation = tap_process_generation();
     pthread_mutex_init(&made->lock, NULL);
     pthread_cond_init(&made->wake, NULL);
     for (made->count = 1; made->count < count; made->count++) {
@@ -146,7 +149,8 @@ tap_status tap_threads_create(size_t count, tap_threads **threads) {
 }
 
 void tap_threads_free(tap_threads *threads) {
-    if (!threads) {
+    if (!threads || threads->generation != tap_process_generation()) {
+        free(threads);
         return;
     }
     threads->is_ending = true;
@@ -167,7 +171,7 @@ void tap_parallel_for(tap_threads *threads, size_t count, size_t cost, tap_task 
                       const void *context) {
     const size_t worthwhile = count / tap_divide_up(LEAST_RANGE_CYCLES, tap_max_size(cost, 1));
     const size_t shares = tap_min_size(worthwhile, threads->count);
-    if (shares < 2) {
+    if (shares < 2 || threads->generation != tap_process_generation()) {
         task(context, 0, count, 0);
         return;
     }

@@ -14,6 +14,29 @@ bool tap_is_product(const tap_node *node) {
            node->op == &tap_op_matmul || node->op == &tap_op_gemm;
 }
 
+tap_storage tap_encoding_of(const tap_node *node) {
+    const tap_tensor *zero = tap_optional_input(node, 2);
+    if (!tap_is_dequantize(node) || !tap_has_one_encoding(node)) {
+        return (tap_storage){0};
+    }
+    return (tap_storage){zero ? zero->dtype : TAP_UINT8,
+                         .scale = (float)tap_real_at(tap_input(node, 1), 0),
+                         .zero_point = zero ? (int32_t)tap_int_at(zero, 0) : 0};
+}
+
+// 0 unless the node quantises its first input.
+static size_t quantized_bits(const tap_node *node) {
+    const tap_op *op = node->op;
+    const tap_value *zero = tap_input_value(node, 2);
+    if (tap_is_quantize(node)) {
+        return tap_is_constant(zero) ? tap_dtype_bits(zero->tensor.dtype) : 8;
+    }
+    const bool is_dynamic = op == &tap_op_dynamic_quantize_linear ||
+                            op == &tap_op_dynamic_quantize_matmul ||
+                            op == &tap_op_dynamic_quantize_lstm;
+    return is_dynamic ? 8 : 0;
+}
+
 static bool chooses(const tap_node *node) {
     return node->op == &tap_op_arg_max || node->op == &tap_op_arg_min || node->op == &tap_op_top_k;
 }
@@ -39,6 +62,10 @@ static tap_status read_graph(tap_anatomy *anatomy, const tap_graph *graph) {
             if (has_fixed_inputs || (node->op->flags & TAP_OP_READS_SHAPE)) {
                 TAP_TRY(note(anatomy, &anatomy->fixed, node->outputs[i]));
             }
+        }
+        const size_t bits = has_fixed_inputs ? 0 : quantized_bits(node);
+        if (bits && (!anatomy->quantized_bits || bits < anatomy->quantized_bits)) {
+            anatomy->quantized_bits = bits;
         }
         if (chooses(node)) {
             TAP_TRY(note(anatomy, &anatomy->scores, node->inputs[0]));

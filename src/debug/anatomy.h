@@ -3,20 +3,24 @@
 #ifndef TAP_DEBUG_ANATOMY_H
 #define TAP_DEBUG_ANATOMY_H
 
-#include "debug/trace.h"
 #include "ops/op.h"
+#include "session/trace.h"
 
 // Whether a node does more than rename, reshape or encode its input.
 bool tap_computes(const tap_node *node);
 // Whether it is a convolution or a matrix product, of which a backend's layer has one at most.
 bool tap_is_product(const tap_node *node);
 
+// The fixed-point form that a DequantizeLinear gives its result; its scale is 0 if there is none.
+tap_storage tap_encoding_of(const tap_node *node);
+
 // Starts zeroed.
 typedef struct tap_anatomy {
     tap_arena arena;
-    tap_map values; // those of the graph as written, bodies included
-    tap_map fixed;  // the names of those that follow from constants and shapes alone
-    tap_map scores; // the names of those that an ArgMax, ArgMin or TopK chooses among
+    tap_map values;        // those of the graph as written, bodies included
+    tap_map fixed;         // the names of those that follow from constants and shapes alone
+    tap_map scores;        // the names of those that an ArgMax, ArgMin or TopK chooses among
+    size_t quantized_bits; // the fewest that any activation is quantised to; 0 if none is
 } tap_anatomy;
 
 TAP_MUST_USE tap_status tap_anatomy_read(const tap_model *model, tap_anatomy *anatomy);

@@ -5,12 +5,15 @@
 
 #include "debug/hunt.h"
 #include "debug/ledger.h"
+#include "debug/quantized/coarseness.h"
 #include "debug/quantized/fidelity.h"
 #include "debug/quantized/float_model.h"
 #include "debug/quantized/quantization.h"
+#include "debug/report/subject.h"
 #include "debug/score.h"
 #include "debug/verdict.h"
 #include "session/backends.h"
+#include "session/model.h"
 
 enum { PLAIN, TAPPED, MOST_BREAKDOWNS = 16 };
 
@@ -23,7 +26,47 @@ typedef struct inquiry {
     tap_target *targets[2];
     tap_outcome plain;
     tap_survey survey;
+    bool no_check;   // as the user chose
+    bool *is_mended; // by node
+    tap_mend *mends;
 } inquiry;
+
+// Only the first look without taps checks itself, as `run` would. What that moves becomes one of
+// the lab's overrides, so that every other build is of the same target.
+static tap_status pin_mends(inquiry *in, bool *has_news) {
+    tap_lab *lab = &in->lab;
+    tap_report *report = in->hunt.report;
+    tap_overrides moves = {0};
+    for (size_t i = 0; i < tap_model_node_count(lab->model); i++) {
+        tap_mend mend = {tap_model_node(lab->model, i), in->plain.mends[i]};
+        if (mend.reason && !in->is_mended[i]) {
+            const tap_override move = {TAP_ON_CPU, mend.node->name};
+            in->is_mended[i] = true;
+            TAP_TRY(tap_arena_keep(lab->arena, &mend.reason));
+            TAP_APPEND(lab->arena, in->mends, report->mend_count, mend);
+            TAP_APPEND(lab->arena, moves.at, moves.count, move);
+        }
+    }
+    report->mends = in->mends;
+    *has_news = moves.count;
+    if (moves.count) {
+        TAP_TRY(tap_with_given_overrides(lab, lab->arena, &moves));
+        lab->options.overrides = moves.at;
+        lab->options.override_count = moves.count;
+    }
+    return NULL;
+}
+
+static tap_status open_target(inquiry *in, size_t which) {
+    tap_trial *trial = &in->trials[which];
+    tap_target_close(in->targets[which]);
+    in->targets[which] = NULL;
+    *trial = (tap_trial){.taps.all_but = which == TAPPED,
+                         .builds = &in->hunt.report->target_builds,
+                         .checks_itself = which == PLAIN && !in->no_check};
+    TAP_TRY(tap_hunt_overrides(&in->hunt, SIZE_MAX, &trial->overrides));
+    return tap_trial_open(&in->lab, trial, &in->scratch, &in->targets[which]);
+}
 
 static tap_status check_taps(inquiry *in) {
     const tap_answers untapped = {in->plain.outputs, in->survey.right.scores};
@@ -44,6 +87,9 @@ static tap_status look_at(inquiry *in, size_t sample) {
     if (in->plain.breakdown) {
         return NULL;
     }
+    bool has_new_mends = false;
+    TAP_TRY(pin_mends(in, &has_new_mends));
+    TAP_TRY(has_new_mends ? open_target(in, TAPPED) : NULL);
     tap_outcome *tapped = &in->survey.outcome;
     TAP_TRY(tap_trial_step(lab, &in->trials[TAPPED], in->targets[TAPPED], sample, tapped));
     if (tapped->breakdown) {
@@ -68,12 +114,8 @@ static void close_targets(inquiry *in) {
 static tap_status look_at_all(inquiry *in) {
     tap_ledger_release(&in->ledger);
     tap_outcome_release(&in->plain);
-    for (size_t i = 0; i < TAP_COUNT_OF(in->trials); i++) {
-        in->trials[i] =
-            (tap_trial){.taps.all_but = i == TAPPED, .builds = &in->hunt.report->target_builds};
-        TAP_TRY(tap_hunt_overrides(&in->hunt, SIZE_MAX, &in->trials[i].overrides));
-        TAP_TRY(tap_trial_open(&in->lab, &in->trials[i], &in->scratch, &in->targets[i]));
-    }
+    TAP_TRY(open_target(in, PLAIN));
+    TAP_TRY(open_target(in, TAPPED));
     const size_t count = tap_samples_count(in->lab.samples);
     for (size_t i = 0; i < count && !in->plain.breakdown && !in->hunt.doubt; i++) {
         TAP_TRY(look_at(in, i));
@@ -82,11 +124,40 @@ static tap_status look_at_all(inquiry *in) {
     return NULL;
 }
 
+static tap_status open_inquiry(inquiry *in) {
+    tap_lab *lab = &in->lab;
+    const tap_model *original = lab->settings.float_model;
+    tap_leases leases;
+    tap_status status = tap_onnx_files_lease(&lab->model->source.files, &leases);
+    tap_end_leases(&leases);
+    TAP_TRY(status);
+    TAP_TRY(original ? tap_check_float_model(lab->model, original) : NULL);
+    TAP_TRY(tap_lab_open(lab));
+    TAP_TRY(tap_name_subject(lab, &lab->options, in->hunt.report));
+    in->no_check = lab->options.no_check;
+    lab->options.no_check = true;
+    in->is_mended = TAP_NEW(&in->scratch, bool, tap_model_node_count(lab->model));
+    TAP_CHECK_ALLOC(in->is_mended);
+    return NULL;
+}
+
+static tap_status conclude(inquiry *in) {
+    tap_lab *lab = &in->lab;
+    tap_report *report = in->hunt.report;
+    const tap_survey *worst = &in->ledger.worst;
+    const bool may_be_coarse = !in->hunt.doubt && !report->culprit_count &&
+                               lab->anatomy.quantized_bits &&
+                               !tap_is_ordinary(lab, worst, report->error);
+    // The float model gives a better account of coarse steps.
+    TAP_TRY(may_be_coarse && !lab->settings.float_model ? tap_blame_coarse_tensors(lab, report)
+                                                        : NULL);
+    TAP_TRY(tap_conclude(lab, worst, in->hunt.doubt, report));
+    return lab->settings.float_model ? tap_explain_quantization(lab, worst, report) : NULL;
+}
+
 static tap_status inquire(inquiry *in) {
     tap_report *report = in->hunt.report;
-    const tap_model *original = in->lab.settings.float_model;
-    TAP_TRY(original ? tap_check_float_model(in->lab.model, original) : NULL);
-    TAP_TRY(tap_lab_open(&in->lab));
+    TAP_TRY(open_inquiry(in));
     TAP_TRY(look_at_all(in));
     while (in->plain.breakdown && !in->hunt.doubt) {
         TAP_TRY(tap_hunt_breakdown(&in->hunt, in->survey.sample, in->plain.breakdown));
@@ -102,8 +173,7 @@ static tap_status inquire(inquiry *in) {
         report->error = INFINITY;
     }
     TAP_TRY(tap_hunt_faults(&in->hunt, &in->ledger.worst, in->hunt.doubt ? NAN : in->ledger.error));
-    TAP_TRY(tap_conclude(&in->lab, &in->ledger.worst, in->hunt.doubt, report));
-    return original ? tap_explain_quantization(&in->lab, report) : NULL;
+    return conclude(in);
 }
 
 tap_status tap_debug(const tap_model *model, const tap_options *options, tap_samples *samples,

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "debug/bisect.h"
+#include "debug/cpu_fault.h"
 #include "debug/diagnosis/diagnosis.h"
 #include "debug/diagnosis/remedy.h"
 #include "debug/diagnosis/rescaling.h"
@@ -218,17 +219,36 @@ static tap_status publish(const tap_hunt *hunt, const tap_result *result, bool i
     return NULL;
 }
 
-static tap_status settle(tap_hunt *hunt, tap_result result) {
+// The first suspect stands if some flag restores the outputs, although no override does.
+static tap_status blame_cpu(tap_hunt *hunt) {
+    tap_report *report = hunt->report;
+    TAP_TRY(tap_find_curing_flag(hunt->lab, report));
+    if (report->cure) {
+        report->culprits =
+            tap_arena_copy(hunt->lab->arena, &hunt->faults[0].culprit, sizeof(tap_culprit));
+        report->culprit_count = 1;
+        TAP_CHECK_ALLOC(report->culprits);
+    }
+    return NULL;
+}
+
+static tap_status settle(tap_hunt *hunt, const tap_survey *survey, tap_result result) {
     const double before = hunt->report->error;
     if (result.error <= hunt->lab->bound || (hunt->is_restored && result.error < before / 2)) {
         if (hunt->fault_count <= MOST_FAULTS_TO_THIN) {
             TAP_TRY(thin_out(hunt, &result));
             TAP_TRY(try_rescalings(hunt, &result));
         }
-        return publish(hunt, &result, true);
+        return publish(hunt, &result,
+                       tap_excuse_rounding(hunt->lab, survey, result.error, hunt->report));
     }
     if (result.error < before / 2 || hunt->faults[0].culprit.kind == TAP_FAULT_CRASH) {
         return publish(hunt, &result, false);
+    }
+    const bool may_be_rounding = hunt->is_restored || tap_is_ordinary(hunt->lab, survey, before);
+    TAP_TRY(may_be_rounding ? NULL : blame_cpu(hunt));
+    if (hunt->report->cure) {
+        return NULL;
     }
     // The suspects are cleared. If nothing but rounding is left, that is all there was.
     if (!hunt->is_restored) {
@@ -261,5 +281,8 @@ tap_status tap_hunt_faults(tap_hunt *hunt, tap_survey *survey, double error) {
         }
         TAP_TRY(verify(hunt, SIZE_MAX, &result));
     }
-    return hunt->fault_count ? settle(hunt, result) : NULL;
+    if (hunt->fault_count) {
+        return settle(hunt, survey, result);
+    }
+    return hunt->doubt ? tap_find_curing_flag(hunt->lab, hunt->report) : NULL;
 }

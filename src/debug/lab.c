@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/sized.h"
 #include "debug/weights.h"
@@ -31,9 +30,8 @@ tap_status tap_lab_open(tap_lab *lab) {
 static size_t fewest_bits(const tap_outcome *outcome) {
     size_t fewest = outcome->info.precision ? tap_dtype_bits(outcome->info.precision) : 32;
     for (size_t i = 0; i < outcome->taps.count; i++) {
-        const tap_record *record = outcome->taps.records[i];
-        const tap_tensor *tensor = &record->tensor;
-        if (tap_dtype_is_float(tensor->dtype) || strcmp(record->layer.op, "QuantizeLinear") == 0) {
+        const tap_tensor *tensor = &outcome->taps.records[i]->tensor;
+        if (tap_dtype_is_float(tensor->dtype)) {
             fewest = tap_min_size(fewest, tap_dtype_bits(tensor->storage.dtype));
         }
     }
@@ -44,7 +42,8 @@ tap_status tap_lab_calibrate(tap_lab *lab, const tap_outcome *outcome) {
     if (lab->exact) {
         return NULL;
     }
-    const size_t bits = fewest_bits(outcome);
+    const size_t quantized = lab->anatomy.quantized_bits;
+    const size_t bits = tap_min_size(fewest_bits(outcome), quantized ? quantized : 32);
     const double usual = bits > 16 ? 1e-3 : bits > 8 ? 1e-2 : 5e-2;
     lab->bound = lab->settings.max_error > 0 ? lab->settings.max_error : usual;
     lab->threshold = fmin(lab->bound, fmin(usual, 1e-2)) * 0.8;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/half.h"
 #include "debug/diagnosis/suspects.h"
 #include "debug/score.h"
 
@@ -9,6 +10,7 @@ typedef struct tap_tally {
     tap_layer_error error;
     tap_finding sums;
     double worst_own;
+    size_t index;
 } tally;
 
 static tap_status find_tally(tap_ledger *ledger, const tap_lab *lab, const tap_record *record,
@@ -19,7 +21,7 @@ static tap_status find_tally(tap_ledger *ledger, const tap_lab *lab, const tap_r
     }
     tally *t = *found = TAP_NEW(&ledger->arena, tally, 1);
     TAP_CHECK_ALLOC(t);
-    t->error = (tap_layer_error){record->name, record->layer};
+    *t = (tally){{record->name, record->layer}, .index = ledger->tally_count};
     TAP_TRY(tap_arena_keep(lab->arena, &t->error.tensor));
     TAP_TRY(tap_keep_layer(lab->arena, &t->error.layer));
     TAP_APPEND(&ledger->arena, ledger->tallies, ledger->tally_count, t);
@@ -75,7 +77,12 @@ tap_status tap_ledger_add(tap_ledger *ledger, const tap_lab *lab, tap_survey *su
         ledger->first_bad_sample = survey->sample;
     }
     ledger->rounded_error = fmax(ledger->rounded_error, survey->rounded_error);
-    if (!ledger->sample_count++ || error > ledger->error) {
+    const tap_sample *sample = NULL;
+    TAP_TRY(tap_samples_read(lab->samples, survey->sample, &sample));
+    tap_sample_error entry = {survey->sample, sample->name, error};
+    TAP_TRY(tap_arena_keep(lab->arena, &entry.name));
+    TAP_APPEND(lab->arena, ledger->samples, ledger->sample_count, entry);
+    if (ledger->sample_count == 1 || error > ledger->error) {
         ledger->error = error;
         tap_survey_release(&ledger->worst);
         ledger->worst = *survey;
@@ -101,6 +108,25 @@ static tap_layer_error sum_up(const tally *t) {
     return error;
 }
 
+// HTP holds some values past FP16's range, so the first overflow need not be the first to do harm.
+static void find_overflows(const tap_ledger *ledger, const tap_lab *lab, tap_report *report) {
+    const tap_survey *survey = &ledger->worst;
+    for (size_t i = survey->findings ? survey->outcome.taps.count : 0; i-- > 0;) {
+        const tap_finding *finding = &survey->findings[i];
+        const tally *t = tap_map_get_name(&ledger->by_name, finding->record->name);
+        if (!t || finding->fits || finding->record->tensor.storage.dtype != TAP_FLOAT16) {
+            continue;
+        }
+        const double peak = tap_largest_magnitude(&finding->reference->tensor, true);
+        if (peak > TAP_LARGEST_HALF) {
+            report->first_overflow = (tap_overflow){&report->layers[t->index], peak};
+            if (tap_is_anomalous(lab, finding, &finding->own)) {
+                report->first_harmful_overflow = report->first_overflow;
+            }
+        }
+    }
+}
+
 tap_status tap_ledger_report(const tap_ledger *ledger, const tap_lab *lab, tap_report *report) {
     const tap_outcome *outcome = &ledger->worst.outcome;
     tap_layer_error *layers = TAP_NEW(lab->arena, tap_layer_error, ledger->tally_count);
@@ -112,7 +138,9 @@ tap_status tap_ledger_report(const tap_ledger *ledger, const tap_lab *lab, tap_r
     report->layer_count = ledger->tally_count;
     report->outputs = ledger->outputs;
     report->output_count = ledger->outputs ? tap_model_output_count(lab->model) : 0;
-    report->bound = lab->bound;
+    report->samples = ledger->samples;
+    find_overflows(ledger, lab, report);
+    report->bound = report->usual_bound = lab->bound;
     report->error = ledger->error;
     report->rounded_error = ledger->rounded_error;
     report->sample_count = ledger->sample_count;

@@ -12,6 +12,7 @@ typedef struct tap_ledger {
     struct tap_tally **tallies;
     size_t tally_count;
     tap_output_error *outputs;
+    tap_sample_error *samples;
     size_t sample_count;
     size_t first_bad_sample;
     double error; // of the outputs, in the worst sample

@@ -1,6 +1,7 @@
 #include "debug/metrics.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 
@@ -99,4 +100,16 @@ double tap_metrics_cosine(const tap_metrics *metrics) {
         return metrics->error_energy == 0;
     }
     return metrics->correlation / (sqrt(metrics->actual_energy) * sqrt(metrics->expected_energy));
+}
+
+tap_text tap_position_text(const tap_shape *shape, size_t element) {
+    tap_shape at = *shape;
+    for (int axis = shape->rank; axis-- > 0; element /= (size_t)shape->dims[axis]) {
+        at.dims[axis] = (int64_t)(element % (size_t)shape->dims[axis]);
+    }
+    tap_text text = at.rank ? tap_shape_text(&at) : (tap_text){""};
+    for (char *c = text.chars; (c = strchr(c, 'x'));) {
+        *c = ',';
+    }
+    return text;
 }

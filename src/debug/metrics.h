@@ -36,6 +36,9 @@ double tap_metrics_cosine(const tap_metrics *metrics);
 // Among the finite elements of a dense tensor that holds its numbers as they are.
 double tap_largest_magnitude(const tap_tensor *tensor, bool skips_masks);
 
+// An element's indices, such as "23,27".
+tap_text tap_position_text(const tap_shape *shape, size_t element);
+
 // Whether two values that are not both finite count as the same.
 bool tap_same_non_finite(double actual, double expected);
 // Whether both hold an attention mask, or whatever else stands for the same infinity.

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "session/oracle.h"
+#include "session/internal.h"
 
 struct tap_oracle {
     const tap_model *model;

@@ -1,9 +1,11 @@
 #include "debug/score.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "debug/metrics.h"
 #include "ops/reduction/reduce.h"
+#include "tensor/parts.h"
 
 static int axis_of(const tap_node *chooser, int rank) {
     const int64_t axis = chooser->op == &tap_op_top_k
@@ -41,35 +43,62 @@ tap_status tap_excuse_ties(const tap_node *chooser, const tap_tensor *scores,
     return NULL;
 }
 
-static tap_status compare_output(const tap_anatomy *anatomy, const tap_record *given,
-                                 const tap_record *right, const tap_trace *all_scores, double bound,
+static tap_status compare_whole(const tap_tensor *actual, const tap_tensor *right, double bound,
+                                tap_comparison *comparison) {
+    tap_tolerance tolerance = {.uses_max_error = true, .max_error = INFINITY};
+    TAP_TRY(tap_compare(actual, right, &tolerance, comparison));
+    comparison->max_error = comparison->passed ? comparison->max_error : INFINITY;
+    comparison->passed &= comparison->max_error <= bound;
+    return NULL;
+}
+
+static tap_status compare_parts(const tap_tensor *actual, const tap_tensor *right, double bound,
+                                tap_comparison *comparison) {
+    tap_part_error worst;
+    TAP_TRY(tap_error_by_parts(actual, right, true, &worst));
+    if (!isfinite(worst.error)) {
+        return compare_whole(actual, right, bound, comparison);
+    }
+    *comparison = (tap_comparison){.passed = worst.error <= bound, .max_error = worst.error};
+    if (!comparison->passed) {
+        snprintf(comparison->reason.chars, sizeof comparison->reason,
+                 "its value at [%.40s] is %.4g and should be %.4g, in a part that reaches %.3g",
+                 tap_position_text(&right->shape, worst.element).chars,
+                 tap_real_at(actual, worst.element), tap_real_at(right, worst.element),
+                 worst.scale);
+    }
+    return NULL;
+}
+
+typedef tap_status comparer(const tap_tensor *actual, const tap_tensor *right, double bound,
+                            tap_comparison *comparison);
+
+typedef struct scoring {
+    const tap_anatomy *anatomy;
+    const tap_answers *right;
+    double bound;
+    comparer *compare;
+} scoring;
+
+static tap_status compare_output(const scoring *s, const tap_record *given, const tap_record *right,
                                  tap_arena *arena, tap_comparison *comparison) {
-    const tap_node *chooser = tap_find_chooser(anatomy, right->name);
+    const tap_node *chooser = tap_find_chooser(s->anatomy, right->name);
     const tap_record *scores =
-        chooser ? tap_trace_find(all_scores, chooser->inputs[0]->name) : NULL;
+        chooser ? tap_trace_find(&s->right->scores, chooser->inputs[0]->name) : NULL;
     tap_tensor actual;
     TAP_TRY(tap_tensor_as_plain(&given->tensor, arena, &actual));
     if (scores) {
         tap_tensor plain;
         TAP_TRY(tap_tensor_as_plain(&scores->tensor, arena, &plain));
         // Either of two scores may be off by the bound.
-        TAP_TRY(tap_excuse_ties(chooser, &plain, &right->tensor, 2 * bound, arena, &actual));
+        TAP_TRY(tap_excuse_ties(chooser, &plain, &right->tensor, 2 * s->bound, arena, &actual));
     }
-    tap_tolerance tolerance = {.uses_max_error = true, .max_error = INFINITY};
-    TAP_TRY(tap_compare(&actual, &right->tensor, &tolerance, comparison));
-    if (!comparison->passed) {
-        comparison->max_error = INFINITY;
-        return NULL;
-    }
-    tolerance.max_error = bound;
-    return comparison->max_error <= bound
-               ? NULL
-               : tap_compare(&actual, &right->tensor, &tolerance, comparison);
+    return s->compare(&actual, &right->tensor, s->bound, comparison);
 }
 
-tap_status tap_score_outputs(const tap_anatomy *anatomy, const tap_trace *actual,
-                             const tap_answers *right, double bound, tap_comparison *each,
-                             double *error) {
+static tap_status score(const scoring *s, const tap_trace *actual, tap_comparison *each,
+                        double *error) {
+    const tap_answers *right = s->right;
     tap_arena scratch = {0};
     tap_status status = NULL;
     *error = 0;
@@ -78,8 +107,7 @@ tap_status tap_score_outputs(const tap_anatomy *anatomy, const tap_trace *actual
         const tap_record *given = tap_trace_find(actual, expected->name);
         tap_comparison comparison = {.passed = true};
         if (given) {
-            status = compare_output(anatomy, given, expected, &right->scores, bound, &scratch,
-                                    &comparison);
+            status = compare_output(s, given, expected, &scratch, &comparison);
         }
         if (each) {
             each[i] = comparison;
@@ -89,4 +117,15 @@ tap_status tap_score_outputs(const tap_anatomy *anatomy, const tap_trace *actual
     }
     tap_arena_release(&scratch);
     return status;
+}
+
+tap_status tap_score_outputs(const tap_anatomy *anatomy, const tap_trace *actual,
+                             const tap_answers *right, double bound, tap_comparison *each,
+                             double *error) {
+    return score(&(scoring){anatomy, right, bound, compare_parts}, actual, each, error);
+}
+
+tap_status tap_score_as_test(const tap_anatomy *anatomy, const tap_trace *actual,
+                             const tap_answers *right, double bound, double *error) {
+    return score(&(scoring){anatomy, right, bound, compare_whole}, actual, NULL, error);
 }

@@ -12,11 +12,14 @@ TAP_MUST_USE tap_status tap_excuse_ties(const tap_node *chooser, const tap_tenso
                                         const tap_tensor *expected, double margin, tap_arena *arena,
                                         tap_tensor *actual);
 
-// Sets `error` to the worst output's largest error over its largest magnitude. An integer, a shape,
-// a NaN or an infinity that differs makes that infinite, unless it is a near tie within `bound`.
+// Sets `error` to the worst output's error by parts. An integer, a shape, a NaN or an infinity that
+// differs makes that infinite, unless it is a near tie within `bound`.
 // `each` has room for one comparison for each output, or is NULL. Outputs that `actual` lacks pass.
 TAP_MUST_USE tap_status tap_score_outputs(const tap_anatomy *anatomy, const tap_trace *actual,
                                           const tap_answers *right, double bound,
                                           tap_comparison *each, double *error);
+// The same over each output's largest magnitude, as `tensortap test` measures it.
+TAP_MUST_USE tap_status tap_score_as_test(const tap_anatomy *anatomy, const tap_trace *actual,
+                                          const tap_answers *right, double bound, double *error);
 
 #endif

@@ -21,6 +21,7 @@ tap_status tap_trial_open(const tap_lab *lab, const tap_trial *trial, tap_arena 
     tap_build build = {lab->model, lab->options, &lab->settings, trial->taps};
     tap_overrides all = trial->overrides;
     TAP_TRY(tap_with_given_overrides(lab, scratch, &all));
+    build.options.no_check = !trial->checks_itself;
     build.options.overrides = all.at;
     build.options.override_count = all.count;
     return tap_target_open(&build, target);
@@ -73,6 +74,28 @@ tap_status tap_trial_run(const tap_lab *lab, const tap_trial *trial, tap_result 
         tap_outcome_release(&outcome);
     }
     tap_target_close(target);
+    tap_arena_release(&scratch);
+    return status;
+}
+
+tap_status tap_open_widened_judge(const tap_lab *lab, const tap_trial *trial, tap_arena *scratch,
+                                  tap_oracle **judge) {
+    tap_overrides all = trial->overrides;
+    TAP_TRY(tap_with_given_overrides(lab, scratch, &all));
+    const tap_oracle_options options = {.is_quick = true,
+                                        .threads = lab->options.threads,
+                                        .overrides = all.at,
+                                        .override_count = all.count};
+    return tap_oracle_open(lab->model, &lab->anatomy, &options, judge);
+}
+
+tap_status tap_trial_run_widened(const tap_lab *lab, const tap_trial *trial, tap_result *result) {
+    tap_arena scratch = {0};
+    tap_lab widened = *lab;
+    widened.judge = NULL;
+    tap_status status = tap_open_widened_judge(lab, trial, &scratch, &widened.judge);
+    status = status ? status : tap_trial_run(&widened, trial, result);
+    tap_oracle_close(widened.judge);
     tap_arena_release(&scratch);
     return status;
 }

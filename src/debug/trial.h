@@ -17,6 +17,7 @@ typedef struct tap_trial {
     tap_taps taps;
     size_t sample;  // or TAP_EVERY_SAMPLE
     size_t *builds; // counts them
+    bool checks_itself;
 } tap_trial;
 
 typedef struct tap_result {
@@ -41,6 +42,12 @@ TAP_MUST_USE tap_status tap_trial_step(const tap_lab *lab, const tap_trial *tria
 // Judges the outputs.
 TAP_MUST_USE tap_status tap_trial_run(const tap_lab *lab, const tap_trial *trial,
                                       tap_result *result);
+// The same against a host that has the trial's overrides too, since widening changes what is right.
+TAP_MUST_USE tap_status tap_trial_run_widened(const tap_lab *lab, const tap_trial *trial,
+                                              tap_result *result);
+// Opens such a host, which needs `scratch` until it is closed.
+TAP_MUST_USE tap_status tap_open_widened_judge(const tap_lab *lab, const tap_trial *trial,
+                                               tap_arena *scratch, tap_oracle **judge);
 // Surveys the trial's one sample, unless the target breaks down. `survey` starts zeroed; release it
 // even after a failure.
 TAP_MUST_USE tap_status tap_trial_survey(tap_lab *lab, const tap_trial *trial, tap_survey *survey);

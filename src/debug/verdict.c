@@ -4,10 +4,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 // A backend may round more often than the host's rounded run does, and approximates some functions.
 #define ROUNDING_ALLOWANCE 16
+// Outputs that are further off than these are of little use, whatever the cause.
+#define LARGEST_BOUND 0.25
+#define LARGEST_8_BIT_BOUND 0.1
+#define LARGEST_16_BIT_BOUND 0.03
 
 typedef struct owned_report {
     tap_report report;
@@ -61,24 +64,44 @@ static size_t count_unreplayed(const tap_survey *survey) {
     return count;
 }
 
-static bool quantizes_activations(const tap_survey *survey) {
-    for (size_t i = 0; i < survey->outcome.taps.count; i++) {
-        const tap_record *record = survey->outcome.taps.records[i];
-        if (record->tensor.storage.scale != 0 || strcmp(record->layer.op, "QuantizeLinear") == 0) {
-            return true;
-        }
-    }
-    return false;
+// The error that rounding excuses. The reference quantises too, so no run on the host shows what a
+// step here and there adds up to.
+static double rounding_bound(const tap_lab *lab, const tap_survey *survey) {
+    const size_t bits = lab->anatomy.quantized_bits;
+    const double allowed = bits > 8 ? LARGEST_16_BIT_BOUND : bits ? LARGEST_8_BIT_BOUND : 0;
+    return fmax(fmax(allowed, fmin(ROUNDING_ALLOWANCE * survey->rounded_error, LARGEST_BOUND)),
+                lab->bound);
 }
 
 bool tap_is_ordinary(const tap_lab *lab, const tap_survey *survey, double error) {
-    if (!isfinite(error) || count_unreplayed(survey) || !survey->outcome.taps.count) {
+    return !count_unreplayed(survey) && survey->outcome.taps.count &&
+           error <= rounding_bound(lab, survey);
+}
+
+bool tap_excuse_rounding(const tap_lab *lab, const tap_survey *survey, double error,
+                         tap_report *report) {
+    if (error <= report->bound) {
+        return true;
+    }
+    if (lab->settings.max_error > 0 || !tap_is_ordinary(lab, survey, error)) {
         return false;
     }
-    // The reference quantises too, so no run on the host shows what a step here and there adds up
-    // to.
-    return quantizes_activations(survey) ||
-           error <= fmax(ROUNDING_ALLOWANCE * survey->rounded_error, lab->bound);
+    // No more than is needed, in a figure that is short to print.
+    const double unit = pow(10, floor(log10(error)));
+    report->bound = fmin((floor(error / unit) + 1) * unit, rounding_bound(lab, survey));
+    tap_comparison *passed = &(tap_comparison){true};
+    for (size_t i = 0; i < report->output_count; i++) {
+        tap_comparison *comparison = (tap_comparison *)&report->outputs[i].comparison;
+        passed->max_error = comparison->max_error;
+        *comparison = comparison->max_error <= report->bound ? *passed : *comparison;
+    }
+    report->first_bad_sample = SIZE_MAX;
+    for (size_t i = report->sample_count; i-- > 0;) {
+        const tap_sample_error *sample = &report->samples[i];
+        report->first_bad_sample =
+            sample->error > report->bound ? sample->index : report->first_bad_sample;
+    }
+    return true;
 }
 
 static void put_worst_first(tap_culprit *culprits, size_t count) {
@@ -107,23 +130,37 @@ static tap_status note_harmless_layers(const tap_lab *lab, tap_report *report) {
     return NULL;
 }
 
+static const char *count_culprits(const tap_lab *lab, const tap_report *report) {
+    const size_t count = report->culprit_count;
+    const char *reason =
+        tap_arena_format(lab->arena, "%zu layer%s at fault", count, count == 1 ? " is" : "s are");
+    size_t moved = 0;
+    for (size_t i = 0; report->fix && i < report->fix->override_count; i++) {
+        moved += report->fix->overrides[i].kind == TAP_ON_CPU;
+    }
+    return reason && moved > count
+               ? tap_arena_format(lab->arena, "%s, and the fix moves %zu nodes to the CPU", reason,
+                                  moved)
+               : reason;
+}
+
 static const char *reason_for(const tap_lab *lab, const tap_survey *worst, const char *doubt,
                               tap_report *report) {
     report->verdict = TAP_VERDICT_HEALTHY;
     if (report->culprit_count) {
         report->verdict = TAP_VERDICT_FAULTY;
-        return tap_arena_format(lab->arena, "%zu layer%s at fault", report->culprit_count,
-                                report->culprit_count == 1 ? " is" : "s are");
+        return count_culprits(lab, report);
     }
     if (report->error <= report->bound && !doubt) {
-        return "every output is within the bound";
+        return report->mend_count ? "every output is within the bound, once the self-check has "
+                                    "moved nodes to the CPU"
+                                  : "every output is within the bound";
     }
-    const bool is_ordinary = !doubt && tap_is_ordinary(lab, worst, report->error);
-    if (is_ordinary && !(lab->settings.max_error > 0)) {
+    if (!doubt && tap_excuse_rounding(lab, worst, report->error, report)) {
         return "no layer is at fault; the error is rounding, which grows smoothly with depth";
     }
     report->verdict = TAP_VERDICT_INCONCLUSIVE;
-    if (is_ordinary) {
+    if (!doubt && tap_is_ordinary(lab, worst, report->error)) {
         return "no layer is at fault, but rounding alone takes the outputs past the bound given";
     }
     if (doubt) {
@@ -132,6 +169,13 @@ static const char *reason_for(const tap_lab *lab, const tap_survey *worst, const
     if (count_unreplayed(worst)) {
         return tap_arena_format(lab->arena, "%zu layers could not be replayed",
                                 count_unreplayed(worst));
+    }
+    if (lab->anatomy.quantized_bits) {
+        return "no layer differs from its replay, but the quantisation steps are so coarse that "
+               "rounding the other way here and there takes the outputs past the bound";
+    }
+    if (isfinite(report->error) && report->error <= ROUNDING_ALLOWANCE * worst->rounded_error) {
+        return "no one layer is at fault, but rounding alone spoils the outputs; use more bits";
     }
     return "the outputs are further off than rounding explains, yet no one layer accounts for it";
 }

@@ -14,6 +14,11 @@ TAP_MUST_USE TAP_PRINTF(3) tap_status
 // fault.
 bool tap_is_ordinary(const tap_lab *lab, const tap_survey *survey, double error);
 
+// Whether an error is within the report's bound, once that has been raised for ordinary rounding. A
+// bound that the user gave is never raised.
+bool tap_excuse_rounding(const tap_lab *lab, const tap_survey *survey, double error,
+                         tap_report *report);
+
 // Sets the verdict and its reason from the rest of the report, and puts the worst culprit first.
 // `doubt` says why the findings cannot be trusted, or is NULL.
 TAP_MUST_USE tap_status tap_conclude(const tap_lab *lab, const tap_survey *worst, const char *doubt,

@@ -63,7 +63,10 @@ static tap_status quantize(float *weights, const matrix *m, tap_dtype dtype, boo
 
 static tap_status round_node(tap_graph *graph, tap_node *node, const tap_session_info *info) {
     const bool is_npu = strcmp(info->backend, "qnn") == 0;
-    const matrix m = info->weights ? matrix_of(node, is_npu) : (matrix){0};
+    matrix m = info->weights ? matrix_of(node, is_npu) : (matrix){0};
+    if (m.channels && is_npu && !tap_npu_takes_depth(tap_dtype_bits(info->weights), m.depth)) {
+        m.channels = 0;
+    }
     if (!m.channels && info->precision != TAP_FLOAT16) {
         return NULL;
     }

@@ -23,9 +23,10 @@ typedef enum tap_value_kind {
 typedef struct tap_value {
     tap_tensor tensor;
     const char *name;
-    tap_node *producer; // NULL for inputs and constants
-    uint32_t id;        // below the graph's value_count: an index for side tables
-    uint32_t uses;      // by nodes, and as an output of the graph
+    tap_node *producer;            // NULL for inputs and constants
+    const struct tap_facts *facts; // set in plans for the NPU; see plan/facts/facts.h
+    uint32_t id;                   // below the graph's value_count: an index for side tables
+    uint32_t uses;                 // by nodes, and as an output of the graph
     tap_value_kind kind;
     bool is_output;       // of this graph
     bool is_model_output; // of the whole model

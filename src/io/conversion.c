@@ -18,7 +18,19 @@ static tap_status check_finite(const tap_tensor *source, const tap_tensor *conve
     return NULL;
 }
 
+static tap_status check_whole(const tap_tensor *source, tap_dtype dtype) {
+    for (size_t i = 0, count = tap_tensor_count(source); i < count; i++) {
+        const double value = tap_real_at(source, i);
+        TAP_REQUIRE(value == trunc(value) && (dtype != TAP_BOOL || value == 0 || value == 1),
+                    "the value %g is not one that %s can hold", value, tap_dtype_name(dtype));
+    }
+    return NULL;
+}
+
 tap_status tap_convert_values(const tap_tensor *source, tap_tensor *converted) {
+    if (tap_dtype_is_float(source->dtype) && !tap_dtype_is_float(converted->dtype)) {
+        TAP_TRY(check_whole(source, converted->dtype));
+    }
     TAP_TRY(tap_tensor_copy(source, converted));
     tap_arena scratch = {0};
     tap_status status = check_finite(source, converted, &scratch);

@@ -5,7 +5,8 @@
 
 #include "tensor/tensor.h"
 
-// Fills a plain tensor of the same shape. Refuses a value that would be lost beyond rounding.
+// Fills a plain tensor of the same shape. Refuses a value that would be lost beyond a float's
+// rounding. Floats that are to become integers must be plain.
 TAP_MUST_USE tap_status tap_convert_values(const tap_tensor *source, tap_tensor *converted);
 // The same, but only from a float to a float or from an integer to an integer. Any other mismatch
 // is more likely the wrong data than the wrong type.

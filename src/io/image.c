@@ -1,22 +1,55 @@
 #include "io/image.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stb/stb_image.h>
 #include <stb/stb_image_resize.h>
+#include <string.h>
 
+#include "io/exif.h"
 #include "io/png.h"
 
 enum { MOST_PIXELS = 1 << 28 };
 
 typedef struct picture {
-    const uint8_t *pixels;
+    const void *pixels;
     int height;
     int width;
     int channels;
+    bool is_deep; // 16 bits to a channel, not 8
 } picture;
+
+static size_t pixel_bytes(const picture *image) {
+    return (size_t)image->channels << image->is_deep;
+}
 
 static bool is_channel_count(int64_t size) {
     return size == 1 || size == 3;
+}
+
+bool tap_takes_nhwc(const tap_port *port) {
+    const tap_shape *shape = &port->shape;
+    return shape->rank == 4 && is_channel_count(shape->dims[3]) &&
+           !is_channel_count(shape->dims[1]);
+}
+
+static tap_status turn_upright(picture *image, tap_orientation turn, tap_arena *arena) {
+    if (!turn.transposes && !turn.reverses_rows && !turn.reverses_columns) {
+        return NULL;
+    }
+    const size_t size = pixel_bytes(image);
+    const size_t height = (size_t)(turn.transposes ? image->width : image->height);
+    const size_t width = (size_t)(turn.transposes ? image->height : image->width);
+    char *pixels = tap_arena_data(arena, height * width * size);
+    TAP_CHECK_ALLOC(pixels);
+    for (size_t i = 0; i < height * width; i++) {
+        const size_t row = turn.reverses_rows ? height - 1 - i / width : i / width;
+        const size_t column = turn.reverses_columns ? width - 1 - i % width : i % width;
+        const size_t from = turn.transposes ? column * height + row : row * width + column;
+        memcpy(pixels + i * size, (const char *)image->pixels + from * size, size);
+    }
+    *image = (picture){pixels, (int)height, (int)width, image->channels, image->is_deep};
+    return NULL;
 }
 
 static tap_status resize(picture *image, int64_t height, int64_t width, tap_arena *arena) {
@@ -26,11 +59,14 @@ static tap_status resize(picture *image, int64_t height, int64_t width, tap_aren
     TAP_REQUIRE(height > 0 && width > 0 && height <= SHRT_MAX && width <= SHRT_MAX &&
                     height * width <= MOST_PIXELS,
                 "cannot resize it to %lldx%lld", (long long)height, (long long)width);
-    uint8_t *pixels = tap_arena_data(arena, (size_t)(height * width * image->channels));
-    TAP_CHECK_ALLOC(pixels &&
-                    stbir_resize_uint8(image->pixels, image->width, image->height, 0, pixels,
-                                       (int)width, (int)height, 0, image->channels));
-    *image = (picture){pixels, (int)height, (int)width, image->channels};
+    void *pixels = tap_arena_data(arena, (size_t)(height * width) * pixel_bytes(image));
+    TAP_CHECK_ALLOC(pixels && stbir_resize(image->pixels, image->width, image->height, 0, pixels,
+                                           (int)width, (int)height, 0,
+                                           image->is_deep ? STBIR_TYPE_UINT16 : STBIR_TYPE_UINT8,
+                                           image->channels, STBIR_ALPHA_CHANNEL_NONE, 0,
+                                           STBIR_EDGE_CLAMP, STBIR_EDGE_CLAMP, STBIR_FILTER_DEFAULT,
+                                           STBIR_FILTER_DEFAULT, STBIR_COLORSPACE_LINEAR, NULL));
+    *image = (picture){pixels, (int)height, (int)width, image->channels, image->is_deep};
     return NULL;
 }
 
@@ -46,12 +82,16 @@ static tap_status fill(picture image, bool channels_last, const tap_port *port,
     TAP_TRY(tap_tensor_allocate(tensor, arena));
     const size_t area = (size_t)image.height * (size_t)image.width;
     const size_t channels = (size_t)image.channels;
+    const double white = image.is_deep ? UINT16_MAX : UINT8_MAX;
     for (size_t i = 0; i < area * channels; i++) {
         const size_t c = i % channels;
-        double value = image.pixels[i];
+        double value = image.is_deep ? ((const uint16_t *)image.pixels)[i]
+                                     : ((const uint8_t *)image.pixels)[i];
         if (tap_dtype_is_float(port->dtype)) {
-            value = (value / 255 - source->mean[c]) /
+            value = (value / white - source->mean[c]) /
                     (source->deviation[c] != 0 ? source->deviation[c] : 1);
+        } else if (port->dtype == TAP_UINT8) {
+            value = round(value * UINT8_MAX / white);
         }
         tap_set_real(tensor, channels_last ? i : c * area + i / channels, value);
     }
@@ -60,8 +100,9 @@ static tap_status fill(picture image, bool channels_last, const tap_port *port,
 
 static tap_status choose_layout(const tap_port *port, tap_image_layout asked, bool *channels_last) {
     const tap_shape *shape = &port->shape;
-    const bool is_batch = shape->rank == 4 && port->dtype &&
-                          (port->dtype == TAP_UINT8 || tap_dtype_is_float(port->dtype));
+    const bool is_batch =
+        shape->rank == 4 && port->dtype &&
+        (port->dtype == TAP_UINT8 || port->dtype == TAP_UINT16 || tap_dtype_is_float(port->dtype));
     const bool may_be_first = is_batch && is_channel_count(shape->dims[1]);
     const bool may_be_last = is_batch && is_channel_count(shape->dims[3]);
     const bool is_open = is_batch && (shape->dims[1] < 0 || shape->dims[3] < 0);
@@ -102,12 +143,21 @@ tap_status tap_decode_image(tap_bytes file, const tap_port *port, const tap_samp
     bool channels_last = false;
     TAP_TRY(choose_layout(port, source->image_layout, &channels_last));
     TAP_TRY(check_size(file));
-    picture image = {.channels = port->shape.dims[channels_last ? 3 : 1] == 1 ? 1 : 3};
-    uint8_t *pixels = stbi_load_from_memory(file.data, (int)file.size, &image.width, &image.height,
-                                            NULL, image.channels);
+    const int size = (int)file.size;
+    picture image = {.channels = port->shape.dims[channels_last ? 3 : 1] == 1 ? 1 : 3,
+                     .is_deep = stbi_is_16_bit_from_memory(file.data, size)};
+    void *pixels = NULL;
+    if (image.is_deep) {
+        pixels = stbi_load_16_from_memory(file.data, size, &image.width, &image.height, NULL,
+                                          image.channels);
+    } else {
+        pixels = stbi_load_from_memory(file.data, size, &image.width, &image.height, NULL,
+                                       image.channels);
+    }
     TAP_REQUIRE(pixels, "it is not a whole PNG or JPEG image (%s)", stbi_failure_reason());
     image.pixels = pixels;
-    tap_status status = fill(image, channels_last, port, source, arena, tensor);
+    tap_status status = turn_upright(&image, tap_read_orientation(file), arena);
+    status = status ? status : fill(image, channels_last, port, source, arena, tensor);
     stbi_image_free(pixels);
     return status;
 }

@@ -7,6 +7,9 @@
 #include "tensor/tensor.h"
 #include "tensortap/tools.h"
 
+// Whether only its last axis can be that of the channels.
+bool tap_takes_nhwc(const tap_port *port);
+
 // Gives a plain tensor in `arena`.
 TAP_MUST_USE tap_status tap_decode_image(tap_bytes file, const tap_port *port,
                                          const tap_sample_source *source, tap_arena *arena,

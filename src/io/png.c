@@ -41,8 +41,23 @@ static tap_status check_chunks(tap_bytes file, z_stream *stream, uint64_t limit)
     return NULL;
 }
 
+static bool is_png(tap_bytes file) {
+    return file.size >= SIGNATURE_BYTES && memcmp(file.data, "\x89PNG", 4) == 0;
+}
+
+tap_bytes tap_find_png_chunk(tap_bytes file, const char *type) {
+    for (size_t at = SIGNATURE_BYTES; is_png(file) && at + FRAME_BYTES <= file.size;) {
+        const uint8_t *chunk = file.data + at;
+        at += FRAME_BYTES + read_length(chunk);
+        if (at <= file.size && memcmp(chunk + 4, type, 4) == 0) {
+            return (tap_bytes){chunk + DATA_OFFSET, read_length(chunk)};
+        }
+    }
+    return (tap_bytes){0};
+}
+
 tap_status tap_check_png(tap_bytes file, uint64_t width, uint64_t height) {
-    if (file.size < SIGNATURE_BYTES || memcmp(file.data, "\x89PNG", 4) != 0) {
+    if (!is_png(file)) {
         return NULL;
     }
     // A pixel has up to 8 bytes, and each row of each of up to 7 passes has one more.

@@ -99,3 +99,37 @@ tap_status tap_parse_shapes(const tap_model *model, const char *text, tap_shape 
     tap_arena_release(&arena);
     return status;
 }
+
+static const char *skip_marks(const char *text) {
+    while (*text && !isalnum((unsigned char)*text)) {
+        text++;
+    }
+    return text;
+}
+
+// Those tools write '_' for each other character, or for each run of them, and before a digit.
+static bool is_mangling_of(const char *mangled, const char *name) {
+    mangled += *mangled == '_' && isdigit((unsigned char)*name);
+    while (*mangled && *name) {
+        if (*mangled == '_' && skip_marks(name) != name) {
+            mangled += strspn(mangled, "_");
+            name = skip_marks(name);
+        } else if (*mangled++ != *name++) {
+            return false;
+        }
+    }
+    return !*mangled && !*name;
+}
+
+tap_status tap_find_listed_input(const tap_model *model, const char *name, size_t *index) {
+    tap_status status = tap_model_find_input(model, name, index);
+    size_t matches = 0;
+    for (size_t i = 0; status && i < tap_model_input_count(model); i++) {
+        if (is_mangling_of(name, tap_model_input(model, i)->name)) {
+            *index = i;
+            matches++;
+        }
+    }
+    (void)(matches == 1 && tap_dismiss(&status, TAP_INVALID));
+    return status;
+}

@@ -13,6 +13,10 @@ TAP_MUST_USE tap_status tap_parse_shape(const char *text, tap_shape *shape);
 TAP_MUST_USE tap_status tap_ports_with_shapes(const tap_model *model, const char *shapes,
                                               tap_arena *arena, tap_port **ports);
 
+// Also takes a name as Qualcomm's tools change it, if that fits only one input.
+TAP_MUST_USE tap_status tap_find_listed_input(const tap_model *model, const char *name,
+                                              size_t *index);
+
 // The input that an unnamed tensor at `position` is for. Inputs with a default do not count.
 TAP_MUST_USE tap_status tap_input_at_position(const tap_model *model, size_t position,
                                               size_t *index);

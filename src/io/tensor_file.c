@@ -5,10 +5,22 @@
 #include "base/path.h"
 #include "io/image.h"
 #include "io/npy.h"
+#include "io/raw.h"
 #include "onnx/proto.h"
 
-bool tap_is_raw_file(const char *path) {
+static bool is_image(const char *path) {
+    return tap_has_extension(path, ".png") || tap_has_extension(path, ".jpg") ||
+           tap_has_extension(path, ".jpeg");
+}
+
+static bool is_named_raw(const char *path) {
     return tap_has_extension(path, ".raw") || tap_has_extension(path, ".bin");
+}
+
+bool tap_is_raw_file(const char *path, const tap_sample_source *source) {
+    return is_named_raw(path) ||
+           (source->input_list && !is_image(path) && !tap_has_extension(path, ".npy") &&
+            !tap_has_extension(path, ".npz") && !tap_has_extension(path, ".pb"));
 }
 
 static tap_status read_pb(tap_onnx_files *files, const char *path, tap_arena *arena,
@@ -30,48 +42,20 @@ tap_status tap_read_pb(const char *path, tap_arena *arena, const char **name, ta
     return status;
 }
 
-// The file's size settles one unknown dimension or, if there is none, whether it holds float32.
-static tap_status parse_raw(tap_bytes file, const tap_port *port, tap_arena *arena,
-                            tap_tensor *tensor) {
-    tap_shape shape = port->shape;
-    int open_axis = -1;
-    int open_count = shape.rank < 0 ? 2 : 0;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (shape.dims[axis] < 0) {
-            shape.dims[axis] = 1;
-            open_axis = axis;
-            open_count++;
-        }
-    }
-    TAP_REQUIRE(port->dtype && open_count < 2,
-                "a raw file has no shape, and input '%s' takes %s; give it with --shape",
-                port->name, tap_shape_text(&port->shape).chars);
-    TAP_TRY(tap_shape_check(&shape));
-    const size_t unit_bits = tap_shape_count(&shape) * tap_dtype_bits(port->dtype);
-    if (open_count && unit_bits) {
-        shape.dims[open_axis] = (int64_t)(file.size * 8 / unit_bits);
-    }
-    const bool is_float32 = !open_count && file.size * 8 != unit_bits &&
-                            file.size == tap_shape_count(&shape) * sizeof(float);
-    tap_tensor stored = tap_tensor_plain(is_float32 ? TAP_FLOAT32 : port->dtype, &shape);
-    stored.data = (void *)file.data;
-    TAP_REQUIRE(tap_tensor_bytes(&stored) == file.size,
-                "its %zu bytes do not fit input '%s', which takes %s %s", file.size, port->name,
-                tap_dtype_name(port->dtype), tap_shape_text(&port->shape).chars);
-    return tap_tensor_clone(&stored, arena, tensor);
-}
-
 static tap_status parse(const char *path, tap_bytes file, const tap_port *port,
                         const tap_sample_source *source, tap_arena *arena, tap_tensor *tensor) {
     if (tap_has_extension(path, ".npy")) {
         return tap_npy_parse(file, arena, tensor);
     }
-    if (tap_is_raw_file(path)) {
-        return parse_raw(file, port, arena, tensor);
+    if (tap_is_raw_file(path, source)) {
+        // An open axis would let nearly any file pass for numbers.
+        for (int axis = 0; !is_named_raw(path) && axis < port->shape.rank; axis++) {
+            TAP_REQUIRE(port->shape.dims[axis] >= 0,
+                        "its kind is unknown; if it is raw, give its shape with --shape");
+        }
+        return tap_parse_raw(file, port, source, arena, tensor);
     }
-    TAP_REQUIRE(tap_has_extension(path, ".png") || tap_has_extension(path, ".jpg") ||
-                    tap_has_extension(path, ".jpeg"),
-                "its kind is unknown; use .npy, .pb, .raw, .png or .jpg");
+    TAP_REQUIRE(is_image(path), "its kind is unknown; use .npy, .pb, .raw, .png or .jpg");
     return tap_decode_image(file, port, source, arena, tensor);
 }
 

@@ -7,7 +7,8 @@
 #include "tensor/tensor.h"
 #include "tensortap/tools.h"
 
-bool tap_is_raw_file(const char *path);
+// In an input list, so is any file of an unknown kind.
+bool tap_is_raw_file(const char *path, const tap_sample_source *source);
 
 // Both give a plain tensor in `arena`.
 

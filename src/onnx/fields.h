@@ -32,6 +32,7 @@ enum {
     NODE_DOC,
     NODE_DOMAIN,
     NODE_OVERLOAD,
+    NODE_METADATA,
 };
 // An attribute's type number is one less than the number of the field that holds its value.
 enum {

@@ -5,16 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
 #include "base/path.h"
-
-static tap_status map(tap_onnx_files *files, const char *path, tap_bytes **mapping) {
-    *mapping = TAP_NEW(&files->arena, tap_bytes, 1);
-    TAP_CHECK_ALLOC(*mapping);
-    TAP_TRY(tap_arena_keep(&files->arena, &path));
-    TAP_TRY(tap_file_set_add(&files->opened, &files->arena, path));
-    TAP_APPEND(&files->arena, files->mappings, files->count, *mapping);
-    return tap_map_file(path, *mapping);
-}
 
 // Links stay as they are, since external data lies beside the link.
 static const char *make_absolute(const char *path, tap_arena *arena) {
@@ -23,6 +15,20 @@ static const char *make_absolute(const char *path, tap_arena *arena) {
         return tap_arena_format(arena, "%s", path);
     }
     return tap_arena_format(arena, "%s/%s", here, path);
+}
+
+static tap_status map(tap_onnx_files *files, const char *path, tap_bytes **mapping) {
+    *mapping = TAP_NEW(&files->arena, tap_bytes, 1);
+    tap_mapped_file file = {make_absolute(path, &files->arena)};
+    TAP_CHECK_ALLOC(*mapping && file.path);
+    TAP_TRY(tap_arena_keep(&files->arena, &path));
+    TAP_TRY(tap_file_set_add(&files->opened, &files->arena, path));
+    TAP_APPEND(&files->arena, files->mappings, files->count, *mapping);
+    TAP_TRY(tap_map_lasting_file(path, *mapping, &file.stamp));
+    if (file.stamp.size) {
+        TAP_APPEND(&files->arena, files->mapped, files->mapped_count, file);
+    }
+    return NULL;
 }
 
 tap_status tap_onnx_files_open(tap_onnx_files *files, const char *path, tap_bytes *contents) {
@@ -88,6 +94,25 @@ tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location, ta
     }
     *contents = *mapping;
     return NULL;
+}
+
+tap_status tap_onnx_files_lease(const tap_onnx_files *files, tap_leases *leases) {
+    leases->count = 0;
+    tap_status status = NULL;
+    for (size_t i = 0; i < files->mapped_count && !status; i++) {
+        if (leases->count == TAP_COUNT_OF(leases->at)) {
+            tap_end_lease(leases->at[--leases->count]);
+        }
+        const tap_mapped_file *file = &files->mapped[i];
+        status = tap_lease_file(file->path, &file->stamp, &leases->at[leases->count++]);
+    }
+    return status;
+}
+
+void tap_end_leases(const tap_leases *leases) {
+    for (size_t i = 0; i < leases->count; i++) {
+        tap_end_lease(leases->at[i]);
+    }
 }
 
 void tap_onnx_files_close(tap_onnx_files *files) {

@@ -6,6 +6,12 @@
 #include "base/file_set.h"
 #include "base/mapping.h"
 
+// One that was too large to copy.
+typedef struct tap_mapped_file {
+    const char *path;
+    tap_file_stamp stamp;
+} tap_mapped_file;
+
 // Start zeroed. Everything read from the files lives until they are closed.
 typedef struct tap_onnx_files {
     tap_arena arena;
@@ -15,6 +21,8 @@ typedef struct tap_onnx_files {
     tap_map by_location;
     tap_bytes **mappings;
     size_t count;
+    tap_mapped_file *mapped;
+    size_t mapped_count;
     tap_file_set opened;
 } tap_onnx_files;
 
@@ -25,5 +33,15 @@ TAP_MUST_USE tap_status tap_onnx_files_open(tap_onnx_files *files, const char *p
 TAP_MUST_USE tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location,
                                               tap_bytes *contents);
 void tap_onnx_files_close(tap_onnx_files *files);
+
+// Each lease is an open file, so any beyond these is only checked.
+typedef struct tap_leases {
+    int at[64];
+    size_t count;
+} tap_leases;
+
+// Comes before any call that may read weights; see tap_lease_file. End them even after a failure.
+TAP_MUST_USE tap_status tap_onnx_files_lease(const tap_onnx_files *files, tap_leases *leases);
+void tap_end_leases(const tap_leases *leases);
 
 #endif

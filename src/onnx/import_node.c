@@ -71,7 +71,7 @@ static tap_status add_source(const tap_importer *importer, draft *d) {
     tap_source *source = TAP_NEW(arena, tap_source, 1);
     const tap_source **origin = TAP_NEW(arena, const tap_source *, 1);
     TAP_CHECK_ALLOC(source && origin);
-    *source = (tap_source){d->node.name, d->proto.op, model->source_count};
+    *source = (tap_source){d->node.name, d->proto.op, model->source_count, d->proto.module};
     *origin = source;
     d->node.origin = (tap_origin){origin, 1};
     TAP_APPEND(arena, model->sources, model->source_count, source);

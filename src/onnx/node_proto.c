@@ -33,6 +33,27 @@ static size_t without_empty_tail(const char *const *names, size_t count) {
     return count;
 }
 
+// PyTorch writes a Python list of names: the model's, each nested module's, and last the op's.
+static tap_status read_module(tap_arena *arena, tap_bytes message, const char **module) {
+    for (tap_bytes entry; tap_wire_next(&message, NODE_METADATA, &entry);) {
+        if (tap_wire_is(entry, ENTRY_KEY, "pkg.torch.onnx.name_scopes")) {
+            const tap_bytes list = tap_wire_bytes(entry, ENTRY_VALUE);
+            size_t quotes[4] = {0};
+            size_t count = 0;
+            for (size_t at = list.size; at-- > 0 && count < 4;) {
+                quotes[count] = at;
+                count += list.data[at] == '\'';
+            }
+            if (count == 4 && quotes[2] > quotes[3] + 1) {
+                *module = tap_arena_string(arena, (const char *)list.data + quotes[3] + 1,
+                                           quotes[2] - quotes[3] - 1);
+                TAP_CHECK_ALLOC(*module);
+            }
+        }
+    }
+    return NULL;
+}
+
 tap_status tap_read_node_proto(tap_arena *arena, tap_bytes message, tap_node_proto *node) {
     TAP_TRY(tap_wire_check(message));
     *node = (tap_node_proto){
@@ -48,7 +69,7 @@ tap_status tap_read_node_proto(tap_arena *arena, tap_bytes message, tap_node_pro
     node->domain = tap_onnx_domain(node->domain);
     node->input_count = without_empty_tail(node->inputs, node->input_count);
     node->output_count = without_empty_tail(node->outputs, node->output_count);
-    return NULL;
+    return read_module(arena, message, &node->module);
 }
 
 const char *tap_node_proto_name(tap_arena *arena, const tap_node_proto *node, const char *path,

@@ -16,6 +16,7 @@ typedef struct tap_node_proto {
     const char *op;
     const char *domain;   // "" for ONNX's own
     const char *overload; // chooses among functions of one name
+    const char *module;   // as in tap_source
     const char **inputs;
     const char **outputs;
     size_t input_count; // without empty names at the end

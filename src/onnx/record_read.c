@@ -130,6 +130,8 @@ static tap_status read_tensors(tap_onnx_model *model, tap_bytes message, uint32_
             .is_copy = tap_wire_int(port, PORT_IS_COPY),
             .layer = {tap_wire_string(port, PORT_LAYER, arena),
                       tap_wire_string(port, PORT_OP, arena), "qnn", origin.sources, origin.count},
+            .safe = {tap_wire_float(port, PORT_LOWEST), tap_wire_float(port, PORT_HIGHEST)},
+            .is_only_moved = tap_wire_int(port, PORT_TAKES_NAN),
         };
         t.layer.lowering = tap_wire_string(port, PORT_LOWERING, arena);
         TAP_CHECK_ALLOC(t.name && t.wire && t.layer.name && t.layer.op && t.layer.lowering);
@@ -173,6 +175,20 @@ static tap_status read_variant(tap_onnx_model *model, tap_bytes message, tap_var
     return NULL;
 }
 
+static tap_status read_checks(tap_onnx_model *model, tap_bytes record, tap_compiled *compiled) {
+    compiled->info.checked_count = (size_t)tap_wire_int(record, RECORD_CHECKED);
+    compiled->info.is_fixed_point = tap_wire_int(record, RECORD_FIXED_POINT);
+    compiled->info.mends = TAP_NEW(&model->files.arena, const char *, model->source_count);
+    TAP_CHECK_ALLOC(compiled->info.mends);
+    for (tap_bytes mend; tap_wire_next(&record, RECORD_MEND, &mend);) {
+        const uint64_t index = (uint64_t)tap_wire_int(mend, PLACED_SOURCE);
+        REQUIRE_SOUND(index < model->source_count, "it moves an unknown node");
+        compiled->info.mends[index] = tap_wire_string(mend, PLACED_REASON, &model->files.arena);
+        TAP_CHECK_ALLOC(compiled->info.mends[index]);
+    }
+    return NULL;
+}
+
 static tap_bytes find_record(tap_bytes graph) {
     for (tap_bytes node; tap_wire_next(&graph, GRAPH_NODE, &node);) {
         const tap_bytes attribute = tap_find_attribute(node, TAP_RECORD_ATTRIBUTE);
@@ -193,6 +209,7 @@ tap_status tap_read_record(tap_bytes file, tap_onnx_model *model, tap_compiled_r
     const size_t count = compiled->info.shape_count = tap_wire_count(rest, RECORD_VARIANT);
     REQUIRE_SOUND(count, "it has no record of its shapes");
     TAP_TRY(read_sources(model, record));
+    TAP_TRY(read_checks(model, rest, compiled));
     compiled->no_fusion = tap_wire_int(rest, RECORD_NO_FUSION);
     if (tap_wire_int(rest, RECORD_WEIGHTS)) {
         TAP_TRY(tap_dtype_from_onnx(tap_wire_int(rest, RECORD_WEIGHTS), &compiled->weights));

@@ -30,6 +30,11 @@ static void put_tensors(tap_message *message, uint32_t number, tap_prebuilt_tens
         tap_put_string(&port, PORT_OP, t->layer.op);
         tap_put_string(&port, PORT_LOWERING, t->layer.lowering ? t->layer.lowering : "");
         put_sources(&port, PORT_SOURCES, (tap_origin){t->layer.sources, t->layer.source_count});
+        if (number == PREBUILT_INPUT) {
+            tap_put_float(&port, PORT_LOWEST, (float)t->safe.low);
+            tap_put_float(&port, PORT_HIGHEST, (float)t->safe.high);
+            tap_put_int(&port, PORT_TAKES_NAN, t->is_only_moved);
+        }
         tap_put_message(message, number, port);
     }
 }
@@ -89,6 +94,16 @@ tap_message tap_encode_record(tap_arena *arena, const tap_onnx_model *source,
     }
     tap_put_int(&record, RECORD_NO_FUSION, compiled->no_fusion);
     tap_put_int(&record, RECORD_WEIGHTS, compiled->weights);
+    for (size_t i = 0; compiled->info.mends && i < source->source_count; i++) {
+        if (compiled->info.mends[i]) {
+            tap_message mend = {arena};
+            tap_put_int(&mend, PLACED_SOURCE, (int64_t)i);
+            tap_put_string(&mend, PLACED_REASON, compiled->info.mends[i]);
+            tap_put_message(&record, RECORD_MEND, mend);
+        }
+    }
+    tap_put_int(&record, RECORD_CHECKED, (int64_t)compiled->info.checked_count);
+    tap_put_int(&record, RECORD_FIXED_POINT, compiled->info.is_fixed_point);
     return record;
 }
 

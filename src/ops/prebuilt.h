@@ -6,6 +6,7 @@
 
 #include "base/mapping.h"
 #include "ops/op.h"
+#include "tensor/interval.h"
 
 // A tensor of a compiled file, and what produces it.
 typedef struct tap_prebuilt_tensor {
@@ -18,6 +19,9 @@ typedef struct tap_prebuilt_tensor {
     bool is_helper;
     bool is_copy; // as in tap_value
     tap_layer layer;
+    // For an input, as in tap_facts. Both are zero in a file that does not record them.
+    tap_interval safe;
+    bool is_only_moved;
 } tap_prebuilt_tensor;
 
 typedef struct tap_prebuilt_tensors {

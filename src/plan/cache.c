@@ -147,12 +147,19 @@ tap_status tap_plan_cache_get(tap_plan_cache *cache, tap_plan_shelf *shelf, tap_
     return has_key ? keep(cache, shelf, words, options) : NULL;
 }
 
-void tap_plan_cache_release(tap_plan_cache *cache) {
+void tap_plan_cache_clear(tap_plan_cache *cache) {
+    const uint64_t evicted = cache->evicted;
     for (entry *e = cache->newest, *older = NULL; e; e = older) {
         older = e->older;
         evict(cache, e);
     }
     tap_plan_free(cache->unkept);
+    cache->unkept = NULL;
+    cache->evicted = evicted;
+}
+
+void tap_plan_cache_release(tap_plan_cache *cache) {
+    tap_plan_cache_clear(cache);
     tap_buffer_release(&cache->key);
     *cache = (tap_plan_cache){0};
 }

@@ -33,6 +33,8 @@ typedef struct tap_plan_cache {
 TAP_MUST_USE tap_status tap_plan_cache_get(tap_plan_cache *cache, tap_plan_shelf *shelf,
                                            tap_runtime *runtime, const tap_stage *stage,
                                            tap_plan **plan);
+// Frees every plan, and keeps the counters.
+void tap_plan_cache_clear(tap_plan_cache *cache);
 // Call this while the shelves and backends still exist.
 void tap_plan_cache_release(tap_plan_cache *cache);
 

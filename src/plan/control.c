@@ -3,6 +3,7 @@
 #include "ops/control.h"
 
 #include "ops/rules.h"
+#include "ops/shaping/random.h"
 #include "plan/dynamic.h"
 static const tap_node *node_of(const tap_dynamic *dynamic) {
     return dynamic->piece.graph->first;
@@ -144,6 +145,7 @@ static tap_status make_trip(tap_dynamic *dynamic, iteration it, int64_t trip) {
     const tap_graph *body = node->bodies[0];
     TAP_TRY(check_trips(dynamic, 1));
     dynamic->runtime->trips++;
+    tap_seed_random_ops(dynamic->runtime->seed + (uint64_t)dynamic->runtime->trips);
     carry(dynamic, it);
     TAP_TRY_IN(run_body(dynamic, 0, TAP_RUN_ALL), "trip %lld", (long long)trip);
     for (size_t i = 0; i < node->output_count; i++) {

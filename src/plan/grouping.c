@@ -22,7 +22,10 @@ static const char *find_refusal(const tap_runtime *runtime, const tap_node *node
         return "a later shape depends on its exact result";
     }
     for (size_t i = 0; i < node->origin.count; i++) {
-        const char *rejection = runtime->target->rejections[node->origin.sources[i]->index];
+        const size_t source = node->origin.sources[i]->index;
+        const char *rejection = runtime->mends && runtime->mends[source]
+                                    ? runtime->mends[source]
+                                    : runtime->target->rejections[source];
         if (rejection) {
             return rejection;
         }

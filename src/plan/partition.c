@@ -1,5 +1,6 @@
 #include "plan/partition.h"
 
+#include "plan/facts/facts.h"
 #include "plan/grouping.h"
 
 void tap_reject(tap_backend *backend, const tap_node *node, const char *reason) {
@@ -70,6 +71,7 @@ tap_status tap_compile_partitions(tap_runtime *runtime, tap_graph *graph, tap_ar
     *count = 0;
     if (target != runtime->fallback) {
         TAP_TRY(tap_copy_weights_for_readers(graph));
+        TAP_TRY(runtime->environment.options.no_workarounds ? NULL : tap_find_facts(graph, arena));
     }
     do {
         tap_status_free(status);

@@ -14,6 +14,7 @@ typedef struct tap_partition {
     // Left to the plan: its scratch, and then room for each input in case that arrives in another
     // storage.
     tap_lifetime *rooms;
+    tap_coverage *coverage; // likewise: for each input and then each output, if it is on the NPU
 } tap_partition;
 
 // Gives few, large partitions in the order in which they run, and records each node's placement.

@@ -76,11 +76,25 @@ static tap_status place_values(tap_plan *plan) {
                            &plan->scratch_bytes);
 }
 
+static tap_status add_coverage(tap_plan *plan, const tap_runtime *runtime) {
+    for (size_t p = 0; runtime->target != runtime->fallback && p < plan->partition_count; p++) {
+        tap_partition *part = &plan->partitions[p];
+        const tap_graph *graph = part->piece.graph;
+        if (part->backend == runtime->target) {
+            part->coverage =
+                TAP_NEW(&plan->arena, tap_coverage, graph->input_count + graph->output_count);
+            TAP_CHECK_ALLOC(part->coverage);
+        }
+    }
+    return NULL;
+}
+
 static tap_status build(tap_plan *plan, tap_runtime *runtime, const tap_stage *stage) {
     TAP_TRY(tap_specialize(runtime, stage, &plan->arena, &plan->stage));
     TAP_TRY(tap_compile_partitions(runtime, plan->stage.graph, &plan->arena, &plan->partitions,
                                    &plan->partition_count));
     TAP_TRY(keep_edges(plan, stage->piece.graph));
+    TAP_TRY(add_coverage(plan, runtime));
     return place_values(plan);
 }
 
@@ -114,17 +128,27 @@ size_t tap_plan_bytes(const tap_plan *plan) {
     return bytes;
 }
 
-static tap_status run_partition(const tap_plan *plan, const tap_partition *part, char *scratch) {
+static tap_status give_input(const tap_partition *part, size_t index, tap_runtime *runtime) {
+    const tap_tensor *given = &part->piece.inputs[index]->tensor;
+    tap_value *input = part->piece.graph->inputs[index];
+    if (part->coverage) {
+        TAP_TRY(tap_watch_input(&runtime->watch, input, given, &part->coverage[index]));
+    }
+    input->tensor.data = given->data;
+    if (tap_tensor_is_stored_as(given, &input->tensor.storage)) {
+        return NULL;
+    }
+    input->tensor.data = (char *)runtime->scratch.data + part->rooms[1 + index].offset;
+    return tap_tensor_copy(given, &input->tensor);
+}
+
+static tap_status run_partition(const tap_plan *plan, const tap_partition *part,
+                                tap_runtime *runtime) {
     const tap_graph *graph = part->piece.graph;
+    char *scratch = runtime->scratch.data;
     for (size_t i = 0; i < graph->input_count; i++) {
-        const tap_value *given = part->piece.inputs[i];
-        tap_tensor *wanted = &graph->inputs[i]->tensor;
-        wanted->data = given->tensor.data;
-        if (!tap_tensor_is_stored_as(&given->tensor, &wanted->storage)) {
-            wanted->data = scratch + part->rooms[1 + i].offset;
-            TAP_TRY_IN(tap_tensor_copy(&given->tensor, wanted), "cannot give tensor '%s' to %s",
-                       given->name, part->backend->type->name);
-        }
+        TAP_TRY_IN(give_input(part, i, runtime), "cannot give tensor '%s' to %s",
+                   part->piece.inputs[i]->name, part->backend->type->name);
     }
     for (size_t i = 0; i < graph->output_count; i++) {
         tap_value *value = part->piece.outputs[i];
@@ -133,7 +157,12 @@ static tap_status run_partition(const tap_plan *plan, const tap_partition *part,
         }
         graph->outputs[i]->tensor.data = value->tensor.data;
     }
-    return part->backend->type->run(part->executable, scratch + part->rooms[0].offset);
+    TAP_TRY(part->backend->type->run(part->executable, scratch + part->rooms[0].offset));
+    for (size_t i = 0; part->coverage && i < graph->output_count; i++) {
+        tap_watch_output(&runtime->watch, &graph->outputs[i]->tensor,
+                         &part->coverage[graph->input_count + i]);
+    }
+    return NULL;
 }
 
 static tap_status bind(const tap_static_stage *own, const tap_piece *outer, tap_slot *slots) {
@@ -164,7 +193,7 @@ tap_status tap_plan_run(tap_plan *plan, tap_runtime *runtime, const tap_stage *s
         TAP_TRY(tap_emit_outputs(&runtime->environment, plan->stage.shown[i], "host"));
     }
     for (size_t p = 0; p < plan->partition_count; p++) {
-        TAP_TRY(run_partition(plan, &plan->partitions[p], runtime->scratch.data));
+        TAP_TRY(run_partition(plan, &plan->partitions[p], runtime));
     }
     runtime->partitions += plan->partition_count;
     runtime->crossing_bytes += plan->crossing_bytes;

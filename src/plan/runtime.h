@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "plan/backend.h"
+#include "plan/coverage.h"
 
 typedef struct tap_runtime {
     tap_environment environment;
@@ -16,6 +17,10 @@ typedef struct tap_runtime {
     tap_arena workshop;            // holds what is needed only while one plan is made
     size_t partitions;             // run since the session last cleared these two
     size_t crossing_bytes;
+    // By source index: why the self-check keeps a node on the fallback, or NULL. May be NULL.
+    const char **mends;
+    tap_watch watch;
+    uint64_t seed; // of this run's random ops
     int64_t trips; // of Loop and Scan, in this run
 } tap_runtime;
 

@@ -2,14 +2,18 @@
 
 #include <assert.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/forks.h"
 #include "base/map.h"
 #include "base/mapping.h"
 
 struct tap_weight_store {
     pthread_mutex_t lock;
+    atomic_size_t users;         // threads that hold the lock or wait for it
+    _Atomic uint64_t generation; // of their process
     tap_arena arena;
     tap_map packed;
 };
@@ -32,8 +36,13 @@ tap_status tap_weight_store_create(tap_weight_store **store) {
     return NULL;
 }
 
+// Whether a fork has left it locked, and perhaps half changed.
+static bool is_abandoned(const tap_weight_store *store) {
+    return store->users && store->generation != tap_process_generation();
+}
+
 void tap_weight_store_free(tap_weight_store *store) {
-    if (store) {
+    if (store && !is_abandoned(store)) {
         pthread_mutex_destroy(&store->lock);
         tap_arena_release(&store->arena);
         free(store);
@@ -94,8 +103,13 @@ tap_status tap_pack_constant(tap_weight_store *store, const tap_value *constant,
     if (!tap_is_stored(constant, packing)) {
         return pack(&constant->tensor, packing, arena, packed);
     }
+    TAP_REQUIRE(!is_abandoned(store), "this process was forked while another thread was preparing "
+                                      "the model; load the model again");
+    store->generation = tap_process_generation();
+    store->users++;
     pthread_mutex_lock(&store->lock);
     tap_status status = find_or_pack(store, &constant->tensor, packing, packed);
     pthread_mutex_unlock(&store->lock);
+    store->users--;
     return status;
 }

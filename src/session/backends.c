@@ -30,6 +30,37 @@ static tap_status check_overrides(const tap_options *options) {
     return NULL;
 }
 
+// The first of the options that mean something only on the NPU, as a flag; or NULL.
+static const char *npu_option(const tap_options *options) {
+    const struct {
+        bool is_given;
+        const char *flag;
+    } list[] = {
+        {options->soc, "--soc"},
+        {options->no_fallback, "--no-fallback"},
+        {options->htp_performance_mode, "--htp-performance-mode"},
+        {options->htp_graph_finalization_optimization_mode,
+         "--htp-graph-finalization-optimization-mode"},
+        {options->vtcm_mb, "--vtcm-mb"},
+        {options->hvx_threads, "--hvx-threads"},
+    };
+    for (size_t i = 0; i < TAP_COUNT_OF(list); i++) {
+        if (list[i].is_given) {
+            return list[i].flag;
+        }
+    }
+    return NULL;
+}
+
+static tap_status follow_npu_options(tap_options *options) {
+    const char *flag = npu_option(options);
+    options->backend = flag && !options->backend ? tap_qnn_backend.name : options->backend;
+    TAP_REQUIRE(!flag || strcmp(options->backend, tap_qnn_backend.name) == 0,
+                "%s is for the NPU, but the backend is '%s'; leave one of them out", flag,
+                options->backend);
+    return NULL;
+}
+
 tap_status tap_read_options(const tap_options *given, tap_options *options) {
     TAP_TRY(TAP_READ_SIZED(tap_options, given, options));
     TAP_REQUIRE(options->threads >= 0 && options->threads <= TAP_MAX_THREADS,
@@ -42,6 +73,7 @@ tap_status tap_read_options(const tap_options *given, tap_options *options) {
     options->max_plans = options->max_plans ? options->max_plans : DEFAULT_MAX_PLANS;
     options->max_plan_bytes =
         options->max_plan_bytes ? options->max_plan_bytes : DEFAULT_MAX_PLAN_BYTES;
+    TAP_TRY(follow_npu_options(options));
     return check_overrides(options);
 }
 
@@ -124,8 +156,6 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     TAP_TRY(choose_precision(backends[chosen].type, &own->precision));
     TAP_TRY(check_weights(backends[chosen].type, own->weights));
     TAP_TRY(tap_isa_choose(own->isa, &environment->isa));
-    // A mistyped SoC is refused even where it would not matter.
-    TAP_TRY(tap_qnn_check_soc(own->soc));
     environment->threads = own->shared_threads;
     if (!environment->threads) {
         TAP_TRY(tap_threads_create((size_t)own->threads, &environment->threads));

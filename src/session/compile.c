@@ -8,6 +8,8 @@
 #include "base/sized.h"
 #include "session/ahead.h"
 #include "session/backends.h"
+#include "session/check/subject.h"
+#include "session/internal.h"
 #include "session/model.h"
 #include "session/shapes.h"
 
@@ -15,7 +17,7 @@ static bool matches_filter(void *filter, const char *name) {
     return fnmatch(filter, name, 0) == 0;
 }
 
-// Nothing runs. It is there because an observer without one taps nothing.
+// An observer without one taps nothing.
 static tap_status ignore_tensor(void *user, const tap_event *event) {
     (void)user;
     (void)event;
@@ -87,6 +89,59 @@ static tap_status add_variant(tap_ahead *ahead, const tap_compile_options *how, 
     return NULL;
 }
 
+// Returns false if the set lacks an input.
+static bool gather_sample(const tap_model *model, const tap_tensor *const *values, tap_feed *feeds,
+                          size_t *count) {
+    *count = 0;
+    for (size_t i = 0; i < tap_model_input_count(model); i++) {
+        const tap_port *port = tap_model_input(model, i);
+        if (values[i]) {
+            feeds[(*count)++] = (tap_feed){port->name, values[i]};
+        } else if (!port->default_value) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static tap_status check_each(const tap_model *model, const tap_compile_options *how,
+                             tap_session *session, tap_arena *arena, tap_compiled *compiled) {
+    const size_t input_count = tap_model_input_count(model);
+    tap_feed *feeds = TAP_NEW(arena, tap_feed, input_count);
+    compiled->info.mends = TAP_NEW(arena, const char *, tap_model_node_count(model));
+    TAP_CHECK_ALLOC(feeds && compiled->info.mends);
+    for (size_t set = 0, count = 0; set < how->shape_count && tap_session_checks(session)->is_on;
+         set++) {
+        if (gather_sample(model, how->values + set * input_count, feeds, &count)) {
+            tap_session_forget_checks(session);
+            TAP_TRY_IN(tap_session_run(session, feeds, count), "with sample %zu", set);
+            compiled->info.checked_count++;
+        }
+    }
+    for (size_t i = 0; i < tap_model_node_count(model); i++) {
+        compiled->info.mends[i] = tap_session_mend(session, i);
+        TAP_TRY(tap_arena_keep(arena, &compiled->info.mends[i]));
+    }
+    return NULL;
+}
+
+// The session has the file's taps, since a tap can change what the NPU computes.
+static tap_status check_samples(const tap_model *model, const tap_compile_options *how,
+                                tap_runtime *runtime, tap_compiled *compiled) {
+    tap_options options = runtime->environment.options;
+    if (!how->values || compiled->info.is_fixed_point || options.no_check ||
+        options.no_workarounds) {
+        return NULL;
+    }
+    options.shared_threads = runtime->environment.threads;
+    tap_session *session = NULL;
+    TAP_TRY(tap_session_create(model, &options, &session));
+    tap_status status = check_each(model, how, session, &runtime->workshop, compiled);
+    tap_session_free(session);
+    runtime->mends = compiled->info.mends;
+    return status;
+}
+
 static tap_status finish_binaries(tap_ahead *ahead, tap_compiled *compiled) {
     // Only such a file is of full use to another runtime.
     const bool is_portable =
@@ -131,6 +186,8 @@ static tap_status compile(const tap_model *model, const tap_compile_options *how
                     runtime->target->rejections);
     tap_ahead ahead = {&model->source, runtime, how->share_weights};
     TAP_TRY(tap_ahead_start(&ahead, model));
+    TAP_TRY(tap_is_fixed_point(ahead.graph, &compiled.info.is_fixed_point));
+    TAP_TRY(check_samples(model, how, runtime, &compiled));
     for (size_t set = 0; set < set_count; set++) {
         TAP_TRY(add_variant(&ahead, how, set, &compiled, aliases));
     }
@@ -149,8 +206,11 @@ tap_status tap_model_compile(const tap_model *model, const tap_options *options,
                 "'%s' is the model being compiled, or holds its weights; write to another file",
                 path);
     tap_runtime runtime = {.environment.builds_ahead = true};
-    tap_status status = tap_runtime_open(options, model->weights, &runtime);
+    tap_leases leases;
+    tap_status status = tap_onnx_files_lease(&model->source.files, &leases);
+    status = status ? status : tap_runtime_open(options, model->weights, &runtime);
     status = status ? status : compile(model, &how, &runtime, path);
+    tap_end_leases(&leases);
     tap_runtime_close(&runtime);
     return status;
 }

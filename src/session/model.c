@@ -9,6 +9,7 @@
 #include "session/backends.h"
 
 static void count_compiled(const tap_model *model, tap_compiled *compiled) {
+    compiled->info.placements = compiled->variants[0].placements;
     for (size_t i = 0; i < compiled->info.shape_count; i++) {
         compiled->info.graph_count += compiled->variants[i].graph_count;
     }

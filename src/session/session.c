@@ -1,44 +1,21 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "backends/qnn/qnn.h"
+#include "base/forks.h"
+#include "ops/shaping/random.h"
 #include "plan/duties.h"
 #include "plan/program.h"
 #include "plan/taps.h"
 #include "session/backends.h"
+#include "session/internal.h"
 #include "session/model.h"
-#include "session/oracle.h"
 #include "session/overrides.h"
+#include "session/session.h"
 #include "session/shapes.h"
 
-typedef struct output {
-    tap_value result;  // what the caller is shown
-    tap_slot slot;     // holds it, if it had to be converted
-    tap_tensor *bound; // the caller's own, or NULL
-} output;
-
-// One of the model's graphs. Only a file compiled for several shapes has more than one.
-typedef struct version {
-    tap_graph *graph;
-    tap_program *program;
-} version;
-
-struct tap_session {
-    const tap_model *model;
-    const tap_graph *stand_in; // for the model's graph, or NULL
-    tap_arena arena;
-    tap_runtime runtime;
-    tap_plan_cache cache;
-    version *versions;
-    tap_graph *graph; // these two are the version in use
-    tap_program *program;
-    const tap_tensor **given; // by input, during one call
-    output *outputs;
-    bool has_results;
-    tap_session_info info;
-};
-
 static tap_status open_version(tap_session *s, size_t index) {
-    version *made = &s->versions[index];
+    tap_graph_version *made = &s->versions[index];
     const tap_compiled *compiled = s->model->source.compiled;
     tap_edits edits;
     TAP_TRY(tap_overridden_graph(s->model, index, s->stand_in, &s->runtime, &s->arena, &edits,
@@ -72,8 +49,8 @@ static tap_status open_session(tap_session *s, const tap_options *options) {
     TAP_TRY(tap_runtime_open(options, s->stand_in ? NULL : model->weights, &s->runtime));
     s->runtime.placements = TAP_NEW(&s->arena, tap_placement, tap_model_node_count(model));
     s->given = TAP_NEW(&s->arena, const tap_tensor *, tap_model_input_count(model));
-    s->outputs = TAP_NEW(&s->arena, output, tap_model_output_count(model));
-    s->versions = TAP_NEW(&s->arena, version, model->source.graph_count);
+    s->outputs = TAP_NEW(&s->arena, tap_session_result, tap_model_output_count(model));
+    s->versions = TAP_NEW(&s->arena, tap_graph_version, model->source.graph_count);
     s->runtime.target->rejections = TAP_NEW(&s->arena, const char *, tap_model_node_count(model));
     TAP_CHECK_ALLOC(s->runtime.placements && s->given && s->outputs && s->versions &&
                     s->runtime.target->rejections);
@@ -81,7 +58,9 @@ static tap_status open_session(tap_session *s, const tap_options *options) {
         TAP_TRY(open_version(s, i));
     }
     use_version(s, 0);
-    return NULL;
+    s->is_planned = s->runtime.environment.variant;
+    s->runtime.mends = model->source.compiled ? model->source.compiled->info.mends : NULL;
+    return tap_checker_open(s);
 }
 
 static tap_status create(const tap_session *start, const tap_options *options,
@@ -89,7 +68,10 @@ static tap_status create(const tap_session *start, const tap_options *options,
     tap_session *made = malloc(sizeof *made);
     TAP_CHECK_ALLOC(made);
     *made = *start;
-    tap_status status = open_session(made, options);
+    tap_leases leases;
+    tap_status status = tap_onnx_files_lease(&made->model->source.files, &leases);
+    status = status ? status : open_session(made, options);
+    tap_end_leases(&leases);
     if (status) {
         tap_session_free(made);
         return status;
@@ -109,10 +91,37 @@ tap_status tap_session_create_oracle(const tap_model *model, const tap_graph *gr
                   session);
 }
 
+tap_status tap_session_create_trial(const tap_model *model, const tap_graph *graph,
+                                    const tap_options *options, tap_session **session) {
+    tap_options own = *options;
+    own.no_check = true;
+    own.override_count = 0;
+    return create(&(tap_session){model, graph}, &own, session);
+}
+
+void tap_session_set_mends(tap_session *session, const char **mends) {
+    tap_plan_cache_clear(&session->cache);
+    session->runtime.mends = mends;
+}
+
+void tap_session_admit_any_value(tap_session *session) {
+    session->runtime.watch.admits_any_value = true;
+}
+
+void tap_session_forget_checks(tap_session *session) {
+    session->runtime.watch.epoch++;
+}
+
+// Whether a fork has caught it in the middle of another thread's call.
+static bool is_abandoned(const tap_session *s) {
+    return s->busy_generation && s->busy_generation != tap_process_generation();
+}
+
 void tap_session_free(tap_session *session) {
-    if (!session) {
+    if (!session || is_abandoned(session)) {
         return;
     }
+    tap_checker_close(session->checker);
     tap_plan_cache_release(&session->cache);
     for (size_t i = 0; session->versions && i < session->model->source.graph_count; i++) {
         tap_program_release(session->versions[i].program);
@@ -150,7 +159,7 @@ static tap_status match_feeds(tap_session *s, const tap_feed *feeds, size_t coun
 
 static tap_status begin_run(tap_session *s, const tap_feed *feeds, size_t count) {
     const size_t input_count = s->graph->input_count;
-    s->runtime.trips = 0;
+    s->has_results = false;
     TAP_TRY(match_feeds(s, feeds, count));
     for (size_t i = 0; i < input_count; i++) {
         const tap_port *port = tap_model_input(s->model, i);
@@ -170,9 +179,9 @@ static tap_status begin_run(tap_session *s, const tap_feed *feeds, size_t count)
     return NULL;
 }
 
-static tap_status check_bindings(const tap_session *s) {
-    for (size_t i = 0; i < s->graph->output_count; i++) {
-        const tap_value *value = s->graph->outputs[i];
+static tap_status check_bindings(const tap_session *s, const tap_graph *results) {
+    for (size_t i = 0; i < results->output_count; i++) {
+        const tap_value *value = results->outputs[i];
         const tap_tensor *bound = s->outputs[i].bound;
         TAP_REQUIRE(!bound || (bound->dtype == value->tensor.dtype &&
                                tap_shape_equal(&bound->shape, &value->tensor.shape)),
@@ -185,20 +194,20 @@ static tap_status check_bindings(const tap_session *s) {
 }
 
 // The inputs have all been read by now, so one that lies where an output goes is safe to overwrite.
-static tap_status deliver_outputs(tap_session *s) {
-    TAP_TRY(check_bindings(s));
-    for (size_t i = 0; i < s->graph->output_count; i++) {
-        const tap_value *value = s->graph->outputs[i];
-        output *out = &s->outputs[i];
-        out->result = *value;
+static tap_status deliver_outputs(tap_session *s, const tap_graph *results) {
+    TAP_TRY(check_bindings(s, results));
+    for (size_t i = 0; i < results->output_count; i++) {
+        const tap_value *value = results->outputs[i];
+        tap_session_result *out = &s->outputs[i];
+        out->value = *value;
         if (out->bound) {
             if (value->tensor.data != out->bound->data) {
                 TAP_TRY_IN(tap_tensor_copy(&value->tensor, out->bound), "output '%s'", value->name);
             }
-            out->result.tensor = *out->bound;
+            out->value.tensor = *out->bound;
         } else if (!s->runtime.environment.options.keep_storage &&
                    !tap_tensor_is_plain(&value->tensor)) {
-            TAP_TRY(tap_slot_fill(&out->slot, &out->result, &value->tensor));
+            TAP_TRY(tap_slot_fill(&out->slot, &out->value, &value->tensor));
         }
     }
     return NULL;
@@ -210,30 +219,74 @@ static void offer_bindings(tap_session *s, bool may_write) {
     }
 }
 
-tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t count) {
-    session->has_results = false;
-    TAP_TRY(begin_run(session, feeds, count));
+static tap_status run_program(tap_session *s, tap_extent extent) {
+    s->runtime.trips = 0;
+    s->runtime.watch.doubt = TAP_NO_DOUBT;
+    tap_seed_random_ops(s->runtime.seed);
+    offer_bindings(s, extent == TAP_RUN_ALL);
+    tap_status status = tap_program_run(s->program, extent);
+    s->is_planned |= !status;
+    return status;
+}
+
+tap_status tap_session_execute(tap_session *session) {
     for (size_t i = 0; i < session->graph->input_count; i++) {
         TAP_TRY(tap_emit(&session->runtime.environment, session->graph->inputs[i], NULL, "input"));
     }
     session->runtime.partitions = session->runtime.crossing_bytes = 0;
-    offer_bindings(session, true);
-    TAP_TRY(tap_program_run(session->program, TAP_RUN_ALL));
-    TAP_TRY(deliver_outputs(session));
+    return run_program(session, TAP_RUN_ALL);
+}
+
+tap_status tap_session_repeat(tap_session *session, const tap_feed *feeds, size_t count,
+                              uint64_t seed) {
+    TAP_TRY(begin_run(session, feeds, count));
+    session->runtime.seed = seed;
+    const tap_graph *results = session->graph;
+    TAP_TRY(session->checker ? tap_checker_run(session, feeds, count, &results)
+                             : tap_session_execute(session));
+    TAP_TRY(deliver_outputs(session, results));
     session->has_results = true;
     return NULL;
 }
 
+static tap_status plan_ahead(tap_session *s, const tap_feed *feeds, size_t count, uint64_t seed) {
+    TAP_TRY(begin_run(s, feeds, count));
+    s->runtime.seed = seed;
+    tap_status status = run_program(s, TAP_PLAN_LAST_STAGE);
+    if (s->checker) {
+        tap_forget_events(&s->checker->held);
+        // A run will mend what does not fit.
+        (void)(s->runtime.watch.doubt && tap_dismiss(&status, TAP_INVALID));
+    }
+    return status;
+}
+
+typedef tap_status work(tap_session *s, const tap_feed *feeds, size_t count, uint64_t seed);
+
+static tap_status enter(tap_session *s, work *call, const tap_feed *feeds, size_t count) {
+    s->has_results = false;
+    TAP_REQUIRE(!is_abandoned(s), "this process was forked while another thread was running the "
+                                  "session; create a new one");
+    s->busy_generation = tap_process_generation();
+    tap_leases leases;
+    tap_status status = tap_onnx_files_lease(&s->model->source.files, &leases);
+    status = status ? status : call(s, feeds, count, tap_fresh_seed());
+    tap_end_leases(&leases);
+    s->busy_generation = 0;
+    return status;
+}
+
+tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t count) {
+    return enter(session, tap_session_repeat, feeds, count);
+}
+
 tap_status tap_session_prepare(tap_session *session, const tap_feed *feeds, size_t count) {
-    session->has_results = false;
-    TAP_TRY(begin_run(session, feeds, count));
-    offer_bindings(session, false);
-    return tap_program_run(session->program, TAP_PLAN_LAST_STAGE);
+    return enter(session, plan_ahead, feeds, count);
 }
 
 const tap_tensor *tap_session_output(const tap_session *session, size_t index) {
     const bool exists = session->has_results && index < session->graph->output_count;
-    return exists ? &session->outputs[index].result.tensor : NULL;
+    return exists ? &session->outputs[index].value.tensor : NULL;
 }
 
 tap_status tap_session_bind_output(tap_session *session, size_t index, tap_tensor *tensor) {
@@ -244,11 +297,28 @@ tap_status tap_session_bind_output(tap_session *session, size_t index, tap_tenso
 }
 
 tap_placement tap_session_placement(const tap_session *session, size_t node_index) {
-    if (node_index < tap_model_node_count(session->model) &&
-        session->runtime.placements[node_index].backend) {
+    const bool exists = node_index < tap_model_node_count(session->model);
+    if (exists && session->checker && session->checker->ran_on_cpu) {
+        const tap_placement own = tap_session_placement(session->checker->on_cpu, node_index);
+        const tap_placement moved = {"cpu", "an input holds a NaN, which the NPU lacks", true};
+        return strcmp(own.backend, "cpu") == 0 ? moved : own;
+    }
+    if (exists && session->runtime.placements[node_index].backend) {
         return session->runtime.placements[node_index];
     }
+    if (!session->is_planned) {
+        return (tap_placement){"unplanned", "no plan has held it yet", false};
+    }
     return (tap_placement){"folded", "it is constant, or these inputs do not need it", false};
+}
+
+const char *tap_session_mend(const tap_session *session, size_t node_index) {
+    const bool may_be = session->runtime.mends && node_index < tap_model_node_count(session->model);
+    return may_be ? session->runtime.mends[node_index] : NULL;
+}
+
+const tap_check_info *tap_session_checks(const tap_session *session) {
+    return &session->check_info;
 }
 
 const tap_session_info *tap_session_describe(tap_session *session) {

@@ -39,6 +39,16 @@ def as_mnn(dump, folder, outputs_first=()):
     return folder
 
 
+def widen(values):
+    """As HTP does: a float16 that is not zero becomes the float32 just beyond it."""
+    wide = values.astype(np.float32)
+    if values.dtype != np.float16:
+        return wide
+    beyond = np.nextafter(wide, np.copysign(np.float32(np.inf), wide))
+    beyond = np.where(abs(wide) < 2.0**-14, wide + np.copysign(np.float32(2.0**-37), wide), beyond)
+    return np.where(wide == 0, wide, beyond)
+
+
 def as_net_run(dump, folder, native=None, only=None):
     """`native` is the suffix of files that keep their type; by default they hold float32."""
     for number, rows in executions(dump):
@@ -51,7 +61,7 @@ def as_net_run(dump, folder, native=None, only=None):
             if row["layout"] == "channels_last":
                 values = np.moveaxis(values, 1, -1)
             if native is None:
-                values = values.astype(np.float32)
+                values = widen(values)
                 if float(row["scale"]):
                     values = (values + np.float32(row["offset"])) * np.float32(row["scale"])
             stem = re.sub(r"^(?=\d)|\W", "_", row["name"], flags=re.ASCII)

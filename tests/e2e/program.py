@@ -18,6 +18,7 @@ SPECTROMETER = ROOT / "examples/spectrometer"
 FP16 = ("--precision", "fp16")
 NPU = ("--backend", "qnn")
 ONLY_NPU = (*NPU, "--no-fallback")
+RAW_NPU = (*NPU, "--no-workarounds")
 
 # With these, a sanitizer's finding cannot be mistaken for one of the program's own exit statuses.
 SANITIZERS = {

@@ -151,10 +151,10 @@ def test_debug_measures_each_layer_in_the_models_names(tmp_path):
     assert json.loads((tmp_path / "debug.json").read_text()) == report
 
 
-def test_debug_shows_where_fp16_overflows(write, tmp_path):
+def test_debug_shows_where_fp16_overflows(write):
     nodes = "a = Relu(x) square = Mul(a, a) y = Sqrt(square)"
     folder = write(peer_case(nodes, {"x": f32([[1, 2, 1000, 2000]])}))
-    report = tensortap.json("debug", folder, "--backend", "qnn", "-o", tmp_path / "out", status=1)
+    report = tensortap.json("debug", folder, "--backend", "qnn", "--no-check", status=1)
     assert report["verdict"] == "faulty"
     assert [(c["node"], c["kind"]) for c in report["culprits"]] == [("Mul_square", "overflow")]
     is_wrong = [bool(layer["mismatched"]) or layer["max_error"] > 0.1 for layer in report["layers"]]

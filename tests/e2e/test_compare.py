@@ -261,3 +261,17 @@ def test_damage_is_named(words, pool, copy):
 
 def test_a_folder_that_is_no_dump(pool):
     tensortap.refuses("compare", pool.model, pool.case, saying=["is not a dump", "Result_N"])
+
+
+@pytest.mark.parametrize("name", ["healthy_attention_mask", "healthy_relu_in_quantisation_range"])
+def test_float32_files_of_a_sound_npu_are_healthy(name, write, tmp_path):
+    case = write(NETWORKS[name]())
+    dump = as_net_run(make_dump(tmp_path / "dump", case, "--backend", "qnn"), tmp_path / "output")
+    assert compare(case, dump, verdict="healthy")["target"]["precision"] == "float16"
+
+
+def test_inputs_given_beside_a_dump_that_holds_its_own_must_be_those(pool, tmp_path):
+    compare(pool.model, pool.good, "-i", pool.case, verdict="healthy")
+    np.save(tmp_path / "other.npy", normal(1, 4, 7, 7))
+    words = ("compare", pool.model, pool.good, "-i", tmp_path / "other.npy")
+    tensortap.refuses(*words, saying=["'x0'", "leave out -i"])

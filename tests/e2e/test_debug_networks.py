@@ -20,7 +20,7 @@ def examine(name, folder, *flags):
     (case / "truth.json").unlink()
     target = (case, "--backend", "qnn", *flags)
     test = ("test", *target, "--max-error", 5e-2 if name in UINT8 else 1e-2)
-    if flags:
+    if "--no-workarounds" in flags:
         assert release.placements(*target)[truth["culprit"]] == "qnn"
     passes = release(*test, status=(0, 1)).returncode == 0
     report = release.json("debug", *target, "-o", folder / "report", status=0 if passes else 1)
@@ -38,11 +38,17 @@ def examine(name, folder, *flags):
 
 @pytest.mark.parametrize("name", ["div_by_large_value", "exp_overflow"])
 def test_a_fault_is_named_and_fixed(name, tmp_path):
-    assert examine(name, tmp_path)
+    assert examine(name, tmp_path, "--no-workarounds")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [(), ("--no-workarounds",)], ids=["default", "no-workarounds"])
+@pytest.mark.parametrize("name", FAULTY)
+def test_by_default_none_goes_wrong(name, tmp_path):
+    assert examine(name, tmp_path) is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [("--no-check",), ("--no-workarounds",)], ids=str)
 def test_every_faulty_network(flags, tmp_path, capsys):
     results = {name: examine(name, tmp_path, *flags) for name in FAULTY}
     kinds = {name: is_right for name, is_right in results.items() if is_right is not None}

@@ -85,7 +85,7 @@ def test_a_failure_in_the_library_is_named_and_explained(write):
 
 def test_an_int64_that_does_not_fit_is_refused_rather_than_wrapped(write):
     folder = write(peer_case("y = Cast <to = 1> (x)", {"x": i64([2**32 + 1])}))
-    tensortap.refuses("run", folder, *NPU, saying=["'x'", "does not fit in int32"])
+    tensortap.refuses("run", folder, *NPU, "--no-check", saying=["'x'", "does not fit in int32"])
 
 
 @pytest.mark.parametrize("soc", ["sm8550", "69"])

@@ -13,7 +13,7 @@ import pytest
 
 from tests.cases import htp_faults
 from tests.cases.kit import f32, normal, peer_case
-from tests.e2e.program import FP16, SPECTROMETER, files_in, release, tensortap
+from tests.e2e.program import FP16, RAW_NPU, SPECTROMETER, files_in, release, tensortap
 
 MARKUP = "</script></td><img src=x onerror=\"document.title='ran'\">&amp;"
 
@@ -44,11 +44,13 @@ class Page(HTMLParser):
         self.tags = []
         self.attributes = set()
         self.texts = []
+        self.links = []
         self.feed(text)
 
     def handle_starttag(self, tag, attrs):
         self.tags.append(tag)
         self.attributes |= {name for name, _ in attrs}
+        self.links += [value for name, value in attrs if name == "href"]
 
     def handle_data(self, data):
         self.texts.append(data)
@@ -77,7 +79,35 @@ def test_the_first_sample_to_diverge_is_named(write, tmp_path):
     case = peer_case(nodes, {"x": f32([[1, 2]])})
     folder = write(case.ask_peer(x=f32([[3, 4]])).ask_peer(x=f32([[5, 900]])))
     lines = lines_of(tensortap("debug", folder, *FP16, cwd=tmp_path, status=1))
-    assert "the first to diverge is sample 2" in lines["Samples"]
+    assert "the first to diverge is sample 2 (test_data_set_2)" in lines["Samples"]
+
+
+def test_the_report_says_what_to_do_next(write, tmp_path):
+    """The culprit's results pass through eight more nodes that cannot hold them."""
+    turns = " ".join(f"t{i + 1} = {('Transpose', 'Abs')[i % 2]}(t{i})" for i in range(6))
+    nodes = f"a = Relu(x) t0 = Exp(a) {turns} b = Add(t6, k) y = Log(b)"
+    case = peer_case(nodes, {"x": f32([[1, 2]])}, k=f32(3))
+    scopes = "['', 'encoder', 'encoder.block.7.act', 'exp']"
+    case.model.graph.node[1].metadata_props.add(key="pkg.torch.onnx.name_scopes", value=scopes)
+    model = write(case).rename(tmp_path / "it's $HOME") / "model.onnx"
+    for name, values in (("calm", [1, 2]), ("loud", [1, 20])):
+        np.save(tmp_path / f"{name}.npy", f32([values]))
+    (tmp_path / "list.txt").write_text("calm.npy\nloud.npy\n")
+    words = ("--input-list", "list.txt", *FP16, "--no-fusion", "-o", "my report")
+    lines = lines_of(tensortap("debug", model, *words, cwd=tmp_path, status=1))
+    moved = [f"'{node.name}'" for node in case.model.graph.node[1:]]
+    assert lines["Verdict"] == "faulty: 1 layer is at fault, and the fix moves 9 nodes to the CPU"
+    assert lines["Fix"] == f"run {', '.join(moved[:-1])} and {moved[-1]} on the CPU"
+    assert (lines["Model"], lines["Module"]) == (str(model), "encoder.block.7.act")
+    assert (
+        "'Exp_t0' (Exp) in encoder.block.7.act, whose results reach 4.85e+08" in lines["Overflow"]
+    )
+    assert "sample 1 (loud.npy)" in lines["Samples"]
+    assert "max 20," in tensortap(*shlex.split(lines["Next"])[1:], cwd=tmp_path).stdout
+    page = Page((tmp_path / "my report/report.html").read_text())
+    assert {lines[label] for label in ("Model", "Module", "Fix", "Next")} <= set(page.texts)
+    assert "fix.json" in page.links
+    assert not any("Infinity" in text for text in page.texts)
 
 
 def test_a_healthy_run_writes_only_where_told_and_leaves_nothing_stale(write, tmp_path):
@@ -115,7 +145,7 @@ def test_a_reproducer_does_without_shape_arithmetic(write, tmp_path):
 
 
 def test_a_fault_of_htp_has_its_ops_and_a_reproducer_that_names_the_sdk(tmp_path):
-    report = tensortap.json("debug", SPECTROMETER, "--backend", "qnn", "-o", tmp_path, status=1)
+    report = tensortap.json("debug", SPECTROMETER, *RAW_NPU, "-o", tmp_path, status=1)
     assert [culprit["node"] for culprit in report["culprits"]] == ["normalise"]
     lowerings = {layer["node"]: layer["lowering"] for layer in report["layers"]}
     assert lowerings["normalise"] == "ElementWiseDivide"
@@ -165,7 +195,8 @@ def test_names_stay_text(write, tmp_path):
     assert {MARKUP, "not??<b>", "two?lines"} <= set(page.texts)
     assert page.tags.count("script") == 1
     assert page.tags.count("svg") == 4
-    assert not page.attributes & {"src", "href", "onerror"}
+    assert not page.attributes & {"src", "onerror"}
+    assert page.links == ["reproducer/README.txt", "debug.json"]
 
 
 def test_a_fix_whose_name_json_cannot_hold_leaves_the_rest_of_the_report(write, tmp_path):

@@ -1,10 +1,11 @@
-"""Each entry of src/backends/qnn/workarounds.c: the fault is real, and by default it is avoided."""
+"""Each entry of src/backends/qnn/workarounds/: the fault is real, and by default it is avoided."""
 
 import numpy as np
 import pytest
 
 from tests.cases.graphs import CASES
 from tests.cases.kit import f32, i64, normal, peer_case
+from tests.cases.once_wrong import ONCE_WRONG
 from tests.cases.qdq import Weight, qdq_case
 from tests.e2e.program import release
 
@@ -18,6 +19,13 @@ FALL_BACK = {
     "long_cum_sum",
     "transposed_volume",
     "output_padding",
+    "square_filter",
+    "many_ties",
+    "wide_codes",
+    "grouped_transpose",
+    "huge_constant",
+    "tiny_constant",
+    "rounded_position",
 }
 
 
@@ -196,12 +204,89 @@ FAULTS = {
         qdq_case(["y = HardSigmoid(x)"], {"x": normal(4, 16) / 10}, "uint16"),
         WRONG,
     ),
+    "square_filter": (
+        peer_case("y = Conv(x, w)", {"x": normal(1, 8, 1, 4)}, w=normal(4, 8, 1, 4)),
+        WRONG,
+    ),
+    "grouped_transpose": (
+        peer_case(
+            "y = ConvTranspose <group = 4, strides = [2,2], pads = [1,1,1,1],"
+            " output_padding = [0,1]> (x, w)",
+            {"x": normal(1, 4, 7, 7)},
+            w=normal(4, 1, 5, 5),
+        ),
+        WRONG,
+    ),
+    "strided_codes": (
+        qdq_case(
+            ["y = Conv <group = 4, strides = [2,2]> (x, w)"],
+            {"x": normal(1, 4, 9, 28)},
+            "uint8",
+            w=Weight(normal(4, 1, 9, 9), axis=0),
+        ),
+        WRONG,
+    ),
+    "wide_stem_of_codes": (
+        qdq_case(
+            ["y = Conv <pads = [4,4,4,4]> (x, w)"],
+            {"x": normal(1, 3, 32, 32)},
+            "uint16",
+            w=Weight(normal(8, 3, 9, 9), axis=0),
+        ),
+        WRONG,
+    ),
+    "even_pool_of_codes": (
+        qdq_case(
+            ["y = AveragePool <kernel_shape = [8,8], strides = [8,8]> (x)"],
+            {"x": normal(1, 8, 32, 32)},
+            "uint16",
+        ),
+        WRONG,
+    ),
+    "wide_codes": (qdq_case(["y = Elu(x)"], {"x": normal(8, 8) * 1e5}, "uint16"), WRONG),
+    "long_gather": (
+        peer_case(
+            "y = GatherElements <axis = 1> (x, i)",
+            {"x": normal(2, 70000), "i": i64([[3, 69999, 65537]] * 2)},
+        ),
+        WRONG,
+    ),
+    "ties": (
+        peer_case("v, y = TopK(x, k)", {"x": np.round(normal(4, 64))}, k=i64([20])),
+        WRONG,
+    ),
+    "many_ties": (
+        peer_case("v, y = TopK(x, k)", {"x": np.round(normal(1, 9000))}, k=i64([1000])),
+        WRONG,
+    ),
+    "large_scores": (peer_case("y = Softmax(x)", {"x": np.round(normal(4, 16)) + 900}), WRONG),
+    "truncation": (
+        peer_case("n = Cast <to = 6> (x) y = Cast <to = 1> (n)", {"x": f32([1.5, -2.75, 3])}),
+        WRONG,
+    ),
+    "tiny_constant": (peer_case("y = Mul(x, k)", {"x": f32([3e4, 6e4])}, k=f32(4e-8)), WRONG),
+    **{
+        name: (ONCE_WRONG[case](), WRONG)
+        for name, case in {
+            "sparse_pool": "max_pool_7_by_2",
+            "conv_to_one_pixel": "conv_stride_past_input",
+            "odd_depth": "int8_matmul_of_odd_depth",
+            "repeats": "expand_then_scale",
+            "long_top_k": "top_k_past_65536",
+            "rough_function": "sigmoid_of_rare_classes",
+            "large_divisor": "div_by_32768_per_channel",
+            "tiny_floor": "log_with_tiny_floor",
+            "huge_constant": "multiply_by_1e9",
+            "rounded_position": "index_cast_to_float",
+        }.items()
+    },
 }
 
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_workaround(name, write):
     case, without = FAULTS[name]
-    words = ["test", write(case), "--backend", "qnn", "--max-error", 5e-3]
+    bound = 2e-2 if name == "strided_codes" else 5e-3  # a few steps of its 8 bits
+    words = ["test", write(case), "--backend", "qnn", "--max-error", bound, "--no-check"]
     release(*words, *([] if name in FALL_BACK else ["--no-fallback"]))
     release(*words, "--no-workarounds", "--no-fallback", status=without)

@@ -66,3 +66,17 @@ def test_minilm_is_one_stage_with_its_norms_and_gelus_recognised():
 def test_other_image_models(name):
     release("test", case(name), "--max-error", 1e-4)
     release("test", case(name), "--max-error", 2e-2, *NPU)
+
+
+def test_silero_vad():
+    release("test", case("silero-vad"), "--max-error", 1e-4)
+
+
+@pytest.mark.slow
+def test_t5_overflows_on_the_npu_and_is_mended_with_most_products_left_there():
+    t5 = case("flan-t5-small-encoder")
+    release("test", t5, "--max-error", 1e-4)
+    release("test", t5, "--max-error", 5e-2, "--backend", "qnn")
+    nodes = release.json("inspect", t5, "--backend", "qnn")["nodes"]
+    products = [node["backend"] for node in nodes if node["op"] == "MatMul"]
+    assert products.count("qnn") >= 0.7 * len(products) > 0

@@ -4,7 +4,7 @@
 //
 // Linked with --wrap=tap_session_create, it spoils each such tensor as it is produced, unless an
 // override has moved its node out of FP16, or the debugger taps the tensor that $TENSORTAP_CURE
-// names.
+// names. With $TENSORTAP_CURING_FLAG the faults are in FP32 too, and only that flag is a cure.
 
 #include <math.h>
 #include <stdlib.h>
@@ -140,7 +140,9 @@ static tap_status on_tensor(void *user, const tap_event *event) {
     tap_status status = NULL;
     const char *cure = getenv("TENSORTAP_CURE");
     const bool is_cured = cure && is_wanted_outside(outer, cure);
-    if (line && !is_cured && tap_tensor_storage(event->tensor)->dtype == TAP_FLOAT16) {
+    const bool is_prone =
+        tap_tensor_storage(event->tensor)->dtype == TAP_FLOAT16 || getenv("TENSORTAP_CURING_FLAG");
+    if (line && !is_cured && is_prone) {
         status = inject(line, (tap_tensor *)event->tensor);
     }
     return status || !is_wanted_outside(outer, event->name) ? status
@@ -151,8 +153,17 @@ static bool wants(void *user, const char *name) {
     return find_line(name) || is_wanted_outside(user, name);
 }
 
+static bool has_curing_flag(const tap_options *options) {
+    const char *flag = getenv("TENSORTAP_CURING_FLAG");
+    const bool is_reference = options->backend && strcmp(options->backend, "reference") == 0;
+    return flag && (is_reference || (options->no_fusion && strcmp(flag, "--no-fusion") == 0));
+}
+
 tap_status __wrap_tap_session_create(const tap_model *model, const tap_options *options,
                                      tap_session **session) {
+    if (has_curing_flag(options)) {
+        return __real_tap_session_create(model, options, session);
+    }
     // A worker has one session at a time.
     static tap_observer outer;
     tap_options faulty = *options;

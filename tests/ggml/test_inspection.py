@@ -32,8 +32,8 @@ def test_a_dump_can_be_narrowed_and_never_mixes_with_an_older_one(tiny, tmp_path
     assert set(read_dump(tmp_path / "graph_2/dump")) == {"result_output"}
 
 
-def debug(model, folder):
-    done = complete(model, "TAP-HTP", TEXT[:24], 1, env={**RELEASE, "TENSORTAP_DEBUG": folder})
+def debug(model, folder, env=RELEASE):
+    done = complete(model, "TAP-HTP", TEXT[:24], 1, env={**env, "TENSORTAP_DEBUG": folder})
     return done, json.loads((folder / "graph_1/report/debug.json").read_text())
 
 
@@ -57,15 +57,18 @@ def overflowing(tmp_path):
 
 
 def test_the_layer_at_fault_is_named_and_its_fix_mends_llama_cpp(overflowing, tmp_path):
-    done, report = debug(overflowing, tmp_path / "debug")
+    unchecked = {**RELEASE, "TENSORTAP_NO_CHECK": "1"}
+    done, report = debug(overflowing, tmp_path / "debug", unchecked)
     assert report["verdict"] == "faulty"
     assert report["culprits"][0]["node"] == "ffn_swiglu-0"
     assert "ffn_swiglu-0" in done.stderr
     assert report["fix"]["verified"]
 
     expected, _ = score(overflowing, "TAP-CPU", TEXT, 48, tmp_path)
-    broken, _ = score(overflowing, "TAP-HTP", TEXT, 48, tmp_path)
-    env = {**RELEASE, "TENSORTAP_OVERRIDES": report["fix"]["file"]}
+    broken, _ = score(overflowing, "TAP-HTP", TEXT, 48, tmp_path, env=unchecked)
+    checked, _ = score(overflowing, "TAP-HTP", TEXT, 48, tmp_path)
+    assert np.abs(checked - expected).max() < 0.05
+    env = {**unchecked, "TENSORTAP_OVERRIDES": report["fix"]["file"]}
     mended, _ = score(overflowing, "TAP-HTP", TEXT, 48, tmp_path, env=env)
     assert not np.abs(broken - expected).max() < 0.5
     assert np.abs(mended - expected).max() < 0.05

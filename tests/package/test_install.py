@@ -108,6 +108,7 @@ def test_a_wheel_from_a_git_url(tmp_path):
 
     assert json.loads(run(tools / "tensortap", "doctor", "--json", env={}))["qnn"]["found"]
     script = f"""import tensortap
-report = tensortap.debug({str(source / "examples/spectrometer")!r}, backend="qnn")
+case = {str(source / "examples/spectrometer")!r}
+report = tensortap.debug(case, backend="qnn", no_workarounds=True)
 print(report.culprits[0].node, report.fix.verified, report["ran_in_process"])"""
     assert "normalise True False" in run(tools / "python", "-c", script, env={})

@@ -7,7 +7,7 @@ from tensortap import _structs
 from tests.e2e.program import ROOT
 
 STRUCTS = {name: kind for name, kind in vars(_structs).items() if name.startswith("tap_")}
-MAY_BE_SHORTER = {"tap_event", "tap_options", "tap_debug_options"}
+MAY_BE_SHORTER = {"tap_event", "tap_debug_options", "tap_session_info", "tap_compilation"}
 
 
 def test_every_member_is_where_c_has_it():

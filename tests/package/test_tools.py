@@ -12,6 +12,8 @@ from tests.cases.kit import normal
 from tests.e2e.program import SPECTROMETER, release
 from tests.unit.models import MODELS
 
+RAW_NPU = {"backend": "qnn", "no_workarounds": True}
+
 
 @pytest.fixture
 def dense(tmp_path):
@@ -22,7 +24,7 @@ def dense(tmp_path):
 def test_a_fault_is_found_shown_and_fixed(tmp_path):
     given = onnx.load_tensor(SPECTROMETER / "test_data_set_0/input_0.pb")
     feed = {given.name: onnx.numpy_helper.to_array(given)}
-    report = tensortap.debug(SPECTROMETER / "model.onnx", feed, backend="qnn")
+    report = tensortap.debug(SPECTROMETER / "model.onnx", feed, **RAW_NPU)
     assert report.verdict == "faulty" and not report["ran_in_process"]
     assert [(c.node, c.op) for c in report.culprits] == [("normalise", "Div")]
     assert report.fix == tensortap.Fix(verified=True, file=None)
@@ -31,7 +33,7 @@ def test_a_fault_is_found_shown_and_fixed(tmp_path):
     assert html.unescape(framed[1]) == report.to_html()
 
     report.save(tmp_path / "report")
-    fixed = tensortap.debug(SPECTROMETER, backend="qnn", overrides=report.fix.file)
+    fixed = tensortap.debug(SPECTROMETER, overrides=report.fix.file, **RAW_NPU)
     assert fixed.verdict == "healthy"
 
 

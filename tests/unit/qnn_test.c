@@ -60,35 +60,18 @@ static void an_output_in_npu_form_feeds_another_session(void **state) {
     tap_model_free(range);
 }
 
-static bool output_is_a_pipe(void) {
-    struct stat output;
-    return fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode);
-}
-
 // As when two threads run a session each, and the first to start is the first to end.
 static void output_comes_back_after_overlapping_calls(void **state) {
     (void)state;
     const tap_options options = {.hide_qnn_output = true};
-    int ends[2];
-    assert_int_equal(pipe(ends), 0);
-    const int original = dup(STDOUT_FILENO);
-    assert_true(original >= 0);
-    fflush(stdout);
-    dup2(ends[1], STDOUT_FILENO);
-
+    const FILE *original = stdout;
     const bool first = tap_qnn_hide_output(&options);
     const bool second = tap_qnn_hide_output(&options);
     tap_qnn_restore_output(first);
-    const bool is_back_early = output_is_a_pipe();
+    const bool is_back_early = stdout == original;
     tap_qnn_restore_output(second);
-    const bool is_back = output_is_a_pipe();
-
-    dup2(original, STDOUT_FILENO);
-    close(original);
-    close(ends[0]);
-    close(ends[1]);
     assert_false(is_back_early);
-    assert_true(is_back);
+    assert_ptr_equal(stdout, original);
 }
 
 int main(void) {

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "backends/qnn/emit.h"
-#include "backends/qnn/workarounds.h"
+#include "backends/qnn/workarounds/workarounds.h"
 #include "ops/quantized/linear.h"
 
 // The op being added, with lists that may be changed.

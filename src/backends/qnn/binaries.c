@@ -117,6 +117,7 @@ static tap_status load_context(tap_qnn_binaries *binaries, tap_qnn_binary *binar
                                tap_bytes aligned) {
     const tap_qnn_device *device = binaries->device;
     qnn_handle context = NULL;
+    tap_qnn_note_context();
     TAP_TRY_IN(TAP_QNN_CALL(device->call, context_create_from_binary, device->backend,
                             device->device, NULL, aligned.data, aligned.size, &context, NULL),
                "cannot load the context binary for %s (it may need a newer SDK than this one)",

@@ -45,11 +45,16 @@ static tap_status lower_node(tap_qnn_builder *b, const tap_node *node) {
         b->refusal = "it works on the codes of a quantised tensor";
         return tap_fail(TAP_BACKEND_FAILED, "%s", b->refusal);
     }
-    const tap_lowering *lowering = tap_find_lowering(node->op);
     b->node = node;
+    if (tap_qnn_avoids(b, TAP_AVOID_WIDE_ENCODING)) {
+        b->refusal = "its quantised values may be too large for FP16, which HTP uses on the way";
+        return tap_fail(TAP_BACKEND_FAILED, "%s", b->refusal);
+    }
+    const tap_lowering *lowering = tap_find_lowering(node->op);
     b->refusal = "the library rejects it";
-    b->node_needs_floats =
-        tap_qnn_avoids(b, TAP_TANH_IN_FLOATS) || tap_qnn_avoids(b, TAP_SOFTMAX_IN_FLOATS);
+    b->node_needs_floats = tap_qnn_avoids(b, TAP_POOL_IN_FLOATS) ||
+                           tap_qnn_avoids(b, TAP_TANH_IN_FLOATS) ||
+                           tap_qnn_avoids(b, TAP_SOFTMAX_IN_FLOATS);
     tap_arena_reset(&b->node_scratch);
     return lowering->lower(b, lowering);
 }

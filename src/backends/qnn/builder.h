@@ -5,7 +5,7 @@
 #define TAP_BACKENDS_QNN_BUILDER_H
 
 #include "backends/qnn/executable.h"
-#include "backends/qnn/workarounds.h"
+#include "backends/qnn/workarounds/workarounds.h"
 #include "base/map.h"
 
 typedef struct tap_qnn_builder {

@@ -45,6 +45,7 @@ static tap_status hold_library_open(const qnn_functions *call) {
     if (atomic_fetch_add(&opened, 1) != 1) {
         return NULL;
     }
+    tap_qnn_count_backends(1);
     TAP_TRY(TAP_QNN_CALL(call, log_create, tap_qnn_log, QNN_LOG_ERRORS, &log));
     return TAP_QNN_CALL(call, backend_create, log, NULL, &backend);
 }
@@ -68,6 +69,7 @@ tap_status tap_qnn_device_open(const tap_options *options, tap_qnn_device *devic
     device->call = &device->library.provider->call;
     TAP_TRY(TAP_QNN_CALL(device->call, log_create, tap_qnn_log, QNN_LOG_ERRORS, &device->log));
     TAP_TRY(TAP_QNN_CALL(device->call, backend_create, device->log, NULL, &device->backend));
+    tap_qnn_count_backends(1);
     if (!device->soc) {
         // The emulator reports an old chip whatever the host.
         const bool has_chip = is_htp(device) && !TAP_QNN_IS_EMULATOR;
@@ -85,6 +87,7 @@ void tap_qnn_device_close(tap_qnn_device *device) {
     }
     if (device->backend) {
         tap_status_free(TAP_QNN_CALL(device->call, backend_free, device->backend));
+        tap_qnn_count_backends(-1);
     }
     if (device->log) {
         tap_status_free(TAP_QNN_CALL(device->call, log_free, device->log));
@@ -95,6 +98,7 @@ tap_status tap_qnn_context_create(const tap_qnn_device *device, bool shares_weig
                                   qnn_handle *context) {
     const qnn_htp_setting sharing = {{QNN_HTP_CONTEXT_SHARES_WEIGHTS, 0, 1}};
     const qnn_config *const configs[] = {&(qnn_config){.value = &sharing}, NULL};
+    tap_qnn_note_context();
     return TAP_QNN_CALL(device->call, context_create, device->backend, device->device,
                         shares_weights && is_htp(device) ? configs : NULL, context);
 }
@@ -121,11 +125,6 @@ tap_status tap_qnn_graph_create(const tap_qnn_device *device, qnn_handle context
         }
     }
     return TAP_QNN_CALL(device->call, graph_create, context, name, configs, graph);
-}
-
-tap_status tap_qnn_check_soc(const char *text) {
-    const tap_soc *soc = NULL;
-    return text ? tap_soc_find(text, &soc) : NULL;
 }
 
 static tap_status describe(const tap_qnn_device *device, tap_qnn_info *info) {

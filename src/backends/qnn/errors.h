@@ -4,7 +4,7 @@
 #define TAP_BACKENDS_QNN_ERRORS_H
 
 #include "backends/qnn/api.h"
-#include "base/status.h"
+#include "backends/qnn/forks.h"
 
 // Keeps the library's lines until the next check. It has no user pointer and is called from the
 // library's own threads, so the lines are the process's, not one session's.
@@ -15,6 +15,8 @@ qnn_log_callback tap_qnn_log;
 TAP_MUST_USE tap_status tap_qnn_check(const char *call, qnn_error error);
 
 // Calls a member of a qnn_functions and checks the result.
-#define TAP_QNN_CALL(functions, name, ...) tap_qnn_check(#name, (functions)->name(__VA_ARGS__))
+#define TAP_QNN_CALL(functions, name, ...)                                                         \
+    (tap_qnn_lacks_threads() ? tap_fail(TAP_BACKEND_FAILED, TAP_QNN_FORKED)                        \
+                             : tap_qnn_check(#name, (functions)->name(__VA_ARGS__)))
 
 #endif

@@ -3,6 +3,7 @@
 #include "backends/qnn/adapter.h"
 #include "backends/qnn/build.h"
 #include "backends/qnn/quiet.h"
+#include "plan/facts/facts.h"
 #include "plan/taps.h"
 
 // Other runtimes bind by name, and in the file the user's name is for the unconverted tensor.
@@ -47,6 +48,8 @@ static tap_status describe_ports(const tap_qnn_port *ports, size_t count, edges 
             .is_helper = named->is_helper,
             .is_copy = named->is_copy,
             .layer = tap_producer_layer(port->value, port->node, "qnn"),
+            .safe = tap_facts_of(port->value)->safe,
+            .is_only_moved = tap_facts_of(port->value)->is_only_moved,
         };
         tensor.layer.lowering = port->lowering;
         TAP_APPEND(arena, tensors->at, tensors->count, tensor);

@@ -21,7 +21,7 @@ static const char *refuses_value(const tap_lowering *lowering, const tap_value *
     if (value->tensor.shape.rank > TAP_QNN_SAFE_RANK && !lowering->takes_any_rank) {
         return "it has a tensor of rank above 4";
     }
-    return tap_qnn_refuses_tensor(&value->tensor, tap_is_constant(value));
+    return tap_qnn_refuses_value(value);
 }
 
 const char *tap_refuse_lowering(const tap_node *node) {

@@ -4,7 +4,7 @@
 #define TAP_BACKENDS_QNN_LOWERING_H
 
 #include "backends/qnn/builder.h"
-#include "backends/qnn/workarounds.h"
+#include "backends/qnn/workarounds/workarounds.h"
 #include "passes/layout.h"
 
 typedef struct tap_lowering tap_lowering;

@@ -11,8 +11,6 @@ extern const tap_backend_type tap_qnn_backend;
 bool tap_qnn_lowers(const tap_op *op);
 // Tells the EPContext nodes of another producer's file what only their binaries know.
 TAP_MUST_USE tap_status tap_qnn_complete_graph(tap_backend *backend, tap_graph *graph);
-// Refuses a SoC that is not known. NULL passes.
-TAP_MUST_USE tap_status tap_qnn_check_soc(const char *text);
 // Opens the library and a device as a session would, and reports on them.
 TAP_MUST_USE tap_status tap_qnn_describe(const tap_options *options, tap_qnn_info *info);
 

@@ -6,8 +6,8 @@
 
 #include "tensortap/tensortap.h"
 
-// If the options ask for it, points standard output nowhere, for every thread. Pass the result to
-// the call below. Pairs of calls may overlap in any order.
+// If the options ask for it, points C's `stdout` nowhere, for every thread. Pass the result to the
+// call below. Pairs of calls may overlap in any order.
 bool tap_qnn_hide_output(const tap_options *options);
 void tap_qnn_restore_output(bool is_hidden);
 

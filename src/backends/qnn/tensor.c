@@ -3,12 +3,8 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "plan/facts/facts.h"
 #include "tensor/qnn_types.h"
-
-// A constant this large stands for infinity, as the lowest float does in an attention mask. It
-// becomes FP16's largest finite value, because a mask multiplies it by zero. A smaller one that is
-// still past FP16's range is a real number, and cannot be changed without changing the result.
-#define STANDS_FOR_INFINITY 1e9
 
 tap_dtype tap_qnn_storage_type(tap_dtype dtype) {
     switch (dtype) {
@@ -40,10 +36,15 @@ tap_shape tap_qnn_held_shape(const tap_tensor *tensor) {
     return (tap_shape){4, {rest, last[0], last[1], last[2]}};
 }
 
-static bool values_fit(const tap_tensor *constant) {
+// A constant that stands for infinity becomes FP16's largest finite value, because a mask
+// multiplies it by zero. A smaller one that is still past FP16's range is a real number.
+static bool values_fit(const tap_value *value) {
+    const tap_tensor *constant = &value->tensor;
     const double highest = tap_dtype_highest(tap_qnn_storage_type(constant->dtype));
-    const double harmless = tap_dtype_is_float(constant->dtype) ? STANDS_FOR_INFINITY : INFINITY;
-    const size_t count = tap_tensor_count(constant);
+    const double harmless =
+        tap_dtype_is_float(constant->dtype) ? TAP_STANDS_FOR_INFINITY : INFINITY;
+    const bool is_known_to_fit = tap_interval_peak(tap_facts_of(value)->range) <= highest;
+    const size_t count = is_known_to_fit ? 0 : tap_tensor_count(constant);
     for (size_t done = 0; done < count; done += TAP_CHUNK) {
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
         double values[TAP_CHUNK];
@@ -57,7 +58,8 @@ static bool values_fit(const tap_tensor *constant) {
     return true;
 }
 
-const char *tap_qnn_refuses_tensor(const tap_tensor *tensor, bool is_constant) {
+const char *tap_qnn_refuses_value(const tap_value *value) {
+    const tap_tensor *tensor = &value->tensor;
     const tap_dtype stored = tap_qnn_storage_type(tensor->dtype);
     if (!stored) {
         return "it has a tensor of a type that HTP cannot hold";
@@ -68,8 +70,9 @@ const char *tap_qnn_refuses_tensor(const tap_tensor *tensor, bool is_constant) {
     if (tap_dtype_bytes(stored, tap_tensor_count(tensor)) > UINT32_MAX) {
         return "it has a tensor of 4 GiB or more";
     }
-    return is_constant && !values_fit(tensor) ? "it has a constant too large for FP16 or int32"
-                                              : NULL;
+    return tap_is_constant(value) && !values_fit(value)
+               ? "it has a constant too large for FP16 or int32"
+               : NULL;
 }
 
 tap_tensor tap_qnn_held_form(const tap_tensor *tensor) {

@@ -23,7 +23,7 @@ tap_dtype tap_qnn_storage_type(tap_dtype dtype);
 // past 4 for bool, with the leading axes merged until four are left.
 tap_shape tap_qnn_held_shape(const tap_tensor *tensor);
 // Why HTP cannot hold a tensor, or NULL. A constant's values count too.
-const char *tap_qnn_refuses_tensor(const tap_tensor *tensor, bool is_constant);
+const char *tap_qnn_refuses_value(const tap_value *value);
 
 // The tensor as QNN holds it, without data: dense, in its layout, and in its encoding if it has
 // one.

@@ -3,11 +3,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/half.h"
 #include "debug/diagnosis/pattern.h"
 #include "debug/diagnosis/portrait.h"
 #include "ops/quantized/linear.h"
 
-#define SMALLEST_NORMAL_HALF 0x1p-14
 // The share of the error that an account of it must explain.
 #define MOST 0.85
 
@@ -98,7 +98,7 @@ static account account_by_range(const facts *f) {
                        finding->largest_inside, type_name(f));
     }
     const double faintest = faintest_constant(&f->suspect->region, &constant);
-    if (is_half(f) && faintest < SMALLEST_NORMAL_HALF && f->suspect->sign == TAP_SIGN_WEIGHTS) {
+    if (is_half(f) && faintest < TAP_SMALLEST_NORMAL_HALF && f->suspect->sign == TAP_SIGN_WEIGHTS) {
         return ACCOUNT(f, TAP_FAULT_UNDERFLOW,
                        "'%s' reaches only %.3g, of which float16 keeps few bits or none", constant,
                        faintest);
@@ -106,7 +106,7 @@ static account account_by_range(const facts *f) {
     if (f->suspect->sign == TAP_SIGN_WEIGHTS) {
         return ACCOUNT(f, TAP_FAULT_PRECISION, "rounding its weights alone causes the error");
     }
-    if (is_half(f) && f->error.largest_expected < 4 * SMALLEST_NORMAL_HALF) {
+    if (is_half(f) && f->error.largest_expected < 4 * TAP_SMALLEST_NORMAL_HALF) {
         return ACCOUNT(f, TAP_FAULT_UNDERFLOW,
                        "its results reach only %.3g, of which float16 keeps few bits or none",
                        f->error.largest_expected);
@@ -197,28 +197,15 @@ static tap_status explain(facts *f, account *result) {
     return NULL;
 }
 
-static tap_shape position_of(const tap_shape *shape, size_t index) {
-    tap_shape at = *shape;
-    for (int axis = shape->rank; axis-- > 0; index /= (size_t)shape->dims[axis]) {
-        at.dims[axis] = (int64_t)(index % (size_t)shape->dims[axis]);
-    }
-    return at;
-}
-
 static const char *tell_evidence(const facts *f, const char *reason) {
     const tap_suspect *suspect = f->suspect;
     const size_t worst = f->pattern.worst;
-    const tap_shape at = position_of(&suspect->right.shape, worst);
-    tap_text place = tap_shape_text(&at);
-    for (char *c = place.chars; at.rank && (c = strchr(c, 'x'));) {
-        *c = ',';
-    }
     return tap_arena_format(
         f->lab->arena,
         "%s; %zu of the %zu values of '%s' are wrong, most of all that at [%s], which is %.6g and "
         "should be %.6g",
         reason, tap_max_size(f->pattern.wrong, 1), f->pattern.count, f->finding->record->name,
-        at.rank ? place.chars : "", tap_real_at(&suspect->actual, worst),
+        tap_position_text(&suspect->right.shape, worst).chars, tap_real_at(&suspect->actual, worst),
         tap_real_at(&suspect->right, worst));
 }
 

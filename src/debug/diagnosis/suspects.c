@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "debug/score.h"
+#include "debug/verdict.h"
 #include "ops/quantized/linear.h"
+#include "tensor/parts.h"
 
 // Each candidate costs a copy of its tensor and a run on the host. Later ones wait for a later
 // round.
@@ -14,13 +16,20 @@ enum { MOST_CANDIDATES = 48 };
 // An input with more accumulated error than this is too far gone to judge its reader by.
 #define SOUND_ERROR 0.5
 
+// The CPU gives a quantised layer's results as the floats that they stand for.
+static double step_of(const tap_lab *lab, const tap_record *record) {
+    const tap_value *value = tap_map_get_name(&lab->anatomy.values, record->name);
+    const double own = record->tensor.storage.scale;
+    return own != 0 || !value ? own : tap_encoding_of(value->producer).scale;
+}
+
 bool tap_is_anomalous(const tap_lab *lab, const tap_finding *finding, const tap_metrics *own) {
     const tap_tensor *tensor = &finding->record->tensor;
     if (own->mismatched) {
         return true;
     }
     const tap_value *value = tap_map_get_name(&lab->anatomy.values, finding->record->name);
-    double step = tensor->storage.scale;
+    double step = step_of(lab, finding->record);
     if (!tap_dtype_is_float(tensor->dtype)) {
         if (!value || !tap_is_quantize(value->producer)) {
             return own->largest_error > 0;
@@ -35,6 +44,7 @@ bool tap_is_anomalous(const tap_lab *lab, const tap_finding *finding, const tap_
 typedef struct search {
     const tap_lab *lab;
     tap_survey *survey;
+    bool looks_at_parts;
     tap_suspects candidates;
 } search;
 
@@ -57,6 +67,17 @@ static bool loses_to_weights(const search *s, const tap_finding *finding,
            total->error_energy > 4 * finding->own.error_energy;
 }
 
+// Small channels may be wholly wrong and still add little to a layer's own error.
+static tap_status has_wrong_part(const search *s, const tap_finding *finding,
+                                 const tap_tensor *replayed, const tap_tensor *actual, bool *has) {
+    tap_part_error worst;
+    TAP_TRY(tap_error_by_parts(actual, replayed, true, &worst));
+    *has = tap_dtype_is_float(actual->dtype) && !s->survey->outcome.info.weights &&
+           worst.error > 2 * s->lab->threshold &&
+           worst.error * worst.scale > 3.5 * step_of(s->lab, finding->record);
+    return NULL;
+}
+
 static tap_status consider(void *user, tap_finding *finding, const tap_tensor *replayed,
                            const tap_tensor *actual) {
     search *s = user;
@@ -67,7 +88,11 @@ static tap_status consider(void *user, tap_finding *finding, const tap_tensor *r
     tap_suspect suspect = {finding};
     tap_metrics total = {0};
     tap_metrics_add(&total, actual, replayed, true);
-    if (!tap_is_anomalous(s->lab, finding, &finding->own)) {
+    bool is_anomalous = tap_is_anomalous(s->lab, finding, &finding->own);
+    if (!is_anomalous && s->looks_at_parts) {
+        TAP_TRY(has_wrong_part(s, finding, replayed, actual, &is_anomalous));
+    }
+    if (!is_anomalous) {
         suspect.sign = loses_to_weights(s, finding, &total) ? TAP_SIGN_WEIGHTS : TAP_SIGN_AMPLIFIES;
     }
     const double error = tap_metrics_relative(&finding->accumulated);
@@ -139,9 +164,9 @@ static tap_status measure_effect(const search *s, tap_suspect *suspect) {
     return status;
 }
 
-tap_status tap_find_suspects(const tap_lab *lab, tap_survey *survey, double error,
-                             bool stops_at_first, tap_suspects *suspects) {
-    search s = {lab, survey};
+static tap_status find(search s, double error, bool stops_at_first, tap_suspects *suspects) {
+    const tap_lab *lab = s.lab;
+    tap_survey *survey = s.survey;
     TAP_TRY(tap_replay(lab, lab->exact, survey, false, consider, &s));
     // A layer matters if it breaks the bound alone, or makes much of an error that does.
     const double enough = fmin(lab->bound, error / 2);
@@ -156,4 +181,12 @@ tap_status tap_find_suspects(const tap_lab *lab, tap_survey *survey, double erro
         }
     }
     return NULL;
+}
+
+tap_status tap_find_suspects(const tap_lab *lab, tap_survey *survey, double error,
+                             bool stops_at_first, tap_suspects *suspects) {
+    TAP_TRY(find((search){lab, survey}, error, stops_at_first, suspects));
+    return suspects->count || tap_is_ordinary(lab, survey, error)
+               ? NULL
+               : find((search){lab, survey, true}, error, stops_at_first, suspects);
 }

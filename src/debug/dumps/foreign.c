@@ -21,7 +21,12 @@ tap_status tap_foreign_values(const tap_tensor *stored, tap_arena *arena, tap_te
     return tap_record_values(&record, arena, values);
 }
 
-static tap_status narrow_if_exact(tap_tensor *tensor, bool needs_proof, tap_arena *arena) {
+// HTP widens each value to the float32 just beyond it.
+static bool is_widened(double value, double half) {
+    return fabs(value - half) <= fmax(0x1p-23 * fabs(value), 0x1p-36) && (half != 0 || value == 0);
+}
+
+static tap_status narrow_if_widened(tap_tensor *tensor, bool needs_proof, tap_arena *arena) {
     if (tensor->storage.dtype != TAP_FLOAT32 || tensor->dtype != TAP_FLOAT32) {
         return NULL;
     }
@@ -33,7 +38,7 @@ static tap_status narrow_if_exact(tap_tensor *tensor, bool needs_proof, tap_aren
     for (size_t i = 0, count = tap_tensor_count(tensor); i < count; i++) {
         const double value = tap_real_at(tensor, i);
         tap_set_real(&narrow, i, value);
-        if (tap_real_at(&narrow, i) != value) {
+        if (tap_real_at(&narrow, i) != value && !is_widened(value, tap_real_at(&narrow, i))) {
             return NULL;
         }
         needs_every_bit |= ((const uint16_t *)narrow.data)[i] & 1;
@@ -43,7 +48,7 @@ static tap_status narrow_if_exact(tap_tensor *tensor, bool needs_proof, tap_aren
 }
 
 tap_status tap_undo_widening(tap_tensor *tensor, tap_arena *arena) {
-    return narrow_if_exact(tensor, true, arena);
+    return narrow_if_widened(tensor, true, arena);
 }
 
 double tap_misfit(const tap_tensor *values, const tap_tensor *host, const tap_storage *storage) {
@@ -96,7 +101,7 @@ tap_status tap_describe_foreign(const tap_anatomy *anatomy, tap_trace *taps,
     tap_arena_release(&scratch);
     // Where some tensors were widened from float16, so were all that fit in it.
     for (size_t i = 0; i < taps->count && !status && info->precision == TAP_FLOAT16; i++) {
-        status = narrow_if_exact(&taps->records[i]->tensor, false, &taps->arena);
+        status = narrow_if_widened(&taps->records[i]->tensor, false, &taps->arena);
     }
     return status;
 }

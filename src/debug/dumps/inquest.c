@@ -1,11 +1,15 @@
 // The debugger with no target: each execution of one dump, or of two, is surveyed in turn.
 
+#include <math.h>
+#include <string.h>
+
 #include "base/sized.h"
 #include "debug/dumps/blame.h"
 #include "debug/dumps/parting.h"
 #include "debug/ledger.h"
+#include "debug/report/subject.h"
 #include "debug/verdict.h"
-#include "io/samples.h"
+#include "io/samples/samples.h"
 
 // All that is about one dump. Each has a lab of its own, since two may differ in precision.
 typedef struct side {
@@ -24,15 +28,51 @@ typedef struct inquest {
     const tap_dump_source *source;
     tap_debug_options settings;
     tap_samples *samples;
+    tap_samples *given; // only to be checked against those of a dump
     side sides[2];
     size_t side_count;
     tap_parting parting;
 } inquest;
 
+static tap_status check_feed(const tap_feed *given, const tap_sample *held, const char *dump) {
+    const tap_tolerance exact = {0};
+    tap_comparison comparison = {0};
+    for (size_t i = 0; i < held->feed_count; i++) {
+        if (strcmp(held->feeds[i].name, given->name) == 0) {
+            TAP_TRY(tap_compare(given->tensor, held->feeds[i].tensor, &exact, &comparison));
+        }
+    }
+    TAP_REQUIRE(comparison.passed,
+                "input '%s' is not the one that '%s' was run on and holds; leave out -i and "
+                "--input-list",
+                given->name, dump);
+    return NULL;
+}
+
+static tap_status check_inputs(inquest *in, const tap_dump_folder *dump) {
+    TAP_TRY(tap_samples_create(in->model, in->source->inputs, &in->given));
+    TAP_REQUIRE(tap_samples_count(in->given) == dump->count,
+                "'%s' holds the inputs of its %zu executions, but %zu samples are given; leave out "
+                "-i and --input-list",
+                dump->path, dump->count, tap_samples_count(in->given));
+    for (size_t i = 0; i < dump->count; i++) {
+        const tap_sample *given = NULL;
+        const tap_sample *held = NULL;
+        TAP_TRY(tap_samples_read(in->given, i, &given));
+        TAP_TRY(tap_samples_read(in->samples, i, &held));
+        for (size_t f = 0; f < given->feed_count; f++) {
+            TAP_TRY(check_feed(&given->feeds[f], held, dump->path));
+        }
+    }
+    return NULL;
+}
+
 static tap_status open_samples(inquest *in) {
     for (size_t i = 0; i < in->side_count; i++) {
+        const tap_dump_folder *own = &in->sides[i].witness.dump;
         if (in->sides[i].witness.holds_inputs) {
-            return tap_samples_of_dump(in->model, &in->sides[i].witness.dump, &in->samples);
+            TAP_TRY(tap_samples_of_dump(in->model, own, &in->samples));
+            return in->source->checks_inputs ? check_inputs(in, own) : NULL;
         }
     }
     const tap_dump_folder *dump = &in->sides[0].witness.dump;
@@ -159,18 +199,27 @@ static tap_status note_parting(const inquest *in, const side *chosen) {
                            chosen->witness.dump.path);
 }
 
-// Two dumps that agree are healthy, even if they share a fault.
+// Two dumps that agree are healthy, even if they share a fault. So what is held to the bound then
+// is how far they are from each other.
 static tap_status conclude_agreement(const inquest *in, const side *s) {
     tap_report *report = s->report;
+    const double error = report->error;
     report->verdict = TAP_VERDICT_HEALTHY;
     report->reason = in->parting.differs_at_all ? "the dumps' outputs agree within the bound"
                                                 : "the dumps are identical";
-    if (report->error <= report->bound) {
+    if (error <= report->bound) {
         return NULL;
     }
+    report->error = in->parting.distance;
+    report->bound = report->usual_bound = in->parting.bound;
+    report->first_bad_sample = SIZE_MAX;
+    report->output_count = 0;
+    for (size_t i = 0; i < report->sample_count; i++) {
+        s->ledger.samples[i].error = NAN;
+    }
     return tap_report_note(&s->lab, report,
-                           "both are %.1e from the reference; compare one alone to see why",
-                           report->error);
+                           "that error is between the dumps, and both differ from the reference by "
+                           "more than the bound; compare one alone to see why");
 }
 
 static tap_status conclude(const inquest *in, side *s) {
@@ -210,6 +259,13 @@ static tap_status inquire(inquest *in, tap_report **report) {
     TAP_TRY(look_at_all(in));
     side *chosen = choose_side(in);
     TAP_TRY(tap_ledger_report(&chosen->ledger, &chosen->lab, chosen->report));
+    const tap_session_info *info = &chosen->report->target;
+    const bool is_npu = strcmp(info->backend, "qnn") == 0;
+    const tap_options target = {.backend = info->backend,
+                                .soc = info->soc,
+                                .precision = is_npu ? TAP_DTYPE_NONE : info->precision,
+                                .weights = info->weights};
+    TAP_TRY(tap_name_subject(&chosen->lab, &target, chosen->report));
     TAP_TRY(in->side_count == 2 ? note_parting(in, chosen) : NULL);
     for (size_t i = 0; i < in->side_count; i++) {
         TAP_TRY(note_limits(&in->sides[i], chosen));
@@ -230,6 +286,7 @@ tap_status tap_compare_dumps(const tap_model *model, const tap_dump_source *sour
     TAP_TRY(tap_read_debug_options(settings, &in.settings));
     tap_status status = inquire(&in, report);
     tap_samples_free(in.samples);
+    tap_samples_free(in.given);
     for (side *s = in.sides; s < in.sides + in.side_count; s++) {
         tap_survey_release(&s->survey);
         tap_ledger_release(&s->ledger);

@@ -65,17 +65,6 @@ static tap_status count_claimants(reader *r) {
     return NULL;
 }
 
-// The fixed-point form that a DequantizeLinear gives its result; its scale is 0 if there is none.
-static tap_storage encoding_of(const tap_node *node) {
-    const tap_tensor *zero = tap_optional_input(node, 2);
-    if (!tap_is_dequantize(node) || !tap_has_one_encoding(node)) {
-        return (tap_storage){0};
-    }
-    return (tap_storage){zero ? zero->dtype : TAP_UINT8,
-                         .scale = (float)tap_real_at(tap_input(node, 1), 0),
-                         .zero_point = zero ? (int32_t)tap_int_at(zero, 0) : 0};
-}
-
 // QNN may hold signed fixed point as unsigned, with the zero point moved to match.
 static tap_storage as_unsigned(tap_storage encoding) {
     if (encoding.dtype == TAP_INT8 || encoding.dtype == TAP_INT16) {
@@ -146,7 +135,7 @@ static tap_status read_as(reader *r, tap_bytes file, const tap_storage *storage,
 
 static tap_status find_reading(reader *r, tap_bytes file, bool is_native, const tap_node *producer,
                                const tap_tensor *host, reading *best) {
-    const tap_storage encoding = encoding_of(producer);
+    const tap_storage encoding = tap_encoding_of(producer);
     const tap_storage single = {TAP_FLOAT32};
     if (!is_native) {
         return read_as(r, file, &single, &encoding, host, best);

@@ -1,6 +1,7 @@
 #include "debug/quantized/fidelity.h"
 
 #include "session/edits.h"
+#include "tensor/parts.h"
 
 // Wide enough to clip nothing that a calibration could have missed.
 #define OPEN_RANGE 4096.0
@@ -84,14 +85,35 @@ void tap_model_pair_close(tap_model_pair *models) {
     tap_arena_release(&models->arena);
 }
 
-static void worsen(tap_fidelity *fidelity, double snr_db, double max_error, size_t sample) {
-    fidelity->worst_sample = snr_db < fidelity->snr_db ? sample : fidelity->worst_sample;
-    fidelity->snr_db = fmin(fidelity->snr_db, snr_db);
-    fidelity->max_error = fmax(fidelity->max_error, max_error);
+#define RUINED ((tap_fidelity){-INFINITY, INFINITY})
+
+static void worsen(tap_fidelity *fidelity, tap_fidelity next, size_t sample) {
+    const double max_error = fmax(fidelity->max_error, next.max_error);
+    next.worst_sample = sample;
+    *fidelity = next.snr_db < fidelity->snr_db ? next : *fidelity;
+    fidelity->max_error = max_error;
 }
 
-void tap_fidelity_add(tap_fidelity *fidelity, const tap_trace *outputs, const tap_trace *right,
-                      size_t sample) {
+static tap_status measure_output(const tap_tensor *actual, const tap_tensor *expected,
+                                 tap_fidelity *fidelity) {
+    tap_metrics whole = {0};
+    tap_metrics_add(&whole, actual, expected, true);
+    if (whole.mismatched) {
+        return NULL;
+    }
+    *fidelity = (tap_fidelity){tap_metrics_snr_db(&whole), tap_metrics_max_error(&whole)};
+    if (!tap_dtype_is_float(expected->dtype) || actual->dtype != expected->dtype) {
+        return NULL;
+    }
+    tap_part_error worst;
+    TAP_TRY(tap_error_by_parts(actual, expected, true, &worst));
+    *fidelity = (tap_fidelity){fmin(fidelity->snr_db, worst.snr_db), worst.error,
+                               .part_peak = worst.scale < worst.peak / 4 ? worst.scale : 0};
+    return NULL;
+}
+
+tap_status tap_fidelity_add(tap_fidelity *fidelity, const tap_trace *outputs,
+                            const tap_trace *right, size_t sample) {
     bool has_floats = false;
     for (size_t i = 0; i < right->count; i++) {
         has_floats |= tap_dtype_is_float(right->records[i]->tensor.dtype);
@@ -103,16 +125,12 @@ void tap_fidelity_add(tap_fidelity *fidelity, const tap_trace *outputs, const ta
         if (has_floats && !tap_dtype_is_float(expected->tensor.dtype)) {
             continue;
         }
-        tap_metrics metrics = {.mismatched = !actual};
-        if (actual) {
-            tap_metrics_add(&metrics, &actual->tensor, &expected->tensor, true);
-        }
-        if (metrics.mismatched) {
-            worsen(fidelity, -INFINITY, INFINITY, sample);
-        } else {
-            worsen(fidelity, tap_metrics_snr_db(&metrics), tap_metrics_max_error(&metrics), sample);
-        }
+        tap_fidelity own = RUINED;
+        TAP_TRY(actual ? measure_output(&actual->tensor, &expected->tensor, &own) : NULL);
+        own.worst_output = i;
+        worsen(fidelity, own, sample);
     }
+    return NULL;
 }
 
 tap_status tap_answer_sample(const tap_model_pair *models, tap_oracle *oracle, size_t sample,
@@ -128,9 +146,7 @@ static tap_status add_against(const tap_model_pair *models, const tap_trace *out
                               tap_oracle *right, size_t sample, tap_fidelity *fidelity) {
     tap_answers answers = {0};
     tap_status status = tap_answer_sample(models, right, sample, &answers);
-    if (!status) {
-        tap_fidelity_add(fidelity, outputs, &answers.outputs, sample);
-    }
+    status = status ? status : tap_fidelity_add(fidelity, outputs, &answers.outputs, sample);
     tap_answers_release(&answers);
     return status;
 }
@@ -153,8 +169,8 @@ tap_status tap_measure_blend(const tap_model_pair *models, const tap_treatment *
 static tap_status add_outcome(const tap_model_pair *models, const tap_outcome *outcome,
                               tap_oracle *other, size_t sample, tap_target_fidelity *result) {
     if (outcome->breakdown) {
-        worsen(&result->to_original, -INFINITY, INFINITY, sample);
-        worsen(&result->to_other, -INFINITY, INFINITY, sample);
+        worsen(&result->to_original, RUINED, sample);
+        worsen(&result->to_other, RUINED, sample);
         return NULL;
     }
     result->partitions = outcome->info.partitions;

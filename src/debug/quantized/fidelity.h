@@ -9,11 +9,14 @@
 #include "debug/quantized/inventory.h"
 #include "debug/trial.h"
 
-// Of the worst output in the worst sample. Integer outputs count only if there are no others.
+// Of the worst part of the worst output in the worst sample. Integer outputs count only if there
+// are no others.
 typedef struct tap_fidelity {
     double snr_db;
     double max_error;
     size_t worst_sample;
+    size_t worst_output;
+    double part_peak; // if that part is far smaller than its output; otherwise 0
 } tap_fidelity;
 
 // The two models side by side. Start with `lab` set. It must be closed even after a failure.
@@ -47,8 +50,8 @@ TAP_MUST_USE tap_status tap_blend_open(const tap_model_pair *models,
 void tap_blend_close(tap_blend *blend);
 
 // Adds one sample's outputs to a fidelity that started as TAP_PERFECT.
-void tap_fidelity_add(tap_fidelity *fidelity, const tap_trace *outputs, const tap_trace *right,
-                      size_t sample);
+TAP_MUST_USE tap_status tap_fidelity_add(tap_fidelity *fidelity, const tap_trace *outputs,
+                                         const tap_trace *right, size_t sample);
 #define TAP_PERFECT ((tap_fidelity){INFINITY})
 
 // Release the answers even after a failure.

@@ -136,8 +136,11 @@ tap_status tap_take_inventory(const tap_lab *lab, tap_arena *arena, tap_inventor
     TAP_TRY(tap_edit_graph(lab->model->folded[0], lab->options.overrides,
                            lab->options.override_count, arena, &edits));
     *inventory = (tap_inventory){edits.graph};
-    TAP_TRY(read_float_graph(&c, lab->settings.float_model->fused[0]));
-    TAP_TRY(read_float_graph(&c, lab->settings.float_model->folded[0]));
+    const tap_model *original = lab->settings.float_model;
+    if (original) {
+        TAP_TRY(read_float_graph(&c, original->fused[0]));
+        TAP_TRY(read_float_graph(&c, original->folded[0]));
+    }
     // Dequantising the weights marks the graph, so that is done to a copy.
     tap_graph *copy = NULL;
     TAP_TRY(tap_graph_clone(edits.graph, arena, &copy));

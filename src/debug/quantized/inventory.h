@@ -32,7 +32,7 @@ typedef struct tap_inventory {
     size_t unmatched_count; // weights without an original
 } tap_inventory;
 
-// The lab's settings have a float model. Leaves `least` and `most` at 0.
+// Leaves `least` and `most` at 0. Without a float model, no weight has an original.
 TAP_MUST_USE tap_status tap_take_inventory(const tap_lab *lab, tap_arena *arena,
                                            tap_inventory *inventory);
 

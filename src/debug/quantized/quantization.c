@@ -1,6 +1,6 @@
 #include "debug/quantized/quantization.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 #include "debug/quantized/widening.h"
 #include "debug/verdict.h"
@@ -13,6 +13,7 @@ enum { MOST_CULPRITS = 8 };
 typedef struct study {
     tap_model_pair models;
     tap_report *report;
+    const tap_survey *survey;
     tap_quantization_report *figures;
     tap_treatment *treatments;
     tap_blend bare;      // with nothing quantised
@@ -38,19 +39,11 @@ static tap_status measure_alone(study *s, size_t item, tap_treatment how, tap_fi
     tap_status status = tap_blend_open(&s->models, s->treatments, &blend);
     status = status ? status : tap_answer_sample(&s->models, blend.oracle, s->sample, &answers);
     *fidelity = TAP_PERFECT;
-    tap_fidelity_add(fidelity, &answers.outputs, &s->right.outputs, s->sample);
+    status = status ? status
+                    : tap_fidelity_add(fidelity, &answers.outputs, &s->right.outputs, s->sample);
     tap_answers_release(&answers);
     tap_blend_close(&blend);
     return status;
-}
-
-static int most_harmful_first(const void *a, const void *b) {
-    const tap_harm *first = a;
-    const tap_harm *second = b;
-    if (first->alone.snr_db != second->alone.snr_db) {
-        return first->alone.snr_db < second->alone.snr_db ? -1 : 1;
-    }
-    return (first->item > second->item) - (first->item < second->item);
 }
 
 static tap_status rank(study *s) {
@@ -68,7 +61,7 @@ static tap_status rank(study *s) {
             TAP_TRY(measure_alone(s, i, TAP_QUANTIZED, &harm->alone));
         }
     }
-    qsort(s->ranking, s->ranked_count, sizeof *s->ranking, most_harmful_first);
+    tap_rank_harms(s->ranking, s->ranked_count);
     for (size_t i = 0; i < s->ranked_count; i++) {
         const tap_item *item = &inventory->items[s->ranking[i].item];
         tensors[i] = (tap_quantized_tensor){item->name, item->node, item->rounded != NULL,
@@ -138,12 +131,13 @@ static tap_status add_fix(study *s, tap_widening *widening) {
     tap_fix *fix = TAP_NEW(lab->arena, tap_fix, 1);
     TAP_CHECK_ALLOC(fix);
     TAP_TRY(tap_with_given_overrides(lab, lab->arena, &widening->overrides));
-    *fix = (tap_fix){tap_is_acceptable(lab, result->to_original),
-                     widening->overrides.at,
-                     widening->overrides.count,
-                     result->to_original.max_error,
-                     result->partitions,
-                     result->crossing_bytes};
+    // Only a bound that the user gave applies to the float model.
+    const double error =
+        lab->settings.max_error > 0 ? result->to_original.max_error : result->to_other.max_error;
+    const bool is_verified = tap_is_acceptable(lab, result->to_original) &&
+                             tap_excuse_rounding(lab, s->survey, error, s->report);
+    *fix = (tap_fix){is_verified, widening->overrides.at, widening->overrides.count,
+                     error,       result->partitions,     result->crossing_bytes};
     s->report->fix = fix;
     s->figures->fixed_snr_db = result->to_original.snr_db;
     return NULL;
@@ -161,13 +155,30 @@ static tap_trial trial_with_fix(const study *s) {
     return trial;
 }
 
-static tap_status condemn(study *s, bool is_explained, const char *cause) {
+static const char *name_spoilt_part(const study *s, tap_fidelity whole) {
+    const tap_lab *lab = s->models.lab;
+    if (whole.part_peak == 0) {
+        return "the outputs are";
+    }
+    // The two models' outputs match by name or else by place.
+    const char *name = tap_model_output(lab->settings.float_model, whole.worst_output)->name;
+    const tap_port *same_place = tap_model_output(lab->model, whole.worst_output);
+    for (size_t i = 0; i < tap_model_output_count(lab->model); i++) {
+        same_place = strcmp(tap_model_output(lab->model, i)->name, name) == 0 ? NULL : same_place;
+    }
+    return tap_arena_format(lab->arena, "the part of output '%s' whose values reach only %.3g is",
+                            same_place ? same_place->name : name, whole.part_peak);
+}
+
+static tap_status condemn(study *s, tap_fidelity whole, bool is_explained, const char *cause) {
     tap_report *report = s->report;
     const bool was_faulty = report->verdict == TAP_VERDICT_FAULTY;
+    const char *part = name_spoilt_part(s, whole);
+    TAP_CHECK_ALLOC(part);
     report->reason = tap_arena_format(
-        s->models.lab->arena, "%s%sthe outputs are at %.1f dB against the float model, and %s",
-        was_faulty ? report->reason : "", was_faulty ? "; even on the host, " : "",
-        s->figures->quantized_snr_db,
+        s->models.lab->arena, "%s%s%s at %.1f dB against the float model, and %s",
+        was_faulty ? report->reason : "", was_faulty ? "; even on the host, " : "", part,
+        whole.snr_db,
         is_explained ? cause : "no tensor that a DequantizeLinear gives accounts for that");
     TAP_CHECK_ALLOC(report->reason);
     if (!is_explained) {
@@ -273,13 +284,13 @@ static tap_status explain(study *s) {
     TAP_TRY(measure_device(s));
     TAP_TRY(rank(s));
     if (is_spoilt) {
-        return condemn(s, s->ranked_count && tap_is_acceptable(lab, bare), cause);
+        return condemn(s, whole, s->ranked_count && tap_is_acceptable(lab, bare), cause);
     }
     return s->report->fix ? measure_fix(s) : NULL;
 }
 
-tap_status tap_explain_quantization(tap_lab *lab, tap_report *report) {
-    study s = {{lab}, report};
+tap_status tap_explain_quantization(tap_lab *lab, const tap_survey *survey, tap_report *report) {
+    study s = {{lab}, report, survey};
     tap_status status = explain(&s);
     tap_answers_release(&s.right);
     tap_blend_close(&s.quantized);

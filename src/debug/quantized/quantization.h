@@ -3,10 +3,11 @@
 #ifndef TAP_DEBUG_QUANTIZED_QUANTIZATION_H
 #define TAP_DEBUG_QUANTIZED_QUANTIZATION_H
 
-#include "debug/lab.h"
+#include "debug/survey.h"
 
 // Adds to a report that has concluded what the target adds to the quantised model. The settings'
 // float model is set.
-TAP_MUST_USE tap_status tap_explain_quantization(tap_lab *lab, tap_report *report);
+TAP_MUST_USE tap_status tap_explain_quantization(tap_lab *lab, const tap_survey *survey,
+                                                 tap_report *report);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "debug/quantized/widening.h"
 
+#include <stdlib.h>
+
 #define ACCEPTABLE_DB 20.0
 // A fix aims higher, so as to hold on samples that it was not made for.
 #define GOAL_DB 25.0
@@ -16,6 +18,19 @@ typedef struct search {
     size_t count;
     tap_treatment *treatments; // by item
 } search;
+
+static int most_harmful_first(const void *a, const void *b) {
+    const tap_harm *first = a;
+    const tap_harm *second = b;
+    if (first->alone.snr_db != second->alone.snr_db) {
+        return first->alone.snr_db < second->alone.snr_db ? -1 : 1;
+    }
+    return (first->item > second->item) - (first->item < second->item);
+}
+
+void tap_rank_harms(tap_harm *harms, size_t count) {
+    qsort(harms, count, sizeof *harms, most_harmful_first);
+}
 
 static bool reaches(const tap_lab *lab, tap_fidelity fidelity, double least_db) {
     const double bound = lab->settings.max_error;
@@ -101,7 +116,11 @@ static tap_status try_on_target(const search *s, const tap_trial *earlier, tap_w
                      overrides->count - earlier->overrides.count, s->count);
     tap_trial trial = *earlier;
     trial.overrides = *overrides;
-    TAP_TRY(tap_measure_target(s->models, &trial, NULL, &tried->result));
+    tap_oracle *judge = NULL;
+    TAP_TRY(tap_open_widened_judge(lab, &trial, &s->models->arena, &judge));
+    tap_status status = tap_measure_target(s->models, &trial, judge, &tried->result);
+    tap_oracle_close(judge);
+    TAP_TRY(status);
     tap_lab_announce(lab, "it gives %.1f dB in sample %zu", tried->result.to_original.snr_db,
                      tried->result.to_original.worst_sample);
     return NULL;

@@ -12,10 +12,13 @@ typedef struct tap_harm {
     tap_fidelity alone;
 } tap_harm;
 
+// Puts the most harmful first.
+void tap_rank_harms(tap_harm *harms, size_t count);
+
 typedef struct tap_widening {
     bool *is_chosen;         // by place in the ranking
     tap_overrides overrides; // the earlier ones, and then those for the chosen; in the lab's arena
-    tap_target_fidelity result;
+    tap_target_fidelity result; // its `to_other` is against the host, with the same overrides
 } tap_widening;
 
 // Whether outputs are of use: within the settings' `max_error` or, with none, 20 dB or better.

@@ -26,7 +26,7 @@ void tap_html_element(FILE *out, const char *tag, const char *text) {
 tap_text tap_error_text(double error) {
     tap_text text = {"0"};
     if (!isfinite(error)) {
-        return isnan(error) ? (tap_text){"–"} : (tap_text){"Infinity"};
+        return isnan(error) ? (tap_text){"–"} : (tap_text){"∞"};
     }
     if (error != 0) {
         snprintf(text.chars, sizeof text.chars, "%.1e", error);

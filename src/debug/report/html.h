@@ -13,7 +13,7 @@ void tap_html_text(FILE *out, const char *text);
 // Writes the text inside an element that has no attributes.
 void tap_html_element(FILE *out, const char *tag, const char *text);
 
-// An error to two digits, in a form that JavaScript's Number() reads; a dash if it is unknown.
+// An error to two digits; a dash if it is unknown.
 tap_text tap_error_text(double error);
 
 #endif

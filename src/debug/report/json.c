@@ -164,7 +164,7 @@ static json_t *portrait(const tap_portrait *p) {
 static json_t *culprit_item(const void *item) {
     const tap_culprit *c = item;
     return OBJECT({"node", text(c->node->name)}, {"op", text(c->node->op)},
-                  {"kind", text(tap_fault_kind_name(c->kind))},
+                  {"module", text(c->node->module)}, {"kind", text(tap_fault_kind_name(c->kind))},
                   {"with", ARRAY(c->with, c->with_count, source_item)}, MEMBER(text, c, evidence),
                   MEMBER(text, c, tensor), MEMBER(whole, c, sample), MEMBER(real, c, effect),
                   MEMBER(portrait, c, portrait));
@@ -216,15 +216,38 @@ static json_t *target(const tap_session_info *info) {
                   MEMBER(whole, info, partitions), MEMBER(whole, info, crossing_bytes));
 }
 
+static json_t *sample_item(const void *item) {
+    const tap_sample_error *sample = item;
+    return OBJECT(MEMBER(whole, sample, index), MEMBER(text, sample, name),
+                  MEMBER(real, sample, error));
+}
+
+static json_t *mend_item(const void *item) {
+    const tap_mend *mend = item;
+    return OBJECT({"node", text(mend->node->name)}, {"op", text(mend->node->op)},
+                  {"module", text(mend->node->module)}, MEMBER(text, mend, reason));
+}
+
+static json_t *overflow(tap_overflow o) {
+    return o.layer ? OBJECT({"node", text(o.layer->layer.name)}, MEMBER(text, o.layer, tensor),
+                            MEMBER(real, &o, peak))
+                   : json_null();
+}
+
 static json_t *document_of(const tap_report *r, const char *folder) {
     return OBJECT(
         {"verdict", text(tap_verdict_name(r->verdict))}, MEMBER(text, r, reason),
-        {"culprits", ARRAY(r->culprits, r->culprit_count, culprit_item)},
+        MEMBER(text, r, model), MEMBER(text, r, inputs), MEMBER(text, r, arguments),
+        MEMBER(whole, r, quantized_bits), {"mends", ARRAY(r->mends, r->mend_count, mend_item)},
+        MEMBER(overflow, r, first_overflow), MEMBER(overflow, r, first_harmful_overflow),
+        MEMBER(text, r, cure), {"culprits", ARRAY(r->culprits, r->culprit_count, culprit_item)},
         {"fix", fix(r->fix, tap_has_fix_file(r) ? folder : NULL)},
         {"notes", ARRAY(r->notes, r->note_count, text_item)},
         {"reproducer", file_in(r->reproducer_count ? folder : NULL, TAP_REPORT_REPRODUCER)},
-        {"page", file_in(folder, TAP_REPORT_PAGE)}, MEMBER(real, r, bound), MEMBER(real, r, error),
-        MEMBER(real, r, rounded_error), MEMBER(whole, r, sample_count),
+        {"page", file_in(folder, TAP_REPORT_PAGE)}, MEMBER(real, r, bound),
+        MEMBER(real, r, usual_bound), MEMBER(real, r, error), MEMBER(real, r, rounded_error),
+        MEMBER(whole, r, sample_count),
+        {"samples", ARRAY(r->samples, r->sample_count, sample_item)},
         MEMBER(whole, r, worst_sample), MEMBER(whole, r, first_bad_sample),
         {"outputs", ARRAY(r->outputs, r->output_count, output_item)},
         {"target", target(&r->target)}, MEMBER(whole, r, target_builds),

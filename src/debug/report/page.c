@@ -1,4 +1,4 @@
-// A report as one HTML file that needs nothing else.
+#include "debug/report/page.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -7,7 +7,10 @@
 #include "base/numbers.h"
 #include "debug/report/assets.h"
 #include "debug/report/charts.h"
+#include "debug/report/files.h"
 #include "debug/report/html.h"
+#include "debug/report/json.h"
+#include "debug/report/narrator.h"
 
 typedef struct column {
     const char *title;
@@ -45,9 +48,26 @@ static void write_summary_line(void *out, const char *label, const char *text) {
     if (strcmp(label, "Verdict") == 0) {
         tap_html_element(out, "h1", text);
         fputs("<dl>", out);
+    } else if (strcmp(label, "Next") == 0) {
+        fputs("<dt>Next</dt><dd>", out);
+        tap_html_element(out, "code", text);
+        fputs("</dd>", out);
     } else {
         write_fact(out, label, text);
     }
+}
+
+static void write_links(FILE *out, const tap_report *report) {
+    fputs("<dt>Files</dt><dd>", out);
+    if (tap_has_fix_file(report)) {
+        fputs("<a href='" TAP_FIX_FILE "'>" TAP_FIX_FILE "</a>, ", out);
+    }
+    if (report->reproducer_count) {
+        fputs("<a href='" TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_README "'>a small case that "
+              "fails</a>, ",
+              out);
+    }
+    fputs("<a href='" TAP_REPORT_JSON "'>" TAP_REPORT_JSON "</a></dd>", out);
 }
 
 static void write_depth(FILE *out, const tap_report *report) {
@@ -83,8 +103,14 @@ static void write_layer_facts(FILE *out, const tap_layer_error *layer) {
     if (layer->layer.lowering) {
         write_fact(out, "QNN ops", layer->layer.lowering);
     }
-    fprintf(out, "<dt>Own error</dt><dd>%s, where %s is expected", tap_error_text(layer->own).chars,
-            tap_error_text(layer->expected).chars);
+    fputs("<dt>Own error</dt><dd>", out);
+    fputs(isinf(layer->own) ? "some results are not finite" : tap_error_text(layer->own).chars,
+          out);
+    if (isinf(layer->expected)) {
+        fprintf(out, "; the right results do not fit in %s", tap_dtype_name(layer->storage.dtype));
+    } else if (isfinite(layer->expected)) {
+        fprintf(out, ", where rounding gives %s", tap_error_text(layer->expected).chars);
+    }
     if (isfinite(layer->own_steps)) {
         fprintf(out, "; %.2f steps RMS, where rounding gives 0.29", layer->own_steps);
     }
@@ -115,6 +141,9 @@ static void write_culprit(FILE *out, const tap_report *report, const tap_culprit
     tap_html_text(out, culprit->node->name);
     fputs("</h2><dl>", out);
     write_fact(out, "Op", culprit->node->op);
+    if (culprit->node->module) {
+        write_fact(out, "Module", culprit->node->module);
+    }
     for (size_t i = 0; i < culprit->with_count; i++) {
         write_fact(out, i ? "" : "With", culprit->with[i]->name);
     }
@@ -193,7 +222,7 @@ static void write_layers(FILE *out, const tap_report *report) {
     close_table(out);
 }
 
-static tap_status write_page(FILE *out, const tap_report *report) {
+static tap_status write_page(FILE *out, const tap_report *report, const char *folder) {
     const char *verdict = tap_verdict_name(report->verdict);
     fprintf(out,
             "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>"
@@ -203,6 +232,14 @@ static tap_status write_page(FILE *out, const tap_report *report) {
             "<title>tensortap: %s</title>\n<style>\n%s</style></head><body><header class='%s'>",
             verdict, tap_page_style, verdict);
     TAP_TRY(tap_report_describe(report, NULL, write_summary_line, out));
+    if (folder) {
+        tap_narrator next = {report, write_summary_line, out};
+        write_links(out, report);
+        if (tap_has_fix_file(report)) {
+            tap_tell_use_of_fix(&next, folder);
+        }
+        TAP_CHECK_ALLOC(!next.has_failed);
+    }
     fputs("</dl></header>\n", out);
     if (report->layer_count) {
         write_depth(out, report);
@@ -220,12 +257,12 @@ static tap_status write_page(FILE *out, const tap_report *report) {
     return NULL;
 }
 
-tap_status tap_report_html(const tap_report *report, char **text) {
+tap_status tap_report_page(const tap_report *report, const char *folder, char **text) {
     size_t size = 0;
     *text = NULL;
     FILE *out = open_memstream(text, &size);
     TAP_CHECK_ALLOC(out);
-    tap_status status = write_page(out, report);
+    tap_status status = write_page(out, report, folder);
     const bool has_failed = ferror(out);
     if ((fclose(out) != 0 || has_failed) && !status) {
         status = tap_out_of_memory();
@@ -235,4 +272,8 @@ tap_status tap_report_html(const tap_report *report, char **text) {
         *text = NULL;
     }
     return status;
+}
+
+tap_status tap_report_html(const tap_report *report, char **text) {
+    return tap_report_page(report, NULL, text);
 }

@@ -8,6 +8,7 @@
 #include "base/sized.h"
 #include "debug/report/files.h"
 #include "debug/report/json.h"
+#include "debug/report/page.h"
 #include "debug/report/place.h"
 #include "io/folder.h"
 
@@ -36,7 +37,7 @@ static tap_status write_files(site *s, const tap_report *report) {
         const tap_fix *fix = report->fix;
         TAP_TRY(tap_folder_write_overrides(s->folder, fix->overrides, fix->override_count));
     }
-    TAP_TRY(tap_report_html(report, &text));
+    TAP_TRY(tap_report_page(report, s->place->folder, &text));
     TAP_TRY(write_text(s, TAP_REPORT_PAGE, text));
     TAP_TRY(tap_report_json(report, s->place->folder, &text));
     return write_text(s, TAP_REPORT_JSON, text);

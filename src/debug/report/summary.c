@@ -1,112 +1,124 @@
 // A report in a few plain lines, which the terminal and the page both show.
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
-#include "base/status.h"
 #include "debug/report/files.h"
 #include "debug/report/json.h"
+#include "debug/report/narrator.h"
 
 enum { MOST_NAMES = 4, MOST_CULPRITS = 8 };
 
-// Builds one line at a time. Running out of memory is remembered, and reported at the end.
-typedef struct narrator {
-    const tap_report *report;
-    tap_line_visitor *visit;
-    void *user;
-    char *line;
-    bool has_failed;
-} narrator;
-
-TAP_PRINTF(2) static void add(narrator *n, const char *format, ...) {
-    char *more = NULL;
-    char *joined = NULL;
-    va_list list;
-    va_start(list, format);
-    const bool is_formatted = vasprintf(&more, format, list) >= 0;
-    va_end(list);
-    const bool is_joined =
-        is_formatted && asprintf(&joined, "%s%s", n->line ? n->line : "", more) >= 0;
-    free(is_formatted ? more : NULL);
-    free(n->line);
-    n->line = is_joined ? joined : NULL;
-    n->has_failed |= !is_joined;
-}
-
-static void end_line(narrator *n, const char *label) {
-    if (n->line && !n->has_failed) {
-        n->visit(n->user, label, n->line);
+static void tell_target(tap_narrator *n) {
+    const tap_session_info *target = &n->report->target;
+    const size_t bits = n->report->quantized_bits;
+    if (!target->backend) {
+        return;
     }
-    free(n->line);
-    n->line = NULL;
-}
-
-static const char *plural(size_t count) {
-    return count == 1 ? "" : "s";
-}
-
-static void add_error(narrator *n, double error) {
-    if (isfinite(error)) {
-        add(n, error == 0 ? "%g" : "%.1e", error);
-    } else {
-        add(n, "%s", isnan(error) ? "unknown" : "unbounded");
+    tap_tell(n, "%s%s%s", target->backend, target->soc ? " for " : "",
+             target->soc ? target->soc : "");
+    if (bits) {
+        tap_tell(n, ", quantised to %zu bits", bits);
+    } else if (target->precision) {
+        tap_tell(n, ", in %s", tap_dtype_name(target->precision));
     }
-}
-
-static void add_snr(narrator *n, const char *before, double snr_db) {
-    if (isfinite(snr_db)) {
-        add(n, "%s%.1f dB", before, snr_db);
-    } else {
-        add(n, "%s%s", before, snr_db > 0 ? "exact" : isnan(snr_db) ? "unknown" : "all noise");
+    if (target->weights) {
+        tap_tell(n, ", with %s weights", tap_dtype_name(target->weights));
     }
+    tap_end_line(n, "Target");
 }
 
-static void add_ellipsis(narrator *n, size_t shown, size_t count) {
-    if (count > shown) {
-        add(n, " and %zu more", count - shown);
-    }
-}
-
-static void tell_verdict(narrator *n) {
+static void tell_subject(tap_narrator *n) {
     const tap_report *report = n->report;
-    const tap_session_info *target = &report->target;
-    add(n, "%s: %s", tap_verdict_name(report->verdict), report->reason);
-    end_line(n, "Verdict");
-    if (target->backend) {
-        add(n, "%s", target->backend);
-        add(n, "%s%s", target->soc ? " for " : "", target->soc ? target->soc : "");
-        if (target->precision) {
-            add(n, ", in %s", tap_dtype_name(target->precision));
-        }
-        if (target->weights) {
-            add(n, ", with %s weights", tap_dtype_name(target->weights));
-        }
-        end_line(n, "Target");
+    if (report->model) {
+        tap_tell(n, "%s", report->model);
+        tap_end_line(n, "Model");
     }
-    add(n, "their error%s is ", report->quantization ? " as a quantised model" : "");
-    add_error(n, report->error);
+    tell_target(n);
+    tap_tell(n, "%s%s", report->inputs,
+             report->has_random_inputs ? ", which says little about real inputs" : "");
+    tap_end_line(n, "Inputs");
+}
+
+static void tell_outputs(tap_narrator *n) {
+    const tap_report *report = n->report;
+    tap_tell(n, "their error%s is ", report->quantization ? " as a quantised model" : "");
+    tap_tell_error(n, report->error);
     if (report->bound > 0) {
-        add(n, ", against a bound of %.1e", report->bound);
+        tap_tell(n, ", against a bound of %.1e", report->bound);
+    }
+    if (report->bound > report->usual_bound) {
+        tap_tell(n, ", which allows for rounding");
     }
     if (report->rounded_error > 0 && isfinite(report->rounded_error)) {
-        add(n, "; rounding alone gives %.1e", report->rounded_error);
+        tap_tell(n, "; rounding alone gives %.1e", report->rounded_error);
     }
-    end_line(n, "Outputs");
+    tap_end_line(n, "Outputs");
+    for (size_t i = 0; i < report->output_count; i++) {
+        const tap_comparison *comparison = &report->outputs[i].comparison;
+        if (!comparison->passed && comparison->max_error >= report->error) {
+            tap_tell(n, "'%s': %s", report->outputs[i].name, comparison->reason.chars);
+            tap_end_line(n, "Worst");
+            break;
+        }
+    }
 }
 
-static void tell_samples(narrator *n) {
+static void tell_sample(tap_narrator *n, const char *before, size_t index) {
+    tap_tell(n, "%s sample %zu", before, index);
+    for (size_t i = 0; i < n->report->sample_count; i++) {
+        const tap_sample_error *sample = &n->report->samples[i];
+        if (sample->index == index && strncmp(sample->name, "sample ", strlen("sample ")) != 0) {
+            tap_tell(n, " (%s)", sample->name);
+        }
+    }
+}
+
+static void tell_samples(tap_narrator *n) {
     const tap_report *report = n->report;
     if (report->sample_count > 1) {
-        add(n, "%zu, counted from 0; the worst is sample %zu", report->sample_count,
-            report->worst_sample);
+        tap_tell(n, "%zu, counted from 0", report->sample_count);
+        tell_sample(n, "; the worst is", report->worst_sample);
         if (report->first_bad_sample != SIZE_MAX) {
-            add(n, ", and the first to diverge is sample %zu", report->first_bad_sample);
+            tell_sample(n, ", and the first to diverge is", report->first_bad_sample);
         }
-        end_line(n, "Samples");
+        tap_end_line(n, "Samples");
+    }
+}
+
+static void tell_mends(tap_narrator *n) {
+    const tap_mend *mends = n->report->mends;
+    const size_t count = n->report->mend_count;
+    for (size_t i = 0, lines = 0; i < count; i++) {
+        tap_tell(n, "%s'%s'", n->stream ? ", " : "", mends[i].node->name);
+        if (i + 1 == count || strcmp(mends[i].reason, mends[i + 1].reason) != 0) {
+            tap_tell(n, " moved to the CPU: %s", mends[i].reason);
+            tap_end_line(n, lines++ ? "" : "Mended");
+        }
+    }
+}
+
+static void tell_overflow(tap_narrator *n, const char *before, const tap_overflow *overflow) {
+    const tap_layer *layer = &overflow->layer->layer;
+    tap_tell(n, "%s '%s' (%s)", before, layer->name, layer->op);
+    for (size_t i = 0; i < layer->source_count; i++) {
+        if (layer->sources[i]->module && strcmp(layer->sources[i]->name, layer->name) == 0) {
+            tap_tell(n, " in %s", layer->sources[i]->module);
+        }
+    }
+    tap_tell(n, ", whose results reach %.3g", overflow->peak);
+}
+
+static void tell_overflows(tap_narrator *n) {
+    const tap_overflow *first = &n->report->first_overflow;
+    const tap_overflow *harmful = &n->report->first_harmful_overflow;
+    if (first->layer && n->report->verdict != TAP_VERDICT_HEALTHY) {
+        tell_overflow(n, "the first layer to pass float16's 65504 is", first);
+        if (harmful->layer && harmful->layer != first->layer) {
+            tell_overflow(n, "; the first to go wrong for that is", harmful);
+        }
+        tap_end_line(n, "Overflow");
     }
 }
 
@@ -125,149 +137,94 @@ static const char *meaning_of(tap_fault_kind kind) {
     return (size_t)kind < TAP_COUNT_OF(meanings) ? meanings[kind] : "unknown";
 }
 
-static void tell_culprits(narrator *n) {
+static void tell_culprits(tap_narrator *n) {
     const size_t count = n->report->culprit_count;
     for (size_t c = 0; c < tap_min_size(count, MOST_CULPRITS); c++) {
         const tap_culprit *culprit = &n->report->culprits[c];
-        add(n, "'%s' (%s)", culprit->node->name, culprit->node->op);
-        for (size_t i = 0; i < tap_min_size(culprit->with_count, MOST_NAMES); i++) {
-            add(n, "%s '%s' (%s)", i ? "," : ", together with", culprit->with[i]->name,
-                culprit->with[i]->op);
+        tap_tell(n, "'%s' (%s)", culprit->node->name, culprit->node->op);
+        for (size_t i = 0; i < culprit->with_count; i++) {
+            tap_tell(n, "%s '%s' (%s)", i ? "," : ", together with", culprit->with[i]->name,
+                     culprit->with[i]->op);
         }
-        add_ellipsis(n, MOST_NAMES, culprit->with_count);
-        end_line(n, "Culprit");
-        add(n, "%s: %s", tap_fault_kind_name(culprit->kind), meaning_of(culprit->kind));
-        end_line(n, "Kind");
-        add(n, "%s", culprit->evidence);
-        end_line(n, "Evidence");
+        tap_end_line(n, "Culprit");
+        if (culprit->node->module) {
+            tap_tell(n, "%s", culprit->node->module);
+            tap_end_line(n, "Module");
+        }
+        tap_tell(n, "%s: %s", tap_fault_kind_name(culprit->kind), meaning_of(culprit->kind));
+        tap_end_line(n, "Kind");
+        tap_tell(n, "%s", culprit->evidence);
+        tap_end_line(n, "Evidence");
     }
     if (count > MOST_CULPRITS) {
-        add(n, "%zu more are in " TAP_REPORT_JSON, count - MOST_CULPRITS);
-        end_line(n, "Culprits");
+        tap_tell(n, "%zu more are in " TAP_REPORT_JSON, count - MOST_CULPRITS);
+        tap_end_line(n, "Culprits");
     }
 }
 
-static void add_override(narrator *n, const tap_override *override) {
-    switch (override->kind) {
-    case TAP_ON_CPU:
-        add(n, "run '%s' on the CPU", override->name);
-        break;
-    case TAP_WIDEN:
-        add(n, "keep '%s' in a wider type", override->name);
-        break;
-    case TAP_RESCALE:
-        add(n, "scale '%s' by %g at '%s'", override->tensor ? override->tensor : "",
-            override->factor, override->name);
-        break;
-    }
-}
-
-// A fix that widens tensors leads away from the quantised model, so only the float one can judge
-// it.
-static void add_gain(narrator *n, const tap_fix *fix) {
-    const tap_quantization_report *quantization = n->report->quantization;
-    if (quantization && !isnan(quantization->fixed_snr_db)) {
-        add_snr(n, "the SNR against the float model from ", quantization->total_snr_db);
-        add_snr(n, " to ", quantization->fixed_snr_db);
-        return;
-    }
-    add(n, "the outputs' error from ");
-    add_error(n, n->report->error);
-    add(n, " to ");
-    add_error(n, fix->error);
-}
-
-static void tell_fix(narrator *n, const tap_fix *fix) {
-    const tap_report *report = n->report;
-    for (size_t i = 0; i < tap_min_size(fix->override_count, MOST_NAMES); i++) {
-        add(n, "%s", i ? ", " : "");
-        add_override(n, &fix->overrides[i]);
-    }
-    add_ellipsis(n, MOST_NAMES, fix->override_count);
-    end_line(n, "Fix");
-    if (isnan(fix->error)) {
-        add(n, "not verified: it has not been run on the target");
-        end_line(n, "Check");
-        return;
-    }
-    add(n, "%s: on the target, it takes ", fix->verified ? "verified" : "not enough");
-    add_gain(n, fix);
-    end_line(n, "Check");
-    add(n, "%zu partition%s, and %zu bytes cross between backends in a run", fix->partitions,
-        plural(fix->partitions), fix->crossing_bytes);
-    if (report->target.partitions && isfinite(report->error)) {
-        add(n, " (before: %zu and %zu)", report->target.partitions, report->target.crossing_bytes);
-    }
-    end_line(n, "Cost");
-}
-
-static void tell_quantization(narrator *n, const tap_quantization_report *q) {
-    add_snr(n, "SNR against the float model: ", q->total_snr_db);
-    add_snr(n, "; from quantising alone: ", q->quantized_snr_db);
-    add_snr(n, "; from the device alone: ", q->device_snr_db);
-    end_line(n, "Quantised");
-    add(n, "%s", q->blame);
-    add_snr(n, " (only activations quantised: ", q->activations_snr_db);
-    add_snr(n, "; only weights: ", q->weights_snr_db);
-    add(n, ")");
-    end_line(n, "Blame");
+static void tell_quantization(tap_narrator *n, const tap_quantization_report *q) {
+    tap_tell_snr(n, "SNR against the float model: ", q->total_snr_db);
+    tap_tell_snr(n, "; from quantising alone: ", q->quantized_snr_db);
+    tap_tell_snr(n, "; from the device alone: ", q->device_snr_db);
+    tap_end_line(n, "Quantised");
+    tap_tell(n, "%s", q->blame);
+    tap_tell_snr(n, " (only activations quantised: ", q->activations_snr_db);
+    tap_tell_snr(n, "; only weights: ", q->weights_snr_db);
+    tap_tell(n, ")");
+    tap_end_line(n, "Blame");
     for (size_t i = 0; i < tap_min_size(q->tensor_count, MOST_NAMES); i++) {
-        add(n, "%s'%s'", i ? ", " : "", q->tensors[i].name);
-        add_snr(n, " at ", q->tensors[i].snr_db);
+        tap_tell(n, "%s'%s'", i ? ", " : "", q->tensors[i].name);
+        tap_tell_snr(n, " at ", q->tensors[i].snr_db);
     }
-    end_line(n, "Costliest");
+    tap_end_line(n, "Costliest");
 }
 
-static void tell_notes(narrator *n) {
+static void tell_notes(tap_narrator *n) {
     const tap_report *report = n->report;
     if (report->taps_change_result) {
-        add(n, "tapping the layers changed the target's result, so the layers' figures may not be "
+        tap_tell(
+            n, "tapping the layers changed the target's result, so the layers' figures may not be "
                "those of a plain run");
-        end_line(n, "Note");
+        tap_end_line(n, "Note");
     }
     if (report->fix && !tap_has_fix_file(report)) {
-        add(n,
+        tap_tell(
+            n,
             "the fix cannot be saved, since a name in it is not UTF-8; rename that in the model");
-        end_line(n, "Note");
+        tap_end_line(n, "Note");
     }
     if (report->ran_in_process) {
-        add(n, "the target ran in-process, with no worker, so a crash would have ended this run");
-        end_line(n, "Note");
+        tap_tell(n,
+                 "the target ran in-process, with no worker, so a crash would have ended this run");
+        tap_end_line(n, "Note");
     }
     for (size_t i = 0; i < report->note_count; i++) {
-        add(n, "%s", report->notes[i]);
-        end_line(n, "Note");
-    }
-}
-
-static void tell_files(narrator *n, const char *folder) {
-    add(n, "%s/" TAP_REPORT_PAGE ", and the same in " TAP_REPORT_JSON, folder);
-    end_line(n, "Files");
-    if (tap_has_fix_file(n->report)) {
-        add(n, "%s/" TAP_FIX_FILE ", for --overrides", folder);
-        end_line(n, "");
-    }
-    if (n->report->reproducer_count) {
-        add(n, "%s/" TAP_REPORT_REPRODUCER ", a small case that fails; see its README.txt", folder);
-        end_line(n, "");
+        tap_tell(n, "%s", report->notes[i]);
+        tap_end_line(n, "Note");
     }
 }
 
 tap_status tap_report_describe(const tap_report *report, const char *folder,
                                tap_line_visitor *visit, void *user) {
-    narrator n = {report, visit, user};
-    tell_verdict(&n);
+    tap_narrator n = {report, visit, user};
+    tap_tell(&n, "%s: %s", tap_verdict_name(report->verdict), report->reason);
+    tap_end_line(&n, "Verdict");
+    tell_subject(&n);
+    tell_outputs(&n);
     tell_samples(&n);
+    tell_mends(&n);
     tell_culprits(&n);
+    tell_overflows(&n);
     if (report->quantization) {
         tell_quantization(&n, report->quantization);
     }
     if (report->fix) {
-        tell_fix(&n, report->fix);
+        tap_tell_fix(&n, report->fix);
     }
     tell_notes(&n);
     if (folder) {
-        tell_files(&n, folder);
+        tap_tell_files(&n, folder);
     }
+    tap_tell_next_step(&n, folder);
     return n.has_failed ? tap_out_of_memory() : NULL;
 }

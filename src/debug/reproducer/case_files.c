@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "debug/report/command.h"
 #include "debug/report/files.h"
 #include "onnx/encode.h"
 
@@ -33,37 +34,6 @@ static tap_status add_tensor(file_list *files, const char *role, size_t index, t
     return status;
 }
 
-// The session has accepted these strings, so each is one of a few plain words.
-static void write_flags(FILE *out, const tap_options *options, const char *soc) {
-    const struct {
-        const char *flag;
-        const char *word;
-        int number;
-        bool is_set;
-    } flags[] = {
-        {"backend", options->backend},
-        {"soc", soc},
-        {"isa", options->isa},
-        {"precision", options->precision == TAP_FLOAT16 ? "fp16" : NULL},
-        {"weights", options->weights ? tap_dtype_name(options->weights) : NULL},
-        {"htp-graph-finalization-optimization-mode",
-         .number = options->htp_graph_finalization_optimization_mode},
-        {"vtcm-mb", .number = options->vtcm_mb},
-        {"hvx-threads", .number = options->hvx_threads},
-        {"no-workarounds", .is_set = options->no_workarounds},
-        {"no-fusion", .is_set = options->no_fusion},
-    };
-    for (size_t i = 0; i < TAP_COUNT_OF(flags); i++) {
-        if (flags[i].word) {
-            fprintf(out, " --%s %s", flags[i].flag, flags[i].word);
-        } else if (flags[i].number) {
-            fprintf(out, " --%s %d", flags[i].flag, flags[i].number);
-        } else if (flags[i].is_set) {
-            fprintf(out, " --%s", flags[i].flag);
-        }
-    }
-}
-
 static tap_status write_readme(FILE *out, const tap_options *options, const tap_specimen *specimen,
                                double max_error) {
     const bool is_qnn = options->backend && strcmp(options->backend, "qnn") == 0;
@@ -73,7 +43,10 @@ static tap_status write_readme(FILE *out, const tap_options *options, const tap_
         "A few nodes of a larger model, the inputs that they had there, and the outputs that ONNX\n"
         "defines. To see the fault, run this in this folder:\n\n    tensortap test .",
         out);
-    write_flags(out, options, is_qnn ? qnn.soc : NULL);
+    tap_options target = *options;
+    target.soc = is_qnn ? qnn.soc : NULL;
+    target.no_check &= is_qnn;
+    tap_write_target_flags(out, &target);
     fprintf(out, " --max-error %g\n\n", max_error);
     if (specimen->breakdown) {
         fprintf(out, "The target breaks down: %s\n", specimen->breakdown);

@@ -58,7 +58,7 @@ static tap_status judge(const tap_lab *lab, const loaded *final, const tap_outco
         TAP_CHECK_ALLOC(specimen->breakdown);
         return NULL;
     }
-    return tap_score_outputs(&final->anatomy, &outcome->outputs, &specimen->right, lab->bound, NULL,
+    return tap_score_as_test(&final->anatomy, &outcome->outputs, &specimen->right, lab->bound,
                              &specimen->error);
 }
 

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 // Raise it whenever a message changes, or a struct that crosses as bytes.
-enum { PROTOCOL = 1 };
+enum { PROTOCOL = 2 };
 
 tap_text tap_greeting(void) {
     const size_t layout = sizeof(tap_options) + sizeof(tap_override) + sizeof(tap_tensor) +
@@ -35,7 +35,7 @@ static void carry_overrides(tap_parcel *parcel, tap_options *options) {
 }
 
 static void carry_options(tap_parcel *parcel, tap_options *options) {
-    _Static_assert(offsetof(tap_options, shared_threads) + sizeof(void *) == sizeof(tap_options),
+    _Static_assert(offsetof(tap_options, no_check) + sizeof(void *) == sizeof(tap_options),
                    "if the new option is a pointer, carry what it points to below");
     TAP_CARRY(parcel, *options);
     options->observer = (tap_observer){0};
@@ -136,8 +136,12 @@ void tap_carry_reply(tap_parcel *parcel, const tap_model *model, tap_reply *repl
     size_t count = tap_model_node_count(model);
     outcome->placements =
         tap_carry_array(parcel, outcome->placements, &count, sizeof(tap_placement));
-    tap_parcel_fail(parcel, count == tap_model_node_count(model) ? 0 : EBADMSG);
-    for (size_t i = 0; i < count; i++) {
+    size_t mend_count = count;
+    outcome->mends = tap_carry_array(parcel, outcome->mends, &mend_count, sizeof(const char *));
+    tap_parcel_fail(parcel,
+                    count == tap_model_node_count(model) && count == mend_count ? 0 : EBADMSG);
+    for (size_t i = 0; i < count && i < mend_count; i++) {
+        tap_carry_string(parcel, &outcome->mends[i]);
         TAP_CARRY(parcel, outcome->placements[i]);
         tap_carry_string(parcel, &outcome->placements[i].backend);
         tap_carry_string(parcel, &outcome->placements[i].reason);

@@ -33,7 +33,7 @@ typedef struct tap_reply {
     const char *message;
 } tap_reply;
 
-// Also carries the outcome's breakdown, placements and info.
+// Also carries the outcome's breakdown, placements, mends and info.
 void tap_carry_reply(tap_parcel *parcel, const tap_model *model, tap_reply *reply,
                      tap_outcome *outcome);
 

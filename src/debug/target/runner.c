@@ -1,5 +1,7 @@
 #include "debug/target/runner.h"
 
+#include "session/internal.h"
+
 static bool wants(void *user, const char *name) {
     const tap_runner *runner = user;
     return (tap_map_get_name(&runner->named, name) != NULL) != runner->build.taps.all_but;
@@ -20,7 +22,11 @@ static tap_status open_session(tap_runner *runner) {
     if (taps->all_but || taps->count) {
         options.observer = (tap_observer){runner, on_tensor, wants, .skips_helpers = true};
     }
-    return tap_session_create(runner->build.model, &options, &runner->session);
+    TAP_TRY(tap_session_create(runner->build.model, &options, &runner->session));
+    if (!tap_session_checks(runner->session)->is_on) {
+        tap_session_admit_any_value(runner->session);
+    }
+    return NULL;
 }
 
 static tap_status collect(const tap_runner *runner, tap_outcome *outcome) {
@@ -29,8 +35,11 @@ static tap_status collect(const tap_runner *runner, tap_outcome *outcome) {
     tap_arena *arena = &outcome->outputs.arena;
     const size_t count = tap_model_node_count(model);
     outcome->placements = TAP_NEW(arena, tap_placement, count);
-    TAP_CHECK_ALLOC(outcome->placements);
+    outcome->mends = TAP_NEW(arena, const char *, count);
+    TAP_CHECK_ALLOC(outcome->placements && outcome->mends);
     for (size_t i = 0; i < count; i++) {
+        outcome->mends[i] = tap_session_mend(runner->session, i);
+        TAP_TRY(tap_arena_keep(arena, &outcome->mends[i]));
         outcome->placements[i] = tap_session_placement(runner->session, i);
         TAP_TRY(tap_arena_keep(arena, &outcome->placements[i].backend));
         TAP_TRY(tap_arena_keep(arena, &outcome->placements[i].reason));

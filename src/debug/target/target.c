@@ -91,6 +91,7 @@ tap_status tap_target_run(tap_target *target, const tap_sample *sample, tap_outc
         drop_build(target);
         tap_trace_release(&outcome->taps);
         outcome->placements = NULL;
+        outcome->mends = NULL;
         outcome->info = (tap_session_info){0};
     }
     return status;

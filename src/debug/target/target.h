@@ -4,7 +4,7 @@
 #ifndef TAP_DEBUG_TARGET_TARGET_H
 #define TAP_DEBUG_TARGET_TARGET_H
 
-#include "debug/trace.h"
+#include "session/trace.h"
 #include "tensortap/tools.h"
 
 // The tensors to tap: those named or, with `all_but`, the rest. Only the rest are shared among
@@ -28,6 +28,7 @@ typedef struct tap_outcome {
     tap_trace outputs; // plain, in the model's order; of the last pass, if there were several
     tap_trace taps;
     tap_placement *placements; // by source index
+    const char **mends;        // likewise, as tap_session_mend gives; may be NULL
     tap_session_info info;
     size_t builds; // that this run added
     bool ran_in_process;

@@ -16,6 +16,11 @@ static inline size_t tap_npu_block(tap_dtype dtype, size_t depth) {
     return dtype == TAP_INT4 && depth % TAP_WEIGHT_BLOCK == 0 ? TAP_WEIGHT_BLOCK : depth;
 }
 
+// With FP16 activations, HTP misreads integer weights whose rows do not fill whole 32-bit words.
+static inline bool tap_npu_takes_depth(size_t bits, size_t depth) {
+    return depth * bits % 32 == 0;
+}
+
 // Of convolutions, HTP rounds only those that are plain matrix products, and not in three
 // dimensions.
 static inline bool tap_npu_rounds_conv(const tap_node *node) {

@@ -1,10 +1,13 @@
 // Tensors of random numbers. A node with a seed gives the same ones at every call.
 
+#include "ops/shaping/random.h"
+
 #include <math.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/map.h"
 #include "ops/rules.h"
 
 typedef struct random_params {
@@ -37,18 +40,29 @@ static double next_fraction(uint64_t *state, int digits) {
 }
 
 // The clock and the stack's address tell processes apart, and the counter tells calls apart.
-static uint64_t first_state(float seed) {
+static _Thread_local uint64_t shared_seed;
+
+uint64_t tap_fresh_seed(void) {
     static atomic_uint calls;
-    uint64_t state = 0;
-    if (!isnan(seed)) {
-        memcpy(&state, &seed, sizeof seed);
-        return next_bits(&state);
-    }
     struct timespec now = {0};
     clock_gettime(CLOCK_REALTIME, &now);
-    state = (uint64_t)now.tv_sec << 30 ^ (uint64_t)now.tv_nsec;
+    uint64_t state = (uint64_t)now.tv_sec << 30 ^ (uint64_t)now.tv_nsec;
     state = next_bits(&state) ^ (uintptr_t)&now;
-    state = next_bits(&state) ^ atomic_fetch_add(&calls, 1);
+    state = next_bits(&state) ^ atomic_fetch_add_explicit(&calls, 1, memory_order_relaxed);
+    return next_bits(&state);
+}
+
+void tap_seed_random_ops(uint64_t seed) {
+    shared_seed = next_bits(&seed);
+}
+
+static uint64_t first_state(const tap_node *node, float seed) {
+    uint64_t state = 0;
+    if (isnan(seed)) {
+        state = shared_seed ^ tap_hash(node->name, strlen(node->name));
+    } else {
+        memcpy(&state, &seed, sizeof seed);
+    }
     return next_bits(&state);
 }
 
@@ -101,7 +115,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t count = tap_tensor_count(y);
     double *values = TAP_NEW(scratch, double, count);
     TAP_CHECK_ALLOC(values);
-    uint64_t state = first_state(params->seed);
+    uint64_t state = first_state(node, params->seed);
     for (size_t i = 0; i < count; i++) {
         values[i] = kind->draw(params, y->dtype, &state);
     }

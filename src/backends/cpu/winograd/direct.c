@@ -88,12 +88,13 @@ static void sum_panel(const tap_winograd_tile *tile, const tap_tensor *filters, 
         .finish = {.residual = sums, .low = -INFINITY, .high = INFINITY},
     };
     const float *windows[MOST_OUTPUTS][TAP_WINOGRAD_MAX_TAPS];
-    for (size_t output = 0; output < job.rows; output++) {
+    const size_t outputs = job.rows;
+    for (size_t output = 0; output < outputs; output++) {
         list_window(tile, output, windows[output]);
     }
     for (size_t first = 0; first < channels; first += TAP_STAGED_LINES / taps) {
         const size_t count = tap_min_size(TAP_STAGED_LINES / taps, channels - first);
-        for (size_t output = 0; output < job.rows; output++) {
+        for (size_t output = 0; output < outputs; output++) {
             for (size_t c = 0; c < count; c++) {
                 for (size_t t = 0; t < taps; t++) {
                     patches[output][c * taps + t] = windows[output][t][first + c];

@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "base/half.h"
 #include "base/numbers.h"
+#include "plan/facts/facts.h"
 
 enum { LONGEST_ROW = 4096 };
 
@@ -116,6 +118,18 @@ tap_term *tap_over(tap_term *a, tap_term *b) {
     return tap_binary("ElementWiseDivide", a, b);
 }
 
+// Both sides are scaled by a power of two that brings the divisor to where HTP can use it.
+tap_term *tap_over_any(tap_term *a, tap_term *b) {
+    if (!tap_is_avoided(b, TAP_SCALE_DIVISOR)) {
+        return tap_over(a, b);
+    }
+    tap_term *size = tap_magnitude(b);
+    tap_term *up = tap_chosen(tap_below(size, TAP_SMALLEST_NORMAL_HALF), tap_number(b, 1024),
+                              tap_number(b, 1));
+    tap_term *scale = tap_chosen(tap_below(size, TAP_LARGEST_DIVISOR), up, tap_number(b, 0.125));
+    return tap_over(tap_times(a, scale), tap_times(b, scale));
+}
+
 tap_term *tap_shifted(tap_term *x, double offset) {
     return offset == 0 ? x : tap_plus(x, tap_number(x, offset));
 }
@@ -206,5 +220,20 @@ tap_term *tap_converted(tap_term *x, tap_dtype dtype) {
                 ? tap_compared("ElementWiseNotEqual", x, tap_number(x, 0))
                 : tap_pointwise((tap_term){.type = "Cast", .dtype = dtype, .inputs = {x}});
     }
+    // No FP16 number is this low, but HTP no longer sees a pair of Casts that it could drop.
+    if (tap_dtype_is_float(x->dtype) && tap_qnn_storage_type(dtype) == TAP_INT32 &&
+        tap_is_avoided(x, TAP_KEEP_TRUNCATION)) {
+        y = relabelled(y, TAP_INT32);
+        y = relabelled(tap_binary("ElementWiseMaximum", y, tap_number(y, -0x1p20)), dtype);
+    }
     return holds_all_of(dtype, x->dtype) ? y : tap_wrapped(y);
+}
+
+tap_term *tap_with_floor(tap_term *x, tap_term *y, double at_floor) {
+    const double held = tap_half_to_float(tap_half_from_real(tap_floor_of(x)));
+    return tap_chosen(tap_above(x, held), y, tap_number(y, at_floor));
+}
+
+double tap_floor_of(const tap_term *x) {
+    return tap_is_avoided(x, TAP_KEEP_FLOOR) ? tap_facts_of(x->builder->node->inputs[0])->floor : 0;
 }

@@ -17,6 +17,8 @@ tap_term *tap_plus(tap_term *a, tap_term *b);
 tap_term *tap_minus(tap_term *a, tap_term *b);
 tap_term *tap_times(tap_term *a, tap_term *b);
 tap_term *tap_over(tap_term *a, tap_term *b);
+// The same for a divisor that may be anywhere in FP16's range, if the node needs that.
+tap_term *tap_over_any(tap_term *a, tap_term *b);
 // These two add no op where the number changes nothing.
 tap_term *tap_shifted(tap_term *x, double offset);
 tap_term *tap_scaled(tap_term *x, double factor);
@@ -31,6 +33,11 @@ tap_term *tap_chosen(tap_term *condition, tap_term *if_true, tap_term *if_false)
 tap_term *tap_or_minus_infinity(tap_term *condition, tap_term *x);
 // For floats. Either bound may be infinite.
 tap_term *tap_clamped(tap_term *x, double low, double high);
+// For the node's first operand: the tiny constant that keeps it above zero, or 0.
+double tap_floor_of(const tap_term *x);
+// `y`, a function of `x`, but `at_floor` where `x` is at that floor, which FP16 cannot hold.
+tap_term *tap_with_floor(tap_term *x, tap_term *y, double at_floor);
+
 // As Cast converts.
 tap_term *tap_converted(tap_term *x, tap_dtype dtype);
 // Wraps an integer, which is held in 32 bits, into the range of its own type.

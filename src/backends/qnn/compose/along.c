@@ -1,8 +1,10 @@
 #include "backends/qnn/compose/along.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "backends/qnn/recipes.h"
+#include "base/half.h"
 
 tap_term *tap_as_lanes(tap_term *x, int axis) {
     return tap_viewed(x, tap_shape_around(&x->shape, axis));
@@ -77,6 +79,27 @@ tap_term *tap_reduced(const char *type, tap_term *x, unsigned axes) {
     return x;
 }
 
+tap_term *tap_running_sum(tap_term *x, int axis) {
+    tap_term *lanes = tap_as_lanes(x, axis);
+    const tap_term op = {x->builder,
+                         x->dtype,
+                         lanes->shape,
+                         .type = "CumulativeSum",
+                         .inputs = {lanes},
+                         .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, 1),
+                                    TAP_QNN_SCALAR("exclusive", TAP_BOOL, false),
+                                    TAP_QNN_SCALAR("reverse", TAP_BOOL, false)}};
+    return tap_viewed(tap_term_keep(&op), x->shape);
+}
+
+double tap_terms_over(const tap_term *x, unsigned axes) {
+    double count = 1;
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        count *= axes >> axis & 1 ? (double)x->shape.dims[axis] : 1;
+    }
+    return count;
+}
+
 tap_term *tap_unit_of(tap_term *x, unsigned axes) {
     return tap_clamped(tap_reduced("ReduceMax", tap_magnitude(x), axes), 0x1p-14, 0x1p13);
 }
@@ -84,7 +107,15 @@ tap_term *tap_unit_of(tap_term *x, unsigned axes) {
 tap_term *tap_length(tap_term *x, unsigned axes) {
     tap_term *unit = tap_unit_of(x, axes);
     tap_term *scaled = tap_over(x, unit);
-    return tap_times(unit, tap_root(tap_reduced("ReduceSum", tap_times(scaled, scaled), axes)));
+    tap_term *squares = tap_times(scaled, scaled);
+    tap_term *root = tap_root(tap_reduced("ReduceSum", squares, axes));
+    // The unit stops short of FP16's range, so a square may reach 64.
+    const double count = tap_terms_over(x, axes);
+    if (64 * count > TAP_LARGEST_HALF) {
+        tap_term *typical = tap_root(tap_reduced("ReduceMean", squares, axes));
+        root = tap_chosen(tap_below(root, 128), root, tap_scaled(typical, sqrt(count)));
+    }
+    return tap_times(unit, root);
 }
 
 unsigned tap_last_axis(const tap_term *x) {
@@ -95,6 +126,16 @@ tap_term *tap_along_rows(const char *type, tap_term *rows) {
     return tap_term_keep(
         &(tap_term){rows->builder, rows->dtype, rows->shape, .type = type, .inputs = {rows},
                     .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, rows->shape.rank - 1)}});
+}
+
+// Without the clamp, HTP would drop the subtraction as needless.
+tap_term *tap_softmax(tap_term *rows) {
+    enum { LOWEST_NEEDED = -24 };
+    if (tap_is_avoided(rows, TAP_CENTRE_SOFTMAX)) {
+        tap_term *peaks = tap_reduced("ReduceMax", rows, tap_last_axis(rows));
+        rows = tap_clamped(tap_minus(rows, peaks), LOWEST_NEEDED, 1);
+    }
+    return tap_along_rows("Softmax", rows);
 }
 
 tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale, tap_term *bias,

@@ -18,6 +18,10 @@ tap_term *tap_from_rows(tap_term *rows, tap_lanes lanes, tap_shape shape);
 
 // Applies the QNN reduction `type` over `axes`, one bit each, which stay with size 1.
 tap_term *tap_reduced(const char *type, tap_term *x, unsigned axes);
+// HTP's own CumSum, which is exact only for integers.
+tap_term *tap_running_sum(tap_term *x, int axis);
+// How many elements a reduction over `axes` takes for each result.
+double tap_terms_over(const tap_term *x, unsigned axes);
 // The largest magnitude over `axes`, kept where HTP can divide by it.
 tap_term *tap_unit_of(tap_term *x, unsigned axes);
 // The root of the sum of squares, even where FP16 cannot hold that sum.
@@ -27,6 +31,7 @@ unsigned tap_last_axis(const tap_term *x);
 
 // A QNN op such as Softmax, which keeps the shape, along the last axis.
 tap_term *tap_along_rows(const char *type, tap_term *rows);
+tap_term *tap_softmax(tap_term *rows);
 // LayerNorm or RmsNorm along the last axis. `scale` and `bias` are NULL, or as long as a row.
 tap_term *tap_normalised_rows(const char *type, tap_term *rows, tap_term *scale, tap_term *bias,
                               double epsilon);

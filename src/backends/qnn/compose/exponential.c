@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "backends/qnn/compose/along.h"
+
 tap_term *tap_exp(tap_term *x) {
     // In FP16, the exponential of this is already zero.
     enum { LOWEST_NEEDED = -20 };
@@ -11,6 +13,14 @@ tap_term *tap_exp(tap_term *x) {
 tap_term *tap_log(tap_term *x) {
     tap_term *y = tap_unary("ElementWiseLog", x);
     return tap_is_avoided(x, TAP_GUARD_LOG) ? tap_or_minus_infinity(tap_above(x, 0), y) : y;
+}
+
+tap_term *tap_unless_sum_overflows(tap_term *sum, tap_term *logarithm, tap_term *terms,
+                                   unsigned axes) {
+    enum { LARGE = 1024 };
+    tap_term *of_mean = tap_unary("ElementWiseLog", tap_reduced("ReduceMean", terms, axes));
+    return tap_chosen(tap_below(sum, LARGE), logarithm,
+                      tap_shifted(of_mean, log(tap_terms_over(terms, axes))));
 }
 
 tap_term *tap_series_near_zero(tap_term *x, const double coefficients[TAP_SERIES_LENGTH],

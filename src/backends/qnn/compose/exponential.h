@@ -9,6 +9,10 @@
 tap_term *tap_exp(tap_term *x);
 // Minus infinity at zero, for a node that needs the workaround TAP_GUARD_LOG.
 tap_term *tap_log(tap_term *x);
+// `logarithm`, which is that of the sum of `terms` over `axes`, while `sum` is small. Past that the
+// same from their mean, which HTP adds up in a wider type.
+tap_term *tap_unless_sum_overflows(tap_term *sum, tap_term *logarithm, tap_term *terms,
+                                   unsigned axes);
 // These two keep their digits near zero.
 tap_term *tap_expm1(tap_term *x);
 tap_term *tap_log1p(tap_term *x);

@@ -1,7 +1,7 @@
 #include "backends/qnn/compose/indices.h"
 
 #include "backends/qnn/compose/moves.h"
-#include "backends/qnn/workarounds.h"
+#include "backends/qnn/workarounds/workarounds.h"
 #include "ops/shaping/movement.h"
 #include "ops/shaping/places.h"
 
@@ -86,6 +86,10 @@ tap_status tap_qnn_positions(tap_qnn_builder *builder, tap_value **positions) {
     return tap_chain_result(&list, positions);
 }
 
+static bool picks_elements(const tap_node *node) {
+    return node->op == &tap_op_scatter_elements || node->op == &tap_op_gather_elements;
+}
+
 // The rows as they would be if every index that is not constant were 0.
 static tap_status known_rows(tap_qnn_builder *b, tap_qnn_rows *rows) {
     tap_node node = *b->node;
@@ -97,7 +101,7 @@ static tap_status known_rows(tap_qnn_builder *b, tap_qnn_rows *rows) {
     }
     const tap_index_params *params = node.params;
     tap_places places;
-    TAP_TRY(node.op == &tap_op_scatter_elements
+    TAP_TRY(picks_elements(&node)
                 ? tap_element_places(&node, params->axis, &b->scratch, &places)
                 : tap_tuple_places(&node, params->batch_dims, &b->scratch, &places));
     const int64_t length = (int64_t)places.length;
@@ -119,8 +123,7 @@ tap_status tap_qnn_rows_of(tap_qnn_builder *builder, tap_qnn_rows *rows) {
     }
     const tap_index_params *params = node->params;
     const tap_shape *data = &tap_input(node, DATA)->shape;
-    const int first =
-        node->op == &tap_op_scatter_elements ? tap_gather_axis(node) : (int)params->batch_dims;
+    const int first = picks_elements(node) ? tap_gather_axis(node) : (int)params->batch_dims;
     const int64_t count = rows->numbers->tensor.shape.dims[0];
     const int64_t coordinates = (int64_t)tap_tensor_count(tap_input(node, INDICES)) / count;
     tap_chain sum = tap_chain_from(builder, rows->numbers);

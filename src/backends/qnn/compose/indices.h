@@ -15,7 +15,7 @@ typedef struct tap_qnn_rows {
     tap_value *numbers; // of rank 1
 } tap_qnn_rows;
 
-// Of a GatherND, ScatterND or ScatterElements.
+// Of a GatherND, GatherElements, ScatterND or ScatterElements.
 TAP_MUST_USE tap_status tap_qnn_rows_of(tap_qnn_builder *builder, tap_qnn_rows *rows);
 
 #endif

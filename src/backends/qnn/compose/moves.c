@@ -1,7 +1,7 @@
 #include "backends/qnn/compose/moves.h"
 
 #include "backends/qnn/recipes.h"
-#include "backends/qnn/workarounds.h"
+#include "backends/qnn/workarounds/workarounds.h"
 #include "ops/rules.h"
 #include "ops/shaping/movement.h"
 
@@ -122,11 +122,24 @@ tap_status tap_chain_slice(tap_chain *chain, int axis, int64_t start, int64_t st
     return move_along(chain, &op, axis, count);
 }
 
+// The type in which HTP holds the result so far.
+static tap_dtype held_type(const tap_chain *chain) {
+    const tap_value *source = !chain->pending.type   ? chain->value
+                              : chain->pending_moves ? chain->pending.inputs[0]
+                                                     : NULL;
+    return source && tap_qnn_is_encoded(source) ? source->tensor.storage.dtype
+                                                : tap_qnn_storage_type(chain->dtype);
+}
+
 static tap_status add_gather(tap_chain *chain, int axis, tap_value *indices) {
     const int64_t count = (int64_t)tap_tensor_count(&indices->tensor);
     TAP_TRY(tap_qnn_reshape(chain->builder, "row", &(tap_shape){1, {count}}, &indices));
     tap_qnn_op op = tap_qnn_gather(tap_axis_form_of(&chain->shape, axis).axis);
     op.inputs[1] = indices;
+    // FP16 keeps every 8-bit code.
+    const bool is_single = tap_shape_span(&chain->shape, axis + 1, chain->shape.rank) == 1;
+    op.needs_floats = is_single && count > UINT8_MAX && held_type(chain) == TAP_UINT8 &&
+                      tap_qnn_avoids(chain->builder, TAP_GATHER_SINGLY);
     return move_along(chain, &op, axis, count);
 }
 
@@ -145,12 +158,12 @@ tap_status tap_chain_end_lanes(tap_chain *chain, tap_shape whole, int axis) {
 }
 
 tap_status tap_chain_gather(tap_chain *chain, int axis, tap_value *indices) {
-    enum { SAFE_RUN = 16 }; // elements that one index takes
-    const tap_qnn_builder *b = chain->builder;
+    enum { SAFE_RUN_BYTES = 64 }; // that one index takes
     const tap_shape whole = chain->shape;
     const size_t run = tap_shape_span(&whole, axis + 1, whole.rank);
-    if (run == 1 || run >= SAFE_RUN || tap_dtype_is_float(chain->dtype) ||
-        !tap_qnn_avoids(b, TAP_GATHER_SINGLY)) {
+    const tap_dtype held = held_type(chain);
+    if (run == 1 || held == TAP_FLOAT16 || tap_dtype_bytes(held, run) >= SAFE_RUN_BYTES ||
+        !tap_qnn_avoids(chain->builder, TAP_GATHER_SINGLY)) {
         return add_gather(chain, axis, indices);
     }
     TAP_TRY(tap_chain_begin_lanes(chain, axis));
@@ -163,6 +176,19 @@ tap_status tap_chain_take(tap_chain *chain, int axis, const int64_t *positions, 
     TAP_TRY(tap_qnn_integers(chain->builder, "positions", (tap_shape){1, {count}}, positions,
                              &indices));
     return tap_chain_gather(chain, axis, indices);
+}
+
+tap_status tap_chain_take_every(tap_chain *chain, int axis, int64_t start, int64_t step,
+                                int64_t count) {
+    if (step == 1 && count == chain->shape.dims[axis]) {
+        return NULL;
+    }
+    int64_t *positions = TAP_NEW(&chain->builder->scratch, int64_t, (size_t)count);
+    TAP_CHECK_ALLOC(positions);
+    for (int64_t i = 0; i < count; i++) {
+        positions[i] = start + i * step;
+    }
+    return tap_chain_take(chain, axis, positions, count);
 }
 
 tap_status tap_chain_tile(tap_chain *chain, int axis, int64_t repeats) {

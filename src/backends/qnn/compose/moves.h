@@ -38,6 +38,9 @@ TAP_MUST_USE tap_status tap_chain_gather(tap_chain *chain, int axis, tap_value *
 // The same, for positions that are known.
 TAP_MUST_USE tap_status tap_chain_take(tap_chain *chain, int axis, const int64_t *positions,
                                        int64_t count);
+// The positions that tap_chain_slice keeps, by a Gather.
+TAP_MUST_USE tap_status tap_chain_take_every(tap_chain *chain, int axis, int64_t start,
+                                             int64_t step, int64_t count);
 TAP_MUST_USE tap_status tap_chain_tile(tap_chain *chain, int axis, int64_t repeats);
 // HTP has this only for floats.
 TAP_MUST_USE tap_status tap_chain_pad(tap_chain *chain, int axis, int64_t before, int64_t after,

@@ -6,7 +6,7 @@
 #define TAP_BACKENDS_QNN_COMPOSE_TERM_H
 
 #include "backends/qnn/builder.h"
-#include "backends/qnn/workarounds.h"
+#include "backends/qnn/workarounds/workarounds.h"
 
 typedef struct tap_term tap_term;
 

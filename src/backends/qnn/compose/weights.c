@@ -7,7 +7,7 @@
 
 #include "backends/qnn/emit.h"
 #include "backends/qnn/qdq.h"
-#include "backends/qnn/workarounds.h"
+#include "backends/qnn/workarounds/workarounds.h"
 #include "ops/layers/tiled_matmul.h"
 #include "ops/quantized/linear.h"
 #include "ops/quantized/matmul_nbits.h"
@@ -89,6 +89,13 @@ static tap_status make_grid(tap_qnn_builder *b, weights *w, size_t bits, size_t 
 
 static bool takes_blocks(const tap_qnn_filter *filter, int64_t block) {
     return filter->depth_axis >= 0 && filter->shape.dims[filter->depth_axis] % block == 0;
+}
+
+// Whether HTP takes the weights as integers of these bits when the activations are FP16.
+static bool is_whole_matrix(const tap_qnn_builder *b, const tap_qnn_filter *filter, size_t bits) {
+    return filter->depth_axis >= 0 &&
+           (tap_npu_takes_depth(bits, (size_t)filter->shape.dims[filter->depth_axis]) ||
+            !tap_qnn_avoids(b, TAP_UNPACK_ODD_DEPTH));
 }
 
 // Finds each element's scale as the elements go by in order.
@@ -197,7 +204,8 @@ static tap_status find_grid(tap_qnn_builder *b, weights *w) {
     if (!tap_is_constant(value)) {
         return grid_of_dequantize(b, w, value->producer);
     }
-    const bool rounds = wanted && value->kind == TAP_VALUE_WEIGHT && w->filter->depth_axis >= 0;
+    const bool rounds = wanted && value->kind == TAP_VALUE_WEIGHT &&
+                        is_whole_matrix(b, w->filter, tap_dtype_bits(wanted));
     if (!rounds) {
         return NULL;
     }
@@ -333,11 +341,12 @@ tap_status tap_qnn_set_weights(tap_qnn_builder *builder, const tap_qnn_filter *f
     const tap_value *source = builder->node->inputs[1];
     // Blocks go only with FP16 activations.
     const bool may_be_fixed = tap_qnn_is_encoded(op->inputs[0]) && tap_qnn_is_encoded(op->output) &&
-                              tap_qnn_is_weight(bias) && !w.grid.block;
+                              tap_qnn_is_weight(bias) && !w.grid.block &&
+                              !tap_qnn_avoids(builder, TAP_CONV_IN_FLOATS);
     op->inputs[1] = NULL;
     if (may_be_fixed && source->tensor.storage.dtype == TAP_UINT8 && tap_qnn_is_encoded(source)) {
         TAP_TRY(add_encoded(builder, &w, &op->inputs[1]));
-    } else if (w.grid.bits && (may_be_fixed || filter->depth_axis >= 0)) {
+    } else if (w.grid.bits && (may_be_fixed || is_whole_matrix(builder, filter, w.grid.bits))) {
         TAP_TRY(add_on_grid(builder, &w, &op->inputs[1]));
     }
     op->needs_floats = !may_be_fixed || !op->inputs[1];

@@ -2,6 +2,7 @@
 
 #include "backends/qnn/compose/exponential.h"
 #include "backends/qnn/compose/pointwise.h"
+#include "backends/qnn/compose/sigmoids.h"
 #include "ops/elementwise/unary.h"
 
 // The operations of ElementWiseNeuron.
@@ -29,15 +30,22 @@ static tap_term *hard_sigmoid(tap_term *x) {
                               TAP_QNN_SCALAR("beta", TAP_FLOAT32, params_of(x)->beta)}});
 }
 
-static tap_term *elu_with(tap_term *x, double alpha) {
+static tap_term *hard_swish(tap_term *x) {
+    if (!tap_is_avoided(x, TAP_REFINE_FUNCTION)) {
+        return tap_unary("HardSwish", x);
+    }
+    return tap_times(x, tap_scaled(tap_shifted(tap_clamped(x, -3, 3), 3), 1.0 / 6));
+}
+
+static tap_term *elu(tap_term *x) {
+    const double alpha = params_of(x)->alpha;
+    if (tap_is_avoided(x, TAP_REFINE_FUNCTION)) {
+        return tap_chosen(tap_below(x, 0), tap_scaled(tap_expm1(x), alpha), x);
+    }
     return tap_pointwise((tap_term){.type = "Elu",
                                     .dtype = x->dtype,
                                     .inputs = {x},
                                     .params = {TAP_QNN_SCALAR("alpha", TAP_FLOAT32, alpha)}});
-}
-
-static tap_term *elu(tap_term *x) {
-    return elu_with(x, params_of(x)->alpha);
 }
 
 static tap_term *selu(tap_term *x) {
@@ -59,8 +67,14 @@ static tap_term *softplus(tap_term *x) {
                                     .params = {TAP_QNN_SCALAR("operation", TAP_UINT32, SOFTPLUS)}});
 }
 
+// With e = exp(x), tanh(softplus(x)) is n / (n + 2) for n = e * (e + 2). It rounds to 1 from 4.5.
 static tap_term *mish(tap_term *x) {
-    return tap_times(x, tap_unary("Tanh", softplus(x)));
+    if (!tap_is_avoided(x, TAP_SPELL_OUT_SOFTPLUS)) {
+        return tap_times(x, tap_unary("Tanh", softplus(x)));
+    }
+    tap_term *e = tap_unary("ElementWiseExp", tap_clamped(x, -20, 4.5));
+    tap_term *n = tap_times(e, tap_shifted(e, 2));
+    return tap_times(x, tap_over(n, tap_shifted(n, 2)));
 }
 
 // From here on the result rounds to 1, and HTP cannot divide by much more.
@@ -70,7 +84,7 @@ static tap_term *softsign(tap_term *x) {
 }
 
 static tap_term *swish(tap_term *x) {
-    return tap_times(x, tap_unary("Sigmoid", tap_scaled(x, params_of(x)->alpha)));
+    return tap_times(x, tap_sigmoid(tap_scaled(x, params_of(x)->alpha)));
 }
 
 static tap_term *thresholded_relu(tap_term *x) {
@@ -83,18 +97,13 @@ static tap_term *shrink(tap_term *x) {
     return tap_chosen(tap_below(x, -p->lambd), tap_shifted(x, p->bias), rest);
 }
 
-// One op serves both forms of Gelu: they differ by less than HTP's own error.
-static tap_term *gelu(tap_term *x) {
-    return tap_unary("Gelu", x);
-}
-
 static tap_term *biased_gelu(tap_term *x) {
     tap_term *bias = tap_operand(x->builder, 1);
-    return gelu(bias ? tap_plus(x, bias) : x);
+    return tap_gelu(bias ? tap_plus(x, bias) : x);
 }
 
 static tap_term *geglu(tap_term *x) {
-    return tap_times(gelu(x), tap_operand(x->builder, 1));
+    return tap_times(tap_gelu(x), tap_operand(x->builder, 1));
 }
 
 static tap_term *swiglu(tap_term *x) {
@@ -113,15 +122,17 @@ TAP_LOWER_AS(softsign)
 TAP_LOWER_AS(swish)
 TAP_LOWER_AS(thresholded_relu)
 TAP_LOWER_AS(shrink)
-TAP_LOWER_AS(gelu)
+TAP_LOWER_AS(tap_sigmoid)
+TAP_LOWER_AS(hard_swish)
+TAP_LOWER_AS(tap_gelu)
 TAP_LOWER_AS(biased_gelu)
 TAP_LOWER_AS(geglu)
 TAP_LOWER_AS(swiglu)
 
 const tap_lowering tap_activation_lowerings[] = {
     {&tap_op_relu, "Relu", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_sigmoid, "Sigmoid", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_hard_swish, "HardSwish", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_sigmoid, NULL, lower_tap_sigmoid, TAP_POINTWISE},
+    {&tap_op_hard_swish, NULL, lower_hard_swish, TAP_POINTWISE},
     {&tap_op_leaky_relu, NULL, lower_leaky_relu, TAP_POINTWISE},
     {&tap_op_prelu, NULL, lower_prelu, TAP_POINTWISE},
     {&tap_op_hard_sigmoid, NULL, lower_hard_sigmoid, TAP_POINTWISE},
@@ -135,7 +146,7 @@ const tap_lowering tap_activation_lowerings[] = {
     {&tap_op_quick_gelu, NULL, lower_swish, TAP_POINTWISE},
     {&tap_op_thresholded_relu, NULL, lower_thresholded_relu, TAP_POINTWISE},
     {&tap_op_shrink, NULL, lower_shrink, TAP_POINTWISE},
-    {&tap_op_gelu, NULL, lower_gelu, TAP_POINTWISE},
+    {&tap_op_gelu, NULL, lower_tap_gelu, TAP_POINTWISE},
     {&tap_op_bias_gelu, NULL, lower_biased_gelu, TAP_POINTWISE},
     {&tap_op_fast_gelu, NULL, lower_biased_gelu, TAP_POINTWISE},
     {&tap_op_geglu, NULL, lower_geglu, TAP_POINTWISE},

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "backends/qnn/compose/along.h"
+#include "backends/qnn/compose/sigmoids.h"
 #include "backends/qnn/lowering.h"
 #include "ops/attention/attend.h"
 #include "ops/attention/rotary.h"
@@ -95,7 +96,7 @@ static tap_status find_scores(tap_qnn_builder *b, const tap_attention *a, tap_te
     tap_term *scores = product(queries, keys, true);
     stages[TAP_SCORES_SCALED] = scores;
     if (a->softcap > 0) {
-        scores = tap_scaled(tap_unary("Tanh", tap_scaled(scores, 1 / a->softcap)), a->softcap);
+        scores = tap_scaled(tap_tanh(tap_scaled(scores, 1 / a->softcap)), a->softcap);
     }
     stages[TAP_SCORES_CAPPED] = scores;
     tap_term *seen = NULL;
@@ -108,12 +109,11 @@ static tap_status find_scores(tap_qnn_builder *b, const tap_attention *a, tap_te
     }
     if (!seen) {
         stages[TAP_SCORES_MASKED] = scores;
-        stages[TAP_SCORES_WEIGHTS] = tap_along_rows("Softmax", scores);
+        stages[TAP_SCORES_WEIGHTS] = tap_softmax(scores);
         return NULL;
     }
     stages[TAP_SCORES_MASKED] = tap_or_minus_infinity(seen, scores);
-    tap_term *weights =
-        tap_along_rows("Softmax", tap_chosen(seen, scores, tap_number(scores, lowest())));
+    tap_term *weights = tap_softmax(tap_chosen(seen, scores, tap_number(scores, lowest())));
     // A query that sees no key gives zeros.
     stages[TAP_SCORES_WEIGHTS] = tap_chosen(seen, weights, tap_number(scores, 0));
     return NULL;

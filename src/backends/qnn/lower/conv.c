@@ -1,8 +1,10 @@
 // Conv and ConvTranspose.
 
+#include "backends/qnn/compose/moves.h"
 #include "backends/qnn/compose/weights.h"
 #include "backends/qnn/compose/window.h"
 #include "backends/qnn/lowering.h"
+#include "base/numbers.h"
 #include "ops/quantized/rounding.h"
 
 // The weights of both ops end with the kernel's axes, and QNN wants those first. `next` is the
@@ -53,17 +55,79 @@ static const char *refuses_conv(const tap_node *node) {
     return is_3d && is_dilated(&window) ? "HTP has no dilated 3-D convolution" : NULL;
 }
 
+// Leaves one axis of the input with just the pixels that the windows read, padding included.
+static tap_status spell_out(tap_chain *chain, int at, tap_window_axis *axis) {
+    const int64_t step =
+        axis->kernel == 1 && !axis->pad_before && !axis->pad_after ? axis->stride : 1;
+    const int64_t size = ((axis->output - 1) * axis->stride + tap_window_span(axis) - 1) / step + 1;
+    if (size == axis->input && !axis->pad_before && step == 1) {
+        axis->stride = axis->output > 1 ? axis->stride : 1;
+        axis->pad_after = 0;
+        return NULL;
+    }
+    int64_t *sources = TAP_NEW(&chain->builder->scratch, int64_t, (size_t)size);
+    TAP_CHECK_ALLOC(sources);
+    for (int64_t i = 0; i < size; i++) {
+        sources[i] = tap_clamp(i * step - axis->pad_before, 0, axis->input - 1);
+    }
+    tap_value *zero = NULL;
+    TAP_TRY(tap_qnn_filled(chain->builder, "zero", chain->dtype, &(tap_shape){0}, 0, &zero));
+    TAP_TRY(tap_chain_take(chain, at, sources, size));
+    const int64_t end = tap_min(axis->pad_before + axis->input, size);
+    TAP_TRY(step > 1 ? NULL : tap_chain_fill_outside(chain, at, axis->pad_before, end, zero));
+    *axis = (tap_window_axis){size, axis->output, axis->kernel,
+                              axis->output > 1 ? axis->stride / step : 1, axis->dilation};
+    return NULL;
+}
+
+// Pads and crops the input by ops of its own, and takes that work out of the window.
+static tap_status pad_first(tap_qnn_builder *b, tap_window *window, tap_value **input) {
+    tap_chain chain = tap_chain_from(b, *input);
+    const int spatial = chain.shape.rank - 2;
+    for (int at = 1; at <= spatial; at++) {
+        TAP_TRY(spell_out(&chain, at, &window->axes[TAP_WINDOW_AXES - spatial + at - 1]));
+    }
+    const tap_storage encoding = (*input)->tensor.storage;
+    TAP_TRY(tap_qnn_temporary(b, "padded", chain.dtype, &chain.shape, input));
+    tap_set_encoding(*input, &encoding);
+    return tap_chain_end(&chain, *input);
+}
+
+// Convolves at every pixel, and then keeps those that the strides reach.
+static tap_status stride_afterwards(tap_qnn_builder *b, const tap_window *window, tap_qnn_op *op) {
+    tap_value *y = op->output;
+    tap_shape shape = tap_qnn_held_shape(&y->tensor);
+    tap_window dense = *window;
+    const int spatial = shape.rank - 2;
+    for (int at = 1; at <= spatial; at++) {
+        tap_window_axis *axis = &dense.axes[TAP_WINDOW_AXES - spatial + at - 1];
+        axis->stride = 1;
+        axis->output = axis->pad_before + axis->input + axis->pad_after - tap_window_span(axis) + 1;
+        shape.dims[at] = axis->output;
+    }
+    TAP_TRY(tap_qnn_temporary(b, "unstrided", y->tensor.dtype, &shape, &op->output));
+    tap_set_encoding(op->output, &y->tensor.storage);
+    TAP_TRY(tap_qnn_add_windowed(b, &dense, op));
+    tap_chain chain = tap_chain_from(b, op->output);
+    for (int at = 1; at <= spatial; at++) {
+        const tap_window_axis *axis = &window->axes[TAP_WINDOW_AXES - spatial + at - 1];
+        TAP_TRY(tap_chain_take_every(&chain, at, 0, axis->stride, axis->output));
+    }
+    return tap_chain_end(&chain, y);
+}
+
 static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
     const tap_node *node = b->node;
     const tap_window_params *params = node->params;
-    const tap_window window = tap_window_of(node);
+    tap_window window = tap_window_of(node);
     const bool is_3d = tap_input(node, 1)->shape.rank == 5;
     // The library rejects some dilated depthwise convolutions that it takes as grouped ones.
     const bool is_depthwise =
         params->group > 1 && tap_conv_is_depthwise(node) && !is_3d && !is_dilated(&window);
     const char *type = is_3d ? "Conv3d" : is_depthwise ? "DepthWiseConv2d" : "Conv2d";
     tap_qnn_op op = {type, {node->inputs[0]}, node->outputs[0]};
+    TAP_TRY(tap_qnn_avoids(b, TAP_PAD_BEFORE_CONV) ? pad_first(b, &window, &op.inputs[0]) : NULL);
     op.params[2] = TAP_QNN_PER_AXIS(node, &window, "dilation", dilation);
     if (!is_depthwise) {
         op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
@@ -73,7 +137,8 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
         filter.depth_axis = 2;
     }
     TAP_TRY(set_weights(b, &filter, 1, &op));
-    return tap_qnn_add_windowed(b, &window, &op);
+    return tap_qnn_avoids(b, TAP_STRIDE_AFTER_CONV) ? stride_afterwards(b, &window, &op)
+                                                    : tap_qnn_add_windowed(b, &window, &op);
 }
 
 static const char *refuses_transposed(const tap_node *node) {

@@ -37,20 +37,12 @@ static tap_status make_triangle(tap_qnn_builder *b, int64_t length, tap_value **
 }
 
 static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
+    (void)self;
     const tap_node *node = b->node;
     const int axis = tap_stored_axis(tap_input(node, 0), tap_int_at(tap_input(node, 1), 0));
     tap_term *x = tap_operand(b, 0);
     if (is_plain(node) && !tap_is_avoided(x, TAP_SUM_BY_MATRIX)) {
-        tap_term *lanes = tap_as_lanes(x, axis);
-        const tap_term op = {b,
-                             x->dtype,
-                             lanes->shape,
-                             .type = self->type,
-                             .inputs = {lanes},
-                             .params = {TAP_QNN_SCALAR("axis", TAP_UINT32, 1),
-                                        TAP_QNN_SCALAR("exclusive", TAP_BOOL, false),
-                                        TAP_QNN_SCALAR("reverse", TAP_BOOL, false)}};
-        return tap_emit_term(tap_wrapped(tap_term_keep(&op)), 0);
+        return tap_emit_term(tap_wrapped(tap_running_sum(x, axis)), 0);
     }
     tap_value *triangle = NULL;
     TAP_TRY(make_triangle(b, x->shape.dims[axis], &triangle));
@@ -60,7 +52,7 @@ static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
 }
 
 const tap_lowering tap_cumulative_lowerings[] = {
-    {&tap_op_cum_sum, "CumulativeSum", lower, refuses, TAP_IN_EITHER_LAYOUT, .takes_any_type = true,
+    {&tap_op_cum_sum, NULL, lower, refuses, TAP_IN_EITHER_LAYOUT, .takes_any_type = true,
      .takes_any_rank = true},
     {0},
 };

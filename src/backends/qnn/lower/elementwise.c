@@ -48,7 +48,7 @@ static const char *refuses_mul(const tap_node *node) {
 }
 
 static tap_term *quotient(tap_term *a, tap_term *b) {
-    tap_term *q = tap_over(a, b);
+    tap_term *q = tap_over_any(a, b);
     if (!tap_is_avoided(a, TAP_TRUNCATE_QUOTIENT)) {
         return q;
     }
@@ -86,6 +86,9 @@ static tap_term *power(tap_term *x) {
     }
     if (tap_is_number(given, TAP_MAX_RANK, 2)) {
         return tap_times(x, x);
+    }
+    if (tap_floor_of(x) > 0 && tap_is_scalar(given, TAP_MAX_RANK)) {
+        return tap_with_floor(x, y, pow(tap_floor_of(x), tap_real_at(&given->tensor, 0)));
     }
     tap_term *of_zero = tap_chosen(tap_below(exponent, 0), tap_number(x, INFINITY),
                                    tap_converted(tap_equal_to(exponent, 0), x->dtype));

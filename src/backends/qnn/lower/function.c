@@ -4,42 +4,111 @@
 
 #include "backends/qnn/compose/exponential.h"
 #include "backends/qnn/compose/pointwise.h"
+#include "backends/qnn/compose/sigmoids.h"
+#include "plan/facts/facts.h"
 
 static tap_term *exponential(tap_term *x) {
     return tap_is_avoided(x, TAP_CLAMP_EXP) ? tap_exp(x) : tap_unary("ElementWiseExp", x);
 }
 
+static tap_term *logarithm(tap_term *x) {
+    const double least = tap_floor_of(x);
+    return least > 0 ? tap_with_floor(x, tap_unary("ElementWiseLog", x), log(least)) : tap_log(x);
+}
+
+static tap_term *square_root(tap_term *x) {
+    const double least = tap_floor_of(x);
+    return least > 0 ? tap_with_floor(x, tap_root(x), sqrt(least)) : tap_root(x);
+}
+
 static tap_term *reciprocal(tap_term *x) {
-    return tap_over(tap_number(x, 1), x);
+    return tap_over_any(tap_number(x, 1), x);
+}
+
+// From 1024, where every FP16 number is whole, HTP's own op moves the odd ones.
+static tap_term *nearest_whole(tap_term *x) {
+    tap_term *y = tap_unary("ElementWiseRound", x);
+    return tap_is_avoided(x, TAP_REFINE_FUNCTION)
+               ? tap_chosen(tap_below(tap_magnitude(x), 1024), y, x)
+               : y;
+}
+
+static tap_term *count_of(tap_term *x, double period) {
+    return tap_unary("ElementWiseRound", tap_scaled(x, 1 / period));
+}
+
+// The angle less whole turns. Each period is split into parts of so few bits that FP16 holds their
+// multiples, and the differences, exactly. 710 is within 1e-4 of 113 turns.
+static tap_term *within_a_turn(tap_term *x) {
+    const double turn = 2 * M_PI;
+    const double peak = tap_interval_peak(tap_facts_of(x->builder->node->inputs[0])->range);
+    if (peak <= M_PI) {
+        return x;
+    }
+    tap_term *groups = count_of(x, 710);
+    tap_term *rest = tap_minus(tap_minus(x, tap_scaled(groups, 704)), tap_scaled(groups, 6));
+    rest = peak > 355 ? rest : x;
+    tap_term *turns = count_of(rest, turn);
+    tap_term *excess = tap_scaled(turns, turn - 6.25);
+    excess = peak > 355 ? tap_plus(excess, tap_scaled(groups, 113 * turn - 710)) : excess;
+    return tap_minus(tap_minus(rest, tap_scaled(turns, 6.25)), excess);
+}
+
+static tap_term *sine(tap_term *x) {
+    if (!tap_is_avoided(x, TAP_REFINE_FUNCTION)) {
+        return tap_unary("ElementWiseSin", x);
+    }
+    const double coefficients[TAP_SERIES_LENGTH] = {1, 0, -1.0 / 6, 0, 1.0 / 120};
+    return tap_series_near_zero(x, coefficients, tap_unary("ElementWiseSin", within_a_turn(x)));
+}
+
+static tap_term *cosine(tap_term *x) {
+    return tap_unary("ElementWiseCos",
+                     tap_is_avoided(x, TAP_REFINE_FUNCTION) ? within_a_turn(x) : x);
+}
+
+// HTP's own op divides by its input.
+static tap_term *arc_tangent(tap_term *x) {
+    if (!tap_is_avoided(x, TAP_REFINE_FUNCTION)) {
+        return tap_unary("ElementWiseAtan", x);
+    }
+    const double coefficients[TAP_SERIES_LENGTH] = {1, 0, -1.0 / 3, 0, 1.0 / 5};
+    return tap_series_near_zero(x, coefficients,
+                                tap_unary("ElementWiseAtan", tap_clamped(x, -8192, 8192)));
 }
 
 // HTP has Asin only for quantised types.
 static tap_term *arc_sine(tap_term *x) {
-    tap_term *cosine = tap_root(tap_times(tap_minus(tap_number(x, 1), x), tap_shifted(x, 1)));
-    tap_term *half = tap_unary("ElementWiseAtan", tap_over(x, tap_shifted(cosine, 1)));
+    tap_term *adjacent = tap_root(tap_times(tap_minus(tap_number(x, 1), x), tap_shifted(x, 1)));
+    tap_term *half = tap_unary("ElementWiseAtan", tap_over(x, tap_shifted(adjacent, 1)));
     const double coefficients[TAP_SERIES_LENGTH] = {1, 0, 1.0 / 6, 0, 3.0 / 40};
     return tap_series_near_zero(x, coefficients, tap_scaled(half, 2));
 }
 
 static tap_term *arc_cosine(tap_term *x) {
     tap_term *ratio = tap_over(tap_minus(tap_number(x, 1), x), tap_shifted(x, 1));
-    return tap_scaled(tap_unary("ElementWiseAtan", tap_root(ratio)), 2);
+    return tap_scaled(arc_tangent(tap_root(ratio)), 2);
 }
 
+// The larger exponential is made in two halves, since it overflows before the result does.
 static tap_term *hyperbolic_cosine(tap_term *x) {
-    return tap_scaled(tap_plus(tap_exp(x), tap_exp(tap_scaled(x, -1))), 0.5);
+    tap_term *size = tap_magnitude(x);
+    tap_term *root = tap_exp(tap_scaled(size, 0.5));
+    tap_term *smaller = tap_scaled(tap_exp(tap_scaled(size, -1)), 0.5);
+    return tap_plus(tap_times(tap_scaled(root, 0.5), root), smaller);
 }
 
 // Unlike a difference of exponentials, this keeps its digits near zero.
 static tap_term *hyperbolic_sine(tap_term *x) {
-    return tap_times(tap_unary("Tanh", x), hyperbolic_cosine(x));
+    return tap_times(tap_tanh(x), hyperbolic_cosine(x));
 }
 
-// log(x + sqrt(x^2 - 1)), in a form with no square to overflow.
+// log(x + sqrt(x^2 - 1)), in forms that keep their digits near 1, and have no square to overflow.
 static tap_term *area_cosine(tap_term *x) {
-    tap_term *half = tap_scaled(x, 0.5);
-    tap_term *roots = tap_plus(tap_root(tap_shifted(half, 0.5)), tap_root(tap_shifted(half, -0.5)));
-    return tap_scaled(tap_log(roots), 2);
+    tap_term *excess = tap_shifted(x, -1);
+    tap_term *root = tap_times(tap_root(excess), tap_root(tap_shifted(x, 1)));
+    return tap_chosen(tap_below(x, 128), tap_log1p(tap_plus(excess, root)),
+                      tap_shifted(tap_log(x), M_LN2));
 }
 
 // Before the square overflows, the function has become log(2x).
@@ -66,7 +135,13 @@ static tap_term *error_function(tap_term *x) {
 
 TAP_LOWER_AS(exponential)
 TAP_LOWER_AS(tap_expm1)
-TAP_LOWER_AS(tap_log)
+TAP_LOWER_AS(logarithm)
+TAP_LOWER_AS(square_root)
+TAP_LOWER_AS(nearest_whole)
+TAP_LOWER_AS(sine)
+TAP_LOWER_AS(cosine)
+TAP_LOWER_AS(arc_tangent)
+TAP_LOWER_AS(tap_tanh)
 TAP_LOWER_AS(tap_log1p)
 TAP_LOWER_AS(reciprocal)
 TAP_LOWER_AS(arc_sine)
@@ -81,15 +156,15 @@ TAP_LOWER_AS(error_function)
 const tap_lowering tap_function_lowerings[] = {
     {&tap_op_ceil, "ElementWiseCeil", tap_lower_unary, TAP_POINTWISE},
     {&tap_op_floor, "ElementWiseFloor", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_round, "ElementWiseRound", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_round, NULL, lower_nearest_whole, TAP_POINTWISE},
     {&tap_op_sign, "ElementWiseSign", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_sqrt, "ElementWiseSquareRoot", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_log, NULL, lower_tap_log, TAP_POINTWISE},
-    {&tap_op_sin, "ElementWiseSin", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_cos, "ElementWiseCos", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_sqrt, NULL, lower_square_root, TAP_POINTWISE},
+    {&tap_op_log, NULL, lower_logarithm, TAP_POINTWISE},
+    {&tap_op_sin, NULL, lower_sine, TAP_POINTWISE},
+    {&tap_op_cos, NULL, lower_cosine, TAP_POINTWISE},
     {&tap_op_asin, NULL, lower_arc_sine, TAP_POINTWISE},
-    {&tap_op_atan, "ElementWiseAtan", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_tanh, "Tanh", tap_lower_unary, TAP_POINTWISE},
+    {&tap_op_atan, NULL, lower_arc_tangent, TAP_POINTWISE},
+    {&tap_op_tanh, NULL, lower_tap_tanh, TAP_POINTWISE},
     {&tap_op_exp, NULL, lower_exponential, TAP_POINTWISE},
     {&tap_op_expm1, NULL, lower_tap_expm1, TAP_POINTWISE},
     {&tap_op_log1p, NULL, lower_tap_log1p, TAP_POINTWISE},

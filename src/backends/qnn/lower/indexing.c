@@ -17,7 +17,20 @@ static tap_status lower_gather(tap_qnn_builder *b, const tap_lowering *self) {
     return tap_chain_end(&chain, b->node->outputs[0]);
 }
 
+static tap_status lower_gather_nd(tap_qnn_builder *b, const tap_lowering *self) {
+    (void)self;
+    tap_qnn_rows rows;
+    TAP_TRY(tap_qnn_rows_of(b, &rows));
+    tap_chain chain = tap_chain_from(b, b->node->inputs[DATA]);
+    chain.shape = rows.matrix;
+    TAP_TRY(tap_chain_gather(&chain, 0, rows.numbers));
+    return tap_chain_end(&chain, b->node->outputs[0]);
+}
+
 static tap_status lower_gather_elements(tap_qnn_builder *b, const tap_lowering *self) {
+    if (tap_qnn_avoids(b, TAP_GATHER_LONG_AXIS)) {
+        return lower_gather_nd(b, self);
+    }
     const int axis = tap_gather_axis(b->node);
     const tap_shape *picked = &tap_input(b->node, INDICES)->shape;
     tap_chain chain = tap_chain_from(b, b->node->inputs[DATA]);
@@ -32,16 +45,6 @@ static tap_status lower_gather_elements(tap_qnn_builder *b, const tap_lowering *
     TAP_TRY(tap_qnn_positions(b, &op.inputs[INDICES]));
     TAP_TRY(tap_chain_operand(b, form.shape, &op.inputs[INDICES]));
     TAP_TRY(tap_chain_add_along(&chain, &op, axis, picked->dims[axis]));
-    return tap_chain_end(&chain, b->node->outputs[0]);
-}
-
-static tap_status lower_gather_nd(tap_qnn_builder *b, const tap_lowering *self) {
-    (void)self;
-    tap_qnn_rows rows;
-    TAP_TRY(tap_qnn_rows_of(b, &rows));
-    tap_chain chain = tap_chain_from(b, b->node->inputs[DATA]);
-    chain.shape = rows.matrix;
-    TAP_TRY(tap_chain_gather(&chain, 0, rows.numbers));
     return tap_chain_end(&chain, b->node->outputs[0]);
 }
 

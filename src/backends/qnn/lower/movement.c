@@ -44,7 +44,12 @@ static tap_status lower_tile(tap_qnn_builder *b, const tap_lowering *self) {
     tap_chain chain = tap_chain_from(b, b->node->inputs[0]);
     chain.shape = tap_shape_pad(&chain.shape, target.rank);
     for (int axis = target.rank - 1; axis >= 0; axis--) {
-        TAP_TRY(tap_chain_tile(&chain, axis, target.dims[axis] / chain.shape.dims[axis]));
+        const int64_t size = target.dims[axis];
+        const bool is_single = chain.shape.dims[axis] == 1 && size > 1 &&
+                               tap_shape_span(&chain.shape, axis, target.rank) == 1;
+        TAP_TRY(is_single && tap_qnn_avoids(b, TAP_GATHER_REPEATS)
+                    ? tap_chain_extend(&chain, axis, TAP_PAD_WITH_EDGE, 0, size)
+                    : tap_chain_tile(&chain, axis, size / chain.shape.dims[axis]));
     }
     return tap_chain_end(&chain, b->node->outputs[0]);
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "backends/qnn/compose/algebra.h"
+#include "backends/qnn/compose/along.h"
 #include "backends/qnn/compose/moves.h"
 #include "backends/qnn/compose/window.h"
 #include "backends/qnn/lowering.h"
@@ -40,7 +42,9 @@ static tap_status spell_out(tap_chain *chain, int at, tap_window_axis *axis) {
     TAP_TRY(
         tap_qnn_filled(chain->builder, "padding", chain->dtype, &(tap_shape){0}, filler, &padding));
     TAP_TRY(tap_chain_fill_outside(chain, at, axis->pad_before, end, padding));
-    if (axis->dilation == 1) {
+    const bool is_fragile =
+        tap_is_fragile_pool_axis(axis) && tap_qnn_avoids(chain->builder, TAP_GATHER_POOL_TAPS);
+    if (axis->dilation == 1 && !is_fragile) {
         return NULL;
     }
     const int64_t count = axis->output * axis->kernel;
@@ -118,19 +122,29 @@ static tap_status pool_box(tap_chain *chain, const tap_window *window) {
     return pool_plane(chain, x->dims[0], axes[DEPTH], kept);
 }
 
+// Each channel is first divided by its largest magnitude, which keeps the powers in range.
 static tap_status lower_norm(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
     const double p = (double)((const tap_window_params *)b->node->params)->p;
     const tap_window window = tap_window_of(b->node);
-    tap_chain chain = tap_chain_from(b, b->node->inputs[0]);
-    chain.shape = tap_axis_form_of(&chain.shape, 1).shape;
-    TAP_TRY(tap_chain_apply(&chain, "ElementWiseAbs", NULL));
+    const int64_t *x = tap_input(b->node, 0)->shape.dims;
+    tap_term *planes =
+        tap_viewed(tap_operand(b, 0), (tap_shape){3, {x[0], (int64_t)window.input_size, x[1]}});
+    tap_term *unit = tap_unit_of(planes, 1U << 1);
+    tap_value *scaled = NULL;
+    tap_value *factors = NULL;
+    TAP_TRY(tap_term_value(tap_magnitude(tap_over(planes, unit)), &scaled));
+    TAP_TRY(tap_term_value(unit, &factors));
+
+    tap_chain chain = tap_chain_from(b, scaled);
     TAP_TRY(tap_chain_apply_number(&chain, "ElementWisePower", p));
     TAP_TRY(pool_box(&chain, &window));
     TAP_TRY(tap_chain_apply_number(&chain, "ElementWisePower", 1 / p));
     // After the root, where it cannot overflow.
     TAP_TRY(tap_chain_apply_number(&chain, "ElementWiseMultiply",
                                    pow((double)window.kernel_size, 1 / p)));
+    chain.shape = (tap_shape){3, {x[0], (int64_t)window.output_size, x[1]}};
+    TAP_TRY(tap_chain_apply(&chain, "ElementWiseMultiply", factors));
     return tap_chain_end(&chain, b->node->outputs[0]);
 }
 
@@ -139,7 +153,7 @@ static bool is_one_op(const tap_qnn_builder *b, const tap_window *window) {
     return x->shape.rank <= 4 && tap_dtype_is_float(x->dtype) &&
            window->axes[HEIGHT].dilation == 1 && window->axes[WIDTH].dilation == 1 &&
            !tap_qnn_avoids(b, TAP_PAD_UNEVEN_POOL) && !tap_qnn_avoids(b, TAP_PAD_AVERAGE) &&
-           !tap_qnn_avoids(b, TAP_AVERAGE_BY_CONV);
+           !tap_qnn_avoids(b, TAP_AVERAGE_BY_CONV) && !tap_qnn_avoids(b, TAP_GATHER_POOL_TAPS);
 }
 
 static tap_status lower_pool(tap_qnn_builder *b, const tap_lowering *self) {

@@ -5,6 +5,7 @@
 #include "backends/qnn/compose/algebra.h"
 #include "backends/qnn/compose/along.h"
 #include "backends/qnn/compose/chain.h"
+#include "backends/qnn/compose/sigmoids.h"
 #include "backends/qnn/lowering.h"
 #include "backends/qnn/recipes.h"
 
@@ -12,9 +13,7 @@ enum { X, WEIGHTS, RECURRENCE, BIAS, LENGTHS, INITIAL_STATE, INITIAL_MEMORY, PEE
 enum { Y, FINAL_STATE, FINAL_MEMORY, OUTPUTS };
 enum { MOST_GATES = 4, MOST_STEPS = 256 };
 
-// In FP16, Sigmoid and Tanh are 1 from well below this. A clamp here changes nothing, except that
-// HTP cannot fuse them with the product before.
-#define SATURATED 100
+typedef tap_term *activation(tap_term *x);
 
 typedef struct gate {
     tap_term *inflow;     // [steps * batch, size]: the input's part of the sum
@@ -108,46 +107,43 @@ static tap_term *initial(const cell *c, size_t input) {
 }
 
 // Adds the present step's inflow and any peephole to a sum, and activates it.
-static tap_term *activated(const cell *c, const gate *g, const char *type, tap_term *sum) {
+static tap_term *activated(const cell *c, const gate *g, activation *activate, tap_term *sum) {
     sum = tap_plus(sum, tap_part(g->inflow, 0, c->time * c->batch, c->batch));
     if (g->peephole) {
         sum = tap_plus(sum, tap_times(c->memory, g->peephole));
     }
-    if (tap_qnn_avoids(c->b, TAP_SEPARATE_GATES)) {
-        sum = tap_binary("ElementWiseMinimum", sum, tap_number(sum, SATURATED));
-    }
-    return tap_unary(type, sum);
+    return activate(sum);
 }
 
-static tap_term *opened(const cell *c, int which, const char *type) {
+static tap_term *opened(const cell *c, int which, activation *activate) {
     const gate *g = &c->gates[which];
-    return activated(c, g, type, projected(c->state, g->recurrence, g->bias));
+    return activated(c, g, activate, projected(c->state, g->recurrence, g->bias));
 }
 
 static void step_gru(cell *c) {
     enum { UPDATE, RESET, CANDIDATE };
     const gate *g = &c->gates[CANDIDATE];
-    tap_term *reset = opened(c, RESET, "Sigmoid");
+    tap_term *reset = opened(c, RESET, tap_sigmoid);
     tap_term *sum = c->params->linear_before_reset
                         ? tap_times(projected(c->state, g->recurrence, g->bias), reset)
                         : projected(tap_times(c->state, reset), g->recurrence, g->bias);
-    tap_term *candidate = activated(c, g, "Tanh", sum);
-    tap_term *kept = tap_times(tap_minus(c->state, candidate), opened(c, UPDATE, "Sigmoid"));
+    tap_term *candidate = activated(c, g, tap_tanh, sum);
+    tap_term *kept = tap_times(tap_minus(c->state, candidate), opened(c, UPDATE, tap_sigmoid));
     c->state = tap_plus(kept, candidate);
 }
 
 static void step_lstm(cell *c) {
     enum { INPUT, OUTPUT, FORGET, CANDIDATE };
-    tap_term *gained = tap_times(opened(c, INPUT, "Sigmoid"), opened(c, CANDIDATE, "Tanh"));
-    c->memory = tap_plus(tap_times(opened(c, FORGET, "Sigmoid"), c->memory), gained);
+    tap_term *gained = tap_times(opened(c, INPUT, tap_sigmoid), opened(c, CANDIDATE, tap_tanh));
+    c->memory = tap_plus(tap_times(opened(c, FORGET, tap_sigmoid), c->memory), gained);
     // Its peephole sees the new memory.
-    c->state = tap_times(opened(c, OUTPUT, "Sigmoid"), tap_unary("Tanh", c->memory));
+    c->state = tap_times(opened(c, OUTPUT, tap_sigmoid), tap_tanh(c->memory));
 }
 
 // Each step's ops are added at once, since adding a term recurses as deep as it is.
 static tap_status step(cell *c, tap_value **state) {
     if (c->b->node->op == &tap_op_rnn) {
-        c->state = opened(c, 0, "Tanh");
+        c->state = opened(c, 0, tap_tanh);
     } else if (c->b->node->op == &tap_op_gru) {
         step_gru(c);
     } else {

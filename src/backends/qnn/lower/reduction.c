@@ -43,7 +43,8 @@ static tap_term *composed(const tap_op *op, tap_term *x, unsigned axes) {
         return tap_length(x, axes);
     }
     if (op == &tap_op_reduce_log_sum) {
-        return tap_log(sum(x, axes));
+        tap_term *total = sum(x, axes);
+        return tap_unless_sum_overflows(total, tap_log(total), x, axes);
     }
     return log_sum_exp(x, axes);
 }

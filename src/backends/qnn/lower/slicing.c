@@ -17,15 +17,9 @@ static bool is_fragile(const tap_chain *chain, int axis) {
 }
 
 static tap_status cut(tap_chain *chain, int axis, int64_t start, int64_t step, int64_t count) {
-    if (count == chain->shape.dims[axis] || !is_fragile(chain, axis)) {
-        return tap_chain_slice(chain, axis, start, step, count);
-    }
-    int64_t *positions = TAP_NEW(&chain->builder->scratch, int64_t, (size_t)count);
-    TAP_CHECK_ALLOC(positions);
-    for (int64_t i = 0; i < count; i++) {
-        positions[i] = start + i * step;
-    }
-    return tap_chain_take(chain, axis, positions, count);
+    return count != chain->shape.dims[axis] && is_fragile(chain, axis)
+               ? tap_chain_take_every(chain, axis, start, step, count)
+               : tap_chain_slice(chain, axis, start, step, count);
 }
 
 static tap_status add_slice(tap_qnn_builder *b, const tap_slice *slice, tap_value *y) {
@@ -105,7 +99,7 @@ static tap_status lower_concat(tap_qnn_builder *b, const tap_lowering *self) {
     }
     const tap_qnn_op op = tap_qnn_concat(form.axis);
     tap_chain chain = tap_chain_join(b, &op, (tap_values){parts, count}, form.shape);
-    if (tap_qnn_avoids(b, TAP_REFILL_AFTER_CUT) || is_fragile(&chain, form.axis)) {
+    if (tap_qnn_avoids(b, TAP_REFILL_PADDING)) {
         TAP_TRY(refill_end(&chain, form.axis, true));
         TAP_TRY(refill_end(&chain, form.axis, false));
     }
@@ -136,7 +130,7 @@ static tap_status pad_with_filler(tap_chain *chain, int axis, int64_t before, in
         return tap_chain_fill_outside(chain, axis, before, end, filler);
     }
     TAP_TRY(tap_chain_pad(chain, axis, before, size - end, tap_real_at(&filler->tensor, 0)));
-    if (!tap_qnn_avoids(b, TAP_REFILL_AFTER_CUT)) {
+    if (!tap_qnn_avoids(b, TAP_REFILL_PADDING)) {
         return NULL;
     }
     return tap_chain_fill_outside(chain, axis, before, end, filler);

@@ -3,6 +3,7 @@
 #include "backends/qnn/compose/along.h"
 #include "backends/qnn/compose/exponential.h"
 #include "backends/qnn/lowering.h"
+#include "base/half.h"
 #include "ops/layers/loss.h"
 #include "ops/layers/normalization.h"
 
@@ -15,17 +16,23 @@ static tap_term *log_softmax(tap_term *rows) {
     tap_term *shifted = tap_minus(rows, tap_reduced("ReduceMax", rows, axis));
     tap_term *zero = tap_number(rows, 0);
     tap_term *is_lower = tap_below(shifted, 0);
-    tap_term *lower = tap_reduced("ReduceSum", tap_chosen(is_lower, tap_exp(shifted), zero), axis);
+    tap_term *powers = tap_exp(shifted);
+    tap_term *lower = tap_reduced("ReduceSum", tap_chosen(is_lower, powers, zero), axis);
     tap_term *peaks =
         tap_reduced("ReduceSum", tap_chosen(is_lower, zero, tap_number(rows, 1)), axis);
-    return tap_minus(shifted, tap_log1p(tap_plus(lower, tap_shifted(peaks, -1))));
+    tap_term *others = tap_plus(lower, tap_shifted(peaks, -1));
+    tap_term *logarithm = tap_log1p(others);
+    if (tap_terms_over(rows, axis) > TAP_LARGEST_HALF / 2) {
+        logarithm = tap_unless_sum_overflows(others, logarithm, powers, axis);
+    }
+    return tap_minus(shifted, logarithm);
 }
 
 static tap_status lower_softmax(tap_qnn_builder *b, const tap_lowering *self) {
     tap_term *x = tap_operand(b, 0);
     const tap_lanes lanes = tap_norm_lanes(b->node);
     tap_term *rows = tap_as_rows(x, lanes);
-    tap_term *y = self->op == &tap_op_softmax ? tap_along_rows("Softmax", rows) : log_softmax(rows);
+    tap_term *y = self->op == &tap_op_softmax ? tap_softmax(rows) : log_softmax(rows);
     return tap_emit_term(tap_from_rows(y, lanes, x->shape), 0);
 }
 

@@ -1,4 +1,4 @@
-#include "debug/trace.h"
+#include "session/trace.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,7 +17,7 @@ typedef struct chain {
 static tap_status copy_dense(tap_trace *trace, const tap_tensor *source, tap_tensor *copy) {
     const size_t bytes = tap_tensor_bytes(source);
     *copy = *source;
-    if (bytes && trace->arena.capacity + bytes > MOST_BYTES_IN_MEMORY) {
+    if (bytes && !trace->stays_in_memory && trace->arena.capacity + bytes > MOST_BYTES_IN_MEMORY) {
         TAP_TRY(trace->spill ? NULL : tap_spill_create(&trace->spill));
         copy->is_mapped = true;
         return tap_spill_copy(trace->spill, source->data, bytes, &copy->data);

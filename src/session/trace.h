@@ -1,7 +1,7 @@
 // The tensors of one run, in the order produced, as whoever produced them stored them.
 
-#ifndef TAP_DEBUG_TRACE_H
-#define TAP_DEBUG_TRACE_H
+#ifndef TAP_SESSION_TRACE_H
+#define TAP_SESSION_TRACE_H
 
 #include "base/map.h"
 #include "base/spill.h"
@@ -22,6 +22,7 @@ typedef struct tap_trace {
     tap_record **records;
     size_t count;
     tap_map by_name;
+    bool stays_in_memory; // whatever its size
     tap_spill *spill;
     const tap_record *taken; // last
 } tap_trace;

@@ -1,40 +1,17 @@
-#include "io/samples.h"
+#include "io/samples/samples.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file_set.h"
 #include "base/path.h"
 #include "base/sized.h"
 #include "io/case.h"
-#include "io/conversion.h"
-#include "io/input_list.h"
 #include "io/listing.h"
 #include "io/manifest.h"
-#include "io/npy.h"
 #include "io/ports.h"
 #include "io/random_input.h"
-#include "io/tensor_file.h"
-
-#define GIVEN_LABEL "the given inputs"
-
-struct tap_samples {
-    const tap_model *model;
-    tap_sample_source source;
-    tap_arena arena;
-    tap_port *ports;
-    size_t count;
-    const char **data_sets;      // if they come from a case
-    tap_list_line *lines;        // if they come from a list, or from items
-    const tap_dump_folder *dump; // if they come from a dump
-    tap_file_set files;          // those that they are read from
-
-    tap_arena current; // holds the sample last read
-    tap_sample sample;
-    tap_feed *feeds;
-    size_t converted; // of the feeds
-};
+#include "io/samples/set.h"
 
 static tap_status check_spared(const tap_file_set *inputs, const char *path) {
     const char *input = tap_file_set_find(inputs, path);
@@ -85,7 +62,8 @@ static tap_status list_items(tap_samples *s) {
         }
         TAP_APPEND(&s->arena, line.entries, line.count, file);
     }
-    TAP_APPEND(&s->arena, s->lines, s->count, line);
+    TAP_APPEND(&s->arena, s->lines, s->line_count, line);
+    s->count = s->parts = 1;
     return NULL;
 }
 
@@ -98,14 +76,13 @@ static tap_status list_samples(tap_samples *s, const tap_sample_source *given) {
     TAP_REQUIRE(!source->given_count || (!source->item_count && !source->input_list),
                 "give either tensors or files, not both");
     if (source->input_list) {
-        TAP_TRY(tap_read_input_list(source->input_list, &s->arena, &s->lines, &s->count));
-        TAP_TRY(tap_file_set_add(&s->files, &s->arena, source->input_list));
+        TAP_TRY(tap_list_lines(s, source->input_list));
     } else if (source->item_count) {
         TAP_TRY(list_items(s));
     } else {
         s->count = source->given_count ? source->given_count : 1;
     }
-    for (size_t line = 0; s->lines && line < s->count; line++) {
+    for (size_t line = 0; line < s->line_count; line++) {
         for (size_t i = 0; i < s->lines[line].count; i++) {
             TAP_TRY(tap_file_set_add(&s->files, &s->arena, s->lines[line].entries[i].path));
         }
@@ -148,91 +125,11 @@ size_t tap_samples_count(const tap_samples *samples) {
     return samples->count;
 }
 
-static tap_status note_conversion(tap_samples *s, const tap_port *port, tap_dtype from) {
-    enum { MOST_NAMED = 4 };
-    const char *earlier = s->converted ? s->sample.notice : "";
-    if (s->converted < MOST_NAMED) {
-        s->sample.notice =
-            tap_arena_format(&s->current, "%s%sinput '%s' was converted from %s to %s", earlier,
-                             s->converted ? "; " : "", port->name, tap_dtype_name(from),
-                             tap_dtype_name(port->dtype));
-    } else if (s->converted == MOST_NAMED) {
-        s->sample.notice = tap_arena_format(&s->current, "%s; and so were others", earlier);
-    }
-    s->converted++;
-    TAP_CHECK_ALLOC(s->sample.notice);
-    return NULL;
-}
-
-// qnn-net-run's raw files hold float32 whatever the input's type.
-static tap_status add_feed(tap_samples *s, const tap_port *port, const tap_tensor *tensor,
-                           bool is_raw) {
-    tap_tensor *kept = tap_arena_copy(&s->current, tensor, sizeof *tensor);
-    TAP_CHECK_ALLOC(kept);
-    if (port->dtype && tensor->dtype != port->dtype) {
-        *kept = tap_tensor_plain(port->dtype, &tensor->shape);
-        TAP_TRY(tap_tensor_allocate(kept, &s->current));
-        TAP_TRY(is_raw ? tap_convert_values(tensor, kept)
-                       : tap_convert_input(tensor, port->name, kept));
-        TAP_TRY(note_conversion(s, port, tensor->dtype));
-    } else {
-        TAP_TRY(tap_tensor_as_plain(tensor, &s->current, kept));
-    }
-    const tap_feed feed = {port->name, kept};
-    TAP_APPEND(&s->current, s->feeds, s->sample.feed_count, feed);
-    return NULL;
-}
-
-static tap_status add_named(tap_samples *s, tap_feeds feeds) {
-    for (size_t i = 0; i < feeds.count; i++) {
-        size_t index = 0;
-        TAP_REQUIRE(feeds.at[i].name && feeds.at[i].tensor, "each feed needs a name and a tensor");
-        TAP_TRY(tap_model_find_input(s->model, feeds.at[i].name, &index));
-        TAP_TRY(add_feed(s, &s->ports[index], feeds.at[i].tensor, false));
-    }
-    return NULL;
-}
-
-static tap_status add_file(tap_samples *s, tap_named_path file, size_t position) {
-    if (!file.name && tap_has_extension(file.path, ".npz")) {
-        tap_feed *arrays = NULL;
-        size_t count = 0;
-        TAP_TRY(tap_npz_read(file.path, &s->current, &arrays, &count));
-        TAP_TRY_IN(add_named(s, (tap_feeds){arrays, count}), "'%s'", file.path);
-        return NULL;
-    }
-    size_t index = 0;
-    TAP_TRY_IN(file.name ? tap_model_find_input(s->model, file.name, &index)
-                         : tap_input_at_position(s->model, position, &index),
-               "'%s'", file.path);
-    const tap_port *port = &s->ports[index];
-    const bool is_raw = tap_is_raw_file(file.path);
-    tap_tensor tensor;
-    TAP_TRY(tap_read_tensor_file(file.path, port, &s->source, &s->current, &tensor));
-    TAP_TRY_IN(add_feed(s, port, &tensor, is_raw), "'%s'%s", file.path,
-               is_raw ? ", which by its size holds float32" : "");
-    return NULL;
-}
-
-static tap_status add_line(tap_samples *s, const tap_list_line *line) {
-    const char *list = s->source.input_list;
-    s->sample.label =
-        list ? tap_arena_format(&s->current, "%s, line %zu", list, line->number) : GIVEN_LABEL;
-    TAP_CHECK_ALLOC(s->sample.label);
-    for (size_t i = 0; i < line->count; i++) {
-        tap_status status = add_file(s, line->entries[i], i);
-        if (status) {
-            return list ? tap_annotate(status, "%s", s->sample.label) : status;
-        }
-    }
-    return NULL;
-}
-
 static tap_status add_given(tap_samples *s, size_t index) {
     s->sample.label =
-        s->count > 1 ? tap_arena_format(&s->current, "sample %zu", index) : GIVEN_LABEL;
+        s->count > 1 ? tap_arena_format(&s->current, "sample %zu", index) : TAP_GIVEN_LABEL;
     TAP_CHECK_ALLOC(s->sample.label);
-    return add_named(s, s->source.given[index]);
+    return tap_add_feeds(s, s->source.given[index]);
 }
 
 static tap_status add_random(tap_samples *s) {
@@ -244,11 +141,11 @@ static tap_status add_random(tap_samples *s) {
             s->ports[i].shape = file->shapes[i];
         }
         if (follows_file && file->values[i]) {
-            TAP_TRY(add_feed(s, &s->ports[i], file->values[i], false));
+            TAP_TRY(tap_add_feed(s, &s->ports[i], file->values[i], false));
         } else if (!s->ports[i].default_value) {
             tap_tensor random;
             TAP_TRY(tap_random_input(&s->ports[i], i, &s->current, &random));
-            TAP_TRY(add_feed(s, &s->ports[i], &random, false));
+            TAP_TRY(tap_add_feed(s, &s->ports[i], &random, false));
         }
     }
     s->sample.label = "seeded random inputs";
@@ -280,19 +177,46 @@ tap_status tap_samples_read(tap_samples *samples, size_t index, const tap_sample
     *sample = &samples->sample;
     if (samples->data_sets) {
         samples->sample.label = samples->data_sets[index];
+        samples->sample.name = tap_file_name(samples->sample.label);
         return tap_case_read(samples->model, samples->data_sets[index], &samples->current,
                              &samples->sample);
     }
     if (samples->dump) {
         TAP_TRY(add_execution(samples, samples->dump->executions[index].path));
     } else if (samples->lines) {
-        TAP_TRY(add_line(samples, &samples->lines[index]));
+        TAP_TRY(tap_add_lines(samples, index));
     } else {
         TAP_TRY(samples->source.given_count ? add_given(samples, index) : add_random(samples));
     }
     samples->sample.feeds = samples->feeds;
+    samples->sample.name = samples->sample.name ? samples->sample.name : samples->sample.label;
     samples->sample.expected =
         TAP_NEW(&samples->current, const tap_tensor *, tap_model_output_count(samples->model));
     TAP_CHECK_ALLOC(samples->sample.expected);
     return NULL;
+}
+
+const tap_sample_source *tap_samples_source(const tap_samples *samples) {
+    return &samples->source;
+}
+
+const char *tap_samples_describe(const tap_samples *samples, tap_arena *arena) {
+    const tap_sample_source *source = &samples->source;
+    if (samples->dump) {
+        return tap_arena_format(arena, "those in the dump '%s'", samples->dump->path);
+    }
+    if (source->input_list) {
+        return tap_arena_format(arena, "the list '%s'", source->input_list);
+    }
+    if (samples->data_sets) {
+        return tap_arena_format(arena, "the case '%s'", source->items[0]);
+    }
+    if (source->given_count || !tap_model_input_count(samples->model)) {
+        return source->given_count ? "the given tensors" : "none";
+    }
+    const char *items = source->item_count ? "" : "seeded random data";
+    for (size_t i = 0; items && i < source->item_count; i++) {
+        items = tap_arena_format(arena, "%s%s%s", items, i ? ", " : "", source->items[i]);
+    }
+    return items;
 }

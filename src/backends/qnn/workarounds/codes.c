@@ -1,0 +1,66 @@
+// Faults in fixed point.
+
+#include <math.h>
+
+#include "backends/qnn/workarounds/entry.h"
+#include "base/half.h"
+#include "ops/quantized/linear.h"
+
+static bool has_weights(const tap_node *node) {
+    return node->op->flops;
+}
+
+static bool has_quantized_bias(const tap_node *node) {
+    return tap_is_dequantized_constant(tap_input_value(node, 2));
+}
+
+static bool is_16_bit_tanh(const tap_node *node) {
+    return node->op == &tap_op_tanh && tap_input(node, 0)->storage.dtype == TAP_UINT16;
+}
+
+static bool is_16_bit_hard_sigmoid(const tap_node *node) {
+    return node->op == &tap_op_hard_sigmoid && tap_input(node, 0)->storage.dtype == TAP_UINT16;
+}
+
+static bool is_softmax_with_zero_point(const tap_node *node) {
+    return node->op == &tap_op_softmax && tap_output(node, 0)->storage.zero_point;
+}
+
+static bool is_fine_8_bit_softmax(const tap_node *node) {
+    const tap_storage *output = &tap_output(node, 0)->storage;
+    return node->op == &tap_op_softmax && output->dtype == TAP_UINT8 && output->scale < 1.0F / 512;
+}
+
+static bool passes_half(const tap_value *value) {
+    const tap_storage *storage = value ? &value->tensor.storage : &(tap_storage){0};
+    if (storage->scale == 0) {
+        return false;
+    }
+    const double steps = fmax(tap_dtype_highest(storage->dtype) - storage->zero_point,
+                              storage->zero_point - tap_dtype_lowest(storage->dtype));
+    return steps * storage->scale > TAP_LARGEST_HALF;
+}
+
+static bool has_wide_encoding(const tap_node *node) {
+    return passes_half(tap_input_value(node, 0)) || passes_half(tap_input_value(node, 1)) ||
+           passes_half(node->outputs[0]);
+}
+
+const tap_workaround_entry tap_code_workarounds[TAP_WORKAROUND_COUNT] = {
+    [TAP_UNPACK_ODD_DEPTH] = {has_weights, false,
+                              "HTP misreads integer weights whose rows do not fill whole words"},
+    [TAP_RESCALE_BIAS] = {has_quantized_bias, false,
+                          "HTP takes a bias to have the scale of the sums, whatever it is told"},
+    [TAP_TANH_IN_FLOATS] = {is_16_bit_tanh, false,
+                            "HTP's 16-bit Tanh is wrong straight after a product"},
+    [TAP_ENCODE_HARD_SIGMOID] = {is_16_bit_hard_sigmoid, false,
+                                 "HTP's 16-bit HardSigmoid takes its output's range to be 0 to 1"},
+    [TAP_ENCODE_SOFTMAX] = {is_softmax_with_zero_point, false,
+                            "HTP's quantised Softmax ignores its output's zero point"},
+    [TAP_SOFTMAX_IN_FLOATS] =
+        {is_fine_8_bit_softmax, false,
+         "HTP's 8-bit Softmax has steps of 1/256, whatever its output's scale"},
+    // Encodings are not known until the graph is built, so this falls back only then.
+    [TAP_AVOID_WIDE_ENCODING] = {has_wide_encoding, false,
+                                 "HTP uses FP16 for some fixed-point ops"},
+};

@@ -1,0 +1,55 @@
+#include "debug/cpu_fault.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "debug/verdict.h"
+
+typedef struct experiment {
+    const char *flag;
+    const char *finding;
+    bool no_fusion;
+    const char *isa;
+    const char *backend;
+} experiment;
+
+static const experiment experiments[] = {
+    {"--no-fusion", "a rewrite that joins nodes", .no_fusion = true},
+    {"--isa scalar", "a vector kernel", .isa = "scalar"},
+    {"--backend reference", "a kernel of the CPU backend", .backend = "reference"},
+};
+
+static tap_status run(tap_lab *lab, const experiment *e, tap_report *report, tap_result *result) {
+    const tap_options usual = lab->options;
+    lab->options.no_fusion |= e->no_fusion;
+    lab->options.isa = e->isa ? e->isa : usual.isa;
+    lab->options.backend = e->backend ? e->backend : usual.backend;
+    tap_lab_announce(lab, "trying %s", e->flag);
+    const tap_trial trial = {.sample = TAP_EVERY_SAMPLE, .builds = &report->search_builds};
+    tap_status status = tap_trial_run(lab, &trial, result);
+    lab->options = usual;
+    return status;
+}
+
+tap_status tap_find_curing_flag(tap_lab *lab, tap_report *report) {
+    const tap_options *options = &lab->options;
+    const bool is_cpu = !options->backend || strcmp(options->backend, "cpu") == 0;
+    // With fewer bits, the reference would be a cure for mere rounding too.
+    const bool is_exact = options->precision != TAP_FLOAT16 && !options->weights;
+    for (size_t i = 0; is_cpu && lab->bound > 0 && i < TAP_COUNT_OF(experiments); i++) {
+        const experiment *e = &experiments[i];
+        if (e->backend && !is_exact) {
+            continue;
+        }
+        tap_result result;
+        TAP_TRY(run(lab, e, report, &result));
+        if (result.error <= lab->bound) {
+            report->cure = e->flag;
+            return tap_report_note(lab, report,
+                                   "with %s the outputs' error is %.1e, so the fault is "
+                                   "tensortap's own, in %s; please report it",
+                                   e->flag, result.error, e->finding);
+        }
+    }
+    return NULL;
+}

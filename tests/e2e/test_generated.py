@@ -1,0 +1,52 @@
+"""Generated graphs against the reference: a few in every test run, and many in the full one."""
+
+import shutil
+
+import pytest
+
+from tests.e2e.program import NPU, release, tensortap
+from tests.generator import FAMILIES, FP16, FP32, mixed, ranges, sweep
+
+BATCH = 50
+slow = pytest.mark.slow
+
+
+def batches(quick, full):
+    """The first seed of each."""
+    return [
+        pytest.param(first, marks=[slow] if first >= quick else [])
+        for first in range(0, full, BATCH)
+    ]
+
+
+def check(graphs, folder, program, *flags):
+    """One process runs all the graphs that share a bound. Only those that fail are kept."""
+    cases = {}
+    for number, graph in graphs.items():
+        cases.setdefault(graph.bound, []).append(graph.case().write(folder / f"seed_{number}"))
+    for bound, folders in cases.items():
+        report = program.json("test", *folders, "--max-error", bound, *flags, status=(0, 1, 2, 3))
+        assert [case for case in report["cases"] if case["result"] != "passed"] == []
+        assert report["passed"] == len(folders)
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("first", batches(600, 20_000))
+def test_mixed_on_the_cpu(first, tmp_path):
+    graphs = {seed: mixed(seed, FP32) for seed in range(first, first + BATCH)}
+    check(graphs, tmp_path / "cases", tensortap if first < 2000 else release)
+
+
+@pytest.mark.parametrize("first", batches(100, 2000))
+def test_mixed_on_the_npu(first, tmp_path):
+    graphs = {seed: mixed(seed, FP16) for seed in range(first, first + BATCH)}
+    check(graphs, tmp_path / "cases", release, *NPU)
+
+
+@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 40), marks=slow)], ids=str)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_lowering_is_right_without_the_self_check(family, seeds, tmp_path):
+    """The self-check would hide a faulty lowering. Only it can know what data holds, though."""
+    graphs = {seed: sweep(family, seed, FP16) for seed in seeds}
+    needs_data = FAMILIES[family] in ranges.SHOWN_BY_DATA
+    check(graphs, tmp_path / "cases", release, *NPU, *([] if needs_data else ["--no-check"]))
