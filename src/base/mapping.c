@@ -1,5 +1,6 @@
 #include "base/mapping.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -23,13 +24,23 @@ static tap_status copy_contents(int descriptor, const char *path, size_t size, t
         return tap_out_of_memory();
     }
     *mapping = (tap_bytes){data, size};
-    const ssize_t count = read(descriptor, data, size);
-    if (count == (ssize_t)size) {
-        return NULL;
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = read(descriptor, data + done, size - done);
+        if (count <= 0) {
+            tap_status status = count ? tap_fail_errno("cannot read '%s'", path) : changed(path);
+            tap_unmap_file(mapping);
+            return status;
+        }
+        done += (size_t)count;
     }
-    tap_status status = count < 0 ? tap_fail_errno("cannot read '%s'", path) : changed(path);
-    tap_unmap_file(mapping);
-    return status;
+    return NULL;
+}
+
+// Returns false if someone has the file open for writing. Only its owner gets a lease, and anyone
+// else goes without. A writer's arrival is announced by a signal; this one is ignored by default.
+static bool take_lease(int descriptor) {
+    return fcntl(descriptor, F_SETSIG, SIGURG) != 0 ||
+           fcntl(descriptor, F_SETLEASE, F_RDLCK) == 0 || errno != EAGAIN;
 }
 
 static int64_t nanoseconds(struct timespec time) {
@@ -63,7 +74,7 @@ static tap_status map_descriptor(int descriptor, const char *path, tap_bytes *ma
     if (size == 0) {
         return NULL;
     }
-    if (stamp && size <= LARGEST_COPIED_FILE) {
+    if (stamp && (size <= LARGEST_COPIED_FILE || !take_lease(descriptor))) {
         return copy_contents(descriptor, path, size, mapping);
     }
     void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
@@ -90,7 +101,7 @@ tap_status tap_map_lasting_file(const char *path, tap_bytes *mapping, tap_file_s
         return tap_fail_errno("cannot open '%s'", path);
     }
     tap_status status = map_descriptor(descriptor, path, mapping, stamp);
-    close(descriptor);
+    tap_end_lease(descriptor);
     return status;
 }
 
@@ -103,22 +114,20 @@ tap_status tap_lease_file(const char *path, const tap_file_stamp *stamp, int *le
     if (*lease < 0) {
         return NULL;
     }
-    // A writer's arrival is announced by a signal, and this one is ignored by default. Only the
-    // file's owner gets a lease, so the result does not matter.
-    (void)fcntl(*lease, F_SETSIG, SIGURG);
-    (void)fcntl(*lease, F_SETLEASE, F_RDLCK);
+    const bool has_writer = !take_lease(*lease);
     struct stat facts = {0};
     (void)fstat(*lease, &facts);
     const tap_file_stamp now = stamp_of(&facts);
     const bool is_same_file = now.device == stamp->device && now.node == stamp->node;
-    return is_same_file && (now.size != stamp->size || now.modified != stamp->modified)
+    return is_same_file &&
+                   (has_writer || now.size != stamp->size || now.modified != stamp->modified)
                ? changed(path)
                : NULL;
 }
 
 void tap_end_lease(int lease) {
     if (lease >= 0) {
-        // A forked child's copy of the descriptor would keep the lease.
+        // A mapping, or a forked child's copy of the descriptor, would keep the lease.
         (void)fcntl(lease, F_SETLEASE, F_UNLCK);
         close(lease);
     }

@@ -22,11 +22,12 @@ typedef struct tap_file_stamp {
 } tap_file_stamp;
 
 // For a file that may be written over while it is in use, which changes a mapping or makes it
-// fault. A small one is copied. Read any other only under a lease. `stamp` starts zeroed.
+// fault. One that is small, or open for writing, is copied. Read any other only under a lease.
+// `stamp` starts zeroed.
 TAP_MUST_USE tap_status tap_map_lasting_file(const char *path, tap_bytes *mapping,
                                              tap_file_stamp *stamp);
-// Fails if the file has changed. One that was deleted, or replaced by renaming, has not. Until the
-// lease ends, which it must even after a failure, the system makes writers wait.
+// Fails if the file has changed, or is about to. One that was deleted, or replaced by renaming, has
+// not. Until the lease ends, which it must even after a failure, the system makes writers wait.
 TAP_MUST_USE tap_status tap_lease_file(const char *path, const tap_file_stamp *stamp, int *lease);
 void tap_end_lease(int lease);
 

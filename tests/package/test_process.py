@@ -65,6 +65,15 @@ def test_replacing_or_deleting_a_large_model_changes_nothing(tmp_path):
         np.testing.assert_array_equal(session.run(None, IDS)[0], normal(500, 4096)[IDS["ids"]])
 
 
+def test_a_file_that_is_still_open_for_writing_is_safe_to_load(tmp_path):
+    with (tmp_path / "model.onnx").open("wb") as file:
+        file.write(lookup(4096).SerializeToString())
+        file.flush()
+        session = tensortap.Session(file.name)
+        file.truncate(0)
+        np.testing.assert_array_equal(session.run(None, IDS)[0], normal(500, 4096)[IDS["ids"]])
+
+
 def test_a_writer_waits_for_the_run_under_way(tmp_path):
     path = tmp_path / "model.onnx"
     slow = " ".join(f"a{i + 1} = MatMul(a{i}, a0)" for i in range(40))
