@@ -117,7 +117,7 @@ typedef void tap_expand_kernel(const void *panel, bool has_zero_points, float *y
 
 // The last two give NaN if any element is.
 typedef enum tap_fold_kind {
-    TAP_FOLD_SUM,
+    TAP_FOLD_SUM,     // the sum of x - centre
     TAP_FOLD_SQUARES, // the sum of (x - centre)^2
     TAP_FOLD_MAX,
     TAP_FOLD_MIN,

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.cases.kit import f32
+from tests.cases.kit import Case, f32
 from tests.e2e.bundle import Bundle
+from tests.e2e.program import tensortap
 
 LONG = [[2, 3, 5000], [1, 520, 70], [1, 2, 70, 70]]
 
@@ -161,3 +162,21 @@ def test_sweep(make, write):
     kernels = {kernel for _, kernel in ran}
     assert KERNELS[make] in kernels
     assert kernels <= {KERNELS[make], "copy", "view", "pool"}
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = LayerNormalization(x, scale, bias)",
+        "y = InstanceNormalization(x, scale, bias)",
+        "t = Transpose<perm = [0, 2, 1]>(x)  y = InstanceNormalization(t, scale, bias)",
+        "t = Conv(x, identity)  y = InstanceNormalization(t, scale, bias)",
+    ],
+)
+def test_a_constant_row_is_normalised_to_zero(nodes, write):
+    """A mean that is one rounding off would be multiplied by 1 / sqrt(epsilon)."""
+    x = np.broadcast_to(f32([1000.1, -333.3, 7.7, 12345.6]).reshape(4, 1, 1), (4, 7, 7))
+    ones = f32(np.ones(7))
+    text = f"(float[4,7,7] x) => (float[4,7,7] y) {{{nodes}}}"
+    case = Case(text, scale=ones, bias=ones, identity=f32(np.eye(7)[..., None]))
+    tensortap("test", write(case.call({"x": x}, np.ones(x.shape))), "--max-error", 1e-6)

@@ -12,7 +12,7 @@ static double folded(tap_fold_kind kind, const float *x, size_t stride, size_t c
     for (size_t i = 0; i < count; i++) {
         const double term = x[i * stride];
         if (kind == TAP_FOLD_SUM || kind == TAP_FOLD_SQUARES) {
-            result += kind == TAP_FOLD_SUM ? term : (term - centre) * (term - centre);
+            result += kind == TAP_FOLD_SUM ? term - centre : (term - centre) * (term - centre);
         } else if (isnan(term) || (kind == TAP_FOLD_MAX ? term > result : term < result)) {
             result = term;
         }

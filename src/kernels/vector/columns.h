@@ -31,8 +31,7 @@ INLINE void fold_strip(tap_fold_kind kind, tap_patch x, const float *centres, fl
     for (size_t row = 0; row < x.rows; row++) {
         UNROLLED (v, vectors) {
             const vec term = load_some(x.data + row * x.stride + first + v * LANES, count);
-            results[v] =
-                fold_step(kind, results[v], kind == TAP_FOLD_SQUARES ? term - shifts[v] : term);
+            results[v] = fold_step(kind, results[v], centres ? term - shifts[v] : term);
         }
     }
     UNROLLED (v, vectors) {
@@ -53,7 +52,7 @@ INLINE void fold_strips(tap_fold_kind kind, tap_patch x, const float *centres, f
 static void fold_columns(tap_fold_kind kind, const tap_patch *x, const float *centres, float *y) {
     switch (kind) {
     case TAP_FOLD_SUM:
-        fold_strips(TAP_FOLD_SUM, *x, NULL, y);
+        fold_strips(TAP_FOLD_SUM, *x, centres, y);
         break;
     case TAP_FOLD_SQUARES:
         fold_strips(TAP_FOLD_SQUARES, *x, centres, y);

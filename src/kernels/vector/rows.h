@@ -39,10 +39,6 @@ static float sum_of(const float *x, size_t count, float shift, bool squares) {
     return squares ? sum_about(x, count, shift, true) : sum_about(x, count, shift, false);
 }
 
-static float total_of(const float *x, size_t count) {
-    return sum_of(x, count, 0, false);
-}
-
 // The largest of `sign` * x, NaNs aside.
 INLINE float largest_of(const float *x, size_t count, float sign, float start) {
     vec most[CHAINS] = {vec_set(start), vec_set(start), vec_set(start), vec_set(start)};
@@ -64,11 +60,8 @@ static void widen_range(const float *x, size_t count, float range[2]) {
 }
 
 static float fold_row(tap_fold_kind kind, const float *x, size_t count, float centre) {
-    if (kind == TAP_FOLD_SUM) {
-        return total_of(x, count);
-    }
-    if (kind == TAP_FOLD_SQUARES) {
-        return sum_of(x, count, centre, true);
+    if (kind == TAP_FOLD_SUM || kind == TAP_FOLD_SQUARES) {
+        return sum_of(x, count, centre, kind == TAP_FOLD_SQUARES);
     }
     // A sum of squares is NaN only if a term is.
     if (isnan(sum_of(x, count, 0, true))) {
@@ -132,10 +125,12 @@ INLINE void normalize_vector(const float *x, const float *scale, const float *bi
     store_some(y + i, vec_fma(unit, gain, shift), count);
 }
 
-// The variance is taken about the mean, so a large offset costs no accuracy.
+// The mean is summed about the first element and the variance about the mean, so a large offset
+// costs no accuracy, and a constant row gives exactly zero.
 static tap_row_moments normalize(const float *x, const float *scale, const float *bias,
                                  float epsilon, bool centres, float *y, size_t count) {
-    const float mean = centres ? total_of(x, count) / (float)count : 0;
+    const float origin = count && isfinite(x[0]) ? x[0] : 0;
+    const float mean = centres ? origin + sum_of(x, count, origin, false) / (float)count : 0;
     const float variance = sum_of(x, count, mean, true) / (float)count;
     const tap_row_moments moments = {mean, 1 / sqrtf(variance + epsilon)};
     size_t i = 0;

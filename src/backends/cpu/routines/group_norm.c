@@ -50,14 +50,17 @@ static void measure(const void *context, size_t begin, size_t end, size_t worker
     for (size_t item = begin; item < end; item++) {
         const tap_patch x = chunk_of(j->state, tap_input(j->node, 0), item);
         float *means = j->means + item * inner;
+        // Means are summed about the first element, so that a constant plane's is exact.
         if (inner == 1) {
-            *means = kernels->fold_row(TAP_FOLD_SUM, x.data, x.columns, 0) / (float)x.columns;
+            const float sum = kernels->fold_row(TAP_FOLD_SUM, x.data, x.columns, x.data[0]);
+            *means = x.data[0] + sum / (float)x.columns;
             j->squares[item] = kernels->fold_row(TAP_FOLD_SQUARES, x.data, x.columns, *means);
             continue;
         }
-        kernels->fold_columns(TAP_FOLD_SUM, &x, NULL, means);
-        kernels->unary[TAP_UNARY_AFFINE](means, means, inner,
-                                         &(tap_unary){.alpha = 1 / (float)x.rows});
+        kernels->fold_columns(TAP_FOLD_SUM, &x, x.data, means);
+        for (size_t c = 0; c < inner; c++) {
+            means[c] = x.data[c] + means[c] / (float)x.rows;
+        }
         kernels->fold_columns(TAP_FOLD_SQUARES, &x, means, j->squares + item * inner);
     }
 }
