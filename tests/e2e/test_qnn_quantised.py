@@ -205,3 +205,16 @@ def test_matmul_nbits(bits, zero_points, write):
     node = f"y = com.microsoft.MatMulNBits <{attributes}> (x, w, scales{', zeros' * zero_points})"
     case = peer_case(node, ROWS, domains=MICROSOFT, **constants)
     tensortap("test", write(case), *ONLY_NPU, "--max-error", 3e-3)
+
+
+def test_a_bias_whose_32_bits_span_more_than_fp16_stays_on_the_npu(write):
+    bias = "b = DequantizeLinear(codes, step)"
+    constants = {
+        "w": Weight(normal(4, 4, 1, 1)),
+        "codes": np.int32([1, -2, 3, 4]),
+        "step": f32(0.1),
+    }
+    case = qdq_case(
+        [bias, "y = Conv(x, w, b)"], {"x": normal(1, 4, 5, 5)}, "uint8", "b", **constants
+    )
+    release("test", write(case), *ONLY_NPU, "--max-error", 2e-2)

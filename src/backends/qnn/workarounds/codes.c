@@ -31,9 +31,10 @@ static bool is_fine_8_bit_softmax(const tap_node *node) {
     return node->op == &tap_op_softmax && output->dtype == TAP_UINT8 && output->scale < 1.0F / 512;
 }
 
+// A bias has 32 bits, of which it uses few.
 static bool passes_half(const tap_value *value) {
     const tap_storage *storage = value ? &value->tensor.storage : &(tap_storage){0};
-    if (storage->scale == 0) {
+    if (storage->scale == 0 || storage->dtype == TAP_INT32) {
         return false;
     }
     const double steps = fmax(tap_dtype_highest(storage->dtype) - storage->zero_point,
