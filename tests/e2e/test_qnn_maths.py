@@ -129,7 +129,11 @@ def casts(chance):
             else:
                 x = whole(chance, source, [40], 2000 if target == "f4" else 2**31)
                 x[0] = 0
-            yield peer_case(f"y = Cast <to = {number}> (x)", {"x": x})
+            nodes = f"y = Cast <to = {number}> (x)"
+            if source in ("u2", "i2") and target == "f4":
+                # An output that the graph shows to need more digits than FP16's stays on the CPU.
+                nodes = "f = Cast <to = 1> (x) y = Clip(f, low, high)"
+            yield peer_case(nodes, {"x": x}, low=f32(-2000), high=f32(2000))
 
 
 def reductions(chance):

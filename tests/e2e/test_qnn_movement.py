@@ -9,9 +9,6 @@ from tests.cases import movement
 from tests.cases.kit import f32, i64, normal, peer_case
 from tests.e2e.program import ONLY_NPU, release
 
-# This LSTM's last state is two numbers near 1e-3, and HTP's gates leave them 2e-4 off.
-KNOWN_MISSES = {("recurrent", 100): [43]}
-
 
 @pytest.mark.parametrize("make", movement.EXACT + movement.ROUNDED)
 @pytest.mark.parametrize("count", [5, pytest.param(100, marks=pytest.mark.slow)])
@@ -21,9 +18,7 @@ def test_sweep(make, count, write):
     folders = [write(make(chance)) for _ in range(count)]
     error = 0 if make in movement.EXACT else 1e-2
     release("test", *folders, "--backend", "reference", "--max-error", min(error, 2e-5))
-    report = release.json("test", *folders, *ONLY_NPU, "--max-error", error, status=(0, 1))
-    missed = [number for number, case in enumerate(report["cases"]) if case["result"] != "passed"]
-    assert missed == KNOWN_MISSES.get((make.__name__, count), [])
+    release("test", *folders, *ONLY_NPU, "--max-error", error)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,6 @@ FALL_BACK = {
     "integer_sum",
     "long_cum_sum",
     "transposed_volume",
-    "output_padding",
     "square_filter",
     "many_ties",
     "wide_codes",
@@ -240,6 +239,15 @@ FAULTS = {
             ["y = AveragePool <kernel_shape = [8,8], strides = [8,8]> (x)"],
             {"x": normal(1, 8, 32, 32)},
             "uint16",
+        ),
+        WRONG,
+    ),
+    "norm_after_broadcast": (
+        peer_case(
+            "t = Add(x, positions) y = LayerNormalization(t, scale)",
+            {"x": normal(3, 3, 32, 70)},
+            positions=normal(1, 1, 32, 70),
+            scale=normal(70),
         ),
         WRONG,
     ),

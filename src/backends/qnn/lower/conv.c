@@ -154,6 +154,19 @@ static const char *refuses_transposed(const tap_node *node) {
     return NULL;
 }
 
+// Appends pixels of zeros to the input, until its windows reach the end of the output.
+static tap_status extend_input(tap_qnn_builder *b, tap_window *window, tap_value **input) {
+    tap_window padding = {0};
+    for (int i = 0; i < TAP_WINDOW_AXES; i++) {
+        tap_window_axis *axis = &window->axes[i];
+        const int64_t missing = tap_max(-axis->pad_after - tap_window_overhang(axis), 0);
+        const int64_t added = (missing + axis->stride - 1) / axis->stride;
+        padding.axes[i] = (tap_window_axis){axis->output, axis->output + added, 1, 1, 1, 0, added};
+        axis->output += added;
+    }
+    return pad_first(b, &padding, input);
+}
+
 static tap_status lower_transposed(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
     const tap_node *node = b->node;
@@ -161,8 +174,11 @@ static tap_status lower_transposed(tap_qnn_builder *b, const tap_lowering *self)
     const bool is_3d = tap_input(node, 1)->shape.rank == 5;
     tap_qnn_op op = {
         is_3d ? "TransposeConv3d" : "TransposeConv2d", {node->inputs[0]}, node->outputs[0]};
-    // Where the output is longer than the windows reach, the rest is output padding.
     tap_window window = tap_window_of(node);
+    if (tap_qnn_avoids(b, TAP_PAD_BEFORE_TRANSPOSED_CONV)) {
+        TAP_TRY(extend_input(b, &window, &op.inputs[0]));
+    }
+    // Where the output is longer than the windows reach, the rest is output padding.
     tap_window extra = window;
     for (int i = 0; i < TAP_WINDOW_AXES; i++) {
         tap_window_axis *axis = &window.axes[i];

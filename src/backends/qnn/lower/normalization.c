@@ -22,12 +22,24 @@ static tap_term *inverse_deviation(tap_term *rows, double epsilon) {
     return tap_over(tap_unary("ElementWiseRsqrt", variance), unit);
 }
 
+// A Gather that changes nothing keeps HTP from merging the norm with the ops before it.
+static tap_status separate_from_broadcast(tap_qnn_builder *b, tap_term **rows) {
+    if (tap_qnn_avoids(b, TAP_SEPARATE_FROM_BROADCAST)) {
+        const int axis = (*rows)->shape.rank - 2;
+        tap_term *all = NULL;
+        TAP_TRY(tap_counting(b, TAP_INT32, (*rows)->shape.dims[axis], &all));
+        *rows = tap_gathered(*rows, all, axis);
+    }
+    return NULL;
+}
+
 static tap_status lower_norm(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
     const tap_norm_params *params = node->params;
     const tap_lanes lanes = tap_norm_lanes(node);
     tap_term *x = tap_operand(b, 0);
     tap_term *rows = tap_as_rows(x, lanes);
+    TAP_TRY(separate_from_broadcast(b, &rows));
     tap_term *scale = tap_operand(b, 1);
     tap_term *bias = tap_operand(b, 2);
     const bool are_rows = tap_is_norm_row(node, 1) && tap_is_norm_row(node, 2);
@@ -62,6 +74,7 @@ static tap_status lower_skip_norm(tap_qnn_builder *b, const tap_lowering *self) 
     }
     TAP_TRY(tap_emit_term(sum, SUM));
     tap_term *rows = tap_as_rows(sum, tap_lanes_of(&sum->shape, last, last + 1));
+    TAP_TRY(separate_from_broadcast(b, &rows));
     TAP_TRY(tap_emit_term(
         tap_normalised_rows(self->type, rows, tap_operand(b, GAMMA), beta, params->epsilon), 0));
     tap_term *mean = mean_of_rows(rows);

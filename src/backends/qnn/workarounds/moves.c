@@ -36,6 +36,34 @@ static bool moves_image_borders(const tap_node *node) {
            tap_output(node, 0)->storage.layout == TAP_LAYOUT_CHANNELS_LAST;
 }
 
+// Whether an operand differs from row to row of the result, yet has fewer rows.
+static bool is_repeated_over_batch(const tap_value *operand, const tap_shape *result) {
+    const tap_shape *own = operand ? &operand->tensor.shape : &(tap_shape){0};
+    const size_t rows = own->rank > 1 ? tap_shape_span(own, 0, own->rank - 1) : 1;
+    return rows > 1 && result->rank > 1 && rows < tap_shape_span(result, 0, result->rank - 1);
+}
+
+// Searches `node`, and at most `*budget` of the element-wise ops and views that lead to it.
+static bool follows_broadcast(const tap_node *node, int *budget) {
+    const tap_shape *result = &tap_output(node, 0)->shape;
+    bool follows = node->op == &tap_op_batch_norm && result->rank > 2 && result->dims[0] > 1;
+    for (size_t i = 0; !follows && i < node->input_count; i++) {
+        const tap_node *source = node->inputs[i] ? node->inputs[i]->producer : NULL;
+        const bool is_searched = source && (source->op->flags & (TAP_OP_CHEAP | TAP_OP_VIEW) ||
+                                            source->op == &tap_op_batch_norm);
+        follows =
+            (!(node->op->flags & TAP_OP_VIEW) && is_repeated_over_batch(node->inputs[i], result)) ||
+            (is_searched && --*budget >= 0 && follows_broadcast(source, budget));
+    }
+    return follows;
+}
+
+static bool normalises_broadcast(const tap_node *node) {
+    int budget = 32;
+    return (node->op == &tap_op_layer_norm || node->op == &tap_op_skip_layer_norm) &&
+           follows_broadcast(node, &budget);
+}
+
 static bool has_variable_indices(const tap_node *node) {
     const tap_op *op = node->op;
     const bool has_indices = op == &tap_op_gather || op == &tap_op_gather_elements ||
@@ -116,6 +144,9 @@ const tap_workaround_entry tap_move_workarounds[TAP_WORKAROUND_COUNT] = {
     [TAP_GATHER_IMAGE_BORDERS] =
         {moves_image_borders, false,
          "HTP can slide a window wrongly over an image that was cut or padded"},
+    [TAP_SEPARATE_FROM_BROADCAST] =
+        {normalises_broadcast, false,
+         "HTP's LayerNorm is wrong, or crashes, after an operand was repeated over the batch"},
     [TAP_WRAP_INDICES] = {has_variable_indices, false, "HTP fails or is wrong on a negative index"},
     [TAP_GUARD_INDICES] = {has_variable_indices, false,
                            "HTP often lets an index out of range pass"},

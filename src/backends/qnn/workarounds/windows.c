@@ -205,9 +205,10 @@ const tap_workaround_entry tap_window_workarounds[TAP_WORKAROUND_COUNT] = {
     [TAP_AVOID_TRANSPOSED_VOLUME] =
         {is_transposed_volume, true,
          "HTP's 3-D transposed convolution is often wrong, and can crash"},
-    [TAP_AVOID_OUTPUT_PADDING] = {reaches_past_windows, true,
-                                  "HTP is wrong or crashes where a transposed convolution's output "
-                                  "reaches past its windows"},
+    [TAP_PAD_BEFORE_TRANSPOSED_CONV] =
+        {reaches_past_windows, false,
+         "HTP is wrong or crashes where a transposed convolution's output "
+         "reaches past its windows"},
     [TAP_AVOID_GROUPED_TRANSPOSE] =
         {is_large_grouped_transpose, true,
          "HTP's grouped transposed convolution is often wrong with a large window"},
