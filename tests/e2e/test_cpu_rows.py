@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.cases.kit import Case, f32
+from tests.cases.kit import Case, f32, normal
 from tests.e2e.bundle import Bundle
 from tests.e2e.program import tensortap
 
@@ -173,10 +173,14 @@ def test_sweep(make, write):
         "t = Conv(x, identity)  y = InstanceNormalization(t, scale, bias)",
     ],
 )
-def test_a_constant_row_is_normalised_to_zero(nodes, write):
-    """A mean that is one rounding off would be multiplied by 1 / sqrt(epsilon)."""
-    x = np.broadcast_to(f32([1000.1, -333.3, 7.7, 12345.6]).reshape(4, 1, 1), (4, 7, 7))
+@pytest.mark.parametrize("spread", [0, 1e-2])
+def test_a_large_offset_costs_a_norm_no_accuracy(nodes, spread, write):
+    """A mean that is one rounding off is multiplied by 1 / sqrt(variance + epsilon)."""
+    x = f32([1000.1, -333.3, 7.7, 12345.6]).reshape(4, 1, 1) + spread * normal(4, 7, 7)
+    rows = np.float64(x.transpose(0, 2, 1) if "Transpose" in nodes else x)
+    centred = rows - rows.mean(-1, keepdims=True)
+    y = centred / np.sqrt(np.mean(centred**2, -1, keepdims=True) + 1e-5) + 1
     ones = f32(np.ones(7))
     text = f"(float[4,7,7] x) => (float[4,7,7] y) {{{nodes}}}"
     case = Case(text, scale=ones, bias=ones, identity=f32(np.eye(7)[..., None]))
-    tensortap("test", write(case.call({"x": x}, np.ones(x.shape))), "--max-error", 1e-6)
+    tensortap("test", write(case.call({"x": x}, y)), "--max-error", 1e-6)

@@ -118,28 +118,34 @@ static void log_softmax(const float *x, float *y, size_t count) {
 }
 
 INLINE void normalize_vector(const float *x, const float *scale, const float *bias,
-                             tap_row_moments moments, float *y, size_t i, size_t count) {
-    const vec unit = (load_some(x + i, count) - moments.mean) * moments.inverse_deviation;
+                             tap_row_moments moments, float correction, float *y, size_t i,
+                             size_t count) {
+    const vec unit = vec_fma(load_some(x + i, count) - moments.mean,
+                             vec_set(moments.inverse_deviation), vec_set(correction));
     const vec gain = scale ? load_some(scale + i, count) : vec_set(1);
     const vec shift = bias ? load_some(bias + i, count) : vec_set(0);
     store_some(y + i, vec_fma(unit, gain, shift), count);
 }
 
-// The mean is summed about the first element and the variance about the mean, so a large offset
-// costs no accuracy, and a constant row gives exactly zero.
+// The mean is summed about the first element and the variance about the mean, and the mean's
+// rounding error is corrected for. A large offset therefore costs no accuracy.
 static tap_row_moments normalize(const float *x, const float *scale, const float *bias,
                                  float epsilon, bool centres, float *y, size_t count) {
-    const float origin = count && isfinite(x[0]) ? x[0] : 0;
-    const float mean = centres ? origin + sum_of(x, count, origin, false) / (float)count : 0;
-    const float variance = sum_of(x, count, mean, true) / (float)count;
+    const float origin = centres && count && isfinite(x[0]) ? x[0] : 0;
+    const float offset = centres ? sum_of(x, count, origin, false) / (float)count : 0;
+    const float mean = origin + offset;
+    const float excess = (float)((double)mean - origin - offset);
+    const float variance = sum_of(x, count, mean, true) / (float)count - excess * excess;
     const tap_row_moments moments = {mean, 1 / sqrtf(variance + epsilon)};
+    // Adding minus zero keeps the sign of a zero.
+    const float correction = excess == 0 ? -0.0F : excess * moments.inverse_deviation;
     size_t i = 0;
     // The usual case has a loop without tests.
     for (; scale && bias && i + LANES <= count; i += LANES) {
-        normalize_vector(x, scale, bias, moments, y, i, LANES);
+        normalize_vector(x, scale, bias, moments, correction, y, i, LANES);
     }
     for (; i < count; i += LANES) {
-        normalize_vector(x, scale, bias, moments, y, i, count - i);
+        normalize_vector(x, scale, bias, moments, correction, y, i, count - i);
     }
     return moments;
 }

@@ -21,9 +21,10 @@ typedef struct group_norm {
 typedef struct job {
     const tap_node *node;
     const group_norm *state;
-    float *means; // these two are [outer][chunks][inner]
-    float *squares;
-    float *centres; // these three are [batch][channels]
+    float *means;      // these three are [outer][chunks][inner]
+    float *remainders; // what rounding took from each mean
+    float *squares;    // about the rounded mean
+    float *centres;    // these three are [batch][channels]
     float *gains;
     float *biases;
 } job;
@@ -42,6 +43,14 @@ static tap_patch chunk_of(const group_norm *state, const tap_tensor *tensor, siz
                             : (tap_patch){data, lanes.inner, length, lanes.inner};
 }
 
+// Turns a sum about `origin` into a mean, and returns what rounding took from that.
+static float finish_mean(float origin, size_t count, float *sum) {
+    const double mean = origin + (double)*sum / (double)count;
+    *sum = (float)mean;
+    return (float)(mean - *sum);
+}
+
+// Means are summed about the first element, so that a large offset costs no accuracy.
 static void measure(const void *context, size_t begin, size_t end, size_t worker) {
     (void)worker;
     const job *j = context;
@@ -50,16 +59,15 @@ static void measure(const void *context, size_t begin, size_t end, size_t worker
     for (size_t item = begin; item < end; item++) {
         const tap_patch x = chunk_of(j->state, tap_input(j->node, 0), item);
         float *means = j->means + item * inner;
-        // Means are summed about the first element, so that a constant plane's is exact.
         if (inner == 1) {
-            const float sum = kernels->fold_row(TAP_FOLD_SUM, x.data, x.columns, x.data[0]);
-            *means = x.data[0] + sum / (float)x.columns;
+            *means = kernels->fold_row(TAP_FOLD_SUM, x.data, x.columns, x.data[0]);
+            j->remainders[item] = finish_mean(x.data[0], x.columns, means);
             j->squares[item] = kernels->fold_row(TAP_FOLD_SQUARES, x.data, x.columns, *means);
             continue;
         }
         kernels->fold_columns(TAP_FOLD_SUM, &x, x.data, means);
         for (size_t c = 0; c < inner; c++) {
-            means[c] = x.data[c] + means[c] / (float)x.rows;
+            j->remainders[item * inner + c] = finish_mean(x.data[c], x.rows, &means[c]);
         }
         kernels->fold_columns(TAP_FOLD_SQUARES, &x, means, j->squares + item * inner);
     }
@@ -81,8 +89,8 @@ static tap_moments combine_planes(const job *j, size_t first, size_t count) {
         for (size_t plane = 0; plane < count; plane++) {
             const size_t at = start + chunk * inner + plane * plane_stride;
             const double offset = j->means[at] - origin;
-            sum += weight * offset;
-            squares += weight * offset * offset + j->squares[at];
+            sum += weight * (offset + j->remainders[at]);
+            squares += weight * offset * (offset + 2 * j->remainders[at]) + j->squares[at];
         }
     }
     const double size = (double)(count * state->lanes.extent);
@@ -100,10 +108,11 @@ static void combine(const void *context, size_t begin, size_t end, size_t worker
         const tap_moments moments = combine_planes(j, first, group_size);
         for (size_t plane = first; plane < first + group_size; plane++) {
             const size_t at = plane % channels / channels_per_scale;
+            const double gain = moments.inverse_deviation * tap_floats_in(j->node, SCALE)[at];
             j->centres[plane] = (float)moments.mean;
-            j->gains[plane] =
-                (float)(moments.inverse_deviation * tap_floats_in(j->node, SCALE)[at]);
-            j->biases[plane] = tap_floats_in(j->node, BIAS)[at];
+            j->gains[plane] = (float)gain;
+            j->biases[plane] = (float)(tap_floats_in(j->node, BIAS)[at] +
+                                       (j->centres[plane] - moments.mean) * gain);
         }
     }
 }
@@ -125,7 +134,8 @@ static tap_status run(const tap_step *step, tap_environment *environment, void *
     const group_norm *state = step->state;
     const size_t planes = state->lanes.outer * state->lanes.inner;
     job j = {step->node, state, workspace};
-    j.squares = j.means + planes * state->chunks;
+    j.remainders = j.means + planes * state->chunks;
+    j.squares = j.remainders + planes * state->chunks;
     j.centres = j.squares + planes * state->chunks;
     j.gains = j.centres + planes;
     j.biases = j.gains + planes;
@@ -160,7 +170,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
                           chunk_size,
                           tap_divide_up(plane, chunk_size)};
     *step = (tap_step){step->node, "group_norm", run, state,
-                       planes * (2 * state->chunks + 3) * sizeof(float)};
+                       planes * (3 * state->chunks + 3) * sizeof(float)};
     return NULL;
 }
 
