@@ -62,11 +62,22 @@ static tap_status test_case(const char *folder, const arguments *given, job *wor
     return NULL;
 }
 
+// Counts by name the rewrites that were checked.
+static void count_rewrites(const tap_session *session, json_t *counts) {
+    const tap_rewrite *rewrite = NULL;
+    for (size_t i = 0; session && (rewrite = tap_session_rewrite(session, i)); i++) {
+        const json_int_t earlier = json_integer_value(json_object_get(counts, rewrite->name));
+        json_object_set_new(counts, rewrite->name, json_integer(earlier + rewrite->is_checked));
+    }
+}
+
 // Reports one case as soon as it is done, since a long list may take a while.
-static exit_status report_case(const char *folder, const arguments *given, json_t *cases) {
+static exit_status report_case(const char *folder, const arguments *given, json_t *cases,
+                               json_t *rewrites) {
     job work = {0};
     outcome result = {0};
     tap_status status = test_case(folder, given, &work, &result);
+    count_rewrites(work.session, rewrites);
     close_job(&work);
     const char *verdict = result.is_mismatch ? "mismatch" : "refused";
     if (given->json) {
@@ -89,18 +100,20 @@ static exit_status report_case(const char *folder, const arguments *given, json_
 
 tap_status command_test(const arguments *given, exit_status *result) {
     json_t *cases = json_array();
+    json_t *rewrites = given->options.check_rewrites ? json_object() : NULL;
     json_int_t failed = 0;
     for (size_t i = 0; i < given->operand_count; i++) {
-        const exit_status own = report_case(given->operands[i], given, cases);
+        const exit_status own = report_case(given->operands[i], given, cases, rewrites);
         failed += own != EXIT_FINE;
         *result = own > *result ? own : *result;
     }
     const json_int_t passed = (json_int_t)given->operand_count - failed;
     if (given->json) {
-        return print_json(
-            json_pack("{s:I, s:I, s:o}", "passed", passed, "failed", failed, "cases", cases));
+        return print_json(json_pack("{s:I, s:I, s:o, s:o*}", "passed", passed, "failed", failed,
+                                    "cases", cases, "rewrites_checked", rewrites));
     }
     json_decref(cases);
+    json_decref(rewrites);
     printf("%lld passed, %lld failed\n", (long long)passed, (long long)failed);
     return NULL;
 }

@@ -373,6 +373,9 @@ typedef struct tap_options {
     size_t override_count;
     tap_threads *shared_threads; // in place of `threads` of the session's own
     bool no_check;               // trust the NPU: see tap_check_info
+    // These two look for faults in tensortap's own rewrites; see tap_session_rewrite.
+    bool check_rewrites; // evaluate both sides of each one, and fail if they differ; slow
+    size_t max_fusions;  // make only the first so many of those that fuse nodes; 0 for all
 } tap_options;
 
 typedef struct tap_feed {
@@ -449,6 +452,18 @@ typedef struct tap_check_info {
 const tap_check_info *tap_session_checks(const tap_session *session);
 // Why the self-check moved a node to the CPU, or NULL if it did not. Valid likewise.
 const char *tap_session_mend(const tap_session *session, size_t node_index);
+
+// One change that a session made to its graph.
+typedef struct tap_rewrite {
+    const char *name; // such as "fuse Gelu"
+    const char *node; // where it was made
+    bool is_fusion;   // `no_fusion` would have left it out
+    bool is_checked;  // both its sides were evaluated
+} tap_rewrite;
+
+// With `check_rewrites` or `max_fusions`, the rewrites so far, in order; NULL past the last. Valid
+// until the next run.
+const tap_rewrite *tap_session_rewrite(const tap_session *session, size_t index);
 
 // Compiling ahead of time ------------------------------------------------------------------------
 

@@ -95,6 +95,8 @@ class tap_options(Structure):
         ("override_count", c_size_t),
         ("shared_threads", c_void_p),
         ("no_check", c_bool),
+        ("check_rewrites", c_bool),
+        ("max_fusions", c_size_t),
     )
 
 

@@ -61,7 +61,6 @@ struct tap_node {
     // The node's inputs are its own, and then the captured values of each body in turn.
     tap_graph **bodies;
     size_t body_count;
-    const struct tap_tail *tail; // more work that the CPU backend has given it, or NULL
     tap_duty duty;
     uint32_t id; // below the graph's node_count: an index for side tables
     tap_node *previous;
@@ -110,6 +109,7 @@ tap_node *tap_graph_add_node(tap_graph *graph, const tap_node *pattern, tap_node
 tap_node *tap_graph_import_node(tap_graph *graph, const tap_node *node, tap_value **map);
 // Its outputs stay, without a producer.
 void tap_graph_remove_node(tap_graph *graph, tap_node *node);
+// For code that builds a graph. A pass uses tap_patch_input instead.
 void tap_node_set_input(tap_node *node, size_t index, tap_value *value);
 
 // Copies a graph and its bodies.

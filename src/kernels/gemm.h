@@ -16,12 +16,12 @@
 enum { TAP_GEMM_MAX_COLUMNS = 16 };
 
 // What a kernel does to each sum before it stores it: clamp(sum + bias + residual).
-typedef struct tap_finish {
+typedef struct tap_kernel_epilogue {
     const float *bias;     // by column, or NULL
     const float *residual; // laid out like the result, or NULL; may be the result itself
     float low;
     float high;
-} tap_finish;
+} tap_kernel_epilogue;
 
 // c = finish(a x b), for any number of rows and columns. An element's value does not depend on
 // which others share its job.
@@ -40,7 +40,7 @@ typedef struct tap_gemm_job {
     size_t panel_bytes; // from one panel to the next
     float *c;
     size_t c_stride;
-    tap_finish finish;
+    tap_kernel_epilogue epilogue;
     // Memory to bring into the cache in the course of the job. It is never dereferenced.
     uintptr_t upcoming;
     size_t upcoming_bytes;

@@ -9,9 +9,10 @@
 #include "kernels/gemm.h"
 
 typedef enum tap_unary_kind {
-    TAP_UNARY_CLAMP,  // to [alpha, beta]
-    TAP_UNARY_AFFINE, // x * alpha + beta, rounded twice
-    TAP_UNARY_SNAP,   // gamma * (x / gamma, clamped to [alpha, beta] and rounded); NaN as alpha
+    TAP_UNARY_CLAMP,         // to [alpha, beta]
+    TAP_UNARY_AFFINE,        // x * alpha + beta, rounded twice
+    TAP_UNARY_FAKE_QUANTIZE, // gamma * (x / gamma, clamped to [alpha, beta] and rounded); NaN as
+                             // alpha
     TAP_UNARY_ABS,
     TAP_UNARY_SQUARE,
     TAP_UNARY_RECIPROCAL,
@@ -29,15 +30,15 @@ typedef enum tap_unary_kind {
     TAP_UNARY_COUNT,
 } tap_unary_kind;
 
-typedef struct tap_unary {
+typedef struct tap_unary_params {
     tap_unary_kind kind;
     float alpha;
     float beta;
     float gamma;
-} tap_unary;
+} tap_unary_params;
 
 // `y` may be `x`.
-typedef void tap_unary_kernel(const float *x, float *y, size_t count, const tap_unary *f);
+typedef void tap_unary_kernel(const float *x, float *y, size_t count, const tap_unary_params *f);
 
 typedef enum tap_binary_kind {
     TAP_BINARY_ADD,
@@ -50,22 +51,23 @@ typedef enum tap_binary_kind {
     TAP_BINARY_COUNT,
 } tap_binary_kind;
 
-typedef struct tap_operand {
+typedef struct tap_f32_operand {
     const float *data;
     size_t row_stride;
     size_t column_stride; // 1, or 0 to repeat one element along each row
-} tap_operand;
+} tap_f32_operand;
 
 // Part of a matrix whose rows are `stride` apart.
-typedef struct tap_patch {
+typedef struct tap_f32_matrix {
     float *data;
     size_t stride;
     size_t rows;
     size_t columns;
-} tap_patch;
+} tap_f32_matrix;
 
 // `y` may be either operand.
-typedef void tap_binary_kernel(const tap_operand *a, const tap_operand *b, const tap_patch *y);
+typedef void tap_binary_kernel(const tap_f32_operand *a, const tap_f32_operand *b,
+                               const tap_f32_matrix *y);
 
 // The depthwise kernel makes this many neighbouring pixels at once.
 enum { TAP_DEPTHWISE_PIXELS = 7 };
@@ -83,7 +85,7 @@ typedef struct tap_depthwise_job {
     size_t channels;
     size_t count; // of output pixels
     float *y;
-    tap_finish finish;
+    tap_kernel_epilogue epilogue;
 } tap_depthwise_job;
 
 // Winograd's transforms for a kernel of `taps`, along the width or along both axes. A tile has
@@ -97,7 +99,7 @@ typedef struct tap_winograd_kernel {
     void (*spread)(const float *const *pixels, size_t channels, float *points, size_t stride);
     // Output pixel i goes to y + offsets[i], or nowhere if that offset is SIZE_MAX.
     void (*gather)(const float *points, size_t stride, size_t channels, const size_t *offsets,
-                   float *y, const tap_finish *finish);
+                   float *y, const tap_kernel_epilogue *finish);
 } tap_winograd_kernel;
 
 enum { TAP_WINOGRAD_FORMS = 6, TAP_WINOGRAD_MAX_POINTS = 36 };
@@ -184,10 +186,11 @@ typedef struct tap_kernels {
     void (*widen_range)(const float *x, size_t count, float range[2]);
 
     // Gives one result for each column. `centres`, by column, may be NULL.
-    void (*fold_columns)(tap_fold_kind kind, const tap_patch *x, const float *centres, float *y);
+    void (*fold_columns)(tap_fold_kind kind, const tap_f32_matrix *x, const float *centres,
+                         float *y);
     // In these two, `x` is laid out like `y`.
-    void (*softmax_columns)(const float *x, const tap_patch *y, bool takes_log);
-    void (*rescale)(const float *x, const tap_rescaling *rescaling, const tap_patch *y);
+    void (*softmax_columns)(const float *x, const tap_f32_matrix *y, bool takes_log);
+    void (*rescale)(const float *x, const tap_rescaling *rescaling, const tap_f32_matrix *y);
 
     void (*widen_halves)(const uint16_t *x, float *y, size_t count);
     // Rounds to nearest even. A finite value past FP16's range becomes its largest, not infinity.

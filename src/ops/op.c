@@ -25,7 +25,8 @@ const tap_op *tap_op_find(const char *domain, const char *name) {
 }
 
 tap_status tap_node_blame(const tap_node *node, tap_status status) {
-    return status ? tap_annotate(status, "node '%s' (%s)", node->name, node->op->name) : NULL;
+    return status ? tap_annotate(status, "node '%s' (%s)", node->name, tap_node_op_name(node))
+                  : NULL;
 }
 
 static tap_status check_count(const char *what, size_t count, tap_arity arity) {

@@ -21,6 +21,8 @@ typedef enum tap_op_flags {
     TAP_OP_DYNAMIC = 1 << 4,
     // Stays in the graph even when its inputs are constant.
     TAP_OP_NEVER_FOLD = 1 << 5,
+    // Its `evaluate` takes tensors in any dense storage, on which its meaning may depend.
+    TAP_OP_AS_STORED = 1 << 6,
 } tap_op_flags;
 
 typedef struct tap_arity {
@@ -67,6 +69,8 @@ struct tap_op {
     // Optional: twice the multiply-adds of an inferred node by the direct method, whichever method
     // runs. Reads no data but that of `shape_inputs`.
     double (*flops)(const tap_node *node);
+    // Optional: what to call a node's op in dumps, profiles and messages, in place of `name`.
+    const char *(*label)(const tap_node *node);
     const void *detail; // for functions that a family of ops shares
 };
 
@@ -85,13 +89,18 @@ static inline bool tap_has_input(unsigned bits, size_t input) {
 #include "ops/list.h"
 #undef TAP_OP
 
-// Changes how a tensor is stored and may add leading axes of size 1. Only backends make these.
+// Changes how a tensor is stored, and adds leading axes of size 1 up to the rank that its
+// parameter, an int, gives. Only backends make these.
 extern const tap_op tap_op_convert;
 
 // NULL if there is none. `domain` is "" for ONNX's own.
 const tap_op *tap_op_find(const char *domain, const char *name);
 // The registered ops in turn; NULL past the last.
 const tap_op *tap_op_at(size_t index);
+
+static inline const char *tap_node_op_name(const tap_node *node) {
+    return node->op->label ? node->op->label(node) : node->op->name;
+}
 
 // These name the node in a failure.
 

@@ -1,6 +1,5 @@
 // Reads past nodes that do nothing, which would otherwise hide patterns from the other passes.
 
-#include "graph/rewrite.h"
 #include "passes/match.h"
 #include "passes/passes.h"
 
@@ -13,12 +12,13 @@ static tap_value *original_of(const tap_value *value) {
     return tap_operand_of(value, &tap_op_identity, 0);
 }
 
-static tap_status run(tap_graph *graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    tap_graph *graph = rewriter->graph;
     TAP_EACH_NODE (node, graph) {
         for (size_t i = 0; i < node->input_count; i++) {
             tap_value *original = original_of(node->inputs[i]);
             if (original) {
-                tap_node_set_input(node, i, original);
+                TAP_TRY(tap_patch_input(rewriter, "skip Identity", node, i, original));
             }
         }
     }
@@ -26,4 +26,4 @@ static tap_status run(tap_graph *graph) {
     return NULL;
 }
 
-const tap_pass tap_pass_drop_identities = {"drop identities", run};
+const tap_pass tap_pass_drop_identities = {"drop identities", run, .fuses = true};

@@ -1,6 +1,5 @@
 // Folds a BatchNormalization into the weights and bias of the Conv before it.
 
-#include "graph/rewrite.h"
 #include "ops/layers/normalization.h"
 #include "passes/passes.h"
 
@@ -34,7 +33,8 @@ static void scale_run(tap_run source, tap_run target, size_t count, double scale
     }
 }
 
-static tap_status fold(tap_graph *graph, const tap_node *conv, tap_node *norm) {
+static tap_status fold(tap_rewriter *rewriter, const tap_node *conv, tap_node *norm) {
+    tap_graph *graph = rewriter->graph;
     const tap_tensor *weights = tap_input(conv, 1);
     const tap_tensor *bias = tap_optional_input(conv, 2);
     const size_t filter_size = tap_shape_span(&weights->shape, 1, weights->shape.rank);
@@ -54,20 +54,20 @@ static tap_status fold(tap_graph *graph, const tap_node *conv, tap_node *norm) {
                   tap_tensor_run(&inputs[1]->tensor, f * filter_size), filter_size, scale);
         tap_set_real(&inputs[2]->tensor, f, (bias ? tap_real_at(bias, f) * scale : 0) + shift);
     }
-    return tap_graph_fuse(graph, norm,
-                          &(tap_fusion){conv->op, conv->params, conv->name, inputs, 3});
+    return tap_patch_node(rewriter, "fold BatchNormalization", norm,
+                          &(tap_node_spec){conv->op, conv->params, conv->name, inputs, 3});
 }
 
-static tap_status run(tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         if (node->op == &tap_op_batch_norm) {
             const tap_node *conv = tap_private_producer(node->inputs[0], &tap_op_conv);
             if (conv && can_fold(conv, node)) {
-                TAP_TRY(fold(graph, conv, node));
+                TAP_TRY(fold(rewriter, conv, node));
             }
         }
     }
     return NULL;
 }
 
-const tap_pass tap_pass_fold_batch_norm = {"fold BatchNormalization", run};
+const tap_pass tap_pass_fold_batch_norm = {"fold BatchNormalization", run, .fuses = true};

@@ -35,7 +35,8 @@ static tap_status fold(tap_graph *graph, tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
-static tap_status run(tap_graph *graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    tap_graph *graph = rewriter->graph;
     tap_arena scratch = {0};
     tap_status status = NULL;
     for (tap_node *node = graph->first; node && !status; node = node->next) {

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "graph/rewrite.h"
 #include "passes/match.h"
 #include "passes/passes.h"
 
@@ -35,8 +34,8 @@ static tap_value *match_factors(tap_value *const factors[3]) {
     return NULL;
 }
 
-static tap_status run(tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         for (size_t side = 0; side < 2 && node->op == &tap_op_mul; side++) {
             const tap_node *inner = tap_produced_by(node->inputs[side], &tap_op_mul);
             if (!inner) {
@@ -45,12 +44,12 @@ static tap_status run(tap_graph *graph) {
             tap_value *x = match_factors(
                 (tap_value *[]){inner->inputs[0], inner->inputs[1], node->inputs[1 - side]});
             if (x) {
-                const tap_fusion gelu = {&tap_op_gelu, tap_op_gelu.defaults, node->name, &x, 1};
-                TAP_TRY(tap_graph_fuse(graph, node, &gelu));
+                const tap_node_spec gelu = {&tap_op_gelu, tap_op_gelu.defaults, node->name, &x, 1};
+                TAP_TRY(tap_patch_node(rewriter, "fuse Gelu", node, &gelu));
             }
         }
     }
     return NULL;
 }
 
-const tap_pass tap_pass_fuse_gelu = {"fuse Gelu", run};
+const tap_pass tap_pass_fuse_gelu = {"fuse Gelu", run, .fuses = true};

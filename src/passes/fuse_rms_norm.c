@@ -13,29 +13,29 @@ static tap_value *match_inverse(const tap_value *value) {
 }
 
 // Fuses `node`, which divides `x` by `divisor`, if that is the root mean square of `x`.
-static tap_status fuse_core(tap_graph *graph, tap_node *node, tap_value *x,
+static tap_status fuse_core(tap_rewriter *rewriter, tap_node *node, tap_value *x,
                             const tap_value *divisor) {
     tap_norm_params params = {0};
     if (tap_match_root_mean_square(divisor, &params) != x) {
         return NULL;
     }
-    return tap_fuse_norm(graph, node, &tap_op_rms_norm, x, &params);
+    return tap_fuse_norm(rewriter, "fuse RMSNormalization", node, &tap_op_rms_norm, x, &params);
 }
 
-static tap_status run(tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         if (node->op == &tap_op_div) {
-            TAP_TRY(fuse_core(graph, node, node->inputs[0], node->inputs[1]));
+            TAP_TRY(fuse_core(rewriter, node, node->inputs[0], node->inputs[1]));
         }
         for (size_t side = 0; side < 2 && node->op == &tap_op_mul; side++) {
-            TAP_TRY(
-                fuse_core(graph, node, node->inputs[side], match_inverse(node->inputs[1 - side])));
+            TAP_TRY(fuse_core(rewriter, node, node->inputs[side],
+                              match_inverse(node->inputs[1 - side])));
         }
         if (node->op == &tap_op_mul) {
-            TAP_TRY(tap_fuse_affine(graph, node, &tap_op_rms_norm, 1));
+            TAP_TRY(tap_fuse_affine(rewriter, node, &tap_op_rms_norm, 1));
         }
     }
     return NULL;
 }
 
-const tap_pass tap_pass_fuse_rms_norm = {"fuse RMSNormalization", run};
+const tap_pass tap_pass_fuse_rms_norm = {"fuse RMSNormalization", run, .fuses = true};

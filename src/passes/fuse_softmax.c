@@ -13,7 +13,7 @@ static tap_value *match_total(const tap_value *sum, tap_norm_params *params) {
     return x && tap_is_less_reduction(shifted, x, &tap_op_reduce_max, params) ? x : NULL;
 }
 
-static tap_status fuse(tap_graph *graph, tap_node *root) {
+static tap_status fuse(tap_rewriter *rewriter, tap_node *root) {
     const bool is_log = root->op == &tap_op_sub;
     const tap_value *sum =
         is_log ? tap_operand_of(root->inputs[1], &tap_op_log, 0) : root->inputs[1];
@@ -24,16 +24,18 @@ static tap_status fuse(tap_graph *graph, tap_node *root) {
     if (!x || !tap_is_less_reduction(shifted, x, &tap_op_reduce_max, &params)) {
         return NULL;
     }
-    return tap_fuse_norm(graph, root, is_log ? &tap_op_log_softmax : &tap_op_softmax, x, &params);
+    return is_log
+               ? tap_fuse_norm(rewriter, "fuse LogSoftmax", root, &tap_op_log_softmax, x, &params)
+               : tap_fuse_norm(rewriter, "fuse Softmax", root, &tap_op_softmax, x, &params);
 }
 
-static tap_status run(tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         if (node->op == &tap_op_div || node->op == &tap_op_sub) {
-            TAP_TRY(fuse(graph, node));
+            TAP_TRY(fuse(rewriter, node));
         }
     }
     return NULL;
 }
 
-const tap_pass tap_pass_fuse_softmax = {"fuse Softmax", run};
+const tap_pass tap_pass_fuse_softmax = {"fuse Softmax", run, .fuses = true};

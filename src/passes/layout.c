@@ -1,6 +1,7 @@
 #include "passes/layout.h"
 
 typedef struct propagation {
+    const tap_rewriter *rewriter;
     tap_graph *graph;
     tap_value **twins; // by id, for original values: the latest copy in the other layout
 } propagation;
@@ -9,6 +10,7 @@ static tap_status add_convert(tap_graph *graph, const tap_node *owner, tap_value
                               tap_value *to, tap_node *before) {
     const tap_node convert = {
         .op = &tap_op_convert,
+        .params = tap_arena_copy(graph->arena, &to->tensor.shape.rank, sizeof(int)),
         .name = owner->name,
         .origin = owner->origin,
         .duty = owner->duty,
@@ -17,7 +19,7 @@ static tap_status add_convert(tap_graph *graph, const tap_node *owner, tap_value
         .outputs = &to,
         .output_count = 1,
     };
-    TAP_CHECK_ALLOC(tap_graph_add_node(graph, &convert, before));
+    TAP_CHECK_ALLOC(convert.params && tap_graph_add_node(graph, &convert, before));
     return NULL;
 }
 
@@ -49,8 +51,7 @@ static tap_status convert_input(propagation *p, tap_node *node, size_t index, ta
         (*twin)->tensor.shape = shape;
         TAP_TRY(add_convert(p->graph, node, value, *twin, node));
     }
-    tap_node_set_input(node, index, *twin);
-    return NULL;
+    return tap_patch_input(p->rewriter, "convert layout", node, index, *twin);
 }
 
 // The graph's output keeps its name and layout; the node now writes a helper.
@@ -100,8 +101,10 @@ static tap_status visit(propagation *p, tap_node *node, tap_layout_rule rule) {
     return NULL;
 }
 
-tap_status tap_propagate_layout(tap_graph *graph, tap_layout_rule (*rule_for)(const tap_node *)) {
-    propagation p = {graph, TAP_NEW(graph->arena, tap_value *, graph->value_count)};
+tap_status tap_propagate_layout(const tap_rewriter *rewriter,
+                                tap_layout_rule (*rule_for)(const tap_node *)) {
+    tap_graph *graph = rewriter->graph;
+    propagation p = {rewriter, graph, TAP_NEW(graph->arena, tap_value *, graph->value_count)};
     TAP_CHECK_ALLOC(p.twins);
     TAP_EACH_NODE (node, graph) {
         if (node->op != &tap_op_convert) {

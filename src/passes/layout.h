@@ -4,7 +4,7 @@
 #ifndef TAP_PASSES_LAYOUT_H
 #define TAP_PASSES_LAYOUT_H
 
-#include "ops/op.h"
+#include "rewrite/patch.h"
 
 // For a rule's `inputs`: all of them, however many.
 #define TAP_EVERY_INPUT (~0U)
@@ -17,7 +17,7 @@ typedef struct tap_layout_rule {
 
 // Sets each value's layout, and adds Convert nodes where producer and reader differ. The graph's
 // inputs and outputs stay in the ONNX layout. `rule_for` is asked once about each original node.
-TAP_MUST_USE tap_status tap_propagate_layout(tap_graph *graph,
+TAP_MUST_USE tap_status tap_propagate_layout(const tap_rewriter *rewriter,
                                              tap_layout_rule (*rule_for)(const tap_node *node));
 
 #endif

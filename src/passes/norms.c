@@ -1,7 +1,5 @@
 #include "passes/norms.h"
 
-#include "graph/rewrite.h"
-
 static tap_value *match_square(const tap_value *value) {
     if (tap_is_number(tap_operand_of(value, &tap_op_pow, 1), 1, 2)) {
         return tap_operand_of(value, &tap_op_pow, 0);
@@ -22,14 +20,14 @@ tap_value *tap_match_root_mean_square(const tap_value *value, tap_norm_params *p
     return NULL;
 }
 
-tap_status tap_fuse_norm(tap_graph *graph, tap_node *root, const tap_op *op, tap_value *x,
-                         const tap_norm_params *params) {
-    const void *kept = tap_arena_copy(graph->arena, params, sizeof *params);
+tap_status tap_fuse_norm(tap_rewriter *rewriter, const char *rewrite, tap_node *root,
+                         const tap_op *op, tap_value *x, const tap_norm_params *params) {
+    const void *kept = tap_arena_copy(rewriter->graph->arena, params, sizeof *params);
     TAP_CHECK_ALLOC(kept);
-    return tap_graph_fuse(graph, root, &(tap_fusion){op, kept, root->name, &x, 1});
+    return tap_patch_node(rewriter, rewrite, root, &(tap_node_spec){op, kept, NULL, &x, 1});
 }
 
-tap_status tap_fuse_affine(tap_graph *graph, tap_node *node, const tap_op *op, size_t slot) {
+tap_status tap_fuse_affine(tap_rewriter *rewriter, tap_node *node, const tap_op *op, size_t slot) {
     for (size_t side = 0; side < 2; side++) {
         const tap_node *norm = tap_private_producer(node->inputs[side], op);
         tap_value *constant = node->inputs[1 - side];
@@ -37,8 +35,9 @@ tap_status tap_fuse_affine(tap_graph *graph, tap_node *node, const tap_op *op, s
             tap_is_constant(constant)) {
             tap_value *inputs[3] = {norm->inputs[0], tap_input_value(norm, 1)};
             inputs[slot] = constant;
-            return tap_graph_fuse(
-                graph, node, &(tap_fusion){norm->op, norm->params, norm->name, inputs, slot + 1});
+            return tap_patch_node(
+                rewriter, "fuse a norm's scale or bias", node,
+                &(tap_node_spec){norm->op, norm->params, norm->name, inputs, slot + 1});
         }
     }
     return NULL;

@@ -4,12 +4,7 @@
 #ifndef TAP_PASSES_PASSES_H
 #define TAP_PASSES_PASSES_H
 
-#include "ops/op.h"
-
-typedef struct tap_pass {
-    const char *name;
-    tap_status (*run)(tap_graph *graph);
-} tap_pass;
+#include "rewrite/patch.h"
 
 extern const tap_pass tap_pass_fold_constants;
 extern const tap_pass tap_pass_drop_identities;
@@ -24,8 +19,9 @@ extern const tap_pass tap_pass_fuse_softmax;
 extern const tap_pass *const tap_folding_passes[];
 extern const tap_pass *const tap_fusing_passes[];
 
-// Copies a graph into `arena`, and runs the passes on the copy and on its bodies.
+// Copies a graph into `arena`, and runs the passes on the copy. `log` may be NULL.
 TAP_MUST_USE tap_status tap_apply_passes(const tap_pass *const *passes, const tap_graph *graph,
-                                         tap_arena *arena, tap_graph **result);
+                                         tap_rewrite_log *log, tap_arena *arena,
+                                         tap_graph **result);
 
 #endif

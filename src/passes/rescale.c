@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "rewrite/patch.h"
+
 static tap_status add_product(tap_graph *graph, const tap_node *node, tap_value *from,
                               tap_value *to, double factor, tap_node *before) {
     tap_value *inputs[] = {from, tap_graph_add_scalar(graph, node, "factor", TAP_FLOAT32, factor)};
@@ -38,7 +40,7 @@ static tap_status rescale_input(tap_graph *graph, tap_node *node, tap_value *inp
     }
     for (size_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i] == input) {
-            tap_node_set_input(node, i, scaled);
+            TAP_TRY(tap_patch_input(&(tap_rewriter){graph}, "rescale", node, i, scaled));
         }
     }
     return NULL;

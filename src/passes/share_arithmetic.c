@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "graph/rewrite.h"
 #include "passes/passes.h"
 
 enum {
@@ -14,6 +13,7 @@ enum {
 };
 
 typedef struct sharer {
+    const tap_rewriter *rewriter;
     tap_graph *graph;
     tap_arena arena;
     tap_map constants;     // the first with each type, shape and contents
@@ -58,7 +58,8 @@ static tap_status read_originals(sharer *s, tap_node *node, bool *is_arithmetic)
             TAP_TRY(find_constant(s, input));
         }
         if (input && s->originals[input->id]) {
-            tap_node_set_input(node, i, s->originals[input->id]);
+            TAP_TRY(
+                tap_patch_input(s->rewriter, "share arithmetic", node, i, s->originals[input->id]));
         } else if (input) {
             *is_arithmetic = false;
         }
@@ -98,11 +99,11 @@ static tap_status share_all(sharer *s) {
     return NULL;
 }
 
-static tap_status run(tap_graph *graph) {
-    sharer s = {.graph = graph};
+static tap_status run(tap_rewriter *rewriter) {
+    sharer s = {rewriter, rewriter->graph};
     tap_status status = share_all(&s);
     tap_arena_release(&s.arena);
     return status;
 }
 
-const tap_pass tap_pass_share_arithmetic = {"share shape arithmetic", run};
+const tap_pass tap_pass_share_arithmetic = {"share shape arithmetic", run, .fuses = true};

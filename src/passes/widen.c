@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "graph/rewrite.h"
 #include "ops/quantized/linear.h"
+#include "rewrite/patch.h"
 
 enum { CODES, SCALE, ZERO_POINT };
 
@@ -45,7 +45,8 @@ tap_status tap_widen_pair(tap_graph *graph, tap_node *node, double factor) {
         tap_graph_add_scalar(graph, node, "high", dtype, fmin(pair.high * factor, largest)),
     };
     TAP_CHECK_ALLOC(inputs[1] && inputs[2]);
-    return tap_graph_fuse(graph, node, &(tap_fusion){&tap_op_clip, NULL, node->name, inputs, 3});
+    return tap_patch_node(&(tap_rewriter){graph}, "widen", node,
+                          &(tap_node_spec){&tap_op_clip, NULL, node->name, inputs, 3});
 }
 
 tap_status tap_widen_weight(tap_graph *graph, tap_node *node, const tap_tensor *values) {

@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "ops/prebuilt.h"
 #include "plan/weights.h"
+#include "rewrite/pass.h"
 
 // What one session's backends share. It outlives them.
 typedef struct tap_environment {
@@ -14,6 +15,7 @@ typedef struct tap_environment {
     tap_isa isa;
     tap_threads *threads;
     tap_weight_store *weights;
+    tap_rewrite_log rewrites;
     tap_arena temporaries;        // for tap_node_evaluate
     const tap_compiled *compiled; // NULL unless the model has EPContext nodes
     const tap_variant *variant;   // for the shapes being run, if the model records any
@@ -34,6 +36,13 @@ typedef struct tap_backend {
     const char **rejections;
     size_t rejection_count;
 } tap_backend;
+
+// For running the backend's passes on a graph whose shapes are known.
+static inline tap_rewriter tap_backend_rewriter(const tap_backend *backend, tap_graph *graph) {
+    tap_environment *environment = backend->environment;
+    return (tap_rewriter){graph, true, environment->options.no_fusion, &environment->rewrites,
+                          backend};
+}
 
 // For a compile that is about to fail because of this node, which `refuses` had let through. The
 // plan is then made again with the node on the fallback. `reason` is a static string.

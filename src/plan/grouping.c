@@ -4,6 +4,7 @@
 #include "plan/grouping.h"
 
 #include "ops/quantized/linear.h"
+#include "rewrite/patch.h"
 
 // What lies at the far ends of a chain of nodes that only move data.
 enum { TARGET_WORK = 1 << 0, FALLBACK_WORK = 1 << 1 };
@@ -108,7 +109,7 @@ tap_status tap_copy_weights_for_readers(tap_graph *graph) {
             copy.outputs = &own;
             TAP_CHECK_ALLOC(own && tap_graph_add_node(graph, &copy, node));
             own->is_model_output = false;
-            tap_node_set_input(node, i, own);
+            TAP_TRY(tap_patch_input(&(tap_rewriter){graph}, "copy weights", node, i, own));
         }
     }
     return NULL;

@@ -1,6 +1,6 @@
 #include "plan/specialize.h"
 
-#include "graph/rewrite.h"
+#include "graph/edit.h"
 
 // Cheap nodes that the key determines are folded too, up to this size, even if no shape needs
 // them: position ids and masks are integer work that an NPU does badly or not at all.

@@ -4,7 +4,7 @@ static tap_layer layer_of(const tap_node *node, const char *backend) {
     if (!node) {
         return (tap_layer){.name = "", .op = "", .backend = backend};
     }
-    return (tap_layer){node->name, node->op->name, backend, node->origin.sources,
+    return (tap_layer){node->name, tap_node_op_name(node), backend, node->origin.sources,
                        node->origin.count};
 }
 

@@ -160,7 +160,8 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     if (!environment->threads) {
         TAP_TRY(tap_threads_create((size_t)own->threads, &environment->threads));
     }
-    if (!weights || tap_has_edits(own)) {
+    environment->rewrites = (tap_rewrite_log){own->check_rewrites, own->max_fusions};
+    if (!weights || tap_has_edits(own) || tap_rewrite_log_is_on(&environment->rewrites)) {
         TAP_TRY(tap_weight_store_create(&runtime->own_weights));
     }
     environment->weights = runtime->own_weights ? runtime->own_weights : weights;
@@ -186,6 +187,7 @@ void tap_runtime_close(tap_runtime *runtime) {
         tap_threads_free(runtime->environment.threads);
     }
     tap_arena_release(&runtime->environment.temporaries);
+    tap_arena_release(&runtime->environment.rewrites.arena);
     tap_buffer_release(&runtime->scratch);
     tap_arena_release(&runtime->workshop);
 }

@@ -28,8 +28,10 @@ static tap_status complete(tap_model *model) {
     model->fused = TAP_NEW(arena, tap_graph *, source->graph_count);
     TAP_CHECK_ALLOC(model->folded && model->fused);
     for (size_t i = 0; i < source->graph_count; i++) {
-        TAP_TRY(tap_apply_passes(tap_folding_passes, source->graphs[i], arena, &model->folded[i]));
-        TAP_TRY(tap_apply_passes(tap_fusing_passes, model->folded[i], arena, &model->fused[i]));
+        TAP_TRY(tap_apply_passes(tap_folding_passes, source->graphs[i], NULL, arena,
+                                 &model->folded[i]));
+        TAP_TRY(
+            tap_apply_passes(tap_fusing_passes, model->folded[i], NULL, arena, &model->fused[i]));
     }
     if (source->compiled && source->compiled->variants) {
         count_compiled(model, source->compiled);

@@ -43,26 +43,36 @@ static void note_moved(const tap_node *const *nodes, size_t count, bool *is_move
     }
 }
 
+// The model's fused graph serves unless this session must see, or change, how it is made.
+static tap_status copy_graph(const tap_model *model, size_t index, const tap_graph *stand_in,
+                             tap_runtime *runtime, tap_arena *arena, tap_edits *edits,
+                             tap_graph **graph) {
+    const tap_options *options = &runtime->environment.options;
+    tap_rewrite_log *log = &runtime->environment.rewrites;
+    const tap_graph *folded = stand_in ? stand_in : model->folded[index];
+    if (tap_has_edits(options)) {
+        TAP_TRY(tap_edit_graph(folded, options->overrides, options->override_count, arena, edits));
+        folded = edits->graph;
+    } else if (stand_in || options->no_fusion || !tap_rewrite_log_is_on(log)) {
+        return tap_graph_clone(stand_in ? stand_in : tap_model_graph(model, index, runtime), arena,
+                               graph);
+    }
+    return tap_apply_passes(options->no_fusion ? tap_folding_passes : tap_fusing_passes, folded,
+                            log, arena, graph);
+}
+
 tap_status tap_overridden_graph(const tap_model *model, size_t index, const tap_graph *stand_in,
-                                const tap_runtime *runtime, tap_arena *arena, tap_edits *edits,
+                                tap_runtime *runtime, tap_arena *arena, tap_edits *edits,
                                 tap_graph **graph) {
     const tap_options *options = &runtime->environment.options;
-    const tap_graph *usual = stand_in ? stand_in : tap_model_graph(model, index, runtime);
     *edits = (tap_edits){0};
     if (!options->override_count) {
-        return tap_graph_clone(usual, arena, graph);
+        return copy_graph(model, index, stand_in, runtime, arena, edits, graph);
     }
     bool *is_moved = TAP_NEW(arena, bool, tap_model_node_count(model));
     TAP_CHECK_ALLOC(is_moved);
     TAP_TRY(find_moved(model, options, arena, is_moved));
-    if (tap_has_edits(options)) {
-        TAP_TRY(tap_edit_graph(stand_in ? stand_in : model->folded[index], options->overrides,
-                               options->override_count, arena, edits));
-        TAP_TRY(tap_apply_passes(options->no_fusion ? tap_folding_passes : tap_fusing_passes,
-                                 edits->graph, arena, graph));
-    } else {
-        TAP_TRY(tap_graph_clone(usual, arena, graph));
-    }
+    TAP_TRY(copy_graph(model, index, stand_in, runtime, arena, edits, graph));
     note_moved(edits->writers, edits->writer_count, is_moved);
     // The CPU reads FP32 at any precision, but the NPU would round it on the way in.
     if (runtime->target != runtime->fallback) {

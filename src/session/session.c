@@ -317,6 +317,11 @@ const char *tap_session_mend(const tap_session *session, size_t node_index) {
     return may_be ? session->runtime.mends[node_index] : NULL;
 }
 
+const tap_rewrite *tap_session_rewrite(const tap_session *session, size_t index) {
+    const tap_rewrite_log *log = &session->runtime.environment.rewrites;
+    return index < log->entry_count ? &log->entries[index] : NULL;
+}
+
 const tap_check_info *tap_session_checks(const tap_session *session) {
     return &session->check_info;
 }

@@ -1,10 +1,12 @@
 """Generated graphs against the reference: a few in every test run, and many in the full one."""
 
+import re
 import shutil
+from collections import Counter
 
 import pytest
 
-from tests.e2e.program import NPU, release, tensortap
+from tests.e2e.program import NPU, ROOT, release, tensortap
 from tests.generator import FAMILIES, FP16, FP32, mixed, ranges, sweep
 
 BATCH = 50
@@ -20,15 +22,21 @@ def batches(quick, full):
 
 
 def check(graphs, folder, program, *flags):
-    """One process runs all the graphs that share a bound. Only those that fail are kept."""
-    cases = {}
+    """One process runs all the graphs that share a bound. Only those that fail are kept.
+
+    Returns how often each rewrite was checked.
+    """
+    cases, checked = {}, Counter()
     for number, graph in graphs.items():
         cases.setdefault(graph.bound, []).append(graph.case().write(folder / f"seed_{number}"))
     for bound, folders in cases.items():
-        report = program.json("test", *folders, "--max-error", bound, *flags, status=(0, 1, 2, 3))
+        words = ["test", *folders, "--max-error", bound, "--check-rewrites", *flags]
+        report = program.json(*words, status=(0, 1, 2, 3))
+        checked.update(report["rewrites_checked"])
         assert [case for case in report["cases"] if case["result"] != "passed"] == []
         assert report["passed"] == len(folders)
     shutil.rmtree(folder)
+    return checked
 
 
 @pytest.mark.parametrize("first", batches(600, 20_000))
@@ -50,3 +58,21 @@ def test_each_lowering_is_right_without_the_self_check(family, seeds, tmp_path):
     graphs = {seed: sweep(family, seed, FP16) for seed in seeds}
     needs_data = FAMILIES[family] in ranges.SHOWN_BY_DATA
     check(graphs, tmp_path / "cases", release, *NPU, *([] if needs_data else ["--no-check"]))
+
+
+def rewrites_in_the_source():
+    """Those of overrides, which change values on purpose, have a rewriter of their own."""
+    text = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
+    call = r'tap_(?:patch_\w+|fuse_norm)\(\s*(?:\w+->)?rewriter,\s*"([^"]+)"'
+    return set(re.findall(call, text))
+
+
+def test_every_rewrite_fires_and_is_checked(tmp_path):
+    def graphs(families, seeds, precision):
+        return {f"{f}_{seed}": sweep(f, seed, precision) for f in families for seed in range(seeds)}
+
+    checked = check(graphs(FAMILIES, 12, FP32), tmp_path / "families", release)
+    checked += check({seed: mixed(seed, FP32) for seed in range(100)}, tmp_path / "mixed", release)
+    checked += check(graphs(["quantised_layer"], 30, FP16), tmp_path / "npu", release, *NPU)
+    assert len(rewrites_in_the_source()) > 30
+    assert rewrites_in_the_source() == set(checked)

@@ -124,8 +124,12 @@ def softmax(g, x):
     axis = g.chance.choice([-1, -1, g.axis(x)])
     if g.chance.random() < 0.7:
         return g.op(g.chance.choice(["Softmax", "Softmax", "LogSoftmax"]), x, axis=axis)
-    powers = g.op("Exp", g.op("Sub", x, g.op("ReduceMax", x, [axis])))
-    return g.op("Div", powers, g.op("ReduceSum", powers, [axis]))
+    shifted = g.op("Sub", x, g.op("ReduceMax", x, [axis]))
+    powers = g.op("Exp", shifted)
+    total = g.op("ReduceSum", powers, [axis])
+    if g.chance.random() < 0.3:
+        return g.op("Sub", shifted, g.op("Log", total))
+    return g.op("Div", powers, total)
 
 
 def rank_elements(g, x):

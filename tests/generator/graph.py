@@ -6,6 +6,7 @@ it.
 """
 
 import random
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +14,15 @@ import onnx
 from onnx import helper, numpy_helper
 
 import tensortap
-from tests.cases.kit import Case
+from tests.cases.kit import MICROSOFT, Case
 
-OPSET = 21
+OPSET = 23
 MASK = 9000  # a magnitude from which a value is not typical of its tensor
 MOST_ELEMENTS = 150_000
 SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 13, 16, 17, 24, 28, 31, 32, 33, 39, 48, 64, 65, 100, 128, 257)
 CHANNELS = (1, 2, 3, 4, 6, 8, 12, 16, 19, 32, 40, 64)
+# A code may round the other way, so these results are never outputs.
+GIVES_CODES = re.compile(r"\w*QuantizeLinear|QLinear\w+|\w+Integer")
 # These round nothing.
 EXACT_OPS = set(
     """Abs Cast Ceil Clip Concat ConstantOfShape DepthToSpace Dropout Expand Flatten Floor Gather
@@ -109,7 +112,8 @@ def declare(name, arrays):
 
 def model_of(nodes, inputs, outputs, constants):
     graph = helper.make_graph(nodes, "main", inputs, outputs, constants)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=10)
+    imports = [helper.make_opsetid(*entry) for entry in [("", OPSET), *MICROSOFT]]
+    return helper.make_model(graph, opset_imports=imports, ir_version=11)
 
 
 class Graph:
@@ -206,7 +210,7 @@ class Graph:
         values = []
         for i, name in enumerate(node.output):
             value = Value(name, [x[i] for x in exact], [x[i] for x in noisy], is_stepped)
-            if node.op_type not in EXACT_OPS and value.dtype.kind == "f":
+            if (step or node.op_type not in EXACT_OPS) and value.dtype.kind == "f":
                 value.noisy = [self._with_noise(x, step) for x in value.noisy]
             self._check(value)
             values.append(value)
@@ -286,7 +290,8 @@ class Graph:
     def case(self):
         """Every result that nothing reads is an output, and so are a few that something does."""
         read = {name for node in self.nodes for name in node.input}
-        codes = {node.output[0] for node in self.nodes if node.op_type == "QuantizeLinear"}
+        quantised = [node for node in self.nodes if GIVES_CODES.fullmatch(node.op_type)]
+        codes = {name for node in quantised for name in node.output}
         results = [x for x in self.values if x not in self.inputs and x.name not in codes]
         outputs = [x for x in results if x.name not in read or self.chance.random() < 0.08]
         case = Case("() => () {}")

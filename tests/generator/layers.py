@@ -165,6 +165,23 @@ def attention(g, x):
     return g.op("Reshape", mixed, [0, 0, -1])
 
 
+def attention_op(g, x):
+    """As ONNX Runtime's optimiser writes it, or as a decoder with a cache of float16 does."""
+    require(x.rank == 3 and x.shape[1] <= 130)
+    heads, width = g.chance.choice([1, 2, 3]), g.chance.choice([4, 8, 20])
+    if g.chance.random() < 0.5:
+        w = weights(g, x.size(-1), 3 * heads * width, depth=x.size(-1))
+        bias = g.normal(3 * heads * width, scale=0.25)
+        return g.op("Attention", x, w, bias, num_heads=heads, domain="com.microsoft")
+
+    def cache():
+        stored = g.input_like(x, lambda b, t, _: g.normal(b, t, heads * width).astype("f2"))
+        return g.op("Cast", stored, to=1)
+
+    query = dense(g, x, heads * width)
+    return g.op("Attention", query, cache(), cache(), q_num_heads=heads, kv_num_heads=heads)
+
+
 def layer_norm(g, x):
     gain, epsilon = g.normal(x.size(-1), scale=0.25) + 1, g.chance.choice([1e-5, 1e-6, 1e-12])
     kind = g.chance.choice(["op", "op", "layer", "rms", "length"])
@@ -211,6 +228,7 @@ FAMILIES = {
     dense: 7,
     product: 3,
     attention: 4,
+    attention_op: 1,
     layer_norm: 4,
     channel_norm: 3,
     recurrent: 2,

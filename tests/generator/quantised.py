@@ -6,14 +6,17 @@ from tests.generator import arithmetic, layers, moves
 from tests.generator.graph import SIZES, require
 
 
-def pair(g, x, dtype=None):
-    """Its range is that of the values."""
-    dtype = dtype or g.chance.choice(["u1", "u1", "i1", "u2"])
+def encoding(x, dtype):
+    """The scale and zero point whose range is that of the values."""
     info = np.iinfo(dtype)
     low, high = min(0, *(a.min() for a in x.exact)), max(0, *(a.max() for a in x.exact))
     require(1e-2 < high - low < 1e3)
     scale = np.float32((high - low) / (info.max - info.min))
-    zero_point = np.asarray(info.min + round(-low / scale), dtype)
+    return scale, np.asarray(info.min + round(-low / scale), dtype)
+
+
+def pair(g, x, dtype=None):
+    scale, zero_point = encoding(x, dtype or g.chance.choice(["u1", "u1", "i1", "u2"]))
     codes = g.op("QuantizeLinear", g.without_noise(x), scale, zero_point)
     return g.op("DequantizeLinear", codes, scale, zero_point, step=float(scale) + x.error)
 
@@ -41,7 +44,8 @@ def quantised_layer(g, x):
         + [arithmetic.light, arithmetic.activation, layers.pool, moves.transpose, moves.cut]
     )
     y = layer(g, pair(g, x, dtype))
-    return pair(g, g.op("Relu", y) if g.chance.random() < 0.3 else y, dtype)
+    clamp = g.chance.choice([None, None, None, ["Relu"], ["Relu"], ["Clip", 0.25, 6.0]])
+    return pair(g, g.op(clamp[0], y, *clamp[1:]) if clamp else y, dtype)
 
 
 def quantised_tiles(g, x):
@@ -53,4 +57,50 @@ def quantised_tiles(g, x):
     return pair(g, g.op(op, pair(g, x, dtype), kernel_shape=[size] * 2, strides=[size] * 2), dtype)
 
 
-FAMILIES = {quantised_tiles: 0.5, pair: 1, quantised_weights: 3, quantised_layer: 3}
+def integer_operands(g, x):
+    """Whether the product is a Conv, then its weights' codes and scale, and its attributes."""
+    is_conv = x.rank > 2 and g.chance.random() < 0.6
+    if is_conv:
+        w, attributes = layers.conv_operands(g, x)
+    else:
+        w, attributes = layers.weights(g, x.size(-1), g.chance.choice(SIZES), depth=x.size(-1)), {}
+    scale = np.float32(abs(w).max() / 127 + 1e-6)
+    return is_conv, np.round(w / scale).astype("i1"), scale, attributes
+
+
+def qlinear_op(g, x):
+    """The operator-oriented form, in which each op reads and writes codes."""
+    scale, zero_point = encoding(x, "u1")
+    operand = (g.op("QuantizeLinear", g.without_noise(x), scale, zero_point), scale, zero_point)
+    result = (np.float32(2 * scale), np.uint8(128))
+    if g.chance.random() < 0.3:
+        codes = g.op("QLinearAdd", *operand, *operand, *result, domain="com.microsoft")
+    else:
+        is_conv, w, w_scale, attributes = integer_operands(g, x)
+        op = "QLinearConv" if is_conv else "QLinearMatMul"
+        codes = g.op(op, *operand, w, w_scale, np.int8(0), *result, **attributes)
+    return g.op("DequantizeLinear", codes, *result, step=float(result[0]) + 2 * x.error)
+
+
+def dynamically_quantised(g, x):
+    scale, _ = encoding(x, "u1")
+    step = float(scale) + 2 * x.error
+    is_conv, w, w_scale, attributes = integer_operands(g, x)
+    x = g.without_noise(x)
+    if not is_conv and g.chance.random() < 0.5:
+        return g.op("DynamicQuantizeMatMul", x, w, w_scale, step=step, domain="com.microsoft")
+    codes, x_scale, zero_point = g.op("DynamicQuantizeLinear", x, outputs=3)
+    op = "ConvInteger" if is_conv else "MatMulInteger"
+    sums = g.op(op, codes, w, zero_point, **attributes)
+    floats = g.op("Cast", sums, to=1, step=step / float(scale * w_scale))
+    return g.op("Mul", floats, g.op("Mul", x_scale, w_scale))
+
+
+FAMILIES = {
+    quantised_tiles: 0.5,
+    pair: 1,
+    quantised_weights: 3,
+    quantised_layer: 3,
+    qlinear_op: 1.5,
+    dynamically_quantised: 1.5,
+}

@@ -21,17 +21,17 @@ static double folded(tap_fold_kind kind, const float *x, size_t stride, size_t c
 }
 
 // Its rows have gaps between them, and nothing follows the last.
-static size_t extent_of(const tap_patch *patch) {
+static size_t extent_of(const tap_f32_matrix *patch) {
     return (patch->rows - 1) * patch->stride + patch->columns;
 }
 
-static tap_patch random_patch(size_t columns) {
-    tap_patch patch = {NULL, columns + GAP, (size_t)random_int(1, 5), columns};
+static tap_f32_matrix random_patch(size_t columns) {
+    tap_f32_matrix patch = {NULL, columns + GAP, (size_t)random_int(1, 5), columns};
     patch.data = random_floats(extent_of(&patch));
     return patch;
 }
 
-static tap_patch output_like(tap_patch patch) {
+static tap_f32_matrix output_like(tap_f32_matrix patch) {
     patch.data = output_floats(extent_of(&patch));
     return patch;
 }
@@ -42,7 +42,7 @@ static void folds(void **state) {
     for (size_t columns = 1; columns <= WIDEST; columns++) {
         for (tap_fold_kind kind = TAP_FOLD_SUM; kind <= TAP_FOLD_MIN; kind++) {
             describe_case("kind %d, %zu columns", kind, columns);
-            const tap_patch x = random_patch(columns);
+            const tap_f32_matrix x = random_patch(columns);
             x.data[random_int(0, (int32_t)extent_of(&x) - 1)] = special[random_int(0, 2)];
             const float *centres = random_bool() ? random_floats(columns) : NULL;
             float *y = output_floats(columns);
@@ -61,12 +61,12 @@ static void folds(void **state) {
 
 static void check_softmax(const tap_kernels *k, size_t columns, bool takes_log) {
     describe_case("%zu columns, logarithm %d", columns, takes_log);
-    const tap_patch x = random_patch(columns);
+    const tap_f32_matrix x = random_patch(columns);
     for (size_t at = 0; at < extent_of(&x); at++) {
         x.data[at] = at % 7 == 6 ? -INFINITY : roundf(x.data[at] * 8) - 200;
     }
     x.data[random_int(0, (int32_t)extent_of(&x) - 1)] = NAN;
-    const tap_patch y = output_like(x);
+    const tap_f32_matrix y = output_like(x);
     k->softmax_columns(x.data, &y, takes_log);
     for (size_t at = 0; at < extent_of(&x); at++) {
         if (at % x.stride >= columns) {
@@ -92,8 +92,8 @@ static void softmax(void **state) {
 
 static void check_rescaling(const tap_kernels *k, size_t columns, bool is_by_column) {
     describe_case("%zu columns, by column %d", columns, is_by_column);
-    const tap_patch x = random_patch(columns);
-    const tap_patch y = output_like(x);
+    const tap_f32_matrix x = random_patch(columns);
+    const tap_f32_matrix y = output_like(x);
     const size_t terms = is_by_column ? columns : 1;
     const tap_rescaling r = {random_floats(terms), random_floats(terms), random_floats(terms),
                              is_by_column};

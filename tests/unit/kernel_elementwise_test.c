@@ -12,13 +12,13 @@ static double sigmoid(double x) {
     return 1 / (1 + exp(-x));
 }
 
-static double exact_unary(const tap_unary *f, double x) {
+static double exact_unary(const tap_unary_params *f, double x) {
     switch (f->kind) {
     case TAP_UNARY_CLAMP:
         return clamp(x, f->alpha, f->beta);
     case TAP_UNARY_AFFINE:
         return (float)x * f->alpha + f->beta;
-    case TAP_UNARY_SNAP:
+    case TAP_UNARY_FAKE_QUANTIZE:
         return f->gamma * (isnan(x) ? f->alpha : rint(clamp(x / f->gamma, f->alpha, f->beta)));
     case TAP_UNARY_ABS:
         return fabs(x);
@@ -54,15 +54,16 @@ static double exact_unary(const tap_unary *f, double x) {
     }
 }
 
-static tap_unary unary_of(tap_unary_kind kind) {
-    if (kind == TAP_UNARY_SNAP) {
-        return (tap_unary){kind, -100, 27, 0.25F};
+static tap_unary_params unary_of(tap_unary_kind kind) {
+    if (kind == TAP_UNARY_FAKE_QUANTIZE) {
+        return (tap_unary_params){kind, -100, 27, 0.25F};
     }
     // With a factor that is not a power of two, rounding once would give other results.
-    return (tap_unary){kind, kind == TAP_UNARY_AFFINE ? 0.3F : 0.25F, 0.5F};
+    return (tap_unary_params){kind, kind == TAP_UNARY_AFFINE ? 0.3F : 0.25F, 0.5F};
 }
 
-static void check_unary(const tap_kernels *k, const tap_unary *f, const float *x, size_t count) {
+static void check_unary(const tap_kernels *k, const tap_unary_params *f, const float *x,
+                        size_t count) {
     const tap_unary_kind kind = f->kind;
     const bool is_exact = kind <= TAP_UNARY_LEAKY_RELU;
     // The hard functions and the tails of GELU cancel, so their error is absolute.
@@ -80,7 +81,7 @@ static void check_unary(const tap_kernels *k, const tap_unary *f, const float *x
 static void unary(void **state) {
     for (tap_unary_kind kind = 0; kind < TAP_UNARY_COUNT; kind++) {
         describe_case("unary kernel %d", kind);
-        const tap_unary f = unary_of(kind);
+        const tap_unary_params f = unary_of(kind);
         check_unary(*state, &f, input_floats(special, TAP_COUNT_OF(special)),
                     TAP_COUNT_OF(special));
         for (size_t trial = 0; trial < 2000; trial++) {
@@ -109,7 +110,7 @@ static float exact_binary(tap_binary_kind kind, float u, float v) {
 }
 
 // Its rows have the result's stride, or are all the same one.
-static tap_operand random_operand(const tap_patch *y, size_t column_stride) {
+static tap_f32_operand random_operand(const tap_f32_matrix *y, size_t column_stride) {
     const size_t row_stride = random_int(0, 3) ? y->stride : 0;
     const size_t count = (y->rows - 1) * row_stride + (column_stride ? y->columns : 1);
     float *data = random_floats(count);
@@ -118,10 +119,10 @@ static tap_operand random_operand(const tap_patch *y, size_t column_stride) {
             data[i] = special[random_int(0, TAP_COUNT_OF(special) - 1)];
         }
     }
-    return (tap_operand){data, row_stride, column_stride};
+    return (tap_f32_operand){data, row_stride, column_stride};
 }
 
-static float element_of(const tap_operand *x, size_t row, size_t column) {
+static float element_of(const tap_f32_operand *x, size_t row, size_t column) {
     return x->data[row * x->row_stride + column * x->column_stride];
 }
 
@@ -129,12 +130,12 @@ static void check_binary(const tap_kernels *k, tap_binary_kind kind, size_t colu
                          size_t a_stride, size_t b_stride) {
     describe_case("binary kernel %d, %zu columns, strides %zu and %zu", kind, columns, a_stride,
                   b_stride);
-    tap_patch y = {NULL, columns + 2, (size_t)random_int(1, 3), columns};
+    tap_f32_matrix y = {NULL, columns + 2, (size_t)random_int(1, 3), columns};
     const size_t extent = y.rows * y.stride - 2;
     y.data = output_floats(extent);
-    const tap_operand operands[] = {random_operand(&y, a_stride), random_operand(&y, b_stride)};
-    tap_operand given[] = {operands[0], operands[1]};
-    tap_operand *reused = &given[random_int(0, 1)];
+    const tap_f32_operand operands[] = {random_operand(&y, a_stride), random_operand(&y, b_stride)};
+    tap_f32_operand given[] = {operands[0], operands[1]};
+    tap_f32_operand *reused = &given[random_int(0, 1)];
     if (reused->row_stride && reused->column_stride && random_bool()) {
         for (size_t i = 0; i < extent; i += y.stride) {
             memcpy(y.data + i, reused->data + i, columns * sizeof(float));

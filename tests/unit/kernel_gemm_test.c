@@ -300,7 +300,7 @@ static void check_element(const product *p, const float *residual, size_t row, s
     const tap_gemm_job *job = &p->job;
     const size_t offset = row * job->c_stride + column;
     double sum = p->sums[row * job->columns + column];
-    tap_finish finish = job->finish;
+    tap_kernel_epilogue finish = job->epilogue;
     if (p->tolerance == 0 && finish.bias) {
         sum = (float)sum + finish.bias[column];
         finish.bias = NULL;
@@ -317,7 +317,7 @@ static void check_independence(const product *p, const float *residual) {
     alone.columns = tap_min_size(alone.columns, p->kernel->columns);
     alone.pieces = (const void *const *)p->pieces + row * alone.segments;
     alone.c = output_floats(alone.columns);
-    alone.finish.residual = residual ? residual + row * alone.c_stride : NULL;
+    alone.epilogue.residual = residual ? residual + row * alone.c_stride : NULL;
     p->kernel->run(&alone);
     for (size_t column = 0; column < alone.columns; column++) {
         assert_near(alone.c[column], p->job.c[row * alone.c_stride + column], 0, 0);
@@ -338,7 +338,7 @@ static void check_product(const tap_gemm_kernel *kernel, product_maker *make, sh
     const size_t extent = size.rows * job->c_stride - GAP_FLOATS;
     const float *residual = NULL;
     job->c = output_floats(extent);
-    job->finish = random_finish(size.columns, job->c, extent, &residual);
+    job->epilogue = random_finish(size.columns, job->c, extent, &residual);
     // To dereference this would fault.
     job->upcoming = (uintptr_t)input_bytes(0);
     job->upcoming_bytes = (size_t)random_int(0, 4096);
@@ -348,7 +348,7 @@ static void check_product(const tap_gemm_kernel *kernel, product_maker *make, sh
         if (i % job->c_stride < size.columns) {
             check_element(&p, residual, i / job->c_stride, i % job->c_stride);
         } else {
-            assert_left_alone(job->c, &job->finish, residual, i);
+            assert_left_alone(job->c, &job->epilogue, residual, i);
         }
     }
     check_independence(&p, residual);

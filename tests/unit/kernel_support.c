@@ -106,8 +106,8 @@ double clamp(double x, double low, double high) {
     return isnan(x) ? x : fmin(fmax(x, low), high);
 }
 
-tap_finish random_finish(size_t columns, float *y, size_t extent, const float **residual) {
-    tap_finish finish = {.low = -INFINITY, .high = INFINITY};
+tap_kernel_epilogue random_finish(size_t columns, float *y, size_t extent, const float **residual) {
+    tap_kernel_epilogue finish = {.low = -INFINITY, .high = INFINITY};
     finish.bias = random_bool() ? random_floats(columns) : NULL;
     *residual = random_bool() ? random_floats(extent) : NULL;
     finish.residual = *residual;
@@ -121,7 +121,7 @@ tap_finish random_finish(size_t columns, float *y, size_t extent, const float **
     return finish;
 }
 
-double finished(double sum, const tap_finish *finish, const float *residual, size_t column,
+double finished(double sum, const tap_kernel_epilogue *finish, const float *residual, size_t column,
                 size_t offset) {
     sum += finish->bias ? finish->bias[column] : 0;
     sum += residual ? residual[offset] : 0;
@@ -145,7 +145,7 @@ void assert_near(float actual, double expected, double relative, double absolute
     }
 }
 
-void assert_left_alone(const float *y, const tap_finish *finish, const float *residual,
+void assert_left_alone(const float *y, const tap_kernel_epilogue *finish, const float *residual,
                        size_t offset) {
     if (finish->residual == y) {
         assert_near(y[offset], residual[offset], 0, 0);

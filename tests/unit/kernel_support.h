@@ -33,9 +33,9 @@ double clamp(double x, double low, double high);
 
 // A random choice of bias, residual and bounds. `y` has `extent` elements, and may be made to hold
 // the residual, so `*residual` is set to a copy of that, or to NULL.
-tap_finish random_finish(size_t columns, float *y, size_t extent, const float **residual);
+tap_kernel_epilogue random_finish(size_t columns, float *y, size_t extent, const float **residual);
 // What `finish` makes of a sum in that column, at that offset in the result.
-double finished(double sum, const tap_finish *finish, const float *residual, size_t column,
+double finished(double sum, const tap_kernel_epilogue *finish, const float *residual, size_t column,
                 size_t offset);
 
 // Names the case in the messages of the assertions below.
@@ -43,7 +43,7 @@ void describe_case(const char *format, ...) __attribute__((format(printf, 1, 2))
 // NaN is near NaN, and an infinity only near itself.
 void assert_near(float actual, double expected, double relative, double absolute);
 // For an element of `y` that no kernel should write, after random_finish.
-void assert_left_alone(const float *y, const tap_finish *finish, const float *residual,
+void assert_left_alone(const float *y, const tap_kernel_epilogue *finish, const float *residual,
                        size_t offset);
 void assert_untouched(const float *element);
 

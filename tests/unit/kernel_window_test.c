@@ -46,11 +46,11 @@ static void check_depthwise(const tap_kernels *k, tap_depthwise_job job) {
     const size_t extent = job.count * job.channels;
     const float *residual = NULL;
     job.y = output_floats(extent);
-    job.finish = random_finish(job.channels, job.y, extent, &residual);
+    job.epilogue = random_finish(job.channels, job.y, extent, &residual);
     k->depthwise(&job);
     for (size_t i = 0; i < extent; i++) {
         const double sum = depthwise_sum(&job, i / job.channels, i % job.channels);
-        assert_near(job.y[i], finished(sum, &job.finish, residual, i % job.channels, i), 0, 1e-6);
+        assert_near(job.y[i], finished(sum, &job.epilogue, residual, i % job.channels, i), 0, 1e-6);
     }
     release_buffers();
 }
@@ -209,7 +209,7 @@ static void check_gather(const tap_winograd_kernel *form, size_t channels) {
     }
     const float *residual = NULL;
     float *y = output_floats(outputs * channels);
-    const tap_finish finish = random_finish(channels, y, outputs * channels, &residual);
+    const tap_kernel_epilogue finish = random_finish(channels, y, outputs * channels, &residual);
     form->gather(x, stride, channels, offsets, y, &finish);
     for (size_t i = 0; i < outputs * channels; i++) {
         const size_t pixel = outputs - 1 - i / channels;

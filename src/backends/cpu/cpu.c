@@ -3,13 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/cpu/narrow.h"
-#include "backends/cpu/passes/attention.h"
-#include "backends/cpu/passes/dequantize.h"
-#include "backends/cpu/passes/integer.h"
-#include "backends/cpu/passes/links.h"
-#include "backends/cpu/passes/moves.h"
-#include "backends/cpu/passes/qlinear.h"
-#include "backends/cpu/passes/tails.h"
+#include "backends/cpu/passes/passes.h"
 
 static const tap_routine *const routines[] = {
 #define TAP_ROUTINE(name) &tap_routine_##name,
@@ -61,28 +55,23 @@ static tap_status choose_step(tap_backend *backend, tap_graph *graph, tap_step *
     return step->node == node ? NULL : tap_wrap_wide_step(cpu, graph->arena, node, step);
 }
 
+static tap_status propagate_layout(tap_rewriter *rewriter) {
+    return tap_propagate_layout(rewriter, layout_rule);
+}
+
+static const tap_pass *const passes[] = {
+    &tap_cpu_pass_unfold_qlinear,    &tap_cpu_pass_fuse_integer_products,
+    &tap_cpu_pass_fold_dequantize,   &tap_cpu_pass_fuse_attention,
+    &tap_cpu_pass_lower_elementwise, &(const tap_pass){"propagate layout", propagate_layout},
+    &tap_cpu_pass_fold_conversions,  &tap_cpu_pass_merge_copies,
+    &tap_cpu_pass_fuse_epilogues,    NULL,
+};
+
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {
-    const tap_cpu *cpu = (const tap_cpu *)backend;
-    const tap_environment *environment = backend->environment;
-    const bool fuses = !environment->options.no_fusion;
-    if (fuses) {
-        TAP_TRY(tap_unfold_qlinear(graph));
-        TAP_TRY(tap_fuse_integer_products(cpu, graph));
-        TAP_TRY(tap_fold_dequantizing(graph, environment->weights));
-        TAP_TRY(tap_fuse_attention(graph));
-    }
-    TAP_TRY(tap_attach_tails(graph, !environment->is_oracle));
-    TAP_TRY(tap_propagate_layout(graph, layout_rule));
-    TAP_TRY(tap_merge_moves(graph, environment->weights, fuses));
-    if (fuses) {
-        TAP_TRY(tap_join_tails(graph));
-    }
+    TAP_TRY(tap_run_passes(passes, tap_backend_rewriter(backend, graph)));
     if (backend->precision == TAP_FLOAT16) {
         tap_store_as_halves(graph);
     }
-#ifndef NDEBUG
-    TAP_TRY_IN(tap_graph_verify(graph), "after the CPU backend's passes");
-#endif
     return tap_schedule_create(backend, graph, choose_step, executable);
 }
 

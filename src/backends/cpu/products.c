@@ -1,23 +1,10 @@
 #include "backends/cpu/products.h"
 
+#include "backends/cpu/epilogue/epilogue.h"
 #include "backends/cpu/routine.h"
 #include "ops/layers/matmul.h"
 #include "ops/layers/window.h"
 #include "ops/quantized/matmul_nbits.h"
-
-const tap_op tap_op_integer_conv = {
-    .name = "Conv",
-    .inputs = {2, TAP_INTEGER_INPUTS},
-    .flops = tap_conv_flops,
-};
-
-const tap_op tap_op_integer_matmul = {
-    .name = "MatMul",
-    .inputs = {2, TAP_INTEGER_INPUTS},
-    .flops = tap_matmul_flops,
-};
-
-const tap_op tap_op_snap = {.name = "DequantizeLinear", .inputs = {1, 1}};
 
 static bool has_kernel_blocks(const tap_node *node) {
     const tap_nbits_params *params = node->params;
@@ -42,14 +29,30 @@ static bool is_undilated(const tap_node *node) {
     return true;
 }
 
-bool tap_runs_as_product(const tap_node *node) {
-    if (!tap_is_tunable(node)) {
-        return tap_is_integer_product(node);
-    }
+static bool is_gemm(const tap_node *node) {
+    return node->op == &tap_op_gemm ||
+           (node->op == &tap_op_fused_matmul && !tap_transposes_batches(node));
+}
+
+bool tap_is_scaled_product(const tap_node *node) {
+    return is_gemm(node) &&
+           (((const tap_gemm_params *)node->params)->alpha != 1 || tap_input_value(node, 2));
+}
+
+static bool is_float_product(const tap_node *node) {
     const tap_op *op = node->op;
-    return op == &tap_op_conv || op == &tap_op_matmul || op == &tap_op_gemm ||
-           tap_is_integer_product(node) || (op == &tap_op_conv_transpose && is_undilated(node)) ||
-           (op == &tap_op_fused_matmul && !tap_transposes_batches(node)) ||
+    return op == &tap_op_conv || op == &tap_op_matmul ||
+           (is_gemm(node) && !tap_is_scaled_product(node)) ||
+           (op == &tap_op_conv_transpose && is_undilated(node)) ||
            (op == &tap_op_tiled_matmul && tap_is_constant(node->inputs[1])) ||
            (op == &tap_op_matmul_nbits && has_kernel_blocks(node));
+}
+
+const tap_op *tap_product_op(const tap_node *node) {
+    if (node->op == &tap_op_fused) {
+        return ((const tap_fused_params *)node->params)->op;
+    }
+    const bool is_product =
+        tap_is_integer_product(node) || (is_float_product(node) && tap_is_tunable(node));
+    return is_product ? node->op : NULL;
 }

@@ -1,37 +1,16 @@
-// The nodes that this backend runs as matrix products, and the ops that its passes make.
+// Which nodes this backend runs as matrix products.
 
 #ifndef TAP_BACKENDS_CPU_PRODUCTS_H
 #define TAP_BACKENDS_CPU_PRODUCTS_H
 
+#include "backends/cpu/integer_ops.h"
 #include "ops/quantized/quantization.h"
 
-// A Conv, and a MatMul or Gemm, that sum 8-bit codes exactly and give float32. They keep the
-// parameters of those ops, but for alpha and beta.
-extern const tap_op tap_op_integer_conv;
-extern const tap_op tap_op_integer_matmul;
-
-// Their inputs. All but A and B are optional. B and what belongs to it are constant, with one
-// element or one for each column; what belongs to A has one element.
-enum {
-    TAP_INTEGER_A, // codes, or floats to be quantised as the next two say
-    TAP_INTEGER_B,
-    TAP_INTEGER_BIAS, // floats, added last
-    TAP_INTEGER_A_SCALE,
-    TAP_INTEGER_A_ZERO_POINT,
-    TAP_INTEGER_B_SCALE,
-    TAP_INTEGER_B_ZERO_POINT,
-    TAP_INTEGER_SUM_BIAS, // int32, added to the sums
-    TAP_INTEGER_INPUTS,
-};
-
-// Rounds floats to the nearest that a grid has. Its parameters are a tap_grid.
-extern const tap_op tap_op_snap;
-
-static inline bool tap_is_integer_product(const tap_node *node) {
-    return node->op == &tap_op_integer_conv || node->op == &tap_op_integer_matmul;
-}
-
-// Whether a routine for products can run the node, once it has a tail.
-bool tap_runs_as_product(const tap_node *node);
+// If a routine for products can run the node, its op or, with an epilogue, that of its main node.
+// Otherwise NULL.
+const tap_op *tap_product_op(const tap_node *node);
+// Whether the node is a Gemm or FusedMatMul that such a routine can run only once its alpha and its
+// third input have become an epilogue.
+bool tap_is_scaled_product(const tap_node *node);
 
 #endif

@@ -15,12 +15,15 @@ static tap_layout_rule layout_rule(const tap_node *node) {
     return tap_find_lowering(node->op)->layout;
 }
 
-static tap_status rewrite(const tap_qnn *backend, tap_graph *graph) {
-    TAP_TRY(tap_qnn_fold_qdq(graph, !backend->base.environment->options.no_fusion));
-    TAP_TRY(tap_propagate_layout(graph, layout_rule));
-    tap_qnn_encode_conversions(graph);
-    return NULL;
+static tap_status propagate_layout(tap_rewriter *rewriter) {
+    return tap_propagate_layout(rewriter, layout_rule);
 }
+
+static const tap_pass *const passes[] = {
+    &tap_qnn_pass_set_encodings,      &tap_qnn_pass_fold_qdq,
+    &tap_qnn_pass_inherit_encodings,  &(const tap_pass){"propagate layout", propagate_layout},
+    &tap_qnn_pass_encode_conversions, NULL,
+};
 
 // Some consecutive nodes of a partition: all of them, or a few on trial.
 typedef struct span {
@@ -158,7 +161,7 @@ static tap_status reject_culprits(tap_qnn *backend, tap_graph *graph, tap_status
 static tap_status build(tap_qnn *backend, tap_graph *source, qnn_handle context, const char *name,
                         tap_qnn_graph *graph) {
     tap_status finalizing = NULL;
-    TAP_TRY(rewrite(backend, source));
+    TAP_TRY(tap_run_passes(passes, tap_backend_rewriter(&backend->base, source)));
     TAP_TRY(build_span(backend, (span){source, source->first}, context, name, graph, &finalizing));
     if (finalizing) {
         return reject_culprits(backend, source, finalizing);

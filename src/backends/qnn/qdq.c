@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "backends/qnn/tensor.h"
-#include "graph/rewrite.h"
 #include "ops/quantized/linear.h"
+#include "rewrite/patch.h"
 
 tap_storage tap_qnn_encoding_of(const tap_node *node) {
     const tap_dtype codes =
@@ -35,18 +35,6 @@ static bool is_private(const tap_value *value) {
            !tap_is_dequantized_constant(value);
 }
 
-// Has the producer of `old` write `value` instead, and stand for `absorbed` too.
-static tap_status write_instead(tap_graph *graph, tap_value *old, tap_value *value,
-                                const tap_node *absorbed) {
-    tap_node *producer = old->producer;
-    for (size_t i = 0; i < producer->output_count; i++) {
-        producer->outputs[i] = producer->outputs[i] == old ? value : producer->outputs[i];
-    }
-    value->producer = producer;
-    old->producer = NULL;
-    return tap_node_absorb(graph, producer, absorbed);
-}
-
 // Whether a node is a Relu or Clip that its output's encoding makes needless.
 static bool is_implied_clamp(const tap_node *node) {
     if (node->op != &tap_op_relu &&
@@ -63,22 +51,27 @@ static bool is_implied_clamp(const tap_node *node) {
 
 // Quantising before a clamp as well as after it changes nothing, and lets the node before the clamp
 // run in fixed point.
-static tap_status encode_through_clamp(tap_graph *graph, tap_node *clamp) {
+static tap_status encode_through_clamp(const tap_rewriter *rewriter, tap_node *clamp) {
     tap_value *x = tap_input_value(clamp, 0);
-    tap_value *y = clamp->outputs[0];
     if ((clamp->op != &tap_op_relu && clamp->op != &tap_op_clip) || !is_private(x) ||
         !x->producer) {
         return NULL;
     }
+    const tap_node_spec copy = {&tap_op_identity, NULL, NULL, &x, 1};
     if (is_implied_clamp(clamp)) {
-        tap_graph_remove_node(graph, clamp);
-        return write_instead(graph, x, y, clamp);
+        TAP_TRY(tap_patch_node(rewriter, "drop a clamp that quantising implies", clamp, &copy));
+        return clamp->op == &tap_op_identity ? tap_elide_identity(rewriter->graph, clamp) : NULL;
     }
-    tap_value *unclamped = tap_graph_add_helper(graph, x->producer, "unclamped");
-    TAP_CHECK_ALLOC(unclamped);
-    unclamped->tensor = y->tensor;
-    tap_node_set_input(clamp, 0, unclamped);
-    return write_instead(graph, x, unclamped, x->producer);
+    tap_value *inputs[] = {NULL, tap_input_value(clamp, 1), tap_input_value(clamp, 2)};
+    TAP_TRY(tap_patch_add_part(rewriter, clamp, &copy, "unclamped", inputs));
+    tap_value *unclamped = inputs[0];
+    unclamped->name = tap_arena_format(rewriter->graph->arena, "%s/unclamped", x->producer->name);
+    TAP_CHECK_ALLOC(unclamped->name);
+    unclamped->tensor = *tap_output(clamp, 0);
+    unclamped->producer->origin = (tap_origin){0};
+    const tap_node_spec same = {clamp->op, clamp->params, NULL, inputs, clamp->input_count};
+    TAP_TRY(tap_patch_node(rewriter, "quantise before a clamp", clamp, &same));
+    return unclamped->producer ? tap_elide_identity(rewriter->graph, unclamped->producer) : NULL;
 }
 
 static bool undoes(const tap_node *dequantize, const tap_node *quantize) {
@@ -89,37 +82,31 @@ static bool undoes(const tap_node *dequantize, const tap_node *quantize) {
     return tap_same_encoding(&made, &tap_output(dequantize, 0)->storage);
 }
 
-static tap_status fold_pair(tap_graph *graph, tap_node *quantize, tap_node *dequantize) {
+// The pair becomes a copy into the encoding, which the node before it can often do itself.
+static tap_status fold_pair(const tap_rewriter *rewriter, tap_node *quantize,
+                            tap_node *dequantize) {
     tap_value *x = quantize->inputs[0];
-    tap_value *y = dequantize->outputs[0];
-    if (!x->producer || !is_private(x)) {
-        const tap_fusion copy = {&tap_op_identity, NULL, quantize->name, &x, 1};
-        return tap_graph_fuse(graph, dequantize, &copy);
+    tap_node *producer = is_private(x) ? x->producer : NULL;
+    const tap_node_spec copy = {&tap_op_identity, NULL, quantize->name, &x, 1};
+    TAP_TRY(tap_patch_node(rewriter, "fold Q/DQ into an encoding", dequantize, &copy));
+    if (!producer || dequantize->op != &tap_op_identity) {
+        return NULL;
     }
-    tap_graph_remove_node(graph, dequantize);
-    TAP_TRY(write_instead(graph, x, y, dequantize));
-    TAP_TRY(tap_node_absorb(graph, y->producer, quantize));
-    tap_node_set_input(quantize, 0, y);
-    if (!quantize->outputs[0]->uses) {
-        tap_graph_remove_node(graph, quantize);
-    }
-    return encode_through_clamp(graph, y->producer);
+    TAP_TRY(tap_node_absorb(rewriter->graph, producer, quantize));
+    TAP_TRY(tap_elide_identity(rewriter->graph, dequantize));
+    return encode_through_clamp(rewriter, producer);
 }
 
-static tap_status visit_dequantize(tap_graph *graph, tap_node *node, bool fuses) {
+static void visit_dequantize(const tap_node *node) {
     tap_value *codes = node->inputs[0];
     const tap_storage encoding = tap_qnn_encoding_of(node);
     if (encoding.scale == 0) {
-        return NULL;
+        return;
     }
     tap_set_encoding(node->outputs[0], &encoding);
-    if (fuses && undoes(node, codes->producer)) {
-        return fold_pair(graph, codes->producer, node);
-    }
     if (!codes->producer && !tap_is_constant(codes) && !tap_qnn_is_encoded(codes)) {
         tap_set_encoding(codes, &encoding);
     }
-    return NULL;
 }
 
 static void visit_quantize(const tap_node *node) {
@@ -141,22 +128,36 @@ static void inherit_encoding(const tap_node *node) {
     }
 }
 
-tap_status tap_qnn_fold_qdq(tap_graph *graph, bool fuses) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status set_encodings(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         if (tap_is_dequantize(node)) {
-            TAP_TRY(visit_dequantize(graph, node, fuses));
+            visit_dequantize(node);
         } else if (tap_is_quantize(node)) {
             visit_quantize(node);
         }
     }
-    TAP_EACH_NODE (node, graph) {
+    return NULL;
+}
+
+static tap_status fold_pairs(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
+        if (tap_is_dequantize(node) && tap_qnn_is_encoded(node->outputs[0]) &&
+            undoes(node, node->inputs[0]->producer)) {
+            TAP_TRY(fold_pair(rewriter, node->inputs[0]->producer, node));
+        }
+    }
+    return NULL;
+}
+
+static tap_status inherit_encodings(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         inherit_encoding(node);
     }
     return NULL;
 }
 
-void tap_qnn_encode_conversions(tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status encode_conversions(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         if (node->op != &tap_op_convert) {
             continue;
         }
@@ -166,4 +167,10 @@ void tap_qnn_encode_conversions(tap_graph *graph) {
             tap_set_encoding(node->inputs[0], &tap_output(node, 0)->storage);
         }
     }
+    return NULL;
 }
+
+const tap_pass tap_qnn_pass_set_encodings = {"set encodings", set_encodings};
+const tap_pass tap_qnn_pass_fold_qdq = {"fold Q/DQ", fold_pairs, .fuses = true};
+const tap_pass tap_qnn_pass_inherit_encodings = {"inherit encodings", inherit_encodings};
+const tap_pass tap_qnn_pass_encode_conversions = {"encode conversions", encode_conversions};

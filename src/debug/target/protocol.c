@@ -35,7 +35,7 @@ static void carry_overrides(tap_parcel *parcel, tap_options *options) {
 }
 
 static void carry_options(tap_parcel *parcel, tap_options *options) {
-    _Static_assert(offsetof(tap_options, no_check) + sizeof(void *) == sizeof(tap_options),
+    _Static_assert(offsetof(tap_options, max_fusions) + sizeof(void *) == sizeof(tap_options),
                    "if the new option is a pointer, carry what it points to below");
     TAP_CARRY(parcel, *options);
     options->observer = (tap_observer){0};

@@ -19,7 +19,7 @@ INLINE vec fold_step(tap_fold_kind kind, vec result, vec x) {
 }
 
 // `vectors` of columns from `first`, the last of which has `count` lanes in use.
-INLINE void fold_strip(tap_fold_kind kind, tap_patch x, const float *centres, float *y,
+INLINE void fold_strip(tap_fold_kind kind, tap_f32_matrix x, const float *centres, float *y,
                        size_t first, size_t vectors, size_t count) {
     vec results[CHAINS];
     vec shifts[CHAINS];
@@ -39,7 +39,7 @@ INLINE void fold_strip(tap_fold_kind kind, tap_patch x, const float *centres, fl
     }
 }
 
-INLINE void fold_strips(tap_fold_kind kind, tap_patch x, const float *centres, float *y) {
+INLINE void fold_strips(tap_fold_kind kind, tap_f32_matrix x, const float *centres, float *y) {
     size_t first = 0;
     for (; first + SWEEP <= x.columns; first += SWEEP) {
         fold_strip(kind, x, centres, y, first, CHAINS, LANES);
@@ -49,7 +49,8 @@ INLINE void fold_strips(tap_fold_kind kind, tap_patch x, const float *centres, f
     }
 }
 
-static void fold_columns(tap_fold_kind kind, const tap_patch *x, const float *centres, float *y) {
+static void fold_columns(tap_fold_kind kind, const tap_f32_matrix *x, const float *centres,
+                         float *y) {
     switch (kind) {
     case TAP_FOLD_SUM:
         fold_strips(TAP_FOLD_SUM, *x, centres, y);
@@ -100,7 +101,7 @@ INLINE void softmax_strip(const float *x, float *y, size_t stride, size_t rows, 
     }
 }
 
-static void softmax_columns(const float *x, const tap_patch *y, bool takes_log) {
+static void softmax_columns(const float *x, const tap_f32_matrix *y, bool takes_log) {
     for (size_t c = 0; c < y->columns; c += LANES) {
         if (c + LANES <= y->columns && !takes_log) {
             softmax_strip(x + c, y->data + c, y->stride, y->rows, LANES, false);
@@ -129,7 +130,7 @@ INLINE void rescale_row(const float *x, tap_rescaling r, bool is_by_column, floa
     }
 }
 
-static void rescale(const float *x, const tap_rescaling *r, const tap_patch *y) {
+static void rescale(const float *x, const tap_rescaling *r, const tap_f32_matrix *y) {
     for (size_t at = 0; at < y->rows * y->stride; at += y->stride) {
         if (r->is_by_column) {
             rescale_row(x + at, *r, true, y->data + at, y->columns);

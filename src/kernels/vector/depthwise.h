@@ -17,7 +17,7 @@ typedef struct pixel_run {
 } pixel_run;
 
 INLINE void store_pixels(const tap_depthwise_job *job, pixel_run run, const vec *sums) {
-    const tap_finish finish = job->finish;
+    const tap_kernel_epilogue finish = job->epilogue;
     const size_t count = job->count - run.first;
     const size_t channels = job->channels;
     float *const y = job->y;
@@ -34,7 +34,7 @@ INLINE void store_pixels(const tap_depthwise_job *job, pixel_run run, const vec 
 }
 
 INLINE void start_pixels(const tap_depthwise_job *job, pixel_run run, vec *sums) {
-    const float *bias = job->finish.bias;
+    const float *bias = job->epilogue.bias;
     const vec start = bias ? load_some(bias + run.channel, run.lanes) : vec_set(0);
     UNROLLED (p, DEPTHWISE_PIXELS) {
         sums[p] = start;

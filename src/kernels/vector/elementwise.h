@@ -5,14 +5,15 @@
 
 #include "kernels/vector/maths.h"
 
-// `result` is an expression in the vector `v` and the tap_unary `f`.
+// `result` is an expression in the vector `v` and the tap_unary_params `f`.
 #define MAP(name, result)                                                                          \
-    INLINE vec unary_##name(vec v, tap_unary f) {                                                  \
+    INLINE vec unary_##name(vec v, tap_unary_params f) {                                           \
         (void)f;                                                                                   \
         return (result);                                                                           \
     }                                                                                              \
-    static void map_##name(const float *x, float *y, size_t count, const tap_unary *given) {       \
-        const tap_unary f = *given;                                                                \
+    static void map_##name(const float *x, float *y, size_t count,                                 \
+                           const tap_unary_params *given) {                                        \
+        const tap_unary_params f = *given;                                                         \
         size_t i = 0;                                                                              \
         for (; i + (size_t)2 * LANES <= count; i += (size_t)2 * LANES) {                           \
             const vec first = unary_##name(vec_load(x + i), f);                                    \
@@ -26,8 +27,8 @@
 
 MAP(clamp, vec_clamp(v, f.alpha, f.beta))
 MAP(affine, (v * f.alpha + f.beta))
-MAP(snap, vec_fma(vec_round(vec_clamp_nan_low(v / f.gamma, f.alpha, f.beta)), vec_set(f.gamma),
-                  vec_set(0)))
+MAP(fake_quantize, vec_fma(vec_round(vec_clamp_nan_low(v / f.gamma, f.alpha, f.beta)),
+                           vec_set(f.gamma), vec_set(0)))
 MAP(abs, vec_abs(v))
 MAP(square, (v * v))
 MAP(reciprocal, (1.0F / v))
@@ -47,8 +48,8 @@ INLINE vec load_operand(const float *row, size_t stride, size_t i, size_t count)
     return stride ? load_some(row + i, count) : vec_set(*row);
 }
 
-INLINE void zip_strided(vec (*f)(vec, vec), tap_operand a, size_t a_stride, tap_operand b,
-                        size_t b_stride, tap_patch y) {
+INLINE void zip_strided(vec (*f)(vec, vec), tap_f32_operand a, size_t a_stride, tap_f32_operand b,
+                        size_t b_stride, tap_f32_matrix y) {
     for (size_t row = 0; row < y.rows; row++) {
         const float *u = a.data + row * a.row_stride;
         const float *v = b.data + row * b.row_stride;
@@ -72,7 +73,8 @@ INLINE void zip_strided(vec (*f)(vec, vec), tap_operand a, size_t a_stride, tap_
     static inline vec binary_##name(vec u, vec v) {                                                \
         return (result);                                                                           \
     }                                                                                              \
-    static void zip_##name(const tap_operand *a, const tap_operand *b, const tap_patch *y) {       \
+    static void zip_##name(const tap_f32_operand *a, const tap_f32_operand *b,                     \
+                           const tap_f32_matrix *y) {                                              \
         if (a->column_stride && b->column_stride) {                                                \
             zip_strided(binary_##name, *a, 1, *b, 1, *y);                                          \
         } else if (a->column_stride) {                                                             \

@@ -44,7 +44,7 @@ INLINE vec vec_max_or_nan(vec a, vec b) {
 }
 
 // For `count` sums from `column`, which lie at `offset` in the result.
-INLINE vec finish_sum(vec sum, const tap_finish *finish, size_t column, size_t offset,
+INLINE vec finish_sum(vec sum, const tap_kernel_epilogue *finish, size_t column, size_t offset,
                       size_t count) {
     if (finish->bias) {
         sum += load_some(finish->bias + column, count);

@@ -31,7 +31,7 @@
     .unary = { \
         [TAP_UNARY_CLAMP] = map_clamp, \
         [TAP_UNARY_AFFINE] = map_affine, \
-        [TAP_UNARY_SNAP] = map_snap, \
+        [TAP_UNARY_FAKE_QUANTIZE] = map_fake_quantize, \
         [TAP_UNARY_ABS] = map_abs, \
         [TAP_UNARY_SQUARE] = map_square, \
         [TAP_UNARY_RECIPROCAL] = map_reciprocal, \

@@ -96,8 +96,8 @@ static void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, 
         }
         rest.pieces = job->pieces ? job->pieces + row * job->segments : dense;
         rest.c = job->c + row * job->c_stride;
-        if (job->finish.residual) {
-            rest.finish.residual = job->finish.residual + row * job->c_stride;
+        if (job->epilogue.residual) {
+            rest.epilogue.residual = job->epilogue.residual + row * job->c_stride;
         }
         kernels[rows - 1](&rest, &ahead);
         row += rows;
@@ -132,7 +132,7 @@ INLINE void clamp_sums(size_t rows, size_t vectors, tile_sums sums, float low, f
 
 INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
                        size_t column) {
-    const tap_finish finish = job->finish;
+    const tap_kernel_epilogue finish = job->epilogue;
     const size_t stride = job->c_stride;
     float *const c = job->c + column;
     if (finish.bias) {
@@ -162,7 +162,7 @@ INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_ge
 static __attribute__((noinline)) void store_ragged_row(const vec *sums, const tap_gemm_job *job,
                                                        size_t row, size_t column) {
     const size_t corner = row * job->c_stride + column;
-    const tap_finish *finish = &job->finish;
+    const tap_kernel_epilogue *finish = &job->epilogue;
     for (size_t i = 0; column + i < job->columns; i += LANES) {
         const size_t left = job->columns - column - i;
         store_some(job->c + corner + i, finish_sum(*sums++, finish, column + i, corner + i, left),

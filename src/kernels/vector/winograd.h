@@ -81,7 +81,7 @@ INLINE void spread_vector(size_t points, bool is_square, const float *const *pix
 typedef struct tile_outputs {
     const size_t *offsets;
     float *y;
-    tap_finish finish;
+    tap_kernel_epilogue epilogue;
 } tile_outputs;
 
 INLINE void gather_vector(size_t points, size_t outputs, bool is_square, const float *x,
@@ -104,7 +104,7 @@ INLINE void gather_vector(size_t points, size_t outputs, bool is_square, const f
             const size_t offset = to->offsets[i * outputs + j];
             if (offset != SIZE_MAX) {
                 store_some(to->y + offset + c,
-                           finish_sum(result[j], &to->finish, c, offset + c, lanes), lanes);
+                           finish_sum(result[j], &to->epilogue, c, offset + c, lanes), lanes);
             }
         }
     }
@@ -122,7 +122,8 @@ INLINE void gather_vector(size_t points, size_t outputs, bool is_square, const f
         }                                                                                          \
     }                                                                                              \
     static void gather_##name(const float *x, size_t stride, size_t channels,                      \
-                              const size_t *offsets, float *y, const tap_finish *finish) {         \
+                              const size_t *offsets, float *y,                                     \
+                              const tap_kernel_epilogue *finish) {                                 \
         const tile_outputs to = {offsets, y, *finish};                                             \
         const size_t outputs = (points) - (taps) + 1;                                              \
         size_t c = 0;                                                                              \

@@ -45,7 +45,11 @@ static tap_status infer(const tap_node *node) {
     const tap_tensor *q = tap_input(node, QUERY);
     tap_attention a = {0};
     TAP_TRY(tap_attention_describe(node, &a));
-    TAP_TRY(tap_require_same_type(node, KEY, QUERY));
+    // Unlike ONNX, this lets a float32 query read a cache of float16 that is kept outside the node.
+    const bool reads_f16_cache = q->dtype == TAP_FLOAT32 && node->output_count == 1 &&
+                                 tap_input(node, KEY)->dtype == TAP_FLOAT16 &&
+                                 !tap_optional_input(node, PAST_KEY);
+    TAP_TRY(reads_f16_cache ? NULL : tap_require_same_type(node, KEY, QUERY));
     TAP_TRY(tap_require_count(node, KEY_COUNTS, (size_t)a.query.batch));
     TAP_REQUIRE(!tap_optional_input(node, KEY_COUNTS) || !tap_optional_input(node, PAST_KEY),
                 "'%s' is for a cache kept outside the node; give it or past keys, not both",

@@ -65,6 +65,10 @@ typedef struct tap_attention_form {
     tap_status (*arrange)(const tap_node *node, tap_attention *a, tap_arena *scratch);
 } tap_attention_form;
 
+// ONNX Runtime's Attention without its weights and bias, whose places stay empty: input 0 is
+// already projected. Only backends make these.
+extern const tap_op tap_op_packed_attention;
+
 // The `describe` of ONNX's Attention.
 TAP_MUST_USE tap_status tap_attention_describe(const tap_node *node, tap_attention *a);
 

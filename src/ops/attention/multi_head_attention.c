@@ -241,11 +241,13 @@ static tap_status infer_projected(const tap_node *node) {
             "'do_rotary' and 'past_present_share_buffer' are not supported; export without them");
     }
     TAP_TRY(tap_require_rank(node, SOURCE, 3, 3));
-    TAP_TRY(tap_require_rank(node, WEIGHTS, 2, 2));
     const tap_tensor *x = tap_input(node, SOURCE);
-    const int64_t columns = tap_input(node, WEIGHTS)->shape.dims[1];
-    TAP_TRY(tap_require_dims(node, WEIGHTS, (tap_shape){2, {x->shape.dims[2], columns}}));
-    TAP_TRY(tap_require_count(node, PROJECTION_BIAS, (size_t)columns));
+    if (node->op == &tap_op_microsoft_attention) {
+        TAP_TRY(tap_require_rank(node, WEIGHTS, 2, 2));
+        const int64_t columns = tap_input(node, WEIGHTS)->shape.dims[1];
+        TAP_TRY(tap_require_dims(node, WEIGHTS, (tap_shape){2, {x->shape.dims[2], columns}}));
+        TAP_TRY(tap_require_count(node, PROJECTION_BIAS, (size_t)columns));
+    }
     tap_attention a = {0};
     TAP_TRY(describe_projected(node, &a));
     TAP_REQUIRE(a.key.width == a.value.width ||
@@ -284,18 +286,15 @@ static double *project(const tap_node *node, tap_arena *scratch) {
 static tap_status evaluate_projected(const tap_node *node, tap_arena *scratch) {
     tap_attention a = {0};
     TAP_TRY(tap_attention_arrange(node, &a, scratch));
-    if (tap_optional_input(node, WEIGHTS)) {
-        double *projected = project(node, scratch);
-        TAP_CHECK_ALLOC(projected);
-        a.query.view.dtype = a.key.view.dtype = a.value.view.dtype = TAP_FLOAT64;
-        a.query.view.data = a.key.view.data = a.value.view.data = projected;
-    }
+    double *projected = project(node, scratch);
+    TAP_CHECK_ALLOC(projected);
+    a.query.view.dtype = a.key.view.dtype = a.value.view.dtype = TAP_FLOAT64;
+    a.query.view.data = a.key.view.data = a.value.view.data = projected;
     return tap_attend(node, &a, scratch);
 }
 
 static double projected_flops(const tap_node *node) {
-    const tap_tensor *weights = tap_optional_input(node, WEIGHTS);
-    const double columns = weights ? (double)weights->shape.dims[1] : 0;
+    const double columns = (double)tap_input(node, WEIGHTS)->shape.dims[1];
     const double projection = 2 * (double)tap_tensor_count(tap_input(node, SOURCE)) * columns;
     return projection + tap_attention_flops(node);
 }
@@ -319,5 +318,15 @@ const tap_op tap_op_microsoft_attention = {
     .infer = infer_projected,
     .evaluate = evaluate_projected,
     .flops = projected_flops,
+    .detail = &(const tap_attention_form){describe_projected, arrange},
+};
+
+const tap_op tap_op_packed_attention = {
+    .name = "Attention",
+    .inputs = {1, 6},
+    .outputs = {1, 2},
+    .infer = infer_projected,
+    .evaluate = tap_evaluate_attention,
+    .flops = tap_attention_flops,
     .detail = &(const tap_attention_form){describe_projected, arrange},
 };

@@ -84,4 +84,17 @@ static tap_status evaluate_convert(const tap_node *node, tap_arena *scratch) {
     return tap_tensor_copy(&x, y);
 }
 
-const tap_op tap_op_convert = {.name = "Convert", .inputs = {1, 1}, .evaluate = evaluate_convert};
+static tap_status infer_convert(const tap_node *node) {
+    const tap_tensor *x = tap_input(node, 0);
+    const tap_shape shape = tap_shape_pad(&x->shape, *(const int *)node->params);
+    tap_declare(node, 0, x->dtype, &shape);
+    return NULL;
+}
+
+const tap_op tap_op_convert = {
+    .name = "Convert",
+    .inputs = {1, 1},
+    .flags = TAP_OP_AS_STORED,
+    .infer = infer_convert,
+    .evaluate = evaluate_convert,
+};

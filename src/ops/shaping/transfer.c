@@ -2,6 +2,8 @@
 
 #include "ops/shaping/transfer.h"
 
+#include "ops/rules.h"
+
 static tap_transfer reversed(const tap_transfer *t) {
     return (tap_transfer){t->to, t->from, t->shape, t->target, t->source};
 }
@@ -92,11 +94,23 @@ void tap_transfer_run(const tap_transfer *transfer) {
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    tap_transfer transfer = *(const tap_transfer *)node->params;
+    tap_transfer transfer = ((const tap_rearrange_params *)node->params)->transfer;
     transfer.from = tap_input(node, 0);
     transfer.to = tap_output(node, 0);
     tap_transfer_run(&transfer);
     return NULL;
 }
 
-const tap_op tap_op_rearrange = {.name = "Rearrange", .inputs = {1, 1}, .evaluate = evaluate};
+static tap_status infer(const tap_node *node) {
+    const tap_rearrange_params *params = node->params;
+    tap_declare(node, 0, tap_input(node, 0)->dtype, &params->result);
+    return NULL;
+}
+
+const tap_op tap_op_rearrange = {
+    .name = "Rearrange",
+    .inputs = {1, 1},
+    .flags = TAP_OP_AS_STORED,
+    .infer = infer,
+    .evaluate = evaluate,
+};

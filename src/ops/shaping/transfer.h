@@ -20,7 +20,12 @@ typedef struct tap_transfers {
     size_t count;
 } tap_transfers;
 
-// What several moves have been merged into. Its parameters are a tap_transfer without tensors.
+typedef struct tap_rearrange_params {
+    tap_transfer transfer; // without tensors
+    tap_shape result;
+} tap_rearrange_params;
+
+// What several moves have been merged into.
 extern const tap_op tap_op_rearrange;
 
 // Whether transfers can stand for an inferred node. The answer does not depend on storage.

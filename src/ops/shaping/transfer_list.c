@@ -178,7 +178,7 @@ static bool describe(const tap_node *node, tap_transfer *t) {
     } else if (op == &tap_op_depth_to_space || op == &tap_op_space_to_depth) {
         *t = tap_block_transfer(node);
     } else if (op == &tap_op_rearrange) {
-        const tap_transfer *merged = node->params;
+        const tap_transfer *merged = &((const tap_rearrange_params *)node->params)->transfer;
         *t = (tap_transfer){x, y, merged->shape, merged->source, merged->target};
     } else {
         return (op == &tap_op_tile && describe_tile(node, t)) ||

@@ -1,5 +1,5 @@
 // The op that stands for an attention which a model spells out in MatMuls and a Softmax. Only the
-// CPU backend makes these, and only its attention routine runs them.
+// CPU backend makes these.
 
 #ifndef TAP_BACKENDS_CPU_ATTENTION_FUSED_H
 #define TAP_BACKENDS_CPU_ATTENTION_FUSED_H
@@ -23,6 +23,7 @@ typedef struct tap_fused_attention {
     // except that the keys may be transposed.
     tap_heads inputs[TAP_FUSED_OPERANDS + TAP_FUSED_MASKS];
     tap_heads output;
+    tap_shape result; // the shape of the output tensor
     double scale;
     tap_spelling spelling;
 } tap_fused_attention;

@@ -36,9 +36,9 @@ const float *tap_ready_token(const tap_attention_job *job, tap_attention_part pa
     const size_t width = (size_t)heads->width;
     const float *x = tap_token_floats(heads, batch, head, token);
     if (tap_heads_exist(&a->biases[part])) {
-        const tap_operand bias = {tap_token_floats(&a->biases[part], 0, head, 0), 0, 1};
-        kernels->binary[TAP_BINARY_ADD](&(tap_operand){x, 0, 1}, &bias,
-                                        &(tap_patch){room, 0, 1, width});
+        const tap_f32_operand bias = {tap_token_floats(&a->biases[part], 0, head, 0), 0, 1};
+        kernels->binary[TAP_BINARY_ADD](&(tap_f32_operand){x, 0, 1}, &bias,
+                                        &(tap_f32_matrix){room, 0, 1, width});
         x = room;
     }
     if (is_rotated(a, part)) {

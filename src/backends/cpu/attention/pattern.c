@@ -4,7 +4,7 @@
 
 #include "backends/cpu/attention/views.h"
 #include "backends/cpu/routine.h"
-#include "graph/rewrite.h"
+#include "graph/edit.h"
 #include "passes/match.h"
 
 // The most nodes between the first product and the Softmax.

@@ -7,7 +7,7 @@
 
 static void multiply(const tap_attention_job *job, const float *x, float factor, float *y,
                      size_t count) {
-    job->cpu->kernels.unary[TAP_UNARY_AFFINE](x, y, count, &(tap_unary){.alpha = factor});
+    job->cpu->kernels.unary[TAP_UNARY_AFFINE](x, y, count, &(tap_unary_params){.alpha = factor});
 }
 
 static const void *mask_at(const tap_heads *mask, const tap_query *q, int64_t key) {
@@ -79,9 +79,9 @@ static const float *apply_masks(const tap_attention_job *job, const tap_query *q
             continue;
         }
         if (added) {
-            kernels->binary[TAP_BINARY_ADD](&(tap_operand){scores, 0, 1},
-                                            &(tap_operand){added, 0, 1},
-                                            &(tap_patch){scores, 0, 1, count});
+            kernels->binary[TAP_BINARY_ADD](&(tap_f32_operand){scores, 0, 1},
+                                            &(tap_f32_operand){added, 0, 1},
+                                            &(tap_f32_matrix){scores, 0, 1, count});
         }
         added = mask->view.dtype == TAP_BOOL ? NULL : mask_at(mask, q, first);
         if (!added) {
@@ -96,7 +96,7 @@ static void weigh_visible(const tap_attention_job *job, tap_query *q, int64_t fi
                           size_t count) {
     const tap_kernels *kernels = &job->cpu->kernels;
     if (job->a.softcap > 0) {
-        kernels->unary[TAP_UNARY_TANH](scores, scores, count, &(tap_unary){0});
+        kernels->unary[TAP_UNARY_TANH](scores, scores, count, &(tap_unary_params){0});
         multiply(job, scores, (float)job->a.softcap, scores, count);
     }
     const float *added = apply_masks(job, q, first, scores, count);

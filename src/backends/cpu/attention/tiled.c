@@ -74,7 +74,7 @@ static tiling tile(const tap_attention_job *job) {
 static void pack(const tap_kernels *kernels, const float *x, size_t line_step, size_t column_step,
                  size_t lines, size_t columns, float *panel) {
     const size_t width = kernels->floats.columns;
-    const tap_operand one = {&(float){1}};
+    const tap_f32_operand one = {&(float){1}};
     for (size_t first = 0; first < columns; first += width, panel += lines * width) {
         const size_t count = tap_min_size(width, columns - first);
         const float *corner = x + first * column_step;
@@ -82,8 +82,8 @@ static void pack(const tap_kernels *kernels, const float *x, size_t line_step, s
             memset(panel, 0, lines * width * sizeof *panel);
         }
         if (column_step == 1) {
-            kernels->binary[TAP_BINARY_MUL](&(tap_operand){corner, line_step, 1}, &one,
-                                            &(tap_patch){panel, width, lines, count});
+            kernels->binary[TAP_BINARY_MUL](&(tap_f32_operand){corner, line_step, 1}, &one,
+                                            &(tap_f32_matrix){panel, width, lines, count});
         } else {
             kernels->transpose(corner, column_step, panel, width, count, lines);
         }
@@ -123,7 +123,7 @@ static void attend_strip(const tap_attention_job *job, const block *b, tap_query
         .panel_bytes = key_width * line_bytes,
         .c = b->scores,
         .c_stride = stride,
-        .finish = {.low = -INFINITY, .high = INFINITY},
+        .epilogue = {.low = -INFINITY, .high = INFINITY},
     });
     tap_weigh(job, queries, rows, seen, b->scores, stride);
     gemm->run(&(tap_gemm_job){
@@ -137,7 +137,7 @@ static void attend_strip(const tap_attention_job *job, const block *b, tap_query
         .panel_bytes = tap_key_count(b->range) * line_bytes,
         .c = queries->sums,
         .c_stride = value_width,
-        .finish = {.residual = queries->sums, .low = -INFINITY, .high = INFINITY},
+        .epilogue = {.residual = queries->sums, .low = -INFINITY, .high = INFINITY},
     });
 }
 

@@ -50,7 +50,7 @@ static tap_gemm_job start_job(const gemm_work *work, const part *block, char *ro
         .a_zero_point = work->left.zero_point,
     };
     if (gemm->expanded_bytes) {
-        tap_expand_panels(panels, gemm->ending.kernels, job.b,
+        tap_expand_panels(panels, gemm->epilogue.kernels, job.b,
                           block->end_panel - block->first_panel, (float *)room);
         job.b = room;
         job.panel_bytes = panels->lines * panels->width * sizeof(float);
@@ -61,7 +61,7 @@ static tap_gemm_job start_job(const gemm_work *work, const part *block, char *ro
 // `upcoming` is the block that will be wanted next.
 static void run_block(const gemm_work *work, const part *block, const char *upcoming, char *room) {
     const tap_gemm *gemm = work->gemm;
-    const tap_ending *ending = &gemm->ending;
+    const tap_epilogue_plan *epilogue = &gemm->epilogue;
     const size_t rows = block->end_row - block->first_row;
     const size_t bytes_per_row = tap_divide_up(gemm->block_panels * gemm->panels.bytes, rows);
     tap_gemm_job job = start_job(work, block, room);
@@ -72,20 +72,20 @@ static void run_block(const gemm_work *work, const part *block, const char *upco
         const size_t left = block->end_row - strip.first;
         strip.count = left < gemm->strip_rows + gemm->kernel->rows ? left : gemm->strip_rows;
         gemm->locate(gemm, &strip);
-        tap_region *y = &strip.result;
+        tap_output_tile *y = &strip.result;
         if (!y->rows) {
             continue;
         }
         y->column += block->first_panel * gemm->panels.width;
         y->columns = job.columns;
         job.rows = y->rows;
-        job.c = tap_floats_out(work->node) + y->row * ending->columns + y->column;
-        job.c_stride = y->row_step * ending->columns;
-        job.finish = tap_finish_at(ending, work->node, y->row, y->column);
+        job.c = tap_floats_out(work->node) + y->row * epilogue->columns + y->column;
+        job.c_stride = y->row_step * epilogue->columns;
+        job.epilogue = tap_kernel_epilogue_at(epilogue, work->node, y->row, y->column);
         job.upcoming_bytes = bytes_per_row * strip.count;
         gemm->kernel->run(&job);
         job.upcoming += job.upcoming_bytes;
-        tap_end_region(ending, work->node, y);
+        tap_run_epilogue(epilogue, work->node, y);
     }
 }
 
@@ -146,8 +146,8 @@ static tap_status run(const tap_step *step, tap_environment *environment, void *
     const tap_gemm *gemm = step->state;
     const tap_panels *panels = &gemm->panels;
     gemm_work work = {gemm, step->node, workspace};
-    work.left = tap_stage_left(&gemm->left, gemm->ending.kernels, step->node, environment->threads,
-                               work.workspace + gemm->left_offset);
+    work.left = tap_stage_left(&gemm->left, gemm->epilogue.kernels, step->node,
+                               environment->threads, work.workspace + gemm->left_offset);
     if (!gemm->packed) {
         tap_parallel_for(environment->threads, panels->matrices * panels->count, panels->bytes / 8,
                          pack_range, &work);
@@ -186,14 +186,15 @@ static void choose_blocking(const tap_cpu *cpu, tap_gemm *gemm, size_t row_bytes
 }
 
 tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm, tap_step *step) {
-    const tap_node *node = step->node;
+    const tap_node main = tap_main_node(step->node);
+    const tap_node *node = &main;
     const tap_method method = tap_method_for(cpu, node);
     gemm->kernel = method.kernel;
     gemm->panels = tap_panels_for(cpu->base.environment->isa, &gemm->right, gemm->segments,
                                   method.form, method.has_zero_points);
     gemm->depth = gemm->panels.lines / gemm->segments;
     gemm->left = tap_left_for(node, method.staging, gemm->kernel, gemm->depth);
-    gemm->ending = tap_ending_of(&cpu->kernels, node, gemm->bias);
+    gemm->epilogue = tap_plan_epilogue(&cpu->kernels, step->node, gemm->bias);
 
     // Neighbouring windows overlap, so a row brings less into the cache than its whole depth.
     const size_t fresh = tap_tensor_count(tap_input(node, 0)) / gemm->rows;

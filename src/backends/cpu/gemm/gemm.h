@@ -4,9 +4,9 @@
 #ifndef TAP_BACKENDS_CPU_GEMM_GEMM_H
 #define TAP_BACKENDS_CPU_GEMM_GEMM_H
 
+#include "backends/cpu/epilogue/run.h"
 #include "backends/cpu/gemm/left.h"
 #include "backends/cpu/gemm/panels.h"
-#include "backends/cpu/tail.h"
 
 typedef struct tap_gemm tap_gemm;
 
@@ -15,10 +15,10 @@ typedef struct tap_strip {
     const tap_left_data *left;
     size_t product;
     size_t first;
-    size_t count;      // may be lowered, but not to 0
-    void *room;        // `row_room` bytes for each row
-    tap_gemm_job *job; // to be told where the rows lie
-    tap_region result; // to be set but for its width; it may have fewer rows than `count`
+    size_t count;           // may be lowered, but not to 0
+    void *room;             // `row_room` bytes for each row
+    tap_gemm_job *job;      // to be told where the rows lie
+    tap_output_tile result; // to be set but for its width; it may have fewer rows than `count`
 } tap_strip;
 
 // A routine's state starts with this.
@@ -36,7 +36,7 @@ struct tap_gemm {
     const tap_gemm_kernel *kernel;
     tap_panels panels;
     tap_left left;
-    tap_ending ending;
+    tap_epilogue_plan epilogue;
     size_t depth;       // of a segment
     const char *packed; // NULL if input 1 is packed on every run
     size_t block_panels;

@@ -100,7 +100,7 @@ static void prepare_codes(const tap_node *node, staging_work *work, tap_threads 
     data->zero_point = (int32_t)work->to.zero_point;
     const tap_shape stored = tap_shape_stored(&x->shape, x->storage.layout);
     // With whole steps along the last axis, nothing past the tensor's end is read.
-    if (x->dtype == kernel->left && node->op == &tap_op_integer_matmul &&
+    if (x->dtype == kernel->left && tap_product_op(node) == &tap_op_integer_matmul &&
         (size_t)stored.dims[stored.rank - 1] % kernel->depth_step == 0) {
         data->elements = x->data;
         return;

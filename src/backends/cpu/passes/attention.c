@@ -1,9 +1,6 @@
-#include "backends/cpu/passes/attention.h"
-
 #include "backends/cpu/attention/pattern.h"
 #include "backends/cpu/attention/views.h"
-#include "backends/cpu/routine.h"
-#include "graph/rewrite.h"
+#include "backends/cpu/passes/passes.h"
 
 enum { QUERY, KEY, VALUE };
 
@@ -97,8 +94,9 @@ static bool find_best_sources(const tap_attention_pattern *p, sources *best) {
     return is_found;
 }
 
-static tap_status fuse(tap_graph *graph, const tap_attention_pattern *p, const sources *s) {
-    tap_fused_attention *params = TAP_NEW(graph->arena, tap_fused_attention, 1);
+static tap_status fuse(const tap_rewriter *rewriter, const tap_attention_pattern *p,
+                       const sources *s) {
+    tap_fused_attention *params = TAP_NEW(rewriter->graph->arena, tap_fused_attention, 1);
     TAP_CHECK_ALLOC(params);
     tap_value *inputs[TAP_COUNT_OF(s->inputs)];
     const size_t count = TAP_FUSED_OPERANDS + p->mask_count;
@@ -111,39 +109,38 @@ static tap_status fuse(tap_graph *graph, const tap_attention_pattern *p, const s
         params->inputs[KEY].count = params->inputs[VALUE].count = 1;
     }
     params->output = s->output.heads;
+    params->result = s->output.value->tensor.shape;
     params->scale = p->scale * s->inputs[QUERY].factor * s->inputs[KEY].factor;
     params->spelling = p->spelling;
-    const tap_fusion fusion = {&tap_op_fused_attention, params, p->softmax->name, inputs, count};
-    return tap_graph_fuse(graph, s->output.value->producer, &fusion);
+    const tap_node_spec fusion = {&tap_op_fused_attention, params, p->softmax->name, inputs, count};
+    return tap_patch_node(rewriter, "fuse attention", s->output.value->producer, &fusion);
 }
 
-// Adds `op` of the attention's source and its input `operand` in front of it, as its new source.
-static tap_status hoist(tap_graph *graph, tap_node *node, const tap_op *op, size_t operand,
-                        const tap_shape *shape) {
-    tap_value *result = tap_graph_add_helper(graph, node, op->name);
-    TAP_CHECK_ALLOC(result);
-    result->tensor = tap_tensor_plain(tap_input(node, 0)->dtype, shape);
-    tap_value *inputs[] = {node->inputs[0], node->inputs[operand]};
-    const tap_fusion part = {op, op->defaults, .inputs = inputs, .input_count = 2};
-    TAP_TRY(tap_graph_add_part(graph, node, &part, &result, 1));
-    tap_node_set_input(node, 0, result);
-    tap_node_set_input(node, operand, NULL);
-    return NULL;
+// Replaces `inputs[0]` by `op` of itself and `inputs[operand]`, and empties the place of that.
+static tap_status hoist(const tap_rewriter *rewriter, tap_node *node, const tap_op *op,
+                        size_t operand, tap_value **inputs) {
+    tap_value *operands[] = {inputs[0], inputs[operand]};
+    inputs[operand] = NULL;
+    return tap_patch_add_part(rewriter, node, &(tap_node_spec){op, op->defaults, NULL, operands, 2},
+                              op->name, inputs);
 }
 
-static tap_status hoist_projection(tap_graph *graph, tap_node *node) {
+static tap_status hoist_projection(const tap_rewriter *rewriter, tap_node *node) {
     enum { SOURCE, WEIGHTS, BIAS };
     const tap_tensor *source = tap_input(node, SOURCE);
-    const tap_tensor *weights = tap_input(node, WEIGHTS);
     const tap_tensor *bias = tap_optional_input(node, BIAS);
-    if (!tap_is_tunable_type(source->dtype) || weights->dtype != source->dtype ||
+    if (!tap_is_tunable_type(source->dtype) || tap_input(node, WEIGHTS)->dtype != source->dtype ||
         (bias && (bias->dtype != source->dtype || bias->shape.rank != 1))) {
         return NULL;
     }
-    tap_shape shape = source->shape;
-    shape.dims[2] = weights->shape.dims[1];
-    TAP_TRY(hoist(graph, node, &tap_op_matmul, WEIGHTS, &shape));
-    return bias ? hoist(graph, node, &tap_op_add, BIAS, &shape) : NULL;
+    tap_value **inputs =
+        tap_arena_copy(rewriter->graph->arena, node->inputs, node->input_count * sizeof *inputs);
+    TAP_CHECK_ALLOC(inputs);
+    TAP_TRY(hoist(rewriter, node, &tap_op_matmul, WEIGHTS, inputs));
+    TAP_TRY(bias ? hoist(rewriter, node, &tap_op_add, BIAS, inputs) : NULL);
+    const tap_node_spec packed = {&tap_op_packed_attention, node->params, NULL, inputs,
+                                  node->input_count};
+    return tap_patch_node(rewriter, "hoist attention's projection", node, &packed);
 }
 
 // What a Cast has widened to give `value`, or NULL.
@@ -155,30 +152,33 @@ static tap_value *halves_of(const tap_value *value) {
 }
 
 // A cache of halves is then widened only where it is seen, and a little at a time.
-static tap_status absorb_casts(tap_graph *graph, tap_node *node) {
+static tap_status absorb_casts(const tap_rewriter *rewriter, tap_node *node) {
     tap_value *inputs[] = {node->inputs[QUERY], halves_of(node->inputs[KEY]),
                            halves_of(node->inputs[VALUE]),
                            tap_input_value(node, TAP_FUSED_OPERANDS)};
     if (!inputs[KEY] || !inputs[VALUE]) {
         return NULL;
     }
-    return tap_graph_fuse(
-        graph, node, &(tap_fusion){node->op, node->params, node->name, inputs, node->input_count});
+    return tap_patch_node(
+        rewriter, "read a float16 cache", node,
+        &(tap_node_spec){node->op, node->params, node->name, inputs, node->input_count});
 }
 
-tap_status tap_fuse_attention(tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         tap_attention_pattern pattern;
         sources found;
         if (node->op == &tap_op_microsoft_attention) {
-            TAP_TRY(hoist_projection(graph, node));
+            TAP_TRY(hoist_projection(rewriter, node));
         } else if (tap_has_outside_cache(node)) {
-            TAP_TRY(absorb_casts(graph, node));
+            TAP_TRY(absorb_casts(rewriter, node));
         } else if (tap_match_attention(node, &pattern) &&
                    matrix_count(pattern.scoring) == matrix_count(node) &&
                    find_best_sources(&pattern, &found)) {
-            TAP_TRY(fuse(graph, &pattern, &found));
+            TAP_TRY(fuse(rewriter, &pattern, &found));
         }
     }
     return NULL;
 }
+
+const tap_pass tap_cpu_pass_fuse_attention = {"fuse attention", run, .fuses = true};

@@ -1,8 +1,6 @@
-#include "backends/cpu/passes/dequantize.h"
-
+#include "backends/cpu/epilogue/epilogue.h"
 #include "backends/cpu/grid.h"
-#include "backends/cpu/products.h"
-#include "graph/rewrite.h"
+#include "backends/cpu/passes/passes.h"
 
 // It is compared as bytes, so every member is a whole word.
 typedef struct recipe {
@@ -23,7 +21,8 @@ static void dequantize(const tap_packing *packing, const tap_tensor *codes, void
     tap_dequantize(codes, &q, &reals);
 }
 
-static tap_status fold(tap_graph *graph, tap_node *node, tap_weight_store *store) {
+static tap_status fold(const tap_rewriter *rewriter, tap_node *node) {
+    tap_weight_store *store = tap_cpu_of(rewriter)->base.environment->weights;
     tap_value *y = node->outputs[0];
     const tap_quantization q = tap_linear_quantization(node);
     recipe r = {y->tensor.dtype, q.axis, q.block};
@@ -36,18 +35,17 @@ static tap_status fold(tap_graph *graph, tap_node *node, tap_weight_store *store
                                  sizeof r,
                                  {node->inputs[1], tap_input_value(node, 2)}};
     const void *reals = NULL;
-    TAP_TRY(tap_pack_constant(store, node->inputs[0], &packing, graph->arena, &reals));
-    y->tensor.data = (void *)reals;
-    y->kind = tap_is_stored(node->inputs[0], &packing) ? TAP_VALUE_WEIGHT : TAP_VALUE_FOLDED;
-    tap_graph_remove_node(graph, node);
-    return NULL;
+    TAP_TRY(tap_pack_constant(store, node->inputs[0], &packing, rewriter->graph->arena, &reals));
+    const bool is_stored = tap_is_stored(node->inputs[0], &packing);
+    return tap_patch_constant(rewriter, "dequantise a constant", node, reals,
+                              is_stored ? TAP_VALUE_WEIGHT : TAP_VALUE_FOLDED);
 }
 
 static bool has_fixed_grid(const tap_node *node) {
     return tap_has_grid(node) && tap_inputs_are_constant(node, 1);
 }
 
-static tap_status snap(tap_graph *graph, tap_node *node) {
+static tap_status fuse_pair(const tap_rewriter *rewriter, tap_node *node) {
     const tap_node *quantize = node->inputs[0]->producer;
     if (!quantize || !tap_is_quantize(quantize) || !has_fixed_grid(quantize) ||
         !has_fixed_grid(node) || !tap_tensor_count(tap_output(node, 0))) {
@@ -58,32 +56,37 @@ static tap_status snap(tap_graph *graph, tap_node *node) {
     if (grid.scale != first.scale || grid.zero_point != first.zero_point) {
         return NULL;
     }
-    const void *params = tap_arena_copy(graph->arena, &grid, sizeof grid);
+    const tap_unary_params f = {TAP_UNARY_FAKE_QUANTIZE, grid.low - grid.zero_point,
+                                grid.high - grid.zero_point, grid.scale};
+    const tap_elementwise_params own = {{1, {{.unary = f, .input = TAP_NO_INPUT}}}, node->op->name};
+    const void *params = tap_arena_copy(rewriter->graph->arena, &own, sizeof own);
     TAP_CHECK_ALLOC(params);
-    return tap_graph_fuse(graph, node,
-                          &(tap_fusion){&tap_op_snap, params, node->name, quantize->inputs, 1});
+    return tap_patch_node(rewriter, "fuse Q/DQ into a fake quantisation", node,
+                          &(tap_node_spec){&tap_op_elementwise, params, NULL, quantize->inputs, 1});
 }
 
 // A folded node still has to be accounted for, which its readers do.
-static tap_status credit_readers(tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status credit_readers(const tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         for (size_t i = 0; i < node->input_count; i++) {
             if (tap_is_dequantized_constant(node->inputs[i]) && !node->inputs[i]->is_output) {
-                TAP_TRY(tap_node_absorb(graph, node, node->inputs[i]->producer));
+                TAP_TRY(tap_node_absorb(rewriter->graph, node, node->inputs[i]->producer));
             }
         }
     }
     return NULL;
 }
 
-tap_status tap_fold_dequantizing(tap_graph *graph, tap_weight_store *store) {
-    TAP_TRY(credit_readers(graph));
-    TAP_EACH_NODE (node, graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    TAP_TRY(credit_readers(rewriter));
+    TAP_EACH_NODE (node, rewriter->graph) {
         if (tap_is_dequantized_constant(node->outputs[0]) && !node->outputs[0]->is_output) {
-            TAP_TRY(fold(graph, node, store));
+            TAP_TRY(fold(rewriter, node));
         } else if (tap_is_dequantize(node)) {
-            TAP_TRY(snap(graph, node));
+            TAP_TRY(fuse_pair(rewriter, node));
         }
     }
     return NULL;
 }
+
+const tap_pass tap_cpu_pass_fold_dequantize = {"fold DequantizeLinear", run, .fuses = true};

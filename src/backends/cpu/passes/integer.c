@@ -1,11 +1,9 @@
-#include "backends/cpu/passes/integer.h"
-
 #include <math.h>
 
 #include "backends/cpu/grid.h"
+#include "backends/cpu/passes/passes.h"
 #include "backends/cpu/products.h"
 #include "backends/cpu/winograd/tiling.h"
-#include "graph/rewrite.h"
 #include "ops/layers/matmul.h"
 #include "ops/layers/window.h"
 #include "ops/quantized/integer_product.h"
@@ -72,14 +70,9 @@ static bool is_fit(const candidate *c) {
            cannot_overflow(inputs[TAP_INTEGER_SUM_BIAS], tap_tensor_count(b) / columns);
 }
 
-static tap_fusion fusion_of(const candidate *c) {
-    return (tap_fusion){c->op == &tap_op_conv ? &tap_op_integer_conv : &tap_op_integer_matmul,
-                        c->node->params, c->node->name, c->inputs, TAP_INTEGER_INPUTS};
-}
-
-static tap_status fuse(tap_graph *graph, tap_node *root, const candidate *c) {
-    const tap_fusion fusion = fusion_of(c);
-    return tap_graph_fuse(graph, root, &fusion);
+static tap_node_spec spec_of(const candidate *c) {
+    return (tap_node_spec){c->op == &tap_op_conv ? &tap_op_integer_conv : &tap_op_integer_matmul,
+                           c->node->params, c->node->name, c->inputs, TAP_INTEGER_INPUTS};
 }
 
 // Staging quantises floats as it would have to copy codes, so a QuantizeLinear before it is saved.
@@ -115,7 +108,7 @@ static tap_status prefers_floats(const tap_cpu *cpu, const tap_node *node, bool 
 }
 
 // A float op between two DequantizeLinear.
-static tap_status fuse_dequantized(const tap_cpu *cpu, tap_graph *graph, tap_node *node) {
+static tap_status fuse_dequantized(const tap_rewriter *rewriter, tap_node *node) {
     const tap_node *a = node->inputs[0]->producer;
     if (!a || !tap_is_dequantize(a) || !tap_has_grid(a) ||
         !tap_is_dequantized_constant(node->inputs[1])) {
@@ -131,9 +124,12 @@ static tap_status fuse_dequantized(const tap_cpu *cpu, tap_graph *graph, tap_nod
         return NULL;
     }
     bool stays = false;
-    TAP_TRY(prefers_floats(cpu, node, &stays));
+    TAP_TRY(prefers_floats(tap_cpu_of(rewriter), node, &stays));
     read_past_quantize(&c);
-    return stays ? NULL : fuse(graph, node, &c);
+    const tap_node_spec product = spec_of(&c);
+    return stays ? NULL
+                 : tap_patch_node(rewriter, "fuse a product between DequantizeLinears", node,
+                                  &product);
 }
 
 static candidate candidate_of(const tap_node *node) {
@@ -153,35 +149,31 @@ static candidate candidate_of(const tap_node *node) {
 }
 
 // DynamicQuantizeMatMul is given its floats.
-static tap_status quantize_first(tap_graph *graph, tap_node *root, candidate *c) {
-    tap_value *parts[] = {tap_graph_add_helper(graph, root, "codes"),
-                          tap_graph_add_helper(graph, root, "scale"),
-                          tap_graph_add_helper(graph, root, "zero_point")};
-    TAP_CHECK_ALLOC(parts[0] && parts[1] && parts[2]);
-    const tap_fusion quantize = {&tap_op_dynamic_quantize_linear, NULL, NULL, c->inputs, 1};
-    TAP_TRY(tap_graph_add_part(graph, root, &quantize, parts, TAP_COUNT_OF(parts)));
+static tap_status quantize_first(const tap_rewriter *rewriter, tap_node *root, candidate *c) {
+    static const char *const roles[] = {"codes", "scale", "zero_point"};
+    tap_value *parts[TAP_COUNT_OF(roles)];
+    const tap_node_spec quantize = {&tap_op_dynamic_quantize_linear, NULL, NULL, c->inputs, 1};
+    TAP_TRY(tap_patch_add_parts(rewriter, root, &quantize,
+                                (tap_strings){roles, TAP_COUNT_OF(roles)}, parts));
     c->inputs[TAP_INTEGER_A] = parts[0];
     c->inputs[TAP_INTEGER_A_SCALE] = parts[1];
     c->inputs[TAP_INTEGER_A_ZERO_POINT] = parts[2];
-    return tap_node_infer(root->previous);
+    return NULL;
 }
 
 // The QLinear ops give codes.
-static tap_status quantize_last(tap_graph *graph, tap_node *root, const candidate *c) {
-    tap_value *inputs[] = {tap_graph_add_helper(graph, root, "reals"),
-                           tap_input_in_role(root, TAP_ROLE_Y_SCALE),
+static tap_status quantize_last(const tap_rewriter *rewriter, tap_node *root, const candidate *c) {
+    tap_value *inputs[] = {NULL, tap_input_in_role(root, TAP_ROLE_Y_SCALE),
                            tap_input_in_role(root, TAP_ROLE_Y_ZERO_POINT)};
-    TAP_CHECK_ALLOC(inputs[0]);
-    inputs[0]->tensor = tap_tensor_plain(TAP_FLOAT32, &tap_output(root, 0)->shape);
-    const tap_fusion product = fusion_of(c);
-    TAP_TRY(tap_graph_add_part(graph, root, &product, inputs, 1));
+    const tap_node_spec product = spec_of(c);
+    TAP_TRY(tap_patch_add_part(rewriter, root, &product, "reals", inputs));
     const tap_op *op = &tap_op_quantize_linear;
-    return tap_graph_fuse(
-        graph, root, &(tap_fusion){op, op->defaults, root->name, inputs, TAP_COUNT_OF(inputs)});
+    return tap_patch_node(rewriter, "lower a QLinear product", root,
+                          &(tap_node_spec){op, op->defaults, NULL, inputs, TAP_COUNT_OF(inputs)});
 }
 
 // One of the ops that scale their own sums.
-static tap_status fuse_scaled(tap_graph *graph, tap_node *node) {
+static tap_status fuse_scaled(const tap_rewriter *rewriter, tap_node *node) {
     candidate c = candidate_of(node);
     const tap_value *scale = c.inputs[TAP_INTEGER_B_SCALE];
     if (!scale || scale->tensor.dtype != TAP_FLOAT32 || !is_fit(&c) ||
@@ -190,33 +182,41 @@ static tap_status fuse_scaled(tap_graph *graph, tap_node *node) {
         return NULL;
     }
     if (node->op == &tap_op_dynamic_quantize_matmul) {
-        TAP_TRY(quantize_first(graph, node, &c));
+        TAP_TRY(quantize_first(rewriter, node, &c));
     }
     read_past_quantize(&c);
-    return tap_input_in_role(node, TAP_ROLE_Y_SCALE) ? quantize_last(graph, node, &c)
-                                                     : fuse(graph, node, &c);
+    if (tap_input_in_role(node, TAP_ROLE_Y_SCALE)) {
+        return quantize_last(rewriter, node, &c);
+    }
+    const tap_node_spec product = spec_of(&c);
+    return tap_patch_node(rewriter, "lower a scaled integer product", node, &product);
 }
 
 // MatMulInteger or ConvInteger, whose sums go straight to floats.
-static tap_status fuse_cast(tap_graph *graph, tap_node *cast) {
+static tap_status fuse_cast(const tap_rewriter *rewriter, tap_node *cast) {
     const tap_node *node = tap_private_producer(cast->inputs[0], &tap_op_matmul_integer);
     node = node ? node : tap_private_producer(cast->inputs[0], &tap_op_conv_integer);
     if (!node || tap_output(cast, 0)->dtype != TAP_FLOAT32) {
         return NULL;
     }
     const candidate c = candidate_of(node);
-    return is_fit(&c) ? fuse(graph, cast, &c) : NULL;
+    const tap_node_spec product = spec_of(&c);
+    return is_fit(&c)
+               ? tap_patch_node(rewriter, "fuse an integer product and its Cast", cast, &product)
+               : NULL;
 }
 
-tap_status tap_fuse_integer_products(const tap_cpu *cpu, tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         if (node->op == &tap_op_conv || node->op == &tap_op_matmul || node->op == &tap_op_gemm) {
-            TAP_TRY(fuse_dequantized(cpu, graph, node));
+            TAP_TRY(fuse_dequantized(rewriter, node));
         } else if (node->op == &tap_op_cast) {
-            TAP_TRY(fuse_cast(graph, node));
+            TAP_TRY(fuse_cast(rewriter, node));
         } else if (tap_summing_op(node)) {
-            TAP_TRY(fuse_scaled(graph, node));
+            TAP_TRY(fuse_scaled(rewriter, node));
         }
     }
     return NULL;
 }
+
+const tap_pass tap_cpu_pass_fuse_integer_products = {"fuse integer products", run, .fuses = true};

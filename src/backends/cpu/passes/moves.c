@@ -1,8 +1,6 @@
-#include "backends/cpu/passes/moves.h"
-
 #include <string.h>
 
-#include "graph/rewrite.h"
+#include "backends/cpu/passes/passes.h"
 #include "ops/shaping/transfer.h"
 
 // The recipe is the size of the batch, the channels and the plane.
@@ -18,7 +16,8 @@ static void pack_channels_last(const tap_packing *packing, const tap_tensor *sou
 }
 
 // A model's constants are all in the ONNX layout, so that is what this converts from.
-static tap_status fold_convert(tap_graph *graph, tap_weight_store *weights, tap_node *node) {
+static tap_status fold_convert(const tap_rewriter *rewriter, tap_node *node) {
+    tap_weight_store *weights = tap_cpu_of(rewriter)->base.environment->weights;
     const tap_value *constant = node->inputs[0];
     tap_tensor *y = tap_output(node, 0);
     const void *data = constant->tensor.data;
@@ -28,12 +27,9 @@ static tap_status fold_convert(tap_graph *graph, tap_weight_store *weights, tap_
         const int64_t sizes[] = {y->shape.dims[0], y->shape.dims[1],
                                  (int64_t)tap_shape_span(&y->shape, 2, y->shape.rank)};
         const tap_packing packing = {pack_channels_last, tap_tensor_bytes(y), sizes, sizeof sizes};
-        TAP_TRY(tap_pack_constant(weights, constant, &packing, graph->arena, &data));
+        TAP_TRY(tap_pack_constant(weights, constant, &packing, rewriter->graph->arena, &data));
     }
-    y->data = (void *)data;
-    node->outputs[0]->kind = constant->kind;
-    tap_graph_remove_node(graph, node);
-    return NULL;
+    return tap_patch_constant(rewriter, "convert a constant's layout", node, data, constant->kind);
 }
 
 // Sets `*found` if the node is one transfer, from its first input to its only output.
@@ -48,18 +44,26 @@ static tap_status find_transfer(const tap_node *node, tap_arena *scratch,
 }
 
 // A Convert bears the name and origin of its neighbour, which the merged node does not stand for.
-static const char *choose_name(tap_node *earlier, tap_node *node, bool absorbs) {
-    if (earlier->op == &tap_op_convert && absorbs) {
-        earlier->origin = (tap_origin){0};
-    } else if (node->op == &tap_op_convert && absorbs) {
-        node->origin = (tap_origin){0};
-        return earlier->name;
+static tap_status replace(const tap_rewriter *rewriter, tap_node *earlier, tap_node *node,
+                          bool absorbs, const void *params) {
+    const tap_node before[] = {*earlier, *node};
+    const bool keeps_earlier =
+        absorbs && earlier->op != &tap_op_convert && node->op == &tap_op_convert;
+    const tap_node_spec both = {&tap_op_rearrange, params, keeps_earlier ? earlier->name : NULL,
+                                earlier->inputs, 1};
+    if (absorbs && (keeps_earlier || earlier->op == &tap_op_convert)) {
+        (keeps_earlier ? node : earlier)->origin = (tap_origin){0};
     }
-    return node->name;
+    TAP_TRY(tap_patch_node(rewriter, "merge copies", node, &both));
+    if (node->params != params) {
+        earlier->origin = before[0].origin;
+        node->origin = before[1].origin;
+    }
+    return NULL;
 }
 
-// Has a move read what the move before it reads. Reshapes between them change no bytes.
-static tap_status merge(tap_graph *graph, tap_node *node, tap_arena *scratch) {
+// Merges two consecutive strided copies into one. Reshapes between them change no bytes.
+static tap_status merge(const tap_rewriter *rewriter, tap_node *node, tap_arena *scratch) {
     const tap_transfer *second = NULL;
     TAP_TRY(find_transfer(node, scratch, &second));
     if (!second) {
@@ -83,31 +87,31 @@ static tap_status merge(tap_graph *graph, tap_node *node, tap_arena *scratch) {
         return NULL;
     }
     both.from = both.to = NULL;
-    const void *params = tap_arena_copy(graph->arena, &both, sizeof both);
+    const tap_rearrange_params own = {both, tap_output(node, 0)->shape};
+    const void *params = tap_arena_copy(rewriter->graph->arena, &own, sizeof own);
     TAP_CHECK_ALLOC(params);
-    const char *name = choose_name(earlier, node, is_private);
-    // A Cast that changes nothing has an empty tail, which would run in place of the transfer.
-    node->tail = NULL;
-    return tap_graph_fuse(graph, node,
-                          &(tap_fusion){&tap_op_rearrange, params, name, earlier->inputs, 1});
+    return replace(rewriter, earlier, node, is_private, params);
 }
 
-static tap_status visit_nodes(tap_graph *graph, tap_weight_store *weights, bool fuses,
-                              tap_arena *scratch) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status fold_conversions(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         if (node->op == &tap_op_convert && tap_is_constant(node->inputs[0])) {
-            TAP_TRY(fold_convert(graph, weights, node));
-        } else if (fuses && !(node->op->flags & TAP_OP_VIEW)) {
-            TAP_TRY(merge(graph, node, scratch));
-            tap_arena_reset(scratch);
+            TAP_TRY(fold_convert(rewriter, node));
         }
     }
     return NULL;
 }
 
-tap_status tap_merge_moves(tap_graph *graph, tap_weight_store *weights, bool fuses) {
+static tap_status merge_copies(tap_rewriter *rewriter) {
     tap_arena scratch = {0};
-    tap_status status = visit_nodes(graph, weights, fuses, &scratch);
+    tap_status status = NULL;
+    for (tap_node *node = rewriter->graph->first; node && !status; node = node->next) {
+        status = node->op->flags & TAP_OP_VIEW ? NULL : merge(rewriter, node, &scratch);
+        tap_arena_reset(&scratch);
+    }
     tap_arena_release(&scratch);
     return status;
 }
+
+const tap_pass tap_cpu_pass_fold_conversions = {"fold conversions", fold_conversions};
+const tap_pass tap_cpu_pass_merge_copies = {"merge copies", merge_copies, .fuses = true};

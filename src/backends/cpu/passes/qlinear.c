@@ -1,10 +1,8 @@
-#include "backends/cpu/passes/qlinear.h"
-
-#include "graph/rewrite.h"
+#include "ops/quantized/qlinear.h"
+#include "backends/cpu/passes/passes.h"
 #include "ops/elementwise/cast.h"
 #include "ops/layers/window.h"
 #include "ops/quantized/integer_product.h"
-#include "ops/quantized/qlinear.h"
 #include "ops/quantized/quantization.h"
 
 // Codes, a scale and an optional zero point.
@@ -13,47 +11,41 @@ enum { CODES, SCALE, ZERO_POINT, PARTS };
 // A sum of this many products of codes is still exact in float32.
 enum { MOST_EXACT_TAPS = 256 };
 
-// Has a new node in front of `root` make a helper called `role`.
-static tap_status add_step(tap_graph *graph, tap_node *root, const char *role,
-                           const tap_fusion *step, tap_value **result) {
-    *result = role ? tap_graph_add_helper(graph, root, role) : NULL;
-    TAP_CHECK_ALLOC(*result);
-    TAP_TRY(tap_graph_add_part(graph, root, step, result, 1));
-    return tap_node_infer(root->previous);
-}
-
 // Several scales lie along the first axis.
-static tap_status dequantize(tap_graph *graph, tap_node *root, size_t operand,
+static tap_status dequantize(const tap_rewriter *rewriter, tap_node *root, size_t operand,
                              tap_value *const parts[PARTS], tap_value **reals) {
     static const tap_linear_params first_axis = {0};
-    return add_step(graph, root, tap_arena_format(graph->arena, "reals_%zu", operand),
-                    &(tap_fusion){&tap_op_dequantize_linear, &first_axis, NULL, parts, PARTS},
-                    reals);
+    return tap_patch_add_part(
+        rewriter, root,
+        &(tap_node_spec){&tap_op_dequantize_linear, &first_axis, NULL, parts, PARTS},
+        tap_arena_format(rewriter->graph->arena, "reals_%zu", operand), reals);
 }
 
-static tap_status quantize(tap_graph *graph, tap_node *root, tap_value *const parts[PARTS]) {
+static tap_status quantize(const tap_rewriter *rewriter, tap_node *root,
+                           tap_value *const parts[PARTS]) {
     const tap_linear_params own = {.output_dtype = tap_output(root, 0)->dtype};
-    const void *params = tap_arena_copy(graph->arena, &own, sizeof own);
+    const void *params = tap_arena_copy(rewriter->graph->arena, &own, sizeof own);
     TAP_CHECK_ALLOC(params);
-    return tap_graph_fuse(graph, root,
-                          &(tap_fusion){&tap_op_quantize_linear, params, root->name, parts, PARTS});
+    return tap_patch_node(
+        rewriter, "unfold a QLinear op", root,
+        &(tap_node_spec){&tap_op_quantize_linear, params, root->name, parts, PARTS});
 }
 
-static tap_status unfold(tap_graph *graph, tap_node *node) {
+static tap_status unfold(const tap_rewriter *rewriter, tap_node *node) {
     tap_delegate real;
-    TAP_TRY(tap_qlinear_delegate(node, graph->arena, &real));
+    TAP_TRY(tap_qlinear_delegate(node, rewriter->graph->arena, &real));
     for (size_t i = 0; i < real.input_count; i++) {
         const size_t codes = tap_qlinear_codes_input(node, i);
         tap_value *const parts[] = {node->inputs[codes], node->inputs[codes + SCALE],
                                     tap_input_value(node, codes + ZERO_POINT)};
-        TAP_TRY(dequantize(graph, node, i, parts, &real.inputs[i]));
+        TAP_TRY(dequantize(rewriter, node, i, parts, &real.inputs[i]));
     }
     const size_t scale = tap_qlinear_scale_input(node);
     tap_value *parts[] = {NULL, node->inputs[scale], tap_input_value(node, scale + 1)};
-    TAP_TRY(add_step(graph, node, "reals",
-                     &(tap_fusion){real.op, real.params, NULL, real.inputs, real.input_count},
-                     &parts[CODES]));
-    return quantize(graph, node, parts);
+    TAP_TRY(tap_patch_add_part(
+        rewriter, node, &(tap_node_spec){real.op, real.params, NULL, real.inputs, real.input_count},
+        "reals", &parts[CODES]));
+    return quantize(rewriter, node, parts);
 }
 
 static bool has_float32_scales(const tap_node *node) {
@@ -86,31 +78,33 @@ static double number_in_role(const tap_node *node, tap_product_role role, size_t
     return tap_real_at(x, tap_tensor_count(x) > 1 ? channel : 0);
 }
 
-static tap_status add_constant(tap_graph *graph, const tap_node *node, const char *role,
+static tap_status add_constant(const tap_rewriter *rewriter, const tap_node *node, const char *role,
                                const tap_shape *shape, tap_value **constant) {
-    *constant = tap_graph_add_constant(graph, node, role, TAP_VALUE_FOLDED, TAP_FLOAT32, shape);
+    *constant =
+        tap_graph_add_constant(rewriter->graph, node, role, TAP_VALUE_FOLDED, TAP_FLOAT32, shape);
     TAP_CHECK_ALLOC(*constant);
     return NULL;
 }
 
 // An operand's codes less their zero points, as floats.
-static tap_status centre(tap_graph *graph, tap_node *node, tap_product_role codes,
+static tap_status centre(const tap_rewriter *rewriter, tap_node *node, tap_product_role codes,
                          tap_product_role zero_point, tap_value **reals) {
     tap_value *parts[] = {tap_input_in_role(node, codes), NULL,
                           tap_input_in_role(node, zero_point)};
     const tap_shape shape = parts[ZERO_POINT] ? parts[ZERO_POINT]->tensor.shape : (tap_shape){0};
-    TAP_TRY(add_constant(graph, node, "ones", &shape, &parts[SCALE]));
+    TAP_TRY(add_constant(rewriter, node, "ones", &shape, &parts[SCALE]));
     for (size_t i = 0; i < tap_shape_count(&shape); i++) {
         tap_set_real(&parts[SCALE]->tensor, i, 1);
     }
-    return dequantize(graph, node, codes == TAP_ROLE_B, parts, reals);
+    return dequantize(rewriter, node, codes == TAP_ROLE_B, parts, reals);
 }
 
 // Turns a QLinearConv's sums into its codes.
-static tap_status requantize(tap_graph *graph, tap_node *node, tap_value *sums) {
+static tap_status requantize(const tap_rewriter *rewriter, tap_node *node, tap_value *sums) {
     tap_value *factors[] = {sums, NULL};
     const size_t channels = (size_t)sums->tensor.shape.dims[1];
-    TAP_TRY(add_constant(graph, node, "scales", &(tap_shape){1, {(int64_t)channels}}, &factors[1]));
+    TAP_TRY(
+        add_constant(rewriter, node, "scales", &(tap_shape){1, {(int64_t)channels}}, &factors[1]));
     tap_align_vector(&factors[1]->tensor, sums->tensor.shape.rank - 2);
     for (size_t c = 0; c < channels; c++) {
         tap_set_real(&factors[1]->tensor, c,
@@ -119,42 +113,46 @@ static tap_status requantize(tap_graph *graph, tap_node *node, tap_value *sums) 
     }
     tap_value *parts[] = {NULL, tap_input_in_role(node, TAP_ROLE_Y_SCALE),
                           tap_input_in_role(node, TAP_ROLE_Y_ZERO_POINT)};
-    TAP_TRY(add_step(graph, node, "reals",
-                     &(tap_fusion){&tap_op_mul, tap_op_mul.defaults, NULL, factors, 2},
-                     &parts[CODES]));
-    return quantize(graph, node, parts);
+    TAP_TRY(tap_patch_add_part(rewriter, node,
+                               &(tap_node_spec){&tap_op_mul, tap_op_mul.defaults, NULL, factors, 2},
+                               "reals", &parts[CODES]));
+    return quantize(rewriter, node, parts);
 }
 
 // The float kernel sums whole numbers, which it does exactly.
-static tap_status unfold_depthwise(tap_graph *graph, tap_node *node) {
+static tap_status unfold_depthwise(const tap_rewriter *rewriter, tap_node *node) {
     tap_value *inputs[3] = {NULL};
-    TAP_TRY(centre(graph, node, TAP_ROLE_A, TAP_ROLE_A_ZERO_POINT, &inputs[0]));
-    TAP_TRY(centre(graph, node, TAP_ROLE_B, TAP_ROLE_B_ZERO_POINT, &inputs[1]));
+    TAP_TRY(centre(rewriter, node, TAP_ROLE_A, TAP_ROLE_A_ZERO_POINT, &inputs[0]));
+    TAP_TRY(centre(rewriter, node, TAP_ROLE_B, TAP_ROLE_B_ZERO_POINT, &inputs[1]));
     const tap_value *bias = tap_input_in_role(node, TAP_ROLE_SUM_BIAS);
     if (bias) {
-        TAP_TRY(add_constant(graph, node, "bias", &bias->tensor.shape, &inputs[2]));
+        TAP_TRY(add_constant(rewriter, node, "bias", &bias->tensor.shape, &inputs[2]));
         TAP_TRY(tap_tensor_copy(&bias->tensor, &inputs[2]->tensor));
     }
     tap_value *sums = NULL;
-    TAP_TRY(add_step(graph, node, "sums",
-                     &(tap_fusion){&tap_op_conv, node->params, NULL, inputs, bias ? 3 : 2}, &sums));
+    TAP_TRY(tap_patch_add_part(
+        rewriter, node, &(tap_node_spec){&tap_op_conv, node->params, NULL, inputs, bias ? 3 : 2},
+        "sums", &sums));
     if (node->op == &tap_op_qlinear_conv) {
-        return requantize(graph, node, sums);
+        return requantize(rewriter, node, sums);
     }
     static const tap_cast_params to_sums = {.to = TAP_INT32};
-    return tap_graph_fuse(graph, node, &(tap_fusion){&tap_op_cast, &to_sums, node->name, &sums, 1});
+    return tap_patch_node(rewriter, "unfold a depthwise ConvInteger", node,
+                          &(tap_node_spec){&tap_op_cast, &to_sums, node->name, &sums, 1});
 }
 
-tap_status tap_unfold_qlinear(tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
+static tap_status run(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
         if (tap_node_has_empty_outputs(node) || !has_float32_scales(node)) {
             continue;
         }
         if (tap_is_plain_qlinear(node)) {
-            TAP_TRY(unfold(graph, node));
+            TAP_TRY(unfold(rewriter, node));
         } else if (is_depthwise(node) && has_fixed_factors(node)) {
-            TAP_TRY(unfold_depthwise(graph, node));
+            TAP_TRY(unfold_depthwise(rewriter, node));
         }
     }
     return NULL;
 }
+
+const tap_pass tap_cpu_pass_unfold_qlinear = {"unfold QLinear ops", run, .fuses = true};

@@ -12,7 +12,7 @@ static bool accepts(const tap_node *node) {
     const tap_op *op = node->op;
     return op == &tap_op_fused_attention || op == &tap_op_attention ||
            op == &tap_op_group_query_attention || op == &tap_op_multi_head_attention ||
-           (op == &tap_op_microsoft_attention && !tap_optional_input(node, 1));
+           op == &tap_op_packed_attention;
 }
 
 static bool is_float_or_absent(const tap_heads *heads) {

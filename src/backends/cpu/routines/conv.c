@@ -104,9 +104,9 @@ static const char *first_channel(const conv *state, const tap_strip *strip) {
            strip->product * state->gemm.right.depth * state->gemm.left.element_bytes;
 }
 
-static tap_region result_of(const tap_gemm *gemm, const tap_strip *strip) {
-    return (tap_region){strip->first, strip->product * gemm->right.columns, strip->count,
-                        .row_step = 1};
+static tap_output_tile result_of(const tap_gemm *gemm, const tap_strip *strip) {
+    return (tap_output_tile){strip->first, strip->product * gemm->right.columns, strip->count,
+                             .row_step = 1};
 }
 
 // The room holds the table of pieces, and then a patch for each row.
@@ -151,11 +151,13 @@ static bool is_pointwise(const tap_window *window) {
 }
 
 static bool accepts(const tap_node *node) {
-    return node->tail && (node->op == &tap_op_conv || node->op == &tap_op_integer_conv);
+    const tap_op *op = tap_product_op(node);
+    return op == &tap_op_conv || op == &tap_op_integer_conv;
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
-    const tap_node *node = step->node;
+    const tap_node main = tap_main_node(step->node);
+    const tap_node *node = &main;
     const tap_window_params *params = node->params;
     const tap_shape *weights = &tap_input(node, 1)->shape;
     conv *state = TAP_NEW(arena, conv, 1);

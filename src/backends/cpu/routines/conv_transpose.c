@@ -3,6 +3,7 @@
 // product.
 
 #include "backends/cpu/gemm/gemm.h"
+#include "backends/cpu/products.h"
 
 // The window is that of the convolution that this undoes: its `output` is this node's input.
 typedef struct transposed {
@@ -68,7 +69,7 @@ static void locate(const tap_gemm *gemm, tap_strip *strip) {
     const size_t group = split_index(strip->product, &state->strides, phase);
     const size_t image = split_index(strip->first, &state->steps, at);
     strip->count = tap_min_size(strip->count, (size_t)(state->steps.dims[2] - at[2]));
-    strip->result = (tap_region){image, group * gemm->right.columns};
+    strip->result = (tap_output_tile){image, group * gemm->right.columns};
     phase_axis phases[TAP_WINDOW_AXES];
     int64_t left = 0;
     for (int a = 0; a < TAP_WINDOW_AXES; a++) {
@@ -91,11 +92,12 @@ static void locate(const tap_gemm *gemm, tap_strip *strip) {
 }
 
 static bool accepts(const tap_node *node) {
-    return node->tail && node->op == &tap_op_conv_transpose;
+    return tap_product_op(node) == &tap_op_conv_transpose;
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
-    const tap_node *node = step->node;
+    const tap_node main = tap_main_node(step->node);
+    const tap_node *node = &main;
     const tap_shape *weights = &tap_input(node, 1)->shape;
     transposed *state = TAP_NEW(arena, transposed, 1);
     TAP_CHECK_ALLOC(state);

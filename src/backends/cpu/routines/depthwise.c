@@ -1,6 +1,7 @@
 // Convolution with one filter for each channel, a stretch of a line at a time.
 
-#include "backends/cpu/tail.h"
+#include "backends/cpu/epilogue/run.h"
+#include "backends/cpu/products.h"
 #include "ops/layers/window.h"
 
 // About this many results are made at once, so that their tail finds them in the cache.
@@ -9,7 +10,7 @@ enum { STRETCH_FLOATS = 4096 };
 typedef struct depthwise {
     tap_loop loop;
     tap_window window;
-    tap_ending ending;
+    tap_epilogue_plan epilogue;
     const float *weights; // [taps][channels]
     size_t stretch_pixels;
     size_t stretches; // in a line
@@ -52,7 +53,7 @@ static void run_stretches(const void *context, size_t begin, size_t end, size_t 
         .stride = (size_t)width->stride,
         .dilation = (size_t)width->dilation,
         .width = (size_t)width->input,
-        .channels = state->ending.columns,
+        .channels = state->epilogue.columns,
     };
     for (size_t stretch = begin; stretch < end; stretch++) {
         const size_t line = stretch / state->stretches;
@@ -65,16 +66,17 @@ static void run_stretches(const void *context, size_t begin, size_t end, size_t 
         job.start = tap_window_source(width, (int64_t)first, 0);
         job.count = tap_min_size(state->stretch_pixels, (size_t)width->output - first);
         job.y = tap_floats_out(work->node) + pixel * job.channels;
-        job.finish = tap_finish_at(&state->ending, work->node, pixel, 0);
+        job.epilogue = tap_kernel_epilogue_at(&state->epilogue, work->node, pixel, 0);
         state->loop.kernels->depthwise(&job);
-        tap_end_region(&state->ending, work->node,
-                       &(tap_region){pixel, 0, job.count, job.channels, 1});
+        tap_run_epilogue(&state->epilogue, work->node,
+                         &(tap_output_tile){pixel, 0, job.count, job.channels, 1});
     }
 }
 
 static bool accepts(const tap_node *node) {
-    return node->tail && node->op == &tap_op_conv && tap_is_constant(node->inputs[1]) &&
-           tap_conv_is_depthwise(node);
+    const tap_node main = tap_main_node(node);
+    return tap_product_op(node) == &tap_op_conv && tap_is_constant(node->inputs[1]) &&
+           tap_conv_is_depthwise(&main);
 }
 
 static void pack_taps_first(const tap_packing *packing, const tap_tensor *source, void *packed) {
@@ -86,10 +88,11 @@ static void pack_taps_first(const tap_packing *packing, const tap_tensor *source
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
-    const tap_node *node = step->node;
+    const tap_node main = tap_main_node(step->node);
+    const tap_node *node = &main;
     const tap_environment *environment = cpu->base.environment;
     const tap_tensor *weights = tap_input(node, 1);
-    depthwise state = {.ending = tap_ending_of(&cpu->kernels, node, 2)};
+    depthwise state = {.epilogue = tap_plan_epilogue(&cpu->kernels, step->node, 2)};
     TAP_TRY(tap_conv_window(node, node->params, &state.window));
     const tap_packing packing = {pack_taps_first, tap_tensor_count(weights) * sizeof(float),
                                  weights->shape.dims, sizeof *weights->shape.dims};
@@ -97,7 +100,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     TAP_TRY(tap_pack_constant(environment->weights, node->inputs[1], &packing, arena, &packed));
     state.weights = packed;
 
-    const size_t channels = state.ending.columns;
+    const size_t channels = state.epilogue.columns;
     const size_t width = (size_t)state.window.axes[2].output;
     const size_t lines = tap_tensor_count(tap_output(node, 0)) / (width * channels);
     const size_t kernel_rows = state.window.kernel_size / (size_t)state.window.axes[2].kernel;

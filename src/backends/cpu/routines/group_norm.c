@@ -33,14 +33,14 @@ static size_t chunk_length(const group_norm *state, size_t chunk) {
     return tap_min_size(state->chunk_size, state->lanes.extent - chunk * state->chunk_size);
 }
 
-static tap_patch chunk_of(const group_norm *state, const tap_tensor *tensor, size_t item) {
+static tap_f32_matrix chunk_of(const group_norm *state, const tap_tensor *tensor, size_t item) {
     const tap_lanes lanes = state->lanes;
     const size_t chunk = item % state->chunks;
     const size_t first = item / state->chunks * lanes.extent + chunk * state->chunk_size;
     float *data = (float *)tensor->data + first * lanes.inner;
     const size_t length = chunk_length(state, chunk);
-    return lanes.inner == 1 ? (tap_patch){data, length, 1, length}
-                            : (tap_patch){data, lanes.inner, length, lanes.inner};
+    return lanes.inner == 1 ? (tap_f32_matrix){data, length, 1, length}
+                            : (tap_f32_matrix){data, lanes.inner, length, lanes.inner};
 }
 
 // Turns a sum about `origin` into a mean, and returns what rounding took from that.
@@ -57,7 +57,7 @@ static void measure(const void *context, size_t begin, size_t end, size_t worker
     const tap_kernels *kernels = j->state->kernels;
     const size_t inner = j->state->lanes.inner;
     for (size_t item = begin; item < end; item++) {
-        const tap_patch x = chunk_of(j->state, tap_input(j->node, 0), item);
+        const tap_f32_matrix x = chunk_of(j->state, tap_input(j->node, 0), item);
         float *means = j->means + item * inner;
         if (inner == 1) {
             *means = kernels->fold_row(TAP_FOLD_SUM, x.data, x.columns, x.data[0]);
@@ -125,7 +125,7 @@ static void rescale(const void *context, size_t begin, size_t end, size_t worker
         const size_t plane = item / j->state->chunks * inner;
         const tap_rescaling r = {j->centres + plane, j->gains + plane, j->biases + plane,
                                  inner > 1};
-        const tap_patch y = chunk_of(j->state, tap_output(j->node, 0), item);
+        const tap_f32_matrix y = chunk_of(j->state, tap_output(j->node, 0), item);
         j->state->kernels->rescale(chunk_of(j->state, tap_input(j->node, 0), item).data, &r, &y);
     }
 }

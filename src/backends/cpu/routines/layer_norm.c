@@ -121,9 +121,9 @@ static void normalize_row(const norm *state, const tap_node *node, size_t row) {
     float *y = tap_floats_out(node) + row * state->length;
     float *sum = extra_result(node, f->sum, row * state->length);
     for (size_t i = SKIP; i <= SKIP_BIAS && operands[i]; i++) {
-        const tap_patch total = {sum ? sum : y, 0, 1, state->length};
-        kernels->binary[TAP_BINARY_ADD](&(tap_operand){x, 0, 1}, &(tap_operand){operands[i], 0, 1},
-                                        &total);
+        const tap_f32_matrix total = {sum ? sum : y, 0, 1, state->length};
+        kernels->binary[TAP_BINARY_ADD](&(tap_f32_operand){x, 0, 1},
+                                        &(tap_f32_operand){operands[i], 0, 1}, &total);
         x = total.data;
     }
     const tap_row_moments moments = kernels->normalize(

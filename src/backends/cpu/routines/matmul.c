@@ -29,8 +29,8 @@ static void locate(const tap_gemm *gemm, tap_strip *strip) {
     const size_t size = gemm->left.element_bytes;
     const char *matrix =
         strip->left->elements + (size_t)tap_matrix_offset(p, &p->a, strip->product) * size;
-    strip->result =
-        (tap_region){strip->product * p->rows + strip->first, .rows = strip->count, .row_step = 1};
+    strip->result = (tap_output_tile){strip->product * p->rows + strip->first, .rows = strip->count,
+                                      .row_step = 1};
     if (gemm->row_room) {
         gather_rows(gemm, matrix, strip);
         return;
@@ -70,17 +70,19 @@ static tap_status start(const tap_cpu *cpu, tap_arena *arena, tap_step *step,
     };
     TAP_TRY(tap_gemm_prepare(cpu, arena, &state->gemm, step));
     // A product with a vector has one column, though its result has no such axis.
-    state->gemm.ending.columns = p->columns;
+    state->gemm.epilogue.columns = p->columns;
     return NULL;
 }
 
 static bool accepts(const tap_node *node) {
-    return node->tail && (node->op == &tap_op_matmul || node->op == &tap_op_gemm ||
-                          node->op == &tap_op_fused_matmul || node->op == &tap_op_integer_matmul);
+    const tap_op *op = tap_product_op(node);
+    return op == &tap_op_matmul || op == &tap_op_gemm || op == &tap_op_fused_matmul ||
+           op == &tap_op_integer_matmul;
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
-    const tap_node *node = step->node;
+    const tap_node main = tap_main_node(step->node);
+    const tap_node *node = &main;
     const size_t bias = tap_is_integer_product(node) ? TAP_INTEGER_BIAS : TAP_NO_INPUT;
     return start(cpu, arena, step, tap_input(node, 1), node->params, bias);
 }
@@ -92,11 +94,11 @@ const tap_routine tap_routine_matmul = {
 };
 
 static bool accepts_nbits(const tap_node *node) {
-    return node->tail && node->op == &tap_op_matmul_nbits;
+    return tap_product_op(node) == &tap_op_matmul_nbits;
 }
 
 static tap_status prepare_nbits(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
-    const tap_nbits_params *params = step->node->params;
+    const tap_nbits_params *params = tap_main_node(step->node).params;
     const tap_tensor right = tap_tensor_plain(TAP_FLOAT32, &(tap_shape){2, {params->K, params->N}});
     return start(cpu, arena, step, &right, tap_op_matmul.defaults, TAP_NBITS_BIAS);
 }
@@ -108,11 +110,12 @@ const tap_routine tap_routine_nbits = {
 };
 
 static bool accepts_tiled(const tap_node *node) {
-    return node->tail && node->op == &tap_op_tiled_matmul;
+    return tap_product_op(node) == &tap_op_tiled_matmul;
 }
 
 static tap_status prepare_tiled(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
-    const tap_matrix weights = tap_tiled_matrix(step->node);
+    const tap_node main = tap_main_node(step->node);
+    const tap_matrix weights = tap_tiled_matrix(&main);
     const tap_tensor right =
         tap_tensor_plain(TAP_FLOAT32, &(tap_shape){2, {weights.columns, weights.rows}});
     return start(cpu, arena, step, &right, tap_op_matmul.defaults, TAP_NO_INPUT);

@@ -48,8 +48,8 @@ static void multiply(const tap_kernels *kernels, const gate_weights *weights, si
     job.a_row_bytes = panels->lines * sizeof(float);
     job.b = weights->packed + (gate * panels->count + column / panels->width) * panels->bytes;
     job.panel_bytes = panels->bytes;
-    job.finish.low = -INFINITY;
-    job.finish.high = INFINITY;
+    job.epilogue.low = -INFINITY;
+    job.epilogue.high = INFINITY;
     kernels->floats.run(&job);
 }
 
@@ -75,7 +75,7 @@ static void weigh_inputs(const void *context, size_t begin, size_t end, size_t w
             .a = tap_floats_in(work->node, TAP_RECURRENT_X),
             .c = (float *)work->workspace + offset,
             .c_stride = (size_t)r->n.directions * r->width,
-            .finish.bias = bias_of(r, work->node, offset / r->width, false, offset % r->width),
+            .epilogue.bias = bias_of(r, work->node, offset / r->width, false, offset % r->width),
         };
         multiply(r->kernels, &r->weights, gate, column, job);
     }
@@ -90,15 +90,15 @@ static void recur(const batch *b, size_t gate, const float *states) {
         .a = states,
         .c = b->sums + gate * r->size,
         .c_stride = r->width,
-        .finish.bias = bias_of(r, b->node, b->direction, true, gate * r->size),
+        .epilogue.bias = bias_of(r, b->node, b->direction, true, gate * r->size),
     };
     multiply(r->kernels, &r->recurrence, b->direction * (size_t)r->n.gates + gate, 0, job);
 }
 
 static void combine(const recurrent *r, tap_binary_kind kind, const float *a, const float *b,
                     float *y) {
-    r->kernels->binary[kind](&(tap_operand){a, 0, 1}, &(tap_operand){b, 0, 1},
-                             &(tap_patch){y, 0, 1, r->size});
+    r->kernels->binary[kind](&(tap_f32_operand){a, 0, 1}, &(tap_f32_operand){b, 0, 1},
+                             &(tap_f32_matrix){y, 0, 1, r->size});
 }
 
 // Adds the input's part to one gate of one sequence, and applies the activation.
@@ -106,7 +106,7 @@ static float *open_gate(const batch *b, size_t row, size_t gate, tap_unary_kind 
     const recurrent *r = b->r;
     float *sums = b->sums + row * r->width + gate * r->size;
     combine(r, TAP_BINARY_ADD, sums, b->inputs[row] + gate * r->size, sums);
-    r->kernels->unary[activation](sums, sums, r->size, &(tap_unary){0});
+    r->kernels->unary[activation](sums, sums, r->size, &(tap_unary_params){0});
     return sums;
 }
 
@@ -118,7 +118,7 @@ static void update_lstm(const batch *b, size_t row, float *state) {
     combine(r, TAP_BINARY_MUL, cell, open_gate(b, row, INPUT, TAP_UNARY_SIGMOID), cell);
     combine(r, TAP_BINARY_MUL, memory, open_gate(b, row, FORGET, TAP_UNARY_SIGMOID), memory);
     combine(r, TAP_BINARY_ADD, memory, cell, memory);
-    r->kernels->unary[TAP_UNARY_TANH](memory, state, r->size, &(tap_unary){0});
+    r->kernels->unary[TAP_UNARY_TANH](memory, state, r->size, &(tap_unary_params){0});
     combine(r, TAP_BINARY_MUL, state, open_gate(b, row, OUTPUT, TAP_UNARY_SIGMOID), state);
 }
 

@@ -80,8 +80,8 @@ static void fold_tiles(const void *context, size_t begin, size_t end, size_t wor
         if (inner == 1) {
             j->y[result] = j->kernels->fold_row(p->kind, x, length, 0);
         } else {
-            const tap_patch tile = {(float *)x, inner, length,
-                                    tap_min_size(TILE_COLUMNS, inner - column)};
+            const tap_f32_matrix tile = {(float *)x, inner, length,
+                                         tap_min_size(TILE_COLUMNS, inner - column)};
             j->kernels->fold_columns(p->kind, &tile, NULL, j->y + result * inner + column);
         }
     }
@@ -92,12 +92,12 @@ static void finish(const reduction *state, const tap_node *node) {
     const size_t count = tap_tensor_count(tap_output(node, 0));
     if (state->form->averages) {
         const size_t terms = tap_tensor_count(tap_input(node, 0)) / count;
-        state->kernels->binary[TAP_BINARY_DIV](&(tap_operand){y, 0, 1},
-                                               &(tap_operand){&(float){(float)terms}},
-                                               &(tap_patch){y, 0, 1, count});
+        state->kernels->binary[TAP_BINARY_DIV](&(tap_f32_operand){y, 0, 1},
+                                               &(tap_f32_operand){&(float){(float)terms}},
+                                               &(tap_f32_matrix){y, 0, 1, count});
     }
     if (state->form->takes_root) {
-        state->kernels->unary[TAP_UNARY_SQRT](y, y, count, &(tap_unary){TAP_UNARY_SQRT});
+        state->kernels->unary[TAP_UNARY_SQRT](y, y, count, &(tap_unary_params){TAP_UNARY_SQRT});
     }
 }
 

@@ -36,8 +36,8 @@ static void run_columns(const void *context, size_t begin, size_t end, size_t wo
     for (size_t item = begin; item < end; item++) {
         const size_t column = item % tiles * TILE_COLUMNS;
         const size_t at = item / tiles * lanes.extent * lanes.inner + column;
-        const tap_patch y = {tap_floats_out(work->node) + at, lanes.inner, lanes.extent,
-                             tap_min_size(TILE_COLUMNS, lanes.inner - column)};
+        const tap_f32_matrix y = {tap_floats_out(work->node) + at, lanes.inner, lanes.extent,
+                                  tap_min_size(TILE_COLUMNS, lanes.inner - column)};
         state->loop.kernels->softmax_columns(tap_floats_in(work->node, 0) + at, &y,
                                              work->node->op == &tap_op_log_softmax);
     }

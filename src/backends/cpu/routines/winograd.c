@@ -3,8 +3,9 @@
 
 #include <math.h>
 
+#include "backends/cpu/epilogue/run.h"
 #include "backends/cpu/gemm/right.h"
-#include "backends/cpu/tail.h"
+#include "backends/cpu/products.h"
 #include "backends/cpu/winograd/direct.h"
 #include "backends/cpu/winograd/tiling.h"
 
@@ -12,7 +13,7 @@ typedef struct winograd {
     tap_loop loop; // over each part of the columns of each block
     tap_window window;
     tap_tiling tiling;
-    tap_ending ending;
+    tap_epilogue_plan epilogue;
     tap_winograd_weights weights;
     const float *zeros;
     size_t parts;
@@ -94,12 +95,13 @@ static void gather_run(const tap_work *work, const run *r, size_t column, size_t
                        cursor *at) {
     const winograd *state = work->state;
     const tap_tiling *t = &state->tiling;
-    const size_t filters = state->ending.columns;
+    const size_t filters = state->epilogue.columns;
     const size_t height = (size_t)state->window.axes[1].output;
     const size_t width = (size_t)state->window.axes[2].output;
     const size_t rows = tap_min_size(t->height, height - r->top);
     const size_t corner = (r->image * height + r->top) * width;
-    const tap_finish finish = tap_finish_at(&state->ending, work->node, corner, column);
+    const tap_kernel_epilogue finish =
+        tap_kernel_epilogue_at(&state->epilogue, work->node, corner, column);
     float *y = tap_floats_out(work->node) + corner * filters + column;
     size_t left = r->left;
     for (size_t b = 0; b < r->bundles; b++, left += (t->width - 1) * t->dilation) {
@@ -122,9 +124,9 @@ static void gather_run(const tap_work *work, const run *r, size_t column, size_t
         }
     }
     for (size_t i = 0; i < rows; i++) {
-        const tap_region line = {corner + i * width + r->left, column,
-                                 tap_min_size(left, width) - r->left, columns, 1};
-        tap_end_region(&state->ending, work->node, &line);
+        const tap_output_tile line = {corner + i * width + r->left, column,
+                                      tap_min_size(left, width) - r->left, columns, 1};
+        tap_run_epilogue(&state->epilogue, work->node, &line);
     }
 }
 
@@ -146,7 +148,7 @@ static void multiply(const winograd *state, size_t tiles, size_t column, size_t 
         .a_row_bytes = panels->lines * sizeof(float),
         .panel_bytes = panels->bytes,
         .c_stride = columns,
-        .finish = {.low = -INFINITY, .high = INFINITY},
+        .epilogue = {.low = -INFINITY, .high = INFINITY},
         .upcoming_bytes = tap_divide_up(columns, panels->width) * panels->bytes,
     };
     for (size_t point = 0; point < points; point++) {
@@ -163,7 +165,7 @@ static void run_items(const void *context, size_t begin, size_t end, size_t work
     const tap_work *work = context;
     const winograd *state = work->state;
     const tap_tiling *t = &state->tiling;
-    const size_t filters = state->ending.columns;
+    const size_t filters = state->epilogue.columns;
     const size_t share = tap_round_up(tap_divide_up(filters, state->parts), t->block_columns);
     float *inputs = (float *)(work->workspace + worker * state->worker_bytes);
     float *outputs = inputs + t->points * state->input_stride;
@@ -194,14 +196,16 @@ static void run_items(const void *context, size_t begin, size_t end, size_t work
 }
 
 static bool accepts(const tap_node *node) {
-    return node->tail && node->op == &tap_op_conv && node->inputs[1]->kind == TAP_VALUE_WEIGHT &&
-           ((const tap_window_params *)node->params)->group == 1 && node->duty == TAP_DUTY_NONE;
+    return tap_product_op(node) == &tap_op_conv && node->inputs[1]->kind == TAP_VALUE_WEIGHT &&
+           ((const tap_window_params *)tap_main_node(node).params)->group == 1 &&
+           node->duty == TAP_DUTY_NONE;
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
-    const tap_node *node = step->node;
+    const tap_node main = tap_main_node(step->node);
+    const tap_node *node = &main;
     const tap_environment *environment = cpu->base.environment;
-    winograd state = {.ending = tap_ending_of(&cpu->kernels, node, 2)};
+    winograd state = {.epilogue = tap_plan_epilogue(&cpu->kernels, step->node, 2)};
     TAP_TRY(tap_conv_window(node, node->params, &state.window));
     state.tiling = tap_choose_tiling(cpu, node, &state.window);
     const tap_tiling *t = &state.tiling;
@@ -216,7 +220,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const size_t blocks = tap_divide_up(t->bundles, t->block_bundles);
     const size_t tiles = t->block_bundles * t->dilation;
     // With few blocks, threads share the columns, and each spreads the inputs for itself.
-    const size_t column_blocks = tap_divide_up(state.ending.columns, t->block_columns);
+    const size_t column_blocks = tap_divide_up(state.epilogue.columns, t->block_columns);
     state.parts =
         blocks % threads && blocks < 4 * threads ? tap_min_size(threads, column_blocks) : 1;
     state.input_stride = tap_odd_stride(tiles * state.weights.points.lines);

@@ -85,7 +85,7 @@ static void sum_panel(const tap_winograd_tile *tile, const tap_tensor *filters, 
         .b = lines,
         .c = sums,
         .c_stride = source->width,
-        .finish = {.residual = sums, .low = -INFINITY, .high = INFINITY},
+        .epilogue = {.residual = sums, .low = -INFINITY, .high = INFINITY},
     };
     const float *windows[MOST_OUTPUTS][TAP_WINOGRAD_MAX_TAPS];
     const size_t outputs = job.rows;
@@ -107,7 +107,7 @@ static void sum_panel(const tap_winograd_tile *tile, const tap_tensor *filters, 
     }
 }
 
-static float finished(float sum, const tap_finish *finish, size_t column, size_t offset) {
+static float finished(float sum, const tap_kernel_epilogue *finish, size_t column, size_t offset) {
     sum += finish->bias ? finish->bias[column] : 0;
     sum += finish->residual ? finish->residual[offset + column] : 0;
     sum = sum < finish->low ? finish->low : sum;
@@ -115,7 +115,8 @@ static float finished(float sum, const tap_finish *finish, size_t column, size_t
 }
 
 void tap_convolve_tile(const tap_winograd_tile *tile, const tap_tensor *filters, size_t column,
-                       size_t columns, const size_t *offsets, float *y, const tap_finish *finish) {
+                       size_t columns, const size_t *offsets, float *y,
+                       const tap_kernel_epilogue *finish) {
     const size_t width = tile->weights->taps.width;
     const size_t outputs = tap_winograd_area(tile->form, outputs_across(tile->form));
     for (size_t done = 0; done < columns; done += width) {

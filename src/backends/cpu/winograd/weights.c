@@ -60,7 +60,7 @@ static void pack(const tap_packing *packing, const tap_tensor *source, void *pac
         .panel_bytes = taps * width * sizeof(float),
         .c = packed,
         .c_stride = r->points.count * r->points.lines * width,
-        .finish = {.low = -INFINITY, .high = INFINITY},
+        .epilogue = {.low = -INFINITY, .high = INFINITY},
     };
     for (size_t panel = 0; panel < r->points.count; panel++) {
         for (size_t first = 0; first < r->points.lines; first += TAP_STAGED_LINES / taps) {

@@ -1,4 +1,4 @@
-#include "graph/rewrite.h"
+#include "graph/edit.h"
 
 static bool is_unused(const tap_node *node) {
     for (size_t i = 0; i < node->output_count; i++) {
@@ -29,53 +29,17 @@ tap_status tap_node_absorb(tap_graph *graph, tap_node *node, const tap_node *abs
     return NULL;
 }
 
-// The recursion is as deep as the pattern that was matched, since its inputs stay in use.
-static tap_status absorb(tap_graph *graph, tap_node *root, tap_value *const *values, size_t count) {
+// The recursion is only as deep as the pattern that was matched, whose inputs stay in use.
+tap_status tap_graph_remove_unused(tap_graph *graph, tap_value *const *values, size_t count,
+                                   tap_node *heir) {
     for (size_t i = 0; i < count; i++) {
         tap_node *producer = values[i] ? values[i]->producer : NULL;
         if (producer && is_unused(producer)) {
-            TAP_TRY(tap_node_absorb(graph, root, producer));
+            TAP_TRY(heir ? tap_node_absorb(graph, heir, producer) : NULL);
             tap_graph_remove_node(graph, producer);
-            TAP_TRY(absorb(graph, root, producer->inputs, producer->input_count));
+            TAP_TRY(tap_graph_remove_unused(graph, producer->inputs, producer->input_count, heir));
         }
     }
-    return NULL;
-}
-
-tap_status tap_graph_fuse(tap_graph *graph, tap_node *root, const tap_fusion *fusion) {
-    tap_value **inputs = TAP_NEW(graph->arena, tap_value *, fusion->input_count);
-    TAP_CHECK_ALLOC(inputs);
-    const tap_node old = *root;
-    root->op = fusion->op;
-    root->params = fusion->params;
-    root->name = fusion->name;
-    root->inputs = inputs;
-    root->input_count = fusion->input_count;
-    for (size_t i = 0; i < fusion->input_count; i++) {
-        tap_node_set_input(root, i, fusion->inputs[i]);
-    }
-    for (size_t i = 0; i < old.input_count; i++) {
-        if (old.inputs[i]) {
-            old.inputs[i]->uses--;
-        }
-    }
-    return absorb(graph, root, old.inputs, old.input_count);
-}
-
-tap_status tap_graph_add_part(tap_graph *graph, tap_node *root, const tap_fusion *part,
-                              tap_value **outputs, size_t output_count) {
-    const tap_node pattern = {
-        .op = part->op,
-        .params = part->params,
-        .name = root->name,
-        .origin = root->origin,
-        .inputs = (tap_value **)part->inputs,
-        .outputs = outputs,
-        .input_count = part->input_count,
-        .output_count = output_count,
-        .duty = root->duty,
-    };
-    TAP_CHECK_ALLOC(tap_graph_add_node(graph, &pattern, root));
     return NULL;
 }
 

@@ -1,10 +1,10 @@
-#include "backends/cpu/passes/links.h"
+// Spells element-wise ops as post-ops.
 
 #include <math.h>
 
+#include "backends/cpu/epilogue/run.h"
+#include "backends/cpu/passes/passes.h"
 #include "backends/cpu/products.h"
-#include "backends/cpu/tail.h"
-#include "graph/rewrite.h"
 #include "ops/elementwise/unary.h"
 #include "ops/layers/matmul.h"
 #include "ops/layers/normalization.h"
@@ -12,7 +12,7 @@
 
 static const struct {
     const tap_op *op;
-    tap_unary f; // the op's own attributes replace alpha and beta
+    tap_unary_params f; // the op's own attributes replace alpha and beta
 } unaries[] = {
     {&tap_op_abs, {TAP_UNARY_ABS}},
     {&tap_op_neg, {TAP_UNARY_AFFINE, -1, -0.0F}},
@@ -45,18 +45,18 @@ static const struct {
 
 // What a node is to become.
 typedef struct draft {
-    tap_tail tail;
+    tap_epilogue epilogue;
     tap_value *inputs[TAP_WALK_MAX_VIEWS];
     size_t input_count;
 } draft;
 
-static void add_unary(draft *d, tap_unary f) {
-    d->tail.links[d->tail.count++] = (tap_link){.unary = f, .input = TAP_NO_INPUT};
+static void add_unary(draft *d, tap_unary_params f) {
+    d->epilogue.post_ops[d->epilogue.count++] = (tap_post_op){.unary = f, .input = TAP_NO_INPUT};
 }
 
 // Adding minus zero changes no number, nor the sign of a zero.
 static void add_factor(draft *d, float factor) {
-    add_unary(d, (tap_unary){TAP_UNARY_AFFINE, factor, -0.0F});
+    add_unary(d, (tap_unary_params){TAP_UNARY_AFFINE, factor, -0.0F});
 }
 
 static void add_number(draft *d, tap_binary_kind kind, float number, bool is_swapped) {
@@ -65,10 +65,11 @@ static void add_number(draft *d, tap_binary_kind kind, float number, bool is_swa
     if (kind == TAP_BINARY_MUL || (kind == TAP_BINARY_DIV && !is_swapped && has_exact_inverse)) {
         add_factor(d, kind == TAP_BINARY_MUL ? number : 1 / number);
     } else if (kind == TAP_BINARY_ADD || (kind == TAP_BINARY_SUB && !is_swapped)) {
-        add_unary(d, (tap_unary){TAP_UNARY_AFFINE, 1, kind == TAP_BINARY_ADD ? number : -number});
+        add_unary(
+            d, (tap_unary_params){TAP_UNARY_AFFINE, 1, kind == TAP_BINARY_ADD ? number : -number});
     } else {
-        d->tail.links[d->tail.count++] =
-            (tap_link){true, {0}, kind, is_swapped, TAP_NO_INPUT, number};
+        d->epilogue.post_ops[d->epilogue.count++] =
+            (tap_post_op){true, {0}, kind, is_swapped, TAP_NO_INPUT, number};
     }
 }
 
@@ -78,15 +79,16 @@ static void add_binary(draft *d, tap_binary_kind kind, tap_value *other, bool is
         add_number(d, kind, (float)tap_real_at(&other->tensor, 0), is_swapped);
         return;
     }
-    d->tail.links[d->tail.count++] = (tap_link){true, {0}, kind, is_swapped, d->input_count};
+    d->epilogue.post_ops[d->epilogue.count++] =
+        (tap_post_op){true, {0}, kind, is_swapped, d->input_count};
     d->inputs[d->input_count++] = other;
 }
 
-static bool draft_activation(const tap_node *node, tap_unary f, draft *d) {
+static bool draft_activation(const tap_node *node, tap_unary_params f, draft *d) {
     if (node->op->params_size) {
         const tap_activation_params *params = node->params;
-        f = (tap_unary){params->approximate ? TAP_UNARY_GELU_TANH : f.kind, params->alpha,
-                        params->beta};
+        f = (tap_unary_params){params->approximate ? TAP_UNARY_GELU_TANH : f.kind, params->alpha,
+                               params->beta};
     }
     const bool gates = node->op == &tap_op_swiglu || node->op == &tap_op_geglu;
     if (tap_input_value(node, 1) && !gates) {
@@ -105,7 +107,7 @@ static bool draft_clamp(const tap_node *node, draft *d) {
     }
     const double low = tap_scalar_input(node, 1, node->op == &tap_op_relu ? 0 : -INFINITY);
     const double high = tap_scalar_input(node, 2, INFINITY);
-    add_unary(d, (tap_unary){TAP_UNARY_CLAMP, (float)low, (float)high});
+    add_unary(d, (tap_unary_params){TAP_UNARY_CLAMP, (float)low, (float)high});
     return !isnan(low) && !isnan(high);
 }
 
@@ -114,7 +116,7 @@ static bool draft_power(const tap_node *node, draft *d) {
         return false;
     }
     const double power = tap_real_at(tap_input(node, 1), 0);
-    add_unary(d, (tap_unary){TAP_UNARY_SQUARE});
+    add_unary(d, (tap_unary_params){TAP_UNARY_SQUARE});
     if (power == 3) {
         add_binary(d, TAP_BINARY_MUL, node->inputs[0], false);
     }
@@ -134,17 +136,9 @@ static bool draft_arithmetic(const tap_node *node, tap_binary_kind kind, draft *
     for (size_t i = 1; i < node->input_count; i++) {
         add_binary(d, kind, node->inputs[i], false);
     }
-    // Only a binary link can broadcast the first input.
-    return d->tail.links[0].is_binary ||
+    // Only a binary post_op can broadcast the first input.
+    return d->epilogue.post_ops[0].is_binary ||
            tap_tensor_count(tap_input(node, 0)) == tap_tensor_count(tap_output(node, 0));
-}
-
-// A QuantizeLinear and the DequantizeLinear that undoes it.
-static bool draft_snap(const tap_node *node, draft *d) {
-    const tap_grid *grid = node->params;
-    add_unary(d, (tap_unary){TAP_UNARY_SNAP, grid->low - grid->zero_point,
-                             grid->high - grid->zero_point, grid->scale});
-    return true;
 }
 
 static bool draft_elementwise(const tap_node *node, draft *d) {
@@ -161,10 +155,7 @@ static bool draft_elementwise(const tap_node *node, draft *d) {
     if (node->op == &tap_op_relu || node->op == &tap_op_clip) {
         return draft_clamp(node, d);
     }
-    if (node->op == &tap_op_snap) {
-        return draft_snap(node, d);
-    }
-    return node->op == &tap_op_pow ? draft_power(node, d) : node->op == &tap_op_cast;
+    return node->op == &tap_op_pow && draft_power(node, d);
 }
 
 static tap_status draft_batch_norm(tap_graph *graph, const tap_node *node, draft *d) {
@@ -194,76 +185,92 @@ static bool is_fixed_batch_norm(const tap_node *node) {
            tap_input(node, 0)->shape.rank > 1 && tap_inputs_are_constant(node, 1);
 }
 
-static bool approximates(const tap_tail *tail) {
-    for (size_t i = 0; i < tail->count; i++) {
-        if (!tail->links[i].is_binary && tail->links[i].unary.kind >= TAP_UNARY_HARD_SIGMOID) {
+static bool approximates(const tap_epilogue *epilogue) {
+    for (const tap_post_op *op = epilogue->post_ops; op < epilogue->post_ops + epilogue->count;
+         op++) {
+        if (!op->is_binary && op->unary.kind >= TAP_UNARY_HARD_SIGMOID) {
             return true;
         }
     }
     return false;
 }
 
-static tap_status attach(tap_graph *graph, tap_node *node, const tap_tail *tail) {
-    node->tail = tap_arena_copy(graph->arena, tail, sizeof *tail);
-    TAP_CHECK_ALLOC(node->tail);
+// The spec points into `d`.
+static tap_status finish_draft(tap_graph *graph, const draft *d, const char *label,
+                               tap_shape least_shape, tap_node_spec *spec) {
+    const tap_elementwise_params params = {d->epilogue, label, least_shape};
+    *spec =
+        (tap_node_spec){&tap_op_elementwise, tap_arena_copy(graph->arena, &params, sizeof params),
+                        NULL, d->inputs, d->input_count};
+    TAP_CHECK_ALLOC(spec->params);
     return NULL;
 }
 
-static tap_status attach_alone(tap_graph *graph, tap_node *node, bool may_approximate) {
-    draft d = {{.stands_alone = true}, {node->inputs[0]}, 1};
+static tap_status lower(const tap_rewriter *rewriter, tap_node *node) {
+    const bool may_approximate = !tap_cpu_of(rewriter)->base.environment->is_oracle;
+    draft d = {.inputs = {node->inputs[0]}, 1};
     if (is_fixed_batch_norm(node)) {
         if (!may_approximate) {
             return NULL;
         }
-        TAP_TRY(draft_batch_norm(graph, node, &d));
-    } else if (!draft_elementwise(node, &d) || (!may_approximate && approximates(&d.tail))) {
+        TAP_TRY(draft_batch_norm(rewriter->graph, node, &d));
+    } else if (!draft_elementwise(node, &d) || (!may_approximate && approximates(&d.epilogue))) {
         return NULL;
     }
-    const tap_fusion same = {node->op, node->params, node->name, d.inputs, d.input_count};
-    TAP_TRY(tap_graph_fuse(graph, node, &same));
-    return attach(graph, node, &d.tail);
+    // A constant that has become a number may have had more axes than the other operands.
+    const tap_shape ones = tap_shape_pad(&(tap_shape){0}, tap_output(node, 0)->shape.rank);
+    tap_node_spec spec;
+    TAP_TRY(finish_draft(rewriter->graph, &d, node->op->name, ones, &spec));
+    return tap_patch_node(rewriter, "lower to post-ops", node, &spec);
 }
 
-// Has a node of its own multiply a Gemm's third input by beta, and give it the shape of `like`.
-static tap_status scale_addend(tap_graph *graph, tap_node *gemm, const tap_tensor *like) {
-    tap_value *scaled = tap_graph_add_helper(graph, gemm, "addend");
-    TAP_CHECK_ALLOC(scaled);
-    scaled->tensor = tap_tensor_plain(like->dtype, &like->shape);
-    const tap_fusion product = {&tap_op_mul, .inputs = &gemm->inputs[2], .input_count = 1};
-    TAP_TRY(tap_graph_add_part(graph, gemm, &product, &scaled, 1));
-    tap_node_set_input(gemm, 2, scaled);
-    const tap_link factor = {true, .binary = TAP_BINARY_MUL, .input = TAP_NO_INPUT,
-                             .number = ((const tap_gemm_params *)gemm->params)->beta};
-    return attach(graph, gemm->previous, &(tap_tail){true, 1, {factor}});
-}
-
-// Its scaling and its third input are the start of its tail.
-static tap_status attach_to_gemm(tap_graph *graph, tap_node *node) {
-    const tap_gemm_params *params = node->params;
-    draft d = {0};
-    if (params->alpha != 1) {
-        add_factor(&d, params->alpha);
+// Gives a Gemm's third input times beta, in a shape that a post-op can add.
+static tap_status scale_addend(const tap_rewriter *rewriter, tap_node *gemm, tap_value **addend) {
+    const float beta = ((const tap_gemm_params *)gemm->params)->beta;
+    tap_f32_operand unused;
+    const bool is_matrix = tap_operand_strides(tap_input(gemm, 2), tap_output(gemm, 0), &unused);
+    *addend = gemm->inputs[2];
+    if (is_matrix && beta == 1) {
+        return NULL;
     }
-    if (tap_input_value(node, 2) && params->beta != 0) {
-        tap_operand unused;
-        if (!tap_operand_strides(tap_input(node, 2), tap_output(node, 0), &unused)) {
-            TAP_TRY(scale_addend(graph, node, tap_output(node, 0)));
-        } else if (params->beta != 1) {
-            TAP_TRY(scale_addend(graph, node, tap_input(node, 2)));
-        }
-        d.tail.links[d.tail.count++] = (tap_link){true, .binary = TAP_BINARY_ADD, .input = 2};
-    }
-    return attach(graph, node, &d.tail);
+    const tap_post_op factor = {true, .binary = TAP_BINARY_MUL, .input = TAP_NO_INPUT,
+                                .number = beta};
+    const draft d = {{1, {factor}}, {*addend}, 1};
+    tap_node_spec spec;
+    TAP_TRY(finish_draft(rewriter->graph, &d, tap_op_mul.name,
+                         is_matrix ? (tap_shape){0} : tap_output(gemm, 0)->shape, &spec));
+    return tap_patch_add_part(rewriter, gemm, &spec, "addend", addend);
 }
 
-tap_status tap_attach_tails(tap_graph *graph, bool may_approximate) {
-    TAP_EACH_NODE (node, graph) {
-        if (tap_runs_as_product(node)) {
-            const bool scales = node->op == &tap_op_gemm || node->op == &tap_op_fused_matmul;
-            TAP_TRY(scales ? attach_to_gemm(graph, node) : attach(graph, node, &(tap_tail){0}));
-        } else if (tap_is_tunable(node)) {
-            TAP_TRY(attach_alone(graph, node, may_approximate));
+// The kernels only multiply, so alpha, beta and the third input become an epilogue.
+static tap_status lower_gemm(const tap_rewriter *rewriter, tap_node *node) {
+    tap_arena *arena = rewriter->graph->arena;
+    tap_gemm_params *plain = tap_arena_copy(arena, node->params, node->op->params_size);
+    tap_fused_params *params = TAP_NEW(arena, tap_fused_params, 1);
+    TAP_CHECK_ALLOC(plain && params);
+    draft d = {.inputs = {node->inputs[0], node->inputs[1]}, node->op->inputs.most};
+    if (plain->alpha != 1) {
+        add_factor(&d, plain->alpha);
+    }
+    if (tap_input_value(node, 2) && plain->beta != 0) {
+        TAP_TRY(scale_addend(rewriter, node, &d.inputs[d.input_count]));
+        d.epilogue.post_ops[d.epilogue.count++] =
+            (tap_post_op){true, .binary = TAP_BINARY_ADD, .input = d.input_count++};
+    }
+    plain->alpha = 1;
+    *params = (tap_fused_params){d.epilogue, node->op, plain};
+    return tap_patch_node(rewriter, "lower Gemm's scaling to an epilogue", node,
+                          &(tap_node_spec){&tap_op_fused, params, NULL, d.inputs, d.input_count});
+}
+
+static tap_status run(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
+        if (tap_is_tunable(node)) {
+            TAP_TRY(tap_is_scaled_product(node) ? lower_gemm(rewriter, node)
+                                                : lower(rewriter, node));
         }
     }
     return NULL;
 }
+
+const tap_pass tap_cpu_pass_lower_elementwise = {"lower element-wise ops", run};
