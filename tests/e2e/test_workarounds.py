@@ -251,6 +251,17 @@ FAULTS = {
         ),
         WRONG,
     ),
+    "fixed_point_clip": (
+        qdq_case(
+            ["m = MatMul(x, w)", "y = Clip(m, low)"],
+            {"x": normal(4, 16)},
+            "uint16",
+            "m",
+            w=Weight(normal(16, 8)),
+            low=f32(2),
+        ),
+        WRONG,
+    ),
     "wide_codes": (qdq_case(["y = Elu(x)"], {"x": normal(8, 8) * 1e5}, "uint16"), WRONG),
     "long_gather": (
         peer_case(

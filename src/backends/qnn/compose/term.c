@@ -74,6 +74,7 @@ static tap_status compute(tap_term *term) {
     }
     tap_value *output = NULL;
     TAP_TRY(tap_qnn_temporary(b, term->type, term->dtype, &term->shape, &output));
+    tap_set_encoding(output, &term->encoding);
     return add_op(term, output);
 }
 

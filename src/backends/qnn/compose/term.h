@@ -20,6 +20,7 @@ struct tap_term {
     tap_term *inputs[3];
     tap_qnn_param params[5];
     double number;
+    tap_storage encoding; // if this has a scale, the op's result is in fixed point
 };
 
 // A term like `pattern`, which is usually an op.

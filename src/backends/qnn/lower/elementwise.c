@@ -134,7 +134,8 @@ static tap_term *where(tap_term *condition) {
 // The upper bound comes last, so that it wins where the two cross.
 static tap_term *clip(tap_term *x) {
     tap_qnn_builder *b = x->builder;
-    if (tap_dtype_is_float(x->dtype) && tap_inputs_are_constant(b->node, 1)) {
+    if (tap_dtype_is_float(x->dtype) && tap_inputs_are_constant(b->node, 1) &&
+        !tap_is_avoided(x, TAP_SPELL_OUT_CLIP)) {
         const double high = tap_scalar_input(b->node, 2, INFINITY);
         const double low = tap_scalar_input(b->node, 1, -INFINITY);
         if (low < high) {
@@ -146,6 +147,7 @@ static tap_term *clip(tap_term *x) {
         if (bound) {
             x = tap_binary(i == 1 ? "ElementWiseMaximum" : "ElementWiseMinimum", x,
                            tap_viewed(bound, (tap_shape){1, {1}}));
+            x->encoding = tap_output(b->node, 0)->storage;
         }
     }
     return x;

@@ -14,6 +14,10 @@ static bool has_quantized_bias(const tap_node *node) {
     return tap_is_dequantized_constant(tap_input_value(node, 2));
 }
 
+static bool is_fixed_point_clip(const tap_node *node) {
+    return node->op == &tap_op_clip && tap_output(node, 0)->storage.scale != 0;
+}
+
 static bool is_16_bit_tanh(const tap_node *node) {
     return node->op == &tap_op_tanh && tap_input(node, 0)->storage.dtype == TAP_UINT16;
 }
@@ -52,6 +56,8 @@ const tap_workaround_entry tap_code_workarounds[TAP_WORKAROUND_COUNT] = {
                               "HTP misreads integer weights whose rows do not fill whole words"},
     [TAP_RESCALE_BIAS] = {has_quantized_bias, false,
                           "HTP takes a bias to have the scale of the sums, whatever it is told"},
+    [TAP_SPELL_OUT_CLIP] = {is_fixed_point_clip, false,
+                            "HTP drops a Clip in fixed point that follows a product"},
     [TAP_TANH_IN_FLOATS] = {is_16_bit_tanh, false,
                             "HTP's 16-bit Tanh is wrong straight after a product"},
     [TAP_ENCODE_HARD_SIGMOID] = {is_16_bit_hard_sigmoid, false,
