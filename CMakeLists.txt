@@ -19,7 +19,7 @@ function(sources_in variable)
 endfunction()
 
 sources_in(core_sources
-  src/base src/tensor src/graph src/ops src/onnx src/rewrite src/passes src/plan src/kernels/scalar
+  src/base src/tensor src/quant src/graph src/ops src/onnx src/rewrite src/passes src/plan src/kernels/scalar
   src/backends/reference src/backends/cpu src/backends/qnn src/session)
 list(APPEND core_sources src/kernels/kernels.c)
 

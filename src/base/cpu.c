@@ -12,61 +12,58 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-static bool has_vectors(tap_isa isa) {
+static tap_cpu_features detect_features(void) {
     unsigned eax = 0;
     unsigned ebx = 0;
     unsigned ecx = 0;
     unsigned edx = 0;
     // The builtin also checks that the system saves the wide registers.
-    return isa == TAP_ISA_AVX2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                          __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    return has_avx2 ? TAP_CPU_AVX2 : 0;
 }
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 
-static bool has_vectors(tap_isa isa) {
-    const unsigned long dotprod = HWCAP_FPHP | HWCAP_ASIMDHP | HWCAP_ASIMDDP;
-    switch (isa) {
-    case TAP_ISA_NEON:
-        return getauxval(AT_HWCAP) & HWCAP_ASIMD;
-    case TAP_ISA_DOTPROD:
-        return (getauxval(AT_HWCAP) & dotprod) == dotprod;
-    case TAP_ISA_I8MM:
-        return has_vectors(TAP_ISA_DOTPROD) && (getauxval(AT_HWCAP2) & HWCAP2_I8MM);
-    default:
-        return false;
-    }
+static tap_cpu_features detect_features(void) {
+    const unsigned long first = getauxval(AT_HWCAP);
+    return (first & HWCAP_ASIMD ? TAP_CPU_NEON : 0U) |
+           (first & HWCAP_ASIMDDP ? TAP_CPU_DOTPROD : 0U) |
+           (first & HWCAP_FPHP && first & HWCAP_ASIMDHP ? TAP_CPU_FP16 : 0U) |
+           (getauxval(AT_HWCAP2) & HWCAP2_I8MM ? TAP_CPU_I8MM : 0U);
 }
 #else
-static bool has_vectors(tap_isa isa) {
-    (void)isa;
-    return false;
+static tap_cpu_features detect_features(void) {
+    return 0;
 }
 #endif
 
-static bool is_supported(tap_isa isa) {
-    return isa == TAP_ISA_SCALAR || has_vectors(isa);
-}
-
-const char *tap_isa_label(tap_isa isa) {
-    static const char *const labels[TAP_ISA_COUNT] = {"scalar", "avx2", "neon", "dotprod", "i8mm"};
-    return labels[isa];
-}
+// Worst first.
+static const tap_isa isas[] = {
+    {"scalar", 0},
+    {"avx2", TAP_CPU_AVX2},
+    {"neon", TAP_CPU_NEON},
+    {"dotprod", TAP_CPU_NEON | TAP_CPU_DOTPROD | TAP_CPU_FP16},
+    {"i8mm", TAP_CPU_NEON | TAP_CPU_DOTPROD | TAP_CPU_FP16 | TAP_CPU_I8MM},
+};
 
 const char *tap_isa_name(size_t index) {
-    for (tap_isa isa = 0; isa < TAP_ISA_COUNT; isa++) {
-        if (is_supported(isa) && index-- == 0) {
-            return tap_isa_label(isa);
+    const tap_cpu_features features = detect_features();
+    for (const tap_isa *isa = isas; isa < isas + TAP_COUNT_OF(isas); isa++) {
+        if (tap_has_features(features, isa->features) && index-- == 0) {
+            return isa->name;
         }
     }
     return NULL;
 }
 
 tap_status tap_isa_choose(const char *name, tap_isa *isa) {
+    const tap_cpu_features features = detect_features();
     name = name ? name : getenv("TENSORTAP_ISA");
-    for (tap_isa level = TAP_ISA_COUNT; level-- > 0;) {
-        if (is_supported(level) && (!name || !*name || strcmp(name, tap_isa_label(level)) == 0)) {
-            *isa = level;
+    for (size_t i = TAP_COUNT_OF(isas); i-- > 0;) {
+        if (tap_has_features(features, isas[i].features) &&
+            (!name || !*name || strcmp(name, isas[i].name) == 0)) {
+            *isa = isas[i];
             return NULL;
         }
     }

@@ -5,18 +5,27 @@
 
 #include "base/status.h"
 
-// Each of Arm's levels includes those before it.
-typedef enum tap_isa {
-    TAP_ISA_SCALAR,
-    TAP_ISA_AVX2,
-    TAP_ISA_NEON,
-    TAP_ISA_DOTPROD, // and FP16 arithmetic
-    TAP_ISA_I8MM,
-    TAP_ISA_COUNT,
+typedef enum tap_cpu_feature {
+    TAP_CPU_AVX2 = 1 << 0, // with FMA and F16C
+    TAP_CPU_NEON = 1 << 8,
+    TAP_CPU_DOTPROD = 1 << 9,
+    TAP_CPU_FP16 = 1 << 10, // arithmetic, not only conversion
+    TAP_CPU_I8MM = 1 << 11,
+} tap_cpu_feature;
+
+typedef unsigned tap_cpu_features;
+
+static inline bool tap_has_features(tap_cpu_features features, tap_cpu_features wanted) {
+    return (features & wanted) == wanted;
+}
+
+// A set of features that users can ask for by name.
+typedef struct tap_isa {
+    const char *name;
+    tap_cpu_features features;
 } tap_isa;
 
-const char *tap_isa_label(tap_isa isa);
-// The level of that name. NULL means $TENSORTAP_ISA if that is set, else the best there is.
+// NULL means $TENSORTAP_ISA if that is set, else the best that this processor has.
 TAP_MUST_USE tap_status tap_isa_choose(const char *name, tap_isa *isa);
 
 // The size of one core's second-level cache.

@@ -30,6 +30,7 @@ typedef struct tap_value {
     tap_value_kind kind;
     bool is_output;       // of this graph
     bool is_model_output; // of the whole model
+    bool is_dequantized;  // a constant that the model stores quantised
     bool is_helper;       // the user's model has no tensor of this name
     bool is_copy; // an output that repeats an input, a weight or another output, and its name
 } tap_value;

@@ -1,7 +1,7 @@
-// What the matrix-product kernels take, and the forms in which their operands are packed.
+// What the matrix-product kernels take, and the formats in which their operands are packed.
 //
-// The right-hand matrix always comes in panels as wide as the kernel's tile. W is that width, and
-// a "line" is one step along the depth. Columns past the matrix's last are zero.
+// A kernel's tile is MR rows by NR columns. The right-hand matrix (RHS) comes in panels of NR
+// columns, and a k step is one position along the depth. Columns past the matrix's last are zero.
 
 #ifndef TAP_KERNELS_GEMM_H
 #define TAP_KERNELS_GEMM_H
@@ -12,8 +12,8 @@
 
 #include "tensortap/tensortap.h"
 
-// No instruction set has a wider tile.
-enum { TAP_GEMM_MAX_COLUMNS = 16 };
+// Every kernel's NR divides this, and is a multiple of 4.
+enum { TAP_GEMM_MAX_NR = 64 };
 
 // What a kernel does to each sum before it stores it: clamp(sum + bias + residual).
 typedef struct tap_kernel_epilogue {
@@ -50,23 +50,37 @@ typedef struct tap_gemm_job {
     int32_t a_zero_point;
 } tap_gemm_job;
 
+typedef enum tap_panel_format {
+    TAP_PANELS_FLOATS,
+    TAP_PANELS_HALVES,
+    TAP_PANELS_CODES,
+    TAP_PANELS_BLOCKS4,
+    TAP_PANELS_BLOCKS8,
+} tap_panel_format;
+
+// All that a packer needs to know of a kernel. It is part of a packing key, so has no padding.
+typedef struct tap_panel_layout {
+    size_t format; // a tap_panel_format, which selects the packer
+    size_t nr;
+    size_t kr;         // for codes and blocks: the k steps of one column that lie together
+    size_t depth_step; // for codes: each segment's depth is padded to a multiple of this
+} tap_panel_layout;
+
 typedef struct tap_gemm_kernel {
     void (*run)(const tap_gemm_job *job); // NULL if the instruction set has no such kernel
-    size_t rows;                          // of its tile
-    size_t columns;
-    tap_dtype left; // the elements of `a`
-    size_t group;   // these two for `codes` only
-    size_t depth_step;
+    size_t mr;
+    tap_dtype lhs; // the elements of `a`
+    tap_panel_layout panel;
 } tap_gemm_kernel;
 
-// `floats` and `halves`: a panel is [segments * depth][W], of the same type as `a`. `halves`
-// multiplies and sums in FP16 for at most TAP_HALF_RUN lines, and adds those sums in FP32.
+// `floats` and `halves`: a panel is [segments * depth][NR], of the same type as `a`. `halves`
+// multiplies and sums in FP16 for at most TAP_HALF_RUN k steps, and adds those sums in FP32.
 enum { TAP_HALF_RUN = 32 };
 
 // `codes`: exact products of 8-bit integers. `a` holds values from -128 to 127, as int8 or int16,
 // or from 0 to 255 as uint8. Each segment's depth is padded to a multiple of `depth_step`: with
 // zeros in the panel, and with whatever follows it in `a`, which must be readable. A panel is these
-// four rows of W, and then int8[segments][padded depth / group][W][group]. With S the sum of (a -
+// four rows of NR, and then int8[segments][padded depth / KR][NR][KR]. With S the sum of (a -
 // a_zero_point) * (b - zero_point) over the true depth, a result is float(S + offset) * (a_scale *
 // scale).
 typedef enum tap_codes_row {
@@ -80,10 +94,10 @@ typedef enum tap_codes_row {
 // `blocks4` and `blocks8`: both operands are quantised in blocks along the depth, whose last block
 // is padded. There is one segment, and a row of `a` is an array of tap_block.
 //
-// For each block a panel has float scales[W], then int8 zero_points[W] if the job has_zero_points,
-// and then the codes. A weight is (code - zero point) * scale.
-// - 8-bit codes are int8[8][W][4], four lines together. The zero point defaults to 0.
-// - 4-bit codes are 0 to 15, in bytes [4][W][4]: four lines in the low halves, and the next four
+// For each block a panel has float scales[NR], then int8 zero_points[NR] if the job
+// has_zero_points, and then the codes. A weight is (code - zero point) * scale.
+// - 8-bit codes are int8[8][NR][4], four k steps together. The zero point defaults to 0.
+// - 4-bit codes are 0 to 15, in bytes [4][NR][4]: four k steps in the low halves, and the next four
 //   in the high ones. The zero point defaults to 8.
 enum { TAP_BLOCK_DEPTH = 32, TAP_BLOCK_GROUP = 4 };
 

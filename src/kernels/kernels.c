@@ -1,22 +1,22 @@
 #include "kernels/kernels.h"
 
-tap_kernels tap_kernels_for(tap_isa isa) {
+tap_kernels tap_kernels_for(tap_cpu_features features) {
+    tap_kernels kernels = tap_kernels_scalar;
 #if defined(__x86_64__)
-    if (isa == TAP_ISA_AVX2) {
-        return tap_kernels_avx2;
+    if (features & TAP_CPU_AVX2) {
+        kernels = tap_kernels_avx2;
     }
 #elif defined(__aarch64__)
-    if (isa >= TAP_ISA_NEON) {
-        tap_kernels kernels = tap_kernels_neon;
-        if (isa >= TAP_ISA_DOTPROD) {
-            tap_kernels_add_dotprod(&kernels);
-        }
-        if (isa >= TAP_ISA_I8MM) {
-            tap_kernels_add_i8mm(&kernels);
-        }
-        return kernels;
+    if (features & TAP_CPU_NEON) {
+        kernels = tap_kernels_neon;
+    }
+    if (tap_has_features(features, TAP_CPU_DOTPROD | TAP_CPU_FP16)) {
+        tap_kernels_add_dotprod(&kernels);
+    }
+    if (features & TAP_CPU_I8MM) {
+        tap_kernels_add_i8mm(&kernels);
     }
 #endif
-    (void)isa;
-    return tap_kernels_scalar;
+    (void)features;
+    return kernels;
 }

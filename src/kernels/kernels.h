@@ -114,7 +114,8 @@ typedef struct tap_grid {
     float high;
 } tap_grid;
 
-// Turns the first `lines` lines of a panel of blocks into a panel of floats.
+// Turns the first `lines` lines of a panel of blocks into a panel of floats. Both have the NR of
+// the `floats` kernel, and the blocks a KR of TAP_BLOCK_GROUP.
 typedef void tap_expand_kernel(const void *panel, bool has_zero_points, float *y, size_t lines);
 
 // The last two give NaN if any element is.
@@ -148,7 +149,6 @@ typedef struct tap_blend {
 enum { TAP_MOST_INTERLEAVED = 4 };
 
 typedef struct tap_kernels {
-    // All but `codes` have panels of the same width.
     tap_gemm_kernel floats;
     tap_gemm_kernel halves;
     tap_gemm_kernel codes;
@@ -210,8 +210,8 @@ typedef struct tap_kernels {
     void (*interleave)(const float *x, size_t x_stride, float *y, size_t rows, size_t columns);
 } tap_kernels;
 
-// The processor must support `isa`.
-tap_kernels tap_kernels_for(tap_isa isa);
+// The best kernels that need no other features than these, which the processor must have.
+tap_kernels tap_kernels_for(tap_cpu_features features);
 
 // Each instruction set's own folder defines one of these.
 extern const tap_kernels tap_kernels_scalar;

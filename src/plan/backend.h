@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "ops/prebuilt.h"
 #include "plan/weights.h"
+#include "quant/rounding.h"
 #include "rewrite/pass.h"
 
 // What one session's backends share. It outlives them.
@@ -30,8 +31,10 @@ typedef struct tap_backend_type tap_backend_type;
 typedef struct tap_backend {
     const tap_backend_type *type;
     tap_environment *environment;
-    tap_dtype precision; // the options' for the target; a fallback keeps its own default
-    const char *soc;     // if it builds for one
+    // These two are the options' for the target. A fallback keeps its own defaults.
+    tap_dtype precision;
+    tap_dtype weights;
+    const char *soc; // if it builds for one
     // By source index: why the plan being made must keep a node off this backend, or NULL.
     const char **rejections;
     size_t rejection_count;
@@ -56,8 +59,8 @@ typedef struct tap_executable {
 
 struct tap_backend_type {
     const char *name;
-    tap_dtype precisions[2]; // those that it can compute in, its default first
-    bool quantizes_weights;  // if the options ask
+    tap_dtype precisions[2];                // those that it can compute in, its default first
+    const tap_weight_scheme *weight_scheme; // NULL if it cannot round weights
 
     tap_status (*open)(tap_environment *environment, tap_backend **backend);
     // NULL if it can run the node, whose shapes are known; otherwise why not, as a static string.

@@ -9,7 +9,7 @@ typedef struct tap_weight_store tap_weight_store;
 
 typedef struct tap_packing tap_packing;
 
-enum { TAP_MAX_RECIPE_BYTES = 384, TAP_MAX_COMPANIONS = 3 };
+enum { TAP_MAX_RECIPE_BYTES = 448, TAP_MAX_COMPANIONS = 3 };
 
 // Two packings with the same function, recipe and companions must give the same bytes.
 struct tap_packing {

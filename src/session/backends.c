@@ -126,7 +126,7 @@ static tap_status choose_precision(const tap_backend_type *type, tap_dtype *prec
 static tap_status check_weights(const tap_backend_type *type, tap_dtype weights) {
     TAP_REQUIRE(!weights || weights == TAP_INT8 || weights == TAP_INT4,
                 "weights cannot be quantised to %s; choose int8 or int4", tap_dtype_name(weights));
-    if (weights && !type->quantizes_weights) {
+    if (weights && !type->weight_scheme) {
         return tap_fail(TAP_UNSUPPORTED,
                         "the %s backend does not quantise weights; use the cpu backend",
                         type->name);
@@ -167,6 +167,7 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     environment->weights = runtime->own_weights ? runtime->own_weights : weights;
     TAP_TRY(open_backend(backends[chosen].type, environment, &runtime->target));
     runtime->target->precision = own->precision;
+    runtime->target->weights = own->weights;
     own->no_fusion |= tap_runtime_is_reference(runtime);
     if (backends[chosen].fallback) {
         return open_backend(backends[chosen].fallback, environment, &runtime->fallback);
@@ -190,6 +191,12 @@ void tap_runtime_close(tap_runtime *runtime) {
     tap_arena_release(&runtime->environment.rewrites.arena);
     tap_buffer_release(&runtime->scratch);
     tap_arena_release(&runtime->workshop);
+}
+
+const tap_weight_scheme *tap_backend_weight_scheme(const char *name) {
+    size_t index = 0;
+    tap_status status = find_backend(name, &index);
+    return tap_dismiss(&status, TAP_INVALID) ? NULL : backends[index].type->weight_scheme;
 }
 
 bool tap_runtime_is_reference(const tap_runtime *runtime) {

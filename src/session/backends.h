@@ -16,6 +16,9 @@ TAP_MUST_USE tap_status tap_runtime_open(const tap_options *options, tap_weight_
                                          tap_runtime *runtime);
 void tap_runtime_close(tap_runtime *runtime);
 
+// NULL if there is no such backend, or it rounds no weights.
+const tap_weight_scheme *tap_backend_weight_scheme(const char *name);
+
 // Whether the target runs the graph as the user wrote it, with no passes.
 bool tap_runtime_is_reference(const tap_runtime *runtime);
 

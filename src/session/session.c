@@ -330,7 +330,7 @@ const tap_session_info *tap_session_describe(tap_session *session) {
     const tap_runtime *runtime = &session->runtime;
     session->info = (tap_session_info){
         .backend = runtime->target->type->name,
-        .isa = tap_isa_label(runtime->environment.isa),
+        .isa = runtime->environment.isa.name,
         .soc = runtime->target->soc,
         .precision = runtime->target->precision,
         .weights = runtime->environment.options.weights,

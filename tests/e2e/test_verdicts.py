@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.cases.kit import f32, i64, normal, peer_case
+from tests.cases.kit import MICROSOFT, f32, i64, normal, peer_case
 from tests.cases.networks import Net
 from tests.e2e.program import FP16, NPU, RAW_NPU, release, tensortap
 from zoo.catalogue import case as zoo_case
@@ -145,3 +145,40 @@ def test_the_npus_flags_select_it(flags, write):
     case = write(peer_case("y = Relu(x)", {"x": normal(4)}))
     assert release.json("run", case, *flags)["backend"] == "qnn"
     release.refuses("run", case, *flags, "--backend", "cpu", saying=[flags[0], "cpu"])
+
+
+def products_with_odd_weights():
+    x, w = normal(4, 64), normal(64, 32)
+    codes = {"codes": np.round(w * 30).astype("i1"), "step": f32(1 / 30)}
+    attention = "y = com.microsoft.Attention<num_heads = 2>(x, w, b)"
+    return {
+        "fp16": peer_case("y = MatMul(x, w)", {"x": x.astype("f2")}, w=w.astype("f2")),
+        "rank_3": peer_case("y = MatMul(x, w)", {"x": x}, w=normal(3, 64, 32)),
+        "dequantised": peer_case(
+            "w = DequantizeLinear(codes, step) y = MatMul(x, w)", {"x": x}, **codes
+        ),
+        "fused": peer_case(
+            "y = com.microsoft.FusedMatMul<transB = 1>(x, w)", {"x": x}, domains=MICROSOFT, w=w.T
+        ),
+        "attention": peer_case(
+            attention, {"x": x[None]}, domains=MICROSOFT, w=normal(64, 96) / 8, b=normal(96)
+        ),
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [(name, ()) for name in products_with_odd_weights()]
+    + [("fp16", NPU), ("dequantised", ("--no-fusion",))],
+    ids=str,
+)
+def test_rounded_weights_are_a_fault_of_precision(name, flags, write):
+    case = write(products_with_odd_weights()[name])
+    report = judge(case, "--weights", "int4", "--max-error", 1e-2, *flags, healthy=False)
+    assert [culprit["kind"] for culprit in report["culprits"]] == ["precision"]
+
+
+def test_a_node_that_falls_back_keeps_its_weights(write):
+    nodes = "y = com.microsoft.FusedMatMul(x, w)"
+    case = peer_case(nodes, {"x": normal(4, 64)}, domains=MICROSOFT, w=normal(64, 32))
+    release("test", write(case), *NPU, "--weights", "int4", "--max-error", 1e-5)

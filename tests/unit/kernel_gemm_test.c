@@ -66,7 +66,7 @@ static void allocate_left(product *p, size_t piece_bytes) {
 }
 
 static void allocate_panels(product *p, size_t bytes) {
-    const size_t count = tap_divide_up(p->job.columns, p->kernel->columns);
+    const size_t count = tap_divide_up(p->job.columns, p->kernel->panel.nr);
     p->job.panel_bytes = bytes + GAP_BYTES;
     p->panels = input_bytes(count * p->job.panel_bytes - GAP_BYTES);
     for (size_t i = 0; i < count; i++) {
@@ -76,11 +76,11 @@ static void allocate_panels(product *p, size_t bytes) {
 }
 
 static void *panel_for(const product *p, size_t column) {
-    return p->panels + column / p->kernel->columns * p->job.panel_bytes;
+    return p->panels + column / p->kernel->panel.nr * p->job.panel_bytes;
 }
 
 static void set_real(const product *p, void *data, size_t i, float value) {
-    if (p->kernel->left == TAP_FLOAT16) {
+    if (p->kernel->lhs == TAP_FLOAT16) {
         ((uint16_t *)data)[i] = tap_half_from_real(value);
     } else {
         ((float *)data)[i] = value;
@@ -90,8 +90,8 @@ static void set_real(const product *p, void *data, size_t i, float value) {
 // For `floats` and `halves`: packs a[rows][lines] and b[lines][columns].
 static void pack_reals(product *p, const float *a, const float *b) {
     const tap_gemm_job *job = &p->job;
-    const size_t size = p->kernel->left == TAP_FLOAT16 ? sizeof(uint16_t) : sizeof(float);
-    const size_t width = p->kernel->columns;
+    const size_t size = p->kernel->lhs == TAP_FLOAT16 ? sizeof(uint16_t) : sizeof(float);
+    const size_t width = p->kernel->panel.nr;
     const size_t lines = job->segments * job->depth;
     if (!width) {
         fail_msg("the kernel has no columns");
@@ -154,13 +154,13 @@ static void make_not_finite(product *p) {
 }
 
 static int32_t lowest_left_code(const product *p) {
-    return p->kernel->left == TAP_UINT8 ? 0 : INT8_MIN;
+    return p->kernel->lhs == TAP_UINT8 ? 0 : INT8_MIN;
 }
 
 // Returns the codes as [rows][segments * depth]. The padding is left as it is, which is not zero.
 static const int32_t *make_left_codes(product *p, size_t padded) {
     const tap_gemm_job *job = &p->job;
-    const bool is_wide = p->kernel->left == TAP_INT16;
+    const bool is_wide = p->kernel->lhs == TAP_INT16;
     const size_t count = job->rows * job->segments * job->depth;
     int32_t *a = input_bytes(count * sizeof *a);
     allocate_left(p, padded * (is_wide ? sizeof(int16_t) : sizeof(int8_t)));
@@ -177,8 +177,8 @@ static const int32_t *make_left_codes(product *p, size_t padded) {
 
 static void make_codes_column(product *p, const int32_t *a, size_t padded, size_t column) {
     const tap_gemm_job *job = &p->job;
-    const size_t width = p->kernel->columns;
-    const size_t group = p->kernel->group;
+    const size_t width = p->kernel->panel.nr;
+    const size_t group = p->kernel->panel.kr;
     const size_t lines = job->segments * job->depth;
     const size_t own = column % width;
     int32_t *header = panel_for(p, column);
@@ -207,13 +207,13 @@ static void make_codes_column(product *p, const int32_t *a, size_t padded, size_
 
 static void make_codes(product *p) {
     tap_gemm_job *job = &p->job;
-    const size_t padded = tap_round_up(job->depth, p->kernel->depth_step);
+    const size_t padded = tap_round_up(job->depth, p->kernel->panel.depth_step);
     job->has_zero_points = random_bool();
     job->a_scale = 0.003F;
     job->a_zero_point = random_bool() ? lowest_left_code(p) + random_int(0, UINT8_MAX) : 0;
     const int32_t *a = make_left_codes(p, padded);
     allocate_panels(p, (TAP_CODES_ROWS * sizeof(int32_t) + job->segments * padded) *
-                           p->kernel->columns);
+                           p->kernel->panel.nr);
     for (size_t column = 0; column < job->columns; column++) {
         make_codes_column(p, a, padded, column);
     }
@@ -227,7 +227,7 @@ static float random_scale(void) {
 // Packs one column of one block at random, and gives the weights that it stands for.
 static void make_block_column(const product *p, size_t bits, size_t column, size_t index,
                               float weights[TAP_BLOCK_DEPTH]) {
-    const size_t width = p->kernel->columns;
+    const size_t width = p->kernel->panel.nr;
     const size_t own = column % width;
     const bool has_zero_points = p->job.has_zero_points;
     const int32_t low = bits == 4 ? 0 : INT8_MIN;
@@ -268,7 +268,7 @@ static void make_blocks(product *p, size_t bits) {
     job->segments = 1;
     job->has_zero_points = random_bool();
     allocate_left(p, blocks * sizeof(tap_block));
-    allocate_panels(p, blocks * tap_block_bytes(p->kernel->columns, bits, job->has_zero_points));
+    allocate_panels(p, blocks * tap_block_bytes(p->kernel->panel.nr, bits, job->has_zero_points));
     for (size_t i = 0; i < blocks; i++) {
         for (size_t row = 0; row < job->rows; row++) {
             make_left_block(p, (tap_block *)p->pieces[row] + i, job->depth - i * TAP_BLOCK_DEPTH);
@@ -314,7 +314,7 @@ static void check_independence(const product *p, const float *residual) {
     const size_t row = p->job.rows - 1;
     tap_gemm_job alone = p->job;
     alone.rows = 1;
-    alone.columns = tap_min_size(alone.columns, p->kernel->columns);
+    alone.columns = tap_min_size(alone.columns, p->kernel->panel.nr);
     alone.pieces = (const void *const *)p->pieces + row * alone.segments;
     alone.c = output_floats(alone.columns);
     alone.epilogue.residual = residual ? residual + row * alone.c_stride : NULL;
@@ -357,9 +357,9 @@ static void check_product(const tap_gemm_kernel *kernel, product_maker *make, sh
 
 // Every height of tile meets every width and every depth. The other sizes are drawn at random.
 static void sweep(const tap_gemm_kernel *kernel, product_maker *make, size_t deepest) {
-    const size_t width = kernel->columns;
-    assert_in_range(width, 1, TAP_GEMM_MAX_COLUMNS);
-    for (size_t rows = 1; rows <= kernel->rows + 1; rows++) {
+    const size_t width = kernel->panel.nr;
+    assert_in_range(width, 1, TAP_GEMM_MAX_NR);
+    for (size_t rows = 1; rows <= kernel->mr + 1; rows++) {
         for (size_t columns = 1; columns <= 2 * width + 1; columns++) {
             const size_t depth = (size_t)random_int(1, (int32_t)deepest);
             check_product(kernel, make, (shape){rows, columns, 1, depth}, RANDOM);
@@ -375,7 +375,7 @@ static void sweep(const tap_gemm_kernel *kernel, product_maker *make, size_t dee
             }
         }
     }
-    for (size_t rows = kernel->rows + 2; rows <= 5 * kernel->rows + 1; rows++) {
+    for (size_t rows = kernel->mr + 2; rows <= 5 * kernel->mr + 1; rows++) {
         check_product(kernel, make, (shape){rows, 2 * width, 1 + rows % 2, 9}, RANDOM);
         check_product(kernel, make, (shape){rows, width - rows % 2, 1 + rows % 3, 9}, RANDOM);
     }
@@ -384,8 +384,9 @@ static void sweep(const tap_gemm_kernel *kernel, product_maker *make, size_t dee
 static void try_extremes(const tap_gemm_kernel *kernel, product_maker *make, size_t segments,
                          size_t depth) {
     for (filling codes = LOW_BY_LOW; codes <= HIGH_BY_HIGH; codes++) {
-        for (size_t rows = 1; rows <= kernel->rows; rows++) {
-            check_product(kernel, make, (shape){rows, 5 * kernel->columns, segments, depth}, codes);
+        for (size_t rows = 1; rows <= kernel->mr; rows++) {
+            check_product(kernel, make, (shape){rows, 5 * kernel->panel.nr, segments, depth},
+                          codes);
         }
     }
 }
@@ -393,7 +394,7 @@ static void try_extremes(const tap_gemm_kernel *kernel, product_maker *make, siz
 // Often enough to meet every kind of finish.
 static void try_not_finite(const tap_gemm_kernel *kernel) {
     for (size_t depth = 1; depth <= LONGEST; depth++) {
-        const shape size = {kernel->rows + 1, kernel->columns + 1, 1, depth};
+        const shape size = {kernel->mr + 1, kernel->panel.nr + 1, 1, depth};
         check_product(kernel, make_not_finite, size, RANDOM);
     }
 }
@@ -409,8 +410,8 @@ static void halves(void **state) {
     if (!k->halves.run) {
         skip();
     }
-    assert_int_equal(k->halves.columns, k->floats.columns);
-    assert_int_equal(k->halves.left, TAP_FLOAT16);
+    assert_int_equal(k->halves.panel.nr, k->floats.panel.nr);
+    assert_int_equal(k->halves.lhs, TAP_FLOAT16);
     sweep(&k->halves, make_halves, TAP_HALF_RUN + 10);
     try_extremes(&k->halves, make_halves, 1, 4 * TAP_HALF_RUN + 7);
     try_extremes(&k->halves, make_halves, 3, TAP_HALF_RUN - 1);
@@ -425,7 +426,7 @@ static void codes(void **state) {
 }
 
 static void check_blocks(const tap_kernels *k, const tap_gemm_kernel *kernel, product_maker *make) {
-    assert_int_equal(kernel->columns, k->floats.columns);
+    assert_int_equal(kernel->panel.nr, k->floats.panel.nr);
     sweep(kernel, make, 2 * TAP_BLOCK_DEPTH + 1);
     try_extremes(kernel, make, 1, (size_t)4 * TAP_BLOCK_DEPTH);
 }
@@ -442,7 +443,7 @@ static void blocks8(void **state) {
 
 static void check_expansion(const tap_kernels *k, size_t bits, size_t lines, bool has_zero_points) {
     describe_case("%zu lines of %zu bits, zero points %d", lines, bits, has_zero_points);
-    const size_t width = k->floats.columns;
+    const size_t width = k->floats.panel.nr;
     const size_t blocks = tap_divide_up(lines, TAP_BLOCK_DEPTH);
     product p = {&k->floats, RANDOM, {.columns = width, .has_zero_points = has_zero_points}};
     allocate_panels(&p, blocks * tap_block_bytes(width, bits, has_zero_points));

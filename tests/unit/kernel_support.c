@@ -27,11 +27,11 @@ static int give_kernels(void **state) {
 int run_on_every_isa(const struct CMUnitTest *tests, size_t count) {
     int failures = 0;
     for (size_t i = 0; tap_isa_name(i); i++) {
-        tap_isa isa = TAP_ISA_SCALAR;
+        tap_isa isa = {0};
         assert_ok(tap_isa_choose(tap_isa_name(i), &isa));
-        kernels = tap_kernels_for(isa);
-        print_message("Instruction set: %s\n", tap_isa_label(isa));
-        failures += _cmocka_run_group_tests(tap_isa_label(isa), tests, count, give_kernels, NULL);
+        kernels = tap_kernels_for(isa.features);
+        print_message("Instruction set: %s\n", isa.name);
+        failures += _cmocka_run_group_tests(isa.name, tests, count, give_kernels, NULL);
     }
     return failures;
 }

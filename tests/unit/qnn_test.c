@@ -13,7 +13,7 @@ static void a_rejected_op_is_reported_with_the_librarys_words(void **state) {
     tap_qnn_device device = {0};
     tap_arena arena = {0};
     const tap_environment environment = {0};
-    tap_qnn_builder b = {&device, &environment, tap_graph_create(&arena),
+    tap_qnn_builder b = {NULL, &device, &environment, tap_graph_create(&arena),
                          .node = &(tap_node){.name = "bad"}};
     qnn_handle context = NULL;
     assert_ok(tap_qnn_device_open(&environment.options, &device));

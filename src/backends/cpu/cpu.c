@@ -14,7 +14,7 @@ static const tap_routine *const routines[] = {
 static tap_status open_cpu(tap_environment *environment, tap_backend **backend) {
     tap_cpu *cpu = calloc(1, sizeof *cpu);
     TAP_CHECK_ALLOC(cpu);
-    cpu->kernels = tap_kernels_for(environment->isa);
+    cpu->kernels = tap_kernels_for(environment->isa.features);
     cpu->l2_bytes = tap_l2_cache_bytes();
     *backend = &cpu->base;
     return NULL;
@@ -60,6 +60,7 @@ static tap_status propagate_layout(tap_rewriter *rewriter) {
 }
 
 static const tap_pass *const passes[] = {
+    &tap_cpu_pass_hoist_projections, &tap_cpu_pass_dequantize_for_rounding,
     &tap_cpu_pass_unfold_qlinear,    &tap_cpu_pass_fuse_integer_products,
     &tap_cpu_pass_fold_dequantize,   &tap_cpu_pass_fuse_attention,
     &tap_cpu_pass_lower_elementwise, &(const tap_pass){"propagate layout", propagate_layout},
@@ -78,7 +79,7 @@ static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable
 const tap_backend_type tap_cpu_backend = {
     .name = "cpu",
     .precisions = {TAP_FLOAT32, TAP_FLOAT16},
-    .quantizes_weights = true,
+    .weight_scheme = &(const tap_weight_scheme){.has_signed_scales = true, .requantizes = true},
     .open = open_cpu,
     .refuses = tap_refuse_nothing,
     .compile = compile,

@@ -10,6 +10,7 @@
 #include "backends/qnn/emit.h"
 #include "backends/qnn/workarounds/workarounds.h"
 #include "ops/quantized/linear.h"
+#include "ops/quantized/weights.h"
 
 // The op being added, with lists that may be changed.
 typedef struct draft {
@@ -85,7 +86,7 @@ static tap_status to_floats(tap_qnn_builder *b, tap_value **value) {
         return convert(b, encoded, *value);
     }
     (*value)->kind = TAP_VALUE_FOLDED;
-    return tap_qnn_dequantize_constant(encoded, &b->scratch, &(*value)->tensor);
+    return tap_real_weights(encoded, &b->scratch, &(*value)->tensor);
 }
 
 static tap_status add_in_floats(tap_qnn_builder *b, const tap_qnn_call *call) {

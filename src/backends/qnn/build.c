@@ -98,7 +98,7 @@ static tap_status mark_later_reads(tap_qnn_builder *b, span nodes) {
 // `finalizing` gets the result of that step, and the return value that of those before it.
 static tap_status build_span(tap_qnn *backend, span nodes, qnn_handle context, const char *name,
                              tap_qnn_graph *made, tap_status *finalizing) {
-    tap_qnn_builder b = {&backend->device, backend->base.environment, nodes.graph};
+    tap_qnn_builder b = {&backend->base, &backend->device, backend->base.environment, nodes.graph};
     tap_status status = mark_later_reads(&b, nodes);
     status = status ? status : tap_qnn_graph_create(b.device, context, name, &b.made.handle);
     status = status ? status : lower_span(backend, &b, nodes);

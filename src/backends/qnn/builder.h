@@ -9,6 +9,7 @@
 #include "base/map.h"
 
 typedef struct tap_qnn_builder {
+    const tap_backend *backend;
     const tap_qnn_device *device;
     const tap_environment *environment;
     tap_graph *graph;

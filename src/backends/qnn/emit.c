@@ -2,6 +2,7 @@
 
 #include "backends/qnn/op_list.h"
 #include "ops/quantized/linear.h"
+#include "ops/quantized/weights.h"
 #include "plan/taps.h"
 #include "tensor/qnn_types.h"
 
@@ -53,15 +54,6 @@ static tap_status create(tap_qnn_builder *b, entry *e) {
     return NULL;
 }
 
-tap_status tap_qnn_dequantize_constant(const tap_value *value, tap_arena *arena,
-                                       tap_tensor *reals) {
-    *reals = tap_tensor_plain(TAP_FLOAT32, &value->tensor.shape);
-    TAP_TRY(tap_tensor_allocate(reals, arena));
-    const tap_quantization q = tap_linear_quantization(value->producer);
-    tap_dequantize(tap_input(value->producer, 0), &q, reals);
-    return NULL;
-}
-
 static qnn_role role_of(const tap_qnn_builder *b, const tap_value *value, bool is_written) {
     if (!is_written) {
         const bool is_static = tap_is_constant(value) || tap_is_dequantized_constant(value);
@@ -106,7 +98,7 @@ static tap_status entry_for(tap_qnn_builder *b, tap_value *value, bool is_writte
     }
     tap_tensor contents = value->tensor;
     if (!tap_is_constant(value)) {
-        TAP_TRY(tap_qnn_dequantize_constant(value, &b->node_scratch, &contents));
+        TAP_TRY(tap_real_weights(value, &b->node_scratch, &contents));
     }
     TAP_TRY(tap_tensor_allocate(&held, &b->scratch));
     TAP_TRY(tap_qnn_store(&contents, &held));

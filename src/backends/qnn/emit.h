@@ -21,8 +21,5 @@ TAP_MUST_USE tap_status tap_qnn_emit(tap_qnn_builder *builder, const tap_qnn_cal
 TAP_MUST_USE tap_status tap_qnn_static(tap_qnn_builder *builder, const char *role,
                                        const tap_tensor *held, const tap_qnn_scales *scales,
                                        tap_value **value);
-// Gives the real numbers of a value for which tap_is_dequantized_constant holds, in `arena`.
-TAP_MUST_USE tap_status tap_qnn_dequantize_constant(const tap_value *value, tap_arena *arena,
-                                                    tap_tensor *reals);
 
 #endif

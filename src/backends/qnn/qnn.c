@@ -151,7 +151,9 @@ static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable
 const tap_backend_type tap_qnn_backend = {
     .name = "qnn",
     .precisions = {TAP_FLOAT16},
-    .quantizes_weights = true,
+    .weight_scheme = &(const tap_weight_scheme){.has_few_blocks = true,
+                                                .takes_only_matrices = true,
+                                                .needs_whole_words = true},
     .open = open_qnn,
     .refuses = refuses,
     .compile = compile,

@@ -5,12 +5,12 @@
 
 #include "kernels/vector/integer.h"
 
-enum { BLOCK_ROWS = 4, BLOCK_DOTS = 8 };
+enum { BLOCK_MR = 4, BLOCK_DOTS = 8 };
 
-typedef __m256i block_dots[BLOCK_ROWS][GEMM_VECTORS];
+typedef __m256i block_dots[BLOCK_MR][NR_VECTORS];
 
 INLINE __m256i load_line(const char *codes, size_t line) {
-    return _mm256_loadu_si256((const __m256i *)codes + line * GEMM_VECTORS);
+    return _mm256_loadu_si256((const __m256i *)codes + line * NR_VECTORS);
 }
 
 INLINE __m256i repeat_group(const tap_block *a, size_t group) {
@@ -33,7 +33,7 @@ INLINE __m256i settle(__m256i sum) {
 INLINE void dot_nibbles(size_t rows, size_t vectors, block_dots dots, const tap_block *const *a,
                         const char *const *b) {
     UNROLLED (group, BLOCK_GROUPS) {
-        __m256i codes[GEMM_VECTORS];
+        __m256i codes[NR_VECTORS];
         UNROLLED (v, vectors) {
             const __m256i bytes = load_line(b[v], group / 2);
             codes[v] = (group % 2 ? _mm256_srli_epi16(bytes, 4) : bytes) & _mm256_set1_epi8(0xF);

@@ -7,7 +7,7 @@
 
 typedef int16_t left_code;
 
-enum { CODES_ROWS = 6, CODES_STEP = 2, CODES_UNROLL = 8 };
+enum { CODES_MR = 6, CODES_STEP = 2, CODES_UNROLL = 8 };
 
 // Every register is in use, and GCC would spill if it were free to order these.
 INLINE ivec add_pairs(ivec sum, __m256i a, __m256i b) {
@@ -38,9 +38,9 @@ INLINE int32_t sum_codes(const left_code *codes, size_t count) {
 INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
                            const left_code *const *a, size_t k, tile_lines b) {
     UNROLLED (group, lines / CODES_STEP) {
-        __m256i codes[GEMM_VECTORS];
+        __m256i codes[NR_VECTORS];
         UNROLLED (v, vectors) {
-            const __m128i *bytes = (const __m128i *)b.at + group * GEMM_VECTORS + v;
+            const __m128i *bytes = (const __m128i *)b.at + group * NR_VECTORS + v;
             codes[v] = _mm256_cvtepi8_epi16(_mm_loadu_si128(bytes));
         }
         UNROLLED (r, rows) {

@@ -12,7 +12,7 @@ typedef float vec __attribute__((vector_size(32)));
 typedef int32_t ivec __attribute__((vector_size(32)));
 
 // 12 sums, 2 vectors of b and a broadcast of a fit in the 16 registers.
-enum { LANES = 8, GEMM_ROWS = 6, GEMM_VECTORS = 2 };
+enum { LANES = 8, FLOAT_MR = 6, NR_VECTORS = 2 };
 
 static inline vec vec_set(float x) {
     return _mm256_set1_ps(x);

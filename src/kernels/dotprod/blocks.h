@@ -6,7 +6,7 @@
 #include "kernels/dotprod/dot.h"
 
 // Four rows take 16 registers for their sums and 8 for their codes.
-enum { BLOCK_ROWS = 4, BLOCK_DOTS = 4 };
+enum { BLOCK_MR = 4, BLOCK_DOTS = 4 };
 
 INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
                       const tap_block *const *a, const char *const *codes) {

@@ -7,7 +7,7 @@
 
 typedef int8_t left_code;
 
-enum { CODES_ROWS = 5, CODES_STEP = 4, CODES_UNROLL = VECTOR_BYTES };
+enum { CODES_MR = 5, CODES_STEP = 4, CODES_UNROLL = VECTOR_BYTES };
 
 INLINE int32_t sum_codes(const left_code *codes, size_t count) {
     return sum_bytes(codes, count);
@@ -15,14 +15,14 @@ INLINE int32_t sum_codes(const left_code *codes, size_t count) {
 
 INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
                            const left_code *const *a, size_t k, tile_lines b) {
-    int8x16_t factors[MOST_TILE_ROWS];
+    int8x16_t factors[MAX_MR];
     UNROLLED (r, rows) {
         factors[r] = lines == CODES_STEP ? repeat_group(a[r] + k) : vld1q_s8(a[r] + k);
     }
     UNROLLED (group, lines / CODES_STEP) {
         UNROLLED (v, vectors) {
             const int8x16_t codes =
-                vld1q_s8((const int8_t *)b.at + (group * GEMM_VECTORS + v) * VECTOR_BYTES);
+                vld1q_s8((const int8_t *)b.at + (group * NR_VECTORS + v) * VECTOR_BYTES);
             UNROLLED (r, rows) {
                 dots[r][v] = add_dots(dots[r][v], codes, factors[r], group);
             }

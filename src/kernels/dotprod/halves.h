@@ -5,9 +5,9 @@
 
 #include "kernels/vector/integer.h"
 
-enum { HALF_LANES = 8, HALF_VECTORS = GEMM_COLUMNS / HALF_LANES, HALF_ROWS = 6 };
+enum { HALF_LANES = 8, HALF_VECTORS = NR / HALF_LANES, HALF_MR = 6 };
 
-typedef float16x8_t half_sums[HALF_ROWS][HALF_VECTORS];
+typedef float16x8_t half_sums[HALF_MR][HALF_VECTORS];
 
 // These instructions take their lane only from the first 16 registers. With intrinsics GCC keeps
 // sums there, and copies each lane out.
@@ -33,13 +33,13 @@ INLINE float16x8_t add_halves(float16x8_t sum, float16x8_t b, float16x8_t a, siz
 // `lines` is 1 or HALF_LANES.
 INLINE void add_half_lines(size_t rows, size_t lines, half_sums run, const float16_t *const *a,
                            size_t k, const float16_t *b) {
-    float16x8_t factors[HALF_ROWS];
+    float16x8_t factors[HALF_MR];
     UNROLLED (r, rows) {
         factors[r] = lines == 1 ? vld1q_dup_f16(a[r] + k) : vld1q_f16(a[r] + k);
     }
     UNROLLED (i, lines) {
         UNROLLED (v, HALF_VECTORS) {
-            const float16x8_t line = vld1q_f16(b + i * GEMM_COLUMNS + v * HALF_LANES);
+            const float16x8_t line = vld1q_f16(b + i * NR + v * HALF_LANES);
             UNROLLED (r, rows) {
                 run[r][v] = add_halves(run[r][v], line, factors[r], i);
             }
@@ -52,11 +52,11 @@ INLINE void add_run(size_t rows, tile_sums sums, const float16_t *const *a, size
                     const float16_t *b, prefetcher *ahead) {
     half_sums run = {0};
     for (; k + HALF_LANES <= end; k += HALF_LANES) {
-        prefetch(GEMM_VECTORS, 2, ahead);
-        add_half_lines(rows, HALF_LANES, run, a, k, b + k * GEMM_COLUMNS);
+        prefetch(NR_VECTORS, 2, ahead);
+        add_half_lines(rows, HALF_LANES, run, a, k, b + k * NR);
     }
     for (; k < end; k++) {
-        add_half_lines(rows, 1, run, a, k, b + k * GEMM_COLUMNS);
+        add_half_lines(rows, 1, run, a, k, b + k * NR);
     }
     UNROLLED (r, rows) {
         UNROLLED (v, HALF_VECTORS) {
@@ -71,31 +71,31 @@ INLINE void half_tile(size_t rows, const tap_gemm_job *job, size_t column, prefe
     const float16_t *b = (const float16_t *)panel_of(job, column);
     prefetcher own = *ahead;
     tile_sums sums;
-    clear_sums(rows, GEMM_VECTORS, sums);
+    clear_sums(rows, NR_VECTORS, sums);
     for (size_t segment = 0; segment < job->segments; segment++) {
-        const float16_t *a[HALF_ROWS];
+        const float16_t *a[HALF_MR];
         UNROLLED (r, rows) {
             a[r] = piece_of(job, r, segment);
         }
         for (size_t k = 0; k < depth; k += TAP_HALF_RUN) {
             add_run(rows, sums, a, k, tap_min_size(k + TAP_HALF_RUN, depth), b, &own);
         }
-        b += depth * GEMM_COLUMNS;
+        b += depth * NR;
     }
     *ahead = own;
-    finish_tile(rows, GEMM_VECTORS, sums, job, column);
+    finish_tile(rows, NR_VECTORS, sums, job, column);
 }
 
 INLINE void half_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
-    for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {
+    for (size_t column = 0; column < job->columns; column += NR) {
         half_tile(rows, job, column, ahead);
     }
 }
 
-ROW_KERNELS(half_rows, HALF_ROWS)
+ROW_KERNELS(half_rows, HALF_MR)
 
 static void gemm_halves(const tap_gemm_job *job) {
-    run_tiles(job, half_rows_kernels, HALF_ROWS, job->depth / HALF_LANES * 2);
+    run_tiles(job, half_rows_kernels, HALF_MR, job->depth / HALF_LANES * 2);
 }
 
 #endif

@@ -7,7 +7,7 @@
 
 typedef int8_t left_code;
 
-enum { CODES_ROWS = 6, CODES_STEP = 8, CODES_UNROLL = 2 * CODES_STEP };
+enum { CODES_MR = 6, CODES_STEP = 8, CODES_UNROLL = 2 * CODES_STEP };
 
 INLINE int32_t sum_codes(const left_code *codes, size_t count) {
     return sum_bytes(codes, count);
@@ -19,7 +19,7 @@ INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots 
                            const left_code *const *a, size_t k, tile_lines b) {
     const size_t pairs = tap_divide_up(rows, 2);
     UNROLLED (step, lines / CODES_STEP) {
-        int8x16_t factors[CODES_ROWS / 2];
+        int8x16_t factors[CODES_MR / 2];
         UNROLLED (pair, pairs) {
             const size_t partner = tap_min_size(2 * pair + 1, rows - 1);
             factors[pair] = vcombine_s8(vld1_s8(a[2 * pair] + k + step * CODES_STEP),
@@ -27,7 +27,7 @@ INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots 
         }
         UNROLLED (i, 2 * vectors) {
             const int8x16_t codes =
-                vld1q_s8((const int8_t *)b.at + (step * 2 * GEMM_VECTORS + i) * VECTOR_BYTES);
+                vld1q_s8((const int8_t *)b.at + (step * 2 * NR_VECTORS + i) * VECTOR_BYTES);
             UNROLLED (pair, pairs) {
                 ivec *square = &dots[2 * pair + i % 2][i / 2];
                 *square = vmmlaq_s32(*square, factors[pair], codes);

@@ -5,7 +5,7 @@
 
 #include "kernels/neon/bytes.h"
 
-enum { BLOCK_ROWS = 4, BLOCK_DOTS = 4 };
+enum { BLOCK_MR = 4, BLOCK_DOTS = 4 };
 
 // The products of `count` groups, for columns 0 and 1 and for columns 2 and 3, four lanes to each.
 INLINE int16x8x2_t multiply_groups(size_t count, const int8_t *a, const int8x16_t *b) {

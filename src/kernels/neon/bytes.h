@@ -23,7 +23,7 @@ INLINE const int8_t *codes_afresh(const tap_block *block) {
 // One group of lines from the codes of one vector of columns in a block.
 INLINE int8x16_t load_block_group(size_t bits, const char *codes, size_t group) {
     const size_t line = bits == 4 ? group / 2 : group;
-    const uint8x16_t bytes = vld1q_u8((const uint8_t *)codes + line * GEMM_VECTORS * VECTOR_BYTES);
+    const uint8x16_t bytes = vld1q_u8((const uint8_t *)codes + line * NR_VECTORS * VECTOR_BYTES);
     if (bits == 8) {
         return vreinterpretq_s8_u8(bytes);
     }

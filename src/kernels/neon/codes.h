@@ -8,7 +8,7 @@
 
 typedef int16_t left_code;
 
-enum { CODES_ROWS = 5, CODES_STEP = 1, CODES_UNROLL = 8 };
+enum { CODES_MR = 5, CODES_STEP = 1, CODES_UNROLL = 8 };
 
 INLINE int32_t sum_codes(const left_code *codes, size_t count) {
     ivec sums = {0};
@@ -47,12 +47,12 @@ INLINE void add_by_lane(ivec dots[2], int16x8_t b, int16x8_t a, size_t lane) {
 
 INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
                            const left_code *const *a, size_t k, tile_lines b) {
-    int16x8_t factors[MOST_TILE_ROWS];
+    int16x8_t factors[MAX_MR];
     UNROLLED (r, rows) {
         factors[r] = lines == 1 ? vld1q_dup_s16(a[r] + k) : vld1q_s16(a[r] + k);
     }
     UNROLLED (i, lines) {
-        const int8x16_t line = vld1q_s8((const int8_t *)b.at + i * GEMM_COLUMNS);
+        const int8x16_t line = vld1q_s8((const int8_t *)b.at + i * NR);
         const int16x8_t sides[] = {vmovl_s8(vget_low_s8(line)), vmovl_high_s8(line)};
         UNROLLED (side, vectors / 2) {
             UNROLLED (r, rows) {

@@ -13,7 +13,7 @@ typedef float vec __attribute__((vector_size(16)));
 typedef int32_t ivec __attribute__((vector_size(16)));
 
 // 20 sums, 4 vectors of b and one of each row of a fit in the 32 registers.
-enum { LANES = 4, GEMM_ROWS = 5, GEMM_VECTORS = 4 };
+enum { LANES = 4, FLOAT_MR = 5, NR_VECTORS = 4 };
 
 static inline vec vec_set(float x) {
     return vdupq_n_f32(x);

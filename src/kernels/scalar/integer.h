@@ -11,14 +11,14 @@ static void codes_tile(const tap_gemm_job *job, size_t column) {
     int32_t row_sum = 0;
     for (size_t segment = 0; segment < job->segments; segment++) {
         const int8_t *a = piece_of(job, 0, segment);
-        for (size_t k = 0; k < job->depth; k++, b += GEMM_COLUMNS) {
+        for (size_t k = 0; k < job->depth; k++, b += NR) {
             row_sum += a[k];
-            UNROLLED (v, GEMM_COLUMNS) {
+            UNROLLED (v, NR) {
                 dots[0][v] += a[k] * b[v];
             }
         }
     }
-    finish_codes(1, GEMM_VECTORS, dots, &row_sum, job, column);
+    finish_codes(1, NR_VECTORS, dots, &row_sum, job, column);
 }
 
 INLINE int32_t dot_block(size_t bits, const tap_block *a, const char *codes, size_t column) {
@@ -26,8 +26,8 @@ INLINE int32_t dot_block(size_t bits, const tap_block *a, const char *codes, siz
     UNROLLED (k, TAP_BLOCK_DEPTH) {
         const size_t group = k / TAP_BLOCK_GROUP;
         const size_t line = group * bits / 8;
-        const int32_t byte = ivec_load_int8(
-            codes + (line * GEMM_COLUMNS + column) * TAP_BLOCK_GROUP + k % TAP_BLOCK_GROUP);
+        const int32_t byte =
+            ivec_load_int8(codes + (line * NR + column) * TAP_BLOCK_GROUP + k % TAP_BLOCK_GROUP);
         dot += a->codes[k] * (bits == 8 ? byte : (byte >> (group % 2 * 4)) & 0xF);
     }
     return dot;
@@ -38,24 +38,24 @@ INLINE void blocks_tile(size_t bits, const tap_gemm_job *job, size_t column) {
     const tap_block *a = piece_of(job, 0, 0);
     const char *block = panel_of(job, column);
     tile_sums sums;
-    clear_sums(1, GEMM_VECTORS, sums);
+    clear_sums(1, NR_VECTORS, sums);
     for (size_t k = 0; k < job->depth; k += TAP_BLOCK_DEPTH, a++) {
-        const char *codes = block + tap_block_header_bytes(GEMM_COLUMNS, has_zero_points);
-        for (size_t v = 0; v < GEMM_COLUMNS; v++) {
+        const char *codes = block + tap_block_header_bytes(NR, has_zero_points);
+        for (size_t v = 0; v < NR; v++) {
             sums[0][v] =
                 add_block(sums[0][v], dot_block(bits, a, codes, v), a, block_scales(block, v),
                           block_zero_points(block, v, bits, has_zero_points));
         }
-        block += tap_block_bytes(GEMM_COLUMNS, bits, has_zero_points);
+        block += tap_block_bytes(NR, bits, has_zero_points);
     }
-    finish_tile(1, GEMM_VECTORS, sums, job, column);
+    finish_tile(1, NR_VECTORS, sums, job, column);
 }
 
 // Defines the kernel `name`, which evaluates `tile` at each `column` of each row's `job`.
 #define ROW_BY_ROW(name, tile)                                                                     \
     static void name##_row(const tap_gemm_job *job, prefetcher *ahead) {                           \
         (void)ahead;                                                                               \
-        for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {                   \
+        for (size_t column = 0; column < job->columns; column += NR) {                             \
             (tile);                                                                                \
         }                                                                                          \
     }                                                                                              \

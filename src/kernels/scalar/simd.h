@@ -14,8 +14,8 @@
 typedef float vec;
 typedef int32_t ivec;
 
-// A tile of floats is GEMM_ROWS by GEMM_VECTORS.
-enum { LANES = 1, GEMM_ROWS = 4, GEMM_VECTORS = 4 };
+// A tile of floats is FLOAT_MR by NR_VECTORS.
+enum { LANES = 1, FLOAT_MR = 4, NR_VECTORS = 4 };
 
 static inline vec vec_set(float x) {
     return x;

@@ -1,6 +1,6 @@
 // The loops of the GEMM kernels for operands that are quantised in blocks. An instruction set first
 // defines:
-// - BLOCK_ROWS, the height of its tile;
+// - BLOCK_MR, the height of its tile;
 // - dot_block, which sets dots[r][v] to one block's products of row r with the vector of columns
 //   whose codes start at codes[v];
 // - BLOCK_DOTS, the number of those that it has registers for.
@@ -12,11 +12,11 @@
 
 INLINE void add_blocks(size_t bits, size_t rows, size_t vectors, tile_sums sums,
                        const tap_block *const *a, tile_lines blocks, bool has_zero_points) {
-    const size_t header_bytes = tap_block_header_bytes(GEMM_COLUMNS, has_zero_points);
+    const size_t header_bytes = tap_block_header_bytes(NR, has_zero_points);
     const size_t at_once = tap_min_size(BLOCK_DOTS / rows, vectors);
     const size_t parts = vectors / at_once;
     UNROLLED (part, parts) {
-        const char *codes[GEMM_VECTORS];
+        const char *codes[NR_VECTORS];
         UNROLLED (i, at_once) {
             codes[i] = vector_of(blocks, part * at_once + i) + header_bytes;
         }
@@ -25,9 +25,8 @@ INLINE void add_blocks(size_t bits, size_t rows, size_t vectors, tile_sums sums,
         UNROLLED (i, at_once) {
             const size_t v = part * at_once + i;
             const char *block = panel_with(blocks, v);
-            const vec scales = block_scales(block, v % GEMM_VECTORS);
-            const vec zero_points =
-                block_zero_points(block, v % GEMM_VECTORS, bits, has_zero_points);
+            const vec scales = block_scales(block, v % NR_VECTORS);
+            const vec zero_points = block_zero_points(block, v % NR_VECTORS, bits, has_zero_points);
             UNROLLED (r, rows) {
                 sums[r][v] = add_block(sums[r][v], dots[r][i], a[r], scales, zero_points);
             }
@@ -39,7 +38,7 @@ INLINE void blocks_tile(size_t bits, size_t rows, size_t vectors, const tap_gemm
                         size_t column, prefetcher *ahead) {
     const bool has_zero_points = job->has_zero_points;
     tile_lines blocks = first_lines(job, column);
-    const tap_block *a[BLOCK_ROWS];
+    const tap_block *a[BLOCK_MR];
     UNROLLED (r, rows) {
         a[r] = piece_of(job, r, 0);
     }
@@ -52,15 +51,15 @@ INLINE void blocks_tile(size_t bits, size_t rows, size_t vectors, const tap_gemm
         UNROLLED (r, rows) {
             a[r]++;
         }
-        blocks.at += tap_block_bytes(GEMM_COLUMNS, bits, has_zero_points);
+        blocks.at += tap_block_bytes(NR, bits, has_zero_points);
     }
     *ahead = own;
     finish_tile(rows, vectors, sums, job, column);
 }
 
 INLINE void blocks_rows(size_t bits, size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
-    for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {
-        blocks_tile(bits, rows, GEMM_VECTORS, job, column, ahead);
+    for (size_t column = 0; column < job->columns; column += NR) {
+        blocks_tile(bits, rows, NR_VECTORS, job, column, ahead);
     }
 }
 
@@ -72,16 +71,16 @@ INLINE void byte_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
     blocks_rows(8, rows, job, ahead);
 }
 
-ROW_KERNELS(nibble_rows, BLOCK_ROWS)
-ROW_KERNELS(byte_rows, BLOCK_ROWS)
+ROW_KERNELS(nibble_rows, BLOCK_MR)
+ROW_KERNELS(byte_rows, BLOCK_MR)
 
 static void gemm_blocks4(const tap_gemm_job *job) {
-    run_tiles(job, nibble_rows_kernels, BLOCK_ROWS,
+    run_tiles(job, nibble_rows_kernels, BLOCK_MR,
               tap_divide_up(job->depth, TAP_BLOCK_DEPTH) * block_prefetches(4));
 }
 
 static void gemm_blocks8(const tap_gemm_job *job) {
-    run_tiles(job, byte_rows_kernels, BLOCK_ROWS,
+    run_tiles(job, byte_rows_kernels, BLOCK_MR,
               tap_divide_up(job->depth, TAP_BLOCK_DEPTH) * block_prefetches(8));
 }
 

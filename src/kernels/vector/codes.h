@@ -1,6 +1,6 @@
 // The loops of the GEMM kernel for 8-bit codes. An instruction set first defines:
 // - left_code, the type of the elements of `a`, and sum_codes, which adds up some of those;
-// - CODES_ROWS, the height of its tile;
+// - CODES_MR, the height of its tile;
 // - CODES_STEP, its depth_step, and CODES_UNROLL, a multiple of that;
 // - add_code_lines, which adds either of those numbers of lines to a tile's dots;
 // - if it keeps the dots in some other order, HAS_ORDER_DOTS and order_dots, which puts them in
@@ -27,7 +27,7 @@ INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
     prefetcher own = *ahead;
     tile_dots dots = {0};
     for (size_t segment = 0; segment < job->segments; segment++) {
-        const left_code *a[MOST_TILE_ROWS];
+        const left_code *a[MAX_MR];
         UNROLLED (r, rows) {
             a[r] = piece_of(job, r, segment);
         }
@@ -35,11 +35,11 @@ INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
         for (; k + CODES_UNROLL <= depth; k += CODES_UNROLL) {
             prefetch(vectors, 1, &own);
             add_code_lines(rows, vectors, CODES_UNROLL, dots, a, k, b);
-            b.at += (size_t)CODES_UNROLL * GEMM_COLUMNS;
+            b.at += (size_t)CODES_UNROLL * NR;
         }
         for (; k < depth; k += CODES_STEP) {
             add_code_lines(rows, vectors, CODES_STEP, dots, a, k, b);
-            b.at += (size_t)CODES_STEP * GEMM_COLUMNS;
+            b.at += (size_t)CODES_STEP * NR;
         }
     }
     *ahead = own;
@@ -50,19 +50,19 @@ INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
 }
 
 INLINE void codes_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
-    int32_t row_sums[MOST_TILE_ROWS] = {0};
+    int32_t row_sums[MAX_MR] = {0};
     for (size_t r = 0; job->has_zero_points && r < rows; r++) {
         row_sums[r] = sum_row(job, r);
     }
-    for (size_t column = 0; column < job->columns; column += GEMM_COLUMNS) {
-        codes_tile(rows, GEMM_VECTORS, job, column, row_sums, ahead);
+    for (size_t column = 0; column < job->columns; column += NR) {
+        codes_tile(rows, NR_VECTORS, job, column, row_sums, ahead);
     }
 }
 
-ROW_KERNELS(codes_rows, CODES_ROWS)
+ROW_KERNELS(codes_rows, CODES_MR)
 
 static void gemm_codes(const tap_gemm_job *job) {
-    run_tiles(job, codes_rows_kernels, CODES_ROWS, job->depth / CODES_UNROLL);
+    run_tiles(job, codes_rows_kernels, CODES_MR, job->depth / CODES_UNROLL);
 }
 
 #endif

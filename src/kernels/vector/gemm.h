@@ -14,7 +14,7 @@ INLINE void add_line(size_t rows, size_t vectors, tile_sums sums, const float *c
     UNROLLED (v, vectors) {
         line[v] = vec_load((const float *)vector_of(*b, v));
     }
-    b->at += GEMM_COLUMNS * sizeof(float);
+    b->at += NR * sizeof(float);
     UNROLLED (r, rows) {
         const vec factor = i == ALONE ? vec_set(a[r][k]) : vec_set_one_of_four(a[r] + k, i);
         UNROLLED (v, vectors) {
@@ -31,7 +31,7 @@ INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
     tile_sums sums;
     clear_sums(rows, vectors, sums);
     for (size_t segment = 0; segment < job->segments; segment++) {
-        const float *a[MOST_TILE_ROWS];
+        const float *a[MAX_MR];
         UNROLLED (r, rows) {
             a[r] = piece_of(job, r, segment);
         }
@@ -50,31 +50,32 @@ INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
     finish_tile(rows, vectors, sums, job, column);
 }
 
-// Takes more than GEMM_ROWS only if the job is one vector wide.
+// Takes more than FLOAT_MR only if the job is one vector wide.
 INLINE void float_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
-    if (rows > GEMM_ROWS) {
+    if (rows > FLOAT_MR) {
         float_tile(rows, 1, job, 0, ahead);
         return;
     }
     size_t column = 0;
     // With few rows, it takes several panels at once to keep enough sums and reads in flight.
-    const size_t wide = MOST_TILE_VECTORS / rows / GEMM_VECTORS * GEMM_VECTORS;
-    for (; wide > GEMM_VECTORS && column + wide * LANES <= job->columns; column += wide * LANES) {
+    const size_t wide = MOST_TILE_VECTORS / rows / NR_VECTORS * NR_VECTORS;
+    for (; wide > NR_VECTORS && column + wide * LANES <= job->columns; column += wide * LANES) {
         float_tile(rows, wide, job, column, ahead);
     }
-    for (; column + LANES < job->columns; column += GEMM_COLUMNS) {
-        float_tile(rows, GEMM_VECTORS, job, column, ahead);
+    for (; column + LANES < job->columns; column += NR) {
+        float_tile(rows, NR_VECTORS, job, column, ahead);
     }
     if (column < job->columns) {
         float_tile(rows, 1, job, column, ahead);
     }
 }
 
-ROW_KERNELS(float_rows, MOST_TILE_ROWS)
+_Static_assert((int)FLOAT_MR <= (int)MAX_MR, "every height of tile needs a kernel");
+ROW_KERNELS(float_rows, MAX_MR)
 
 static void gemm_floats(const tap_gemm_job *job) {
     // A narrow tile needs more rows to hide latency.
-    const size_t rows = job->columns <= LANES ? MOST_TILE_ROWS : GEMM_ROWS;
+    const size_t rows = job->columns <= LANES ? MAX_MR : FLOAT_MR;
     run_tiles(job, float_rows_kernels, rows, job->depth / FLOAT_UNROLL * FLOAT_PREFETCHES);
 }
 

@@ -5,14 +5,14 @@
 
 #include "kernels/vector/tiles.h"
 
-enum { CODES_HEADER_BYTES = sizeof(int32_t) * TAP_CODES_ROWS * GEMM_COLUMNS };
+enum { CODES_HEADER_BYTES = sizeof(int32_t) * TAP_CODES_ROWS * NR };
 
 enum { BLOCK_GROUPS = TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP };
 
-typedef ivec tile_dots[MOST_TILE_ROWS][GEMM_VECTORS];
+typedef ivec tile_dots[MAX_MR][NR_VECTORS];
 
 INLINE const void *codes_header(tile_lines panels, tap_codes_row row, size_t v) {
-    return vector_of(panels, v) + (size_t)row * GEMM_COLUMNS * sizeof(int32_t);
+    return vector_of(panels, v) + (size_t)row * NR * sizeof(int32_t);
 }
 
 // `dots` are sums of the codes as they are stored, and `row_sums` the sums of each row's codes.
@@ -41,7 +41,7 @@ INLINE void finish_codes(size_t rows, size_t vectors, tile_dots dots, const int3
 
 // Enough to fetch one block while another is used.
 INLINE size_t block_prefetches(size_t bits) {
-    return tap_divide_up(tap_block_bytes(GEMM_COLUMNS, bits, false), CACHE_LINE);
+    return tap_divide_up(tap_block_bytes(NR, bits, false), CACHE_LINE);
 }
 
 INLINE vec block_scales(const char *block, size_t vector) {
@@ -49,7 +49,7 @@ INLINE vec block_scales(const char *block, size_t vector) {
 }
 
 INLINE vec block_zero_points(const char *block, size_t vector, size_t bits, bool are_given) {
-    const char *given = block + GEMM_COLUMNS * sizeof(float) + vector * LANES;
+    const char *given = block + NR * sizeof(float) + vector * LANES;
     return are_given ? vec_from_ints(ivec_load_int8(given)) : vec_set(bits == 4 ? 8 : 0);
 }
 

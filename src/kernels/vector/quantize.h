@@ -96,20 +96,20 @@ static void encode_blocks(const float *x, tap_block *y, size_t count) {
 INLINE void expand_vector(size_t bits, const char *block, bool has_zero_points, size_t v, float *y,
                           size_t lines) {
     const size_t word_lines = 32 / bits;
-    const char *words = block + tap_block_header_bytes(GEMM_COLUMNS, has_zero_points);
+    const char *words = block + tap_block_header_bytes(NR, has_zero_points);
     const vec scales = block_scales(block, v);
     const int32_t mask = bits == 4 ? 0xF : 0xFF;
     // Signed bytes are read as unsigned ones that are 128 greater.
     const int32_t flip = bits == 8 ? ~0x7F7F7F7F : 0;
     const vec zeros = block_zero_points(block, v, bits, has_zero_points) + (flip ? 128.0F : 0.0F);
     for (size_t first = 0; first < lines; first += word_lines) {
-        const size_t word = first / word_lines * GEMM_COLUMNS + v * LANES;
+        const size_t word = first / word_lines * NR + v * LANES;
         const ivec packed = ivec_load(words + word * sizeof(int32_t)) ^ flip;
         UNROLLED (i, word_lines) {
             const int shift = (int)(i % TAP_BLOCK_GROUP * 8 + i / TAP_BLOCK_GROUP * 4);
             const vec codes = vec_from_ints((packed >> shift) & mask);
             if (first + i < lines) {
-                vec_store(y + (first + i) * GEMM_COLUMNS + v * LANES, (codes - zeros) * scales);
+                vec_store(y + (first + i) * NR + v * LANES, (codes - zeros) * scales);
             }
         }
     }
@@ -118,11 +118,11 @@ INLINE void expand_vector(size_t bits, const char *block, bool has_zero_points, 
 INLINE void expand_blocks(size_t bits, const char *block, bool has_zero_points, float *y,
                           size_t lines) {
     for (size_t first = 0; first < lines; first += TAP_BLOCK_DEPTH) {
-        for (size_t v = 0; v < GEMM_VECTORS; v++) {
-            expand_vector(bits, block, has_zero_points, v, y + first * GEMM_COLUMNS,
+        for (size_t v = 0; v < NR_VECTORS; v++) {
+            expand_vector(bits, block, has_zero_points, v, y + first * NR,
                           tap_min_size(TAP_BLOCK_DEPTH, lines - first));
         }
-        block += tap_block_bytes(GEMM_COLUMNS, bits, has_zero_points);
+        block += tap_block_bytes(NR, bits, has_zero_points);
     }
 }
 

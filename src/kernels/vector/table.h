@@ -19,7 +19,7 @@
 // Initialises all of a tap_kernels but its narrow GEMMs.
 // clang-format off
 #define VECTOR_KERNELS \
-    .floats = {gemm_floats, GEMM_ROWS, GEMM_COLUMNS, TAP_FLOAT32}, \
+    .floats = {gemm_floats, FLOAT_MR, TAP_FLOAT32, {TAP_PANELS_FLOATS, NR}}, \
     .lanes = LANES, \
     .winograd = {EACH_WINOGRAD_FORM(WINOGRAD_RECORD)}, \
     .depthwise = depthwise, \

@@ -7,13 +7,14 @@
 #include "base/numbers.h"
 #include "kernels/vector/maths.h"
 
-enum { GEMM_COLUMNS = GEMM_VECTORS * LANES, MOST_TILE_ROWS = 8, MOST_TILE_VECTORS = 8 };
+enum { NR = NR_VECTORS * LANES, MAX_MR = 8, MOST_TILE_VECTORS = 8 };
 
-_Static_assert((int)GEMM_COLUMNS <= (int)TAP_GEMM_MAX_COLUMNS, "callers size their buffers by it");
+_Static_assert(NR % 4 == 0 && TAP_GEMM_MAX_NR % NR == 0, "packers and threads rely on it");
+_Static_assert((int)NR_VECTORS <= (int)MOST_TILE_VECTORS, "a tile's sums must hold it");
 
 enum { CACHE_LINE = 64 };
 
-typedef vec tile_sums[MOST_TILE_ROWS][MOST_TILE_VECTORS];
+typedef vec tile_sums[MAX_MR][MOST_TILE_VECTORS];
 
 // Walks over the upcoming memory at the pace that ends with the job.
 typedef struct prefetcher {
@@ -23,7 +24,7 @@ typedef struct prefetcher {
 
 // Prefetches `count` times for each panel that a tile spans.
 INLINE void prefetch(size_t vectors, size_t count, prefetcher *ahead) {
-    UNROLLED (i, tap_divide_up(vectors, GEMM_VECTORS) * count) {
+    UNROLLED (i, tap_divide_up(vectors, NR_VECTORS) * count) {
         __builtin_prefetch((const void *)ahead->at, 0, 2);
         ahead->at += ahead->step;
     }
@@ -36,7 +37,7 @@ typedef struct tile_lines {
 } tile_lines;
 
 INLINE const char *panel_of(const tap_gemm_job *job, size_t column) {
-    return (const char *)job->b + column / GEMM_COLUMNS * job->panel_bytes;
+    return (const char *)job->b + column / NR * job->panel_bytes;
 }
 
 INLINE tile_lines first_lines(const tap_gemm_job *job, size_t column) {
@@ -45,12 +46,12 @@ INLINE tile_lines first_lines(const tap_gemm_job *job, size_t column) {
 
 // The place in the panel that holds vector `v` of a tile.
 INLINE const char *panel_with(tile_lines b, size_t v) {
-    return b.at + v / GEMM_VECTORS * b.panel_bytes;
+    return b.at + v / NR_VECTORS * b.panel_bytes;
 }
 
 // That vector itself, if each column has four bytes there.
 INLINE const char *vector_of(tile_lines b, size_t v) {
-    return panel_with(b, v) + v % GEMM_VECTORS * sizeof(vec);
+    return panel_with(b, v) + v % NR_VECTORS * sizeof(vec);
 }
 
 // Does a fixed number of the job's first rows, across all its columns. The job always has `pieces`.
@@ -67,7 +68,8 @@ typedef void tile_row_kernel(const tap_gemm_job *job, prefetcher *ahead);
 
 // Defines `name##_kernels` for run_tiles.
 #define ROW_KERNELS(name, most)                                                                    \
-    _Static_assert((most) <= 8, "every height of tile needs a kernel");                            \
+    _Static_assert((int)(most) <= (int)MAX_MR && MAX_MR == 8,                                      \
+                   "every height of tile needs a kernel");                                         \
     WITH_ROWS(name, 1, most)                                                                       \
     WITH_ROWS(name, 2, most)                                                                       \
     WITH_ROWS(name, 3, most)                                                                       \
@@ -83,10 +85,10 @@ typedef void tile_row_kernel(const tap_gemm_job *job, prefetcher *ahead);
 static void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, size_t most,
                       size_t fetches) {
     size_t tiles = job->columns ? tap_divide_up(job->rows, most) : 0;
-    fetches *= tiles * tap_divide_up(job->columns, GEMM_COLUMNS) * job->segments;
+    fetches *= tiles * tap_divide_up(job->columns, NR) * job->segments;
     const size_t step = fetches ? tap_divide_up(job->upcoming_bytes, fetches) : 0;
     prefetcher ahead = {job->upcoming, tap_min_size(step, CACHE_LINE)};
-    const void *dense[MOST_TILE_ROWS];
+    const void *dense[MAX_MR];
     tap_gemm_job rest = *job;
     for (size_t row = 0; tiles; tiles--) {
         // The last few share the rest evenly, as a thin tile has too few sums to hide latency.
@@ -176,7 +178,7 @@ INLINE void finish_tile(size_t rows, size_t vectors, tile_sums sums, const tap_g
         store_sums(rows, vectors, sums, job, column);
         return;
     }
-    vec kept[MOST_TILE_ROWS][MOST_TILE_VECTORS];
+    vec kept[MAX_MR][MOST_TILE_VECTORS];
     UNROLLED (r, rows) {
         UNROLLED (v, vectors) {
             kept[r][v] = sums[r][v];

@@ -44,8 +44,14 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const double *a = tap_tensor_reals(tap_input(node, A), scratch);
     double *weights = TAP_NEW(scratch, double, depth);
     TAP_CHECK_ALLOC(a && weights);
+    tap_block_matrix blocks;
+    const bool has_blocks = tap_tiled_blocks(tap_input(node, WEIGHTS), columns, &blocks);
     for (size_t n = 0; n < columns; n++) {
-        tap_tiled_row(tap_input(node, WEIGHTS), n, weights);
+        if (has_blocks) {
+            tap_dequantize_row(&blocks, n, weights);
+        } else {
+            tap_load_reals(tap_tiled_row(tap_input(node, WEIGHTS), n), depth, weights);
+        }
         for (size_t m = 0; m < rows; m++) {
             tap_set_real(y, m * columns + n, tap_dot(a + m * depth, weights, depth));
         }

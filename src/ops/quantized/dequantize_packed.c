@@ -1,7 +1,7 @@
 // DequantizePacked: the bytes of a GGUF tensor, as floats.
 
-#include "ops/quantized/gguf.h"
 #include "ops/rules.h"
+#include "quant/gguf.h"
 
 typedef struct packed_params {
     const char *format;
@@ -22,30 +22,24 @@ static tap_status infer(const tap_node *node) {
     TAP_TRY(tap_read_float_type("output_dtype", params->output_dtype, &dtype));
     tap_shape shape;
     TAP_TRY(tap_read_shape_attribute(params->shape, &shape));
-    TAP_REQUIRE(shape.rank > 0 && (size_t)shape.dims[shape.rank - 1] % format->elements == 0,
+    const size_t unit = tap_gguf_unit_weights(format);
+    TAP_REQUIRE(shape.rank > 0 && (size_t)shape.dims[shape.rank - 1] % unit == 0,
                 "attribute 'shape' is %s, but its last size must be a multiple of %zu",
-                tap_shape_text(&shape).chars, format->elements);
+                tap_shape_text(&shape).chars, unit);
     TAP_TRY(tap_require_uint8(node, 0));
-    TAP_TRY(tap_require_count(node, 0, tap_shape_count(&shape) / format->elements * format->bytes));
+    TAP_TRY(
+        tap_require_count(node, 0, tap_shape_count(&shape) / unit * tap_gguf_unit_bytes(format)));
     tap_declare(node, 0, dtype, &shape);
     return NULL;
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    (void)scratch;
     const packed_params *params = node->params;
-    const tap_gguf_format *format = tap_gguf_find(params->format);
     const tap_tensor *y = tap_output(node, 0);
-    const uint8_t *block = tap_input(node, 0)->data;
-    for (size_t done = 0; done < tap_tensor_count(y); done += format->elements) {
-        double values[TAP_GGUF_LARGEST_BLOCK];
-        for (size_t i = 0; i < format->elements; i++) {
-            values[i] = format->element(block, i);
-        }
-        tap_store_reals(tap_tensor_run(y, done), format->elements, values);
-        block += format->bytes;
-    }
-    return NULL;
+    const size_t depth = (size_t)y->shape.dims[y->shape.rank - 1];
+    const tap_block_matrix matrix = tap_gguf_matrix(
+        tap_gguf_find(params->format), tap_input(node, 0), tap_tensor_count(y) / depth, depth);
+    return tap_dequantize_matrix(&matrix, y, scratch);
 }
 
 static const tap_field fields[] = {

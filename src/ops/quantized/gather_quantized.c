@@ -3,6 +3,7 @@
 
 #include "ops/quantized/quantization.h"
 #include "ops/shaping/movement.h"
+#include "quant/nbits.h"
 
 enum { DATA, INDICES, SCALES, ZERO_POINTS };
 

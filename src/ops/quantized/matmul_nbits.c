@@ -8,7 +8,6 @@ enum { A, B, SCALES, ZERO_POINTS, BLOCK_INDICES = TAP_NBITS_BLOCK_INDICES, BIAS 
 // The sizes of one column.
 typedef struct column_form {
     size_t depth;
-    size_t bits;
     size_t blocks;
     size_t code_bytes;
     size_t zero_point_bytes; // if they are packed
@@ -19,7 +18,6 @@ static column_form form_of(const tap_nbits_params *params) {
     const size_t blocks = tap_divide_up((size_t)params->K, (size_t)params->block_size);
     return (column_form){
         .depth = (size_t)params->K,
-        .bits = bits,
         .blocks = blocks,
         .code_bytes = blocks * (size_t)params->block_size * bits / 8,
         .zero_point_bytes = tap_divide_up(blocks * bits, 8),
@@ -78,67 +76,30 @@ static tap_status infer(const tap_node *node) {
     return NULL;
 }
 
-typedef struct decoder {
-    const tap_node *node;
-    column_form form;
-    int64_t *block_of;   // each place in a column
-    double *scales;      // of each block of the current column
-    double *zero_points; // the same
-} decoder;
-
-static tap_status start_decoder(const tap_node *node, tap_arena *scratch, decoder *d) {
+tap_block_matrix tap_nbits_weights(const tap_node *node) {
     const tap_nbits_params *params = node->params;
+    return tap_nbits_matrix((size_t)params->N, (size_t)params->K, (size_t)params->block_size,
+                            (size_t)params->bits, tap_input(node, B), tap_input(node, SCALES),
+                            tap_optional_input(node, ZERO_POINTS));
+}
+
+// With `g_idx`, each weight says which block's scale and zero point it takes.
+static tap_status decode_column(const tap_node *node, const tap_block_matrix *m, size_t column,
+                                double *weights) {
     const tap_value *given = tap_input_value(node, BLOCK_INDICES);
-    *d = (decoder){.node = node, .form = form_of(params)};
-    d->block_of = TAP_NEW(scratch, int64_t, d->form.depth);
-    d->scales = TAP_NEW(scratch, double, d->form.blocks);
-    d->zero_points = TAP_NEW(scratch, double, d->form.blocks);
-    TAP_CHECK_ALLOC(d->block_of && d->scales && d->zero_points);
-    for (size_t k = 0; k < d->form.depth; k++) {
-        const int64_t block =
-            given ? tap_int_at(&given->tensor, k) : (int64_t)k / params->block_size;
-        TAP_REQUIRE(!given || (block >= 0 && block < (int64_t)d->form.blocks),
+    if (!given) {
+        tap_dequantize_row(m, column, weights);
+        return NULL;
+    }
+    for (size_t k = 0; k < m->depth; k++) {
+        const int64_t block = tap_int_at(&given->tensor, k);
+        TAP_REQUIRE(block >= 0 && block < (int64_t)tap_blocks_in_row(m),
                     "'%s' holds %lld, but there are %zu blocks", given->name, (long long)block,
-                    d->form.blocks);
-        d->block_of[k] = block;
-    }
-    return NULL;
-}
-
-static void load_zero_points(const decoder *d, size_t column) {
-    const column_form *form = &d->form;
-    const tap_tensor *given = tap_optional_input(d->node, ZERO_POINTS);
-    if (given && given->dtype != TAP_UINT8) {
-        tap_load_reals(tap_tensor_run(given, column * form->blocks), form->blocks, d->zero_points);
-        return;
-    }
-    const uint8_t *packed = given ? (uint8_t *)given->data + column * form->zero_point_bytes : NULL;
-    for (size_t i = 0; i < form->blocks; i++) {
-        d->zero_points[i] = packed ? tap_packed_code(packed, i, form->bits) : 1 << (form->bits - 1);
-    }
-}
-
-static void decode_column(const decoder *d, size_t column, double *weights) {
-    const column_form *form = &d->form;
-    const uint8_t *codes = (uint8_t *)tap_input(d->node, B)->data + column * form->code_bytes;
-    tap_load_reals(tap_tensor_run(tap_input(d->node, SCALES), column * form->blocks), form->blocks,
-                   d->scales);
-    load_zero_points(d, column);
-    for (size_t k = 0; k < form->depth; k++) {
-        const int64_t block = d->block_of[k];
-        weights[k] =
-            (tap_packed_code(codes, k, form->bits) - d->zero_points[block]) * d->scales[block];
-    }
-}
-
-tap_status tap_nbits_weights(const tap_node *node, const tap_tensor *weights, tap_arena *scratch) {
-    decoder d;
-    TAP_TRY(start_decoder(node, scratch, &d));
-    double *column = TAP_NEW(scratch, double, d.form.depth);
-    TAP_CHECK_ALLOC(column);
-    for (size_t n = 0; n < (size_t)weights->shape.dims[0]; n++) {
-        decode_column(&d, n, column);
-        tap_store_reals(tap_tensor_run(weights, n * d.form.depth), d.form.depth, column);
+                    tap_blocks_in_row(m));
+        const tap_block_params params = m->format->params(m, column, (size_t)block);
+        uint8_t code = 0;
+        m->format->unpack(m, column, k, 1, &params, &code);
+        weights[k] = tap_block_weight(&params, code);
     }
     return NULL;
 }
@@ -147,16 +108,15 @@ static tap_status add_products(const tap_node *node, size_t rows, size_t columns
                                tap_arena *scratch) {
     // Columns are decoded a few at a time, which keeps them in the cache.
     enum { PANEL = 16 };
-    decoder d;
-    TAP_TRY(start_decoder(node, scratch, &d));
-    const size_t depth = d.form.depth;
+    const tap_block_matrix weights = tap_nbits_weights(node);
+    const size_t depth = weights.depth;
     const double *a = tap_tensor_reals(tap_input(node, A), scratch);
     double *panel = tap_arena_alloc(scratch, PANEL * depth, sizeof *panel);
     TAP_CHECK_ALLOC(a && panel);
     for (size_t first = 0; first < columns; first += PANEL) {
         const size_t count = tap_min_size(PANEL, columns - first);
         for (size_t n = 0; n < count; n++) {
-            decode_column(&d, first + n, panel + n * depth);
+            TAP_TRY(decode_column(node, &weights, first + n, panel + n * depth));
         }
         for (size_t m = 0; m < rows; m++) {
             for (size_t n = 0; n < count; n++) {

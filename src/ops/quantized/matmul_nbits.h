@@ -4,6 +4,7 @@
 #define TAP_OPS_QUANTIZED_MATMUL_NBITS_H
 
 #include "ops/op.h"
+#include "quant/nbits.h"
 
 enum { TAP_NBITS_SCALES = 2, TAP_NBITS_ZERO_POINTS, TAP_NBITS_BLOCK_INDICES, TAP_NBITS_BIAS };
 
@@ -20,8 +21,7 @@ typedef struct tap_nbits_params {
     int64_t accuracy_level;
 } tap_nbits_params;
 
-// Fills an N by K tensor with the real weights of a node whose own have data.
-TAP_MUST_USE tap_status tap_nbits_weights(const tap_node *node, const tap_tensor *weights,
-                                          tap_arena *scratch);
+// The weights of an inferred node, with a row for each column of the result. This ignores `g_idx`.
+tap_block_matrix tap_nbits_weights(const tap_node *node);
 
 #endif

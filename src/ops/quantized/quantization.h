@@ -47,9 +47,4 @@ void tap_dequantize(const tap_tensor *codes, const tap_quantization *q, const ta
 void tap_choose_quantization(const tap_tensor *reals, const tap_tensor *scale,
                              const tap_tensor *zero_point);
 
-// One of the codes of 2, 4 or 8 bits that fill `bytes`, low bits first.
-static inline int tap_packed_code(const uint8_t *bytes, size_t index, size_t bits) {
-    return bytes[index * bits / 8] >> (index * bits % 8) & ((1 << bits) - 1);
-}
-
 #endif

@@ -11,7 +11,7 @@ enum { LARGEST_BLOCK = 1 << 18 };
 static const char *const modes[] = {"DCR", "CRD", NULL};
 
 static tap_status infer(const tap_node *node) {
-    const tap_block_params *params = node->params;
+    const tap_depth_to_space_params *params = node->params;
     const int64_t size = params->blocksize;
     TAP_TRY(tap_require_rank(node, 0, 4, 4));
     TAP_REQUIRE(size > 0 && size <= LARGEST_BLOCK, "attribute 'blocksize' must be from 1 to %d",
@@ -38,7 +38,7 @@ static tap_status infer(const tap_node *node) {
 }
 
 tap_transfer tap_block_transfer(const tap_node *node) {
-    const tap_block_params *params = node->params;
+    const tap_depth_to_space_params *params = node->params;
     const bool widens = node->op == &tap_op_depth_to_space;
     const tap_tensor *deep = widens ? tap_input(node, 0) : tap_output(node, 0);
     const tap_tensor *wide = widens ? tap_output(node, 0) : tap_input(node, 0);
@@ -70,13 +70,13 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 static const tap_field fields[] = {
-    TAP_REQUIRED_FIELD(tap_block_params, blocksize),
-    TAP_CHOICE_FIELD(tap_block_params, mode, modes),
+    TAP_REQUIRED_FIELD(tap_depth_to_space_params, blocksize),
+    TAP_CHOICE_FIELD(tap_depth_to_space_params, mode, modes),
     {0},
 };
 
 #define BLOCK_MOVE                                                                                 \
-    .inputs = {1, 1}, .fields = fields, TAP_PARAMS(tap_block_params, 0), .infer = infer,           \
+    .inputs = {1, 1}, .fields = fields, TAP_PARAMS(tap_depth_to_space_params, 0), .infer = infer,  \
     .evaluate = evaluate
 
 const tap_op tap_op_depth_to_space = {.name = "DepthToSpace", BLOCK_MOVE};

@@ -55,10 +55,10 @@ int64_t tap_padding_source(int mode, int64_t position, int64_t size);
 // Of DepthToSpace and SpaceToDepth.
 enum { TAP_DEPTH_FIRST, TAP_CHANNEL_FIRST };
 
-typedef struct tap_block_params {
+typedef struct tap_depth_to_space_params {
     int64_t blocksize;
     int mode;
-} tap_block_params;
+} tap_depth_to_space_params;
 
 typedef struct tap_trilu_params {
     int64_t upper;

@@ -5,7 +5,9 @@
 
 #include "base/numbers.h"
 #include "ops/op.h"
+#include "session/backends.h"
 #include "session/internal.h"
+#include "session/rounded_weights.h"
 #include "tensor/parts.h"
 
 // Anything lower is taken for a mask.
@@ -46,11 +48,10 @@ static tap_status on_tensor(void *user, const tap_event *event) {
     return status;
 }
 
-static tap_status open_oracle(tap_baseline *baseline, const tap_graph *graph, tap_dtype weights,
+static tap_status open_oracle(tap_baseline *baseline, const tap_graph *graph,
                               tap_session **session) {
     const tap_check *check = baseline->check;
     const tap_options options = {.size = sizeof options,
-                                 .weights = weights,
                                  .isa = check->options->isa,
                                  .no_fusion = true,
                                  .observer = {baseline, on_tensor, .skips_helpers = true},
@@ -63,7 +64,7 @@ tap_status tap_baseline_open(const tap_check *check, const tap_subject *subject,
     *baseline = malloc(sizeof **baseline);
     TAP_CHECK_ALLOC(*baseline);
     **baseline = (tap_baseline){check, subject, .right = tap_blank_results()};
-    return open_oracle(*baseline, check->graph, TAP_DTYPE_NONE, &(*baseline)->exact);
+    return open_oracle(*baseline, check->graph, &(*baseline)->exact);
 }
 
 void tap_baseline_close(tap_baseline *baseline) {
@@ -197,23 +198,8 @@ static tap_status run_rounded(tap_baseline *baseline, tap_arena *arena, tap_sess
     return run(baseline, session, feeds, round_tensor, &baseline->results->outputs);
 }
 
-static tap_status round_weights(const tap_subject *subject, tap_graph *graph) {
-    TAP_EACH_NODE (node, graph) {
-        for (size_t b = 0; b < node->body_count; b++) {
-            TAP_TRY(round_weights(subject, node->bodies[b]));
-        }
-        const tap_value *weights = node->op->flops ? tap_input_value(node, 1) : NULL;
-        if (weights && tap_is_constant(weights) &&
-            tap_map_get_name(&subject->on_npu, weights->name) &&
-            weights->tensor.storage.dtype == TAP_FLOAT32) {
-            tap_value *rounded = tap_graph_add_like(graph, weights);
-            TAP_CHECK_ALLOC(rounded);
-            TAP_TRY(tap_tensor_clone(&weights->tensor, graph->arena, &rounded->tensor));
-            keep_11_bits(&rounded->tensor);
-            tap_node_set_input(node, 1, rounded);
-        }
-    }
-    return NULL;
+static bool is_on_npu(const void *subject, const tap_node *node) {
+    return tap_map_get_name(&((const tap_subject *)subject)->on_npu, node->inputs[1]->name);
 }
 
 // Leaves `session` NULL if the exact one will do.
@@ -225,8 +211,11 @@ static tap_status open_rounded(tap_baseline *baseline, bool rounds_weights, tap_
         return NULL;
     }
     TAP_TRY(tap_graph_clone(check->graph, arena, &graph));
-    TAP_TRY(rounds_weights ? round_weights(baseline->subject, graph) : NULL);
-    return open_oracle(baseline, graph, check->options->weights, session);
+    const tap_weight_rounding rounding = {tap_backend_weight_scheme("qnn"), check->options->weights,
+                                          rounds_weights ? keep_11_bits : NULL, is_on_npu,
+                                          baseline->subject};
+    TAP_TRY(tap_round_graph_weights(graph, &rounding));
+    return open_oracle(baseline, graph, session);
 }
 
 tap_status tap_baseline_round(tap_baseline *baseline, bool rounds_weights, double *errors) {

@@ -46,8 +46,8 @@ static tiling tile(const tap_attention_job *job) {
     const size_t value_bytes = (size_t)job->values.width * sizeof(float);
     // The block, and the band, may each fill a quarter of the cache.
     const size_t fitting = tap_max_size(job->cpu->l2_bytes / 4 / (key_bytes + value_bytes), 1);
-    tiling t = {job, STRIP_TILES * gemm->rows};
-    t.block_keys = tap_round_up(tap_min_size(fitting, MOST_BLOCK_KEYS), gemm->columns);
+    tiling t = {job, STRIP_TILES * gemm->mr};
+    t.block_keys = tap_round_up(tap_min_size(fitting, MOST_BLOCK_KEYS), gemm->panel.nr);
 
     const size_t threads = tap_threads_count(tap_job_threads(job));
     const size_t tasks = threads > 1 ? TASKS_PER_THREAD * threads : 1;
@@ -58,8 +58,8 @@ static tiling tile(const tap_attention_job *job) {
     t.band_count = tap_divide_up(job->rows, t.band_rows);
 
     const size_t keys =
-        tap_min_size(t.block_keys, tap_round_up((size_t)job->a.total, gemm->columns));
-    const size_t line_bytes = gemm->columns * sizeof(float);
+        tap_min_size(t.block_keys, tap_round_up((size_t)job->a.total, gemm->panel.nr));
+    const size_t line_bytes = gemm->panel.nr * sizeof(float);
     t.queries = tap_reserve(&t.bytes, t.band_rows * sizeof(tap_query));
     t.vectors = tap_reserve(&t.bytes, t.band_rows * key_bytes);
     t.sums = tap_reserve(&t.bytes, t.band_rows * value_bytes);
@@ -73,7 +73,7 @@ static tiling tile(const tap_attention_job *job) {
 // Packs a matrix whose element at [line][column] lies at those steps, one of which is 1.
 static void pack(const tap_kernels *kernels, const float *x, size_t line_step, size_t column_step,
                  size_t lines, size_t columns, float *panel) {
-    const size_t width = kernels->floats.columns;
+    const size_t width = kernels->floats.panel.nr;
     const tap_f32_operand one = {&(float){1}};
     for (size_t first = 0; first < columns; first += width, panel += lines * width) {
         const size_t count = tap_min_size(width, columns - first);
@@ -106,11 +106,11 @@ static void attend_strip(const tap_attention_job *job, const block *b, tap_query
     if (!tap_key_count(seen)) {
         return;
     }
-    const size_t skipped = (size_t)(seen.first - b->range.first) / gemm->columns * gemm->columns;
+    const size_t skipped = (size_t)(seen.first - b->range.first) / gemm->panel.nr * gemm->panel.nr;
     seen.first = b->range.first + (int64_t)skipped;
     const size_t key_width = (size_t)job->keys.width;
     const size_t value_width = (size_t)job->values.width;
-    const size_t line_bytes = gemm->columns * sizeof(float);
+    const size_t line_bytes = gemm->panel.nr * sizeof(float);
     const size_t stride = tap_odd_stride(tap_key_count(seen));
     gemm->run(&(tap_gemm_job){
         .rows = rows,
@@ -133,7 +133,7 @@ static void attend_strip(const tap_attention_job *job, const block *b, tap_query
         .depth = tap_key_count(seen),
         .a = b->scores,
         .a_row_bytes = stride * sizeof(float),
-        .b = b->values + skipped * gemm->columns,
+        .b = b->values + skipped * gemm->panel.nr,
         .panel_bytes = tap_key_count(b->range) * line_bytes,
         .c = queries->sums,
         .c_stride = value_width,

@@ -1,125 +1,73 @@
-// Packs weights that are quantised in blocks, either by the model or here.
+// Packs weights that are quantised in blocks, in any format that quant/blocks.h describes.
 
 #include <string.h>
 
 #include "backends/cpu/gemm/panels.h"
-#include "ops/quantized/quantization.h"
-#include "ops/quantized/rounding.h"
 
-_Static_assert((int)TAP_WEIGHT_BLOCK == (int)TAP_BLOCK_DEPTH,
-               "the option's blocks are the kernels'");
-
-// One column of one block. 8-bit codes are signed.
-typedef struct column_block {
-    float scale;
-    int zero_point;
-    uint8_t codes[TAP_BLOCK_DEPTH];
-} column_block;
-
-static size_t bits_of(const tap_panels *panels) {
-    return panels->form == TAP_PANELS_BLOCKS4 ? 4 : 8;
+tap_blocks_recipe tap_blocks_recipe_for(const tap_panels *panels, const tap_block_matrix *matrix) {
+    tap_blocks_recipe recipe = {*panels, matrix->format, matrix->rows, matrix->block_size,
+                                matrix->bits};
+    memcpy(recipe.layout, matrix->layout, sizeof recipe.layout);
+    return recipe;
 }
 
-static size_t block_bytes(const tap_panels *panels) {
-    return tap_block_bytes(panels->width, bits_of(panels), panels->has_zero_points);
-}
-
-static void store_column(const tap_panels *panels, const column_block *from, size_t column,
-                         char *block) {
-    const size_t width = panels->width;
-    memcpy(block + column * sizeof(float), &from->scale, sizeof(float));
+// Writes one column of one block. Panels of 8 bits hold signed codes.
+static void store_column(const tap_panels *panels, const tap_block_params *params,
+                         const uint8_t codes[TAP_BLOCK_DEPTH], size_t column, char *block) {
+    const size_t nr = panels->layout.nr;
+    const bool has_nibbles = panels->layout.format == TAP_PANELS_BLOCKS4;
+    memcpy(block + column * sizeof(float), &params->scale, sizeof(float));
     if (panels->has_zero_points) {
-        block[width * sizeof(float) + column] = (char)from->zero_point;
+        block[nr * sizeof(float) + column] =
+            (char)((int)params->zero_point - (has_nibbles ? 0 : 128));
     }
-    char *words = block + tap_block_header_bytes(width, panels->has_zero_points);
+    char *words = block + tap_block_header_bytes(nr, panels->has_zero_points);
     uint32_t groups[TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP];
-    memcpy(groups, from->codes, sizeof groups);
-    for (size_t i = 0; i < bits_of(panels); i++) {
+    memcpy(groups, codes, sizeof groups);
+    for (size_t i = 0; i < (has_nibbles ? 4 : 8); i++) {
         const uint32_t word =
-            bits_of(panels) == 4 ? groups[2 * i] | groups[2 * i + 1] << 4 : groups[i];
-        memcpy(words + (i * width + column) * sizeof word, &word, sizeof word);
+            has_nibbles ? groups[2 * i] | groups[2 * i + 1] << 4 : groups[i] ^ 0x80808080;
+        memcpy(words + (i * nr + column) * sizeof word, &word, sizeof word);
     }
 }
 
-void tap_pack_rounded(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const tap_panels *panels = packing->recipe;
-    const tap_dtype dtype = bits_of(panels) == 4 ? TAP_INT4 : TAP_INT8;
-    const int zero_point = dtype == TAP_INT4 ? 8 : 0;
-    const size_t width = panels->width;
-    char *block = packed;
-    for (size_t panel = 0; panel < panels->matrices * panels->count; panel++) {
-        for (size_t first = 0; first < panels->lines; first += TAP_BLOCK_DEPTH) {
-            const size_t count = tap_min_size(TAP_BLOCK_DEPTH, panels->lines - first);
-            float lines[TAP_BLOCK_DEPTH * TAP_GEMM_MAX_COLUMNS];
-            tap_read_lines(panels, source, panel, first, count, lines);
-            for (size_t c = 0; c < width; c++) {
-                column_block own = {tap_weight_scale(lines + c, count, width, dtype, true)};
-                for (size_t i = 0; i < count; i++) {
-                    const int step = tap_weight_step(lines[i * width + c], own.scale, dtype);
-                    own.codes[i] = (uint8_t)(step + zero_point);
-                }
-                store_column(panels, &own, c, block);
+static void pack_panel(const tap_panels *panels, const tap_block_matrix *m, size_t first_row,
+                       size_t columns, char *block) {
+    const size_t bits = panels->layout.format == TAP_PANELS_BLOCKS4 ? 4 : 8;
+    tap_block_params params[TAP_GEMM_MAX_NR];
+    for (size_t k = 0; k < m->depth; k += TAP_BLOCK_DEPTH) {
+        const size_t count = tap_min_size(TAP_BLOCK_DEPTH, m->depth - k);
+        for (size_t c = 0; c < columns; c++) {
+            uint8_t codes[TAP_BLOCK_DEPTH] = {0};
+            if (k % m->block_size == 0) {
+                params[c] = m->format->params(m, first_row + c, k / m->block_size);
             }
-            block += block_bytes(panels);
+            m->format->unpack(m, first_row + c, k, count, &params[c], codes);
+            store_column(panels, &params[c], codes, c, block);
         }
+        block += tap_block_bytes(panels->layout.nr, bits, panels->has_zero_points);
     }
 }
 
-static void unpack_codes(const uint8_t *restrict bytes, size_t bits, uint8_t *restrict codes) {
-    if (bits == 8) {
-        for (size_t i = 0; i < TAP_BLOCK_DEPTH; i++) {
-            codes[i] = bytes[i] ^ 0x80;
-        }
-    } else if (bits == 4) {
-        for (size_t i = 0; i < TAP_BLOCK_DEPTH / 2; i++) {
-            codes[2 * i] = bytes[i] & 0xF;
-            codes[2 * i + 1] = bytes[i] >> 4;
-        }
-    } else {
-        for (size_t i = 0; i < TAP_BLOCK_DEPTH; i++) {
-            codes[i] = (uint8_t)tap_packed_code(bytes, i, bits);
-        }
-    }
+static const tap_tensor *companion(const tap_packing *packing, size_t index) {
+    return packing->companions[index] ? &packing->companions[index]->tensor : NULL;
 }
 
-static void pack_nbits_column(const tap_packing *packing, const tap_tensor *source, size_t column,
-                              char *panel) {
-    enum { SCALES, ZERO_POINTS };
-    const tap_nbits_recipe *recipe = packing->recipe;
+void tap_pack_blocks(const tap_packing *packing, const tap_tensor *source, void *packed) {
+    const tap_blocks_recipe *recipe = packing->recipe;
     const tap_panels *panels = &recipe->panels;
-    const size_t bits = recipe->bits;
-    const size_t blocks = tap_divide_up(panels->lines, recipe->block_size);
-    const uint8_t *codes =
-        (uint8_t *)source->data + column * blocks * recipe->block_size * bits / 8;
-    const tap_value *zero_points = packing->companions[ZERO_POINTS];
-    const size_t place = column % panels->width;
-    double scales[TAP_CHUNK];
-    for (size_t b = 0, line = 0; b < blocks; b++) {
-        if (b % TAP_CHUNK == 0) {
-            tap_load_reals(
-                tap_tensor_run(&packing->companions[SCALES]->tensor, column * blocks + b),
-                tap_min_size(TAP_CHUNK, blocks - b), scales);
+    tap_block_matrix m = {recipe->format,        recipe->rows,         panels->lines,
+                          recipe->block_size,    recipe->bits,         .data = source,
+                          companion(packing, 0), companion(packing, 1)};
+    memcpy(m.layout, recipe->layout, sizeof m.layout);
+    for (size_t panel = 0; panel < panels->matrices * panels->count; panel++) {
+        char *own = (char *)packed + panel * panels->bytes;
+        const size_t first = panel % panels->count * panels->layout.nr;
+        const size_t columns = tap_min_size(panels->layout.nr, panels->source.columns - first);
+        if (columns < panels->layout.nr) {
+            memset(own, 0, panels->bytes);
         }
-        column_block own = {(float)scales[b % TAP_CHUNK], 1 << (bits - 1)};
-        if (zero_points) {
-            const uint8_t *bytes = zero_points->tensor.data;
-            own.zero_point =
-                tap_packed_code(bytes + column * tap_divide_up(blocks * bits, 8), b, bits);
-        }
-        own.zero_point -= bits == 8 ? 128 : 0;
-        const size_t end = tap_min_size(line + recipe->block_size, panels->lines);
-        for (; line < end; line += TAP_BLOCK_DEPTH, panel += block_bytes(panels)) {
-            unpack_codes(codes + line * bits / 8, bits, own.codes);
-            store_column(panels, &own, place, panel);
-        }
-    }
-}
-
-void tap_pack_nbits(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const tap_panels *panels = packing->recipe;
-    memset((char *)packed + (panels->count - 1) * panels->bytes, 0, panels->bytes);
-    for (size_t column = 0; column < panels->source.columns; column++) {
-        pack_nbits_column(packing, source, column,
-                          (char *)packed + column / panels->width * panels->bytes);
+        pack_panel(panels, &m, panel / panels->count * panels->source.columns + first, columns,
+                   own);
     }
 }

@@ -27,7 +27,7 @@ typedef struct packer {
 static int32_t pack_run(const packer *p, const uint8_t *codes, size_t stride, size_t first,
                         size_t count, int8_t *column) {
     const size_t group = p->group;
-    const size_t step = group * p->panels->width;
+    const size_t step = group * p->panels->layout.nr;
     const uint8_t flip = p->flip;
     int8_t *lines = column + first / group * step;
     int32_t sum = 0;
@@ -58,10 +58,9 @@ static int32_t pack_column(const packer *p, const uint8_t *codes, int8_t *column
 void tap_pack_codes(const tap_packing *packing, const tap_tensor *source, void *packed) {
     const tap_panels *panels = packing->recipe;
     const tap_right *from = &panels->source;
-    const tap_gemm_kernel kernel = tap_kernels_for((tap_isa)panels->isa).codes;
-    const size_t width = panels->width;
-    const packer p = {panels, kernel.group,
-                      tap_round_up(panels->lines / panels->segments, kernel.depth_step),
+    const size_t width = panels->layout.nr;
+    const packer p = {panels, panels->layout.kr,
+                      tap_round_up(panels->lines / panels->segments, panels->layout.depth_step),
                       source->dtype == TAP_UINT8 ? 128 : 0};
     for (size_t panel = 0; panel < panels->matrices * panels->count; panel++) {
         int32_t *header = memset((char *)packed + panel * panels->bytes, 0, panels->bytes);

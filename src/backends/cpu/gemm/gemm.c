@@ -7,7 +7,7 @@
 #include "backends/cpu/gemm/right.h"
 
 // Blocks and threads' shares are multiples of this many columns, which one row's tile spans.
-enum { BLOCK_COLUMNS = 64 };
+enum { BLOCK_COLUMNS = TAP_GEMM_MAX_NR };
 
 // A strip's results should still be in the first-level cache when its tail runs.
 enum { STRIP_BYTES = 16 << 10, MOST_STRIP_ROWS = 192 };
@@ -38,9 +38,9 @@ static const char *panel_at(const gemm_work *work, size_t product, size_t panel)
 static tap_gemm_job start_job(const gemm_work *work, const part *block, char *room) {
     const tap_gemm *gemm = work->gemm;
     const tap_panels *panels = &gemm->panels;
-    const size_t end = tap_min_size(block->end_panel * panels->width, gemm->right.columns);
+    const size_t end = tap_min_size(block->end_panel * panels->layout.nr, gemm->right.columns);
     tap_gemm_job job = {
-        .columns = end - block->first_panel * panels->width,
+        .columns = end - block->first_panel * panels->layout.nr,
         .segments = gemm->segments,
         .depth = gemm->depth,
         .b = panel_at(work, block->product, block->first_panel),
@@ -53,7 +53,7 @@ static tap_gemm_job start_job(const gemm_work *work, const part *block, char *ro
         tap_expand_panels(panels, gemm->epilogue.kernels, job.b,
                           block->end_panel - block->first_panel, (float *)room);
         job.b = room;
-        job.panel_bytes = panels->lines * panels->width * sizeof(float);
+        job.panel_bytes = panels->lines * panels->layout.nr * sizeof(float);
     }
     return job;
 }
@@ -70,13 +70,13 @@ static void run_block(const gemm_work *work, const part *block, const char *upco
     for (strip.first = block->first_row; strip.first < block->end_row; strip.first += strip.count) {
         // The kernel shares a short rest among its last tiles, if they are in the same job.
         const size_t left = block->end_row - strip.first;
-        strip.count = left < gemm->strip_rows + gemm->kernel->rows ? left : gemm->strip_rows;
+        strip.count = left < gemm->strip_rows + gemm->kernel->mr ? left : gemm->strip_rows;
         gemm->locate(gemm, &strip);
         tap_output_tile *y = &strip.result;
         if (!y->rows) {
             continue;
         }
-        y->column += block->first_panel * gemm->panels.width;
+        y->column += block->first_panel * gemm->panels.layout.nr;
         y->columns = job.columns;
         job.rows = y->rows;
         job.c = tap_floats_out(work->node) + y->row * epilogue->columns + y->column;
@@ -96,7 +96,7 @@ static void run_part(const gemm_work *work, const part *whole, char *room) {
     for (; block.first_row < whole->end_row; block.first_row = block.end_row, chunks--) {
         const size_t even = tap_divide_up(whole->end_row - block.first_row, chunks);
         block.end_row =
-            tap_min_size(block.first_row + tap_round_up(even, gemm->kernel->rows), whole->end_row);
+            tap_min_size(block.first_row + tap_round_up(even, gemm->kernel->mr), whole->end_row);
         for (block.first_panel = whole->first_panel; block.first_panel < whole->end_panel;
              block.first_panel = block.end_panel) {
             block.end_panel =
@@ -112,7 +112,7 @@ static void run_part(const gemm_work *work, const part *whole, char *room) {
 
 // The rows, or else the panels, that threads take together.
 static size_t item_size(const tap_gemm *gemm) {
-    return gemm->shares_rows ? gemm->kernel->rows : BLOCK_COLUMNS / gemm->panels.width;
+    return gemm->shares_rows ? gemm->kernel->mr : BLOCK_COLUMNS / gemm->panels.layout.nr;
 }
 
 static size_t items_per_product(const tap_gemm *gemm) {
@@ -161,10 +161,10 @@ static tap_status run(const tap_step *step, tap_environment *environment, void *
 
 static void choose_blocking(const tap_cpu *cpu, tap_gemm *gemm, size_t row_bytes, bool expands) {
     const tap_panels *panels = &gemm->panels;
-    const size_t tile_rows = gemm->kernel->rows;
+    const size_t tile_rows = gemm->kernel->mr;
     const size_t panel_bytes =
-        expands ? panels->lines * panels->width * sizeof(float) : panels->bytes;
-    const size_t unit = BLOCK_COLUMNS / panels->width;
+        expands ? panels->lines * panels->layout.nr * sizeof(float) : panels->bytes;
+    const size_t unit = BLOCK_COLUMNS / panels->layout.nr;
     const size_t matrix_bytes = panels->count * panel_bytes;
     gemm->chunk_rows = gemm->rows;
     gemm->block_panels = panels->count;
@@ -176,7 +176,7 @@ static void choose_blocking(const tap_cpu *cpu, tap_gemm *gemm, size_t row_bytes
         gemm->block_panels = tap_min_size(gemm->block_panels, panels->count);
         gemm->chunk_rows = tap_max_size(cpu->l2_bytes / 2 / row_bytes, 256);
     }
-    const size_t result_bytes = gemm->block_panels * panels->width * sizeof(float);
+    const size_t result_bytes = gemm->block_panels * panels->layout.nr * sizeof(float);
     const size_t strip_rows = tap_min_size(STRIP_BYTES / result_bytes, MOST_STRIP_ROWS);
     gemm->strip_rows = tap_max_size(strip_rows / (2 * tile_rows), 1) * 2 * tile_rows;
     // Each thread should read only its own part of the larger operand.
@@ -190,8 +190,8 @@ tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm
     const tap_node *node = &main;
     const tap_method method = tap_method_for(cpu, node);
     gemm->kernel = method.kernel;
-    gemm->panels = tap_panels_for(cpu->base.environment->isa, &gemm->right, gemm->segments,
-                                  method.form, method.has_zero_points);
+    gemm->panels =
+        tap_panels_for(cpu, &gemm->right, gemm->segments, method.panel, method.has_zero_points);
     gemm->depth = gemm->panels.lines / gemm->segments;
     gemm->left = tap_left_for(node, method.staging, gemm->kernel, gemm->depth);
     gemm->epilogue = tap_plan_epilogue(&cpu->kernels, step->node, gemm->bias);
@@ -199,9 +199,9 @@ tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm
     // Neighbouring windows overlap, so a row brings less into the cache than its whole depth.
     const size_t fresh = tap_tensor_count(tap_input(node, 0)) / gemm->rows;
     const size_t row_bytes = tap_dtype_bytes(
-        gemm->kernel->left, tap_min_size(tap_max_size(fresh, 1), gemm->panels.lines));
+        gemm->kernel->lhs, tap_min_size(tap_max_size(fresh, 1), gemm->panels.lines));
     choose_blocking(cpu, gemm, row_bytes, method.expands);
-    const size_t room = (gemm->strip_rows + gemm->kernel->rows) * gemm->row_room;
+    const size_t room = (gemm->strip_rows + gemm->kernel->mr) * gemm->row_room;
     gemm->worker_bytes = gemm->expanded_bytes + tap_round_up(room, TAP_DATA_ALIGNMENT);
     gemm->left_offset = gemm->worker_bytes * tap_threads_count(cpu->base.environment->threads);
     gemm->packed_offset = gemm->left_offset + gemm->left.bytes;
@@ -215,7 +215,7 @@ tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm
         return NULL;
     }
     const void *packed = NULL;
-    TAP_TRY(tap_pack_right(cpu, node, &gemm->panels, arena, &packed));
+    TAP_TRY(tap_pack_right(cpu, node, &method, &gemm->panels, arena, &packed));
     gemm->packed = packed;
     return NULL;
 }

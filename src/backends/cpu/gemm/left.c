@@ -28,7 +28,7 @@ tap_left tap_left_for(const tap_node *node, tap_staging staging, const tap_gemm_
                       size_t depth) {
     const tap_tensor *x = tap_input(node, 0);
     size_t count = tap_tensor_count(x);
-    tap_left left = {staging, tap_dtype_bytes(kernel->left, 1)};
+    tap_left left = {staging, tap_dtype_bytes(kernel->lhs, 1)};
     if (staging == TAP_STAGE_BLOCKS) {
         left.element_bytes = sizeof(tap_block);
         count = count / row_length(x) * blocks_in_row(x);
@@ -92,16 +92,16 @@ static void prepare_codes(const tap_node *node, staging_work *work, tap_threads 
     const tap_tensor *zero_point = tap_optional_input(node, TAP_INTEGER_A_ZERO_POINT);
     const tap_dtype given = !is_real ? x->dtype : zero_point ? zero_point->dtype : TAP_UINT8;
     const float zero = zero_point ? (float)tap_int_at(zero_point, 0) : 0;
-    const float low = kernel->left == TAP_UINT8 ? 0 : INT8_MIN;
+    const float low = kernel->lhs == TAP_UINT8 ? 0 : INT8_MIN;
     data->scale = (float)tap_scalar_input(node, TAP_INTEGER_A_SCALE, 1);
     work->from = (tap_grid){given, 1, zero};
-    work->to = (tap_grid){kernel->left, is_real ? data->scale : 1,
+    work->to = (tap_grid){kernel->lhs, is_real ? data->scale : 1,
                           zero + low - (float)tap_dtype_lowest(given), low, low + UINT8_MAX};
     data->zero_point = (int32_t)work->to.zero_point;
     const tap_shape stored = tap_shape_stored(&x->shape, x->storage.layout);
     // With whole steps along the last axis, nothing past the tensor's end is read.
-    if (x->dtype == kernel->left && tap_product_op(node) == &tap_op_integer_matmul &&
-        (size_t)stored.dims[stored.rank - 1] % kernel->depth_step == 0) {
+    if (x->dtype == kernel->lhs && tap_product_op(node) == &tap_op_integer_matmul &&
+        (size_t)stored.dims[stored.rank - 1] % kernel->panel.depth_step == 0) {
         data->elements = x->data;
         return;
     }

@@ -6,34 +6,36 @@ static size_t taps_of_phase(const tap_right *source, size_t axis) {
     return tap_divide_up(source->kernel[axis], source->phases[axis]);
 }
 
-static size_t panel_bytes(const tap_panels *p, const tap_gemm_kernel *codes) {
-    switch (p->form) {
+static size_t panel_bytes(const tap_panels *p) {
+    const tap_panel_layout *layout = &p->layout;
+    switch (layout->format) {
     case TAP_PANELS_FLOATS:
-        return p->lines * p->width * sizeof(float);
+        return p->lines * layout->nr * sizeof(float);
     case TAP_PANELS_HALVES:
-        return p->lines * p->width * sizeof(uint16_t);
+        return p->lines * layout->nr * sizeof(uint16_t);
     case TAP_PANELS_CODES:
-        return p->width * (TAP_CODES_ROWS * sizeof(int32_t) +
-                           p->segments * tap_round_up(p->lines / p->segments, codes->depth_step));
+        return layout->nr *
+               (TAP_CODES_ROWS * sizeof(int32_t) +
+                p->segments * tap_round_up(p->lines / p->segments, layout->depth_step));
     default:
         return tap_divide_up(p->lines, TAP_BLOCK_DEPTH) *
-               tap_block_bytes(p->width, p->form == TAP_PANELS_BLOCKS4 ? 4 : 8, p->has_zero_points);
+               tap_block_bytes(layout->nr, layout->format == TAP_PANELS_BLOCKS4 ? 4 : 8,
+                               p->has_zero_points);
     }
 }
 
-tap_panels tap_panels_for(tap_isa isa, const tap_right *source, size_t segments,
-                          tap_panel_form form, bool has_zero_points) {
-    const tap_kernels kernels = tap_kernels_for(isa);
-    tap_panels panels = {*source, segments, isa, form, has_zero_points};
+tap_panels tap_panels_for(const tap_cpu *cpu, const tap_right *source, size_t segments,
+                          tap_panel_layout layout, bool has_zero_points) {
+    tap_panels panels = {*source, segments, cpu->base.environment->isa.features, layout,
+                         has_zero_points};
     panels.matrices = source->groups;
     panels.lines = source->depth;
     for (size_t axis = 0; axis < TAP_WINDOW_AXES; axis++) {
         panels.matrices *= source->phases[axis];
         panels.lines *= taps_of_phase(source, axis);
     }
-    panels.width = form == TAP_PANELS_CODES ? kernels.codes.columns : kernels.floats.columns;
-    panels.count = tap_divide_up(source->columns, panels.width);
-    panels.bytes = panel_bytes(&panels, &kernels.codes);
+    panels.count = tap_divide_up(source->columns, panels.layout.nr);
+    panels.bytes = panel_bytes(&panels);
     return panels;
 }
 
@@ -58,16 +60,16 @@ static size_t origin_of(const tap_right *source, size_t matrix, size_t tap) {
 void tap_read_lines(const tap_panels *panels, const tap_tensor *source, size_t panel, size_t first,
                     size_t count, float *lines) {
     const tap_right *from = &panels->source;
-    const size_t column = panel % panels->count * panels->width;
-    const size_t columns = tap_min_size(panels->width, from->columns - column);
+    const size_t column = panel % panels->count * panels->layout.nr;
+    const size_t columns = tap_min_size(panels->layout.nr, from->columns - column);
     size_t origin = 0;
-    for (size_t i = 0, k = first % from->depth; i < count; i++, k++, lines += panels->width) {
+    for (size_t i = 0, k = first % from->depth; i < count; i++, k++, lines += panels->layout.nr) {
         if (i == 0 || k == from->depth) {
             origin = origin_of(from, panel / panels->count, (first + i) / from->depth);
             k %= from->depth;
         }
-        if (origin == SIZE_MAX || columns < panels->width) {
-            memset(lines, 0, panels->width * sizeof *lines);
+        if (origin == SIZE_MAX || columns < panels->layout.nr) {
+            memset(lines, 0, panels->layout.nr * sizeof *lines);
         }
         if (origin != SIZE_MAX) {
             tap_run run = tap_tensor_run(source, origin + k * from->depth_stride +
@@ -80,8 +82,8 @@ void tap_read_lines(const tap_panels *panels, const tap_tensor *source, size_t p
 
 static void store_lines(const tap_panels *panels, const tap_kernels *kernels, const float *lines,
                         size_t first, size_t count, char *panel) {
-    const size_t width = panels->width;
-    if (panels->form == TAP_PANELS_HALVES) {
+    const size_t width = panels->layout.nr;
+    if (panels->layout.format == TAP_PANELS_HALVES) {
         kernels->narrow_to_halves(lines, (uint16_t *)panel + first * width, count * width);
     } else {
         memcpy((float *)panel + first * width, lines, count * width * sizeof *lines);
@@ -91,11 +93,11 @@ static void store_lines(const tap_panels *panels, const tap_kernels *kernels, co
 void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const tap_tensor *source,
                    size_t panel, size_t first, size_t count, float *lines) {
     const tap_right *from = &panels->source;
-    const size_t column = panel % panels->count * panels->width;
-    const size_t columns = tap_min_size(panels->width, from->columns - column);
+    const size_t column = panel % panels->count * panels->layout.nr;
+    const size_t columns = tap_min_size(panels->layout.nr, from->columns - column);
     const size_t corner = panel / panels->count * from->group_stride + column * from->column_stride;
-    float runs[TAP_GEMM_MAX_COLUMNS][TAP_STAGED_LINES];
-    for (size_t c = 0; c < panels->width; c++) {
+    float runs[TAP_GEMM_MAX_NR][TAP_STAGED_LINES];
+    for (size_t c = 0; c < panels->layout.nr; c++) {
         if (c < columns) {
             tap_copy_run(tap_tensor_run(source, corner + c * from->column_stride + first),
                          (tap_run){TAP_FLOAT32, runs[c], 0, 1}, count);
@@ -103,15 +105,15 @@ void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const t
             memset(runs[c], 0, sizeof runs[c]);
         }
     }
-    kernels->transpose((const float *)runs, TAP_STAGED_LINES, lines, panels->width, panels->width,
-                       count);
+    kernels->transpose((const float *)runs, TAP_STAGED_LINES, lines, panels->layout.nr,
+                       panels->layout.nr, count);
 }
 
 static void pack_by_transposing(const tap_panels *panels, const tap_kernels *kernels,
                                 const tap_tensor *source, size_t panel, char *packed) {
     const tap_right *from = &panels->source;
     const size_t taps = panels->lines / from->depth;
-    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_COLUMNS];
+    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_NR];
     size_t tap = 0;
     size_t k = 0;
     for (size_t first = 0; first < panels->lines; first += TAP_STAGED_LINES) {
@@ -122,7 +124,7 @@ static void pack_by_transposing(const tap_panels *panels, const tap_kernels *ker
             continue;
         }
         for (size_t i = 0; i < count; i++) {
-            store_lines(panels, kernels, lines + i * panels->width, tap * from->depth + k, 1,
+            store_lines(panels, kernels, lines + i * panels->layout.nr, tap * from->depth + k, 1,
                         packed);
             if (++tap == taps) {
                 tap = 0;
@@ -137,7 +139,7 @@ static void pack_by_copying(const tap_panels *panels, const tap_tensor *source, 
                             size_t begin, size_t end, char *packed) {
     enum { BAND_LINES = 8, PIECE_BYTES = 16 };
     const tap_right *from = &panels->source;
-    const size_t line_bytes = panels->width * sizeof(float);
+    const size_t line_bytes = panels->layout.nr * sizeof(float);
     const size_t row_bytes = from->depth_stride * sizeof(float);
     const char *rows = (const char *)source->data + matrix * from->group_stride * sizeof(float);
     for (size_t first = 0; first < panels->lines; first += BAND_LINES) {
@@ -156,7 +158,7 @@ static void pack_by_copying(const tap_panels *panels, const tap_tensor *source, 
 
 static void pack_by_lines(const tap_panels *panels, const tap_kernels *kernels,
                           const tap_tensor *source, size_t panel, char *packed) {
-    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_COLUMNS];
+    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_NR];
     for (size_t first = 0; first < panels->lines; first += TAP_STAGED_LINES) {
         const size_t count = tap_min_size(TAP_STAGED_LINES, panels->lines - first);
         tap_read_lines(panels, source, panel, first, count, lines);
@@ -166,13 +168,14 @@ static void pack_by_lines(const tap_panels *panels, const tap_kernels *kernels,
 
 void tap_pack_reals(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
                     void *packed) {
-    const tap_kernels kernels = tap_kernels_for((tap_isa)panels->isa);
+    const tap_kernels kernels = tap_kernels_for((tap_cpu_features)panels->features);
     const tap_right *from = &panels->source;
     const size_t taps = panels->lines / from->depth;
     const bool has_phases = panels->matrices > from->groups;
     const bool can_copy = from->column_stride == 1 && taps == 1 && !has_phases &&
-                          source->dtype == TAP_FLOAT32 && panels->form == TAP_PANELS_FLOATS;
-    const size_t whole = from->columns / panels->width;
+                          source->dtype == TAP_FLOAT32 &&
+                          panels->layout.format == TAP_PANELS_FLOATS;
+    const size_t whole = from->columns / panels->layout.nr;
     for (size_t panel = begin; panel < end;) {
         const size_t place = panel % panels->count;
         char *own = (char *)packed + panel * panels->bytes;
@@ -195,13 +198,14 @@ void tap_pack_all_reals(const tap_packing *packing, const tap_tensor *source, vo
 
 void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,
                        size_t count, float *expanded) {
-    const size_t floats = panels->lines * panels->width;
-    if (panels->form == TAP_PANELS_HALVES) {
+    const size_t floats = panels->lines * panels->layout.nr;
+    if (panels->layout.format == TAP_PANELS_HALVES) {
         kernels->widen_halves(packed, expanded, count * floats);
         return;
     }
-    tap_expand_kernel *expand =
-        panels->form == TAP_PANELS_BLOCKS4 ? kernels->expand_blocks4 : kernels->expand_blocks8;
+    tap_expand_kernel *expand = panels->layout.format == TAP_PANELS_BLOCKS4
+                                    ? kernels->expand_blocks4
+                                    : kernels->expand_blocks8;
     for (size_t i = 0; i < count; i++) {
         expand((const char *)packed + i * panels->bytes, panels->has_zero_points,
                expanded + i * floats, panels->lines);

@@ -3,9 +3,10 @@
 #ifndef TAP_BACKENDS_CPU_GEMM_PANELS_H
 #define TAP_BACKENDS_CPU_GEMM_PANELS_H
 
-#include "kernels/kernels.h"
+#include "backends/cpu/routine.h"
 #include "ops/layers/window.h"
 #include "plan/weights.h"
+#include "quant/blocks.h"
 
 // Where the matrices' elements lie in their tensor. A matrix has `depth` lines for each tap of a
 // kernel, and the taps of one element are neighbours.
@@ -26,31 +27,22 @@ typedef struct tap_right {
 // In an initialiser: no kernel to speak of.
 #define TAP_ONE_TAP .kernel = {1, 1, 1}, .phases = {1, 1, 1}
 
-typedef enum tap_panel_form {
-    TAP_PANELS_FLOATS,
-    TAP_PANELS_HALVES,
-    TAP_PANELS_CODES,
-    TAP_PANELS_BLOCKS4,
-    TAP_PANELS_BLOCKS8,
-} tap_panel_form;
-
 // It serves as a packing's recipe, so every member is a whole word.
 typedef struct tap_panels {
     tap_right source;
     size_t segments; // into which the kernel's jobs cut the lines
-    size_t isa;
-    size_t form;
+    size_t features; // of the kernels that help to pack
+    tap_panel_layout layout;
     size_t has_zero_points;
     // Set by tap_panels_for.
     size_t matrices;
     size_t lines; // of a matrix
-    size_t width;
     size_t count; // of one matrix's panels
     size_t bytes; // of one panel
 } tap_panels;
 
-tap_panels tap_panels_for(tap_isa isa, const tap_right *source, size_t segments,
-                          tap_panel_form form, bool has_zero_points);
+tap_panels tap_panels_for(const tap_cpu *cpu, const tap_right *source, size_t segments,
+                          tap_panel_layout layout, bool has_zero_points);
 
 static inline size_t tap_panels_bytes(const tap_panels *panels) {
     return panels->matrices * panels->count * panels->bytes;
@@ -76,17 +68,21 @@ void tap_pack_reals(const tap_panels *panels, const tap_tensor *source, size_t b
 void tap_pack_all_reals(const tap_packing *packing, const tap_tensor *source, void *packed);
 // Its companions are the scales, the zero points and the bias of the sums.
 void tap_pack_codes(const tap_packing *packing, const tap_tensor *source, void *packed);
-// Rounds real weights to blocks.
-void tap_pack_rounded(const tap_packing *packing, const tap_tensor *source, void *packed);
 
-// For the weights of a MatMulNBits, whose scales and zero points are the companions.
-typedef struct tap_nbits_recipe {
+// The recipe of tap_pack_blocks. The matrix is described without its tensors, which are the source
+// and the first two companions: its scales and its zero points.
+typedef struct tap_blocks_recipe {
     tap_panels panels;
-    size_t bits;
+    const tap_block_format *format;
+    size_t rows;
     size_t block_size;
-} tap_nbits_recipe;
+    size_t bits;
+    size_t layout[TAP_COUNT_OF(((tap_block_matrix *)0)->layout)];
+} tap_blocks_recipe;
 
-void tap_pack_nbits(const tap_packing *packing, const tap_tensor *source, void *packed);
+// The matrix's blocks must be multiples of TAP_BLOCK_DEPTH, with whole zero points and no minimum.
+tap_blocks_recipe tap_blocks_recipe_for(const tap_panels *panels, const tap_block_matrix *matrix);
+void tap_pack_blocks(const tap_packing *packing, const tap_tensor *source, void *packed);
 
 // Turns `count` panels of halves or blocks into panels of floats.
 void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,

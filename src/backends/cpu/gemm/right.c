@@ -4,7 +4,10 @@
 
 #include "backends/cpu/products.h"
 #include "ops/quantized/matmul_nbits.h"
-#include "tensor/tiled.h"
+#include "ops/quantized/weights.h"
+#include "quant/tiled.h"
+
+_Static_assert((int)TAP_WEIGHT_BLOCK == (int)TAP_BLOCK_DEPTH, "rounded blocks are the kernels'");
 
 static tap_method for_codes(const tap_cpu *cpu, const tap_node *node) {
     const tap_tensor *zero_points = tap_optional_input(node, TAP_INTEGER_B_ZERO_POINT);
@@ -12,112 +15,112 @@ static tap_method for_codes(const tap_cpu *cpu, const tap_node *node) {
     const bool is_centred =
         zero_points ? tap_int_at(zero_points, 0) == middle && tap_tensor_is_uniform(zero_points)
                     : middle == 0;
-    return (tap_method){"gemm_int8", &cpu->kernels.codes, TAP_STAGE_CODES, TAP_PANELS_CODES,
+    return (tap_method){"gemm_int8", &cpu->kernels.codes, TAP_STAGE_CODES, cpu->kernels.codes.panel,
                         .has_zero_points = !is_centred};
 }
 
-static tap_method expanded(const tap_cpu *cpu, tap_panel_form form) {
-    return (tap_method){"gemm", &cpu->kernels.floats, TAP_STAGE_NOTHING, form,
-                        .expands = form != TAP_PANELS_FLOATS};
+// The float kernel, on panels that are kept in `format`.
+static tap_method expanded(const tap_cpu *cpu, tap_panel_format format) {
+    const tap_gemm_kernel *floats = &cpu->kernels.floats;
+    const bool has_blocks = format == TAP_PANELS_BLOCKS4 || format == TAP_PANELS_BLOCKS8;
+    return (tap_method){"gemm",
+                        floats,
+                        TAP_STAGE_NOTHING,
+                        {format, floats->panel.nr, has_blocks ? TAP_BLOCK_GROUP : 0},
+                        .expands = format != TAP_PANELS_FLOATS};
 }
 
-static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node, bool has_bytes,
-                             bool may_round_left) {
+static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
+                             const tap_block_matrix *blocks, bool may_round_left) {
+    const bool has_bytes = blocks->bits > 4;
     tap_method method = expanded(cpu, has_bytes ? TAP_PANELS_BLOCKS8 : TAP_PANELS_BLOCKS4);
     // Rounding the activations is a kind of fusion: a dump of every layer should not show it.
     const tap_environment *environment = cpu->base.environment;
     if (may_round_left && node->duty == TAP_DUTY_NONE && !environment->options.no_fusion &&
         !environment->is_oracle) {
-        method.name = has_bytes ? "gemm_blocks8" : "gemm_blocks4";
-        method.kernel = has_bytes ? &cpu->kernels.blocks8 : &cpu->kernels.blocks4;
-        method.staging = TAP_STAGE_BLOCKS;
-        method.expands = false;
+        const tap_gemm_kernel *kernel = has_bytes ? &cpu->kernels.blocks8 : &cpu->kernels.blocks4;
+        method = (tap_method){has_bytes ? "gemm_blocks8" : "gemm_blocks4", kernel, TAP_STAGE_BLOCKS,
+                              kernel->panel};
     }
+    method.has_zero_points = !blocks->is_symmetric || (blocks->bits != 4 && blocks->bits != 8);
+    method.blocks = *blocks;
     return method;
 }
 
-static tap_method for_nbits(const tap_cpu *cpu, const tap_node *node) {
-    const tap_nbits_params *params = node->params;
-    tap_method method =
-        for_blocks(cpu, node, params->bits == 8, params->accuracy_level == TAP_NBITS_INT8_ACCURACY);
-    method.has_zero_points = params->bits == 2 || tap_input_value(node, TAP_NBITS_ZERO_POINTS);
-    return method;
-}
-
-static tap_method for_tiled(const tap_cpu *cpu, const tap_node *node) {
-    const tap_matrix_format format = tap_tiled_format(tap_input(node, 1));
-    if (format == TAP_MATRIX_Q8_0 || format == TAP_MATRIX_Q4_0) {
-        return for_blocks(cpu, node, format == TAP_MATRIX_Q8_0, true);
-    }
-    return expanded(cpu, format == TAP_MATRIX_F16 ? TAP_PANELS_HALVES : TAP_PANELS_FLOATS);
-}
-
-tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node) {
-    if (tap_is_integer_product(node)) {
-        return for_codes(cpu, node);
-    }
-    if (node->op == &tap_op_matmul_nbits) {
-        return for_nbits(cpu, node);
-    }
-    if (node->op == &tap_op_tiled_matmul) {
-        return for_tiled(cpu, node);
-    }
+static tap_method for_floats(const tap_cpu *cpu, const tap_node *node) {
     const tap_value *right = node->inputs[1];
-    const tap_dtype weights = cpu->base.environment->options.weights;
-    const bool may_round = right->kind == TAP_VALUE_WEIGHT && node->duty == TAP_DUTY_NONE;
-    if (may_round && weights && node->op != &tap_op_conv_transpose) {
-        return expanded(cpu, weights == TAP_INT4 ? TAP_PANELS_BLOCKS4 : TAP_PANELS_BLOCKS8);
-    }
     const bool is_half = right->tensor.dtype == TAP_FLOAT16;
+    const bool may_round = right->kind == TAP_VALUE_WEIGHT && node->duty == TAP_DUTY_NONE &&
+                           node->op != &tap_op_tiled_matmul;
     if (may_round && cpu->base.precision == TAP_FLOAT16 &&
         (is_half || right->tensor.dtype == TAP_FLOAT32)) {
         const tap_gemm_kernel *halves = &cpu->kernels.halves;
-        return halves->run ? (tap_method){"gemm_fp16", halves, TAP_STAGE_HALVES, TAP_PANELS_HALVES}
+        return halves->run ? (tap_method){"gemm_fp16", halves, TAP_STAGE_HALVES, halves->panel}
                            : expanded(cpu, TAP_PANELS_HALVES);
     }
     return expanded(cpu, is_half ? TAP_PANELS_HALVES : TAP_PANELS_FLOATS);
 }
 
-// A tile is a panel of the widest kind, so a narrower panel is a slice of each of its lines.
+tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node) {
+    const tap_weight_scheme *scheme = cpu->base.type->weight_scheme;
+    tap_block_matrix blocks;
+    tap_weight_view view;
+    if (tap_is_integer_product(node)) {
+        return for_codes(cpu, node);
+    }
+    if (tap_stored_blocks(node, &blocks)) {
+        const bool may_round_left =
+            node->op == &tap_op_tiled_matmul ||
+            ((const tap_nbits_params *)node->params)->accuracy_level == TAP_NBITS_INT8_ACCURACY;
+        return for_blocks(cpu, node, &blocks, may_round_left);
+    }
+    if (tap_is_constant(node->inputs[1]) &&
+        tap_rounds_weights(node, scheme, cpu->base.weights, &view)) {
+        blocks = tap_rounded_matrix(tap_input(node, 1), &view, scheme, cpu->base.weights);
+        return for_blocks(cpu, node, &blocks, false);
+    }
+    return for_floats(cpu, node);
+}
+
+// For the tiles of a TiledMatMul that have no blocks.
 static void pack_tiles(const tap_packing *packing, const tap_tensor *source, void *packed) {
     const tap_panels *panels = packing->recipe;
-    const size_t cell = tap_dtype_bytes(source->dtype, 1);
-    const size_t lines = panels->bytes / cell / panels->width;
-    char *next = packed;
-    for (size_t column = 0; column < panels->source.columns; column += panels->width) {
-        const size_t first =
-            column / TAP_TILE_ROWS * lines * TAP_TILE_ROWS + column % TAP_TILE_ROWS;
-        for (size_t line = 0; line < lines; line++, next += panels->width * cell) {
-            memcpy(next, (const char *)source->data + (first + line * TAP_TILE_ROWS) * cell,
-                   panels->width * cell);
-        }
+    const size_t nr = panels->layout.nr;
+    memset((char *)packed + (panels->count - 1) * panels->bytes, 0, panels->bytes);
+    for (size_t column = 0; column < panels->source.columns; column++) {
+        const tap_run own = {source->dtype, (char *)packed + column / nr * panels->bytes,
+                             (int64_t)(column % nr), (int64_t)nr};
+        tap_copy_run(tap_tiled_row(source, column), own, panels->lines);
     }
 }
 
-tap_status tap_pack_right(const tap_cpu *cpu, const tap_node *node, const tap_panels *panels,
-                          tap_arena *arena, const void **packed) {
+// The stored tiles are themselves panels of this layout.
+static bool is_packed_already(const tap_node *node, const tap_panel_layout *layout) {
+    return node->op == &tap_op_tiled_matmul && layout->nr == TAP_TILE_ROWS &&
+           (!layout->kr || layout->kr == TAP_BLOCK_GROUP) &&
+           (uintptr_t)tap_input(node, 1)->data % TAP_DATA_ALIGNMENT == 0;
+}
+
+tap_status tap_pack_right(const tap_cpu *cpu, const tap_node *node, const tap_method *method,
+                          const tap_panels *panels, tap_arena *arena, const void **packed) {
+    if (is_packed_already(node, &panels->layout)) {
+        *packed = tap_input(node, 1)->data;
+        return NULL;
+    }
     tap_packing packing = {tap_pack_all_reals, tap_panels_bytes(panels), panels, sizeof *panels};
-    tap_nbits_recipe nbits;
-    if (node->op == &tap_op_tiled_matmul) {
-        const tap_tensor *tiles = tap_input(node, 1);
-        if (panels->width == TAP_TILE_ROWS && (uintptr_t)tiles->data % TAP_DATA_ALIGNMENT == 0) {
-            *packed = tiles->data;
-            return NULL;
-        }
-        packing.pack = pack_tiles;
-    } else if (node->op == &tap_op_matmul_nbits) {
-        const tap_nbits_params *params = node->params;
-        nbits = (tap_nbits_recipe){*panels, (size_t)params->bits, (size_t)params->block_size};
-        packing = (tap_packing){tap_pack_nbits, packing.bytes, &nbits, sizeof nbits};
-        packing.companions[0] = node->inputs[TAP_NBITS_SCALES];
-        packing.companions[1] = tap_input_value(node, TAP_NBITS_ZERO_POINTS);
-    } else if (panels->form == TAP_PANELS_CODES) {
+    const tap_blocks_recipe blocks = tap_blocks_recipe_for(panels, &method->blocks);
+    if (method->blocks.format) {
+        packing = (tap_packing){tap_pack_blocks, packing.bytes, &blocks, sizeof blocks};
+        packing.companions[0] = method->blocks.scales ? node->inputs[TAP_NBITS_SCALES] : NULL;
+        packing.companions[1] =
+            method->blocks.zero_points ? node->inputs[TAP_NBITS_ZERO_POINTS] : NULL;
+    } else if (panels->layout.format == TAP_PANELS_CODES) {
         packing.pack = tap_pack_codes;
         for (size_t i = 0; i < TAP_MAX_COMPANIONS; i++) {
             packing.companions[i] = tap_input_value(node, TAP_INTEGER_B_SCALE + i);
         }
-    } else if (panels->form == TAP_PANELS_BLOCKS4 || panels->form == TAP_PANELS_BLOCKS8) {
-        packing.pack = tap_pack_rounded;
+    } else if (node->op == &tap_op_tiled_matmul) {
+        packing.pack = pack_tiles;
     }
     return tap_pack_constant(cpu->base.environment->weights, node->inputs[1], &packing, arena,
                              packed);

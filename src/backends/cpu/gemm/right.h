@@ -10,16 +10,17 @@ typedef struct tap_method {
     const char *name; // in profiles
     const tap_gemm_kernel *kernel;
     tap_staging staging;
-    tap_panel_form form;
+    tap_panel_layout panel;
     bool expands; // the panels become floats just before use
     bool has_zero_points;
+    tap_block_matrix blocks; // the weights, if the panels hold blocks
 } tap_method;
 
 tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node);
 
 // For a node whose input 1 is constant.
 TAP_MUST_USE tap_status tap_pack_right(const tap_cpu *cpu, const tap_node *node,
-                                       const tap_panels *panels, tap_arena *arena,
-                                       const void **packed);
+                                       const tap_method *method, const tap_panels *panels,
+                                       tap_arena *arena, const void **packed);
 
 #endif

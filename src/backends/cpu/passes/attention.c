@@ -164,13 +164,20 @@ static tap_status absorb_casts(const tap_rewriter *rewriter, tap_node *node) {
         &(tap_node_spec){node->op, node->params, node->name, inputs, node->input_count});
 }
 
+static tap_status hoist_projections(tap_rewriter *rewriter) {
+    TAP_EACH_NODE (node, rewriter->graph) {
+        if (node->op == &tap_op_microsoft_attention) {
+            TAP_TRY(hoist_projection(rewriter, node));
+        }
+    }
+    return NULL;
+}
+
 static tap_status run(tap_rewriter *rewriter) {
     TAP_EACH_NODE (node, rewriter->graph) {
         tap_attention_pattern pattern;
         sources found;
-        if (node->op == &tap_op_microsoft_attention) {
-            TAP_TRY(hoist_projection(rewriter, node));
-        } else if (tap_has_outside_cache(node)) {
+        if (tap_has_outside_cache(node)) {
             TAP_TRY(absorb_casts(rewriter, node));
         } else if (tap_match_attention(node, &pattern) &&
                    matrix_count(pattern.scoring) == matrix_count(node) &&
@@ -181,4 +188,5 @@ static tap_status run(tap_rewriter *rewriter) {
     return NULL;
 }
 
+const tap_pass tap_cpu_pass_hoist_projections = {"hoist projections", hoist_projections};
 const tap_pass tap_cpu_pass_fuse_attention = {"fuse attention", run, .fuses = true};

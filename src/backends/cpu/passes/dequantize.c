@@ -1,6 +1,7 @@
 #include "backends/cpu/epilogue/epilogue.h"
 #include "backends/cpu/grid.h"
 #include "backends/cpu/passes/passes.h"
+#include "ops/quantized/weights.h"
 
 // It is compared as bytes, so every member is a whole word.
 typedef struct recipe {
@@ -82,6 +83,7 @@ static tap_status run(tap_rewriter *rewriter) {
     TAP_EACH_NODE (node, rewriter->graph) {
         if (tap_is_dequantized_constant(node->outputs[0]) && !node->outputs[0]->is_output) {
             TAP_TRY(fold(rewriter, node));
+            node->outputs[0]->is_dequantized = true;
         } else if (tap_is_dequantize(node)) {
             TAP_TRY(fuse_pair(rewriter, node));
         }
@@ -89,4 +91,19 @@ static tap_status run(tap_rewriter *rewriter) {
     return NULL;
 }
 
+static tap_status dequantize_for_rounding(tap_rewriter *rewriter) {
+    const tap_backend *backend = &tap_cpu_of(rewriter)->base;
+    TAP_EACH_NODE (node, rewriter->graph) {
+        tap_weight_view unused;
+        if (tap_rounds_weights(node, backend->type->weight_scheme, backend->weights, &unused) &&
+            node->inputs[1]->producer) {
+            TAP_TRY(tap_node_absorb(rewriter->graph, node, node->inputs[1]->producer));
+            TAP_TRY(fold(rewriter, node->inputs[1]->producer));
+        }
+    }
+    return NULL;
+}
+
+const tap_pass tap_cpu_pass_dequantize_for_rounding = {"dequantise weights for rounding",
+                                                       dequantize_for_rounding};
 const tap_pass tap_cpu_pass_fold_dequantize = {"fold DequantizeLinear", run, .fuses = true};

@@ -98,7 +98,7 @@ static void read_past_quantize(candidate *c) {
 static tap_status prefers_floats(const tap_cpu *cpu, const tap_node *node, bool *prefers) {
     const tap_window_params *params = node->params;
     *prefers = false;
-    if (node->op == &tap_op_conv && params->group == 1 && cpu->kernels.codes.left == TAP_INT16) {
+    if (node->op == &tap_op_conv && params->group == 1 && cpu->kernels.codes.lhs == TAP_INT16) {
         tap_window window;
         TAP_TRY(tap_conv_window(node, params, &window));
         *prefers = tap_choose_tiling(cpu, node, &window).gain > 2 &&

@@ -6,6 +6,10 @@
 #include "backends/cpu/routine.h"
 #include "rewrite/patch.h"
 
+// Takes the projection out of ONNX Runtime's Attention, as a MatMul.
+extern const tap_pass tap_cpu_pass_hoist_projections;
+// Makes real constants of the quantised weights that --weights is to round again.
+extern const tap_pass tap_cpu_pass_dequantize_for_rounding;
 // Spells the quantised ops that have no integer kernel as DequantizeLinear, a float op and
 // QuantizeLinear, which all have routines: the QLinear ops, and depthwise integer convolutions.
 extern const tap_pass tap_cpu_pass_unfold_qlinear;
@@ -15,8 +19,8 @@ extern const tap_pass tap_cpu_pass_fuse_integer_products;
 // undoes a QuantizeLinear becomes a fake quantisation, so activations between products stay floats.
 extern const tap_pass tap_cpu_pass_fold_dequantize;
 // Turns each attention that the graph spells out into one node, which reads its operands and writes
-// its result through the Transposes, Reshapes and Slices around it. Also takes the projection out
-// of ONNX Runtime's Attention, and has ONNX's read a float16 cache from before its Cast.
+// its result through the Transposes, Reshapes and Slices around it. Also has ONNX's Attention
+// read a float16 cache from before its Cast.
 extern const tap_pass tap_cpu_pass_fuse_attention;
 // Turns element-wise nodes into post-ops, and the scaling and addend of a Gemm into its epilogue.
 extern const tap_pass tap_cpu_pass_lower_elementwise;

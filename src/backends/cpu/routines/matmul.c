@@ -15,7 +15,7 @@ typedef struct matmul {
 // The left-hand matrix is transposed, so its rows are gathered.
 static void gather_rows(const tap_gemm *gemm, const char *matrix, const tap_strip *strip) {
     const tap_product *p = &((const matmul *)gemm)->product;
-    const tap_dtype dtype = gemm->kernel->left;
+    const tap_dtype dtype = gemm->kernel->lhs;
     const tap_shape shape = {2, {(int64_t)strip->count, (int64_t)p->depth}};
     const tap_view source = {dtype, (void *)matrix, (int64_t)strip->first, {1, p->a.column_stride}};
     const int64_t stride = (int64_t)(gemm->row_room / gemm->left.element_bytes);

@@ -46,7 +46,7 @@ static void multiply(const tap_kernels *kernels, const gate_weights *weights, si
     job.segments = 1;
     job.depth = panels->lines;
     job.a_row_bytes = panels->lines * sizeof(float);
-    job.b = weights->packed + (gate * panels->count + column / panels->width) * panels->bytes;
+    job.b = weights->packed + (gate * panels->count + column / panels->layout.nr) * panels->bytes;
     job.panel_bytes = panels->bytes;
     job.epilogue.low = -INFINITY;
     job.epilogue.high = INFINITY;
@@ -290,7 +290,7 @@ static tap_status pack(const tap_cpu *cpu, const recurrent *r, const tap_value *
                              1,
                              depth,
                              TAP_ONE_TAP};
-    weights->panels = tap_panels_for(environment->isa, &right, 1, TAP_PANELS_FLOATS, false);
+    weights->panels = tap_panels_for(cpu, &right, 1, cpu->kernels.floats.panel, false);
     const tap_packing packing = {tap_pack_all_reals, tap_panels_bytes(&weights->panels),
                                  &weights->panels, sizeof weights->panels};
     const void *packed = NULL;

@@ -132,7 +132,8 @@ static void gather_run(const tap_work *work, const run *r, size_t column, size_t
 
 static const char *panel_at(const winograd *state, size_t point, size_t column) {
     const tap_panels *panels = &state->weights.points;
-    return state->weights.packed + (point * panels->count + column / panels->width) * panels->bytes;
+    return state->weights.packed +
+           (point * panels->count + column / panels->layout.nr) * panels->bytes;
 }
 
 // `next` is the column whose weights will be wanted after these.
@@ -149,7 +150,7 @@ static void multiply(const winograd *state, size_t tiles, size_t column, size_t 
         .panel_bytes = panels->bytes,
         .c_stride = columns,
         .epilogue = {.low = -INFINITY, .high = INFINITY},
-        .upcoming_bytes = tap_divide_up(columns, panels->width) * panels->bytes,
+        .upcoming_bytes = tap_divide_up(columns, panels->layout.nr) * panels->bytes,
     };
     for (size_t point = 0; point < points; point++) {
         job.a = inputs + point * state->input_stride;
@@ -209,7 +210,8 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     TAP_TRY(tap_conv_window(node, node->params, &state.window));
     state.tiling = tap_choose_tiling(cpu, node, &state.window);
     const tap_tiling *t = &state.tiling;
-    if (!t->form || environment->is_oracle || tap_method_for(cpu, node).form != TAP_PANELS_FLOATS) {
+    if (!t->form || environment->is_oracle ||
+        tap_method_for(cpu, node).panel.format != TAP_PANELS_FLOATS) {
         return NULL;
     }
     TAP_TRY(tap_pack_winograd(cpu, node, t->form, arena, &state.weights));

@@ -75,16 +75,16 @@ static void sum_panel(const tap_winograd_tile *tile, const tap_tensor *filters, 
     const size_t channels = tile->weights->points.lines;
     const size_t taps = tap_winograd_area(tile->form, tile->form->taps);
     float patches[MOST_OUTPUTS][TAP_STAGED_LINES];
-    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_COLUMNS];
+    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_NR];
     tap_gemm_job job = {
         .rows = tap_winograd_area(tile->form, outputs_across(tile->form)),
-        .columns = source->width,
+        .columns = source->layout.nr,
         .segments = 1,
         .a = patches,
         .a_row_bytes = sizeof *patches,
         .b = lines,
         .c = sums,
-        .c_stride = source->width,
+        .c_stride = source->layout.nr,
         .epilogue = {.residual = sums, .low = -INFINITY, .high = INFINITY},
     };
     const float *windows[MOST_OUTPUTS][TAP_WINOGRAD_MAX_TAPS];
@@ -117,10 +117,10 @@ static float finished(float sum, const tap_kernel_epilogue *finish, size_t colum
 void tap_convolve_tile(const tap_winograd_tile *tile, const tap_tensor *filters, size_t column,
                        size_t columns, const size_t *offsets, float *y,
                        const tap_kernel_epilogue *finish) {
-    const size_t width = tile->weights->taps.width;
+    const size_t width = tile->weights->taps.layout.nr;
     const size_t outputs = tap_winograd_area(tile->form, outputs_across(tile->form));
     for (size_t done = 0; done < columns; done += width) {
-        float sums[MOST_OUTPUTS * TAP_GEMM_MAX_COLUMNS] = {0};
+        float sums[MOST_OUTPUTS * TAP_GEMM_MAX_NR] = {0};
         sum_panel(tile, filters, (column + done) / width, sums);
         for (size_t output = 0; output < outputs; output++) {
             const size_t offset = offsets[output];

@@ -41,12 +41,12 @@ static void list_factors(const tap_winograd_kernel *form, float *factors) {
 // One channel's taps are themselves a panel, so the GEMM kernel applies the factors.
 static void pack(const tap_packing *packing, const tap_tensor *source, void *packed) {
     const recipe *r = packing->recipe;
-    const tap_kernels kernels = tap_kernels_for((tap_isa)r->points.isa);
+    const tap_kernels kernels = tap_kernels_for((tap_cpu_features)r->points.features);
     const tap_winograd_kernel *form = &kernels.winograd[r->form];
     const size_t taps = tap_winograd_area(form, form->taps);
-    const size_t width = r->points.width;
+    const size_t width = r->points.layout.nr;
     float factors[TAP_WINOGRAD_MAX_POINTS * TAP_WINOGRAD_MAX_TAPS];
-    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_COLUMNS];
+    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_NR];
     float *gains = (float *)((char *)packed + tap_panels_bytes(&r->points));
     memset(gains, 0, r->points.lines * sizeof *gains);
     list_factors(form, factors);
@@ -87,8 +87,8 @@ tap_status tap_pack_winograd(const tap_cpu *cpu, const tap_node *node,
     const tap_right taps = {1, run, filters, 0, 1, run, TAP_ONE_TAP};
     const tap_right points = {tap_winograd_area(form, form->points), (size_t)shape->dims[1],
                               filters, TAP_ONE_TAP};
-    const recipe r = {tap_panels_for(environment->isa, &taps, 1, TAP_PANELS_FLOATS, false),
-                      tap_panels_for(environment->isa, &points, 1, TAP_PANELS_FLOATS, false),
+    const recipe r = {tap_panels_for(cpu, &taps, 1, cpu->kernels.floats.panel, false),
+                      tap_panels_for(cpu, &points, 1, cpu->kernels.floats.panel, false),
                       (size_t)(form - cpu->kernels.winograd)};
     const size_t bytes = tap_panels_bytes(&r.points);
     const tap_packing packing = {pack, bytes + r.points.lines * sizeof(float), &r, sizeof r};

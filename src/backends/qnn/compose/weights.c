@@ -8,25 +8,20 @@
 #include "backends/qnn/emit.h"
 #include "backends/qnn/qdq.h"
 #include "backends/qnn/workarounds/workarounds.h"
-#include "ops/layers/tiled_matmul.h"
 #include "ops/quantized/linear.h"
-#include "ops/quantized/matmul_nbits.h"
-#include "ops/quantized/rounding.h"
+#include "ops/quantized/weights.h"
+#include "quant/tiled.h"
 
 typedef struct weights {
     const tap_qnn_filter *filter;
     tap_tensor reals;    // in the filter's shape; without data until they are needed
     tap_qnn_scales grid; // has no bits if there is none
+    tap_block_matrix
+        blocks; // has no format unless the weights are stored as, or rounded to, blocks
 } weights;
 
 bool tap_qnn_is_weight(const tap_value *value) {
     return !value || tap_is_constant(value) || tap_is_dequantized_constant(value);
-}
-
-static tap_status reals_of(tap_qnn_builder *b, const tap_value *value, tap_tensor *reals) {
-    *reals = value->tensor;
-    return tap_is_constant(value) ? NULL
-                                  : tap_qnn_dequantize_constant(value, &b->node_scratch, reals);
 }
 
 // The source's elements in the filter's shape, where they lie.
@@ -36,13 +31,17 @@ static tap_tensor arranged(const tap_qnn_filter *filter, tap_tensor source) {
     return source;
 }
 
-static tap_status untile(const tap_tensor *tiled, const tap_tensor *reals, tap_arena *scratch) {
-    const size_t depth = (size_t)reals->shape.dims[1];
-    double *values = TAP_NEW(scratch, double, depth);
-    TAP_CHECK_ALLOC(values);
-    for (size_t row = 0; row < (size_t)reals->shape.dims[0]; row++) {
-        tap_tiled_row(tiled, row, values);
-        tap_store_reals(tap_tensor_run(reals, row * depth), depth, values);
+// For the ops whose weights have a format of their own.
+static tap_status unpack_reals(tap_qnn_builder *b, weights *w) {
+    w->reals = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
+    TAP_TRY(tap_tensor_allocate(&w->reals, &b->node_scratch));
+    if (w->blocks.format) {
+        return tap_dequantize_matrix(&w->blocks, &w->reals, &b->node_scratch);
+    }
+    const size_t depth = (size_t)w->reals.shape.dims[1];
+    for (size_t row = 0; row < (size_t)w->reals.shape.dims[0]; row++) {
+        tap_copy_run(tap_tiled_row(tap_input(b->node, 1), row),
+                     tap_tensor_run(&w->reals, row * depth), depth);
     }
     return NULL;
 }
@@ -52,14 +51,10 @@ static tap_status find_reals(tap_qnn_builder *b, weights *w) {
     if (w->reals.data) {
         return NULL;
     }
-    const bool is_tiled = b->node->op == &tap_op_tiled_matmul;
-    if (is_tiled || b->node->op == &tap_op_matmul_nbits) {
-        w->reals = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
-        TAP_TRY(tap_tensor_allocate(&w->reals, &b->node_scratch));
-        return is_tiled ? untile(tap_input(b->node, 1), &w->reals, &b->node_scratch)
-                        : tap_nbits_weights(b->node, &w->reals, &b->node_scratch);
+    if (b->node->op == &tap_op_tiled_matmul || b->node->op == &tap_op_matmul_nbits) {
+        return unpack_reals(b, w);
     }
-    TAP_TRY(reals_of(b, b->node->inputs[1], &w->reals));
+    TAP_TRY(tap_real_weights(b->node->inputs[1], &b->node_scratch, &w->reals));
     w->reals = arranged(w->filter, w->reals);
     return NULL;
 }
@@ -94,7 +89,7 @@ static bool takes_blocks(const tap_qnn_filter *filter, int64_t block) {
 // Whether HTP takes the weights as integers of these bits when the activations are FP16.
 static bool is_whole_matrix(const tap_qnn_builder *b, const tap_qnn_filter *filter, size_t bits) {
     return filter->depth_axis >= 0 &&
-           (tap_npu_takes_depth(bits, (size_t)filter->shape.dims[filter->depth_axis]) ||
+           ((size_t)filter->shape.dims[filter->depth_axis] * bits % 32 == 0 ||
             !tap_qnn_avoids(b, TAP_UNPACK_ODD_DEPTH));
 }
 
@@ -114,23 +109,6 @@ static float *next_scale(cursor *c) {
     }
     tap_index_next(shape, c->index);
     return &grid->values[at];
-}
-
-// The weights are a matrix.
-static tap_status choose_grid(tap_qnn_builder *b, weights *w, tap_dtype dtype) {
-    const tap_view view = tap_tensor_view(&w->reals);
-    const size_t depth = (size_t)w->filter->shape.dims[w->filter->depth_axis];
-    const size_t along = (size_t)view.strides[w->filter->depth_axis];
-    const size_t across = (size_t)view.strides[w->filter->channel_axis];
-    const size_t block = tap_npu_block(dtype, depth);
-    const size_t blocks = depth / block;
-    TAP_TRY(make_grid(b, w, tap_dtype_bits(dtype), blocks > 1 ? block : 0));
-    for (size_t i = 0; i < w->grid.count; i++) {
-        const float *first =
-            (const float *)view.data + i / blocks * across + i % blocks * block * along;
-        w->grid.values[i] = tap_weight_scale(first, block, along, dtype, false);
-    }
-    return NULL;
 }
 
 // Whether an axis of the filter is this axis of the source.
@@ -163,54 +141,66 @@ static tap_status grid_of_dequantize(tap_qnn_builder *b, weights *w, const tap_n
     return NULL;
 }
 
-static tap_status grid_of_nbits(tap_qnn_builder *b, weights *w) {
-    const tap_nbits_params *params = b->node->params;
-    if (params->bits != 4 || !takes_blocks(w->filter, params->block_size)) {
+// HTP has blocks only of 4 bits, and FP16 is nearer to others than one scale for each channel.
+static tap_status grid_of_blocks(tap_qnn_builder *b, weights *w, bool is_rounded) {
+    const tap_block_matrix *m = &w->blocks;
+    const bool is_per_channel = is_rounded && m->block_size == m->depth;
+    if (!is_per_channel && (m->bits != 4 || !takes_blocks(w->filter, (int64_t)m->block_size))) {
         return NULL;
     }
-    TAP_TRY(make_grid(b, w, 4, (size_t)params->block_size));
+    TAP_TRY(make_grid(b, w, m->bits, is_per_channel ? 0 : m->block_size));
+    const size_t blocks = tap_blocks_in_row(m);
     for (size_t i = 0; i < w->grid.count; i++) {
-        w->grid.values[i] = (float)tap_real_at(tap_input(b->node, 2), i);
-    }
-    return NULL;
-}
-
-// HTP has no blocks of 8 bits, and FP16 is nearer to them than one scale for each channel.
-static tap_status grid_of_tiles(tap_qnn_builder *b, weights *w) {
-    const tap_matrix matrix = tap_tiled_matrix(b->node);
-    if (matrix.format != TAP_MATRIX_Q4_0) {
-        return NULL;
-    }
-    TAP_TRY(make_grid(b, w, 4, TAP_TILE_BLOCK));
-    const size_t blocks = (size_t)matrix.columns / TAP_TILE_BLOCK;
-    for (size_t i = 0; i < w->grid.count; i++) {
-        w->grid.values[i] = tap_tiled_scale(tap_input(b->node, 1), i / blocks, i % blocks);
+        w->grid.values[i] = m->format->params(m, i / blocks, i % blocks).scale;
     }
     return NULL;
 }
 
 static tap_status find_grid(tap_qnn_builder *b, weights *w) {
-    if (b->node->op == &tap_op_tiled_matmul) {
-        return grid_of_tiles(b, w);
-    }
-    if (b->node->op == &tap_op_matmul_nbits) {
-        return grid_of_nbits(b, w);
-    }
     const tap_value *value = b->node->inputs[1];
-    const tap_dtype wanted = b->environment->options.weights;
-    if (w->filter->channel_axis < 0) {
-        return NULL;
+    const tap_dtype wanted = b->backend->weights;
+    tap_weight_scheme scheme = *b->backend->type->weight_scheme;
+    scheme.needs_whole_words = tap_qnn_avoids(b, TAP_UNPACK_ODD_DEPTH);
+    tap_weight_view view;
+    if (tap_stored_blocks(b->node, &w->blocks)) {
+        return grid_of_blocks(b, w, false);
     }
-    if (!tap_is_constant(value)) {
-        return grid_of_dequantize(b, w, value->producer);
+    w->blocks.format = NULL;
+    if (tap_rounds_weights(b->node, &scheme, wanted, &view)) {
+        w->blocks = tap_rounded_matrix(&value->tensor, &view, &scheme, wanted);
+        return grid_of_blocks(b, w, true);
     }
-    const bool rounds = wanted && value->kind == TAP_VALUE_WEIGHT &&
-                        is_whole_matrix(b, w->filter, tap_dtype_bits(wanted));
-    if (!rounds) {
-        return NULL;
+    const bool has_codes = w->filter->channel_axis >= 0 && !tap_is_constant(value);
+    return has_codes ? grid_of_dequantize(b, w, value->producer) : NULL;
+}
+
+// Fills `steps`, one to a byte, unless a code less its zero point is no signed integer of its bits.
+static bool unpack_steps(const weights *w, const tap_tensor *steps) {
+    const tap_block_matrix *m = &w->blocks;
+    const tap_view view = tap_tensor_view(steps);
+    const float limit = (float)(1 << (m->bits - 1));
+    const size_t blocks = tap_blocks_in_row(m);
+    bool fits = true;
+    for (size_t i = 0; fits && i < m->rows * blocks; i++) {
+        const tap_block_params params = m->format->params(m, i / blocks, i % blocks);
+        int8_t *row =
+            (int8_t *)steps->data + (int64_t)(i / blocks) * view.strides[w->filter->channel_axis];
+        fits = isfinite(params.scale) && params.minimum == 0 &&
+               params.zero_point == rintf(params.zero_point);
+        for (size_t k = i % blocks * m->block_size, end = k + m->block_size; k < end;) {
+            uint8_t codes[TAP_CHUNK];
+            const size_t count = tap_min_size(TAP_CHUNK, end - k);
+            m->format->unpack(m, i / blocks, k, count, &params, codes);
+            for (size_t j = 0; fits && j < count; j++) {
+                const float step = isnormal(params.scale) ? (float)codes[j] - params.zero_point : 0;
+                fits = step >= -limit && step < limit;
+                row[(int64_t)(k + j) * view.strides[w->filter->depth_axis]] =
+                    (int8_t)(fits ? step : 0);
+            }
+            k += count;
+        }
     }
-    TAP_TRY(load_reals(b, w));
-    return choose_grid(b, w, wanted);
+    return fits;
 }
 
 // Fills `steps`, one to a byte, unless a weight lies outside the signed range of the grid's bits.
@@ -265,10 +255,10 @@ static tap_status add_on_grid(tap_qnn_builder *b, weights *w, tap_value **value)
         TAP_TRY(copy_codes(b, w, codes, &held));
         return tap_qnn_static(b, "weights", &held, &w->grid, value);
     }
-    TAP_TRY(load_reals(b, w));
+    TAP_TRY(w->blocks.format ? NULL : load_reals(b, w));
     TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
-    return round_to_grid(w, held.data) ? tap_qnn_static(b, "weights", &held, &w->grid, value)
-                                       : NULL;
+    const bool fits = w->blocks.format ? unpack_steps(w, &held) : round_to_grid(w, held.data);
+    return fits ? tap_qnn_static(b, "weights", &held, &w->grid, value) : NULL;
 }
 
 static tap_status add_as_stored(tap_qnn_builder *b, const char *role, const tap_tensor *reals,
@@ -326,7 +316,7 @@ static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w, const tap
 static tap_status add_bias(tap_qnn_builder *b, const weights *w, const tap_value *bias,
                            tap_qnn_op *op) {
     tap_tensor reals;
-    TAP_TRY(reals_of(b, bias, &reals));
+    TAP_TRY(tap_real_weights(bias, &b->node_scratch, &reals));
     reals.shape = (tap_shape){1, {(int64_t)tap_tensor_count(&reals)}};
     if (op->needs_floats) {
         return add_as_stored(b, "bias", &reals, (tap_storage){TAP_FLOAT16}, &op->inputs[2]);

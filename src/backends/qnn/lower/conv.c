@@ -5,7 +5,6 @@
 #include "backends/qnn/compose/window.h"
 #include "backends/qnn/lowering.h"
 #include "base/numbers.h"
-#include "ops/quantized/rounding.h"
 
 // The weights of both ops end with the kernel's axes, and QNN wants those first. `next` is the
 // source's axis, 0 or 1, that follows them.
@@ -133,7 +132,7 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
         op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
     }
     tap_qnn_filter filter = kernel_first(node, &window, 1);
-    if (tap_npu_rounds_conv(node)) {
+    if (params->group == 1 && !is_3d && window.kernel_size == 1) {
         filter.depth_axis = 2;
     }
     TAP_TRY(set_weights(b, &filter, 1, &op));

@@ -55,7 +55,7 @@ static tap_status lower_tile(tap_qnn_builder *b, const tap_lowering *self) {
 }
 
 static tap_status lower_blocks(tap_qnn_builder *b, const tap_lowering *self) {
-    const tap_block_params *params = b->node->params;
+    const tap_depth_to_space_params *params = b->node->params;
     const double size = (double)params->blocksize;
     const tap_qnn_op op = {
         self->type,

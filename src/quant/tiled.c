@@ -1,4 +1,4 @@
-#include "tensor/tiled.h"
+#include "quant/tiled.h"
 
 #include "base/half.h"
 #include "base/numbers.h"
@@ -54,7 +54,7 @@ tap_status tap_tiled_describe(const tap_tensor *tiled, int64_t rows, tap_matrix 
 }
 
 // Every cell of a row, whether a weight or a word.
-static tap_run cells_of(const tap_tensor *tiled, size_t row) {
+tap_run tap_tiled_row(const tap_tensor *tiled, size_t row) {
     const size_t tile = tap_shape_span(&tiled->shape, 1, tiled->shape.rank);
     tap_run run = tap_tensor_run(tiled, row / TAP_TILE_ROWS * tile + row % TAP_TILE_ROWS);
     run.stride = TAP_TILE_ROWS;
@@ -151,7 +151,7 @@ tap_status tap_tensor_create_tiled(const tap_matrix *matrix, tap_tensor **tiled)
     const tap_tensor form = form_of(matrix);
     TAP_TRY(tap_tensor_create(form.dtype, &form.shape, tiled));
     for (size_t row = 0; row < (size_t)matrix->rows; row++) {
-        move_row(matrix, row, cells_of(*tiled, row), true);
+        move_row(matrix, row, tap_tiled_row(*tiled, row), true);
     }
     return NULL;
 }
@@ -163,29 +163,35 @@ tap_status tap_tensor_untile(const tap_tensor *tiled, const tap_matrix *matrix) 
                     matrix->columns == held.columns,
                 "the matrix needs data, and the format and size of the one that was tiled");
     for (size_t row = 0; row < (size_t)matrix->rows; row++) {
-        move_row(matrix, row, cells_of(tiled, row), false);
+        move_row(matrix, row, tap_tiled_row(tiled, row), false);
     }
     return NULL;
 }
 
-void tap_tiled_row(const tap_tensor *tiled, size_t row, double *weights) {
-    const size_t bits = bits_of(tap_tiled_format(tiled));
-    const size_t count = (size_t)tiled->shape.dims[1];
-    const tap_run cells = cells_of(tiled, row);
-    if (!bits) {
-        tap_load_reals(cells, count, weights);
-        return;
-    }
+static tap_block_params read_params(const tap_block_matrix *m, size_t row, size_t index) {
+    const block b = load_block(m->bits, tap_tiled_row(m->data, row), index);
+    return (tap_block_params){b.scale, (float)(1 << (m->bits - 1))};
+}
+
+// Tiles hold 8-bit codes signed.
+static void unpack(const tap_block_matrix *m, size_t row, size_t first, size_t count,
+                   const tap_block_params *params, uint8_t *codes) {
+    (void)params;
+    const block b = load_block(m->bits, tap_tiled_row(m->data, row), first / TAP_TILE_BLOCK);
+    const uint8_t *bytes = (const uint8_t *)b.groups + first % TAP_TILE_BLOCK;
     for (size_t i = 0; i < count; i++) {
-        const block b = load_block(bits, cells, i);
-        int8_t codes[TAP_TILE_BLOCK];
-        memcpy(codes, b.groups, sizeof codes);
-        for (size_t k = 0; k < TAP_TILE_BLOCK; k++) {
-            *weights++ = (double)b.scale * (codes[k] - (bits == 4 ? 8 : 0));
-        }
+        codes[i] = m->bits == 8 ? bytes[i] ^ 0x80 : bytes[i];
     }
 }
 
-float tap_tiled_scale(const tap_tensor *tiled, size_t row, size_t block_index) {
-    return load_block(bits_of(tap_tiled_format(tiled)), cells_of(tiled, row), block_index).scale;
+bool tap_tiled_blocks(const tap_tensor *tiled, size_t rows, tap_block_matrix *matrix) {
+    static const tap_block_format format = {read_params, unpack};
+    *matrix = (tap_block_matrix){&format,
+                                 rows,
+                                 (size_t)tiled->shape.dims[1] * TAP_TILE_BLOCK,
+                                 TAP_TILE_BLOCK,
+                                 bits_of(tap_tiled_format(tiled)),
+                                 true,
+                                 tiled};
+    return matrix->bits;
 }

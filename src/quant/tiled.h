@@ -1,9 +1,9 @@
 // Weights in tiles of 16 rows, as docs/ops.md describes them for TiledMatMul.
 
-#ifndef TAP_TENSOR_TILED_H
-#define TAP_TENSOR_TILED_H
+#ifndef TAP_QUANT_TILED_H
+#define TAP_QUANT_TILED_H
 
-#include "tensor/tensor.h"
+#include "quant/blocks.h"
 
 enum { TAP_TILE_ROWS = 16, TAP_TILE_BLOCK = 32 };
 
@@ -15,8 +15,9 @@ TAP_MUST_USE tap_status tap_tiled_describe(const tap_tensor *tiled, int64_t rows
 // The rest take a tensor that has passed that, at any alignment.
 
 tap_matrix_format tap_tiled_format(const tap_tensor *tiled);
-void tap_tiled_row(const tap_tensor *tiled, size_t row, double *weights);
-// For the formats with blocks.
-float tap_tiled_scale(const tap_tensor *tiled, size_t row, size_t block_index);
+// Returns false if the format has no blocks.
+bool tap_tiled_blocks(const tap_tensor *tiled, size_t rows, tap_block_matrix *matrix);
+// For a format without blocks: the weights of one row.
+tap_run tap_tiled_row(const tap_tensor *tiled, size_t row);
 
 #endif
