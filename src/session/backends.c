@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
-#include "backends/qnn/library.h"
 #include "backends/qnn/qnn.h"
+#include "backends/qnn/runtime/device.h"
 #include "backends/reference/reference.h"
 #include "base/sized.h"
 #include "session/edits.h"

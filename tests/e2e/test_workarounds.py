@@ -309,3 +309,11 @@ def test_workaround(name, write):
     words = ["test", write(case), "--backend", "qnn", "--max-error", bound, "--no-check"]
     release(*words, *([] if name in FALL_BACK else ["--no-fallback"]))
     release(*words, "--no-workarounds", "--no-fallback", status=without)
+
+
+def test_a_product_of_one_code_does_not_hang(write):
+    w = Weight(normal(1, 64), axis=1)
+    case = write(qdq_case(["y = MatMul(x, w)"], {"x": f32([[2]])}, "uint8", w=w))
+    release("test", case, "--no-fallback", "--max-error", 2e-2, timeout=60)
+    words = ["debug", case, "--backend", "qnn", "--no-workarounds", "--time-limit", 1]
+    assert release.json(*words, status=1)["culprits"][0]["kind"] == "crash"

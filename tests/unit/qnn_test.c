@@ -1,11 +1,13 @@
 // These use Qualcomm's real library, and fail without it.
 
+#include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backends/qnn/builder.h"
-#include "backends/qnn/quiet.h"
+#include "backends/qnn/builder/emit.h"
+#include "backends/qnn/runtime/quiet.h"
 #include "support.h"
 
 static void a_rejected_op_is_reported_with_the_librarys_words(void **state) {
@@ -19,12 +21,14 @@ static void a_rejected_op_is_reported_with_the_librarys_words(void **state) {
     assert_ok(tap_qnn_device_open(&environment.options, &device));
     assert_ok(tap_qnn_context_create(&device, false, &context));
     assert_ok(tap_qnn_graph_create(&device, context, "test", &b.made.handle));
-    tap_qnn_op op = {"Relu"};
-    assert_ok(tap_qnn_temporary(&b, "x", TAP_FLOAT32, &(tap_shape){2, {1, 4}}, &op.inputs[0]));
-    assert_ok(tap_qnn_temporary(&b, "y", TAP_FLOAT32, &(tap_shape){2, {1, 5}}, &op.output));
-    assert_fails(tap_qnn_add(&b, &op), TAP_BACKEND_FAILED,
+    tap_value *x = NULL;
+    tap_value *y = NULL;
+    assert_ok(tap_qnn_temporary(&b, "x", TAP_FLOAT32, &(tap_shape){2, {1, 4}}, &x));
+    assert_ok(tap_qnn_temporary(&b, "y", TAP_FLOAT32, &(tap_shape){2, {1, 5}}, &y));
+    const tap_qnn_op op = {"Relu", {&x, 1}, {&y, 1}};
+    assert_fails(tap_qnn_emit(&b, &op), TAP_BACKEND_FAILED,
                  "as QNN op Relu: QNN's backend_validate_op failed with 3110, op rejected");
-    tap_status again = tap_qnn_add(&b, &op);
+    tap_status again = tap_qnn_emit(&b, &op);
     assert_fails(again, TAP_BACKEND_FAILED, "the library logged:\n");
     assert_ok(TAP_QNN_CALL(device.call, context_free, context, NULL));
     tap_qnn_device_close(&device);
@@ -60,6 +64,32 @@ static void an_output_in_npu_form_feeds_another_session(void **state) {
     tap_model_free(range);
 }
 
+__attribute__((format(printf, 1, 2))) static void log_line(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    tap_qnn_log(format, 0, 0, arguments);
+    va_end(arguments);
+}
+
+static void *succeed_after_logging(void *unused) {
+    tap_qnn_begin_call();
+    log_line("theirs");
+    tap_status_free(tap_qnn_end_call("other", 0));
+    return unused;
+}
+
+static void a_call_on_another_thread_neither_takes_nor_adds_log_lines(void **state) {
+    (void)state;
+    pthread_t thread;
+    tap_qnn_begin_call();
+    log_line("ours");
+    assert_int_equal(pthread_create(&thread, NULL, succeed_after_logging, NULL), 0);
+    pthread_join(thread, NULL);
+    tap_status status = tap_qnn_end_call("own", 1000);
+    assert_null(strstr(tap_status_message(status), "theirs"));
+    assert_fails(status, TAP_BACKEND_FAILED, "logged:\n  ours");
+}
+
 // As when two threads run a session each, and the first to start is the first to end.
 static void output_comes_back_after_overlapping_calls(void **state) {
     (void)state;
@@ -78,6 +108,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rejected_op_is_reported_with_the_librarys_words),
         cmocka_unit_test(an_output_in_npu_form_feeds_another_session),
+        cmocka_unit_test(a_call_on_another_thread_neither_takes_nor_adds_log_lines),
         cmocka_unit_test(output_comes_back_after_overlapping_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@
 #ifndef TAP_BACKENDS_QNN_ADAPTER_H
 #define TAP_BACKENDS_QNN_ADAPTER_H
 
-#include "backends/qnn/executable.h"
+#include "backends/qnn/runtime/executable.h"
 
 // Builds, in `context`, one graph that converts those of a graph's inputs or outputs that the NPU
 // can, and marks them as adapted. `is_empty` is set if there are none.

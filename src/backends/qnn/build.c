@@ -1,9 +1,9 @@
 #include "backends/qnn/build.h"
 
-#include "backends/qnn/lowering.h"
-#include "backends/qnn/op_list.h"
-#include "backends/qnn/qdq.h"
-#include "backends/qnn/quiet.h"
+#include "backends/qnn/builder/op_list.h"
+#include "backends/qnn/lower/lowering.h"
+#include "backends/qnn/passes/qdq.h"
+#include "backends/qnn/runtime/quiet.h"
 #include "ops/quantized/linear.h"
 
 const char *tap_qnn_refuses(tap_backend *backend, const tap_node *node) {

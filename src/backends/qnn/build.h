@@ -3,7 +3,7 @@
 #ifndef TAP_BACKENDS_QNN_BUILD_H
 #define TAP_BACKENDS_QNN_BUILD_H
 
-#include "backends/qnn/executable.h"
+#include "backends/qnn/runtime/executable.h"
 
 // Why the node cannot run on the NPU, or NULL.
 const char *tap_qnn_refuses(tap_backend *backend, const tap_node *node);

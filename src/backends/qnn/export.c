@@ -2,7 +2,7 @@
 
 #include "backends/qnn/adapter.h"
 #include "backends/qnn/build.h"
-#include "backends/qnn/quiet.h"
+#include "backends/qnn/runtime/quiet.h"
 #include "plan/facts/facts.h"
 #include "plan/taps.h"
 

@@ -3,7 +3,7 @@
 #ifndef TAP_BACKENDS_QNN_EXPORT_H
 #define TAP_BACKENDS_QNN_EXPORT_H
 
-#include "backends/qnn/sequence.h"
+#include "backends/qnn/runtime/sequence.h"
 #include "plan/partition.h"
 
 // Readies a partition that is about to be built. `number` makes its name unique in the file.

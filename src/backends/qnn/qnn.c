@@ -4,9 +4,9 @@
 
 #include "backends/qnn/build.h"
 #include "backends/qnn/export.h"
-#include "backends/qnn/loaded.h"
-#include "backends/qnn/lowering.h"
-#include "backends/qnn/sequence.h"
+#include "backends/qnn/lower/lowering.h"
+#include "backends/qnn/runtime/loaded.h"
+#include "backends/qnn/runtime/sequence.h"
 
 typedef struct qnn_backend {
     tap_qnn qnn;

@@ -11,7 +11,5 @@ extern const tap_backend_type tap_qnn_backend;
 bool tap_qnn_lowers(const tap_op *op);
 // Tells the EPContext nodes of another producer's file what only their binaries know.
 TAP_MUST_USE tap_status tap_qnn_complete_graph(tap_backend *backend, tap_graph *graph);
-// Opens the library and a device as a session would, and reports on them.
-TAP_MUST_USE tap_status tap_qnn_describe(const tap_options *options, tap_qnn_info *info);
 
 #endif

@@ -1,28 +1,28 @@
 // Activation functions.
 
-#include "backends/qnn/compose/exponential.h"
-#include "backends/qnn/compose/pointwise.h"
-#include "backends/qnn/compose/sigmoids.h"
+#include "backends/qnn/builder/exponential.h"
+#include "backends/qnn/builder/sigmoids.h"
+#include "backends/qnn/lower/pointwise.h"
 #include "ops/elementwise/unary.h"
 
 // The operations of ElementWiseNeuron.
 enum { HARD_SIGMOID = 2, SOFTPLUS = 7 };
 
-static const tap_activation_params *params_of(const tap_term *x) {
+static const tap_activation_params *params_of(const tap_expr *x) {
     return x->builder->node->params;
 }
 
-static tap_term *leaky_relu(tap_term *x) {
+static tap_expr *leaky_relu(tap_expr *x) {
     return tap_binary("Prelu", x, tap_number(x, params_of(x)->alpha));
 }
 
-static tap_term *prelu(tap_term *x) {
+static tap_expr *prelu(tap_expr *x) {
     return tap_binary("Prelu", x, tap_operand(x->builder, 1));
 }
 
-static tap_term *hard_sigmoid(tap_term *x) {
+static tap_expr *hard_sigmoid(tap_expr *x) {
     return tap_pointwise(
-        (tap_term){.type = "ElementWiseNeuron",
+        (tap_expr){.type = "ElementWiseNeuron",
                    .dtype = x->dtype,
                    .inputs = {x},
                    .params = {TAP_QNN_SCALAR("operation", TAP_UINT32, HARD_SIGMOID),
@@ -30,83 +30,83 @@ static tap_term *hard_sigmoid(tap_term *x) {
                               TAP_QNN_SCALAR("beta", TAP_FLOAT32, params_of(x)->beta)}});
 }
 
-static tap_term *hard_swish(tap_term *x) {
+static tap_expr *hard_swish(tap_expr *x) {
     if (!tap_is_avoided(x, TAP_REFINE_FUNCTION)) {
         return tap_unary("HardSwish", x);
     }
     return tap_times(x, tap_scaled(tap_shifted(tap_clamped(x, -3, 3), 3), 1.0 / 6));
 }
 
-static tap_term *elu(tap_term *x) {
+static tap_expr *elu(tap_expr *x) {
     const double alpha = params_of(x)->alpha;
     if (tap_is_avoided(x, TAP_REFINE_FUNCTION)) {
         return tap_chosen(tap_below(x, 0), tap_scaled(tap_expm1(x), alpha), x);
     }
-    return tap_pointwise((tap_term){.type = "Elu",
+    return tap_pointwise((tap_expr){.type = "Elu",
                                     .dtype = x->dtype,
                                     .inputs = {x},
                                     .params = {TAP_QNN_SCALAR("alpha", TAP_FLOAT32, alpha)}});
 }
 
-static tap_term *selu(tap_term *x) {
+static tap_expr *selu(tap_expr *x) {
     return tap_scaled(elu(x), params_of(x)->gamma);
 }
 
-static tap_term *celu(tap_term *x) {
+static tap_expr *celu(tap_expr *x) {
     const double alpha = params_of(x)->alpha;
     return tap_chosen(tap_below(x, 0), tap_scaled(tap_expm1(tap_scaled(x, 1 / alpha)), alpha), x);
 }
 
-static tap_term *softplus(tap_term *x) {
+static tap_expr *softplus(tap_expr *x) {
     if (tap_is_avoided(x, TAP_SPELL_OUT_SOFTPLUS)) {
         return tap_plus(tap_unary("Relu", x), tap_log1p(tap_exp(tap_scaled(tap_magnitude(x), -1))));
     }
-    return tap_pointwise((tap_term){.type = "ElementWiseNeuron",
+    return tap_pointwise((tap_expr){.type = "ElementWiseNeuron",
                                     .dtype = x->dtype,
                                     .inputs = {x},
                                     .params = {TAP_QNN_SCALAR("operation", TAP_UINT32, SOFTPLUS)}});
 }
 
 // With e = exp(x), tanh(softplus(x)) is n / (n + 2) for n = e * (e + 2). It rounds to 1 from 4.5.
-static tap_term *mish(tap_term *x) {
+static tap_expr *mish(tap_expr *x) {
     if (!tap_is_avoided(x, TAP_SPELL_OUT_SOFTPLUS)) {
         return tap_times(x, tap_unary("Tanh", softplus(x)));
     }
-    tap_term *e = tap_unary("ElementWiseExp", tap_clamped(x, -20, 4.5));
-    tap_term *n = tap_times(e, tap_shifted(e, 2));
+    tap_expr *e = tap_unary("ElementWiseExp", tap_clamped(x, -20, 4.5));
+    tap_expr *n = tap_times(e, tap_shifted(e, 2));
     return tap_times(x, tap_over(n, tap_shifted(n, 2)));
 }
 
 // From here on the result rounds to 1, and HTP cannot divide by much more.
-static tap_term *softsign(tap_term *x) {
-    tap_term *near = tap_clamped(x, -8192, 8192);
+static tap_expr *softsign(tap_expr *x) {
+    tap_expr *near = tap_clamped(x, -8192, 8192);
     return tap_over(near, tap_shifted(tap_magnitude(near), 1));
 }
 
-static tap_term *swish(tap_term *x) {
+static tap_expr *swish(tap_expr *x) {
     return tap_times(x, tap_sigmoid(tap_scaled(x, params_of(x)->alpha)));
 }
 
-static tap_term *thresholded_relu(tap_term *x) {
+static tap_expr *thresholded_relu(tap_expr *x) {
     return tap_chosen(tap_above(x, params_of(x)->alpha), x, tap_number(x, 0));
 }
 
-static tap_term *shrink(tap_term *x) {
+static tap_expr *shrink(tap_expr *x) {
     const tap_activation_params *p = params_of(x);
-    tap_term *rest = tap_chosen(tap_above(x, p->lambd), tap_shifted(x, -p->bias), tap_number(x, 0));
+    tap_expr *rest = tap_chosen(tap_above(x, p->lambd), tap_shifted(x, -p->bias), tap_number(x, 0));
     return tap_chosen(tap_below(x, -p->lambd), tap_shifted(x, p->bias), rest);
 }
 
-static tap_term *biased_gelu(tap_term *x) {
-    tap_term *bias = tap_operand(x->builder, 1);
+static tap_expr *biased_gelu(tap_expr *x) {
+    tap_expr *bias = tap_operand(x->builder, 1);
     return tap_gelu(bias ? tap_plus(x, bias) : x);
 }
 
-static tap_term *geglu(tap_term *x) {
+static tap_expr *geglu(tap_expr *x) {
     return tap_times(tap_gelu(x), tap_operand(x->builder, 1));
 }
 
-static tap_term *swiglu(tap_term *x) {
+static tap_expr *swiglu(tap_expr *x) {
     return tap_times(swish(x), tap_operand(x->builder, 1));
 }
 

@@ -2,14 +2,14 @@
 
 #include <math.h>
 
-#include "backends/qnn/compose/along.h"
-#include "backends/qnn/lowering.h"
+#include "backends/qnn/builder/along.h"
+#include "backends/qnn/lower/lowering.h"
 #include "ops/layers/normalization.h"
 
 enum { SCALE = 1, BIAS, MEAN, VARIANCE };
 
 // Shapes one value for each channel so that it broadcasts over the node's first input.
-static tap_term *per_channel(const tap_node *node, tap_term *values) {
+static tap_expr *per_channel(const tap_node *node, tap_expr *values) {
     const tap_tensor *x = tap_input(node, 0);
     tap_shape shape = tap_shape_pad(&(tap_shape){0}, x->shape.rank);
     if (x->shape.rank > 1) {
@@ -19,7 +19,7 @@ static tap_term *per_channel(const tap_node *node, tap_term *values) {
 }
 
 // Constant statistics are combined here, in full precision: a variance need not fit in FP16.
-static tap_status constant_gain(tap_qnn_builder *b, tap_term **gain) {
+static tap_status constant_gain(tap_qnn_builder *b, tap_expr **gain) {
     const tap_shape *shape = &tap_input(b->node, SCALE)->shape;
     tap_value *value = NULL;
     TAP_TRY(tap_qnn_filled(b, "gain", TAP_FLOAT32, shape, 0, &value));
@@ -29,7 +29,7 @@ static tap_status constant_gain(tap_qnn_builder *b, tap_term **gain) {
         tap_batch_norm_affine(b->node, channel, &scale, &shift);
         tap_set_real(&value->tensor, channel, scale);
     }
-    *gain = tap_term_of(b, value);
+    *gain = tap_expr_of(b, value);
     return NULL;
 }
 
@@ -37,18 +37,18 @@ static tap_status lower_batch_norm(tap_qnn_builder *b, const tap_lowering *self)
     (void)self;
     const tap_node *node = b->node;
     const tap_batch_norm_params *params = node->params;
-    tap_term *variance = tap_shifted(per_channel(node, tap_operand(b, VARIANCE)), params->epsilon);
-    tap_term *gain = tap_over(per_channel(node, tap_operand(b, SCALE)), tap_root(variance));
+    tap_expr *variance = tap_shifted(per_channel(node, tap_operand(b, VARIANCE)), params->epsilon);
+    tap_expr *gain = tap_over(per_channel(node, tap_operand(b, SCALE)), tap_root(variance));
     if (tap_inputs_are_constant(node, SCALE)) {
         TAP_TRY(constant_gain(b, &gain));
     }
-    tap_term *centred = tap_minus(tap_operand(b, 0), per_channel(node, tap_operand(b, MEAN)));
-    tap_term *scaled = tap_times(centred, per_channel(node, gain));
-    return tap_emit_term(tap_plus(scaled, per_channel(node, tap_operand(b, BIAS))), 0);
+    tap_expr *centred = tap_minus(tap_operand(b, 0), per_channel(node, tap_operand(b, MEAN)));
+    tap_expr *scaled = tap_times(centred, per_channel(node, gain));
+    return tap_emit_output(tap_plus(scaled, per_channel(node, tap_operand(b, BIAS))), 0);
 }
 
 // The channels-last `x` with four axes.
-static tap_term *as_image(tap_term *x) {
+static tap_expr *as_image(tap_expr *x) {
     const tap_shape *shape = &x->shape;
     if (shape->rank == 4) {
         return x;
@@ -58,10 +58,10 @@ static tap_term *as_image(tap_term *x) {
 }
 
 // Repeats a value that is given for each group, so that each channel has one.
-static tap_term *for_each_channel(tap_term *values, int64_t channels) {
+static tap_expr *for_each_channel(tap_expr *values, int64_t channels) {
     const int64_t count = (int64_t)tap_shape_count(&values->shape);
     if (count < channels) {
-        tap_term *ones = tap_repeated(values, (tap_shape){2, {count, channels / count}}, 1);
+        tap_expr *ones = tap_repeated(values, (tap_shape){2, {count, channels / count}}, 1);
         values = tap_times(tap_viewed(values, (tap_shape){2, {count, 1}}), ones);
     }
     return tap_viewed(values, (tap_shape){1, {channels}});
@@ -70,8 +70,8 @@ static tap_term *for_each_channel(tap_term *values, int64_t channels) {
 static tap_status lower_group_norm(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_group_norm_params *params = b->node->params;
     const int64_t channels = tap_input(b->node, 0)->shape.dims[1];
-    tap_term *image = as_image(tap_operand(b, 0));
-    tap_term op = {b,
+    tap_expr *image = as_image(tap_operand(b, 0));
+    tap_expr op = {b,
                    image->dtype,
                    image->shape,
                    .type = self->type,
@@ -82,7 +82,7 @@ static tap_status lower_group_norm(tap_qnn_builder *b, const tap_lowering *self)
     if (self->op == &tap_op_group_norm) {
         op.params[1] = TAP_QNN_SCALAR("group", TAP_UINT32, params->num_groups);
     }
-    return tap_emit_term(tap_term_keep(&op), 0);
+    return tap_emit_output(tap_expr_keep(&op), 0);
 }
 
 static const char *refuses_lrn(const tap_node *node) {
@@ -90,11 +90,11 @@ static const char *refuses_lrn(const tap_node *node) {
     return params->size % 2 ? NULL : "its window is of even size";
 }
 
-static tap_term *lrn(tap_term *x) {
+static tap_expr *lrn(tap_expr *x) {
     const tap_lrn_params *params = x->builder->node->params;
     const int64_t radius = params->size / 2;
-    tap_term *image = as_image(x);
-    return tap_term_keep(&(tap_term){
+    tap_expr *image = as_image(x);
+    return tap_expr_keep(&(tap_expr){
         x->builder, x->dtype, image->shape, .type = "Lrn", .inputs = {image},
         .params = {TAP_QNN_SCALAR("radius", TAP_INT32, radius),
                    TAP_QNN_SCALAR("alpha", TAP_FLOAT32, params->alpha / (double)params->size),

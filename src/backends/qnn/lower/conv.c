@@ -1,9 +1,9 @@
 // Conv and ConvTranspose.
 
-#include "backends/qnn/compose/moves.h"
-#include "backends/qnn/compose/weights.h"
-#include "backends/qnn/compose/window.h"
-#include "backends/qnn/lowering.h"
+#include "backends/qnn/builder/moves.h"
+#include "backends/qnn/builder/weights.h"
+#include "backends/qnn/builder/window.h"
+#include "backends/qnn/lower/lowering.h"
 #include "base/numbers.h"
 
 // The weights of both ops end with the kernel's axes, and QNN wants those first. `next` is the
@@ -27,21 +27,24 @@ static tap_qnn_filter kernel_first(const tap_node *node, const tap_window *windo
     return filter;
 }
 
-static tap_status set_weights(tap_qnn_builder *b, const tap_qnn_filter *filter, int next,
-                              tap_qnn_op *op) {
-    tap_value *weights = b->node->inputs[1];
-    if (tap_qnn_is_weight(weights)) {
-        return tap_qnn_set_weights(b, filter, tap_input_value(b->node, 2), op);
+static tap_status set_weights(const tap_expr *x, const tap_qnn_filter *filter, int next,
+                              tap_expr *op) {
+    tap_qnn_builder *b = x->builder;
+    op->encoding = tap_output(b->node, 0)->storage;
+    if (tap_qnn_is_weight(b->node->inputs[1])) {
+        return tap_qnn_set_weights(x, filter, tap_input_value(b->node, 2), op);
     }
-    const tap_shape *source = &weights->tensor.shape;
+    const tap_shape *source = &tap_input(b->node, 1)->shape;
     const int64_t taps = (int64_t)tap_shape_span(source, 2, source->rank);
-    const tap_shape flat = {3, {source->dims[0], source->dims[1], taps}};
-    TAP_TRY(tap_qnn_reshape(b, "flat_weights", &flat, &weights));
-    TAP_TRY(tap_qnn_transpose(b, "moved_weights", (int[]){2, next, next ^ 1}, &weights));
-    TAP_TRY(tap_qnn_reshape(b, "weights", &filter->shape, &weights));
-    op->inputs[1] = weights;
-    op->inputs[2] = tap_input_value(b->node, 2);
+    tap_expr *flat =
+        tap_viewed(tap_operand(b, 1), (tap_shape){3, {source->dims[0], source->dims[1], taps}});
+    op->inputs[1] = tap_viewed(tap_transposed(flat, (int[]){2, next, next ^ 1}), filter->shape);
+    op->inputs[2] = tap_operand(b, 2);
     return NULL;
+}
+
+static tap_shape result_shape(const tap_node *node) {
+    return tap_qnn_held_shape(tap_output(node, 0));
 }
 
 static bool is_dilated(const tap_window *window) {
@@ -55,47 +58,40 @@ static const char *refuses_conv(const tap_node *node) {
 }
 
 // Leaves one axis of the input with just the pixels that the windows read, padding included.
-static tap_status spell_out(tap_chain *chain, int at, tap_window_axis *axis) {
+static tap_expr *spell_out(tap_expr *x, int at, tap_window_axis *axis) {
     const int64_t step =
         axis->kernel == 1 && !axis->pad_before && !axis->pad_after ? axis->stride : 1;
     const int64_t size = ((axis->output - 1) * axis->stride + tap_window_span(axis) - 1) / step + 1;
     if (size == axis->input && !axis->pad_before && step == 1) {
         axis->stride = axis->output > 1 ? axis->stride : 1;
         axis->pad_after = 0;
-        return NULL;
+        return x;
     }
-    int64_t *sources = TAP_NEW(&chain->builder->scratch, int64_t, (size_t)size);
-    TAP_CHECK_ALLOC(sources);
-    for (int64_t i = 0; i < size; i++) {
+    int64_t *sources = TAP_NEW(&x->builder->node_scratch, int64_t, (size_t)size);
+    for (int64_t i = 0; sources && i < size; i++) {
         sources[i] = tap_clamp(i * step - axis->pad_before, 0, axis->input - 1);
     }
-    tap_value *zero = NULL;
-    TAP_TRY(tap_qnn_filled(chain->builder, "zero", chain->dtype, &(tap_shape){0}, 0, &zero));
-    TAP_TRY(tap_chain_take(chain, at, sources, size));
+    x = tap_taken(x, at, sources, size);
     const int64_t end = tap_min(axis->pad_before + axis->input, size);
-    TAP_TRY(step > 1 ? NULL : tap_chain_fill_outside(chain, at, axis->pad_before, end, zero));
+    x = step > 1 ? x : tap_filled_outside(x, at, axis->pad_before, end, tap_number(x, 0));
     *axis = (tap_window_axis){size, axis->output, axis->kernel,
                               axis->output > 1 ? axis->stride / step : 1, axis->dilation};
-    return NULL;
+    return x;
 }
 
 // Pads and crops the input by ops of its own, and takes that work out of the window.
-static tap_status pad_first(tap_qnn_builder *b, tap_window *window, tap_value **input) {
-    tap_chain chain = tap_chain_from(b, *input);
-    const int spatial = chain.shape.rank - 2;
+static tap_expr *pad_first(tap_expr *x, tap_window *window) {
+    const tap_storage encoding = x->encoding;
+    const int spatial = tap_input(x->builder->node, 0)->shape.rank - 2;
     for (int at = 1; at <= spatial; at++) {
-        TAP_TRY(spell_out(&chain, at, &window->axes[TAP_WINDOW_AXES - spatial + at - 1]));
+        x = spell_out(x, at, &window->axes[TAP_WINDOW_AXES - spatial + at - 1]);
     }
-    const tap_storage encoding = (*input)->tensor.storage;
-    TAP_TRY(tap_qnn_temporary(b, "padded", chain.dtype, &chain.shape, input));
-    tap_set_encoding(*input, &encoding);
-    return tap_chain_end(&chain, *input);
+    return tap_encoded(x, &encoding);
 }
 
 // Convolves at every pixel, and then keeps those that the strides reach.
-static tap_status stride_afterwards(tap_qnn_builder *b, const tap_window *window, tap_qnn_op *op) {
-    tap_value *y = op->output;
-    tap_shape shape = tap_qnn_held_shape(&y->tensor);
+static tap_expr *stride_afterwards(const tap_expr *op, tap_expr *x, const tap_window *window) {
+    tap_shape shape = result_shape(x->builder->node);
     tap_window dense = *window;
     const int spatial = shape.rank - 2;
     for (int at = 1; at <= spatial; at++) {
@@ -104,15 +100,13 @@ static tap_status stride_afterwards(tap_qnn_builder *b, const tap_window *window
         axis->output = axis->pad_before + axis->input + axis->pad_after - tap_window_span(axis) + 1;
         shape.dims[at] = axis->output;
     }
-    TAP_TRY(tap_qnn_temporary(b, "unstrided", y->tensor.dtype, &shape, &op->output));
-    tap_set_encoding(op->output, &y->tensor.storage);
-    TAP_TRY(tap_qnn_add_windowed(b, &dense, op));
-    tap_chain chain = tap_chain_from(b, op->output);
+    tap_expr *y = tap_windowed(*op, x, &dense, shape);
     for (int at = 1; at <= spatial; at++) {
         const tap_window_axis *axis = &window->axes[TAP_WINDOW_AXES - spatial + at - 1];
-        TAP_TRY(tap_chain_take_every(&chain, at, 0, axis->stride, axis->output));
+        y = axis->output == shape.dims[at] ? y
+                                           : tap_taken_evenly(y, at, 0, axis->stride, axis->output);
     }
-    return tap_chain_end(&chain, y);
+    return y;
 }
 
 static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
@@ -125,8 +119,9 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
     const bool is_depthwise =
         params->group > 1 && tap_conv_is_depthwise(node) && !is_3d && !is_dilated(&window);
     const char *type = is_3d ? "Conv3d" : is_depthwise ? "DepthWiseConv2d" : "Conv2d";
-    tap_qnn_op op = {type, {node->inputs[0]}, node->outputs[0]};
-    TAP_TRY(tap_qnn_avoids(b, TAP_PAD_BEFORE_CONV) ? pad_first(b, &window, &op.inputs[0]) : NULL);
+    tap_expr op = {.type = type};
+    tap_expr *x = tap_operand(b, 0);
+    x = tap_qnn_avoids(b, TAP_PAD_BEFORE_CONV) ? pad_first(x, &window) : x;
     op.params[2] = TAP_QNN_PER_AXIS(node, &window, "dilation", dilation);
     if (!is_depthwise) {
         op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
@@ -135,9 +130,11 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
     if (params->group == 1 && !is_3d && window.kernel_size == 1) {
         filter.depth_axis = 2;
     }
-    TAP_TRY(set_weights(b, &filter, 1, &op));
-    return tap_qnn_avoids(b, TAP_STRIDE_AFTER_CONV) ? stride_afterwards(b, &window, &op)
-                                                    : tap_qnn_add_windowed(b, &window, &op);
+    TAP_TRY(set_weights(x, &filter, 1, &op));
+    return tap_emit_output(tap_qnn_avoids(b, TAP_STRIDE_AFTER_CONV)
+                               ? stride_afterwards(&op, x, &window)
+                               : tap_windowed(op, x, &window, result_shape(node)),
+                           0);
 }
 
 static const char *refuses_transposed(const tap_node *node) {
@@ -154,7 +151,7 @@ static const char *refuses_transposed(const tap_node *node) {
 }
 
 // Appends pixels of zeros to the input, until its windows reach the end of the output.
-static tap_status extend_input(tap_qnn_builder *b, tap_window *window, tap_value **input) {
+static tap_expr *extend_input(tap_expr *x, tap_window *window) {
     tap_window padding = {0};
     for (int i = 0; i < TAP_WINDOW_AXES; i++) {
         tap_window_axis *axis = &window->axes[i];
@@ -163,7 +160,7 @@ static tap_status extend_input(tap_qnn_builder *b, tap_window *window, tap_value
         padding.axes[i] = (tap_window_axis){axis->output, axis->output + added, 1, 1, 1, 0, added};
         axis->output += added;
     }
-    return pad_first(b, &padding, input);
+    return pad_first(x, &padding);
 }
 
 static tap_status lower_transposed(tap_qnn_builder *b, const tap_lowering *self) {
@@ -171,12 +168,10 @@ static tap_status lower_transposed(tap_qnn_builder *b, const tap_lowering *self)
     const tap_node *node = b->node;
     const tap_window_params *params = node->params;
     const bool is_3d = tap_input(node, 1)->shape.rank == 5;
-    tap_qnn_op op = {
-        is_3d ? "TransposeConv3d" : "TransposeConv2d", {node->inputs[0]}, node->outputs[0]};
+    tap_expr op = {.type = is_3d ? "TransposeConv3d" : "TransposeConv2d"};
     tap_window window = tap_window_of(node);
-    if (tap_qnn_avoids(b, TAP_PAD_BEFORE_TRANSPOSED_CONV)) {
-        TAP_TRY(extend_input(b, &window, &op.inputs[0]));
-    }
+    tap_expr *x = tap_operand(b, 0);
+    x = tap_qnn_avoids(b, TAP_PAD_BEFORE_TRANSPOSED_CONV) ? extend_input(x, &window) : x;
     // Where the output is longer than the windows reach, the rest is output padding.
     tap_window extra = window;
     for (int i = 0; i < TAP_WINDOW_AXES; i++) {
@@ -189,8 +184,8 @@ static tap_status lower_transposed(tap_qnn_builder *b, const tap_lowering *self)
     op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
     tap_qnn_filter filter = kernel_first(node, &window, 0);
     filter.channel_axis = params->group == 1 ? filter.channel_axis : -1;
-    TAP_TRY(set_weights(b, &filter, 0, &op));
-    return tap_qnn_add_windowed(b, &window, &op);
+    TAP_TRY(set_weights(x, &filter, 0, &op));
+    return tap_emit_output(tap_windowed(op, x, &window, result_shape(node)), 0);
 }
 
 #define CONVOLUTION TAP_CHANNELS_LAST, .takes_any_rank = true

@@ -1,7 +1,7 @@
 // CumSum.
 
-#include "backends/qnn/compose/along.h"
-#include "backends/qnn/lowering.h"
+#include "backends/qnn/builder/along.h"
+#include "backends/qnn/lower/lowering.h"
 #include "ops/reduction/reduce.h"
 
 // HTP's own op has neither of these forms.
@@ -40,15 +40,15 @@ static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
     const tap_node *node = b->node;
     const int axis = tap_stored_axis(tap_input(node, 0), tap_int_at(tap_input(node, 1), 0));
-    tap_term *x = tap_operand(b, 0);
+    tap_expr *x = tap_operand(b, 0);
     if (is_plain(node) && !tap_is_avoided(x, TAP_SUM_BY_MATRIX)) {
-        return tap_emit_term(tap_wrapped(tap_running_sum(x, axis)), 0);
+        return tap_emit_output(tap_wrapped(tap_running_sum(x, axis)), 0);
     }
     tap_value *triangle = NULL;
     TAP_TRY(make_triangle(b, x->shape.dims[axis], &triangle));
     const tap_lanes lanes = tap_lanes_of(&x->shape, axis, axis + 1);
-    tap_term *sums = tap_matrix_product(tap_as_rows(x, lanes), tap_term_of(b, triangle), true);
-    return tap_emit_term(tap_from_rows(sums, lanes, x->shape), 0);
+    tap_expr *sums = tap_matrix_product(tap_as_rows(x, lanes), tap_expr_of(b, triangle), true);
+    return tap_emit_output(tap_from_rows(sums, lanes, x->shape), 0);
 }
 
 const tap_lowering tap_cumulative_lowerings[] = {

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-#include "backends/qnn/compose/pointwise.h"
+#include "backends/qnn/lower/pointwise.h"
 #include "ops/elementwise/binary.h"
 #include "passes/match.h"
 
 tap_status tap_lower_unary(tap_qnn_builder *b, const tap_lowering *self) {
-    return tap_emit_term(tap_unary(self->type, tap_operand(b, 0)), 0);
+    return tap_emit_output(tap_unary(self->type, tap_operand(b, 0)), 0);
 }
 
 // A layout rule names only so many inputs.
@@ -15,8 +15,8 @@ static const char *refuses_long_list(const tap_node *node) {
     return tap_has_input(~0U, node->input_count - 1) ? NULL : "it has more than 32 inputs";
 }
 
-static tap_term *folded(tap_qnn_builder *b, const char *type) {
-    tap_term *result = tap_operand(b, 0);
+static tap_expr *folded(tap_qnn_builder *b, const char *type) {
+    tap_expr *result = tap_operand(b, 0);
     for (size_t i = 1; i < b->node->input_count; i++) {
         result = tap_binary(type, result, tap_operand(b, i));
     }
@@ -24,19 +24,19 @@ static tap_term *folded(tap_qnn_builder *b, const char *type) {
 }
 
 static tap_status lower_fold(tap_qnn_builder *b, const tap_lowering *self) {
-    return tap_emit_term(folded(b, self->type), 0);
+    return tap_emit_output(folded(b, self->type), 0);
 }
 
 // For the ops whose result can leave the range of an integer type.
 static tap_status lower_arithmetic(tap_qnn_builder *b, const tap_lowering *self) {
-    return tap_emit_term(tap_wrapped(folded(b, self->type)), 0);
+    return tap_emit_output(tap_wrapped(folded(b, self->type)), 0);
 }
 
 // Dividing first keeps the sum in range.
-static tap_term *mean(tap_term *x) {
+static tap_expr *mean(tap_expr *x) {
     tap_qnn_builder *b = x->builder;
     const double share = 1 / (double)b->node->input_count;
-    tap_term *total = tap_scaled(x, share);
+    tap_expr *total = tap_scaled(x, share);
     for (size_t i = 1; i < b->node->input_count; i++) {
         total = tap_plus(total, tap_scaled(tap_operand(b, i), share));
     }
@@ -47,18 +47,18 @@ static const char *refuses_mul(const tap_node *node) {
     return tap_input(node, 0)->dtype == TAP_UINT16 ? "its product may not fit in int32" : NULL;
 }
 
-static tap_term *quotient(tap_term *a, tap_term *b) {
-    tap_term *q = tap_over_any(a, b);
+static tap_expr *quotient(tap_expr *a, tap_expr *b) {
+    tap_expr *q = tap_over_any(a, b);
     if (!tap_is_avoided(a, TAP_TRUNCATE_QUOTIENT)) {
         return q;
     }
     // Only a negative quotient that was rounded down leaves a positive rest.
-    tap_term *is_low =
+    tap_expr *is_low =
         tap_binary("ElementWiseAnd", tap_below(a, 0), tap_above(tap_minus(a, tap_times(q, b)), 0));
     return tap_chosen(is_low, tap_shifted(q, 1), q);
 }
 
-static tap_term *division(tap_term *x) {
+static tap_expr *division(tap_expr *x) {
     return tap_wrapped(quotient(x, tap_operand(x->builder, 1)));
 }
 
@@ -66,10 +66,10 @@ static const char *refuses_mod(const tap_node *node) {
     return tap_dtype_is_float(tap_input(node, 0)->dtype) ? "it is lowered only for integers" : NULL;
 }
 
-static tap_term *modulo(tap_term *x) {
+static tap_expr *modulo(tap_expr *x) {
     const tap_mod_params *params = x->builder->node->params;
-    tap_term *divisor = tap_operand(x->builder, 1);
-    tap_term *rest = tap_minus(x, tap_times(quotient(x, divisor), divisor));
+    tap_expr *divisor = tap_operand(x->builder, 1);
+    tap_expr *rest = tap_minus(x, tap_times(quotient(x, divisor), divisor));
     if (params->fmod) {
         return rest;
     }
@@ -77,10 +77,10 @@ static tap_term *modulo(tap_term *x) {
     return tap_chosen(tap_below(tap_times(rest, divisor), 0), tap_plus(rest, divisor), rest);
 }
 
-static tap_term *power(tap_term *x) {
+static tap_expr *power(tap_expr *x) {
     tap_value *given = x->builder->node->inputs[1];
-    tap_term *exponent = tap_converted(tap_term_of(x->builder, given), x->dtype);
-    tap_term *y = tap_binary("ElementWisePower", x, exponent);
+    tap_expr *exponent = tap_converted(tap_expr_of(x->builder, given), x->dtype);
+    tap_expr *y = tap_binary("ElementWisePower", x, exponent);
     if (!tap_is_avoided(x, TAP_GUARD_POWER)) {
         return y;
     }
@@ -90,38 +90,38 @@ static tap_term *power(tap_term *x) {
     if (tap_floor_of(x) > 0 && tap_is_scalar(given, TAP_MAX_RANK)) {
         return tap_with_floor(x, y, pow(tap_floor_of(x), tap_real_at(&given->tensor, 0)));
     }
-    tap_term *of_zero = tap_chosen(tap_below(exponent, 0), tap_number(x, INFINITY),
+    tap_expr *of_zero = tap_chosen(tap_below(exponent, 0), tap_number(x, INFINITY),
                                    tap_converted(tap_equal_to(exponent, 0), x->dtype));
     return tap_chosen(tap_equal_to(x, 0), of_zero, y);
 }
 
-static tap_term *negative(tap_term *x) {
+static tap_expr *negative(tap_expr *x) {
     return tap_dtype_is_float(x->dtype) ? tap_unary("ElementWiseNeg", x)
                                         : tap_wrapped(tap_minus(tap_number(x, 0), x));
 }
 
-static tap_term *absolute(tap_term *x) {
+static tap_expr *absolute(tap_expr *x) {
     return tap_wrapped(tap_magnitude(x));
 }
 
-static tap_term *comparable(tap_term *x) {
+static tap_expr *comparable(tap_expr *x) {
     return tap_is_avoided(x, TAP_CLAMP_COMPARED) ? tap_clamped(x, -INFINITY, INFINITY) : x;
 }
 
 // HTP does not compare truth values.
 static tap_status lower_comparison(tap_qnn_builder *b, const tap_lowering *self) {
-    tap_term *sides[2];
+    tap_expr *sides[2];
     for (size_t i = 0; i < 2; i++) {
-        tap_term *side = tap_operand(b, i);
+        tap_expr *side = tap_operand(b, i);
         sides[i] = side->dtype == TAP_BOOL ? tap_converted(side, TAP_FLOAT32) : comparable(side);
     }
-    return tap_emit_term(tap_compared(self->type, sides[0], sides[1]), 0);
+    return tap_emit_output(tap_compared(self->type, sides[0], sides[1]), 0);
 }
 
-static tap_term *where(tap_term *condition) {
+static tap_expr *where(tap_expr *condition) {
     tap_qnn_builder *b = condition->builder;
-    tap_term *if_true = tap_operand(b, 1);
-    tap_term *if_false = tap_operand(b, 2);
+    tap_expr *if_true = tap_operand(b, 1);
+    tap_expr *if_false = tap_operand(b, 2);
     if (!tap_is_avoided(condition, TAP_KEEP_INFINITY)) {
         return tap_chosen(condition, if_true, if_false);
     }
@@ -132,7 +132,7 @@ static tap_term *where(tap_term *condition) {
 }
 
 // The upper bound comes last, so that it wins where the two cross.
-static tap_term *clip(tap_term *x) {
+static tap_expr *clip(tap_expr *x) {
     tap_qnn_builder *b = x->builder;
     if (tap_dtype_is_float(x->dtype) && tap_inputs_are_constant(b->node, 1) &&
         !tap_is_avoided(x, TAP_SPELL_OUT_CLIP)) {
@@ -143,17 +143,17 @@ static tap_term *clip(tap_term *x) {
         }
     }
     for (size_t i = 1; i <= 2; i++) {
-        tap_term *bound = tap_operand(b, i);
+        tap_expr *bound = tap_operand(b, i);
         if (bound) {
             x = tap_binary(i == 1 ? "ElementWiseMaximum" : "ElementWiseMinimum", x,
                            tap_viewed(bound, (tap_shape){1, {1}}));
-            x->encoding = tap_output(b->node, 0)->storage;
+            x = tap_encoded(x, &tap_output(b->node, 0)->storage);
         }
     }
     return x;
 }
 
-static tap_term *cast(tap_term *x) {
+static tap_expr *cast(tap_expr *x) {
     tap_qnn_builder *b = x->builder;
     return tap_converted(x, tap_output(b->node, 0)->dtype);
 }
@@ -165,9 +165,9 @@ static const char *refuses_dropout(const tap_node *node) {
 
 static tap_status lower_dropout(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
-    tap_term *x = tap_operand(b, 0);
-    TAP_TRY(tap_emit_term(x, 0));
-    return tap_emit_term(tap_compared("ElementWiseEqual", x, x), 1);
+    tap_expr *x = tap_operand(b, 0);
+    TAP_TRY(tap_emit_output(x, 0));
+    return tap_emit_output(tap_compared("ElementWiseEqual", x, x), 1);
 }
 
 TAP_LOWER_AS(mean)

@@ -1,9 +1,8 @@
 // Resize and GridSample. A Resize that HTP's own ops do not match goes an axis at a time: nearest
 // mode as a Gather, and the filters as a product with a matrix of weights.
 
-#include "backends/qnn/compose/moves.h"
-#include "backends/qnn/lowering.h"
-#include "backends/qnn/recipes.h"
+#include "backends/qnn/builder/along.h"
+#include "backends/qnn/lower/lowering.h"
 #include "ops/image/resize.h"
 
 enum { LARGEST_MATRIX = 1 << 24 }; // in elements
@@ -51,48 +50,54 @@ static const char *refuses_resize(const tap_node *node) {
     return NULL;
 }
 
+// An op of the node's first operand, and of `other` if that is not NULL, that gives its output.
+static tap_status emit_op(tap_qnn_builder *b, tap_expr op, tap_expr *other) {
+    op.builder = b;
+    op.inputs[0] = tap_operand(b, 0);
+    op.inputs[1] = other;
+    op.dtype = op.inputs[0]->dtype;
+    op.shape = tap_qnn_held_shape(tap_output(b->node, 0));
+    return tap_emit_output(tap_expr_keep(&op), 0);
+}
+
 static tap_status add_own_op(tap_qnn_builder *b) {
     const tap_resize_params *params = b->node->params;
     const int mapping = params->coordinate_transformation_mode;
     const bool aligns = mapping == TAP_RESIZE_ALIGN_CORNERS;
     const bool is_centred = !aligns && mapping != TAP_RESIZE_ASYMMETRIC;
     const bool is_nearest = params->mode == TAP_FILTER_NEAREST;
-    const tap_qnn_op op = {is_nearest ? "ResizeNearestNeighbor" : "ResizeBilinear",
-                           {b->node->inputs[0]},
-                           b->node->outputs[0],
-                           {TAP_QNN_SCALAR("align_corners", TAP_BOOL, aligns),
-                            TAP_QNN_SCALAR("half_pixel_centers", TAP_BOOL, is_centred)}};
-    return tap_qnn_add(b, &op);
+    const tap_expr op = {.type = is_nearest ? "ResizeNearestNeighbor" : "ResizeBilinear",
+                         .params = {TAP_QNN_SCALAR("align_corners", TAP_BOOL, aligns),
+                                    TAP_QNN_SCALAR("half_pixel_centers", TAP_BOOL, is_centred)}};
+    return emit_op(b, op, NULL);
 }
 
-static tap_status pick_nearest(tap_chain *chain, int at, const tap_resize_axis *axis) {
-    int64_t *sources = TAP_NEW(&chain->builder->scratch, int64_t, (size_t)axis->output);
-    TAP_CHECK_ALLOC(sources);
-    for (int64_t i = 0; i < axis->output; i++) {
-        sources[i] = tap_max(tap_resize_nearest(chain->builder->node->params, axis, i), 0);
+static tap_expr *pick_nearest(tap_expr *x, int at, const tap_resize_axis *axis) {
+    int64_t *sources = TAP_NEW(&x->builder->node_scratch, int64_t, (size_t)axis->output);
+    for (int64_t i = 0; sources && i < axis->output; i++) {
+        sources[i] = tap_max(tap_resize_nearest(x->builder->node->params, axis, i), 0);
     }
-    return tap_chain_take(chain, at, sources, axis->output);
+    return tap_taken(x, at, sources, axis->output);
 }
 
-static tap_status filter(tap_chain *chain, int at, const tap_resize_axis *axis) {
-    tap_qnn_builder *b = chain->builder;
+static tap_status filter(tap_expr **x, int at, const tap_resize_axis *axis) {
+    tap_qnn_builder *b = (*x)->builder;
     double *matrix = NULL;
-    TAP_TRY(tap_resize_matrix(b->node->params, axis, &b->scratch, &matrix));
+    TAP_TRY(tap_resize_matrix(b->node->params, axis, &b->node_scratch, &matrix));
     const tap_shape shape = {2, {axis->input, axis->output}};
-    tap_qnn_op op = tap_qnn_matmul(false, false);
-    TAP_TRY(tap_qnn_filled(b, "weights", TAP_FLOAT32, &shape, 0, &op.inputs[1]));
+    tap_value *weights = NULL;
+    TAP_TRY(tap_qnn_filled(b, "weights", TAP_FLOAT32, &shape, 0, &weights));
     const tap_view transposed = {TAP_FLOAT64, matrix, 0, {1, axis->input}};
-    tap_copy_view(&shape, transposed, tap_tensor_view(&op.inputs[1]->tensor));
-
-    const tap_shape whole = chain->shape;
-    TAP_TRY(tap_chain_begin_lanes(chain, at));
-    TAP_TRY(tap_chain_add_along(chain, &op, 2, axis->output));
-    return tap_chain_end_lanes(chain, whole, at);
+    tap_copy_view(&shape, transposed, tap_tensor_view(&weights->tensor));
+    tap_expr *lanes =
+        tap_matrix_product(tap_with_axis_last(*x, at), tap_expr_of(b, weights), false);
+    *x = tap_with_axis_back(lanes, (*x)->shape, at);
+    return NULL;
 }
 
 // The positions that a crop leaves inside the input are consecutive.
-static tap_status extrapolate(tap_chain *chain, int at, const tap_resize_axis *axis) {
-    const tap_resize_params *params = chain->builder->node->params;
+static tap_expr *extrapolate(tap_expr *x, int at, const tap_resize_axis *axis) {
+    const tap_resize_params *params = x->builder->node->params;
     int64_t begin = axis->output;
     int64_t end = 0;
     for (int64_t i = 0; i < axis->output; i++) {
@@ -102,10 +107,7 @@ static tap_status extrapolate(tap_chain *chain, int at, const tap_resize_axis *a
             end = i + 1;
         }
     }
-    tap_value *outside = NULL;
-    TAP_TRY(tap_qnn_filled(chain->builder, "outside", tap_input(chain->builder->node, 0)->dtype,
-                           &(tap_shape){0}, params->extrapolation_value, &outside));
-    return tap_chain_fill_outside(chain, at, begin, end, outside);
+    return tap_filled_outside(x, at, begin, end, tap_number(x, params->extrapolation_value));
 }
 
 static tap_status lower_resize(tap_qnn_builder *b, const tap_lowering *self) {
@@ -117,16 +119,20 @@ static tap_status lower_resize(tap_qnn_builder *b, const tap_lowering *self) {
     if (matches_own_op(node, axes) && !tap_qnn_avoids(b, TAP_GATHER_NEAREST)) {
         return add_own_op(b);
     }
-    tap_chain chain = tap_chain_from(b, node->inputs[0]);
+    tap_expr *x = tap_operand(b, 0);
     for (int a = 0; a < tap_input(node, 0)->shape.rank; a++) {
         const int at = tap_stored_axis(tap_output(node, 0), a);
-        if (!tap_resize_keeps(&axes[a])) {
-            TAP_TRY(params->mode == TAP_FILTER_NEAREST ? pick_nearest(&chain, at, &axes[a])
-                                                       : filter(&chain, at, &axes[a]));
-            TAP_TRY(extrapolate(&chain, at, &axes[a]));
+        if (tap_resize_keeps(&axes[a])) {
+            continue;
         }
+        if (params->mode == TAP_FILTER_NEAREST) {
+            x = pick_nearest(x, at, &axes[a]);
+        } else {
+            TAP_TRY(filter(&x, at, &axes[a]));
+        }
+        x = extrapolate(x, at, &axes[a]);
     }
-    return tap_chain_end(&chain, node->outputs[0]);
+    return tap_emit_output(x, 0);
 }
 
 static const char *refuses_grid_sample(const tap_node *node) {
@@ -144,13 +150,12 @@ static tap_status lower_grid_sample(tap_qnn_builder *b, const tap_lowering *self
     enum { BILINEAR = 0 };
     const tap_node *node = b->node;
     const tap_grid_sample_params *params = node->params;
-    const tap_qnn_op op = {self->type,
-                           {node->inputs[0], node->inputs[1]},
-                           node->outputs[0],
-                           {TAP_QNN_SCALAR("align_corners", TAP_BOOL, params->align_corners != 0),
-                            TAP_QNN_SCALAR("mode", TAP_UINT32, BILINEAR),
-                            TAP_QNN_SCALAR("padding_mode", TAP_UINT32, params->padding_mode)}};
-    return tap_qnn_add(b, &op);
+    const tap_expr op = {
+        .type = self->type,
+        .params = {TAP_QNN_SCALAR("align_corners", TAP_BOOL, params->align_corners != 0),
+                   TAP_QNN_SCALAR("mode", TAP_UINT32, BILINEAR),
+                   TAP_QNN_SCALAR("padding_mode", TAP_UINT32, params->padding_mode)}};
+    return emit_op(b, op, tap_operand(b, 1));
 }
 
 const tap_lowering tap_image_lowerings[] = {

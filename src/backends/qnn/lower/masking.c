@@ -1,45 +1,39 @@
 // Trilu and OneHot, which choose between two values by position.
 
-#include "backends/qnn/compose/moves.h"
-#include "backends/qnn/lowering.h"
+#include "backends/qnn/builder/along.h"
+#include "backends/qnn/lower/lowering.h"
 #include "ops/shaping/movement.h"
 
-static tap_status compare(tap_qnn_builder *b, const char *type, tap_value *left, tap_value *right,
-                          tap_shape shape, tap_value **result) {
-    TAP_TRY(tap_qnn_temporary(b, "mask", TAP_BOOL, &shape, result));
-    return tap_qnn_add(b, &(tap_qnn_op){type, {left, right}, *result});
-}
-
-static tap_status triangle_mask(tap_qnn_builder *b, tap_shape matrix, tap_value **mask) {
+// Whether each element of a matrix is kept, in a shape [1, rows, columns].
+static tap_expr *triangle_mask(tap_qnn_builder *b, tap_shape matrix) {
     const tap_trilu_params *params = b->node->params;
-    tap_value *k = tap_input_value(b->node, 1);
+    const tap_value *k = tap_input_value(b->node, 1);
     const bool is_known = !k || tap_is_constant(k);
     const int64_t known = k && is_known ? tap_int_at(&k->tensor, 0) : 0;
-    const int64_t columns = matrix.dims[2];
-    TAP_TRY(tap_qnn_filled(b, "diagonals", is_known ? TAP_BOOL : TAP_INT32, &matrix, 0, mask));
-    for (int64_t i = 0; i < matrix.dims[1] * columns; i++) {
-        const int64_t diagonal = i % columns - i / columns;
+    // Each diagonal has one entry, and each row starts one entry before the row above it.
+    const int64_t lowest = 1 - matrix.dims[1];
+    const size_t count = (size_t)(matrix.dims[2] - lowest);
+    tap_tensor diagonals =
+        tap_tensor_plain(is_known ? TAP_BOOL : TAP_INT32, &(tap_shape){1, {(int64_t)count}});
+    diagonals.data = tap_arena_data(&b->node_scratch, tap_tensor_bytes(&diagonals));
+    for (size_t i = 0; diagonals.data && i < count; i++) {
+        const int64_t diagonal = lowest + (int64_t)i;
         const bool is_kept = params->upper ? diagonal >= known : diagonal <= known;
-        tap_set_int(&(*mask)->tensor, (size_t)i, is_known ? is_kept : diagonal);
+        tap_set_int(&diagonals, i, is_known ? is_kept : diagonal);
     }
+    tap_expr *table = tap_table(b, "diagonals", matrix,
+                                (tap_view){diagonals.dtype, diagonals.data, -lowest, {0, -1, 1}});
     if (is_known) {
-        return NULL;
+        return table;
     }
-    TAP_TRY(tap_chain_operand(b, (tap_shape){1, {1}}, &k));
     const char *type = params->upper ? "ElementWiseGreaterEqual" : "ElementWiseLessEqual";
-    return compare(b, type, *mask, k, matrix, mask);
+    return tap_compared(type, table, tap_viewed(tap_operand(b, 1), (tap_shape){1, {1}}));
 }
 
-static tap_status lower_trilu(tap_qnn_builder *b, const tap_lowering *self) {
-    tap_chain chain = tap_chain_from(b, b->node->inputs[0]);
-    chain.shape = tap_shape_around(&chain.shape, chain.shape.rank - 2);
-    tap_shape matrix = chain.shape;
-    matrix.dims[0] = 1;
-    tap_qnn_op op = {self->type};
-    TAP_TRY(triangle_mask(b, matrix, &op.inputs[0]));
-    TAP_TRY(tap_qnn_filled(b, "zero", chain.dtype, &(tap_shape){0}, 0, &op.inputs[2]));
-    TAP_TRY(tap_chain_add(&chain, &op, chain.shape));
-    return tap_chain_end(&chain, b->node->outputs[0]);
+static tap_expr *trilu(tap_expr *x) {
+    x = tap_movable(x, tap_shape_around(&x->shape, x->shape.rank - 2));
+    const tap_shape matrix = {3, {1, x->shape.dims[1], x->shape.dims[2]}};
+    return tap_chosen(triangle_mask(x->builder, matrix), x, tap_number(x, 0));
 }
 
 static const char *refuses_one_hot(const tap_node *node) {
@@ -47,44 +41,28 @@ static const char *refuses_one_hot(const tap_node *node) {
                                                          : NULL;
 }
 
-// Where the index is `first` plus the position along the middle axis of `shape`.
-static tap_status match_indices(tap_qnn_builder *b, tap_shape shape, int64_t first,
-                                tap_value **mask) {
-    tap_value *indices = b->node->inputs[0];
-    tap_value *positions = NULL;
-    const int64_t depth = shape.dims[1];
-    TAP_TRY(tap_chain_operand(b, (tap_shape){3, {shape.dims[0], 1, shape.dims[2]}}, &indices));
-    TAP_TRY(
-        tap_qnn_filled(b, "positions", TAP_INT32, &(tap_shape){3, {1, depth, 1}}, 0, &positions));
-    for (int64_t i = 0; i < depth; i++) {
-        tap_set_int(&positions->tensor, (size_t)i, first + i);
-    }
-    return compare(b, "ElementWiseEqual", indices, positions, shape, mask);
-}
-
 // HTP's own op takes neither negative indices nor values that are known only at run time.
-static tap_status lower_one_hot(tap_qnn_builder *b, const tap_lowering *self) {
+static tap_expr *one_hot(tap_expr *indices) {
     enum { VALUES = 2 };
+    tap_qnn_builder *b = indices->builder;
     const tap_shape shape =
         tap_shape_around(&tap_output(b->node, 0)->shape, tap_one_hot_axis(b->node));
-    tap_value *from_start = NULL;
-    tap_value *from_end = NULL;
-    tap_qnn_op op = {self->type};
-    TAP_TRY(match_indices(b, shape, 0, &from_start));
-    TAP_TRY(match_indices(b, shape, -shape.dims[1], &from_end));
-    TAP_TRY(compare(b, "ElementWiseOr", from_start, from_end, shape, &op.inputs[0]));
-    tap_chain off = tap_chain_from(b, b->node->inputs[VALUES]);
-    off.shape = (tap_shape){1, {2}};
-    tap_chain on = off;
-    TAP_TRY(tap_chain_slice(&off, 0, 0, 1, 1));
-    TAP_TRY(tap_chain_slice(&on, 0, 1, 1, 1));
-    TAP_TRY(tap_chain_result(&off, &op.inputs[2]));
-    TAP_TRY(tap_chain_add(&on, &op, shape));
-    return tap_chain_end(&on, b->node->outputs[0]);
+    const int64_t depth = shape.dims[1];
+    indices = tap_movable(indices, (tap_shape){3, {shape.dims[0], 1, shape.dims[2]}});
+    tap_expr *positions = tap_viewed(tap_counting(b, depth), (tap_shape){3, {1, depth, 1}});
+    tap_expr *from_start = tap_compared("ElementWiseEqual", indices, positions);
+    tap_expr *from_end =
+        tap_compared("ElementWiseEqual", indices, tap_shifted(positions, (double)-depth));
+    tap_expr *values = tap_movable(tap_operand(b, VALUES), (tap_shape){1, {2}});
+    return tap_chosen(tap_binary("ElementWiseOr", from_start, from_end),
+                      tap_sliced(values, 0, 1, 1), tap_sliced(values, 0, 0, 1));
 }
 
+TAP_LOWER_AS(trilu)
+TAP_LOWER_AS(one_hot)
+
 const tap_lowering tap_masking_lowerings[] = {
-    {&tap_op_trilu, "ElementWiseSelect", lower_trilu, TAP_MOVES_ANYTHING},
-    {&tap_op_one_hot, "ElementWiseSelect", lower_one_hot, refuses_one_hot, TAP_MOVES_ANYTHING},
+    {&tap_op_trilu, NULL, lower_trilu, TAP_MOVES_ANYTHING},
+    {&tap_op_one_hot, NULL, lower_one_hot, refuses_one_hot, TAP_MOVES_ANYTHING},
     {0},
 };

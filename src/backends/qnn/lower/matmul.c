@@ -1,9 +1,9 @@
 // Matrix products. One with a constant matrix on the right is a FullyConnected.
 
 #include "ops/layers/matmul.h"
-#include "backends/qnn/compose/weights.h"
-#include "backends/qnn/lowering.h"
-#include "backends/qnn/recipes.h"
+#include "backends/qnn/builder/along.h"
+#include "backends/qnn/builder/weights.h"
+#include "backends/qnn/lower/lowering.h"
 #include "ops/layers/tiled_matmul.h"
 #include "ops/quantized/matmul_nbits.h"
 
@@ -35,20 +35,22 @@ static const char *refuses(const tap_node *node) {
     return NULL;
 }
 
-// `op` has its left operand and its output. The weights have a row for each output column.
-static tap_status add_fully_connected(tap_qnn_builder *b, tap_qnn_filter *filter, tap_value *bias,
-                                      tap_qnn_op *op) {
+// The weights have a row for each output column. `is_last` if no other op follows it in the node.
+static tap_status fully_connected(tap_expr *x, tap_qnn_filter *filter, tap_value *bias,
+                                  bool is_last, tap_expr **y) {
+    const tap_tensor *output = tap_output(x->builder->node, 0);
     const int64_t columns = filter->shape.dims[0];
-    const int64_t rows = (int64_t)tap_tensor_count(&op->output->tensor) / columns;
+    const int64_t rows = (int64_t)tap_tensor_count(output) / columns;
     filter->depth_axis = 1;
-    op->type = "FullyConnected";
-    TAP_TRY(
-        tap_qnn_reshape(b, "rows", &(tap_shape){2, {rows, filter->shape.dims[1]}}, &op->inputs[0]));
-    if (!tap_qnn_is_weight(bias)) {
-        TAP_TRY(tap_qnn_reshape(b, "bias", &(tap_shape){1, {columns}}, &bias));
-    }
-    TAP_TRY(tap_qnn_set_weights(b, filter, bias, op));
-    return tap_qnn_add_as(b, op, &(tap_shape){2, {rows, columns}});
+    tap_expr op = {x->builder,
+                   x->dtype,
+                   {2, {rows, columns}},
+                   .type = "FullyConnected",
+                   .inputs = {tap_viewed(x, (tap_shape){2, {rows, filter->shape.dims[1]}})},
+                   .encoding = is_last ? output->storage : (tap_storage){0}};
+    TAP_TRY(tap_qnn_set_weights(x, filter, bias, &op));
+    *y = tap_expr_keep(&op);
+    return NULL;
 }
 
 static tap_shape with_batch(tap_shape batch, int64_t rows, int64_t columns) {
@@ -71,28 +73,22 @@ static tap_shape as_matrices(const tap_product *p, const tap_tensor *operand, bo
     return with_batch(shape, shape.dims[shape.rank], shape.dims[shape.rank + 1]);
 }
 
-static tap_status add_product(tap_qnn_builder *b, tap_value *bias, tap_value *y) {
+static tap_status multiply(tap_qnn_builder *b, tap_value *bias, bool is_last, tap_expr **y) {
     const tap_node *node = b->node;
     const tap_gemm_params *params = node->params;
     const tap_product p = product_of(node);
+    tap_expr *x = tap_operand(b, 0);
     if (is_fully_connected(node)) {
-        tap_qnn_op op = {NULL, {node->inputs[0]}, y};
         tap_qnn_filter filter = {{2, {(int64_t)p.columns, (int64_t)p.depth}},
                                  {p.b.column_stride, p.b.row_stride}};
-        if (params->transA) {
-            TAP_TRY(tap_qnn_transpose(b, "transposed", (int[]){1, 0}, &op.inputs[0]));
-        }
-        return add_fully_connected(b, &filter, bias, &op);
+        return fully_connected(params->transA ? tap_swapped(x, 0, 1) : x, &filter, bias, is_last,
+                               y);
     }
-    tap_qnn_op op = tap_qnn_matmul(params->transA, params->transB);
-    op.output = y;
-    for (size_t i = 0; i < 2; i++) {
-        const tap_shape shape = as_matrices(&p, tap_input(node, i), i == 0);
-        op.inputs[i] = node->inputs[i];
-        TAP_TRY(tap_qnn_reshape(b, i ? "right" : "left", &shape, &op.inputs[i]));
-    }
-    const tap_shape result = with_batch(p.batch, (int64_t)p.rows, (int64_t)p.columns);
-    return tap_qnn_add_as(b, &op, &result);
+    *y = tap_any_matrix_product(
+        tap_viewed(x, as_matrices(&p, tap_input(node, 0), true)), params->transA,
+        tap_viewed(tap_operand(b, 1), as_matrices(&p, tap_input(node, 1), false)), params->transB,
+        with_batch(p.batch, (int64_t)p.rows, (int64_t)p.columns));
+    return NULL;
 }
 
 static bool is_bias(const tap_node *node, const tap_value *c) {
@@ -103,42 +99,15 @@ static bool is_bias(const tap_node *node, const tap_value *c) {
            shape.dims[shape.rank - 1] == columns && tap_shape_count(&shape) == (size_t)columns;
 }
 
-static tap_status add_scaled(tap_qnn_builder *b, float factor, tap_value *x, tap_value *y) {
-    tap_qnn_op op = {"ElementWiseMultiply", {x}, y};
-    TAP_TRY(tap_qnn_filled(b, "factor", TAP_FLOAT32, &(tap_shape){0}, factor, &op.inputs[1]));
-    return tap_qnn_add(b, &op);
-}
-
-static tap_status add_scaled_product(tap_qnn_builder *b, tap_value *y) {
-    const tap_gemm_params *params = b->node->params;
-    if (params->alpha == 1) {
-        return add_product(b, NULL, y);
-    }
-    tap_value *product = NULL;
-    TAP_TRY(tap_qnn_like(b, "unscaled", TAP_FLOAT32, y, &product));
-    TAP_TRY(add_product(b, NULL, product));
-    return add_scaled(b, params->alpha, product, y);
-}
-
 static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
     const tap_gemm_params *params = b->node->params;
     tap_value *c = tap_input_value(b->node, 2);
-    tap_value *y = b->node->outputs[0];
-    if (!c) {
-        return add_scaled_product(b, y);
-    }
-    if (is_bias(b->node, c)) {
-        return add_product(b, c, y);
-    }
-    tap_qnn_op sum = {"ElementWiseAdd", {NULL, c}, y};
-    TAP_TRY(tap_qnn_like(b, "product", TAP_FLOAT32, y, &sum.inputs[0]));
-    TAP_TRY(add_scaled_product(b, sum.inputs[0]));
-    if (params->beta != 1) {
-        TAP_TRY(tap_qnn_like(b, "addend", TAP_FLOAT32, c, &sum.inputs[1]));
-        TAP_TRY(add_scaled(b, params->beta, c, sum.inputs[1]));
-    }
-    return tap_qnn_add(b, &sum);
+    const bool adds = c && !is_bias(b->node, c);
+    tap_expr *y = NULL;
+    TAP_TRY(multiply(b, adds ? NULL : c, !adds && params->alpha == 1, &y));
+    y = tap_scaled(y, params->alpha);
+    return tap_emit_output(adds ? tap_plus(y, tap_scaled(tap_operand(b, 2), params->beta)) : y, 0);
 }
 
 static const char *refuses_packed(const tap_node *node) {
@@ -153,16 +122,19 @@ static tap_status lower_nbits(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
     const tap_nbits_params *params = node->params;
     tap_qnn_filter filter = {{2, {params->N, params->K}}};
-    tap_qnn_op op = {NULL, {node->inputs[0]}, node->outputs[0]};
-    return add_fully_connected(b, &filter, tap_input_value(node, TAP_NBITS_BIAS), &op);
+    tap_expr *y = NULL;
+    TAP_TRY(fully_connected(tap_operand(b, 0), &filter, tap_input_value(node, TAP_NBITS_BIAS), true,
+                            &y));
+    return tap_emit_output(y, 0);
 }
 
 static tap_status lower_tiled(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
     const tap_matrix weights = tap_tiled_matrix(b->node);
     tap_qnn_filter filter = {{2, {weights.rows, weights.columns}}};
-    tap_qnn_op op = {NULL, {b->node->inputs[0]}, b->node->outputs[0]};
-    return add_fully_connected(b, &filter, NULL, &op);
+    tap_expr *y = NULL;
+    TAP_TRY(fully_connected(tap_operand(b, 0), &filter, NULL, true, &y));
+    return tap_emit_output(y, 0);
 }
 
 const tap_lowering tap_matmul_lowerings[] = {

@@ -2,61 +2,57 @@
 
 #include <math.h>
 
-#include "backends/qnn/compose/along.h"
-#include "backends/qnn/lowering.h"
+#include "backends/qnn/builder/along.h"
+#include "backends/qnn/lower/lowering.h"
 #include "ops/layers/normalization.h"
 
-static tap_term *mean_of_rows(tap_term *rows) {
+static tap_expr *mean_of_rows(tap_expr *rows) {
     return tap_reduced("ReduceMean", rows, tap_last_axis(rows));
 }
 
 // 1 / sqrt(mean(rows^2) + epsilon), worked out in a unit that keeps the squares in range.
-static tap_term *inverse_deviation(tap_term *rows, double epsilon) {
-    tap_term *least = tap_number(rows, sqrt(epsilon));
-    tap_term *unit =
+static tap_expr *inverse_deviation(tap_expr *rows, double epsilon) {
+    tap_expr *least = tap_number(rows, sqrt(epsilon));
+    tap_expr *unit =
         tap_binary("ElementWiseMaximum", tap_unit_of(rows, tap_last_axis(rows)), least);
-    tap_term *scaled = tap_over(rows, unit);
-    tap_term *margin = tap_over(least, unit);
-    tap_term *variance =
+    tap_expr *scaled = tap_over(rows, unit);
+    tap_expr *margin = tap_over(least, unit);
+    tap_expr *variance =
         tap_plus(mean_of_rows(tap_times(scaled, scaled)), tap_times(margin, margin));
     return tap_over(tap_unary("ElementWiseRsqrt", variance), unit);
 }
 
 // A Gather that changes nothing keeps HTP from merging the norm with the ops before it.
-static tap_status separate_from_broadcast(tap_qnn_builder *b, tap_term **rows) {
-    if (tap_qnn_avoids(b, TAP_SEPARATE_FROM_BROADCAST)) {
-        const int axis = (*rows)->shape.rank - 2;
-        tap_term *all = NULL;
-        TAP_TRY(tap_counting(b, TAP_INT32, (*rows)->shape.dims[axis], &all));
-        *rows = tap_gathered(*rows, all, axis);
-    }
-    return NULL;
+static tap_expr *separated(tap_expr *rows) {
+    const int axis = rows->shape.rank - 2;
+    return tap_is_avoided(rows, TAP_SEPARATE_FROM_BROADCAST)
+               ? tap_taken_evenly(rows, axis, 0, 1, rows->shape.dims[axis])
+               : rows;
 }
 
 static tap_status lower_norm(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_node *node = b->node;
     const tap_norm_params *params = node->params;
     const tap_lanes lanes = tap_norm_lanes(node);
-    tap_term *x = tap_operand(b, 0);
-    tap_term *rows = tap_as_rows(x, lanes);
-    TAP_TRY(separate_from_broadcast(b, &rows));
-    tap_term *scale = tap_operand(b, 1);
-    tap_term *bias = tap_operand(b, 2);
+    tap_expr *x = tap_operand(b, 0);
+    tap_expr *rows = separated(tap_as_rows(x, lanes));
+    tap_expr *scale = tap_operand(b, 1);
+    tap_expr *bias = tap_operand(b, 2);
     const bool are_rows = tap_is_norm_row(node, 1) && tap_is_norm_row(node, 2);
-    tap_term *y = tap_normalised_rows(self->type, rows, are_rows ? scale : NULL,
+    tap_expr *y = tap_normalised_rows(self->type, rows, are_rows ? scale : NULL,
                                       are_rows ? bias : NULL, params->epsilon);
     y = tap_from_rows(y, lanes, x->shape);
     if (!are_rows) {
         y = scale ? tap_times(y, scale) : y;
         y = bias ? tap_plus(y, bias) : y;
     }
-    TAP_TRY(tap_emit_term(y, 0));
+    TAP_TRY(tap_emit_output(y, 0));
     if (node->op != &tap_op_layer_norm) {
-        return tap_emit_term(inverse_deviation(rows, params->epsilon), 1);
+        return tap_emit_output(inverse_deviation(rows, params->epsilon), 1);
     }
-    tap_term *mean = mean_of_rows(rows);
-    TAP_TRY(tap_emit_term(mean, 1));
-    return tap_emit_term(inverse_deviation(tap_minus(rows, mean), params->epsilon), 2);
+    tap_expr *mean = mean_of_rows(rows);
+    TAP_TRY(tap_emit_output(mean, 1));
+    return tap_emit_output(inverse_deviation(tap_minus(rows, mean), params->epsilon), 2);
 }
 
 static tap_status lower_skip_norm(tap_qnn_builder *b, const tap_lowering *self) {
@@ -65,32 +61,31 @@ static tap_status lower_skip_norm(tap_qnn_builder *b, const tap_lowering *self) 
     const tap_norm_params *params = b->node->params;
     // The RMS form has no beta, and its bias moves up into that place.
     const bool is_centred = self->op == &tap_op_skip_layer_norm;
-    tap_term *beta = is_centred ? tap_operand(b, BETA) : NULL;
-    tap_term *bias = tap_operand(b, is_centred ? BETA + 1 : BETA);
-    tap_term *sum = tap_plus(tap_operand(b, 0), tap_operand(b, SKIP));
+    tap_expr *beta = is_centred ? tap_operand(b, BETA) : NULL;
+    tap_expr *bias = tap_operand(b, is_centred ? BETA + 1 : BETA);
+    tap_expr *sum = tap_plus(tap_operand(b, 0), tap_operand(b, SKIP));
     const int last = sum->shape.rank - 1;
     if (bias) {
         sum = tap_plus(sum, tap_viewed(bias, (tap_shape){1, {sum->shape.dims[last]}}));
     }
-    TAP_TRY(tap_emit_term(sum, SUM));
-    tap_term *rows = tap_as_rows(sum, tap_lanes_of(&sum->shape, last, last + 1));
-    TAP_TRY(separate_from_broadcast(b, &rows));
-    TAP_TRY(tap_emit_term(
+    TAP_TRY(tap_emit_output(sum, SUM));
+    tap_expr *rows = separated(tap_as_rows(sum, tap_lanes_of(&sum->shape, last, last + 1)));
+    TAP_TRY(tap_emit_output(
         tap_normalised_rows(self->type, rows, tap_operand(b, GAMMA), beta, params->epsilon), 0));
-    tap_term *mean = mean_of_rows(rows);
-    TAP_TRY(tap_emit_term(is_centred ? mean : tap_scaled(mean, 0), MEAN));
-    tap_term *deviations = is_centred ? tap_minus(rows, mean) : rows;
-    return tap_emit_term(inverse_deviation(deviations, params->epsilon), INVERSE_DEVIATION);
+    tap_expr *mean = mean_of_rows(rows);
+    TAP_TRY(tap_emit_output(is_centred ? mean : tap_scaled(mean, 0), MEAN));
+    tap_expr *deviations = is_centred ? tap_minus(rows, mean) : rows;
+    return tap_emit_output(inverse_deviation(deviations, params->epsilon), INVERSE_DEVIATION);
 }
 
 // Dividing by the largest magnitude first keeps the sum in range. Zeros stay zeros.
-static tap_term *lp_norm(tap_term *x) {
+static tap_expr *lp_norm(tap_expr *x) {
     const tap_node *node = x->builder->node;
     const tap_lp_norm_params *params = node->params;
     const unsigned axis = 1U << tap_stored_axis(tap_input(node, 0), params->axis);
-    tap_term *scaled = tap_over(x, tap_unit_of(x, axis));
-    tap_term *terms = params->p == 1 ? tap_magnitude(scaled) : tap_times(scaled, scaled);
-    tap_term *total = tap_reduced("ReduceSum", terms, axis);
+    tap_expr *scaled = tap_over(x, tap_unit_of(x, axis));
+    tap_expr *terms = params->p == 1 ? tap_magnitude(scaled) : tap_times(scaled, scaled);
+    tap_expr *total = tap_reduced("ReduceSum", terms, axis);
     return tap_over(scaled, params->p == 1 ? total : tap_root(total));
 }
 

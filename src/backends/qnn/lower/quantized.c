@@ -1,8 +1,8 @@
 // The QuantizeLinear and DequantizeLinear nodes that qdq.c leaves. Their values have encodings, so
 // each is a copy, to which the builder adds any conversion.
 
-#include "backends/qnn/lowering.h"
-#include "backends/qnn/qdq.h"
+#include "backends/qnn/lower/lowering.h"
+#include "backends/qnn/passes/qdq.h"
 #include "ops/quantized/linear.h"
 
 static const char *refuses(const tap_node *node) {
@@ -18,8 +18,8 @@ static const char *refuses(const tap_node *node) {
 
 static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
     (void)self;
-    tap_value *x = b->node->inputs[0];
-    tap_value *y = b->node->outputs[0];
+    const tap_value *x = b->node->inputs[0];
+    const tap_value *y = b->node->outputs[0];
     if (tap_is_dequantized_constant(y)) {
         return NULL; // each reader makes a static tensor of it
     }
@@ -27,7 +27,7 @@ static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
         b->refusal = "its codes are not in its own encoding on the NPU";
         return tap_fail(TAP_BACKEND_FAILED, "%s", b->refusal);
     }
-    return tap_qnn_add(b, &(tap_qnn_op){"Reshape", {x}, y});
+    return tap_emit_output(tap_operand(b, 0), 0);
 }
 
 #define LINEAR                                                                                     \

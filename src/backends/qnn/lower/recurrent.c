@@ -2,24 +2,22 @@
 // constant.
 
 #include "ops/layers/recurrent.h"
-#include "backends/qnn/compose/algebra.h"
-#include "backends/qnn/compose/along.h"
-#include "backends/qnn/compose/chain.h"
-#include "backends/qnn/compose/sigmoids.h"
-#include "backends/qnn/lowering.h"
-#include "backends/qnn/recipes.h"
+#include "backends/qnn/builder/algebra.h"
+#include "backends/qnn/builder/along.h"
+#include "backends/qnn/builder/sigmoids.h"
+#include "backends/qnn/lower/lowering.h"
 
 enum { X, WEIGHTS, RECURRENCE, BIAS, LENGTHS, INITIAL_STATE, INITIAL_MEMORY, PEEPHOLES };
 enum { Y, FINAL_STATE, FINAL_MEMORY, OUTPUTS };
 enum { MOST_GATES = 4, MOST_STEPS = 256 };
 
-typedef tap_term *activation(tap_term *x);
+typedef tap_expr *activation(tap_expr *x);
 
 typedef struct gate {
-    tap_term *inflow;     // [steps * batch, size]: the input's part of the sum
-    tap_term *recurrence; // [size, size]
-    tap_term *bias;       // of the recurrence; NULL if there is none
-    tap_term *peephole;   // likewise
+    tap_expr *inflow;     // [steps * batch, size]: the input's part of the sum
+    tap_expr *recurrence; // [size, size]
+    tap_expr *bias;       // of the recurrence; NULL if there is none
+    tap_expr *peephole;   // likewise
 } gate;
 
 // One direction of the layer.
@@ -32,8 +30,8 @@ typedef struct cell {
     int64_t direction;
     int64_t time;
     gate gates[MOST_GATES];
-    tap_term *state; // [batch, size]
-    tap_term *memory;
+    tap_expr *state; // [batch, size]
+    tap_expr *memory;
 } cell;
 
 static const char *refuses_recurrent(const tap_node *node) {
@@ -50,7 +48,7 @@ static const char *refuses_recurrent(const tap_node *node) {
 
 // Part `index` of an input that is a row of parts in `shape`, or NULL if the input is left out.
 static tap_status part_of(const cell *c, size_t input, int64_t index, tap_shape shape,
-                          tap_term **part) {
+                          tap_expr **part) {
     const tap_tensor *whole = tap_optional_input(c->b->node, input);
     *part = tap_operand(c->b, input);
     if (!whole) {
@@ -60,31 +58,31 @@ static tap_status part_of(const cell *c, size_t input, int64_t index, tap_shape 
     const int64_t each = (int64_t)tap_shape_span(&whole->shape, 1, whole->shape.rank) / length;
     index += c->direction * each;
     if (!tap_is_constant(c->b->node->inputs[input])) {
-        tap_term *rows = tap_viewed(*part, (tap_shape){2, {whole->shape.dims[0] * each, length}});
-        *part = tap_viewed(tap_part(rows, 0, index, 1), shape);
+        tap_expr *rows = tap_viewed(*part, (tap_shape){2, {whole->shape.dims[0] * each, length}});
+        *part = tap_viewed(tap_sliced(rows, 0, index, 1), shape);
         return NULL;
     }
     const tap_view view = {whole->dtype, whole->data, index * length, {shape.dims[1], 1}};
     tap_value *constant = NULL;
     TAP_TRY(tap_qnn_constant(c->b, "part", &shape, view, &constant));
-    *part = tap_term_of(c->b, constant);
+    *part = tap_expr_of(c->b, constant);
     return NULL;
 }
 
 // Multiplies by the transpose of `weights`, and adds the bias if there is one.
-static tap_term *projected(tap_term *x, tap_term *weights, tap_term *bias) {
-    tap_term *product = tap_matrix_product(x, weights, true);
+static tap_expr *projected(tap_expr *x, tap_expr *weights, tap_expr *bias) {
+    tap_expr *product = tap_matrix_product(x, weights, true);
     return bias ? tap_plus(product, bias) : product;
 }
 
-static tap_status prepare_gates(cell *c, tap_term *tokens) {
+static tap_status prepare_gates(cell *c, tap_expr *tokens) {
     const int64_t count = tap_input(c->b->node, RECURRENCE)->shape.dims[1] / c->size;
     const int64_t features = tap_input(c->b->node, X)->shape.dims[2];
     const tap_shape row = {2, {1, c->size}};
     for (int64_t i = 0; i < count; i++) {
         gate *g = &c->gates[i];
-        tap_term *weights = NULL;
-        tap_term *bias = NULL;
+        tap_expr *weights = NULL;
+        tap_expr *bias = NULL;
         TAP_TRY(part_of(c, WEIGHTS, i, (tap_shape){2, {c->size, features}}, &weights));
         TAP_TRY(part_of(c, RECURRENCE, i, (tap_shape){2, {c->size, c->size}}, &g->recurrence));
         TAP_TRY(part_of(c, BIAS, i, row, &bias));
@@ -97,25 +95,25 @@ static tap_status prepare_gates(cell *c, tap_term *tokens) {
     return NULL;
 }
 
-static tap_term *initial(const cell *c, size_t input) {
+static tap_expr *initial(const cell *c, size_t input) {
     const tap_shape shape = {2, {c->batch, c->size}};
-    tap_term *given = tap_operand(c->b, input);
+    tap_expr *given = tap_operand(c->b, input);
     if (!given) {
         return tap_repeated(tap_operand(c->b, X), shape, 0);
     }
-    return tap_viewed(tap_part(given, c->params->layout ? 1 : 0, c->direction, 1), shape);
+    return tap_viewed(tap_sliced(given, c->params->layout ? 1 : 0, c->direction, 1), shape);
 }
 
 // Adds the present step's inflow and any peephole to a sum, and activates it.
-static tap_term *activated(const cell *c, const gate *g, activation *activate, tap_term *sum) {
-    sum = tap_plus(sum, tap_part(g->inflow, 0, c->time * c->batch, c->batch));
+static tap_expr *activated(const cell *c, const gate *g, activation *activate, tap_expr *sum) {
+    sum = tap_plus(sum, tap_sliced(g->inflow, 0, c->time * c->batch, c->batch));
     if (g->peephole) {
         sum = tap_plus(sum, tap_times(c->memory, g->peephole));
     }
     return activate(sum);
 }
 
-static tap_term *opened(const cell *c, int which, activation *activate) {
+static tap_expr *opened(const cell *c, int which, activation *activate) {
     const gate *g = &c->gates[which];
     return activated(c, g, activate, projected(c->state, g->recurrence, g->bias));
 }
@@ -123,25 +121,25 @@ static tap_term *opened(const cell *c, int which, activation *activate) {
 static void step_gru(cell *c) {
     enum { UPDATE, RESET, CANDIDATE };
     const gate *g = &c->gates[CANDIDATE];
-    tap_term *reset = opened(c, RESET, tap_sigmoid);
-    tap_term *sum = c->params->linear_before_reset
+    tap_expr *reset = opened(c, RESET, tap_sigmoid);
+    tap_expr *sum = c->params->linear_before_reset
                         ? tap_times(projected(c->state, g->recurrence, g->bias), reset)
                         : projected(tap_times(c->state, reset), g->recurrence, g->bias);
-    tap_term *candidate = activated(c, g, tap_tanh, sum);
-    tap_term *kept = tap_times(tap_minus(c->state, candidate), opened(c, UPDATE, tap_sigmoid));
+    tap_expr *candidate = activated(c, g, tap_tanh, sum);
+    tap_expr *kept = tap_times(tap_minus(c->state, candidate), opened(c, UPDATE, tap_sigmoid));
     c->state = tap_plus(kept, candidate);
 }
 
 static void step_lstm(cell *c) {
     enum { INPUT, OUTPUT, FORGET, CANDIDATE };
-    tap_term *gained = tap_times(opened(c, INPUT, tap_sigmoid), opened(c, CANDIDATE, tap_tanh));
+    tap_expr *gained = tap_times(opened(c, INPUT, tap_sigmoid), opened(c, CANDIDATE, tap_tanh));
     c->memory = tap_plus(tap_times(opened(c, FORGET, tap_sigmoid), c->memory), gained);
     // Its peephole sees the new memory.
     c->state = tap_times(opened(c, OUTPUT, tap_sigmoid), tap_tanh(c->memory));
 }
 
-// Each step's ops are added at once, since adding a term recurses as deep as it is.
-static tap_status step(cell *c, tap_value **state) {
+// Each step's ops are added at once, since emitting an expression recurses as deep as it is.
+static tap_status step(cell *c) {
     if (c->b->node->op == &tap_op_rnn) {
         c->state = opened(c, 0, tap_tanh);
     } else if (c->b->node->op == &tap_op_gru) {
@@ -149,22 +147,13 @@ static tap_status step(cell *c, tap_value **state) {
     } else {
         step_lstm(c);
     }
-    return tap_term_value(c->state, state);
-}
-
-// Joins matrices [batch, size] into an output, whose layout may put the batch first.
-static tap_status write_output(const cell *c, tap_values matrices, tap_value *output) {
-    const int axis = c->params->layout ? 1 : 0;
-    tap_shape shape = {2, {c->batch, c->size}};
-    shape.dims[axis] *= (int64_t)matrices.count;
-    const tap_qnn_op op = tap_qnn_concat(axis);
-    tap_chain chain = tap_chain_join(c->b, &op, matrices, shape);
-    return tap_chain_end(&chain, output);
+    tap_value *unused = NULL;
+    return tap_expr_value(c->state, &unused);
 }
 
 // The input as [steps * batch, features].
-static tap_term *list_tokens(const cell *c) {
-    tap_term *x = tap_operand(c->b, X);
+static tap_expr *list_tokens(const cell *c) {
+    tap_expr *x = tap_operand(c->b, X);
     const tap_shape list = {2, {c->steps * c->batch, x->shape.dims[2]}};
     const bool must_swap = c->params->layout && c->steps > 1 && c->batch > 1;
     return tap_viewed(must_swap ? tap_swapped(x, 0, 1) : x, list);
@@ -179,11 +168,11 @@ static tap_status lower_recurrent(tap_qnn_builder *b, const tap_lowering *self) 
     const int64_t directions = recurrence->dims[0];
     cell c = {b, params, .steps = x[params->layout ? 1 : 0], .batch = x[params->layout ? 0 : 1],
               .size = recurrence->dims[2]};
-    tap_term *tokens = list_tokens(&c);
-    tap_value **sequence = TAP_NEW(&b->scratch, tap_value *, (size_t)(c.steps * directions));
+    tap_expr *tokens = list_tokens(&c);
+    tap_expr **sequence = TAP_NEW(&b->node_scratch, tap_expr *, (size_t)(c.steps * directions));
     TAP_CHECK_ALLOC(sequence);
-    tap_value *states[2] = {0};
-    tap_value *memories[2] = {0};
+    tap_expr *states[2] = {0};
+    tap_expr *memories[2] = {0};
     for (; c.direction < directions; c.direction++) {
         const bool is_backward = c.direction || params->direction == TAP_REVERSE;
         TAP_TRY(prepare_gates(&c, tokens));
@@ -191,18 +180,20 @@ static tap_status lower_recurrent(tap_qnn_builder *b, const tap_lowering *self) 
         c.memory = initial(&c, INITIAL_MEMORY);
         for (int64_t i = 0; i < c.steps; i++) {
             c.time = is_backward ? c.steps - 1 - i : i;
-            TAP_TRY(step(&c, &states[c.direction]));
-            sequence[c.time * directions + c.direction] = states[c.direction];
+            TAP_TRY(step(&c));
+            sequence[c.time * directions + c.direction] = c.state;
         }
-        TAP_TRY(tap_term_value(c.memory, &memories[c.direction]));
+        states[c.direction] = c.state;
+        memories[c.direction] = c.memory;
     }
-    const tap_values results[OUTPUTS] = {
+    const tap_exprs results[OUTPUTS] = {
         [Y] = {sequence, (size_t)(c.steps * directions)},
         [FINAL_STATE] = {states, (size_t)directions},
         [FINAL_MEMORY] = {memories, (size_t)directions},
     };
+    // Each result joins matrices [batch, size], and the layout may put the batch first.
     for (size_t i = 0; i < OUTPUTS && i < node->output_count; i++) {
-        TAP_TRY(write_output(&c, results[i], node->outputs[i]));
+        TAP_TRY(tap_emit_output(tap_concatenated(results[i], params->layout ? 1 : 0), i));
     }
     return NULL;
 }

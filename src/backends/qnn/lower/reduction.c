@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "backends/qnn/compose/along.h"
-#include "backends/qnn/compose/exponential.h"
-#include "backends/qnn/lowering.h"
+#include "backends/qnn/builder/along.h"
+#include "backends/qnn/builder/exponential.h"
+#include "backends/qnn/lower/lowering.h"
 #include "ops/reduction/reduce.h"
 
 static tap_status stored_axes(const tap_node *node, unsigned *stored) {
@@ -17,22 +17,22 @@ static tap_status stored_axes(const tap_node *node, unsigned *stored) {
     return NULL;
 }
 
-static tap_term *sum(tap_term *x, unsigned axes) {
+static tap_expr *sum(tap_expr *x, unsigned axes) {
     return tap_reduced("ReduceSum", x, axes);
 }
 
 // No term exceeds 1, so scaling them keeps even the longest sum in range.
-static tap_term *log_sum_exp(tap_term *x, unsigned axes) {
+static tap_expr *log_sum_exp(tap_expr *x, unsigned axes) {
     enum { LARGEST_SUM = 32768 };
-    tap_term *peak = tap_reduced("ReduceMax", x, axes);
+    tap_expr *peak = tap_reduced("ReduceMax", x, axes);
     const double length =
         (double)tap_shape_count(&x->shape) / (double)tap_shape_count(&peak->shape);
     const double scale = fmin(1, LARGEST_SUM / length);
-    tap_term *total = sum(tap_scaled(tap_exp(tap_minus(x, peak)), scale), axes);
+    tap_expr *total = sum(tap_scaled(tap_exp(tap_minus(x, peak)), scale), axes);
     return tap_plus(peak, tap_shifted(tap_log(total), -log(scale)));
 }
 
-static tap_term *composed(const tap_op *op, tap_term *x, unsigned axes) {
+static tap_expr *composed(const tap_op *op, tap_expr *x, unsigned axes) {
     if (op == &tap_op_reduce_l1) {
         return sum(tap_magnitude(x), axes);
     }
@@ -43,7 +43,7 @@ static tap_term *composed(const tap_op *op, tap_term *x, unsigned axes) {
         return tap_length(x, axes);
     }
     if (op == &tap_op_reduce_log_sum) {
-        tap_term *total = sum(x, axes);
+        tap_expr *total = sum(x, axes);
         return tap_unless_sum_overflows(total, tap_log(total), x, axes);
     }
     return log_sum_exp(x, axes);
@@ -53,10 +53,10 @@ static tap_term *composed(const tap_op *op, tap_term *x, unsigned axes) {
 static tap_status lower_reduce(tap_qnn_builder *b, const tap_lowering *self) {
     unsigned axes = 0;
     TAP_TRY(stored_axes(b->node, &axes));
-    tap_term *x = tap_operand(b, 0);
-    tap_term *numbers = x->dtype == TAP_BOOL ? tap_converted(x, TAP_FLOAT32) : x;
-    tap_term *y = self->type ? tap_reduced(self->type, numbers, axes) : composed(self->op, x, axes);
-    return tap_emit_term(tap_wrapped(tap_converted(y, x->dtype)), 0);
+    tap_expr *x = tap_operand(b, 0);
+    tap_expr *numbers = x->dtype == TAP_BOOL ? tap_converted(x, TAP_FLOAT32) : x;
+    tap_expr *y = self->type ? tap_reduced(self->type, numbers, axes) : composed(self->op, x, axes);
+    return tap_emit_output(tap_wrapped(tap_converted(y, x->dtype)), 0);
 }
 
 #define ANY_FORM TAP_IN_EITHER_LAYOUT, .takes_any_rank = true

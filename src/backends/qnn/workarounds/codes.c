@@ -14,6 +14,11 @@ static bool has_quantized_bias(const tap_node *node) {
     return tap_is_dequantized_constant(tap_input_value(node, 2));
 }
 
+static bool multiplies_one_code(const tap_node *node) {
+    return (node->op == &tap_op_matmul || node->op == &tap_op_gemm) &&
+           tap_tensor_count(tap_input(node, 0)) == 1;
+}
+
 static bool is_fixed_point_clip(const tap_node *node) {
     return node->op == &tap_op_clip && tap_output(node, 0)->storage.scale != 0;
 }
@@ -56,6 +61,8 @@ const tap_workaround_entry tap_code_workarounds[TAP_WORKAROUND_COUNT] = {
                               "HTP misreads integer weights whose rows do not fill whole words"},
     [TAP_RESCALE_BIAS] = {has_quantized_bias, false,
                           "HTP takes a bias to have the scale of the sums, whatever it is told"},
+    [TAP_PRODUCT_IN_FLOATS] = {multiplies_one_code, false,
+                               "HTP hangs on a product of one element in fixed point"},
     [TAP_SPELL_OUT_CLIP] = {is_fixed_point_clip, false,
                             "HTP drops a Clip in fixed point that follows a product"},
     [TAP_TANH_IN_FLOATS] = {is_16_bit_tanh, false,

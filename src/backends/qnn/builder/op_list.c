@@ -1,0 +1,56 @@
+#include "backends/qnn/builder/op_list.h"
+
+#include <pthread.h>
+#include <string.h>
+
+// A tap's strings outlive its session. There are few different lists, so each is kept for good.
+static struct {
+    pthread_mutex_t lock;
+    tap_arena arena;
+    tap_map texts;
+} kept = {PTHREAD_MUTEX_INITIALIZER};
+
+static tap_status keep(const char *text, const char **lasting) {
+    *lasting = tap_map_get_name(&kept.texts, text);
+    if (*lasting) {
+        return NULL;
+    }
+    char *copy = tap_arena_string(&kept.arena, text, strlen(text));
+    TAP_CHECK_ALLOC(copy);
+    *lasting = copy;
+    return tap_map_put_name(&kept.texts, &kept.arena, copy, copy);
+}
+
+static bool holds(const char *list, const char *type) {
+    while (*list) {
+        const size_t length = strcspn(list, ",");
+        if (length == strlen(type) && strncmp(list, type, length) == 0) {
+            return true;
+        }
+        list += length + strspn(list + length, ", ");
+    }
+    return false;
+}
+
+tap_status tap_qnn_note_op(tap_qnn_builder *builder, const char *type) {
+    const char *node = builder->node->name;
+    const char *list = tap_map_get_name(&builder->op_lists, node);
+    if (!builder->environment->options.observer.on_tensor || (list && holds(list, type))) {
+        return NULL;
+    }
+    const char *longer = list ? tap_arena_format(&builder->scratch, "%s, %s", list, type) : type;
+    TAP_CHECK_ALLOC(longer);
+    return tap_map_put_name(&builder->op_lists, &builder->scratch, node, (void *)longer);
+}
+
+tap_status tap_qnn_publish_op_lists(tap_qnn_builder *builder) {
+    tap_status status = NULL;
+    pthread_mutex_lock(&kept.lock);
+    for (size_t i = 0; i < builder->made.output_count && !status; i++) {
+        tap_qnn_port *port = &builder->made.outputs[i];
+        const char *list = tap_map_get_name(&builder->op_lists, port->node->name);
+        status = list ? keep(list, &port->lowering) : NULL;
+    }
+    pthread_mutex_unlock(&kept.lock);
+    return status;
+}

@@ -1,0 +1,358 @@
+// Every source becomes real numbers and a grid that they lie on, or are to be rounded to. What does
+// not fit a grid that HTP takes stays in FP16.
+
+#include "backends/qnn/builder/weights.h"
+
+#include <math.h>
+
+#include "backends/qnn/builder/emit.h"
+#include "backends/qnn/passes/qdq.h"
+#include "backends/qnn/workarounds/workarounds.h"
+#include "ops/quantized/linear.h"
+#include "ops/quantized/weights.h"
+#include "quant/tiled.h"
+
+typedef struct weights {
+    const tap_qnn_filter *filter;
+    tap_tensor reals;    // in the filter's shape; without data until they are needed
+    tap_qnn_scales grid; // has no bits if there is none
+    tap_block_matrix
+        blocks; // has no format unless the weights are stored as, or rounded to, blocks
+} weights;
+
+bool tap_qnn_is_weight(const tap_value *value) {
+    return !value || tap_is_constant(value) || tap_is_dequantized_constant(value);
+}
+
+// The source's elements in the filter's shape, where they lie.
+static tap_tensor arranged(const tap_qnn_filter *filter, tap_tensor source) {
+    source.shape = filter->shape;
+    source.storage.strides = filter->strides;
+    return source;
+}
+
+// For the ops whose weights have a format of their own.
+static tap_status unpack_reals(tap_qnn_builder *b, weights *w) {
+    w->reals = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
+    TAP_TRY(tap_tensor_allocate(&w->reals, &b->node_scratch));
+    if (w->blocks.format) {
+        return tap_dequantize_matrix(&w->blocks, &w->reals, &b->node_scratch);
+    }
+    const size_t depth = (size_t)w->reals.shape.dims[1];
+    for (size_t row = 0; row < (size_t)w->reals.shape.dims[0]; row++) {
+        tap_copy_run(tap_tiled_row(tap_input(b->node, 1), row),
+                     tap_tensor_run(&w->reals, row * depth), depth);
+    }
+    return NULL;
+}
+
+// Sets `reals`, which may have strides.
+static tap_status find_reals(tap_qnn_builder *b, weights *w) {
+    if (w->reals.data) {
+        return NULL;
+    }
+    if (b->node->op == &tap_op_tiled_matmul || b->node->op == &tap_op_matmul_nbits) {
+        return unpack_reals(b, w);
+    }
+    TAP_TRY(tap_real_weights(b->node->inputs[1], &b->node_scratch, &w->reals));
+    w->reals = arranged(w->filter, w->reals);
+    return NULL;
+}
+
+// Sets `reals` as dense float32.
+static tap_status load_reals(tap_qnn_builder *b, weights *w) {
+    TAP_TRY(find_reals(b, w));
+    tap_tensor source = w->reals;
+    source.dtype = TAP_FLOAT32;
+    return source.storage.strides ? tap_tensor_clone(&source, &b->node_scratch, &w->reals) : NULL;
+}
+
+// Gives the grid room for its scales. A `block` of 0 means one scale for each channel.
+static tap_status make_grid(tap_qnn_builder *b, weights *w, size_t bits, size_t block) {
+    const tap_qnn_filter *filter = w->filter;
+    const size_t channels = (size_t)filter->shape.dims[filter->channel_axis];
+    const size_t blocks = block ? (size_t)filter->shape.dims[filter->depth_axis] / block : 1;
+    w->grid = (tap_qnn_scales){.bits = bits,
+                               .channel_axis = filter->channel_axis,
+                               .depth_axis = filter->depth_axis,
+                               .block = block,
+                               .count = channels * blocks,
+                               .values = TAP_NEW(&b->node_scratch, float, (channels * blocks))};
+    TAP_CHECK_ALLOC(w->grid.values);
+    return NULL;
+}
+
+static bool takes_blocks(const tap_qnn_filter *filter, int64_t block) {
+    return filter->depth_axis >= 0 && filter->shape.dims[filter->depth_axis] % block == 0;
+}
+
+// Whether HTP takes the weights as integers of these bits when the activations are FP16.
+static bool is_whole_matrix(const tap_qnn_builder *b, const tap_qnn_filter *filter, size_t bits) {
+    return filter->depth_axis >= 0 &&
+           ((size_t)filter->shape.dims[filter->depth_axis] * bits % 32 == 0 ||
+            !tap_qnn_avoids(b, TAP_UNPACK_ODD_DEPTH));
+}
+
+// Finds each element's scale as the elements go by in order.
+typedef struct cursor {
+    const weights *of;
+    int64_t index[TAP_MAX_RANK];
+} cursor;
+
+static float *next_scale(cursor *c) {
+    const tap_qnn_scales *grid = &c->of->grid;
+    const tap_shape *shape = &c->of->filter->shape;
+    size_t at = (size_t)c->index[grid->channel_axis];
+    if (grid->block) {
+        const size_t blocks = (size_t)shape->dims[grid->depth_axis] / grid->block;
+        at = at * blocks + (size_t)c->index[grid->depth_axis] / grid->block;
+    }
+    tap_index_next(shape, c->index);
+    return &grid->values[at];
+}
+
+// Whether an axis of the filter is this axis of the source.
+static bool is_source_axis(const tap_qnn_filter *filter, int own, const tap_tensor *source,
+                           int axis) {
+    return own >= 0 && filter->shape.dims[own] == source->shape.dims[axis] &&
+           filter->strides[own] == tap_tensor_view(source).strides[axis];
+}
+
+static tap_status grid_of_dequantize(tap_qnn_builder *b, weights *w, const tap_node *node) {
+    const tap_quantization q = tap_linear_quantization(node);
+    const tap_tensor *codes = tap_input(node, 0);
+    const tap_qnn_filter *filter = w->filter;
+    const bool is_per_tensor = tap_tensor_count(&q.scale) == 1;
+    const bool is_blocked = q.block && !is_per_tensor;
+    const int axis = is_blocked ? filter->depth_axis : filter->channel_axis;
+    const size_t bits = tap_dtype_bits(codes->dtype);
+    if (bits > 8 || (!is_per_tensor && !is_source_axis(filter, axis, codes, q.axis)) ||
+        (is_blocked && (bits != 4 || !takes_blocks(filter, q.block)))) {
+        return NULL;
+    }
+    TAP_TRY(make_grid(b, w, bits, is_blocked ? (size_t)q.block : 0));
+    const size_t channels = (size_t)filter->shape.dims[filter->channel_axis];
+    const size_t blocks = w->grid.count / channels;
+    const bool is_block_major = is_blocked && q.axis == 0;
+    for (size_t i = 0; i < w->grid.count; i++) {
+        const size_t at = is_block_major ? i % blocks * channels + i / blocks : i;
+        w->grid.values[i] = (float)tap_real_at(&q.scale, is_per_tensor ? 0 : at);
+    }
+    return NULL;
+}
+
+// HTP has blocks only of 4 bits, and FP16 is nearer to others than one scale for each channel.
+static tap_status grid_of_blocks(tap_qnn_builder *b, weights *w, bool is_rounded) {
+    const tap_block_matrix *m = &w->blocks;
+    const bool is_per_channel = is_rounded && m->block_size == m->depth;
+    if (!is_per_channel && (m->bits != 4 || !takes_blocks(w->filter, (int64_t)m->block_size))) {
+        return NULL;
+    }
+    TAP_TRY(make_grid(b, w, m->bits, is_per_channel ? 0 : m->block_size));
+    const size_t blocks = tap_blocks_in_row(m);
+    for (size_t i = 0; i < w->grid.count; i++) {
+        w->grid.values[i] = m->format->params(m, i / blocks, i % blocks).scale;
+    }
+    return NULL;
+}
+
+static tap_status find_grid(tap_qnn_builder *b, weights *w) {
+    const tap_value *value = b->node->inputs[1];
+    const tap_dtype wanted = b->backend->weights;
+    tap_weight_scheme scheme = *b->backend->type->weight_scheme;
+    scheme.needs_whole_words = tap_qnn_avoids(b, TAP_UNPACK_ODD_DEPTH);
+    tap_weight_view view;
+    if (tap_stored_blocks(b->node, &w->blocks)) {
+        return grid_of_blocks(b, w, false);
+    }
+    w->blocks.format = NULL;
+    if (tap_rounds_weights(b->node, &scheme, wanted, &view)) {
+        w->blocks = tap_rounded_matrix(&value->tensor, &view, &scheme, wanted);
+        return grid_of_blocks(b, w, true);
+    }
+    const bool has_codes = w->filter->channel_axis >= 0 && !tap_is_constant(value);
+    return has_codes ? grid_of_dequantize(b, w, value->producer) : NULL;
+}
+
+// Fills `steps`, one to a byte, unless a code less its zero point is no signed integer of its bits.
+static bool unpack_steps(const weights *w, const tap_tensor *steps) {
+    const tap_block_matrix *m = &w->blocks;
+    const tap_view view = tap_tensor_view(steps);
+    const float limit = (float)(1 << (m->bits - 1));
+    const size_t blocks = tap_blocks_in_row(m);
+    bool fits = true;
+    for (size_t i = 0; fits && i < m->rows * blocks; i++) {
+        const tap_block_params params = m->format->params(m, i / blocks, i % blocks);
+        int8_t *row =
+            (int8_t *)steps->data + (int64_t)(i / blocks) * view.strides[w->filter->channel_axis];
+        fits = isfinite(params.scale) && params.minimum == 0 &&
+               params.zero_point == rintf(params.zero_point);
+        for (size_t k = i % blocks * m->block_size, end = k + m->block_size; k < end;) {
+            uint8_t codes[TAP_CHUNK];
+            const size_t count = tap_min_size(TAP_CHUNK, end - k);
+            m->format->unpack(m, i / blocks, k, count, &params, codes);
+            for (size_t j = 0; fits && j < count; j++) {
+                const float step = isnormal(params.scale) ? (float)codes[j] - params.zero_point : 0;
+                fits = step >= -limit && step < limit;
+                row[(int64_t)(k + j) * view.strides[w->filter->depth_axis]] =
+                    (int8_t)(fits ? step : 0);
+            }
+            k += count;
+        }
+    }
+    return fits;
+}
+
+// Fills `steps`, one to a byte, unless a weight lies outside the signed range of the grid's bits.
+static bool round_to_grid(const weights *w, int8_t *steps) {
+    const float limit = (float)(1 << (w->grid.bits - 1));
+    const float *reals = w->reals.data;
+    const size_t count = tap_tensor_count(&w->reals);
+    cursor c = {w};
+    for (size_t i = 0; i < count; i++) {
+        const float step = rintf(reals[i] / *next_scale(&c));
+        if (!(step >= -limit && step < limit)) {
+            return false;
+        }
+        steps[i] = (int8_t)step;
+    }
+    return true;
+}
+
+// The model's own codes if they are of this type, and as HTP will read them; otherwise NULL.
+static const tap_tensor *usable_codes(const tap_value *source, tap_dtype dtype) {
+    if (!tap_is_dequantized_constant(source) || tap_input(source->producer, 0)->dtype != dtype) {
+        return NULL;
+    }
+    const tap_tensor *zero_points = tap_optional_input(source->producer, 2);
+    for (size_t i = 0; dtype == TAP_INT8 && zero_points && i < tap_tensor_count(zero_points); i++) {
+        if (tap_int_at(zero_points, i)) {
+            return NULL;
+        }
+    }
+    return tap_input(source->producer, 0);
+}
+
+static tap_status copy_codes(tap_qnn_builder *b, const weights *w, const tap_tensor *codes,
+                             tap_tensor *held) {
+    const tap_tensor source = arranged(w->filter, *codes);
+    TAP_TRY(tap_tensor_allocate(held, &b->node_scratch));
+    tap_copy_view(&held->shape, tap_tensor_view(&source), tap_tensor_view(held));
+    return NULL;
+}
+
+// Leaves `value` NULL if the weights do not fit their grid.
+static tap_status add_on_grid(tap_qnn_builder *b, weights *w, tap_value **value) {
+    const tap_tensor *codes = usable_codes(b->node->inputs[1], TAP_INT8);
+    for (size_t i = 0; i < w->grid.count; i++) {
+        // Such a scale belongs to a channel of zeros.
+        codes = isnormal(w->grid.values[i]) ? codes : NULL;
+        w->grid.values[i] = isnormal(w->grid.values[i]) ? w->grid.values[i] : 1;
+    }
+    tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
+    held.storage = (tap_storage){TAP_INT8, .scale = 1};
+    if (codes) {
+        TAP_TRY(copy_codes(b, w, codes, &held));
+        return tap_qnn_static(b, "weights", &held, &w->grid, value);
+    }
+    TAP_TRY(w->blocks.format ? NULL : load_reals(b, w));
+    TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
+    const bool fits = w->blocks.format ? unpack_steps(w, &held) : round_to_grid(w, held.data);
+    return fits ? tap_qnn_static(b, "weights", &held, &w->grid, value) : NULL;
+}
+
+static tap_status add_as_stored(tap_qnn_builder *b, const char *role, const tap_tensor *reals,
+                                tap_storage storage, tap_value **value) {
+    tap_tensor held = tap_tensor_plain(reals->dtype, &reals->shape);
+    held.storage = storage;
+    TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
+    TAP_TRY(tap_qnn_store(reals, &held));
+    return tap_qnn_static(b, role, &held, NULL, value);
+}
+
+// With one scale and zero point.
+static tap_status add_encoded(tap_qnn_builder *b, weights *w, tap_value **value) {
+    const tap_value *source = b->node->inputs[1];
+    const tap_tensor *codes = usable_codes(source, TAP_UINT8);
+    w->grid.bits = 0;
+    if (!codes) {
+        TAP_TRY(find_reals(b, w));
+        return add_as_stored(b, "weights", &w->reals, source->tensor.storage, value);
+    }
+    tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
+    held.storage = source->tensor.storage;
+    TAP_TRY(copy_codes(b, w, codes, &held));
+    return tap_qnn_static(b, "weights", &held, NULL, value);
+}
+
+// HTP adds the bias to its integer sums as it is, so its scale must be theirs. `values` are the
+// weights, which are set, and the bias.
+static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w, const tap_tensor *reals,
+                                 float input_scale, tap_value **values) {
+    const bool is_per_channel = w->grid.bits;
+    const size_t count = tap_tensor_count(reals);
+    const tap_value *bias = tap_input_value(b->node, 2);
+    const bool keeps_scale =
+        tap_is_dequantized_constant(bias) && !tap_qnn_avoids(b, TAP_RESCALE_BIAS);
+    const tap_tensor *own = keeps_scale ? tap_input(bias->producer, 1) : NULL;
+    tap_qnn_scales scales = {.bits = 32, .count = count};
+    tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &reals->shape);
+    held.storage.dtype = TAP_INT32;
+    scales.values = TAP_NEW(&b->node_scratch, float, count);
+    TAP_CHECK_ALLOC(scales.values);
+    TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
+    for (size_t i = 0; i < count; i++) {
+        const float weight_scale =
+            is_per_channel ? w->grid.values[i] : values[0]->tensor.storage.scale;
+        scales.values[i] =
+            own ? (float)tap_real_at(own, i % tap_tensor_count(own)) : input_scale * weight_scale;
+        const double steps = rint(tap_real_at(reals, i) / scales.values[i]);
+        tap_set_real(&held, i, fmin(fmax(steps, INT32_MIN), INT32_MAX));
+    }
+    held.storage.scale = scales.values[0];
+    return tap_qnn_static(b, "bias", &held, is_per_channel ? &scales : NULL, &values[1]);
+}
+
+static tap_status add_bias(const tap_expr *x, const weights *w, bool needs_floats,
+                           tap_value **values) {
+    tap_qnn_builder *b = x->builder;
+    tap_tensor reals;
+    TAP_TRY(tap_real_weights(values[1], &b->node_scratch, &reals));
+    reals.shape = (tap_shape){1, {(int64_t)tap_tensor_count(&reals)}};
+    if (needs_floats) {
+        return add_as_stored(b, "bias", &reals, (tap_storage){TAP_FLOAT16}, &values[1]);
+    }
+    return add_fixed_bias(b, w, &reals, x->encoding.scale, values);
+}
+
+tap_status tap_qnn_set_weights(const tap_expr *x, const tap_qnn_filter *filter, tap_value *bias,
+                               tap_expr *op) {
+    tap_qnn_builder *b = x->builder;
+    weights w = {filter};
+    TAP_TRY(find_grid(b, &w));
+    const tap_value *source = b->node->inputs[1];
+    // Blocks go only with FP16 activations.
+    const bool may_be_fixed = tap_is_fixed_point(x) && tap_is_fixed_point(op) &&
+                              tap_qnn_is_weight(bias) && !w.grid.block &&
+                              !tap_qnn_avoids(b, TAP_CONV_IN_FLOATS) &&
+                              !tap_qnn_avoids(b, TAP_PRODUCT_IN_FLOATS);
+    tap_value *values[] = {NULL, bias};
+    if (may_be_fixed && source->tensor.storage.dtype == TAP_UINT8 && tap_qnn_is_encoded(source)) {
+        TAP_TRY(add_encoded(b, &w, values));
+    } else if (w.grid.bits && (may_be_fixed || is_whole_matrix(b, filter, w.grid.bits))) {
+        TAP_TRY(add_on_grid(b, &w, values));
+    }
+    op->needs_floats = !may_be_fixed || !values[0];
+    if (!values[0]) {
+        TAP_TRY(find_reals(b, &w));
+        TAP_TRY(add_as_stored(b, "weights", &w.reals, (tap_storage){TAP_FLOAT16}, values));
+    }
+    TAP_TRY(bias && tap_qnn_is_weight(bias) ? add_bias(x, &w, op->needs_floats, values) : NULL);
+    op->inputs[1] = tap_expr_of(b, values[0]);
+    op->inputs[2] = tap_expr_of(b, values[1]);
+    if (bias) {
+        op->inputs[2] =
+            tap_viewed(op->inputs[2], (tap_shape){1, {(int64_t)tap_tensor_count(&bias->tensor)}});
+    }
+    return NULL;
+}

@@ -1,0 +1,131 @@
+#include "backends/qnn/runtime/library.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "backends/qnn/runtime/quiet.h"
+
+#define LIBRARY_NAME "libQnnHtp.so"
+
+#if defined(__ANDROID__)
+#define SDK_FOLDER "/lib/aarch64-android"
+#elif defined(__aarch64__)
+#define SDK_FOLDER "/lib/aarch64-oe-linux-gcc11.2"
+#else
+#define SDK_FOLDER "/lib/x86_64-linux-clang"
+#endif
+
+static bool is_set(const char *text) {
+    return text && *text;
+}
+
+// Writes the path to try, and returns where it came from.
+static const char *choose_path(const tap_options *options, char *path, size_t size) {
+    const char *variable = getenv("TENSORTAP_QNN_PATH");
+    const char *sdk = getenv("QNN_SDK_ROOT");
+    const char *given = is_set(options->qnn_path) ? options->qnn_path : variable;
+    if (is_set(given)) {
+        struct stat facts;
+        const bool is_file = stat(given, &facts) == 0 && S_ISREG(facts.st_mode);
+        // dlopen searches for a name with no slash, rather than opening it.
+        snprintf(path, size, "%s%s%s", strchr(given, '/') ? "" : "./", given,
+                 is_file ? "" : "/" LIBRARY_NAME);
+        return given == variable ? "TENSORTAP_QNN_PATH" : "--qnn-path";
+    }
+    if (is_set(sdk)) {
+        snprintf(path, size, "%s" SDK_FOLDER "/" LIBRARY_NAME, sdk);
+        return "QNN_SDK_ROOT";
+    }
+    snprintf(path, size, LIBRARY_NAME);
+    return "the loader's path";
+}
+
+static bool has_every_call(const qnn_provider *provider) {
+    const qnn_functions *f = &provider->call;
+    const bool has_devices =
+        f->device_get_platform && f->device_free_platform && f->device_create && f->device_free;
+    return f->backend_create && f->backend_get_build_id && f->backend_validate_op &&
+           f->backend_free && f->context_create && f->context_free && f->graph_create &&
+           f->graph_add_node && f->graph_finalize && f->graph_execute && f->tensor_create &&
+           f->log_create && f->log_free &&
+           (has_devices || provider->backend_id != QNN_HTP_BACKEND_ID);
+}
+
+static const qnn_provider *find_provider(void *handle) {
+    void *symbol = dlsym(handle, "QnnInterface_getProviders");
+    qnn_get_providers *get_providers = NULL;
+    memcpy(&get_providers, &symbol, sizeof symbol);
+    const qnn_provider *const *providers = NULL;
+    uint32_t count = 0;
+    if (!get_providers || get_providers(&providers, &count) != 0) {
+        return NULL;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const qnn_provider *p = providers[i];
+        if (p->core_version[0] == QNN_API_MAJOR && p->core_version[1] >= QNN_OLDEST_API_MINOR &&
+            has_every_call(p)) {
+            return p;
+        }
+    }
+    return NULL;
+}
+
+static tap_status open_library(const tap_options *options, const char *path, const char *source,
+                               void **handle) {
+    const bool is_hidden = tap_qnn_hide_output(options);
+    *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    tap_qnn_restore_output(is_hidden);
+    if (!*handle) {
+        return tap_fail(TAP_BACKEND_FAILED,
+                        "cannot load Qualcomm's QNN libraries from %s (%s); get them with 'pip "
+                        "install onnxruntime-qnn', and give the folder that holds " LIBRARY_NAME
+                        " in --qnn-path or TENSORTAP_QNN_PATH",
+                        source, dlerror());
+    }
+    return NULL;
+}
+
+tap_status tap_qnn_library_find(const tap_options *options) {
+    char path[PATH_MAX];
+    const char *source = choose_path(options, path, sizeof path);
+    if (strchr(path, '/') && access(path, R_OK) == 0) {
+        return NULL;
+    }
+    // Only the loader knows its own path, and it words the failure as loading would.
+    void *handle = NULL;
+    TAP_TRY(open_library(options, path, source, &handle));
+    dlclose(handle);
+    return NULL;
+}
+
+tap_status tap_qnn_library_load(const tap_options *options, tap_qnn_library *library) {
+    const char *source = choose_path(options, library->path, sizeof library->path);
+    void *handle = NULL;
+    TAP_TRY(open_library(options, library->path, source, &handle));
+    library->provider = find_provider(handle);
+    if (!library->provider) {
+        dlclose(handle);
+        return tap_fail(
+            TAP_BACKEND_FAILED,
+            "'%s' is not a QNN backend with API %d.%d or a later %d.x; use the " LIBRARY_NAME
+            " of QAIRT 2.36 or later",
+            library->path, QNN_API_MAJOR, QNN_OLDEST_API_MINOR, QNN_API_MAJOR);
+    }
+    return NULL;
+}
+
+tap_status tap_qnn_check_has_binaries(const tap_qnn_library *library) {
+    const qnn_functions *f = &library->provider->call;
+    if (library->provider->backend_id != QNN_HTP_BACKEND_ID || !f->context_get_binary_size ||
+        !f->context_get_binary || !f->context_create_from_binary || !f->graph_retrieve) {
+        return tap_fail(TAP_BACKEND_FAILED,
+                        "'%s' cannot save or load the NPU's graphs; use " LIBRARY_NAME,
+                        library->path);
+    }
+    return NULL;
+}

@@ -1,0 +1,24 @@
+// Finds and loads Qualcomm's HTP library, or another QNN backend that the user names.
+
+#ifndef TAP_BACKENDS_QNN_RUNTIME_LIBRARY_H
+#define TAP_BACKENDS_QNN_RUNTIME_LIBRARY_H
+
+#include <limits.h>
+
+#include "backends/qnn/runtime/api.h"
+#include "base/status.h"
+
+typedef struct tap_qnn_library {
+    const qnn_provider *provider;
+    char path[PATH_MAX];
+} tap_qnn_library;
+
+// Uses the first of these that is set: the options' qnn_path, $TENSORTAP_QNN_PATH, $QNN_SDK_ROOT,
+// the loader's own path. The library stays loaded until the process ends.
+TAP_MUST_USE tap_status tap_qnn_library_load(const tap_options *options, tap_qnn_library *library);
+// Looks in the same place, and keeps nothing loaded.
+TAP_MUST_USE tap_status tap_qnn_library_find(const tap_options *options);
+// Refuses a library that cannot save and load HTP's context binaries.
+TAP_MUST_USE tap_status tap_qnn_check_has_binaries(const tap_qnn_library *library);
+
+#endif
