@@ -19,9 +19,14 @@ function(sources_in variable)
 endfunction()
 
 sources_in(core_sources
-  src/base src/tensor src/quant src/graph src/ops src/onnx src/rewrite src/passes src/plan src/kernels/scalar
-  src/backends/reference src/backends/cpu src/backends/qnn src/session)
+  src/base src/tensor src/quant src/graph src/ops src/formats src/rewrite src/passes src/plan
+  src/kernels/scalar src/backends/reference src/backends/cpu src/backends/qnn src/session src/remote)
 list(APPEND core_sources src/kernels/kernels.c)
+
+# Everything else is ISO C, and sees no system declarations.
+file(GLOB os_sources CONFIGURE_DEPENDS src/os/*_posix.c)
+set_source_files_properties(${os_sources} PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
+list(APPEND core_sources ${os_sources})
 
 # An instruction set's flags apply to its folder alone, so the rest runs on any processor.
 function(add_instruction_set folder)
@@ -49,7 +54,7 @@ foreach(objects core tools)
   set_target_properties(${objects} PROPERTIES C_VISIBILITY_PRESET hidden)
 endforeach()
 
-set(core_needs dependency::nanopb Threads::Threads ${CMAKE_DL_LIBS} m)
+set(core_needs Threads::Threads ${CMAKE_DL_LIBS} m)
 set(tools_needs dependency::jansson dependency::minizip dependency::stb dependency::zlib)
 target_link_libraries(core PRIVATE ${core_needs})
 target_link_libraries(tools PRIVATE ${tools_needs})
@@ -73,7 +78,7 @@ function(add_libraries name)
     EXPORT_NAME ${its_EXPORT} OUTPUT_NAME ${name} SOVERSION 0)
 endfunction()
 
-set(core_flags -lprotobuf-nanopb -pthread -ldl -lm)
+set(core_flags -pthread -ldl -lm)
 add_libraries(tensortap EXPORT tensortap
   OBJECTS $<TARGET_OBJECTS:core>
   NEEDS ${core_needs}
@@ -86,11 +91,12 @@ add_libraries(tensortap-tools EXPORT tools
 
 add_executable(tensortap-worker worker/main.c)
 target_include_directories(tensortap-worker PRIVATE src)
-target_link_libraries(tensortap-worker PRIVATE tensortap-tools)
+target_link_libraries(tensortap-worker PRIVATE tensortap)
 
 sources_in(cli_sources cli)
 add_executable(tensortap-cli ${cli_sources})
 set_target_properties(tensortap-cli PROPERTIES OUTPUT_NAME tensortap)
+target_include_directories(tensortap-cli PRIVATE src)
 target_link_libraries(tensortap-cli PRIVATE tensortap-tools dependency::jansson)
 add_dependencies(tensortap-cli tensortap-worker)
 
@@ -109,13 +115,17 @@ if(TENSORTAP_BUILD_TESTS)
     target_compile_options(peak PRIVATE -march=native)
   endif()
   # Workers whose target goes wrong on purpose, for the debugger's tests.
-  foreach(worker faulty_worker fragile_worker)
+  foreach(worker faulty_worker fragile_worker miscompiling_worker)
     add_executable(${worker} worker/main.c tests/faults/${worker}.c)
     target_include_directories(${worker} PRIVATE src)
-    target_link_libraries(${worker} PRIVATE tensortap-tools)
-    target_link_options(${worker} PRIVATE LINKER:--wrap=tap_session_create)
+    target_link_libraries(${worker} PRIVATE tensortap)
   endforeach()
-  target_link_options(fragile_worker PRIVATE LINKER:--wrap=tap_version)
+  target_link_options(faulty_worker PRIVATE LINKER:--wrap=tap_session_create)
+  target_link_options(fragile_worker PRIVATE LINKER:--wrap=tap_session_create,--wrap=tap_version)
+  target_link_options(miscompiling_worker PRIVATE LINKER:--wrap=tap_patch_node)
+  foreach(program plan_probe peak faulty_worker fragile_worker)
+    target_compile_definitions(${program} PRIVATE _GNU_SOURCE)
+  endforeach()
   enable_testing()
   add_subdirectory(tests/unit)
   add_subdirectory(tests/fuzz)

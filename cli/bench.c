@@ -1,8 +1,9 @@
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "job.h"
+#include "os/clock.h"
+#include "os/memory.h"
 #include "profile.h"
 
 enum { LEAST_RUNS = 3, MOST_RUNS = 100000 };
@@ -18,34 +19,16 @@ typedef struct benchmark {
 } benchmark;
 
 static double now_ms(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return 1e3 * (double)time.tv_sec + 1e-6 * (double)time.tv_nsec;
+    return 1e3 * tap_now();
 }
 
-static double memory_mb(const char *label) {
-    const size_t length = strlen(label);
-    FILE *file = fopen("/proc/self/status", "re");
-    double kilobytes = 0;
-    for (char line[256]; file && fgets(line, sizeof line, file);) {
-        if (strncmp(line, label, length) == 0) {
-            kilobytes = strtod(line + length, NULL);
-        }
-    }
-    if (file) {
-        fclose(file);
-    }
-    return kilobytes / 1024;
-}
-
-// getrusage would count the memory of whatever program started this one.
-static double peak_rss_mb(void) {
-    return memory_mb("VmHWM:");
+static double resident_mb(bool at_peak) {
+    return (double)tap_resident_bytes(at_peak) / (1 << 20);
 }
 
 static tap_status time_run(job *work, double *ms) {
     const double start = now_ms();
-    TRY(run_sample(work));
+    TAP_TRY(run_sample(work));
     *ms = now_ms() - start;
     return NULL;
 }
@@ -56,14 +39,14 @@ static tap_status load(benchmark *b, const arguments *given) {
     if (given->profile) {
         options.observer = profile_observer(&b->nodes);
     }
-    b->base_rss_mb = memory_mb("VmRSS:");
+    b->base_rss_mb = resident_mb(false);
     double start = now_ms();
-    TRY(open_job(given->operands[0], given, work));
-    TRY(tap_session_create(work->model, &options, &work->session));
+    TAP_TRY(open_job(given->operands[0], given, work));
+    TAP_TRY(tap_session_create(work->model, &options, &work->session));
     b->load_ms = now_ms() - start;
-    TRY(read_sample(work, (size_t)given->data_set));
+    TAP_TRY(read_sample(work, (size_t)given->data_set));
     start = now_ms();
-    TRY(tap_session_prepare(work->session, work->sample->feeds, work->sample->feed_count));
+    TAP_TRY(tap_session_prepare(work->session, work->sample->feeds, work->sample->feed_count));
     b->load_ms += now_ms() - start;
     return time_run(work, &b->first_ms);
 }
@@ -79,13 +62,13 @@ static tap_status measure(benchmark *b, const arguments *given) {
     const size_t most = is_counted ? least : MOST_RUNS;
     const double budget_ms = 1e3 * (given->seconds < 0 ? 2 : given->seconds);
     for (double spent = b->first_ms, ms = 0; !is_counted && spent < budget_ms / 5; spent += ms) {
-        TRY(time_run(&b->work, &ms));
+        TAP_TRY(time_run(&b->work, &ms));
     }
     b->times = malloc(most * sizeof *b->times);
-    CHECK_ALLOC(b->times);
+    TAP_CHECK_ALLOC(b->times);
     b->nodes.is_recording = true;
     for (double spent = 0; b->runs < most && (b->runs < least || spent < budget_ms); b->runs++) {
-        TRY(time_run(&b->work, &b->times[b->runs]));
+        TAP_TRY(time_run(&b->work, &b->times[b->runs]));
         spent += b->times[b->runs];
     }
     qsort(b->times, b->runs, sizeof *b->times, ascending);
@@ -102,14 +85,14 @@ static tap_status report(benchmark *b, const arguments *given) {
             json_pack("{s:s, s:f, s:f, s:I, s:f, s:f, s:f, s:f, s:i, s:s, s:o, s:o*, s:o*}",
                       "backend", info->backend, "median_ms", median_ms, "min_ms", b->times[0],
                       "runs", (json_int_t)b->runs, "load_ms", b->load_ms, "first_ms", b->first_ms,
-                      "base_rss_mb", b->base_rss_mb, "peak_rss_mb", peak_rss_mb(), "threads",
+                      "base_rss_mb", b->base_rss_mb, "peak_rss_mb", resident_mb(true), "threads",
                       info->threads, "isa", info->isa, "self_check", json_checks(&b->work), "gflop",
                       gflop, "profile", given->profile ? json_profile(&b->nodes, b->runs) : NULL));
     }
     printf("%s: median %.3f ms, least %.3f ms, over %zu runs\n", target_text(info).chars, median_ms,
            b->times[0], b->runs);
     printf("load and plan %.1f ms, first run %.1f ms, peak memory %.0f MB\n", b->load_ms,
-           b->first_ms, peak_rss_mb());
+           b->first_ms, resident_mb(true));
     if (given->profile) {
         print_profile(&b->nodes, b->runs);
     }
@@ -117,8 +100,8 @@ static tap_status report(benchmark *b, const arguments *given) {
 }
 
 static tap_status bench(benchmark *b, const arguments *given) {
-    TRY(load(b, given));
-    TRY(measure(b, given));
+    TAP_TRY(load(b, given));
+    TAP_TRY(measure(b, given));
 #if defined(__x86_64__)
     if (tap_session_describe(b->work.session)->soc) {
         say(stderr,

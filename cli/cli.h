@@ -3,6 +3,7 @@
 #ifndef TAP_CLI_CLI_H
 #define TAP_CLI_CLI_H
 
+#include "base/status.h"
 #include "tensortap/tools.h"
 
 // Later ones are worse.
@@ -64,23 +65,6 @@ command_function command_bench;
 command_function command_test;
 command_function command_doctor;
 
-__attribute__((format(printf, 2, 3), returns_nonnull)) tap_status fail(tap_code code,
-                                                                       const char *format, ...);
 exit_status exit_status_of(tap_status status);
-
-#define TRY(expression)                                                                            \
-    do {                                                                                           \
-        tap_status failure_ = (expression);                                                        \
-        if (failure_) {                                                                            \
-            return failure_;                                                                       \
-        }                                                                                          \
-    } while (0)
-
-#define CHECK_ALLOC(pointer)                                                                       \
-    do {                                                                                           \
-        if (!(pointer)) {                                                                          \
-            return fail(TAP_OUT_OF_MEMORY, "out of memory");                                       \
-        }                                                                                          \
-    } while (0)
 
 #endif

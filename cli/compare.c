@@ -4,8 +4,8 @@
 #include "report.h"
 
 static tap_status compare(job *work, const arguments *given, tap_report **report) {
-    TRY(load_model(given->operands[0], work));
-    TRY(check_report_folder(given));
+    TAP_TRY(load_model(given->operands[0], work));
+    TAP_TRY(check_report_folder(given));
     const tap_sample_source inputs = source_for(work, given);
     const tap_dump_source source = {.size = sizeof source,
                                     .path = given->operands[1],

@@ -21,44 +21,45 @@ static tap_status count_trailing_shapes(const arguments *given, size_t *count) {
     char *end = NULL;
     const long number = strtol(text, &end, 10);
     if (end == text || *end || number < 1) {
-        return fail(TAP_INVALID,
-                    "'%s' is not a count of shapes; write '2 1x8 2x8', or use --shape for each",
-                    text);
+        return tap_fail(TAP_INVALID,
+                        "'%s' is not a count of shapes; write '2 1x8 2x8', or use --shape for each",
+                        text);
     }
     if ((size_t)number != *count) {
-        return fail(TAP_INVALID, "the count of shapes is %ld, but %zu follow it", number, *count);
+        return tap_fail(TAP_INVALID, "the count of shapes is %ld, but %zu follow it", number,
+                        *count);
     }
     return NULL;
 }
 
 static tap_status read_shapes(compiler *c, const arguments *given, tap_compile_options *how) {
     size_t trailing = 0;
-    TRY(count_trailing_shapes(given, &trailing));
+    TAP_TRY(count_trailing_shapes(given, &trailing));
     const size_t input_count = tap_model_input_count(c->work.model);
     how->shape_count = given->shape_count + trailing;
     how->shapes = c->shapes = calloc(how->shape_count * input_count + 1, sizeof *c->shapes);
-    CHECK_ALLOC(c->shapes);
+    TAP_CHECK_ALLOC(c->shapes);
     for (size_t i = 0; i < how->shape_count; i++) {
         const char *text =
             i < given->shape_count ? given->shapes[i] : given->operands[2 + i - given->shape_count];
-        TRY(tap_parse_shapes(c->work.model, text, c->shapes + i * input_count));
+        TAP_TRY(tap_parse_shapes(c->work.model, text, c->shapes + i * input_count));
     }
     return NULL;
 }
 
 static tap_status read_set(compiler *c, size_t set) {
     const size_t first = set * tap_model_input_count(c->work.model);
-    TRY(tap_parse_shapes(c->work.model, NULL, c->shapes + first));
-    TRY(read_sample(&c->work, set));
+    TAP_TRY(tap_parse_shapes(c->work.model, NULL, c->shapes + first));
+    TAP_TRY(read_sample(&c->work, set));
     for (size_t i = 0; i < c->work.sample->feed_count; i++) {
         const tap_feed *feed = &c->work.sample->feeds[i];
         size_t input = 0;
-        TRY(tap_model_find_input(c->work.model, feed->name, &input));
+        TAP_TRY(tap_model_find_input(c->work.model, feed->name, &input));
         if (c->values[first + input]) {
-            return fail(TAP_INVALID, "input '%s' is given twice; give it once", feed->name);
+            return tap_fail(TAP_INVALID, "input '%s' is given twice; give it once", feed->name);
         }
         c->shapes[first + input] = *tap_tensor_shape(feed->tensor);
-        TRY(tap_tensor_create_plain(feed->tensor, &c->values[first + input]));
+        TAP_TRY(tap_tensor_create_plain(feed->tensor, &c->values[first + input]));
     }
     return NULL;
 }
@@ -66,19 +67,19 @@ static tap_status read_set(compiler *c, size_t set) {
 // Each sample gives a set of shapes, and the values of any input that decides others.
 static tap_status read_samples(compiler *c, const arguments *given, tap_compile_options *how) {
     if (given->operand_count > 1 || given->shape_count > 1) {
-        return fail(TAP_INVALID, "give either samples or a list of shapes, not both");
+        return tap_fail(TAP_INVALID, "give either samples or a list of shapes, not both");
     }
-    TRY(tap_samples_create(c->work.model, &given->source, &c->work.samples));
-    TRY(tap_samples_check_spared(c->work.samples, given->output));
+    TAP_TRY(tap_samples_create(c->work.model, &given->source, &c->work.samples));
+    TAP_TRY(tap_samples_check_spared(c->work.samples, given->output));
     how->shape_count = tap_samples_count(c->work.samples);
     const size_t count = how->shape_count * tap_model_input_count(c->work.model);
     how->shapes = c->shapes = calloc(count + 1, sizeof *c->shapes);
     c->values = calloc(count + 1, sizeof *c->values);
-    CHECK_ALLOC(c->shapes && c->values);
+    TAP_CHECK_ALLOC(c->shapes && c->values);
     c->value_count = count;
     how->values = (const tap_tensor *const *)c->values;
     for (size_t set = 0; set < how->shape_count; set++) {
-        TRY(read_set(c, set));
+        TAP_TRY(read_set(c, set));
     }
     return NULL;
 }
@@ -113,21 +114,21 @@ static tap_status report(const compiler *c, const arguments *given) {
 
 static tap_status compile(compiler *c, const arguments *given) {
     if (!given->output) {
-        return fail(TAP_INVALID, "'compile' needs -o FILE; see 'tensortap compile --help'");
+        return tap_fail(TAP_INVALID, "'compile' needs -o FILE; see 'tensortap compile --help'");
     }
     if (given->overrides) {
-        TRY(tap_check_spared(given->overrides, given->output));
+        TAP_TRY(tap_check_spared(given->overrides, given->output));
     }
-    TRY(check_dump_flags(given));
+    TAP_TRY(check_dump_flags(given));
     tap_compile_options how = {sizeof how, .share_weights = given->shares_weights};
     if (given->dumps) {
         how.dump_filter = given->dump_filter ? given->dump_filter : "*";
     }
-    TRY(load_model(given->operands[0], &c->work));
+    TAP_TRY(load_model(given->operands[0], &c->work));
     const bool has_samples = given->source.item_count || given->source.input_list;
-    TRY(has_samples ? read_samples(c, given, &how) : read_shapes(c, given, &how));
-    TRY(tap_model_compile(c->work.model, &given->options, &how, given->output));
-    TRY(tap_model_load(given->output, &c->result));
+    TAP_TRY(has_samples ? read_samples(c, given, &how) : read_shapes(c, given, &how));
+    TAP_TRY(tap_model_compile(c->work.model, &given->options, &how, given->output));
+    TAP_TRY(tap_model_load(given->output, &c->result));
     return report(c, given);
 }
 

@@ -9,14 +9,14 @@ typedef struct inquiry {
 
 static tap_status debug(inquiry *in, const arguments *given, exit_status *result) {
     tap_debug_options settings = debug_settings(given);
-    TRY(open_job(given->operands[0], given, &in->work));
-    TRY(check_report_folder(given));
+    TAP_TRY(open_job(given->operands[0], given, &in->work));
+    TAP_TRY(check_report_folder(given));
     if (given->float_model) {
-        TRY(load_model(given->float_model, &in->original));
+        TAP_TRY(load_model(given->float_model, &in->original));
         settings.float_model = in->original.model;
     }
-    TRY(read_sample(&in->work, 0));
-    TRY(tap_debug(in->work.model, &given->options, in->work.samples, &settings, &in->report));
+    TAP_TRY(read_sample(&in->work, 0));
+    TAP_TRY(tap_debug(in->work.model, &given->options, in->work.samples, &settings, &in->report));
     return present_report(given, in->report, result);
 }
 

@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "base/numbers.h"
+#include "os/string.h"
 
 #if defined(__x86_64__)
 #define ISA_NAMES "scalar or avx2"
@@ -32,7 +34,7 @@ static void *field_of(const flag *self, arguments *parsed) {
 }
 
 static tap_status bad_value(const flag *self, const char *text, const char *wanted) {
-    return fail(TAP_INVALID, "--%s takes %s, not '%s'", self->name, wanted, text);
+    return tap_fail(TAP_INVALID, "--%s takes %s, not '%s'", self->name, wanted, text);
 }
 
 static tap_status set_switch(const flag *self, const char *text, arguments *parsed) {
@@ -92,37 +94,38 @@ static tap_status set_per_channel(const flag *self, const char *text, arguments 
 // For a flag that takes one of two words.
 static tap_status choose(const flag *self, const char *text, const char *first, const char *second,
                          bool *is_first) {
-    *is_first = strcasecmp(text, first) == 0;
-    if (!*is_first && strcasecmp(text, second) != 0) {
-        return fail(TAP_INVALID, "--%s takes %s or %s, not '%s'", self->name, first, second, text);
+    *is_first = tap_equal_ignoring_case(text, first);
+    if (!*is_first && !tap_equal_ignoring_case(text, second)) {
+        return tap_fail(TAP_INVALID, "--%s takes %s or %s, not '%s'", self->name, first, second,
+                        text);
     }
     return NULL;
 }
 
 static tap_status set_precision(const flag *self, const char *text, arguments *parsed) {
     bool is_single = false;
-    TRY(choose(self, text, "fp32", "fp16", &is_single));
+    TAP_TRY(choose(self, text, "fp32", "fp16", &is_single));
     parsed->options.precision = is_single ? TAP_FLOAT32 : TAP_FLOAT16;
     return NULL;
 }
 
 static tap_status set_weights(const flag *self, const char *text, arguments *parsed) {
     bool is_int8 = false;
-    TRY(choose(self, text, "int8", "int4", &is_int8));
+    TAP_TRY(choose(self, text, "int8", "int4", &is_int8));
     parsed->options.weights = is_int8 ? TAP_INT8 : TAP_INT4;
     return NULL;
 }
 
 static tap_status set_layout(const flag *self, const char *text, arguments *parsed) {
     bool is_nchw = false;
-    TRY(choose(self, text, "nchw", "nhwc", &is_nchw));
+    TAP_TRY(choose(self, text, "nchw", "nhwc", &is_nchw));
     parsed->source.image_layout = is_nchw ? TAP_IMAGE_NCHW : TAP_IMAGE_NHWC;
     return NULL;
 }
 
 static tap_status set_output_format(const flag *self, const char *text, arguments *parsed) {
     bool is_npy = false;
-    TRY(choose(self, text, "npy", "qnn-net-run", &is_npy));
+    TAP_TRY(choose(self, text, "npy", "qnn-net-run", &is_npy));
     parsed->writes_as_net_run = !is_npy;
     return NULL;
 }
@@ -251,7 +254,7 @@ enum { FLAG_COUNT = sizeof flags / sizeof *flags, LONGEST_WORD = 64 };
 _Static_assert(FLAG_COUNT <= 64, "one bit each in `used`");
 
 size_t edit_distance(const char *a, const char *b) {
-    const size_t length = strnlen(b, LONGEST_WORD);
+    const size_t length = tap_min_size(strlen(b), LONGEST_WORD);
     size_t row[LONGEST_WORD + 1];
     for (size_t j = 0; j <= length; j++) {
         row[j] = j;
@@ -287,23 +290,23 @@ static tap_status find_flag(const char *word, const flag **found) {
             nearest = *found;
         }
     }
-    return fail(TAP_INVALID, "unknown flag '%.*s'; the nearest is --%s (see --help)", length, word,
-                nearest->name);
+    return tap_fail(TAP_INVALID, "unknown flag '%.*s'; the nearest is --%s (see --help)", length,
+                    word, nearest->name);
 }
 
 static tap_status parse_flag(int count, char **words, int *at, arguments *parsed, uint64_t *used) {
     const flag *found = NULL;
-    TRY(find_flag(words[*at], &found));
+    TAP_TRY(find_flag(words[*at], &found));
     *used |= (uint64_t)1 << (found - flags);
     const char *equals = strchr(words[*at], '=');
     if (!found->value && equals) {
-        return fail(TAP_INVALID, "--%s takes no value", found->name);
+        return tap_fail(TAP_INVALID, "--%s takes no value", found->name);
     }
     if (!found->value || equals) {
         return found->parse(found, equals ? equals + 1 : NULL, parsed);
     }
     if (++*at == count) {
-        return fail(TAP_INVALID, "--%s needs a value: %s", found->name, found->help);
+        return tap_fail(TAP_INVALID, "--%s needs a value: %s", found->name, found->help);
     }
     return found->parse(found, words[*at], parsed);
 }
@@ -321,14 +324,14 @@ tap_status parse_arguments(int count, char **words, arguments *parsed, uint64_t 
         .atol = -1,
         .max_error = -1,
     };
-    CHECK_ALLOC(parsed->operands && parsed->inputs && parsed->shapes);
+    TAP_CHECK_ALLOC(parsed->operands && parsed->inputs && parsed->shapes);
     parsed->source.items = parsed->inputs;
     bool takes_flags = true;
     for (int at = 1; at < count; at++) {
         if (takes_flags && strcmp(words[at], "--") == 0) {
             takes_flags = false;
         } else if (takes_flags && words[at][0] == '-' && words[at][1]) {
-            TRY(parse_flag(count, words, &at, parsed, used));
+            TAP_TRY(parse_flag(count, words, &at, parsed, used));
         } else {
             parsed->operands[parsed->operand_count++] = words[at];
         }
@@ -345,8 +348,8 @@ void free_arguments(arguments *parsed) {
 tap_status check_flags(uint64_t used, command_bit command, const char *name) {
     for (size_t i = 0; i < FLAG_COUNT; i++) {
         if ((used >> i & 1) && !(flags[i].commands & command)) {
-            return fail(TAP_INVALID, "'%s' does not take --%s; see 'tensortap %s --help'", name,
-                        flags[i].name, name);
+            return tap_fail(TAP_INVALID, "'%s' does not take --%s; see 'tensortap %s --help'", name,
+                            flags[i].name, name);
         }
     }
     return NULL;

@@ -111,15 +111,15 @@ static tap_status prepare(job *work) {
 }
 
 static tap_status inspect(job *work, const arguments *given) {
-    TRY(open_job(given->operands[0], given, work));
-    TRY(tap_session_create(work->model, &given->options, &work->session));
-    TRY(read_sample(work, (size_t)given->data_set));
-    TRY(prepare(work));
+    TAP_TRY(open_job(given->operands[0], given, work));
+    TAP_TRY(tap_session_create(work->model, &given->options, &work->session));
+    TAP_TRY(read_sample(work, (size_t)given->data_set));
+    TAP_TRY(prepare(work));
     json_t *document = describe(work);
     if (given->json) {
         return print_json(document);
     }
-    CHECK_ALLOC(document);
+    TAP_CHECK_ALLOC(document);
     const tap_session_info *info = tap_session_describe(work->session);
     print_ports("Inputs", work->model, tap_model_input);
     print_ports("Outputs", work->model, tap_model_output);

@@ -2,25 +2,22 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "os/file.h"
+#include "os/string.h"
 #include "print.h"
-
-bool is_case(const char *operand) {
-    struct stat facts;
-    return stat(operand, &facts) == 0 && S_ISDIR(facts.st_mode);
-}
 
 tap_status load_model(const char *operand, job *work) {
     work->operand = operand;
     snprintf(work->model_path, sizeof work->model_path, "%s%s", operand,
-             is_case(operand) ? "/model.onnx" : "");
+             tap_is_folder(operand) ? "/model.onnx" : "");
     return tap_model_load(work->model_path, &work->model);
 }
 
 tap_sample_source source_for(const job *work, const arguments *given) {
     tap_sample_source source = given->source;
-    if (is_case(work->operand) && !source.item_count && !source.input_list && !source.shapes) {
+    if (tap_is_folder(work->operand) && !source.item_count && !source.input_list &&
+        !source.shapes) {
         source.items = &work->operand;
         source.item_count = 1;
     }
@@ -28,7 +25,7 @@ tap_sample_source source_for(const job *work, const arguments *given) {
 }
 
 tap_status open_job(const char *operand, const arguments *given, job *work) {
-    TRY(load_model(operand, work));
+    TAP_TRY(load_model(operand, work));
     const tap_sample_source source = source_for(work, given);
     return tap_samples_create(work->model, &source, &work->samples);
 }
@@ -42,14 +39,15 @@ void close_job(job *work) {
 
 tap_status check_dump_flags(const arguments *given) {
     if ((given->dump_folder || given->dump_filter) && !given->dumps) {
-        return fail(TAP_INVALID, "--dump-%s has no effect alone; add --dump-intermediate-outputs",
-                    given->dump_folder ? "dir" : "filter");
+        return tap_fail(TAP_INVALID,
+                        "--dump-%s has no effect alone; add --dump-intermediate-outputs",
+                        given->dump_folder ? "dir" : "filter");
     }
     return NULL;
 }
 
 tap_status read_sample(job *work, size_t index) {
-    TRY(tap_samples_read(work->samples, index, &work->sample));
+    TAP_TRY(tap_samples_read(work->samples, index, &work->sample));
     if (work->sample->is_random) {
         say(stderr, "tensortap: no inputs were given, so they are seeded random data\n");
     }
@@ -57,7 +55,7 @@ tap_status read_sample(job *work, size_t index) {
     if (notice && (!work->notice || strcmp(notice, work->notice) != 0)) {
         say(stderr, "tensortap: %s\n", notice);
         free(work->notice);
-        work->notice = strdup(notice);
+        work->notice = tap_format("%s", notice);
     }
     return NULL;
 }
@@ -68,8 +66,8 @@ tap_status run_sample(job *work) {
     if (!status || tap_samples_count(work->samples) == 1) {
         return status;
     }
-    tap_status named =
-        fail(tap_status_code(status), "%s: %s", work->sample->label, tap_status_message(status));
+    tap_status named = tap_fail(tap_status_code(status), "%s: %s", work->sample->label,
+                                tap_status_message(status));
     tap_status_free(status);
     return named;
 }

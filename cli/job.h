@@ -4,14 +4,14 @@
 #define TAP_CLI_JOB_H
 
 #include <jansson.h>
-#include <limits.h>
 
+#include "base/limits.h"
 #include "cli.h"
 
 // Starts zeroed, and must not move. Close it even after a failure.
 typedef struct job {
     const char *operand; // an .onnx file or a case folder
-    char model_path[PATH_MAX];
+    char model_path[TAP_MAX_PATH];
     tap_model *model;
     tap_samples *samples;
     tap_session *session;
@@ -19,7 +19,6 @@ typedef struct job {
     char *notice;             // the last that was shown
 } job;
 
-bool is_case(const char *operand);
 tap_status load_model(const char *operand, job *work);
 // A case brings its own samples unless the user gives others.
 tap_sample_source source_for(const job *work, const arguments *given);

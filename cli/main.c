@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "flags.h"
+#include "os/string.h"
 #include "print.h"
 
 typedef struct command {
@@ -42,19 +43,6 @@ static const command commands[] = {
 
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
-tap_status fail(tap_code code, const char *format, ...) {
-    va_list list;
-    va_start(list, format);
-    char *message = NULL;
-    const int length = vasprintf(&message, format, list);
-    va_end(list);
-    tap_status status = tap_status_create(code, length < 0 ? format : message);
-    if (length >= 0) {
-        free(message);
-    }
-    return status;
-}
-
 exit_status exit_status_of(tap_status status) {
     return tap_status_code(status) == TAP_BACKEND_FAILED ? EXIT_BACKEND : EXIT_BAD_INPUT;
 }
@@ -86,14 +74,14 @@ static tap_status find_command(const char *name, const command **found) {
             nearest = *found;
         }
     }
-    return fail(TAP_INVALID, "unknown command '%s'; the nearest is '%s' (see --help)", name,
-                nearest->name);
+    return tap_fail(TAP_INVALID, "unknown command '%s'; the nearest is '%s' (see --help)", name,
+                    nearest->name);
 }
 
 static tap_status call_with_overrides(const command *c, arguments *given, exit_status *result) {
     tap_override_file *file = NULL;
     if (given->overrides) {
-        TRY(tap_override_file_load(given->overrides, &file));
+        TAP_TRY(tap_override_file_load(given->overrides, &file));
         given->options.overrides = file->overrides;
         given->options.override_count = file->count;
     }
@@ -109,26 +97,26 @@ static tap_status dispatch(arguments given, uint64_t used, exit_status *result) 
     }
     if (!given.operand_count) {
         if (!given.help) {
-            return fail(TAP_INVALID, "no command was given; see 'tensortap --help'");
+            return tap_fail(TAP_INVALID, "no command was given; see 'tensortap --help'");
         }
         print_overview();
         return NULL;
     }
     const command *c = NULL;
-    TRY(find_command(*given.operands++, &c));
+    TAP_TRY(find_command(*given.operands++, &c));
     given.operand_count--;
     if (given.help) {
         print_help(c);
         return NULL;
     }
-    TRY(check_flags(used, c->bit, c->name));
+    TAP_TRY(check_flags(used, c->bit, c->name));
     if (given.operand_count < c->least_operands) {
-        return fail(TAP_INVALID, "'%s' needs %s; see 'tensortap %s --help'", c->name, c->operands,
-                    c->name);
+        return tap_fail(TAP_INVALID, "'%s' needs %s; see 'tensortap %s --help'", c->name,
+                        c->operands, c->name);
     }
     if (given.operand_count > c->most_operands) {
-        return fail(TAP_INVALID, "'%s' does not expect '%s'; see 'tensortap %s --help'", c->name,
-                    given.operands[c->most_operands], c->name);
+        return tap_fail(TAP_INVALID, "'%s' does not expect '%s'; see 'tensortap %s --help'",
+                        c->name, given.operands[c->most_operands], c->name);
     }
     return call_with_overrides(c, &given, result);
 }
@@ -140,7 +128,7 @@ int main(int count, char **words) {
     tap_status status = parse_arguments(count, words, &given, &used);
     status = status ? status : dispatch(given, used, &result);
     if (!status && (fflush(stdout) != 0 || ferror(stdout))) {
-        status = fail(TAP_IO_FAILED, "cannot write to standard output: %s", strerror(errno));
+        status = tap_fail(TAP_IO_FAILED, "cannot write to standard output: %s", strerror(errno));
     }
     if (status) {
         say(stderr, "tensortap: %s\n", tap_status_message(status));

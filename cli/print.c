@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
+#include "os/string.h"
+
 enum { WIDEST_COLUMN = 64 };
 
 // Those from 0x80 to 0x9F act on some terminals, whether in UTF-8 or as a byte outside it.
@@ -26,10 +29,9 @@ static void blank_control_codes(unsigned char *c) {
 void say(FILE *stream, const char *format, ...) {
     va_list list;
     va_start(list, format);
-    char *text = NULL;
-    const int length = vasprintf(&text, format, list);
+    char *text = tap_vformat(format, list);
     va_end(list);
-    if (length < 0) {
+    if (!text) {
         return;
     }
     blank_control_codes((unsigned char *)text);
@@ -48,7 +50,7 @@ void say_inline(FILE *stream, const char *text, int width) {
 }
 
 int widen(int width, const char *text) {
-    const int length = (int)strnlen(text, WIDEST_COLUMN);
+    const int length = (int)tap_min_size(strlen(text), WIDEST_COLUMN);
     return length > width ? length : width;
 }
 
@@ -68,7 +70,7 @@ tap_text target_text(const tap_session_info *info) {
 
 json_t *json_text(const char *text) {
     json_t *string = json_string(text);
-    char *copy = string ? NULL : strdup(text);
+    char *copy = string ? NULL : tap_format("%s", text);
     if (copy) {
         // It is not UTF-8, which JSON must be.
         for (char *c = copy; *c; c++) {
@@ -98,20 +100,20 @@ json_t *json_shape(const tap_shape *shape) {
 tap_status format_json(json_t *document, char **text) {
     *text = json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
     json_decref(document);
-    CHECK_ALLOC(*text);
+    TAP_CHECK_ALLOC(*text);
     return NULL;
 }
 
 tap_status write_json_line(FILE *stream, json_t *document) {
     const int result = json_dumpf(document, stream, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
     json_decref(document);
-    CHECK_ALLOC(result == 0);
+    TAP_CHECK_ALLOC(result == 0);
     return NULL;
 }
 
 tap_status print_json(json_t *document) {
     char *text = NULL;
-    TRY(format_json(document, &text));
+    TAP_TRY(format_json(document, &text));
     puts(text);
     free(text);
     return NULL;

@@ -1,6 +1,5 @@
 #include "profile.h"
 
-#include <search.h>
 #include <stdlib.h>
 
 // The strings live as long as the model, so their addresses identify a row.
@@ -13,40 +12,19 @@ typedef struct profile_row {
     double flops;
 } row;
 
-static int by_identity(const void *a, const void *b) {
-    const row *first = a;
-    const row *second = b;
-    const bool shares_node = first->node == second->node;
-    const uintptr_t left = (uintptr_t)(shares_node ? first->kernel : first->node);
-    const uintptr_t right = (uintptr_t)(shares_node ? second->kernel : second->node);
-    return (left > right) - (left < right);
+static tap_status add_row(profile *p, const row *wanted) {
+    row *made = tap_arena_copy(&p->arena, wanted, sizeof *wanted);
+    TAP_CHECK_ALLOC(made);
+    TAP_APPEND(&p->arena, p->rows, p->count, made);
+    return tap_map_put(&p->by_identity, &p->arena, made, offsetof(row, seconds), made);
 }
 
 // NULL if memory runs out.
 static row *find_row(profile *p, const row *wanted) {
-    row *const *known = tfind(wanted, &p->tree, by_identity);
-    if (known) {
-        return *known;
+    if (!tap_map_get(&p->by_identity, wanted, offsetof(row, seconds))) {
+        tap_status_free(add_row(p, wanted));
     }
-    if (p->count == p->capacity) {
-        row **rows = realloc(p->rows, (2 * p->capacity + 64) * sizeof *rows);
-        if (!rows) {
-            return NULL;
-        }
-        p->rows = rows;
-        p->capacity = 2 * p->capacity + 64;
-    }
-    row *made = malloc(sizeof *made);
-    if (!made) {
-        return NULL;
-    }
-    *made = *wanted;
-    if (!tsearch(made, &p->tree, by_identity)) {
-        free(made);
-        return NULL;
-    }
-    p->rows[p->count++] = made;
-    return made;
+    return tap_map_get(&p->by_identity, wanted, offsetof(row, seconds));
 }
 
 static void on_time(void *user, const tap_layer *layer, const char *kernel, double seconds,
@@ -64,8 +42,7 @@ tap_observer profile_observer(profile *p) {
 }
 
 void free_profile(profile *p) {
-    tdestroy(p->tree, free);
-    free(p->rows);
+    tap_arena_release(&p->arena);
 }
 
 static int slowest_first(const void *a, const void *b) {

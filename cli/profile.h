@@ -3,6 +3,7 @@
 #ifndef TAP_CLI_PROFILE_H
 #define TAP_CLI_PROFILE_H
 
+#include "base/map.h"
 #include "print.h"
 
 // Starts zeroed. Times are gathered only while `is_recording`.
@@ -10,8 +11,8 @@ typedef struct profile {
     bool is_recording;
     struct profile_row **rows;
     size_t count;
-    size_t capacity;
-    void *tree; // owns the rows, and finds them
+    tap_map by_identity;
+    tap_arena arena;
 } profile;
 
 tap_observer profile_observer(profile *p);

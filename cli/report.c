@@ -31,7 +31,7 @@ static tap_status list_inputs(const arguments *given, tap_report_place *place) {
         (const char **)calloc(given->operand_count + given->source.item_count + 1, sizeof *inputs);
     *place = (tap_report_place){sizeof *place,   given->output, inputs, 0, given->source.input_list,
                                 given->overrides};
-    CHECK_ALLOC(inputs);
+    TAP_CHECK_ALLOC(inputs);
     for (size_t i = 0; i < given->operand_count; i++) {
         inputs[place->input_count++] = given->operands[i];
     }
@@ -132,12 +132,12 @@ static void print_worst_layers(const tap_report *report) {
 static tap_status print_report(const tap_report *report, const char *folder, bool as_json) {
     if (as_json) {
         char *text = NULL;
-        TRY(tap_report_json(report, folder, &text));
+        TAP_TRY(tap_report_json(report, folder, &text));
         puts(text);
         free(text);
         return NULL;
     }
-    TRY(tap_report_describe(report, folder, print_line, NULL));
+    TAP_TRY(tap_report_describe(report, folder, print_line, NULL));
     print_worst_layers(report);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "job.h"
+#include "os/stdio.h"
 #include "summary.h"
 
 // Nothing is shown or saved until every sample has run. Meanwhile what there is to say waits as
@@ -26,10 +27,10 @@ static tap_status report_sample(runner *r, size_t index, bool as_json) {
     json_array_clear(r->outputs);
     for (size_t i = 0; i < tap_model_output_count(work->model); i++) {
         summary output;
-        TRY(summarise(tap_model_output(work->model, i)->name, tap_session_output(work->session, i),
-                      &output));
+        TAP_TRY(summarise(tap_model_output(work->model, i)->name,
+                          tap_session_output(work->session, i), &output));
         if (as_json) {
-            CHECK_ALLOC(json_array_append_new(r->outputs, json_summary(&output)) == 0);
+            TAP_CHECK_ALLOC(json_array_append_new(r->outputs, json_summary(&output)) == 0);
         } else {
             print_summary(r->report, &output);
         }
@@ -45,30 +46,31 @@ static tap_status report_sample(runner *r, size_t index, bool as_json) {
 
 static tap_status open_results(runner *r, const arguments *given) {
     if (given->native_files && !given->writes_as_net_run) {
-        return fail(TAP_INVALID, "--native has no effect alone; add --output-format qnn-net-run");
+        return tap_fail(TAP_INVALID,
+                        "--native has no effect alone; add --output-format qnn-net-run");
     }
     if (given->writes_as_net_run && !given->output) {
-        return fail(TAP_INVALID, "--output-format has no effect alone; add -o DIR");
+        return tap_fail(TAP_INVALID, "--output-format has no effect alone; add -o DIR");
     }
     if (given->writes_as_net_run) {
         r->format = given->native_files ? TAP_RESULTS_NET_RUN_NATIVE : TAP_RESULTS_NET_RUN;
     }
     if (given->output) {
-        TRY(tap_folder_create(given->output, &r->folder));
+        TAP_TRY(tap_folder_create(given->output, &r->folder));
         tap_folder_spare(r->folder, r->work.samples);
     }
     return NULL;
 }
 
 static tap_status run_one(runner *r, size_t index, bool as_json) {
-    TRY(read_sample(&r->work, index));
-    TRY(run_sample(&r->work));
+    TAP_TRY(read_sample(&r->work, index));
+    TAP_TRY(run_sample(&r->work));
     if (r->dump) {
-        TRY(tap_dump_end_run(r->dump));
+        TAP_TRY(tap_dump_end_run(r->dump));
     }
     if (r->folder) {
-        TRY(tap_folder_write_results(r->folder, r->format, r->work.model, r->work.session, index,
-                                     tap_samples_count(r->work.samples)));
+        TAP_TRY(tap_folder_write_results(r->folder, r->format, r->work.model, r->work.session,
+                                         index, tap_samples_count(r->work.samples)));
     }
     return report_sample(r, index, as_json);
 }
@@ -80,13 +82,13 @@ static tap_status print_results(const runner *r, bool as_json) {
     }
     const tap_session_info *info = tap_session_describe(r->work.session);
     char *head = NULL;
-    TRY(format_json(json_pack("{s:s, s:O, s:I, s:I, s:I, s:I, s:I, s:o}", "backend", info->backend,
-                              "outputs", r->outputs, "plans_built", (json_int_t)info->plans_built,
-                              "plan_hits", (json_int_t)info->plan_hits, "plans_evicted",
-                              (json_int_t)info->plans_evicted, "plans_cached",
-                              (json_int_t)info->plans_cached, "plan_bytes",
-                              (json_int_t)info->plan_bytes, "self_check", json_checks(&r->work)),
-                    &head));
+    TAP_TRY(format_json(
+        json_pack("{s:s, s:O, s:I, s:I, s:I, s:I, s:I, s:o}", "backend", info->backend, "outputs",
+                  r->outputs, "plans_built", (json_int_t)info->plans_built, "plan_hits",
+                  (json_int_t)info->plan_hits, "plans_evicted", (json_int_t)info->plans_evicted,
+                  "plans_cached", (json_int_t)info->plans_cached, "plan_bytes",
+                  (json_int_t)info->plan_bytes, "self_check", json_checks(&r->work)),
+        &head));
     // The samples go in before the closing line.
     printf("%.*s,\n  \"samples\": [\n%s\n  ]\n}\n", (int)(strrchr(head, '\n') - head), head,
            r->text);
@@ -120,30 +122,30 @@ static void report_dump(const runner *r, const char *filter, const char *folder)
 static tap_status run_all(runner *r, const arguments *given) {
     job *work = &r->work;
     const char *dump_folder = given->dump_folder ? given->dump_folder : "tensortap_dump";
-    TRY(check_dump_flags(given));
-    r->report = open_memstream(&r->text, &r->text_size);
-    CHECK_ALLOC(r->report && r->outputs);
-    TRY(open_job(given->operands[0], given, work));
+    TAP_TRY(check_dump_flags(given));
+    r->report = tap_open_text_stream(&r->text, &r->text_size);
+    TAP_CHECK_ALLOC(r->report && r->outputs);
+    TAP_TRY(open_job(given->operands[0], given, work));
     tap_options options = given->options;
-    TRY(open_results(r, given));
+    TAP_TRY(open_results(r, given));
     if (given->dumps) {
-        TRY(tap_dump_create(dump_folder, &r->dump));
+        TAP_TRY(tap_dump_create(dump_folder, &r->dump));
         tap_dump_spare(r->dump, work->samples);
         tap_dump_set_filter(r->dump, given->dump_filter);
         options.observer = tap_dump_observer(r->dump);
     }
-    TRY(tap_session_create(work->model, &options, &work->session));
+    TAP_TRY(tap_session_create(work->model, &options, &work->session));
     for (size_t i = 0; i < tap_samples_count(work->samples); i++) {
-        TRY(run_one(r, i, given->json));
+        TAP_TRY(run_one(r, i, given->json));
     }
-    CHECK_ALLOC(fflush(r->report) == 0 && !ferror(r->report));
+    TAP_CHECK_ALLOC(fflush(r->report) == 0 && !ferror(r->report));
     warn_of_fallback(work);
     if (r->dump) {
-        TRY(tap_dump_commit(r->dump, work->model_path, tap_session_describe(work->session)));
+        TAP_TRY(tap_dump_commit(r->dump, work->model_path, tap_session_describe(work->session)));
         report_dump(r, given->dump_filter, dump_folder);
     }
     if (r->folder) {
-        TRY(tap_folder_commit(r->folder));
+        TAP_TRY(tap_folder_commit(r->folder));
     }
     return print_results(r, given->json);
 }

@@ -19,7 +19,7 @@ static void measure(const double *values, size_t count, summary *s) {
 tap_status summarise(const char *name, const tap_tensor *tensor, summary *result) {
     *result = (summary){name, tensor, NAN, NAN, NAN, 0};
     tap_tensor *wide = NULL;
-    TRY(tap_tensor_create(TAP_FLOAT64, tap_tensor_shape(tensor), &wide));
+    TAP_TRY(tap_tensor_create(TAP_FLOAT64, tap_tensor_shape(tensor), &wide));
     tap_status status = tap_tensor_copy(tensor, wide);
     measure(tap_tensor_data(wide), tap_tensor_count(wide), result);
     tap_tensor_free(wide);

@@ -1,7 +1,7 @@
 #include <math.h>
-#include <unistd.h>
 
 #include "job.h"
+#include "os/file.h"
 #include "print.h"
 
 typedef struct outcome {
@@ -11,7 +11,7 @@ typedef struct outcome {
 
 static tap_status choose_tolerance(const char *folder, const arguments *given,
                                    tap_tolerance *tolerance) {
-    TRY(tap_case_tolerance(folder, tolerance));
+    TAP_TRY(tap_case_tolerance(folder, tolerance));
     tolerance->rtol = given->rtol >= 0 ? given->rtol : tolerance->rtol;
     tolerance->atol = given->atol >= 0 ? given->atol : tolerance->atol;
     tolerance->uses_max_error = given->max_error >= 0;
@@ -26,37 +26,38 @@ static tap_status check_outputs(const job *work, const tap_tolerance *tolerance,
             continue;
         }
         tap_comparison comparison;
-        TRY(tap_compare(tap_session_output(work->session, i), work->sample->expected[i], tolerance,
-                        &comparison));
+        TAP_TRY(tap_compare(tap_session_output(work->session, i), work->sample->expected[i],
+                            tolerance, &comparison));
         result->max_error = fmax(result->max_error, comparison.max_error);
         if (!comparison.passed) {
             result->is_mismatch = true;
-            return fail(TAP_INVALID, "%s: output '%s': %s", work->sample->label,
-                        tap_model_output(work->model, i)->name, comparison.reason.chars);
+            return tap_fail(TAP_INVALID, "%s: output '%s': %s", work->sample->label,
+                            tap_model_output(work->model, i)->name, comparison.reason.chars);
         }
         has_compared = true;
     }
     if (!has_compared) {
-        return fail(TAP_INVALID, "'%s' has no output_K.pb to compare with", work->sample->label);
+        return tap_fail(TAP_INVALID, "'%s' has no output_K.pb to compare with",
+                        work->sample->label);
     }
     return NULL;
 }
 
 static tap_status test_case(const char *folder, const arguments *given, job *work,
                             outcome *result) {
-    if (access(folder, F_OK) == 0 && !is_case(folder)) {
-        return fail(TAP_INVALID,
-                    "'%s' is not a case; give a folder with model.onnx and test_data_set_N",
-                    folder);
+    if (tap_file_exists(folder) && !tap_is_folder(folder)) {
+        return tap_fail(TAP_INVALID,
+                        "'%s' is not a case; give a folder with model.onnx and test_data_set_N",
+                        folder);
     }
     tap_tolerance tolerance;
-    TRY(open_job(folder, given, work));
-    TRY(choose_tolerance(folder, given, &tolerance));
-    TRY(tap_session_create(work->model, &given->options, &work->session));
+    TAP_TRY(open_job(folder, given, work));
+    TAP_TRY(choose_tolerance(folder, given, &tolerance));
+    TAP_TRY(tap_session_create(work->model, &given->options, &work->session));
     for (size_t i = 0; i < tap_samples_count(work->samples); i++) {
-        TRY(read_sample(work, i));
-        TRY(run_sample(work));
-        TRY(check_outputs(work, &tolerance, result));
+        TAP_TRY(read_sample(work, i));
+        TAP_TRY(run_sample(work));
+        TAP_TRY(check_outputs(work, &tolerance, result));
     }
     warn_of_fallback(work);
     return NULL;

@@ -5,7 +5,7 @@ if(NOT EXISTS "$ENV{ANDROID_NDK}/build/cmake/android.toolchain.cmake")
 endif()
 if(NOT IS_DIRECTORY "$ENV{TENSORTAP_ANDROID_PREFIX}")
   message(FATAL_ERROR "Set TENSORTAP_ANDROID_PREFIX to a folder whose include and lib hold "
-                      "arm64 Android builds of nanopb, Jansson, minizip, stb and zlib")
+                      "arm64 Android builds of Jansson, minizip, stb and zlib")
 endif()
 
 set(ANDROID_ABI arm64-v8a)

@@ -8,7 +8,6 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-add_compile_definitions(_GNU_SOURCE)
 # Without contraction a result does not depend on what the compiler chose to fuse; the kernels ask
 # for each multiply-add by name. Fields left out of an initialiser are meant to be zero.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-semantic-interposition

@@ -19,9 +19,7 @@ function(find_dependency name package header library)
     TENSORTAP_NOTICE ${${name}_INCLUDE_DIR}/../share/doc/${package}/copyright)
 endfunction()
 
-find_dependency(nanopb libnanopb-dev pb_decode.h protobuf-nanopb)
-
-# For the tools only.
+# For the tools only: the core needs nothing but the C library.
 find_dependency(jansson libjansson-dev jansson.h jansson)
 find_dependency(minizip libminizip-dev minizip/unzip.h minizip)
 find_dependency(stb libstb-dev stb/stb_image_resize.h stb)

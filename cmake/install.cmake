@@ -21,7 +21,7 @@ function(bundle name)
 endfunction()
 
 if(TENSORTAP_BUNDLE_DEPENDENCIES)
-  foreach(name nanopb jansson minizip stb zlib)
+  foreach(name jansson minizip stb zlib)
     bundle(${name})
   endforeach()
   set_target_properties(tensortap-cli tensortap-worker tensortap-tools-shared PROPERTIES

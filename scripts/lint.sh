@@ -21,5 +21,5 @@ tidy() {
 
 arm_only='^src/kernels/(neon|dotprod|i8mm)/'
 c_files '*.c' | grep -zEv "$arm_only" | tidy -p build/release
-c_files '*.c' | grep -zE "$arm_only|^src/base/cpu.c" | tidy -p build/aarch64 \
+c_files '*.c' | grep -zE "$arm_only|^src/os/cpu_posix.c" | tidy -p build/aarch64 \
     --extra-arg=-Wno-ignored-optimization-argument # one of the flags is GCC's alone

@@ -114,7 +114,7 @@ native_ggml() {
     cmake --build "$target/build" >/dev/null
 }
 
-libraries=(libnanopb-dev libjansson-dev libminizip-dev zlib1g-dev libstb-dev libcmocka-dev)
+libraries=(libjansson-dev libminizip-dev zlib1g-dev libstb-dev libcmocka-dev)
 
 for job in "$@"; do
     case $job in

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "debug/target/worker.h"
+#include "remote/worker.h"
 
 int main(int count, char **words) {
     tap_status status = tap_worker_serve(count, words);

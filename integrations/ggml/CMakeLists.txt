@@ -21,7 +21,7 @@ endif()
 sources_in(sources ${CMAKE_CURRENT_SOURCE_DIR})
 # ggml's functions stay undefined, and are found in the program that loads the plug-in.
 add_library(ggml-tensortap MODULE ${sources})
-target_include_directories(ggml-tensortap PRIVATE .)
+target_include_directories(ggml-tensortap PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ggml-tensortap SYSTEM PRIVATE ${ggml}/include ${ggml}/src)
 target_compile_definitions(ggml-tensortap PRIVATE BUILT_VERSION="${version}" HOST_VERSIONS=${hosts})
 target_link_libraries(ggml-tensortap PRIVATE tensortap-tools)

@@ -83,7 +83,7 @@ static tap_status add_entry(backend *b, const struct ggml_cgraph *graph, segment
     entry *e = calloc(1, sizeof *e);
     if (!e) {
         segment_free(s);
-        return out_of_memory();
+        return tap_out_of_memory();
     }
     *e = (entry){NULL, b->threads, s, graph->uid};
     memcpy(e->first_name, graph->nodes[s->first]->name, sizeof e->first_name);
@@ -116,7 +116,7 @@ static tap_status find_entry(backend *b, const struct ggml_cgraph *graph, int fi
         }
     }
     segment *s = NULL;
-    TRY(segment_create(graph, first, b->is_npu, &s));
+    TAP_TRY(segment_create(graph, first, b->is_npu, &s));
     for (entry **link = &b->entries; *link; link = &(*link)->next) {
         entry *e = *link;
         if (e->threads == b->threads && is_same_model(&e->segment->draft, &s->draft)) {
@@ -136,9 +136,9 @@ static tap_status compute(backend *b, const struct ggml_cgraph *graph) {
             b->generation = buffer_generation();
             drop_all(b);
         }
-        TRY(find_entry(b, graph, first));
+        TAP_TRY(find_entry(b, graph, first));
         const entry *e = b->entries;
-        TRY(e->program ? program_run(e->program, e->segment) : NULL);
+        TAP_TRY(e->program ? program_run(e->program, e->segment) : NULL);
     }
     return NULL;
 }
@@ -159,7 +159,7 @@ static enum ggml_status graph_compute(ggml_backend_t handle, struct ggml_cgraph 
 static void free_backend(ggml_backend_t handle) {
     backend *b = handle->context;
     drop_all(b);
-    for (size_t i = 0; i < COUNT_OF(b->pools); i++) {
+    for (size_t i = 0; i < TAP_COUNT_OF(b->pools); i++) {
         tap_threads_free(b->pools[i]);
     }
     free(b);
@@ -174,7 +174,7 @@ ggml_backend_t backend_create(ggml_backend_dev_t device, bool is_npu) {
     static ggml_guid guid = "tensortap";
     backend *b = calloc(1, sizeof *b);
     if (!b) {
-        succeeded(ggml_backend_dev_name(device), out_of_memory());
+        succeeded(ggml_backend_dev_name(device), tap_out_of_memory());
         return NULL;
     }
     b->base = (struct ggml_backend){

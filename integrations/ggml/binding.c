@@ -110,7 +110,7 @@ static tap_status copy(const binding *b, const tap_tensor *plain, int axis, int6
     corner += (size_t)(first * strides[axis]) * element_bytes(b->type);
     tap_tensor *theirs = NULL;
     tap_tensor *ours = NULL;
-    TRY(wrap(b, &theirs));
+    TAP_TRY(wrap(b, &theirs));
     tap_status status = tap_tensor_wrap(
         b->dtype, &b->shape, &(tap_storage){b->dtype, .strides = strides}, corner, &ours);
     if (!status) {
@@ -125,14 +125,14 @@ static tap_status fill_padded(const binding *b, int axis, const tap_tensor *padd
     const int64_t count = b->shape.dims[axis];
     binding repeats = binding_part(*b, axis, count - 1, 1);
     repeats.shape.dims[axis] = tap_tensor_shape(padded)->dims[axis] - count;
-    TRY(copy(b, padded, axis, 0, true));
+    TAP_TRY(copy(b, padded, axis, 0, true));
     return copy(&repeats, padded, axis, count, true);
 }
 
 tap_status binding_open(const binding *b, const tap_shape *shape, tap_tensor **tensor) {
     for (int axis = 0; axis < RANK; axis++) {
         if (shape->dims[axis] > b->shape.dims[axis]) {
-            TRY(tap_tensor_create(b->dtype, shape, tensor));
+            TAP_TRY(tap_tensor_create(b->dtype, shape, tensor));
             tap_status status = fill_padded(b, axis, *tensor);
             if (status) {
                 tap_tensor_free(*tensor);
@@ -164,8 +164,8 @@ static tap_status store_row(const binding *target, const binding *indices,
                             const int64_t place[RANK], const float *row, int64_t length) {
     const int64_t index = indices ? index_at(indices, place) : place[ROWS];
     if (index < 0 || index >= target->shape.dims[ROWS]) {
-        return fail(TAP_INVALID, "'%s' has %lld rows, so it has no row %lld", target->root->name,
-                    (long long)target->shape.dims[ROWS], (long long)index);
+        return tap_fail(TAP_INVALID, "'%s' has %lld rows, so it has no row %lld",
+                        target->root->name, (long long)target->shape.dims[ROWS], (long long)index);
     }
     binding one = binding_part(*target, ROWS, index, 1);
     one = binding_part(binding_part(one, BATCH, place[BATCH], 1), HEADS, place[HEADS], 1);
@@ -186,7 +186,7 @@ tap_status binding_store_rows(const binding *target, const binding *indices,
         const int64_t place[RANK] = {i / rows / sizes[HEADS], i / rows % sizes[HEADS], i % rows};
         const int64_t row = (place[BATCH] * room[HEADS] + place[HEADS]) * room[ROWS] + place[ROWS];
         const float *values = (const float *)tap_tensor_data(result) + row * room[COLUMNS];
-        TRY(store_row(target, indices, place, values, room[COLUMNS]));
+        TAP_TRY(store_row(target, indices, place, values, room[COLUMNS]));
     }
     return NULL;
 }

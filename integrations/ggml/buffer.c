@@ -1,10 +1,9 @@
 #include "buffer.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 
-#include "pages.h"
+#include "os/memory.h"
+#include "os/thread.h"
 
 // A tensor's `extra`. It outlives the tensor, which ggml may free before the buffer.
 typedef struct loan {
@@ -18,7 +17,7 @@ typedef struct loan {
 typedef struct memory {
     void *base;
     size_t size;
-    pthread_mutex_t lock;
+    tap_mutex lock;
     loan *loans;
 } memory;
 
@@ -35,7 +34,7 @@ static bool find_format(enum ggml_type type, tap_matrix_format *format) {
         [TAP_MATRIX_Q8_0] = GGML_TYPE_Q8_0,
         [TAP_MATRIX_Q4_0] = GGML_TYPE_Q4_0,
     };
-    for (*format = 0; *format < COUNT_OF(types); ++*format) {
+    for (*format = 0; *format < TAP_COUNT_OF(types); ++*format) {
         if (types[*format] == type) {
             return true;
         }
@@ -70,7 +69,7 @@ static void fill_bytes(const loan *l) {
 
 static void drop_bytes(const loan *l) {
     if (l && l->tiles && !l->keeps_bytes) {
-        pages_release(l->matrix.data, l->bytes);
+        tap_release_pages(l->matrix.data, l->bytes);
     }
 }
 
@@ -99,18 +98,18 @@ static loan *loan_of(memory *m, struct ggml_tensor *root) {
 
 static memory *lock(ggml_backend_buffer_t buffer) {
     memory *m = buffer->context;
-    pthread_mutex_lock(&m->lock);
+    tap_mutex_lock(&m->lock);
     return m;
 }
 
 static void unlock(memory *m) {
-    pthread_mutex_unlock(&m->lock);
+    tap_mutex_unlock(&m->lock);
 }
 
 tap_status buffer_lend_tiles(struct ggml_tensor *root, const tap_tensor **tiles) {
     memory *m = lock(root->buffer);
     loan *l = loan_of(m, root);
-    tap_status status = l ? NULL : out_of_memory();
+    tap_status status = l ? NULL : tap_out_of_memory();
     if (l && !l->tiles) {
         status = tap_tensor_create_tiled(&l->matrix, &l->tiles);
         drop_bytes(l);
@@ -131,7 +130,7 @@ tap_status buffer_lend_bytes(struct ggml_tensor *root) {
         l->keeps_bytes = true;
     }
     unlock(m);
-    return l ? NULL : out_of_memory();
+    return l ? NULL : tap_out_of_memory();
 }
 
 void buffer_recall(struct ggml_tensor *root) {
@@ -149,7 +148,7 @@ static void set_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor,
     memcpy((char *)tensor->data + offset, data, size);
     // llama.cpp keeps its file mapped, so the weights would count twice.
     if (buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS) {
-        pages_release_if_file(data, size);
+        tap_release_file_pages(data, size);
     }
 }
 
@@ -191,8 +190,7 @@ static void free_buffer(ggml_backend_buffer_t buffer) {
         free(m->loans);
         m->loans = next;
     }
-    pthread_mutex_destroy(&m->lock);
-    munmap(m->base, m->size);
+    tap_free_pages(m->base, m->size);
     free(m);
 }
 
@@ -206,16 +204,14 @@ static ggml_backend_buffer_t alloc_buffer(ggml_backend_buffer_type_t type, size_
         .clear = clear,
     };
     memory *m = calloc(1, sizeof *m);
-    const int kind = MAP_PRIVATE | MAP_ANONYMOUS;
-    void *base = m ? mmap(NULL, size, PROT_READ | PROT_WRITE, kind, -1, 0) : MAP_FAILED;
-    if (base == MAP_FAILED) {
+    void *base = m ? tap_reserve_pages(size) : NULL;
+    if (!base) {
         LOG(ERROR, "cannot allocate a buffer of %zu MB", size >> 20);
         free(m);
         return NULL;
     }
     m->base = base;
     m->size = size;
-    pthread_mutex_init(&m->lock, NULL);
     return ggml_backend_buffer_init(type, calls, m, size);
 }
 

@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
+#include "os/stdio.h"
+
 enum { OPSET = 24 };
 
 void draft_release(draft *d) {
-    table_release(&d->terms);
-    table_release(&d->names);
     pool_release(&d->pool);
     tap_status_free(d->status);
     free(d->key);
@@ -92,7 +92,7 @@ static term *add(term wanted, int64_t identity, size_t bytes) {
     if (key) {
         memcpy(key, s.words, signed_bytes);
         wanted.data = bytes ? memcpy(key + signed_bytes, wanted.data, bytes) : wanted.data;
-        made = table_record(&d->terms, &d->pool, key, signed_bytes + bytes, sizeof *made);
+        made = pool_record(&d->pool, &d->terms, key, signed_bytes + bytes, sizeof *made);
     }
     if (!made) {
         d->spare = (term){d, TERM_INPUT, wanted.dtype, wanted.shape};
@@ -174,11 +174,11 @@ static const char *choose_name(draft *d, const term *t) {
     const size_t length =
         (size_t)snprintf(name, sizeof name, "%s%s%s", *t->stem ? t->stem : "tensor",
                          t->role ? "/" : "", t->role ? t->role : "");
-    size_t *repeats = table_record(&d->names, &d->pool, name, length, sizeof *repeats);
+    size_t *repeats = pool_record(&d->pool, &d->names, name, length, sizeof *repeats);
     size_t *uses = repeats;
     while (uses && *uses) {
         snprintf(name + length, sizeof name - length, "#%zu", ++*repeats);
-        uses = table_record(&d->names, &d->pool, name, strlen(name), sizeof *uses);
+        uses = pool_record(&d->pool, &d->names, name, strlen(name), sizeof *uses);
     }
     if (uses) {
         *uses = 1;
@@ -188,7 +188,7 @@ static const char *choose_name(draft *d, const term *t) {
 
 tap_status draft_finish(draft *d) {
     mark_needed(d);
-    FILE *key = open_memstream(&d->key, &d->key_size);
+    FILE *key = tap_open_text_stream(&d->key, &d->key_size);
     for (term *t = d->first; key && t && !d->pool.is_exhausted; t = t->next) {
         t->name = t->is_needed ? choose_name(d, t) : NULL;
         if (t->name) {
@@ -200,7 +200,7 @@ tap_status draft_finish(draft *d) {
     }
     const bool is_written = key && !ferror(key);
     if (!key || fclose(key) != 0 || !is_written || d->pool.is_exhausted) {
-        draft_note(d, out_of_memory());
+        draft_note(d, tap_out_of_memory());
     }
     tap_status status = d->status;
     d->status = NULL;
@@ -208,12 +208,12 @@ tap_status draft_finish(draft *d) {
 }
 
 bool draft_has(const draft *d, const char *name) {
-    return table_find(&d->names, name, strlen(name));
+    return tap_map_get(&d->names, name, strlen(name));
 }
 
 static tap_status build_constant(const term *t, tap_builder *builder) {
     tap_tensor *tensor = NULL;
-    TRY(tap_tensor_wrap(t->dtype, &t->shape, NULL, (void *)t->data, &tensor));
+    TAP_TRY(tap_tensor_wrap(t->dtype, &t->shape, NULL, (void *)t->data, &tensor));
     tap_status status = t->kind == TERM_LENT ? tap_builder_add_constant(builder, t->name, tensor)
                                              : tap_builder_copy_constant(builder, t->name, tensor);
     tap_tensor_free(tensor);
@@ -239,17 +239,17 @@ static tap_status build_node(const term *t, tap_builder *builder) {
 static tap_status build_term(const term *t, tap_builder *builder) {
     const tap_port port = {t->name, t->dtype, t->shape};
     if (t->kind == TERM_INPUT) {
-        TRY(tap_builder_add_input(builder, &port));
+        TAP_TRY(tap_builder_add_input(builder, &port));
     } else if (t->kind == TERM_LENT || t->kind == TERM_CONSTANT) {
-        TRY(build_constant(t, builder));
+        TAP_TRY(build_constant(t, builder));
     } else if (t->kind == TERM_RESULT) {
-        TRY(build_node(t, builder));
+        TAP_TRY(build_node(t, builder));
     }
     return t->is_output ? tap_builder_add_output(builder, &port) : NULL;
 }
 
 tap_status draft_build(const draft *d, tap_builder **builder) {
-    TRY(tap_builder_create(OPSET, builder));
+    TAP_TRY(tap_builder_create(OPSET, builder));
     tap_status status = NULL;
     for (const term *t = d->first; t && !status; t = t->next) {
         status = t->name ? build_term(t, *builder) : NULL;

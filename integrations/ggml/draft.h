@@ -65,8 +65,8 @@ struct draft {
     // Once it is finished: bytes that are equal only for drafts that give the same model.
     char *key;
     size_t key_size;
-    table terms;
-    table names;
+    tap_map terms;
+    tap_map names;
     term *first;
     term *last;
     term spare;

@@ -5,19 +5,6 @@
 
 #define REBUILD "build the plug-in with 'make ggml LLAMA_CPP=<the source of this llama.cpp>'"
 
-tap_status fail(tap_code code, const char *format, ...) {
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    return tap_status_create(code, message);
-}
-
-tap_status out_of_memory(void) {
-    return tap_status_create(TAP_OUT_OF_MEMORY, "out of memory");
-}
-
 bool succeeded(const char *subject, tap_status status) {
     if (!status) {
         return true;
@@ -29,7 +16,7 @@ bool succeeded(const char *subject, tap_status status) {
 
 static bool is_known_version(const char *version) {
     static const char *const known[] = {HOST_VERSIONS};
-    for (size_t i = 0; i < COUNT_OF(known); i++) {
+    for (size_t i = 0; i < TAP_COUNT_OF(known); i++) {
         if (strcmp(version, known[i]) == 0) {
             return true;
         }
@@ -42,12 +29,14 @@ static bool is_known_version(const char *version) {
 
 tap_status host_check(void) {
     if (!is_known_version(ggml_version())) {
-        return fail(TAP_UNSUPPORTED, "it was built for ggml %s, but this program has %s; " REBUILD,
-                    BUILT_VERSION, ggml_version());
+        return tap_fail(TAP_UNSUPPORTED,
+                        "it was built for ggml %s, but this program has %s; " REBUILD,
+                        BUILT_VERSION, ggml_version());
     }
     if (ggml_tensor_overhead() < sizeof(struct ggml_tensor) ||
         ggml_tensor_overhead() - sizeof(struct ggml_tensor) > 64) {
-        return fail(TAP_UNSUPPORTED, "this program's ggml has tensors of another size; " REBUILD);
+        return tap_fail(TAP_UNSUPPORTED,
+                        "this program's ggml has tensors of another size; " REBUILD);
     }
     // Ops are added between versions, and in the middle of the list. These are in its order, so the
     // first that has moved is found before a number that the host may lack.
@@ -58,10 +47,10 @@ tap_status host_check(void) {
                NAMED(MUL_MAT),  NAMED(SCALE),    NAMED(CPY),  NAMED(TRANSPOSE),
                NAMED(SET_ROWS), NAMED(SOFT_MAX), NAMED(ROPE), NAMED(FLASH_ATTN_EXT),
                NAMED(UNARY),    NAMED(GLU)};
-    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+    for (size_t i = 0; i < TAP_COUNT_OF(ops); i++) {
         if (strcmp(ggml_op_name(ops[i].op), ops[i].name) != 0) {
-            return fail(TAP_UNSUPPORTED, "op %d is %s in this program's ggml, not %s; " REBUILD,
-                        (int)ops[i].op, ggml_op_name(ops[i].op), ops[i].name);
+            return tap_fail(TAP_UNSUPPORTED, "op %d is %s in this program's ggml, not %s; " REBUILD,
+                            (int)ops[i].op, ggml_op_name(ops[i].op), ops[i].name);
         }
     }
     return NULL;

@@ -3,27 +3,15 @@
 #ifndef TAP_GGML_HOST_H
 #define TAP_GGML_HOST_H
 
+#include "base/numbers.h"
+#include "base/status.h"
 #include "ggml-backend-impl.h"
 #include "ggml-impl.h"
 #include "tensortap/tools.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-
-// Returns the status if it is a failure.
-#define TRY(expression)                                                                            \
-    do {                                                                                           \
-        tap_status failure_ = (expression);                                                        \
-        if (failure_) {                                                                            \
-            return failure_;                                                                       \
-        }                                                                                          \
-    } while (0)
-
 #define LOG(level, format, ...)                                                                    \
     ggml_log_internal(GGML_LOG_LEVEL_##level, "tensortap: " format "\n", __VA_ARGS__)
 
-__attribute__((format(printf, 2, 3))) TAP_MUST_USE tap_status fail(tap_code code,
-                                                                   const char *format, ...);
-TAP_MUST_USE tap_status out_of_memory(void);
 // Logs a failure as an error of `subject`'s, and frees it. Returns whether there was none.
 bool succeeded(const char *subject, tap_status status);
 

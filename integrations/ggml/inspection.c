@@ -1,13 +1,14 @@
 #include "inspection.h"
 
-#include <limits.h>
 #include <stdio.h>
-#include <unistd.h>
+
+#include "base/limits.h"
+#include "os/file.h"
 
 // A graph saved as a case, which the tensortap program can take up.
 typedef struct saved {
-    char folder[PATH_MAX - 32];
-    char model[PATH_MAX];
+    char folder[TAP_MAX_PATH - 32];
+    char model[TAP_MAX_PATH];
 } saved;
 
 struct inspection {
@@ -22,10 +23,10 @@ struct inspection {
 // A fix found in one graph serves every other that has the same nodes.
 static tap_status choose_overrides(inspection *i, const char *path, const draft *d,
                                    tap_options *options) {
-    TRY(tap_override_file_load(path, &i->fixes));
+    TAP_TRY(tap_override_file_load(path, &i->fixes));
     options->overrides = i->overrides = calloc(i->fixes->count + 1, sizeof *i->overrides);
     if (!i->overrides) {
-        return out_of_memory();
+        return tap_out_of_memory();
     }
     for (size_t k = 0; k < i->fixes->count; k++) {
         const tap_override *next = &i->fixes->overrides[k];
@@ -45,21 +46,21 @@ static tap_status save_graph(const char *parent, const tap_builder *builder, sav
         const int length =
             snprintf(place->folder, sizeof place->folder, "%s/graph_%zu", parent, ++number);
         if ((size_t)length >= sizeof place->folder) {
-            return fail(TAP_INVALID, "the folder '%.60s...' has too long a path", parent);
+            return tap_fail(TAP_INVALID, "the folder '%.60s...' has too long a path", parent);
         }
-    } while (access(place->folder, F_OK) == 0);
+    } while (tap_file_exists(place->folder));
     snprintf(place->model, sizeof place->model, "%s/model.onnx", place->folder);
     tap_folder *folder = NULL;
-    TRY(tap_folder_create(place->folder, &folder));
+    TAP_TRY(tap_folder_create(place->folder, &folder));
     tap_status status = tap_builder_save(builder, place->model);
     tap_folder_free(folder);
     return status;
 }
 
 static tap_status start_dump(inspection *i, tap_options *options) {
-    char path[PATH_MAX];
+    char path[TAP_MAX_PATH];
     snprintf(path, sizeof path, "%s/dump", i->dumped.folder);
-    TRY(tap_dump_create(path, &i->dump));
+    TAP_TRY(tap_dump_create(path, &i->dump));
     if (host_setting("TENSORTAP_DUMP_FILTER")) {
         tap_dump_set_filter(i->dump, host_setting("TENSORTAP_DUMP_FILTER"));
     }
@@ -72,15 +73,15 @@ tap_status inspection_create(const draft *d, const tap_builder *builder, tap_opt
                              inspection **made) {
     inspection *i = *made = calloc(1, sizeof *i);
     if (!i) {
-        return out_of_memory();
+        return tap_out_of_memory();
     }
     const char *overrides = host_setting("TENSORTAP_OVERRIDES");
     const char *debug = host_setting("TENSORTAP_DEBUG");
     const char *dump = host_setting("TENSORTAP_DUMP");
-    TRY(overrides ? choose_overrides(i, overrides, d, options) : NULL);
+    TAP_TRY(overrides ? choose_overrides(i, overrides, d, options) : NULL);
     i->options = *options;
-    TRY(debug ? save_graph(debug, builder, &i->debugged) : NULL);
-    TRY(dump ? save_graph(dump, builder, &i->dumped) : NULL);
+    TAP_TRY(debug ? save_graph(debug, builder, &i->debugged) : NULL);
+    TAP_TRY(dump ? save_graph(dump, builder, &i->dumped) : NULL);
     return dump ? start_dump(i, options) : NULL;
 }
 
@@ -95,7 +96,7 @@ void inspection_free(inspection *i) {
 
 static tap_status save_inputs(const char *path, const tap_feed *feeds, size_t count) {
     tap_folder *folder = NULL;
-    TRY(tap_folder_create(path, &folder));
+    TAP_TRY(tap_folder_create(path, &folder));
     tap_status status = NULL;
     for (size_t k = 0; k < count && !status; k++) {
         char file[64];
@@ -113,10 +114,10 @@ static void log_finding(void *user, const char *label, const char *text) {
 }
 
 static tap_status debug_case(const inspection *i, const tap_model *model, tap_samples *samples) {
-    char folder[PATH_MAX];
+    char folder[TAP_MAX_PATH];
     snprintf(folder, sizeof folder, "%s/report", i->debugged.folder);
     tap_report *report = NULL;
-    TRY(tap_debug(model, &i->options, samples, NULL, &report));
+    TAP_TRY(tap_debug(model, &i->options, samples, NULL, &report));
     tap_status status =
         tap_report_save(report, &(tap_report_place){sizeof(tap_report_place), folder});
     status = status ? status : tap_report_describe(report, folder, log_finding, NULL);
@@ -127,9 +128,9 @@ static tap_status debug_case(const inspection *i, const tap_model *model, tap_sa
 static tap_status debug(const inspection *i, const tap_feed *feeds, size_t count) {
     const char *folder = i->debugged.folder;
     LOG(WARN, "debugging the graph in '%s'", folder);
-    TRY(save_inputs(folder, feeds, count));
+    TAP_TRY(save_inputs(folder, feeds, count));
     tap_model *model = NULL;
-    TRY(tap_model_load(i->debugged.model, &model));
+    TAP_TRY(tap_model_load(i->debugged.model, &model));
     const tap_sample_source source = {sizeof source, &folder, count ? 1 : 0};
     tap_samples *samples = NULL;
     tap_status status = tap_samples_create(model, &source, &samples);

@@ -1,9 +1,8 @@
 // The entry point, and the two devices.
 
-#include <unistd.h>
-
 #include "backend.h"
 #include "buffer.h"
+#include "os/memory.h"
 #include "rules/rule.h"
 
 typedef struct device {
@@ -37,7 +36,7 @@ static const char *get_description(ggml_backend_dev_t handle) {
 // As for ggml's own CPU device, all of it counts as free: most of the rest is only a cache.
 static void get_memory(ggml_backend_dev_t handle, size_t *available, size_t *total) {
     (void)handle;
-    *available = *total = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    *available = *total = tap_physical_memory_bytes();
 }
 
 static enum ggml_backend_dev_type get_type(ggml_backend_dev_t handle) {
@@ -126,7 +125,7 @@ ggml_backend_reg_t ggml_backend_init(void) {
     if (!succeeded("the plug-in cannot be used", host_check())) {
         return NULL;
     }
-    for (device *d = devices; d < devices + COUNT_OF(devices); d++) {
+    for (device *d = devices; d < devices + TAP_COUNT_OF(devices); d++) {
         d->base = (struct ggml_backend_device){device_calls, &registry, d};
         d->buffers = (struct ggml_backend_buffer_type){buffer_type_calls, &d->base};
     }

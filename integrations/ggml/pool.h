@@ -1,13 +1,13 @@
-// Memory that is freed all at once, and tables that live in it. Both start zeroed.
+// An arena that remembers a failed allocation, so that callers check once, at the end. Starts
+// zeroed.
 
 #ifndef TAP_GGML_POOL_H
 #define TAP_GGML_POOL_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/map.h"
 
 typedef struct pool {
-    struct pool_block *blocks;
+    tap_arena arena;
     bool is_exhausted; // something has returned NULL
 } pool;
 
@@ -16,15 +16,7 @@ void *pool_take(pool *p, size_t size);
 void *pool_copy(pool *p, const void *bytes, size_t size);
 void pool_release(pool *p);
 
-typedef struct table {
-    void *root;
-} table;
-
-// The record for a key of any bytes, or NULL.
-void *table_find(const table *t, const void *key, size_t key_size);
-// The same, but one that is missing is added, as `record_size` zeros.
-void *table_record(table *t, pool *p, const void *key, size_t key_size, size_t record_size);
-// Call this before releasing the pool.
-void table_release(table *t);
+// The record for a key of any bytes. One that is missing is added, as `record_size` zeros.
+void *pool_record(pool *p, tap_map *map, const void *key, size_t key_size, size_t record_size);
 
 #endif

@@ -16,19 +16,19 @@ struct program {
 
 static tap_status prepare(program *p, const segment *s, const tap_builder *builder,
                           tap_options options) {
-    TRY(tap_model_build(builder, &p->model));
-    TRY(inspection_create(&s->draft, builder, &options, &p->inspection));
-    TRY(tap_session_create(p->model, &options, &p->session));
+    TAP_TRY(tap_model_build(builder, &p->model));
+    TAP_TRY(inspection_create(&s->draft, builder, &options, &p->inspection));
+    TAP_TRY(tap_session_create(p->model, &options, &p->session));
     p->feeds = calloc(tap_model_input_count(p->model) + tap_model_output_count(p->model),
                       sizeof *p->feeds);
-    return p->feeds ? NULL : out_of_memory();
+    return p->feeds ? NULL : tap_out_of_memory();
 }
 
 tap_status program_create(const char *device, const segment *s, const tap_options *options,
                           program **made) {
     program *p = calloc(1, sizeof *p);
     if (!p) {
-        return out_of_memory();
+        return tap_out_of_memory();
     }
     p->device = device;
     tap_builder *builder = NULL;
@@ -56,22 +56,23 @@ void program_free(program *p) {
 
 // The program frees the tensor when the run ends, however it ends.
 static tap_status open_tensor(program *p, const binding *b, const term *as, tap_tensor **tensor) {
-    TRY(binding_open(b, &as->shape, tensor));
+    TAP_TRY(binding_open(b, &as->shape, tensor));
     p->feeds[p->feed_count++] = (tap_feed){as->name, *tensor};
     return NULL;
 }
 
 static tap_status bind_tensors(program *p, const segment *s) {
     for (const load *l = s->loads; l; l = l->next) {
-        TRY(l->input->name ? open_tensor(p, &l->source, l->input, &(tap_tensor *){NULL}) : NULL);
+        TAP_TRY(l->input->name ? open_tensor(p, &l->source, l->input, &(tap_tensor *){NULL})
+                               : NULL);
     }
     size_t index = 0;
     for (const store *write = s->stores; write; write = write->next) {
         tap_tensor *place = NULL;
         if (write->kind == STORE_IN_PLACE) {
-            TRY(open_tensor(p, &write->target, write->value.term, &place));
+            TAP_TRY(open_tensor(p, &write->target, write->value.term, &place));
         }
-        TRY(tap_session_bind_output(p->session, index++, place));
+        TAP_TRY(tap_session_bind_output(p->session, index++, place));
     }
     return NULL;
 }
@@ -84,9 +85,9 @@ static tap_status store_results(const program *p, const segment *s) {
         buffer_recall(write->target.root);
         if (write->kind == STORE_ROWS) {
             const binding indices = write->indices ? binding_of(write->indices) : (binding){0};
-            TRY(binding_store_rows(&write->target, write->indices ? &indices : NULL, result));
+            TAP_TRY(binding_store_rows(&write->target, write->indices ? &indices : NULL, result));
         } else {
-            TRY(binding_store(&write->target, result));
+            TAP_TRY(binding_store(&write->target, result));
         }
     }
     return NULL;
@@ -106,10 +107,10 @@ static void log_placement(const program *p, const segment *s) {
 
 static tap_status bind_and_run(program *p, const segment *s) {
     const size_t input_count = tap_model_input_count(p->model);
-    TRY(bind_tensors(p, s));
-    TRY(inspection_before_run(p->inspection, p->feeds, input_count));
-    TRY(tap_session_run(p->session, p->feeds, input_count));
-    TRY(inspection_after_run(p->inspection));
+    TAP_TRY(bind_tensors(p, s));
+    TAP_TRY(inspection_before_run(p->inspection, p->feeds, input_count));
+    TAP_TRY(tap_session_run(p->session, p->feeds, input_count));
+    TAP_TRY(inspection_after_run(p->inspection));
     if (!p->has_run && host_setting("TENSORTAP_VERBOSE")) {
         log_placement(p, s);
     }

@@ -11,12 +11,12 @@ typedef struct root {
 } root;
 
 static root *find_root(const segment *s, const binding *b) {
-    return table_find(&s->roots, &b->root, sizeof b->root);
+    return tap_map_get(&s->roots, &b->root, sizeof b->root);
 }
 
 // NULL if memory runs out.
 static root *root_of(segment *s, const binding *b) {
-    return table_record(&s->roots, &s->draft.pool, &b->root, sizeof b->root, sizeof(root));
+    return pool_record(&s->draft.pool, &s->roots, &b->root, sizeof b->root, sizeof(root));
 }
 
 static const store *latest_store(const segment *s, const binding *b) {
@@ -171,8 +171,8 @@ static int64_t count_tokens(const struct ggml_cgraph *graph, int first) {
 static tap_status add_node(segment *s, const struct ggml_tensor *node, store ***end) {
     const rule *r = rule_for(node);
     if (!r) {
-        return fail(TAP_UNSUPPORTED, "node '%s' (%s) is one that supports_op refuses", node->name,
-                    ggml_op_desc(node));
+        return tap_fail(TAP_UNSUPPORTED, "node '%s' (%s) is one that supports_op refuses",
+                        node->name, ggml_op_desc(node));
     }
     s->draft.subject = node->name;
     store write = r->translate(s, node);
@@ -187,7 +187,7 @@ static tap_status add_node(segment *s, const struct ggml_tensor *node, store ***
     root *owner = root_of(s, &write.target);
     **end = pool_copy(&s->draft.pool, &write, sizeof write);
     if (!owner || !**end) {
-        return out_of_memory();
+        return tap_out_of_memory();
     }
     (**end)->follows_another = owner->latest;
     owner->latest = **end;
@@ -208,7 +208,7 @@ static void find_escapes(segment *s, const struct ggml_cgraph *graph) {
     table uses = {0};
     for (int i = s->end; i-- > s->first;) {
         const struct ggml_tensor *node = graph->nodes[i];
-        const int *counted = table_find(&uses, &node, sizeof node);
+        const int *counted = tap_map_get(&uses, &node, sizeof node);
         const int own = node->src[1] == node; // as in a cast
         if (!counted || (node->flags & GGML_TENSOR_FLAG_OUTPUT) || !graph->use_counts ||
             *counted + own != ggml_node_get_use_count(graph, i)) {
@@ -217,7 +217,7 @@ static void find_escapes(segment *s, const struct ggml_cgraph *graph) {
         for (size_t k = 0; k < GGML_MAX_SRC; k++) {
             const struct ggml_tensor *source = node->src[k];
             int *count =
-                source ? table_record(&uses, &s->draft.pool, &source, sizeof source, sizeof *count)
+                source ? pool_record(&s->draft.pool, &uses, &source, sizeof source, sizeof *count)
                        : NULL;
             if (count) {
                 ++*count;
@@ -228,7 +228,6 @@ static void find_escapes(segment *s, const struct ggml_cgraph *graph) {
             }
         }
     }
-    table_release(&uses);
 }
 
 static void keep_needed_stores(segment *s) {
@@ -247,7 +246,7 @@ static tap_status fill(segment *s, const struct ggml_cgraph *graph) {
     s->tokens = s->is_npu ? count_tokens(graph, s->first) : 0;
     store **end = &s->stores;
     for (s->end = s->first; s->end < graph->n_nodes; s->end++) {
-        TRY(has_work(graph->nodes[s->end]) ? add_node(s, graph->nodes[s->end], &end) : NULL);
+        TAP_TRY(has_work(graph->nodes[s->end]) ? add_node(s, graph->nodes[s->end], &end) : NULL);
         if (s->is_blocked) {
             break;
         }
@@ -260,7 +259,7 @@ static tap_status fill(segment *s, const struct ggml_cgraph *graph) {
 tap_status segment_create(const struct ggml_cgraph *graph, int first, bool is_npu, segment **made) {
     segment *s = calloc(1, sizeof *s);
     if (!s) {
-        return out_of_memory();
+        return tap_out_of_memory();
     }
     s->first = first;
     s->is_npu = is_npu;
@@ -275,7 +274,6 @@ tap_status segment_create(const struct ggml_cgraph *graph, int first, bool is_np
 
 void segment_free(segment *s) {
     if (s) {
-        table_release(&s->roots);
         draft_release(&s->draft);
         free(s);
     }

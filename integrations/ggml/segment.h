@@ -41,7 +41,7 @@ typedef struct segment {
     int64_t tokens; // the size of the axes that are padded; 0 for none
     load *loads;
     store *stores; // in order; once it is made, only those that something outside will read
-    table roots;
+    tap_map roots;
     bool is_blocked; // the node being drafted needs what only running the earlier ones can give
 } segment;
 

@@ -5,7 +5,7 @@
 
 #include "draft.h"
 
-#define SHAPE(...) ((tap_shape){(int)COUNT_OF(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+#define SHAPE(...) ((tap_shape){(int)TAP_COUNT_OF(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 
 // Room in the draft for the elements of a float32 constant. NULL if memory runs out.
 float *term_room(draft *d, int64_t count);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/numbers.h"
+#include "os/memory.h"
 
 // Under AddressSanitizer, the gaps between allocations are poisoned so that overruns are caught.
 #if defined(TAP_SANITIZES_ADDRESSES)

@@ -5,10 +5,8 @@
 
 #include <stdarg.h>
 
+#include "base/limits.h"
 #include "base/status.h"
-
-// The alignment of tensor data: a cache line.
-#define TAP_DATA_ALIGNMENT 64
 
 typedef struct tap_arena {
     struct tap_arena_block *blocks; // newest first

@@ -2,25 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/arena.h"
 #include "base/numbers.h"
-
-enum { HUGE_PAGE_BYTES = 2 << 20 };
-
-void *tap_allocate_data(size_t bytes) {
-    if (bytes < HUGE_PAGE_BYTES || bytes > SIZE_MAX / 2) {
-        return aligned_alloc(TAP_DATA_ALIGNMENT, bytes);
-    }
-    const size_t whole = tap_round_up(bytes, HUGE_PAGE_BYTES);
-    void *data = aligned_alloc(HUGE_PAGE_BYTES, whole);
-    if (data) {
-        // They are quicker to touch for the first time, and spread evenly over the caches.
-        (void)madvise(data, whole, MADV_HUGEPAGE);
-    }
-    return data;
-}
+#include "os/memory.h"
 
 tap_status tap_buffer_reserve(tap_buffer *buffer, size_t bytes, size_t kept) {
     if (buffer->data && bytes <= buffer->capacity) {

@@ -5,9 +5,6 @@
 
 #include "base/status.h"
 
-// Memory for tensors, which `free` releases, or NULL. `bytes` is a multiple of TAP_DATA_ALIGNMENT.
-void *tap_allocate_data(size_t bytes);
-
 typedef struct tap_buffer {
     void *data;
     size_t capacity;

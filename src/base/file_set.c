@@ -1,27 +1,19 @@
 #include "base/file_set.h"
 
-#include <sys/stat.h>
-
-typedef struct identity {
-    uint64_t device;
-    uint64_t node;
-} identity;
-
-static bool identify(const char *path, identity *file) {
-    struct stat facts = {0};
-    const bool exists = stat(path, &facts) == 0;
-    *file = (identity){facts.st_dev, facts.st_ino};
-    return exists;
-}
+#include "os/file.h"
 
 tap_status tap_file_set_add(tap_file_set *set, tap_arena *arena, const char *path) {
-    identity *file = TAP_NEW(arena, identity, 1);
-    TAP_CHECK_ALLOC(file);
-    return identify(path, file) ? tap_map_put(&set->paths, arena, file, sizeof *file, (void *)path)
-                                : NULL;
+    const tap_file_info file = tap_describe_file(path);
+    if (file.kind == TAP_FILE_MISSING) {
+        return NULL;
+    }
+    const tap_file_id *id = tap_arena_copy(arena, &file.id, sizeof file.id);
+    TAP_CHECK_ALLOC(id);
+    return tap_map_put(&set->paths, arena, id, sizeof *id, (void *)path);
 }
 
 const char *tap_file_set_find(const tap_file_set *set, const char *path) {
-    identity file;
-    return identify(path, &file) ? tap_map_get(&set->paths, &file, sizeof file) : NULL;
+    const tap_file_info file = tap_describe_file(path);
+    return file.kind == TAP_FILE_MISSING ? NULL
+                                         : tap_map_get(&set->paths, &file.id, sizeof file.id);
 }

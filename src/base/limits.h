@@ -5,6 +5,12 @@
 
 #include <stdint.h>
 
+// The alignment of tensor data: a cache line.
+#define TAP_DATA_ALIGNMENT 64
+
+// Room for a path, with its terminator.
+#define TAP_MAX_PATH 4096
+
 // No tensor is larger, so sizes and offsets that pass tap_shape_check cannot overflow.
 #define TAP_MAX_ELEMENTS ((int64_t)1 << 36)
 

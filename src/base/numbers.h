@@ -1,10 +1,17 @@
-// Small integer helpers.
+// Small integer helpers, and the constants that ISO C's math.h lacks.
 
 #ifndef TAP_BASE_NUMBERS_H
 #define TAP_BASE_NUMBERS_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+#define TAP_PI 3.14159265358979323846
+#define TAP_LN2 0.69314718055994530942
+#define TAP_LOG2E 1.44269504088896340736
+#define TAP_SQRT2 1.41421356237309504880
+#define TAP_SQRT1_2 0.70710678118654752440
+#define TAP_2_SQRTPI 1.12837916709551257390
 
 #define TAP_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 

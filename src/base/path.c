@@ -1,8 +1,8 @@
 #include "base/path.h"
 
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
+
+#include "os/string.h"
 
 const char *tap_file_name(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -19,10 +19,5 @@ char *tap_path_beside(tap_arena *arena, const char *path, const char *name) {
 
 bool tap_has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
-}
-
-bool tap_is_folder(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+    return dot && tap_equal_ignoring_case(dot, extension);
 }

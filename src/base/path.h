@@ -13,6 +13,5 @@ int tap_folder_length(const char *path);
 char *tap_path_beside(tap_arena *arena, const char *path, const char *name);
 // Whether `path` ends with `extension`, in any case.
 bool tap_has_extension(const char *path, const char *extension);
-bool tap_is_folder(const char *path);
 
 #endif

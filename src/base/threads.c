@@ -3,15 +3,14 @@
 
 #include "base/threads.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/cpu.h"
-#include "base/forks.h"
 #include "base/numbers.h"
+#include "os/clock.h"
+#include "os/fork.h"
+#include "os/thread.h"
 
 // Each thread has a share of every loop, so that it tends to meet the data that it made in the
 // last. A share is several ranges, which lets a fast core take work from a slow one.
@@ -32,7 +31,7 @@ typedef struct loop {
 typedef struct member {
     _Alignas(CACHE_LINE) atomic_size_t taken; // the ranges of its share
     tap_threads *threads;
-    pthread_t thread;
+    tap_thread thread;
 } member;
 
 struct tap_threads {
@@ -44,20 +43,15 @@ struct tap_threads {
     _Alignas(CACHE_LINE) atomic_size_t sleepers;
     size_t count;
     uint64_t generation; // of the process that has the threads; a forked child works alone
-    pthread_mutex_t lock;
-    pthread_cond_t wake;
+    tap_mutex lock;
+    tap_condition wake;
     member members[]; // the first is the caller
 };
-
-int tap_core_count(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 // Returns whether it yielded.
 static bool relax(size_t spins) {
     if (spins % SPINS_BETWEEN_YIELDS == 0) {
-        sched_yield();
+        tap_thread_yield();
         return true;
     }
 #if defined(__x86_64__)
@@ -88,13 +82,13 @@ static size_t await_change(tap_threads *threads, size_t seen) {
     const double start = tap_now();
     for (size_t spins = 1; threads->epoch == seen; spins++) {
         if (relax(spins) && tap_now() - start > SECONDS_BEFORE_SLEEP) {
-            pthread_mutex_lock(&threads->lock);
+            tap_mutex_lock(&threads->lock);
             threads->sleepers++;
             while (threads->epoch == seen) {
-                pthread_cond_wait(&threads->wake, &threads->lock);
+                tap_condition_wait(&threads->wake, &threads->lock);
             }
             threads->sleepers--;
-            pthread_mutex_unlock(&threads->lock);
+            tap_mutex_unlock(&threads->lock);
         }
     }
     return threads->epoch;
@@ -119,9 +113,9 @@ static void *serve(void *argument) {
 static void advance(tap_threads *threads, size_t steps) {
     threads->epoch += steps;
     if (threads->sleepers) {
-        pthread_mutex_lock(&threads->lock);
-        pthread_cond_broadcast(&threads->wake);
-        pthread_mutex_unlock(&threads->lock);
+        tap_mutex_lock(&threads->lock);
+        tap_condition_broadcast(&threads->wake);
+        tap_mutex_unlock(&threads->lock);
     }
 }
 
@@ -134,12 +128,10 @@ tap_status tap_threads_create(size_t count, tap_threads **threads) {
     TAP_CHECK_ALLOC(made);
     memset(made, 0, bytes);
     made->generation = tap_process_generation();
-    pthread_mutex_init(&made->lock, NULL);
-    pthread_cond_init(&made->wake, NULL);
     for (made->count = 1; made->count < count; made->count++) {
         member *added = &made->members[made->count];
         added->threads = made;
-        if (pthread_create(&added->thread, NULL, serve, added) != 0) {
+        if (!tap_thread_start(&added->thread, serve, added)) {
             tap_threads_free(made);
             return tap_fail(TAP_OUT_OF_MEMORY, "cannot start %zu threads; ask for fewer", count);
         }
@@ -156,10 +148,8 @@ void tap_threads_free(tap_threads *threads) {
     threads->is_ending = true;
     advance(threads, 2);
     for (size_t i = 1; i < threads->count; i++) {
-        pthread_join(threads->members[i].thread, NULL);
+        tap_thread_join(&threads->members[i].thread);
     }
-    pthread_cond_destroy(&threads->wake);
-    pthread_mutex_destroy(&threads->lock);
     free(threads);
 }
 

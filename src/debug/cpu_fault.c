@@ -11,6 +11,7 @@ typedef struct experiment {
     bool no_fusion;
     const char *isa;
     const char *backend;
+    size_t max_fusions;
 } experiment;
 
 static const experiment experiments[] = {
@@ -24,11 +25,35 @@ static tap_status run(tap_lab *lab, const experiment *e, tap_report *report, tap
     lab->options.no_fusion |= e->no_fusion;
     lab->options.isa = e->isa ? e->isa : usual.isa;
     lab->options.backend = e->backend ? e->backend : usual.backend;
+    lab->options.max_fusions = e->max_fusions;
     tap_lab_announce(lab, "trying %s", e->flag);
     const tap_trial trial = {.sample = TAP_EVERY_SAMPLE, .builds = &report->search_builds};
     tap_status status = tap_trial_run(lab, &trial, result);
     lab->options = usual;
     return status;
+}
+
+// Finds the fewest fusions with which the outputs are wrong. The last of those is the faulty one.
+static tap_status name_rewrite(tap_lab *lab, tap_report *report) {
+    tap_result wrong;
+    TAP_TRY(run(lab, &(experiment){"every fusion", .max_fusions = SIZE_MAX}, report, &wrong));
+    size_t right_count = 0;
+    while (wrong.fusion_count > right_count + 1) {
+        const size_t count = (right_count + wrong.fusion_count) / 2;
+        tap_result result;
+        TAP_TRY(run(lab, &(experiment){"fewer fusions", .max_fusions = count}, report, &result));
+        if (result.error <= lab->bound) {
+            right_count = count;
+        } else {
+            wrong = result;
+        }
+    }
+    // A run that crashes cannot say which rewrites it made.
+    return wrong.fusion_count && wrong.error > lab->bound
+               ? tap_report_note(lab, report,
+                                 "the outputs go wrong with the rewrite '%s' at node '%s'",
+                                 wrong.last_fusion.name, wrong.last_fusion.node)
+               : NULL;
 }
 
 tap_status tap_find_curing_flag(tap_lab *lab, tap_report *report) {
@@ -45,6 +70,7 @@ tap_status tap_find_curing_flag(tap_lab *lab, tap_report *report) {
         TAP_TRY(run(lab, e, report, &result));
         if (result.error <= lab->bound) {
             report->cure = e->flag;
+            TAP_TRY(e->no_fusion ? name_rewrite(lab, report) : NULL);
             return tap_report_note(lab, report,
                                    "with %s the outputs' error is %.1e, so the fault is "
                                    "tensortap's own, in %s; please report it",

@@ -18,13 +18,13 @@ tap_status tap_with_given_overrides(const tap_lab *lab, tap_arena *arena,
 
 tap_status tap_trial_open(const tap_lab *lab, const tap_trial *trial, tap_arena *scratch,
                           tap_target **target) {
-    tap_build build = {lab->model, lab->options, &lab->settings, trial->taps};
+    tap_build build = {lab->model, lab->options, trial->taps};
     tap_overrides all = trial->overrides;
     TAP_TRY(tap_with_given_overrides(lab, scratch, &all));
     build.options.no_check = !trial->checks_itself;
     build.options.overrides = all.at;
     build.options.override_count = all.count;
-    return tap_target_open(&build, target);
+    return tap_target_open(&build, &lab->settings, target);
 }
 
 tap_status tap_trial_step(const tap_lab *lab, const tap_trial *trial, tap_target *target,
@@ -60,6 +60,13 @@ static tap_status judge(const tap_lab *lab, const tap_outcome *outcome, size_t s
     return status;
 }
 
+static tap_status keep_fusions(const tap_lab *lab, const tap_outcome *outcome, tap_result *result) {
+    result->fusion_count = outcome->fusion_count;
+    result->last_fusion = outcome->last_fusion;
+    TAP_TRY(tap_arena_keep(lab->arena, &result->last_fusion.name));
+    return tap_arena_keep(lab->arena, &result->last_fusion.node);
+}
+
 tap_status tap_trial_run(const tap_lab *lab, const tap_trial *trial, tap_result *result) {
     const bool is_all = trial->sample == TAP_EVERY_SAMPLE;
     const size_t end = is_all ? tap_samples_count(lab->samples) : trial->sample + 1;
@@ -71,6 +78,7 @@ tap_status tap_trial_run(const tap_lab *lab, const tap_trial *trial, tap_result 
         tap_outcome outcome = {0};
         status = tap_trial_step(lab, trial, target, i, &outcome);
         status = status ? status : judge(lab, &outcome, i, result);
+        status = status ? status : keep_fusions(lab, &outcome, result);
         tap_outcome_release(&outcome);
     }
     tap_target_close(target);

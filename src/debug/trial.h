@@ -26,6 +26,8 @@ typedef struct tap_result {
     const char *breakdown; // in the lab's arena
     size_t partitions;
     size_t crossing_bytes;
+    size_t fusion_count; // these two as in tap_outcome, after the last sample
+    tap_rewrite last_fusion;
 } tap_result;
 
 // Puts the lab's own overrides in front of these.

@@ -1,16 +1,15 @@
 #include "io/case.h"
 
 #include <jansson.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "io/listing.h"
+#include "base/limits.h"
 #include "io/ports.h"
 #include "io/tensor_file.h"
 #include "io/text.h"
+#include "os/file.h"
 
 tap_status tap_case_data_sets(const char *folder, tap_arena *arena, const char ***paths,
                               size_t *count) {
@@ -103,9 +102,9 @@ static tap_status read_bound(const json_t *root, const char *key, const char *pa
 
 tap_status tap_case_tolerance(const char *folder, tap_tolerance *tolerance) {
     *tolerance = (tap_tolerance){.rtol = 1e-3, .atol = 1e-7};
-    char path[PATH_MAX];
+    char path[TAP_MAX_PATH];
     snprintf(path, sizeof path, "%s/data.json", folder);
-    if (access(path, F_OK) != 0) {
+    if (!tap_file_exists(path)) {
         return NULL;
     }
     json_t *root = NULL;

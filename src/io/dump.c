@@ -1,6 +1,5 @@
 // Writes the dump format of docs/formats.md.
 
-#include <fnmatch.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +7,8 @@
 
 #include "io/dump_folder.h"
 #include "io/folder.h"
+#include "os/stdio.h"
+#include "os/string.h"
 #include "tensor/qnn_types.h"
 #include "tensor/tensor.h"
 
@@ -88,7 +89,7 @@ static void write_row(FILE *manifest, size_t index, const char *file, const tap_
 
 static tap_status write_tensor(tap_dump *dump, const tap_event *event, tap_arena *scratch) {
     if (!dump->manifest) {
-        dump->manifest = open_memstream(&dump->text, &dump->text_size);
+        dump->manifest = tap_open_text_stream(&dump->text, &dump->text_size);
         TAP_CHECK_ALLOC(dump->manifest);
         fputs("index\tname\tfile\tdata_type\tdimensions\tquant_encoding\tscale\toffset\t"
               "layout\tsource_nodes\tbackend\top\tonnx_type\tonnx_shape\thelper\tlowering\n",
@@ -115,7 +116,7 @@ static tap_status on_tensor(void *user, const tap_event *event) {
 
 static bool wants(void *user, const char *name) {
     const tap_dump *dump = user;
-    return !dump->filter || fnmatch(dump->filter, name, 0) == 0;
+    return !dump->filter || tap_matches_pattern(dump->filter, name);
 }
 
 void tap_dump_set_filter(tap_dump *dump, const char *pattern) {
@@ -150,7 +151,8 @@ tap_status tap_dump_end_run(tap_dump *dump) {
 static bool ends_as_compiled(tap_bytes model) {
     enum { TAIL = 64 };
     static const char key[] = "tensortap.checksum";
-    return model.size >= TAIL && memmem(model.data + model.size - TAIL, TAIL, key, sizeof key - 1);
+    return model.size >= TAIL &&
+           tap_contains_bytes(model.data + model.size - TAIL, TAIL, key, sizeof key - 1);
 }
 
 static tap_status write_description(tap_dump *dump, const char *model_path,

@@ -4,13 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "base/path.h"
-#include "io/listing.h"
 #include "io/manifest.h"
 #include "io/text.h"
+#include "os/file.h"
 
 tap_text tap_model_hash(tap_bytes model_file) {
     tap_text hash;
@@ -104,7 +103,7 @@ tap_status tap_open_dump_folder(const char *path, tap_arena *arena, tap_dump_fol
     const char *description = tap_arena_format(arena, "%s/dump.json", path);
     TAP_CHECK_ALLOC(description);
     TAP_TRY(list_executions("manifest_[0-9]*[0-9].tsv", arena, dump));
-    if (access(description, F_OK) == 0) {
+    if (tap_file_exists(description)) {
         return read_description(description, arena, dump);
     }
     if (dump->count) {

@@ -4,7 +4,7 @@
 #define TAP_IO_DUMP_FOLDER_H
 
 #include "base/arena.h"
-#include "base/mapping.h"
+#include "os/mapping.h"
 
 enum { TAP_DUMP_VERSION = 1 };
 

@@ -3,7 +3,7 @@
 #ifndef TAP_IO_EXIF_H
 #define TAP_IO_EXIF_H
 
-#include "base/mapping.h"
+#include "os/mapping.h"
 
 // What turns the stored pixels upright: the transposition comes first.
 typedef struct tap_orientation {

@@ -1,24 +1,13 @@
-// Files are written to a hidden folder inside the real one, and moved out in order on commit.
-
 #include "io/folder.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/map.h"
 #include "base/path.h"
-#include "io/listing.h"
-#include "io/staging.h"
-#include "onnx/encode.h"
-
-typedef struct long_path {
-    char chars[PATH_MAX];
-} long_path;
+#include "formats/onnx/export/encode.h"
+#include "os/file.h"
+#include "os/transaction.h"
 
 typedef struct older_files {
     const char *subfolders;
@@ -29,11 +18,7 @@ typedef struct older_files {
 struct tap_folder {
     tap_arena arena;
     char *path;
-    const char **made; // the folders that had to be made, outermost first
-    size_t made_count;
-    tap_staging staging;
-    const char **paths; // of the files written; the staged copy of each is named by its index
-    size_t count;
+    tap_transaction *transaction;
     older_files *superseded;
     size_t superseded_count;
     const tap_samples *spared; // or NULL
@@ -48,31 +33,11 @@ tap_text tap_file_stem(const char *name) {
     return stem;
 }
 
-// Makes each missing folder of `path`, up to its last slash.
-static tap_status make_parents(tap_folder *folder, const char *path) {
-    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        long_path parent;
-        snprintf(parent.chars, sizeof parent.chars, "%.*s", (int)(slash - path), path);
-        if (access(parent.chars, F_OK) == 0) {
-            continue;
-        }
-        const char *kept = parent.chars;
-        TAP_TRY(tap_arena_keep(&folder->arena, &kept));
-        TAP_APPEND(&folder->arena, folder->made, folder->made_count, kept);
-        if (mkdir(kept, 0777) != 0 && errno != EEXIST) {
-            return tap_fail_errno("cannot make the folder '%s'", kept);
-        }
-    }
-    return NULL;
-}
-
 static tap_status open_folder(tap_folder *folder, const char *path) {
     TAP_REQUIRE(*path, "an output folder needs a name");
     folder->path = tap_arena_string(&folder->arena, path, strlen(path));
-    const char *inside = tap_arena_format(&folder->arena, "%s/", path);
-    TAP_CHECK_ALLOC(folder->path && inside);
-    TAP_TRY(make_parents(folder, inside));
-    return tap_staging_open(path, &folder->arena, &folder->staging);
+    TAP_CHECK_ALLOC(folder->path);
+    return tap_transaction_begin(path, &folder->transaction);
 }
 
 tap_status tap_folder_create(const char *path, tap_folder **folder) {
@@ -87,21 +52,11 @@ tap_status tap_folder_create(const char *path, tap_folder **folder) {
     return NULL;
 }
 
-static long_path staged_path(const tap_folder *folder, size_t index) {
-    long_path path;
-    snprintf(path.chars, sizeof path.chars, "%s/%zu", folder->staging.path, index);
-    return path;
-}
-
 void tap_folder_free(tap_folder *folder) {
     if (!folder) {
         return;
     }
-    tap_staging_close(&folder->staging);
-    // Only those that are still empty go.
-    for (size_t i = folder->made_count; i-- > 0;) {
-        rmdir(folder->made[i]);
-    }
+    tap_transaction_free(folder->transaction);
     tap_arena_release(&folder->arena);
     free(folder);
 }
@@ -118,13 +73,8 @@ tap_status tap_folder_write(tap_folder *folder, const char *name, const void *by
     const char *path = tap_arena_format(&folder->arena, "%s/%s", folder->path, name);
     TAP_CHECK_ALLOC(path);
     TAP_TRY(check_spared(folder, path));
-    FILE *file = fopen(staged_path(folder, folder->count).chars, "wbe");
-    const bool is_written = file && fwrite(bytes, 1, size, file) == size;
-    if ((file && fclose(file) != 0) || !is_written) {
-        return tap_fail_errno("cannot write '%s'", path);
-    }
-    TAP_APPEND(&folder->arena, folder->paths, folder->count, path);
-    return NULL;
+    return tap_transaction_write(folder->transaction,
+                                 &(tap_new_file){path, &(tap_bytes){bytes, size}, 1});
 }
 
 static tap_status write_pb(tap_folder *folder, const char *file, const char *name,
@@ -174,7 +124,7 @@ typedef struct path_list {
     size_t count;
 } path_list;
 
-static tap_status find_superseded(tap_folder *folder, older_files older, path_list *doomed) {
+static tap_status delete_superseded(tap_folder *folder, older_files older) {
     tap_arena *arena = &folder->arena;
     path_list places = {(const char *[]){folder->path}, 1};
     if (older.subfolders && strchr(older.subfolders, '*')) {
@@ -191,50 +141,18 @@ static tap_status find_superseded(tap_folder *folder, older_files older, path_li
         for (size_t k = 0; k < files.count; k++) {
             if (!older.names.count || tap_map_get_name(&older.names, tap_file_name(files.at[k]))) {
                 TAP_TRY(check_spared(folder, files.at[k]));
-                TAP_APPEND(arena, doomed->at, doomed->count, files.at[k]);
+                TAP_TRY(tap_transaction_delete(folder->transaction, files.at[k]));
             }
         }
     }
     return NULL;
 }
 
-// Deletes the subfolders that led to a file, as far as they are empty.
-static void prune(const tap_folder *folder, const char *file) {
-    long_path path;
-    snprintf(path.chars, sizeof path.chars, "%s", file);
-    char *slash = strrchr(path.chars, '/');
-    for (; slash > path.chars + strlen(folder->path); slash = strrchr(path.chars, '/')) {
-        *slash = '\0';
-        rmdir(path.chars);
-    }
-}
-
-static tap_status commit(tap_folder *folder) {
-    path_list doomed = {0};
-    for (size_t i = 0; i < folder->superseded_count; i++) {
-        TAP_TRY(find_superseded(folder, folder->superseded[i], &doomed));
-    }
-    for (size_t i = 0; i < doomed.count; i++) {
-        if (unlink(doomed.at[i]) != 0 && errno != ENOENT) {
-            return tap_fail_errno("cannot replace '%s'", doomed.at[i]);
-        }
-        prune(folder, doomed.at[i]);
-    }
-    for (size_t i = 0; i < folder->count; i++) {
-        TAP_TRY(make_parents(folder, folder->paths[i]));
-        if (rename(staged_path(folder, i).chars, folder->paths[i]) != 0) {
-            return tap_fail_errno("cannot write '%s'", folder->paths[i]);
-        }
-    }
-    folder->count = folder->superseded_count = 0;
-    return NULL;
-}
-
 tap_status tap_folder_commit(tap_folder *folder) {
-    const int turn = tap_lock_folder(folder->path);
-    tap_status status = commit(folder);
-    if (turn >= 0) {
-        close(turn);
+    tap_transaction_lock(folder->transaction);
+    for (size_t i = 0; i < folder->superseded_count; i++) {
+        TAP_TRY(delete_superseded(folder, folder->superseded[i]));
     }
-    return status;
+    folder->superseded_count = 0;
+    return tap_transaction_commit(folder->transaction);
 }

@@ -9,7 +9,7 @@
 // A tensor's name as part of a file name: at most 199 letters, digits and underscores.
 tap_text tap_file_stem(const char *name);
 
-// Has the commit begin by deleting the files whose names match a shell pattern, and any subfolder
+// Has the commit delete the files whose names match a shell pattern, and any subfolder
 // that this empties. They are looked for in `subfolders`, which is a relative path, a pattern with
 // a star, or NULL for the folder itself. Patterns apply in the order given.
 TAP_MUST_USE tap_status tap_folder_supersede(tap_folder *folder, const char *subfolders,

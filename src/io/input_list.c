@@ -1,10 +1,10 @@
 #include "io/input_list.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/path.h"
 #include "io/text.h"
+#include "os/file.h"
 
 #define SPACES " \t"
 
@@ -31,7 +31,7 @@ static tap_status resolve(const char *list, tap_arena *arena, const char **path)
     if (**path != '/') {
         const char *beside = tap_path_beside(arena, list, *path);
         TAP_CHECK_ALLOC(beside);
-        *path = access(beside, F_OK) == 0 ? beside : *path;
+        *path = tap_file_exists(beside) ? beside : *path;
     }
     return NULL;
 }

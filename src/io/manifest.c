@@ -4,13 +4,13 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "base/mapping.h"
 #include "base/numbers.h"
 #include "base/path.h"
 #include "io/ports.h"
 #include "io/text.h"
+#include "os/mapping.h"
+#include "os/string.h"
 #include "tensor/qnn_types.h"
 
 // clang-format off
@@ -34,7 +34,7 @@ typedef struct parser {
 
 // Cuts the next cell from a line, without the spaces and quotes that an editor may put round it.
 static char *take_cell(char **rest) {
-    char *cell = strsep(rest, "\t");
+    char *cell = tap_take_token(rest, "\t");
     cell += strspn(cell, " ");
     char *end = cell + strlen(cell);
     while (end > cell && end[-1] == ' ') {
@@ -53,7 +53,7 @@ static tap_status parse_header(parser *p, char *line) {
     while (line) {
         const char *title = take_cell(&line);
         size_t column = 0;
-        while (column < COLUMN_COUNT && strcasecmp(title, titles[column]) != 0) {
+        while (column < COLUMN_COUNT && !tap_equal_ignoring_case(title, titles[column])) {
             column++;
         }
         has[column] = true;
@@ -119,7 +119,7 @@ static tap_status parse_our_columns(parser *p, tap_row *row) {
     row->is_helper = is_helper;
     row->name = unescape(p->cells[NAME]);
     for (char *rest = p->cells[NODES]; rest && *rest;) {
-        const char *node = unescape(strsep(&rest, ","));
+        const char *node = unescape(tap_take_token(&rest, ","));
         TAP_APPEND(p->arena, row->nodes, row->node_count, node);
     }
     const bool is_last = strcmp(p->cells[LAYOUT], tap_layout_name(TAP_LAYOUT_CHANNELS_LAST)) == 0;

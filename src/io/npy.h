@@ -3,7 +3,7 @@
 #ifndef TAP_IO_NPY_H
 #define TAP_IO_NPY_H
 
-#include "base/mapping.h"
+#include "os/mapping.h"
 #include "tensor/tensor.h"
 
 // Gives a plain tensor in `arena`, whatever the file's byte order and axis order.

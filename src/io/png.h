@@ -3,7 +3,7 @@
 #ifndef TAP_IO_PNG_H
 #define TAP_IO_PNG_H
 
-#include "base/mapping.h"
+#include "os/mapping.h"
 
 // The data of the first chunk of a type. Its size is 0 if there is none, or the file is no PNG.
 tap_bytes tap_find_png_chunk(tap_bytes file, const char *type);

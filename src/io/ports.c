@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "base/numbers.h"
+#include "os/string.h"
 #include "tensortap/tools.h"
 
 tap_status tap_input_at_position(const tap_model *model, size_t position, size_t *index) {
@@ -83,8 +84,8 @@ tap_status tap_ports_with_shapes(const tap_model *model, const char *shapes, tap
     TAP_CHECK_ALLOC(rest);
     const char *separator = strchr(shapes, '=') ? "," : "_";
     for (size_t position = 0; rest; position++) {
-        TAP_TRY_IN(apply_entry(model, strsep(&rest, separator), position, *ports), "shape '%s'",
-                   shapes);
+        TAP_TRY_IN(apply_entry(model, tap_take_token(&rest, separator), position, *ports),
+                   "shape '%s'", shapes);
     }
     return share_named_sizes(model, *ports, arena);
 }

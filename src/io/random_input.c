@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/map.h"
+#include "base/numbers.h"
 
 // Uniform in (0, 1).
 static double uniform(uint64_t seed, uint64_t index) {
@@ -25,7 +26,7 @@ tap_status tap_random_input(const tap_port *port, uint64_t seed, tap_arena *aren
     for (size_t i = 0, count = tap_tensor_count(tensor); i < count; i++) {
         const double u = uniform(seed, 2 * i);
         if (tap_dtype_is_float(port->dtype)) {
-            tap_set_real(tensor, i, sqrt(-2 * log(u)) * cos(2 * M_PI * uniform(seed, 2 * i + 1)));
+            tap_set_real(tensor, i, sqrt(-2 * log(u)) * cos(2 * TAP_PI * uniform(seed, 2 * i + 1)));
         } else {
             tap_set_int(tensor, i, shape.rank < 2 || count == 1 || u < 0.5);
         }

@@ -2,9 +2,9 @@
 
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "io/image.h"
+#include "os/file.h"
 
 static int count_open_axes(const tap_shape *shape) {
     int count = shape->rank < 0 ? 2 : 0;
@@ -104,13 +104,11 @@ tap_status tap_parse_raw(tap_bytes file, const tap_port *port, const tap_sample_
 
 size_t tap_raw_files_per_batch(const char *path, const tap_port *port,
                                const tap_sample_source *source) {
-    struct stat facts;
-    if (!port->dtype || !port->shape.rank || count_open_axes(&port->shape) ||
-        stat(path, &facts) != 0 || facts.st_size <= 0) {
+    const size_t size = tap_describe_file(path).size;
+    if (!port->dtype || !port->shape.rank || count_open_axes(&port->shape) || !size) {
         return 1;
     }
     const size_t count = tap_shape_count(&port->shape);
-    const size_t size = (size_t)facts.st_size;
     const size_t native = tap_dtype_bytes(port->dtype, count);
     const size_t whole = source->use_native_input_files ? native : count * sizeof(float);
     // A whole batch in the input's own type is likelier than a part of one in float32.

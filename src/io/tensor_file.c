@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "formats/onnx/import/proto.h"
 #include "io/image.h"
 #include "io/npy.h"
 #include "io/raw.h"
-#include "onnx/proto.h"
 
 static bool is_image(const char *path) {
     return tap_has_extension(path, ".png") || tap_has_extension(path, ".jpg") ||
@@ -25,8 +25,8 @@ bool tap_is_raw_file(const char *path, const tap_sample_source *source) {
 
 static tap_status read_pb(tap_onnx_files *files, const char *path, tap_arena *arena,
                           const char **name, tap_tensor *tensor) {
-    tap_bytes file;
-    TAP_TRY(tap_onnx_files_open(files, path, &file));
+    TAP_TRY(tap_onnx_files_open(files, path));
+    const tap_bytes file = files->contents.file;
     TAP_REQUIRE(file.size, "'%s' is empty; save it again", path);
     TAP_TRY_IN(tap_read_tensor_proto(files, file, name, tensor),
                "cannot read '%s' as an ONNX tensor", path);

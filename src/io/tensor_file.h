@@ -3,7 +3,7 @@
 #ifndef TAP_IO_TENSOR_FILE_H
 #define TAP_IO_TENSOR_FILE_H
 
-#include "base/mapping.h"
+#include "os/mapping.h"
 #include "tensor/tensor.h"
 #include "tensortap/tools.h"
 

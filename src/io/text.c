@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "base/mapping.h"
+#include "os/mapping.h"
+#include "os/string.h"
 
 // Editors on Windows put one at the start of UTF-8 text.
 static tap_bytes without_byte_order_mark(tap_bytes text) {
@@ -34,7 +35,7 @@ tap_status tap_read_json(const char *path, json_t **root) {
 
 char *tap_take_line(char **rest) {
     const bool ends_with_pair = strncmp(*rest + strcspn(*rest, "\r\n"), "\r\n", 2) == 0;
-    char *line = strsep(rest, "\r\n");
+    char *line = tap_take_token(rest, "\r\n");
     *rest = ends_with_pair ? *rest + 1 : *rest;
     return line;
 }

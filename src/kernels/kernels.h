@@ -4,7 +4,7 @@
 #ifndef TAP_KERNELS_KERNELS_H
 #define TAP_KERNELS_KERNELS_H
 
-#include "base/cpu.h"
+#include "base/isa.h"
 #include "kernels/attention.h"
 #include "kernels/gemm.h"
 

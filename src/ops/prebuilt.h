@@ -4,8 +4,8 @@
 #ifndef TAP_OPS_PREBUILT_H
 #define TAP_OPS_PREBUILT_H
 
-#include "base/mapping.h"
 #include "ops/op.h"
+#include "os/mapping.h"
 #include "tensor/interval.h"
 
 // A tensor of a compiled file, and what produces it.

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/numbers.h"
 #include "passes/match.h"
 #include "passes/passes.h"
 
@@ -18,8 +19,8 @@ static tap_value *beside_number(const tap_value *value, const tap_op *op, double
 // If `value` is 1 + erf(x / sqrt(2)), returns x.
 static tap_value *match_gate(const tap_value *value) {
     const tap_value *scaled = tap_operand_of(beside_number(value, &tap_op_add, 1), &tap_op_erf, 0);
-    tap_value *x = beside_number(scaled, &tap_op_div, M_SQRT2);
-    return x ? x : beside_number(scaled, &tap_op_mul, M_SQRT1_2);
+    tap_value *x = beside_number(scaled, &tap_op_div, TAP_SQRT2);
+    return x ? x : beside_number(scaled, &tap_op_mul, TAP_SQRT1_2);
 }
 
 static tap_value *match_factors(tap_value *const factors[3]) {

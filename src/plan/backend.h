@@ -3,7 +3,7 @@
 #ifndef TAP_PLAN_BACKEND_H
 #define TAP_PLAN_BACKEND_H
 
-#include "base/cpu.h"
+#include "base/isa.h"
 #include "base/threads.h"
 #include "ops/prebuilt.h"
 #include "plan/weights.h"

@@ -1,5 +1,7 @@
 #include "plan/taps.h"
 
+#include "os/clock.h"
+
 static tap_layer layer_of(const tap_node *node, const char *backend) {
     if (!node) {
         return (tap_layer){.name = "", .op = "", .backend = backend};

@@ -1,17 +1,18 @@
 #include "plan/weights.h"
 
 #include <assert.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/forks.h"
 #include "base/map.h"
-#include "base/mapping.h"
+#include "os/fork.h"
+#include "os/mapping.h"
+#include "os/memory.h"
+#include "os/thread.h"
 
 struct tap_weight_store {
-    pthread_mutex_t lock;
+    tap_mutex lock;
     atomic_size_t users;         // threads that hold the lock or wait for it
     _Atomic uint64_t generation; // of their process
     tap_arena arena;
@@ -32,7 +33,6 @@ tap_status tap_weight_store_create(tap_weight_store **store) {
     *store = calloc(1, sizeof **store);
     TAP_CHECK_ALLOC(*store);
     (*store)->arena.is_roomy = true;
-    pthread_mutex_init(&(*store)->lock, NULL);
     return NULL;
 }
 
@@ -43,7 +43,6 @@ static bool is_abandoned(const tap_weight_store *store) {
 
 void tap_weight_store_free(tap_weight_store *store) {
     if (store && !is_abandoned(store)) {
-        pthread_mutex_destroy(&store->lock);
         tap_arena_release(&store->arena);
         free(store);
     }
@@ -107,9 +106,9 @@ tap_status tap_pack_constant(tap_weight_store *store, const tap_value *constant,
                                       "the model; load the model again");
     store->generation = tap_process_generation();
     store->users++;
-    pthread_mutex_lock(&store->lock);
+    tap_mutex_lock(&store->lock);
     tap_status status = find_or_pack(store, &constant->tensor, packing, packed);
-    pthread_mutex_unlock(&store->lock);
+    tap_mutex_unlock(&store->lock);
     store->users--;
     return status;
 }

@@ -4,7 +4,7 @@
 #ifndef TAP_SESSION_AHEAD_H
 #define TAP_SESSION_AHEAD_H
 
-#include "onnx/compiled_file.h"
+#include "formats/onnx/compiled/export.h"
 #include "plan/partition.h"
 #include "plan/specialize.h"
 #include "session/overrides.h"

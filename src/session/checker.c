@@ -2,9 +2,10 @@
 
 #include <string.h>
 
-#include "base/cpu.h"
+#include "base/isa.h"
 #include "base/numbers.h"
 #include "ops/op.h"
+#include "os/clock.h"
 #include "session/check/check.h"
 #include "session/check/subject.h"
 #include "session/internal.h"

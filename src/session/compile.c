@@ -1,11 +1,11 @@
 // Compiling ahead of time, from the user's options to the file.
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "backends/qnn/export.h"
-#include "base/replace.h"
 #include "base/sized.h"
+#include "os/string.h"
+#include "os/transaction.h"
 #include "session/ahead.h"
 #include "session/backends.h"
 #include "session/check/subject.h"
@@ -14,7 +14,7 @@
 #include "session/shapes.h"
 
 static bool matches_filter(void *filter, const char *name) {
-    return fnmatch(filter, name, 0) == 0;
+    return tap_matches_pattern(filter, name);
 }
 
 // An observer without one taps nothing.

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "onnx/builder.h"
+#include "formats/onnx/builder.h"
 #include "passes/passes.h"
 #include "session/backends.h"
 
@@ -63,10 +63,16 @@ tap_status tap_model_load(const char *path, tap_model **model) {
 tap_status tap_model_load_bytes(const void *bytes, size_t size, tap_model **model) {
     tap_model *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
-    const tap_bytes file = {tap_arena_copy(&made->source.files.arena, bytes, size), size};
-    tap_status status =
-        file.data ? tap_onnx_read(file, (tap_map){0}, &made->source) : tap_out_of_memory();
+    tap_status status = tap_onnx_files_copy(&made->source.files, (tap_bytes){bytes, size});
+    status = status ? status : tap_onnx_read(&made->source);
     return deliver(made, status ? tap_annotate(status, "cannot load the model") : NULL, model);
+}
+
+tap_status tap_model_borrow(const tap_onnx_contents *contents, tap_model **model) {
+    tap_model *made = calloc(1, sizeof *made);
+    TAP_CHECK_ALLOC(made);
+    tap_status status = tap_onnx_files_borrow(&made->source.files, contents);
+    return deliver(made, status ? status : tap_onnx_read(&made->source), model);
 }
 
 tap_status tap_model_build(const tap_builder *builder, tap_model **model) {

@@ -3,7 +3,7 @@
 #ifndef TAP_SESSION_MODEL_H
 #define TAP_SESSION_MODEL_H
 
-#include "onnx/model.h"
+#include "formats/onnx/model.h"
 #include "plan/runtime.h"
 
 struct tap_model {
@@ -13,6 +13,10 @@ struct tap_model {
     tap_weight_store *weights;
     tap_map inputs_by_name;
 };
+
+// Loads a model from contents that must outlive it.
+TAP_MUST_USE tap_status tap_model_borrow(const tap_onnx_contents *contents, tap_model **model);
+
 // The form of one of the source's graphs that the runtime's options call for.
 const tap_graph *tap_model_graph(const tap_model *model, size_t index, const tap_runtime *runtime);
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "backends/qnn/qnn.h"
-#include "base/forks.h"
 #include "ops/shaping/random.h"
+#include "os/fork.h"
 #include "plan/duties.h"
 #include "plan/program.h"
 #include "plan/taps.h"

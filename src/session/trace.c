@@ -3,7 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/mapping.h"
+#include "os/mapping.h"
+#include "os/memory.h"
 
 enum { MOST_BYTES_IN_MEMORY = 1 << 20 };
 

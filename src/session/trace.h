@@ -4,7 +4,7 @@
 #define TAP_SESSION_TRACE_H
 
 #include "base/map.h"
-#include "base/spill.h"
+#include "os/spill.h"
 #include "tensor/tensor.h"
 
 typedef struct tap_record {

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.cases.kit import Case, i64, normal, peer_case
@@ -160,14 +161,48 @@ def test_the_worker_is_looked_for_near_the_program(place, small, tmp_path):
     [
         (fragile(version="0.0.9"), "is of tensortap 0.0.9"),
         ({"TENSORTAP_WORKER": "/no/such worker"}, "cannot start '/no/such worker'"),
-        ({"TENSORTAP_WORKER": shutil.which("false")}, "no greeting and exited with status 1"),
-        ({"TMPDIR": "/no/such/folder"}, "set TMPDIR"),
+        ({"TENSORTAP_WORKER": shutil.which("false")}, "no handshake and exited with status 1"),
     ],
 )
 def test_an_unusable_worker_is_refused(env, saying, small):
     done = tensortap("debug", small, env=env, status=2)
     assert saying in done.stderr
     assert done.stdout == ""
+
+
+def script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return {"TENSORTAP_WORKER": str(path)}
+
+
+def test_a_worker_needs_only_a_byte_stream(write, tmp_path):
+    """It runs in another folder, between pipes, and the model's weights are in a second file."""
+    folder = write(peer_case("y = MatMul(x, w)", {"x": normal(2, 64)}, w=normal(64, 64)))
+    model = onnx.load(folder / "model.onnx")
+    onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="weights")
+    worker = release.path.with_name("tensortap-worker")
+    env = script(tmp_path / "far", f'cd / && cat | "{worker}" "$@" | cat')
+    report = tensortap.json("debug", folder.name, *FP16, cwd=folder.parent, env=env)
+    assert (report["verdict"], report["ran_in_process"]) == ("healthy", False)
+
+
+@pytest.mark.parametrize("passed", [60, 300])
+def test_a_lost_connection_is_no_crash(passed, small, tmp_path):
+    worker = release.path.with_name("tensortap-worker")
+    cut = f"dd bs=1 count={passed} status=none; kill 0"
+    inner = tmp_path / "link"
+    script(inner, f'"{worker}" "$@" | {{ {cut}; }}')
+    env = script(tmp_path / "far", f'exec setsid "{inner}" "$@"')
+    done = tensortap("debug", small, *FP16, env=env, status=2)
+    assert "connection" in done.stderr and "was lost" in done.stderr
+    assert done.stdout == ""
+
+
+def test_the_worker_links_only_the_core():
+    needed = subprocess.check_output(["ldd", release.path.with_name("tensortap-worker")], text=True)
+    names = {Path(line.split()[0]).name.split(".")[0] for line in needed.splitlines()}
+    assert {name for name in names if name.startswith("lib")} <= {"libc", "libm"}
 
 
 def test_the_worker_is_not_for_users():

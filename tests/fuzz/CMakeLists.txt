@@ -1,5 +1,6 @@
 # One program per parser. Without libFuzzer they are only compiled, so that they cannot rot.
 add_custom_target(fuzzers)
+add_compile_definitions(_GNU_SOURCE)
 
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.c)
 if(TENSORTAP_SANITIZE MATCHES fuzzer)

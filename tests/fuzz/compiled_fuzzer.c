@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "onnx/record.h"
+#include "formats/onnx/compiled/record.h"
 #include "support.h"
 
 static volatile size_t sink;

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "onnx/message.h"
-#include "onnx/wire.h"
+#include "formats/protobuf/message.h"
+#include "formats/protobuf/wire.h"
 #include "support.h"
 
 enum { VARINT = 0, DELIMITED = 2, ROOM_TO_GROW = 16, DEEPEST = 12 };

@@ -83,7 +83,7 @@ def test_a_build_that_lacks_libraries_names_them(tmp_path):
     nowhere = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY"]
     command = ["cmake", "-S", ROOT, "-B", tmp_path, *nowhere]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode and "apt install libnanopb-dev libjansson-dev" in done.stderr
+    assert done.returncode and "apt install libjansson-dev" in done.stderr
 
 
 @pytest.mark.slow

@@ -1,3 +1,4 @@
+add_compile_definitions(_GNU_SOURCE)
 add_custom_target(kernel_tests)
 
 # One program per file. models.py writes the models that they load.

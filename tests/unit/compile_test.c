@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "onnx/record.h"
+#include "formats/onnx/compiled/record.h"
 #include "support.h"
 
 #define COMPILED MODELS "/compile_test.onnx"

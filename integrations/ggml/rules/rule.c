@@ -18,7 +18,7 @@ static const rule *const rules[GGML_OP_COUNT] = {
 };
 
 const rule *rule_for(const struct ggml_tensor *node) {
-    const rule *r = (size_t)node->op < COUNT_OF(rules) ? rules[node->op] : NULL;
+    const rule *r = (size_t)node->op < TAP_COUNT_OF(rules) ? rules[node->op] : NULL;
     if (!r || !can_bind(node)) {
         return NULL;
     }

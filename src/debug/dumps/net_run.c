@@ -7,12 +7,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/mapping.h"
 #include "base/numbers.h"
 #include "base/path.h"
-#include "io/listing.h"
 #include "io/results.h"
 #include "ops/quantized/linear.h"
+#include "os/file.h"
+#include "os/mapping.h"
 #include "session/model.h"
 
 typedef struct raw_file {

@@ -40,7 +40,7 @@ tap_status tap_witness_open(const tap_model *model, const char *path, tap_witnes
     if (dump->kind != TAP_DUMP_OURS) {
         return NULL;
     }
-    const tap_text hash = tap_model_hash(model->source.file);
+    const tap_text hash = tap_model_hash(model->source.files.contents.file);
     TAP_REQUIRE(dump->is_of_compiled_file || strcmp(hash.chars, dump->model_hash) == 0,
                 "'%s' is a dump of another model (%s, but this one is %s); give the file that "
                 "was run",

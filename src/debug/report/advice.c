@@ -8,6 +8,7 @@
 #include "debug/report/files.h"
 #include "debug/report/json.h"
 #include "debug/report/narrator.h"
+#include "os/string.h"
 
 // Gives the number of names.
 static size_t tell_names(tap_narrator *n, const tap_fix *fix, tap_override_kind kind,
@@ -92,11 +93,11 @@ static void tell_command(tap_narrator *n, const char *command, const char *flags
 }
 
 void tap_tell_use_of_fix(tap_narrator *n, const char *folder) {
-    char *path = NULL;
     if (!folder || !n->report->arguments) {
         return;
     }
-    if (asprintf(&path, "%s/" TAP_FIX_FILE, folder) < 0) {
+    char *path = tap_format("%s/" TAP_FIX_FILE, folder);
+    if (!path) {
         n->has_failed = true;
         return;
     }

@@ -8,12 +8,13 @@
 
 #include "base/status.h"
 #include "debug/report/files.h"
+#include "os/string.h"
 
 // Each builder gives NULL when memory runs out, which Jansson passes on.
 
 json_t *tap_json_text(const char *chars) {
     json_t *string = chars ? json_string(chars) : json_null();
-    char *ascii = string || !chars ? NULL : strdup(chars);
+    char *ascii = string || !chars ? NULL : tap_format("%s", chars);
     if (ascii) {
         // JSON must be UTF-8, and a model's names need not be.
         for (char *c = ascii; *c; c++) {
@@ -171,11 +172,11 @@ static json_t *culprit_item(const void *item) {
 }
 
 static json_t *file_in(const char *folder, const char *name) {
-    char *path = NULL;
     if (!folder) {
         return json_null();
     }
-    if (asprintf(&path, "%s/%s", folder, name) < 0) {
+    char *path = tap_format("%s/%s", folder, name);
+    if (!path) {
         return NULL;
     }
     json_t *string = text(path);

@@ -4,8 +4,10 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "os/stdio.h"
+
 void tap_tell(tap_narrator *n, const char *format, ...) {
-    n->stream = n->stream ? n->stream : open_memstream(&n->line, &n->size);
+    n->stream = n->stream ? n->stream : tap_open_text_stream(&n->line, &n->size);
     va_list list;
     va_start(list, format);
     n->has_failed |= !n->stream || vfprintf(n->stream, format, list) < 0;

@@ -11,6 +11,7 @@
 #include "debug/report/html.h"
 #include "debug/report/json.h"
 #include "debug/report/narrator.h"
+#include "os/stdio.h"
 
 typedef struct column {
     const char *title;
@@ -260,7 +261,7 @@ static tap_status write_page(FILE *out, const tap_report *report, const char *fo
 tap_status tap_report_page(const tap_report *report, const char *folder, char **text) {
     size_t size = 0;
     *text = NULL;
-    FILE *out = open_memstream(text, &size);
+    FILE *out = tap_open_text_stream(text, &size);
     TAP_CHECK_ALLOC(out);
     tap_status status = write_page(out, report, folder);
     const bool has_failed = ferror(out);

@@ -1,24 +1,25 @@
 #include "debug/report/place.h"
 
-#include <fnmatch.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/sized.h"
 #include "debug/report/files.h"
 #include "io/input_list.h"
+#include "os/file.h"
+#include "os/string.h"
 
 // Whether `path` leads to the folder's entry `name`, or to something inside that.
 static bool lies_at(const char *path, const char *folder, const char *name) {
-    char entry[PATH_MAX];
-    char real_entry[PATH_MAX];
-    char real_path[PATH_MAX];
+    char entry[TAP_MAX_PATH];
+    char real_entry[TAP_MAX_PATH];
+    char real_path[TAP_MAX_PATH];
     snprintf(entry, sizeof entry, "%s/%s", folder, name);
-    if (!path || !realpath(entry, real_entry) || !realpath(path, real_path)) {
+    if (!path || !tap_real_path(entry, real_entry) || !tap_real_path(path, real_path)) {
         return false;
     }
     const size_t length = strlen(real_entry);
@@ -39,7 +40,7 @@ static bool is_at_risk(const char *path, const char *folder) {
         }
     }
     const char *name = tap_file_name(path);
-    return fnmatch(TAP_FIX_VALUES, name, 0) == 0 && lies_at(path, folder, name);
+    return tap_matches_pattern(TAP_FIX_VALUES, name) && lies_at(path, folder, name);
 }
 
 static tap_status check_input(const tap_report_place *place, const char *path) {

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/arena.h"
 #include "base/sized.h"
@@ -11,6 +10,7 @@
 #include "debug/report/page.h"
 #include "debug/report/place.h"
 #include "io/folder.h"
+#include "os/file.h"
 
 typedef struct site {
     const tap_report_place *place;
@@ -69,7 +69,7 @@ static tap_status save(site *s, const tap_report *report) {
     TAP_TRY(tap_folder_create(s->place->folder, &s->folder));
     TAP_TRY(write_files(s, report));
     // Without an older report, whatever has one of our names is the user's.
-    TAP_TRY(access(json, F_OK) == 0 ? supersede_older(s, report) : NULL);
+    TAP_TRY(tap_file_exists(json) ? supersede_older(s, report) : NULL);
     return tap_folder_commit(s->folder);
 }
 

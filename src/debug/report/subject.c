@@ -5,13 +5,14 @@
 #include "base/path.h"
 #include "debug/report/command.h"
 #include "io/samples/samples.h"
+#include "os/stdio.h"
 #include "session/model.h"
 
 static tap_status write_arguments(const tap_lab *lab, const tap_options *target,
                                   tap_report *report) {
     char *text = NULL;
     size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = tap_open_text_stream(&text, &size);
     TAP_CHECK_ALLOC(out);
     tap_write_word(out, report->model);
     tap_write_input_flags(out, tap_samples_source(lab->samples));

@@ -7,7 +7,8 @@
 
 #include "debug/report/command.h"
 #include "debug/report/files.h"
-#include "onnx/encode.h"
+#include "formats/onnx/export/encode.h"
+#include "os/stdio.h"
 
 typedef struct file_list {
     tap_arena *arena;
@@ -66,7 +67,7 @@ static tap_status add_readme(file_list *files, const tap_options *options,
                              const tap_specimen *specimen, double max_error) {
     char *text = NULL;
     size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = tap_open_text_stream(&text, &size);
     TAP_CHECK_ALLOC(out);
     tap_status status = write_readme(out, options, specimen, max_error);
     if (fclose(out) != 0 && !status) {

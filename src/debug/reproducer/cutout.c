@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "onnx/writer.h"
+#include "formats/onnx/export/writer.h"
 #include "ops/quantized/linear.h"
 #include "session/model.h"
 

@@ -3,8 +3,8 @@
 #ifndef TAP_DEBUG_REPRODUCER_CUTOUT_H
 #define TAP_DEBUG_REPRODUCER_CUTOUT_H
 
-#include "base/mapping.h"
 #include "debug/lab.h"
+#include "os/mapping.h"
 
 typedef struct tap_value_list {
     const tap_value **at;

@@ -1,40 +1,21 @@
 #include "debug/reproducer/specimen.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
-#include "base/temporary.h"
 #include "debug/score.h"
 
-// A model in a temporary file, which a worker can open too. Starts zeroed.
+// Starts zeroed.
 typedef struct loaded {
-    char *path;
     tap_model *model;
     tap_anatomy anatomy;
 } loaded;
 
-static tap_status load(tap_bytes file, tap_arena *arena, loaded *made) {
-    char *path = tap_arena_format(arena, "%s/tensortap-XXXXXX", tap_temporary_folder());
-    TAP_CHECK_ALLOC(path);
-    const int descriptor = mkstemp(path);
-    if (descriptor < 0) {
-        return tap_fail_temporary();
-    }
-    made->path = path;
-    const bool is_written = write(descriptor, file.data, file.size) == (ssize_t)file.size;
-    if (close(descriptor) != 0 || !is_written) {
-        return tap_fail_errno("cannot write '%s'", path);
-    }
-    TAP_TRY(tap_model_load(path, &made->model));
+static tap_status load(tap_bytes file, loaded *made) {
+    TAP_TRY(tap_model_load_bytes(file.data, file.size, &made->model));
     return tap_anatomy_read(made->model, &made->anatomy);
 }
 
 static void unload(loaded *made) {
     tap_anatomy_release(&made->anatomy);
     tap_model_free(made->model);
-    if (made->path) {
-        unlink(made->path);
-    }
 }
 
 static tap_sample sample_of(const tap_cutout *cutout) {
@@ -65,12 +46,12 @@ static tap_status judge(const tap_lab *lab, const loaded *final, const tap_outco
 static tap_status ask_target(const tap_lab *lab, const loaded *final, tap_specimen *specimen,
                              size_t *builds) {
     const tap_sample sample = sample_of(specimen->cutout);
-    tap_build build = {final->model, lab->options, &lab->settings};
+    tap_build build = {final->model, lab->options};
     build.options.override_count = 0;
     build.options.no_fallback = false;
     tap_target *target = NULL;
     tap_outcome outcome = {0};
-    TAP_TRY(tap_target_open(&build, &target));
+    TAP_TRY(tap_target_open(&build, &lab->settings, &target));
     tap_status status = tap_target_run(target, &sample, &outcome);
     *builds += outcome.builds;
     status = status ? status : judge(lab, final, &outcome, specimen);
@@ -83,7 +64,7 @@ tap_status tap_specimen_solve(const tap_lab *lab, tap_specimen *specimen) {
     TAP_TRY(
         tap_write_cutout(lab->model, specimen->cutout, NULL, &specimen->arena, &specimen->file));
     loaded draft = {0};
-    tap_status status = load(specimen->file, &specimen->arena, &draft);
+    tap_status status = load(specimen->file, &draft);
     status = status ? status : ask_reference(&draft, specimen);
     unload(&draft);
     return status;
@@ -95,7 +76,7 @@ tap_status tap_specimen_try(const tap_lab *lab, tap_specimen *specimen, size_t *
     TAP_TRY(tap_write_cutout(lab->model, specimen->cutout, &specimen->right.outputs,
                              &specimen->arena, &specimen->file));
     loaded final = {0};
-    tap_status status = load(specimen->file, &specimen->arena, &final);
+    tap_status status = load(specimen->file, &final);
     status = status ? status : ask_target(lab, &final, specimen, builds);
     unload(&final);
     return status;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "debug/target/runner.h"
+#include "remote/runner.h"
 
 // The tensors of one name, of which a Loop's body makes many.
 typedef struct sighting {
@@ -48,7 +48,7 @@ static tap_status scout(const tap_build *build, const tap_sample *sample, tap_sc
     return status;
 }
 
-tap_status tap_schedule_make(const tap_build *build, const tap_sample *sample,
+tap_status tap_schedule_make(const tap_build *build, const tap_sample *sample, size_t max_memory,
                              tap_schedule *schedule) {
     tap_arena *arena = &schedule->arena;
     for (size_t i = 0; i < build->taps.count; i++) {
@@ -59,7 +59,7 @@ tap_status tap_schedule_make(const tap_build *build, const tap_sample *sample,
     size_t bytes = 0;
     for (size_t i = first; i < schedule->name_count; i++) {
         const sighting *seen = tap_map_get_name(&schedule->sightings, schedule->names[i]);
-        if (bytes && bytes + seen->bytes > build->settings->max_memory) {
+        if (bytes && bytes + seen->bytes > max_memory) {
             const tap_taps full = {false, schedule->names + first, i - first};
             TAP_APPEND(arena, schedule->passes, schedule->pass_count, full);
             first = i;

@@ -21,7 +21,7 @@ typedef struct tap_schedule {
 
 // The build must tap all but some names. Release the schedule even after a failure.
 TAP_MUST_USE tap_status tap_schedule_make(const tap_build *build, const tap_sample *sample,
-                                          tap_schedule *schedule);
+                                          size_t max_memory, tap_schedule *schedule);
 // Puts the records of all the passes into the order of one run. Call it once.
 TAP_MUST_USE tap_status tap_schedule_merge(tap_schedule *schedule, tap_trace *trace);
 void tap_schedule_release(tap_schedule *schedule);

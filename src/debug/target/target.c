@@ -2,24 +2,27 @@
 
 #include <stdlib.h>
 
-#include "debug/target/remote.h"
-#include "debug/target/runner.h"
 #include "debug/target/schedule.h"
+#include "remote/client.h"
+#include "remote/runner.h"
 
 struct tap_target {
     tap_build build;
     tap_arena arena;
-    const char *program; // the worker's, or NULL
+    size_t max_memory;
     // The build that is kept between runs is in one of these.
-    tap_child worker;
+    tap_client client; // has no program if there is no worker
     tap_runner runner;
 };
 
-tap_status tap_target_open(const tap_build *build, tap_target **target) {
+tap_status tap_target_open(const tap_build *build, const tap_debug_options *settings,
+                           tap_target **target) {
     tap_target *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
     made->build = *build;
-    tap_status status = tap_find_worker(build->settings, &made->arena, &made->program);
+    made->max_memory = settings->max_memory;
+    made->client.time_limit = settings->time_limit;
+    tap_status status = tap_find_worker(settings->worker, &made->arena, &made->client.program);
     if (status) {
         tap_target_close(made);
         return status;
@@ -29,7 +32,7 @@ tap_status tap_target_open(const tap_build *build, tap_target **target) {
 }
 
 static void drop_build(tap_target *target) {
-    tap_remote_stop(&target->worker);
+    tap_client_stop(&target->client);
     tap_runner_release(&target->runner);
 }
 
@@ -48,9 +51,9 @@ static tap_status add_to_trace(void *trace, const tap_event *event) {
 // Makes the build, unless one is kept.
 static tap_status run_build(tap_target *target, const tap_build *build, const tap_sample *sample,
                             tap_outcome *outcome) {
-    outcome->builds += !target->worker.id && !target->runner.session;
-    if (target->program) {
-        return tap_remote_run(target->program, build, sample, &target->worker, outcome);
+    outcome->builds += !target->client.worker.id && !target->runner.session;
+    if (target->client.program) {
+        return tap_client_run(&target->client, build, sample, outcome);
     }
     target->runner.build = *build;
     const tap_sink sink = {add_to_trace, &outcome->taps};
@@ -75,8 +78,8 @@ static tap_status run_passes(tap_target *target, tap_schedule *schedule, const t
 static tap_status run_within_limit(tap_target *target, tap_schedule *schedule,
                                    const tap_sample *sample, tap_outcome *outcome) {
     const tap_build *build = &target->build;
-    if (build->settings->max_memory && build->taps.all_but) {
-        TAP_TRY(tap_schedule_make(build, sample, schedule));
+    if (target->max_memory && build->taps.all_but) {
+        TAP_TRY(tap_schedule_make(build, sample, target->max_memory, schedule));
     }
     return schedule->pass_count > 1 ? run_passes(target, schedule, sample, outcome)
                                     : run_build(target, build, sample, outcome);
@@ -84,7 +87,7 @@ static tap_status run_within_limit(tap_target *target, tap_schedule *schedule,
 
 tap_status tap_target_run(tap_target *target, const tap_sample *sample, tap_outcome *outcome) {
     tap_schedule schedule = {0};
-    outcome->ran_in_process = !target->program;
+    outcome->ran_in_process = !target->client.program;
     tap_status status = run_within_limit(target, &schedule, sample, outcome);
     tap_schedule_release(&schedule);
     if (status || outcome->breakdown) {
@@ -95,10 +98,4 @@ tap_status tap_target_run(tap_target *target, const tap_sample *sample, tap_outc
         outcome->info = (tap_session_info){0};
     }
     return status;
-}
-
-void tap_outcome_release(tap_outcome *outcome) {
-    tap_trace_release(&outcome->outputs);
-    tap_trace_release(&outcome->taps);
-    *outcome = (tap_outcome){0};
 }

@@ -2,16 +2,15 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/path.h"
 #include "base/sized.h"
 #include "io/case.h"
-#include "io/listing.h"
 #include "io/manifest.h"
 #include "io/ports.h"
 #include "io/random_input.h"
 #include "io/samples/set.h"
+#include "os/file.h"
 
 static tap_status check_spared(const tap_file_set *inputs, const char *path) {
     const char *input = tap_file_set_find(inputs, path);
@@ -55,7 +54,7 @@ static tap_status list_items(tap_samples *s) {
             return list_case(s, file.path);
         }
         const char *equals = strchr(file.path, '=');
-        if (equals && access(file.path, F_OK) != 0) {
+        if (equals && !tap_file_exists(file.path)) {
             file.name = tap_arena_string(&s->arena, file.path, (size_t)(equals - file.path));
             file.path = equals + 1;
             TAP_CHECK_ALLOC(file.name);

@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "base/numbers.h"
 #include "kernels/kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -75,12 +76,12 @@ INLINE vec exp_fraction(vec x, vec n) {
         1.390129488e-3F, 8.363150338e-3F, 4.166685342e-2F, 1.666657726e-1F, 4.999999955e-1F, 1, 1};
     // ln 2 in two parts, the first short enough that its product with n is exact.
     const vec rough = vec_fma(n, vec_set(-0x1.62e4p-1F), x);
-    return polynomial(vec_fma(n, vec_set((float)(0x1.62e4p-1 - M_LN2)), rough), near_zero, 7);
+    return polynomial(vec_fma(n, vec_set((float)(0x1.62e4p-1 - TAP_LN2)), rough), near_zero, 7);
 }
 
 INLINE vec vec_exp(vec x) {
     x = vec_clamp(x, -104, 89);
-    const vec n = vec_round(x * (float)M_LOG2E);
+    const vec n = vec_round(x * (float)TAP_LOG2E);
     // Scaling in two steps reaches both infinity and the subnormals.
     const vec half = vec_round(n * 0.5F);
     return exp_fraction(x, n) * vec_bits_to_exponent(half + EXPONENT_SHIFT) *
@@ -91,7 +92,7 @@ INLINE vec vec_exp(vec x) {
 INLINE vec vec_exp_negative(vec x) {
     const vec lowest = vec_set(-87);
     const vec bounded = vec_at_least(x, -87);
-    const vec shifted = vec_fma(bounded, vec_set((float)M_LOG2E), vec_set(EXPONENT_SHIFT));
+    const vec shifted = vec_fma(bounded, vec_set((float)TAP_LOG2E), vec_set(EXPONENT_SHIFT));
     return vec_zero_if_less(
         x, lowest, exp_fraction(bounded, shifted - EXPONENT_SHIFT) * vec_bits_to_exponent(shifted));
 }
@@ -129,13 +130,13 @@ INLINE vec vec_erf(vec x) {
 }
 
 INLINE vec vec_gelu(vec x) {
-    const vec tail = vec_erfc(vec_abs(x) * (float)M_SQRT1_2) * 0.5F;
+    const vec tail = vec_erfc(vec_abs(x) * (float)TAP_SQRT1_2) * 0.5F;
     return x * vec_if_less(x, vec_set(0), tail, 1.0F - tail);
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2 u).
 INLINE vec vec_gelu_tanh(vec x) {
-    const float scale = (float)(M_2_SQRTPI * M_SQRT2);
+    const float scale = (float)(TAP_2_SQRTPI * TAP_SQRT2);
     return x * vec_sigmoid(x * vec_fma(x * x, vec_set(0.044715F * scale), vec_set(scale)));
 }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/numbers.h"
 #include "ops/elementwise/unary.h"
 
 // Unlike fmin and fmax, this keeps a NaN.
@@ -143,9 +144,9 @@ const tap_op tap_op_shrink = {
 static double gelu(double x, const void *params) {
     const tap_activation_params *p = params;
     if (p->approximate) {
-        return 0.5 * x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+        return 0.5 * x * (1 + tanh(sqrt(2 / TAP_PI) * (x + 0.044715 * x * x * x)));
     }
-    return 0.5 * x * erfc(-x * M_SQRT1_2);
+    return 0.5 * x * erfc(-x * TAP_SQRT1_2);
 }
 
 static const char *const gelu_forms[] = {"none", "tanh", NULL};

@@ -1,7 +1,8 @@
 #include "ops/layers/gate.h"
 
 #include <math.h>
-#include <strings.h>
+
+#include "os/string.h"
 
 static double affine(double x, const void *params) {
     const tap_activation_params *p = params;
@@ -54,7 +55,7 @@ static float take(tap_floats *list, float absent) {
 tap_status tap_gate_find(const char *name, tap_floats *alphas, tap_floats *betas, tap_gate *gate) {
     for (size_t i = 0; i < TAP_COUNT_OF(kinds); i++) {
         const tap_op *op = kinds[i].op;
-        if (strcasecmp(name, op->name) == 0) {
+        if (tap_equal_ignoring_case(name, op->name)) {
             const tap_activation_params *usual = op->defaults;
             *gate = (tap_gate){op->detail};
             gate->params.alpha = kinds[i].parameter_count > 0 ? take(alphas, usual->alpha) : 0;

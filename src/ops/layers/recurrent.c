@@ -3,11 +3,11 @@
 #include "ops/layers/recurrent.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "ops/layers/gate.h"
 #include "ops/layers/matmul.h"
 #include "ops/rules.h"
+#include "os/string.h"
 
 enum { Y, FINAL_STATE, FINAL_MEMORY };
 enum { MOST_ACTIVATIONS = 3 };
@@ -110,7 +110,7 @@ bool tap_has_usual_gates(const tap_node *node) {
     const tap_strings names = ((const tap_recurrent_params *)node->params)->activations;
     const cell_kind *kind = node->op->detail;
     for (size_t i = 0; i < names.count; i++) {
-        if (strcasecmp(names.at[i], kind->activations[i % kind->activation_count]) != 0) {
+        if (!tap_equal_ignoring_case(names.at[i], kind->activations[i % kind->activation_count])) {
             return false;
         }
     }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/numbers.h"
 #include "ops/elementwise/binary.h"
 #include "ops/reduction/reduce.h"
 
@@ -111,7 +112,7 @@ CUMULATIVE(cum_sum, "CumSum", .fold = &tap_op_add, .identity = 0);
 // log(exp(a) + exp(b)). Equal infinities have no difference, so equal arguments come first.
 static double log_add_exp(double a, double b) {
     if (a == b) {
-        return a + M_LN2;
+        return a + TAP_LN2;
     }
     return fmax(a, b) + log1p(exp(-fabs(a - b)));
 }

@@ -5,10 +5,11 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/map.h"
+#include "base/numbers.h"
 #include "ops/rules.h"
+#include "os/clock.h"
 
 typedef struct random_params {
     int64_t dtype;
@@ -39,15 +40,13 @@ static double next_fraction(uint64_t *state, int digits) {
     return (double)(next_bits(state) >> (64 - digits)) / (double)((uint64_t)1 << digits);
 }
 
-// The clock and the stack's address tell processes apart, and the counter tells calls apart.
 static _Thread_local uint64_t shared_seed;
 
+// The clock and the stack's address tell processes apart, and the counter tells calls apart.
 uint64_t tap_fresh_seed(void) {
     static atomic_uint calls;
-    struct timespec now = {0};
-    clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t state = (uint64_t)now.tv_sec << 30 ^ (uint64_t)now.tv_nsec;
-    state = next_bits(&state) ^ (uintptr_t)&now;
+    uint64_t state = (uint64_t)tap_wall_nanoseconds();
+    state = next_bits(&state) ^ (uintptr_t)&state;
     state = next_bits(&state) ^ atomic_fetch_add_explicit(&calls, 1, memory_order_relaxed);
     return next_bits(&state);
 }
@@ -89,7 +88,7 @@ static double draw_uniform(const random_params *params, tap_dtype dtype, uint64_
 static double draw_normal(const random_params *params, tap_dtype dtype, uint64_t *state) {
     (void)dtype;
     const double radius = sqrt(-2 * log(1 - next_fraction(state, 53)));
-    return params->mean + params->scale * radius * cos(2 * M_PI * next_fraction(state, 53));
+    return params->mean + params->scale * radius * cos(2 * TAP_PI * next_fraction(state, 53));
 }
 
 static tap_status infer(const tap_node *node) {

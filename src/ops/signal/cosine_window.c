@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/numbers.h"
 #include "ops/rules.h"
 
 typedef struct cosine_params {
@@ -28,7 +29,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t size = tap_tensor_count(y);
     const double period = (double)(params->periodic ? size : size - 1);
     for (size_t n = 0; n < size; n++) {
-        const double angle = 2 * M_PI * (double)n / period;
+        const double angle = 2 * TAP_PI * (double)n / period;
         tap_set_real(y, n,
                      params->alpha - params->beta * cos(angle) + params->gamma * cos(2 * angle));
     }

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+#include "base/numbers.h"
+
 static tap_complex multiply(tap_complex a, tap_complex b) {
     return (tap_complex){a.real * b.real - a.imaginary * b.imaginary,
                          a.real * b.imaginary + a.imaginary * b.real};
@@ -12,7 +14,7 @@ static tap_complex multiply(tap_complex a, tap_complex b) {
 
 // The point `part / whole` of a turn clockwise round the unit circle.
 static tap_complex turn(size_t part, size_t whole) {
-    const double angle = -2 * M_PI * (double)part / (double)whole;
+    const double angle = -2 * TAP_PI * (double)part / (double)whole;
     return (tap_complex){cos(angle), sin(angle)};
 }
 

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "base/numbers.h"
 #include "ops/delegate.h"
 #include "ops/rules.h"
 
@@ -61,9 +62,9 @@ static double apply_unary(const tap_unary_params *f, double x) {
     case TAP_UNARY_TANH:
         return tanh(x);
     case TAP_UNARY_GELU:
-        return x * erfc(-x * M_SQRT1_2) / 2;
+        return x * erfc(-x * TAP_SQRT1_2) / 2;
     case TAP_UNARY_GELU_TANH:
-        return x * sigmoid(M_2_SQRTPI * M_SQRT2 * (x + 0.044715 * x * x * x));
+        return x * sigmoid(TAP_2_SQRTPI * TAP_SQRT2 * (x + 0.044715 * x * x * x));
     case TAP_UNARY_ERF:
         return erf(x);
     default:

@@ -1,14 +1,15 @@
 #include "backends/qnn/builder/op_list.h"
 
-#include <pthread.h>
 #include <string.h>
+
+#include "os/thread.h"
 
 // A tap's strings outlive its session. There are few different lists, so each is kept for good.
 static struct {
-    pthread_mutex_t lock;
+    tap_mutex lock;
     tap_arena arena;
     tap_map texts;
-} kept = {PTHREAD_MUTEX_INITIALIZER};
+} kept;
 
 static tap_status keep(const char *text, const char **lasting) {
     *lasting = tap_map_get_name(&kept.texts, text);
@@ -45,12 +46,12 @@ tap_status tap_qnn_note_op(tap_qnn_builder *builder, const char *type) {
 
 tap_status tap_qnn_publish_op_lists(tap_qnn_builder *builder) {
     tap_status status = NULL;
-    pthread_mutex_lock(&kept.lock);
+    tap_mutex_lock(&kept.lock);
     for (size_t i = 0; i < builder->made.output_count && !status; i++) {
         tap_qnn_port *port = &builder->made.outputs[i];
         const char *list = tap_map_get_name(&builder->op_lists, port->node->name);
         status = list ? keep(list, &port->lowering) : NULL;
     }
-    pthread_mutex_unlock(&kept.lock);
+    tap_mutex_unlock(&kept.lock);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "backends/qnn/builder/exponential.h"
 #include "backends/qnn/builder/sigmoids.h"
 #include "backends/qnn/lower/pointwise.h"
+#include "base/numbers.h"
 #include "plan/facts/facts.h"
 
 static tap_expr *exponential(tap_expr *x) {
@@ -40,9 +41,9 @@ static tap_expr *count_of(tap_expr *x, double period) {
 // The angle less whole turns. Each period is split into parts of so few bits that FP16 holds their
 // multiples, and the differences, exactly. 710 is within 1e-4 of 113 turns.
 static tap_expr *within_a_turn(tap_expr *x) {
-    const double turn = 2 * M_PI;
+    const double turn = 2 * TAP_PI;
     const double peak = tap_interval_peak(tap_facts_of(x->builder->node->inputs[0])->range);
-    if (peak <= M_PI) {
+    if (peak <= TAP_PI) {
         return x;
     }
     tap_expr *groups = count_of(x, 710);
@@ -108,7 +109,7 @@ static tap_expr *area_cosine(tap_expr *x) {
     tap_expr *excess = tap_shifted(x, -1);
     tap_expr *root = tap_times(tap_root(excess), tap_root(tap_shifted(x, 1)));
     return tap_chosen(tap_below(x, 128), tap_log1p(tap_plus(excess, root)),
-                      tap_shifted(tap_log(x), M_LN2));
+                      tap_shifted(tap_log(x), TAP_LN2));
 }
 
 // Before the square overflows, the function has become log(2x).
@@ -118,7 +119,7 @@ static tap_expr *area_sine(tap_expr *x) {
     tap_expr *square = tap_times(x, x);
     tap_expr *excess = tap_over(square, tap_shifted(tap_root(tap_shifted(square, 1)), 1));
     tap_expr *area = tap_chosen(tap_below(size, LARGE), tap_log1p(tap_plus(size, excess)),
-                                tap_shifted(tap_log(size), M_LN2));
+                                tap_shifted(tap_log(size), TAP_LN2));
     return tap_times(tap_unary("ElementWiseSign", x), area);
 }
 
@@ -129,7 +130,7 @@ static tap_expr *area_tangent(tap_expr *x) {
 // tanh(ax + bx^3) is within 4e-4 of it, which is less than FP16's step below 1.
 static tap_expr *error_function(tap_expr *x) {
     tap_expr *near = tap_clamped(x, -4, 4);
-    tap_expr *slope = tap_shifted(tap_scaled(tap_times(near, near), 0.1009), M_2_SQRTPI);
+    tap_expr *slope = tap_shifted(tap_scaled(tap_times(near, near), 0.1009), TAP_2_SQRTPI);
     return tap_unary("Tanh", tap_times(near, slope));
 }
 

@@ -5,6 +5,7 @@
 
 #include "backends/qnn/runtime/quiet.h"
 #include "base/buffer.h"
+#include "os/memory.h"
 
 typedef tap_status binary_reader(tap_qnn_binaries *binaries, tap_qnn_binary *binary,
                                  tap_bytes aligned);

@@ -1,10 +1,10 @@
 #include "backends/qnn/runtime/errors.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "os/thread.h"
 
 static const struct {
     uint16_t code;
@@ -48,10 +48,10 @@ static _Thread_local struct {
 
 // For the library's own threads. It is emptied when no call is under way.
 static struct {
-    pthread_mutex_t lock;
+    tap_mutex lock;
     size_t calls;
     char lines[LOG_BYTES];
-} shared = {PTHREAD_MUTEX_INITIALIZER};
+} shared;
 
 static void append(char lines[LOG_BYTES], const char *line) {
     const int length = (int)strcspn(line, "\n");
@@ -71,9 +71,9 @@ __attribute__((format(printf, 1, 0))) void tap_qnn_log(const char *format, uint3
         append(own.lines, line);
         return;
     }
-    pthread_mutex_lock(&shared.lock);
+    tap_mutex_lock(&shared.lock);
     append(shared.lines, line);
-    pthread_mutex_unlock(&shared.lock);
+    tap_mutex_unlock(&shared.lock);
 }
 
 static tap_status describe(const char *call, unsigned code) {
@@ -93,18 +93,18 @@ static tap_status describe(const char *call, unsigned code) {
 void tap_qnn_begin_call(void) {
     own.is_in_call = true;
     *own.lines = '\0';
-    pthread_mutex_lock(&shared.lock);
+    tap_mutex_lock(&shared.lock);
     shared.calls++;
-    pthread_mutex_unlock(&shared.lock);
+    tap_mutex_unlock(&shared.lock);
 }
 
 tap_status tap_qnn_end_call(const char *call, qnn_error error) {
     own.is_in_call = false;
-    pthread_mutex_lock(&shared.lock);
+    tap_mutex_lock(&shared.lock);
     tap_status status = error ? describe(call, error & 0xFFFF) : NULL;
     if (--shared.calls == 0 || error) {
         *shared.lines = '\0';
     }
-    pthread_mutex_unlock(&shared.lock);
+    tap_mutex_unlock(&shared.lock);
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include "backends/qnn/runtime/profile.h"
 #include "backends/qnn/runtime/quiet.h"
+#include "os/clock.h"
 #include "plan/taps.h"
 
 // Tapped tensors that are not outputs of the graph lie one after another in scratch.

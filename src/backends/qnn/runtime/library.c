@@ -1,14 +1,13 @@
 #include "backends/qnn/runtime/library.h"
 
-#include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "backends/qnn/runtime/quiet.h"
+#include "base/limits.h"
+#include "os/file.h"
+#include "os/library.h"
 
 #define LIBRARY_NAME "libQnnHtp.so"
 
@@ -30,9 +29,8 @@ static const char *choose_path(const tap_options *options, char *path, size_t si
     const char *sdk = getenv("QNN_SDK_ROOT");
     const char *given = is_set(options->qnn_path) ? options->qnn_path : variable;
     if (is_set(given)) {
-        struct stat facts;
-        const bool is_file = stat(given, &facts) == 0 && S_ISREG(facts.st_mode);
-        // dlopen searches for a name with no slash, rather than opening it.
+        const bool is_file = tap_describe_file(given).kind == TAP_FILE_REGULAR;
+        // The loader searches for a name with no slash, rather than opening it.
         snprintf(path, size, "%s%s%s", strchr(given, '/') ? "" : "./", given,
                  is_file ? "" : "/" LIBRARY_NAME);
         return given == variable ? "TENSORTAP_QNN_PATH" : "--qnn-path";
@@ -56,10 +54,9 @@ static bool has_every_call(const qnn_provider *provider) {
            (has_devices || provider->backend_id != QNN_HTP_BACKEND_ID);
 }
 
-static const qnn_provider *find_provider(void *handle) {
-    void *symbol = dlsym(handle, "QnnInterface_getProviders");
-    qnn_get_providers *get_providers = NULL;
-    memcpy(&get_providers, &symbol, sizeof symbol);
+static const qnn_provider *find_provider(tap_library *handle) {
+    qnn_get_providers *get_providers =
+        (qnn_get_providers *)tap_library_find(handle, "QnnInterface_getProviders");
     const qnn_provider *const *providers = NULL;
     uint32_t count = 0;
     if (!get_providers || get_providers(&providers, &count) != 0) {
@@ -76,40 +73,41 @@ static const qnn_provider *find_provider(void *handle) {
 }
 
 static tap_status open_library(const tap_options *options, const char *path, const char *source,
-                               void **handle) {
+                               tap_library **handle) {
     const bool is_hidden = tap_qnn_hide_output(options);
-    *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const char *reason = NULL;
+    *handle = tap_library_open(path, &reason);
     tap_qnn_restore_output(is_hidden);
     if (!*handle) {
         return tap_fail(TAP_BACKEND_FAILED,
                         "cannot load Qualcomm's QNN libraries from %s (%s); get them with 'pip "
                         "install onnxruntime-qnn', and give the folder that holds " LIBRARY_NAME
                         " in --qnn-path or TENSORTAP_QNN_PATH",
-                        source, dlerror());
+                        source, reason);
     }
     return NULL;
 }
 
 tap_status tap_qnn_library_find(const tap_options *options) {
-    char path[PATH_MAX];
+    char path[TAP_MAX_PATH];
     const char *source = choose_path(options, path, sizeof path);
-    if (strchr(path, '/') && access(path, R_OK) == 0) {
+    if (strchr(path, '/') && tap_file_exists(path)) {
         return NULL;
     }
     // Only the loader knows its own path, and it words the failure as loading would.
-    void *handle = NULL;
+    tap_library *handle = NULL;
     TAP_TRY(open_library(options, path, source, &handle));
-    dlclose(handle);
+    tap_library_close(handle);
     return NULL;
 }
 
 tap_status tap_qnn_library_load(const tap_options *options, tap_qnn_library *library) {
     const char *source = choose_path(options, library->path, sizeof library->path);
-    void *handle = NULL;
+    tap_library *handle = NULL;
     TAP_TRY(open_library(options, library->path, source, &handle));
     library->provider = find_provider(handle);
     if (!library->provider) {
-        dlclose(handle);
+        tap_library_close(handle);
         return tap_fail(
             TAP_BACKEND_FAILED,
             "'%s' is not a QNN backend with API %d.%d or a later %d.x; use the " LIBRARY_NAME

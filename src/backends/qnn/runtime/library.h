@@ -3,14 +3,13 @@
 #ifndef TAP_BACKENDS_QNN_RUNTIME_LIBRARY_H
 #define TAP_BACKENDS_QNN_RUNTIME_LIBRARY_H
 
-#include <limits.h>
-
 #include "backends/qnn/runtime/api.h"
+#include "base/limits.h"
 #include "base/status.h"
 
 typedef struct tap_qnn_library {
     const qnn_provider *provider;
-    char path[PATH_MAX];
+    char path[TAP_MAX_PATH];
 } tap_qnn_library;
 
 // Uses the first of these that is set: the options' qnn_path, $TENSORTAP_QNN_PATH, $QNN_SDK_ROOT,

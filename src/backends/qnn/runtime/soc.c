@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/numbers.h"
+#include "os/string.h"
 
 static const tap_soc socs[] = {
     {"SM8350", 30, false, 4},  {"SM8450", 36, true, 8},   {"SM8475", 42, true, 8},
@@ -18,7 +18,7 @@ tap_status tap_soc_find(const char *text, const tap_soc **soc) {
     for (size_t i = 0; i < TAP_COUNT_OF(socs); i++) {
         char id[16];
         snprintf(id, sizeof id, "%u", socs[i].id);
-        if (strcasecmp(text, socs[i].name) == 0 || strcmp(text, id) == 0) {
+        if (tap_equal_ignoring_case(text, socs[i].name) || strcmp(text, id) == 0) {
             *soc = &socs[i];
             return NULL;
         }

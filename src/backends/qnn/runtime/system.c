@@ -2,12 +2,13 @@
 
 #include "backends/qnn/runtime/system.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "backends/qnn/runtime/errors.h"
+#include "base/limits.h"
 #include "base/path.h"
+#include "os/library.h"
 #include "tensor/qnn_types.h"
 
 enum { SYSTEM_MAJOR = 1, OLDEST_SYSTEM_MINOR = 4, NEWEST_INFO_VERSION = 3 };
@@ -66,10 +67,9 @@ _Static_assert(offsetof(binary_info, as.before_3.graphs) == 120 &&
                    offsetof(binary_info, as.from_3.soc) == 136,
                "binary info layout");
 
-static const system_functions *find_functions(void *handle) {
-    void *symbol = dlsym(handle, "QnnSystemInterface_getProviders");
-    get_system_providers *get_providers = NULL;
-    memcpy(&get_providers, &symbol, sizeof symbol);
+static const system_functions *find_functions(tap_library *handle) {
+    get_system_providers *get_providers =
+        (get_system_providers *)tap_library_find(handle, "QnnSystemInterface_getProviders");
     const system_provider *const *providers = NULL;
     uint32_t count = 0;
     if (!get_providers || get_providers(&providers, &count) != 0) {
@@ -87,16 +87,17 @@ static const system_functions *find_functions(void *handle) {
 
 // Like the backend's, the library stays loaded until the process ends.
 static tap_status load_system(const tap_qnn_library *library, const system_functions **call) {
-    char path[PATH_MAX + 32];
+    char path[TAP_MAX_PATH + 32];
     snprintf(path, sizeof path, "%.*slibQnnSystem.so", tap_folder_length(library->path),
              library->path);
-    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const char *reason = "its version is unknown";
+    tap_library *handle = tap_library_open(path, &reason);
     *call = handle ? find_functions(handle) : NULL;
     if (!*call) {
         return tap_fail(TAP_BACKEND_FAILED,
                         "cannot use '%s' (%s); a compiled file needs that library from the same "
                         "SDK as the backend's",
-                        path, handle ? "its version is unknown" : dlerror());
+                        path, reason);
     }
     return NULL;
 }

@@ -5,7 +5,7 @@
 
 #include "backends/qnn/runtime/library.h"
 #include "backends/qnn/runtime/tensor.h"
-#include "base/mapping.h"
+#include "os/mapping.h"
 
 typedef struct tap_qnn_binary_port {
     tap_qnn_tensor tensor; // ready to bind

@@ -1,0 +1,232 @@
+// Nodes are imported in two rounds. The first defines every output, so that the second can find
+// inputs whatever order the file has them in.
+
+#include <string.h>
+
+#include "formats/onnx/fields.h"
+#include "formats/onnx/import/importer.h"
+#include "formats/onnx/import/upgrade.h"
+#include "formats/protobuf/wire.h"
+#include "ops/control.h"
+
+typedef struct draft {
+    tap_bytes message;
+    tap_node_proto proto;
+    tap_node node;          // has no op if it is a Constant or a call
+    tap_function *function; // that it calls
+    bool shares_name;
+} draft;
+
+static tap_status find_shared_names(draft *drafts, size_t count, tap_arena *arena) {
+    tap_map by_name = {0};
+    for (size_t i = 0; i < count; i++) {
+        draft *earlier = tap_map_get_name(&by_name, drafts[i].proto.name);
+        if (earlier) {
+            earlier->shares_name = drafts[i].shares_name = true;
+        } else {
+            TAP_TRY(tap_map_put_name(&by_name, arena, drafts[i].proto.name, &drafts[i]));
+        }
+    }
+    return NULL;
+}
+
+tap_status tap_note_written(tap_importer *importer, const tap_scope *scope, tap_bytes message,
+                            const tap_node *node, tap_written_node **written) {
+    if (!scope->is_main) {
+        return NULL;
+    }
+    tap_onnx_model *model = importer->model;
+    const tap_written_node made = {
+        .name = node->name,
+        .message = message,
+        .opset = message.size ? scope->opset : 0,
+        .names = scope->values,
+        .arguments = scope->arguments ? scope->arguments->by_name : (tap_map){0},
+        .outputs = tap_arena_copy(&model->files.arena, node->outputs,
+                                  node->output_count * sizeof *node->outputs),
+        .output_count = node->output_count,
+    };
+    *written = tap_arena_copy(&model->files.arena, &made, sizeof made);
+    TAP_CHECK_ALLOC(made.outputs && *written);
+    TAP_APPEND(&model->files.arena, model->written, model->written_count, *written);
+    return NULL;
+}
+
+// A compiled file lists its sources. A node that is not among them was added in compiling.
+static void find_source(const tap_importer *importer, tap_node *node) {
+    const tap_source *source = tap_map_get_name(&importer->record.sources, node->name);
+    if (source && node->op != &tap_op_ep_context) {
+        node->origin = (tap_origin){&importer->model->sources[source->index], 1};
+        node->duty = importer->variant->is_exact[source->index] ? TAP_DUTY_EXACT : TAP_DUTY_NONE;
+    }
+}
+
+static tap_status add_source(const tap_importer *importer, draft *d) {
+    if (importer->variant) {
+        find_source(importer, &d->node);
+        return NULL;
+    }
+    tap_onnx_model *model = importer->model;
+    tap_arena *arena = &model->files.arena;
+    tap_source *source = TAP_NEW(arena, tap_source, 1);
+    const tap_source **origin = TAP_NEW(arena, const tap_source *, 1);
+    TAP_CHECK_ALLOC(source && origin);
+    *source = (tap_source){d->node.name, d->proto.op, model->source_count, d->proto.module};
+    *origin = source;
+    d->node.origin = (tap_origin){origin, 1};
+    TAP_APPEND(arena, model->sources, model->source_count, source);
+    return NULL;
+}
+
+static tap_status define_outputs(tap_scope *scope, draft *d) {
+    tap_node *node = &d->node;
+    node->output_count = d->proto.output_count;
+    node->outputs = TAP_NEW(scope->graph->arena, tap_value *, node->output_count);
+    TAP_CHECK_ALLOC(node->outputs);
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (*d->proto.outputs[i]) {
+            TAP_TRY(tap_scope_define(scope, d->proto.outputs[i], &node->outputs[i]));
+            continue;
+        }
+        const char *role = tap_arena_format(scope->graph->arena, "output_%zu", i);
+        node->outputs[i] = role ? tap_graph_add_helper(scope->graph, node, role) : NULL;
+        TAP_CHECK_ALLOC(node->outputs[i]);
+    }
+    return NULL;
+}
+
+static tap_status define_constant(const draft *d, tap_arena *arena) {
+    TAP_REQUIRE(d->proto.attribute_count == 1 && d->node.output_count == 1,
+                "a Constant needs one attribute and one output");
+    d->node.outputs[0]->kind = TAP_VALUE_WEIGHT;
+    return tap_attribute_tensor(&d->proto.attributes[0], arena, tap_output(&d->node, 0));
+}
+
+static tap_status declare_node(tap_importer *importer, tap_scope *scope, draft *d) {
+    if (tap_onnx_find_op(&d->proto) == &tap_op_ep_context) {
+        TAP_TRY(tap_import_context(importer, scope, d->message, &d->proto, &d->node));
+        TAP_TRY(define_outputs(scope, d));
+        return add_source(importer, d);
+    }
+    TAP_TRY(define_outputs(scope, d));
+    d->function = tap_find_function(&importer->functions, &d->proto);
+    if (d->function) {
+        return NULL;
+    }
+    TAP_TRY(add_source(importer, d));
+    TAP_TRY(tap_read_attribute_protos(&importer->model->files, d->message, scope->arguments,
+                                      &d->proto));
+    if (tap_onnx_is_constant(&d->proto)) {
+        TAP_TRY(define_constant(d, scope->graph->arena));
+        return tap_note_weight(importer, scope, d->node.outputs[0]);
+    }
+    d->node.op = tap_onnx_find_op(&d->proto); // the survey has seen that there is one
+    return NULL;
+}
+
+static tap_status import_body(tap_importer *importer, tap_scope *scope, draft *d,
+                              const char *name) {
+    tap_arena *arena = scope->graph->arena;
+    size_t found = 0;
+    while (found < d->proto.body_count && strcmp(d->proto.bodies[found].name, name) != 0) {
+        found++;
+    }
+    TAP_REQUIRE(found < d->proto.body_count, "attribute '%s' is missing", name);
+    const int stem = (int)strcspn(name, "_"); // "then" for "then_branch"
+    tap_scope inner = {.outer = scope,
+                       .depth = scope->depth + 1,
+                       .opset = scope->opset,
+                       .arguments = scope->arguments};
+    inner.path = tap_arena_format(arena, "%s/%.*s/", d->node.name, stem, name);
+    TAP_CHECK_ALLOC(inner.path);
+    TAP_TRY(tap_import_body(importer, d->proto.bodies[found].graph, &inner));
+    TAP_APPEND(arena, d->node.bodies, d->node.body_count, inner.graph);
+    for (size_t i = 0; i < inner.graph->capture_count; i++) {
+        TAP_APPEND(arena, d->node.inputs, d->node.input_count, inner.captured[i]);
+    }
+    return NULL;
+}
+
+static tap_status find_inputs(tap_scope *scope, draft *d) {
+    tap_node *node = &d->node;
+    for (size_t i = 0; i < d->proto.input_count; i++) {
+        tap_value *input = NULL;
+        if (*d->proto.inputs[i]) {
+            TAP_TRY(tap_scope_find(scope, d->proto.inputs[i], &input));
+        }
+        TAP_APPEND(scope->graph->arena, node->inputs, node->input_count, input);
+    }
+    // Inside a function, even a named input may be one that the caller left out.
+    while (node->input_count && !node->inputs[node->input_count - 1]) {
+        node->input_count--;
+    }
+    return NULL;
+}
+
+static tap_status connect_node(tap_importer *importer, tap_scope *scope, draft *d) {
+    tap_arena *arena = scope->graph->arena;
+    tap_node *node = &d->node;
+    TAP_TRY(find_inputs(scope, d));
+    if (node->op == &tap_op_ep_context) {
+        TAP_REQUIRE(node->input_count == d->proto.input_count, "one of its inputs is left out");
+        return NULL;
+    }
+    if (d->function) {
+        return tap_import_call(importer, scope, d->function, d->message, node);
+    }
+    // A Loop may leave out its trip count and its condition even when nothing follows them.
+    while (node->op == &tap_op_loop && node->input_count < 2) {
+        TAP_APPEND(arena, node->inputs, node->input_count, NULL);
+    }
+    TAP_TRY(tap_onnx_upgrade(scope->graph, scope->opset, &d->proto, node));
+    void *params = tap_arena_copy(arena, node->op->defaults, node->op->params_size);
+    TAP_CHECK_ALLOC(params);
+    node->params = params;
+    TAP_TRY(tap_read_attributes(node->op->fields, d->proto.attributes, d->proto.attribute_count,
+                                params));
+    for (size_t b = 0; b < TAP_COUNT_OF(node->op->bodies) && node->op->bodies[b]; b++) {
+        TAP_TRY(import_body(importer, scope, d, node->op->bodies[b]));
+    }
+    if (!node->body_count) {
+        return NULL;
+    }
+    TAP_TRY(tap_check_bodies(node));
+    return tap_onnx_upgrade_bodies(scope->graph, scope->opset, node);
+}
+
+tap_status tap_import_nodes(tap_importer *importer, tap_scope *scope, tap_bytes message,
+                            uint32_t field) {
+    tap_arena *arena = scope->graph->arena;
+    const size_t count = tap_wire_count(message, field);
+    TAP_TRY(tap_count_nodes(count, &importer->node_count));
+    draft *drafts = TAP_NEW(arena, draft, count);
+    TAP_CHECK_ALLOC(drafts);
+    for (draft *d = drafts; d < drafts + count && tap_wire_next(&message, field, &d->message);
+         d++) {
+        TAP_TRY(tap_read_node_proto(arena, d->message, &d->proto));
+    }
+    TAP_TRY(find_shared_names(drafts, count, arena));
+    for (draft *d = drafts; d < drafts + count; d++) {
+        d->node.name = tap_node_proto_name(arena, &d->proto, scope->path, d->shares_name);
+        TAP_CHECK_ALLOC(d->node.name);
+        if (importer->variant && tap_wire_is(d->message, NODE_DOC, TAP_EDGE_MARK)) {
+            continue;
+        }
+        TAP_TRY_IN(declare_node(importer, scope, d), "node '%s' (%s)", d->node.name, d->proto.op);
+    }
+    for (draft *d = drafts; d < drafts + count; d++) {
+        if (d->node.op) {
+            TAP_TRY(tap_note_written(importer, scope, d->message, &d->node, &scope->reader));
+        }
+        if (d->node.op || d->function) {
+            TAP_TRY_IN(connect_node(importer, scope, d), "node '%s' (%s)", d->node.name,
+                       d->proto.op);
+        }
+        scope->reader = NULL;
+        if (d->node.op) {
+            TAP_TRY(tap_node_check_arity(&d->node));
+            TAP_CHECK_ALLOC(tap_graph_add_node(scope->graph, &d->node, NULL));
+        }
+    }
+    return NULL;
+}

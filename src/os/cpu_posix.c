@@ -1,0 +1,93 @@
+#include "os/cpu.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+tap_cpu_features tap_detect_cpu_features(void) {
+    unsigned eax = 0;
+    unsigned ebx = 0;
+    unsigned ecx = 0;
+    unsigned edx = 0;
+    // The builtin also checks that the system saves the wide registers.
+    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                          __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    return has_avx2 ? TAP_CPU_AVX2 : 0;
+}
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+tap_cpu_features tap_detect_cpu_features(void) {
+    const unsigned long first = getauxval(AT_HWCAP);
+    return (first & HWCAP_ASIMD ? TAP_CPU_NEON : 0U) |
+           (first & HWCAP_ASIMDDP ? TAP_CPU_DOTPROD : 0U) |
+           (first & HWCAP_FPHP && first & HWCAP_ASIMDHP ? TAP_CPU_FP16 : 0U) |
+           (getauxval(AT_HWCAP2) & HWCAP2_I8MM ? TAP_CPU_I8MM : 0U);
+}
+#else
+tap_cpu_features tap_detect_cpu_features(void) {
+    return 0;
+}
+#endif
+
+int tap_core_count(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+enum { LONGEST_FACT = 1024 };
+
+// A file's first line, or "" if there is none.
+static const char *cache_fact(const char *folder, int index, const char *name,
+                              char text[LONGEST_FACT]) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/index%d/%s", folder, index, name);
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        return "";
+    }
+    const char *line = fgets(text, LONGEST_FACT, file);
+    fclose(file);
+    return line ? line : "";
+}
+
+// The mask is in hexadecimal, with a comma after every eight digits.
+static size_t cores_in_mask(const char *mask) {
+    size_t count = 0;
+    for (; *mask; mask++) {
+        const char digit[] = {*mask, '\0'};
+        count += (size_t)__builtin_popcountl(strtoul(digit, NULL, 16));
+    }
+    return count;
+}
+
+// One core's share of the cache, from a folder like Linux's cpu0/cache, or 0 if it does not say.
+static size_t listed_l2_bytes(const char *folder) {
+    enum { MOST_CACHES = 8 };
+    char text[LONGEST_FACT];
+    for (int index = 0; index < MOST_CACHES; index++) {
+        if (strtoul(cache_fact(folder, index, "level", text), NULL, 10) == 2) {
+            const size_t kibibytes = strtoul(cache_fact(folder, index, "size", text), NULL, 10);
+            const size_t cores = cores_in_mask(cache_fact(folder, index, "shared_cpu_map", text));
+            return (kibibytes << 10) / tap_max_size(cores, 1);
+        }
+    }
+    return 0;
+}
+
+size_t tap_l2_cache_bytes(void) {
+    const long known = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    if (known > 0) {
+        return (size_t)known;
+    }
+    // On Arm only the kernel knows, and only if the firmware told it.
+    const size_t listed = listed_l2_bytes("/sys/devices/system/cpu/cpu0/cache");
+    return listed ? listed : (size_t)256 << 10;
+}

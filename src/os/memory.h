@@ -1,0 +1,26 @@
+// Memory that is taken from the system and given back in whole pages.
+
+#ifndef TAP_OS_MEMORY_H
+#define TAP_OS_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// Memory for tensors, which `free` releases, or NULL. `bytes` is a multiple of TAP_DATA_ALIGNMENT.
+void *tap_allocate_data(size_t bytes);
+
+// Zeroed pages that take no memory until they are written, or NULL.
+void *tap_reserve_pages(size_t size);
+void tap_free_pages(void *pages, size_t size);
+
+// Gives back the pages that lie wholly in the range. Those of a mapping or a spill keep their
+// contents; any others become zeros.
+void tap_release_pages(const void *data, size_t size);
+// The same for memory of unknown origin: does nothing unless it is a read-only view of a file.
+void tap_release_file_pages(const void *data, size_t size);
+
+size_t tap_physical_memory_bytes(void);
+// The memory that this process has resident: now, or at its peak. 0 if the system does not say.
+size_t tap_resident_bytes(bool at_peak);
+
+#endif

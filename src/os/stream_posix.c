@@ -1,0 +1,81 @@
+#include "os/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <math.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+
+// Returns false once the deadline has passed.
+static bool await_ready(int descriptor, short event, double deadline) {
+    struct pollfd watched = {descriptor, event};
+    for (;;) {
+        const double seconds = deadline ? deadline - tap_now() : INFINITY;
+        if (seconds <= 0) {
+            return false;
+        }
+        if (poll(&watched, 1, (int)fmin(ceil(seconds * 1000), INT_MAX)) > 0) {
+            return true;
+        }
+    }
+}
+
+static bool is_closed(ssize_t count) {
+    return count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN);
+}
+
+tap_stream_result tap_stream_read(const tap_stream *stream, void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        if (!await_ready(stream->input, POLLIN, stream->deadline)) {
+            return TAP_STREAM_TIMED_OUT;
+        }
+        const ssize_t count = read(stream->input, (char *)bytes + done, size - done);
+        if (is_closed(count)) {
+            return TAP_STREAM_CLOSED;
+        }
+        done += count < 0 ? 0 : (size_t)count;
+    }
+    return TAP_STREAM_OK;
+}
+
+tap_stream_result tap_stream_write(const tap_stream *stream, const void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        if (!await_ready(stream->output, POLLOUT, stream->deadline)) {
+            return TAP_STREAM_TIMED_OUT;
+        }
+        const char *rest = (const char *)bytes + done;
+        // The library uses sockets, since a pipe would raise SIGPIPE in the user's program.
+        const ssize_t count =
+            stream->is_socket ? send(stream->output, rest, size - done, MSG_NOSIGNAL | MSG_DONTWAIT)
+                              : write(stream->output, rest, size - done);
+        if (is_closed(count)) {
+            return TAP_STREAM_CLOSED;
+        }
+        done += count < 0 ? 0 : (size_t)count;
+    }
+    return TAP_STREAM_OK;
+}
+
+bool tap_stream_await(const tap_stream *stream, const tap_stream *watched) {
+    struct pollfd both[] = {{stream->input, POLLIN}, {watched->input, POLLRDHUP}};
+    while (poll(both, 2, -1) <= 0) {
+    }
+    return both[0].revents;
+}
+
+bool tap_stream_take_standard(tap_stream *stream) {
+    *stream = (tap_stream){fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+                           fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
+    const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (stream->input < 0 || stream->output < 0 || null < 0) {
+        return false;
+    }
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    close(null);
+    return true;
+}
