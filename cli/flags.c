@@ -236,7 +236,7 @@ static const flag flags[] = {
      "do not compare the NPU with the CPU, or mend what is wrong"},
     {"no-fusion", 0, BUILDING, NULL, set_switch, AT(options.no_fusion),
      "keep every node apart, so that every tensor can be seen"},
-    {"check-rewrites", 0, RUN | TEST, NULL, set_switch, AT(options.check_rewrites),
+    {"check-rewrites", 0, RUN | TEST | DEBUG, NULL, set_switch, AT(options.check_rewrites),
      "evaluate both sides of each rewrite of the graph, and fail if they differ (slow)"},
     {"force-resize", 0, RUNNING, NULL, set_switch, AT(options.force_resize),
      "plan on every run"},

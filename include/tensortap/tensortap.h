@@ -5,8 +5,10 @@
 // Threads. A model is immutable and may be shared, and so may a tensor that nothing writes to. Any
 // other object serves one thread at a time. Callbacks run on the thread that made the call.
 // Errors. The library never prints or exits. On failure, output arguments hold nothing to free.
-// Versions. A struct that starts with `size` may gain fields at its end, and so may one that a call
-// gives you a single pointer to. Every other struct is fixed.
+// Versions. A struct that starts with `size` may gain fields at its end, and so may one that only
+// the library makes and that you reach only through a pointer, such as tap_source. Every other
+// struct is fixed. That includes tap_port, tap_storage and tap_event, which you may make yourself,
+// and tap_session_info, which tap_report holds: new facts about those come through new calls.
 
 #ifndef TENSORTAP_TENSORTAP_H
 #define TENSORTAP_TENSORTAP_H

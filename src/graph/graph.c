@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include <string.h>
+
 tap_graph *tap_graph_create(tap_arena *arena) {
     tap_graph *graph = TAP_NEW(arena, tap_graph, 1);
     if (graph) {
@@ -177,4 +179,8 @@ size_t tap_node_own_input_count(const tap_node *node) {
         count -= node->bodies[b]->capture_count;
     }
     return count;
+}
+
+const char *tap_body_path(tap_arena *arena, const char *node, const char *attribute) {
+    return tap_arena_format(arena, "%s/%.*s/", node, (int)strcspn(attribute, "_"), attribute);
 }

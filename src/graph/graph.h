@@ -150,6 +150,10 @@ static inline tap_tensor *tap_output(const tap_node *node, size_t index) {
 // Whether every input from `first` on is constant or left out.
 bool tap_inputs_are_constant(const tap_node *node, size_t first);
 
+// What the names of a body's nodes start with: "If_3/then/" for the attribute "then_branch" of the
+// node "If_3". NULL if memory runs out.
+const char *tap_body_path(tap_arena *arena, const char *node, const char *attribute);
+
 // How many of a node's inputs are its own, rather than captured by a body.
 size_t tap_node_own_input_count(const tap_node *node);
 

@@ -67,3 +67,22 @@ tap_status tap_read_attributes(const tap_field *fields, const tap_attribute *att
     }
     return NULL;
 }
+
+bool tap_field_as_attribute(const tap_field *field, const void *params, const void *defaults,
+                            tap_attribute *attribute) {
+    if (field->kind == TAP_ATTRIBUTE_NONE) {
+        return false;
+    }
+    const void *member = (const char *)params + field->offset;
+    const size_t size = field->choices ? sizeof(int) : kinds[field->kind].size;
+    if (!field->is_required && memcmp(member, (const char *)defaults + field->offset, size) == 0) {
+        return false;
+    }
+    *attribute = (tap_attribute){field->name, field->kind};
+    if (field->choices) {
+        attribute->value.string = field->choices[*(const int *)member];
+    } else {
+        memcpy(&attribute->value, member, size);
+    }
+    return true;
+}

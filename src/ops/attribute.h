@@ -42,4 +42,8 @@ TAP_MUST_USE tap_status tap_read_attributes(const tap_field *fields,
                                             const tap_attribute *attributes, size_t count,
                                             void *params);
 
+// The reverse, for one field. Returns false if leaving the attribute out means the same.
+bool tap_field_as_attribute(const tap_field *field, const void *params, const void *defaults,
+                            tap_attribute *attribute);
+
 #endif

@@ -57,10 +57,28 @@ typedef struct tap_executable {
     size_t retained_bytes; // held outside the graph's arena; counts towards the cache's limit
 } tap_executable;
 
+struct tap_partition;
+
+// How a backend saves what it compiles under `builds_ahead`. Results live in `arena`.
+typedef struct tap_serializer {
+    // The build of the vendor's library.
+    tap_status (*sdk_version)(const tap_backend *backend, tap_arena *arena, const char **version);
+    // Describes a partition, with its binary unless that is to be shared.
+    tap_status (*describe)(const struct tap_partition *partition, bool with_binary,
+                           tap_arena *arena, tap_prebuilt *prebuilt);
+    // Makes one binary for partitions that may have been released, storing each weight once.
+    tap_status (*share_weights)(tap_backend *backend, const struct tap_partition *const *partitions,
+                                size_t count, tap_arena *arena, tap_bytes *binary);
+    // Adds what other runtimes need to convert a graph's inputs and outputs, as far as it can.
+    tap_status (*add_adapters)(const tap_backend *backend, tap_arena *arena,
+                               tap_prebuilt *prebuilt);
+} tap_serializer;
+
 struct tap_backend_type {
     const char *name;
     tap_dtype precisions[2];                // those that it can compute in, its default first
     const tap_weight_scheme *weight_scheme; // NULL if it cannot round weights
+    const tap_serializer *serializer;       // NULL if it cannot compile ahead of time
 
     tap_status (*open)(tap_environment *environment, tap_backend **backend);
     // NULL if it can run the node, whose shapes are known; otherwise why not, as a static string.

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "backends/qnn/export.h"
 #include "plan/duties.h"
 #include "plan/stages.h"
 #include "plan/taps.h"
@@ -14,8 +13,8 @@ tap_status tap_ahead_start(tap_ahead *ahead, const tap_model *model) {
     tap_arena *arena = &ahead->runtime->workshop;
     tap_piece *pieces = NULL;
     size_t count = 0;
-    TAP_TRY(
-        tap_overridden_graph(model, 0, NULL, ahead->runtime, arena, &ahead->edits, &ahead->graph));
+    TAP_TRY(tap_overridden_graph(model, 0, NULL, ahead->runtime, arena, &(tap_edits){0},
+                                 &ahead->graph));
     TAP_TRY(tap_assign_duties(ahead->graph));
     TAP_TRY(tap_cut_stages(ahead->graph, &pieces, &count));
     const tap_graph *first = pieces[0].graph;
@@ -26,10 +25,6 @@ tap_status tap_ahead_start(tap_ahead *ahead, const tap_model *model) {
     }
     ahead->stage = (tap_stage){pieces[0], tap_find_keyed_inputs(first)};
     TAP_CHECK_ALLOC(ahead->stage.is_keyed);
-    for (size_t i = 0; i < ahead->source->written_count; i++) {
-        const tap_written_node *node = ahead->source->written[i];
-        TAP_TRY(tap_map_put_name(&ahead->written, arena, node->name, (void *)node));
-    }
     return NULL;
 }
 
@@ -49,7 +44,6 @@ typedef struct build {
     tap_arena *arena;
     tap_static_stage planned;
     tap_variant *variant;
-    tap_aliases *aliases;
     tap_map given; // the names of what the graphs give, and of the known values
 } build;
 
@@ -97,24 +91,6 @@ static tap_status note_types(build *b, const tap_node *node) {
     return NULL;
 }
 
-// Where several of the user's nodes did the same arithmetic, one now stands for all.
-static tap_status note_aliases(build *b, const tap_node *node) {
-    const bool may_be_shared =
-        (node->op->flags & (TAP_OP_CHEAP | TAP_OP_SHRINKS | TAP_OP_READS_SHAPE)) &&
-        !node->outputs[0]->is_helper;
-    for (size_t i = 0; may_be_shared && node->output_count == 1 && i < node->origin.count; i++) {
-        const tap_written_node *written =
-            tap_map_get_name(&b->ahead->written, node->origin.sources[i]->name);
-        if (written && written->output_count == 1) {
-            const tap_alias alias = {written->outputs[0]->name, node->outputs[0]->name};
-            if (strcmp(alias.name, alias.original) != 0) {
-                TAP_APPEND(b->arena, b->aliases->at, b->aliases->count, alias);
-            }
-        }
-    }
-    return NULL;
-}
-
 static tap_status note_nodes(build *b) {
     TAP_EACH_NODE (node, b->ahead->stage.piece.graph) {
         for (size_t i = 0; i < node->origin.count; i++) {
@@ -122,49 +98,7 @@ static tap_status note_nodes(build *b) {
                 node->duty == TAP_DUTY_EXACT || node->duty == TAP_DUTY_MOVED;
         }
         TAP_TRY(note_arithmetic(b, node));
-        TAP_TRY(runs_on_cpu(b, node) ? note_types(b, node) : note_aliases(b, node));
-    }
-    return NULL;
-}
-
-// The file holds the CPU's nodes as the user wrote them, which would quantise these tensors again.
-static tap_status note_widened(build *b) {
-    const tap_edits *edits = &b->ahead->edits;
-    if (edits->widened_in_body) {
-        return tap_fail(TAP_UNSUPPORTED,
-                        "a compiled file cannot widen '%s', which is inside a body; " WAY_OUT,
-                        edits->widened_in_body);
-    }
-    for (size_t i = 0; i < edits->widened_count; i++) {
-        const tap_value *value = edits->widened[i];
-        const tap_node *clip = value->producer;
-        tap_alias alias = {value->name, .constant = &value->tensor};
-        if (clip) {
-            alias = (tap_alias){value->name, clip->inputs[0]->name, tap_input(clip, 1),
-                                tap_input(clip, 2)};
-        }
-        if (!tap_map_get_name(&b->given, value->name)) {
-            TAP_APPEND(b->arena, b->aliases->at, b->aliases->count, alias);
-        }
-    }
-    return NULL;
-}
-
-// A rescaling is there to keep nodes on the NPU, and the file has no place for one elsewhere.
-static tap_status check_rescaled(const build *b) {
-    const tap_options *options = &b->ahead->runtime->environment.options;
-    const tap_onnx_model *source = b->ahead->source;
-    for (size_t i = 0; i < options->override_count; i++) {
-        const tap_override *override = &options->overrides[i];
-        for (size_t n = 0; override->kind == TAP_RESCALE && n < source->source_count; n++) {
-            if (strcmp(source->sources[n]->name, override->name) == 0 &&
-                !is_on(b, n, b->ahead->runtime->target)) {
-                return tap_fail(TAP_UNSUPPORTED,
-                                "an override rescales node '%s', which is not built ahead for the "
-                                "NPU; move the nodes to the CPU instead of rescaling them",
-                                override->name);
-            }
-        }
+        TAP_TRY(runs_on_cpu(b, node) ? note_types(b, node) : NULL);
     }
     return NULL;
 }
@@ -172,7 +106,8 @@ static tap_status check_rescaled(const build *b) {
 static tap_status add_graph(build *b, const tap_partition *partition) {
     tap_ahead *ahead = b->ahead;
     tap_prebuilt graph;
-    TAP_TRY(tap_qnn_export_partition(partition, !ahead->shares_weights, b->arena, &graph));
+    TAP_TRY(partition->backend->type->serializer->describe(partition, !ahead->shares_weights,
+                                                           b->arena, &graph));
     TAP_APPEND(b->arena, b->variant->graphs, b->variant->graph_count, graph);
     TAP_APPEND(b->arena, ahead->made, ahead->made_count, partition);
     for (size_t i = 0; i < partition->piece.graph->output_count; i++) {
@@ -195,10 +130,10 @@ static tap_status explain_empty(const build *b) {
                     NOTHING_AHEAD "all that the input shapes decide is shape arithmetic; " WAY_OUT);
 }
 
-tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs, tap_variant *variant,
-                           tap_aliases *aliases) {
+tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs,
+                           tap_variant *variant) {
     tap_runtime *runtime = ahead->runtime;
-    build b = {ahead, &runtime->workshop, .variant = variant, .aliases = aliases};
+    build b = {ahead, &runtime->workshop, .variant = variant};
     variant->placements = TAP_NEW(b.arena, tap_placement, ahead->source->source_count);
     variant->is_exact = TAP_NEW(b.arena, bool, ahead->source->source_count);
     TAP_CHECK_ALLOC(variant->placements && variant->is_exact);
@@ -216,7 +151,5 @@ tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs, ta
     }
     tap_release_partitions(partitions, count);
     TAP_TRY(status);
-    TAP_TRY(variant->graph_count ? note_nodes(&b) : explain_empty(&b));
-    TAP_TRY(check_rescaled(&b));
-    return note_widened(&b);
+    return variant->graph_count ? note_nodes(&b) : explain_empty(&b);
 }

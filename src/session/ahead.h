@@ -4,7 +4,7 @@
 #ifndef TAP_SESSION_AHEAD_H
 #define TAP_SESSION_AHEAD_H
 
-#include "formats/onnx/compiled/export.h"
+#include "formats/onnx/model.h"
 #include "plan/partition.h"
 #include "plan/specialize.h"
 #include "session/overrides.h"
@@ -15,9 +15,7 @@ typedef struct tap_ahead {
     tap_runtime *runtime;
     bool shares_weights;
     tap_graph *graph;
-    tap_edits edits;
     tap_stage stage;
-    tap_map written;            // the source's nodes by name
     const tap_partition **made; // for the NPU, over all shapes; released already
     size_t made_count;
 } tap_ahead;
@@ -28,6 +26,6 @@ TAP_MUST_USE tap_status tap_ahead_start(tap_ahead *ahead, const tap_model *model
 bool tap_ahead_needs_value(const tap_ahead *ahead, size_t input);
 // Only the inputs whose values are needed must have data.
 TAP_MUST_USE tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs,
-                                        tap_variant *variant, tap_aliases *aliases);
+                                        tap_variant *variant);
 
 #endif

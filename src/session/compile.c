@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "backends/qnn/export.h"
 #include "base/sized.h"
+#include "formats/onnx/compiled/export.h"
 #include "os/string.h"
 #include "os/transaction.h"
 #include "session/ahead.h"
@@ -62,7 +62,7 @@ static tap_status settle_input(const tap_ahead *ahead, const tap_compile_options
 
 // A set that is given twice counts once.
 static tap_status add_variant(tap_ahead *ahead, const tap_compile_options *how, size_t set,
-                              tap_compiled *compiled, tap_aliases *aliases) {
+                              tap_compiled *compiled) {
     tap_arena *arena = &ahead->runtime->workshop;
     tap_compilation *info = &compiled->info;
     const size_t count = ahead->graph->input_count;
@@ -84,8 +84,8 @@ static tap_status add_variant(tap_ahead *ahead, const tap_compile_options *how, 
         }
     }
     info->shape_count++;
-    TAP_TRY_IN(tap_ahead_build(ahead, inputs, &compiled->variants[index], &aliases[index]),
-               "for shape %s", tap_shapes_text(arena, shapes, count));
+    TAP_TRY_IN(tap_ahead_build(ahead, inputs, &compiled->variants[index]), "for shape %s",
+               tap_shapes_text(arena, shapes, count));
     return NULL;
 }
 
@@ -143,19 +143,20 @@ static tap_status check_samples(const tap_model *model, const tap_compile_option
 }
 
 static tap_status finish_binaries(tap_ahead *ahead, tap_compiled *compiled) {
+    const tap_serializer *serializer = ahead->runtime->target->type->serializer;
     // Only such a file is of full use to another runtime.
     const bool is_portable =
         compiled->info.shape_count == 1 && !compiled->info.dump_filter && !ahead->shares_weights;
     for (size_t i = 0; is_portable && i < compiled->variants->graph_count; i++) {
-        TAP_TRY(tap_qnn_export_adapters(ahead->runtime->target, &ahead->runtime->workshop,
-                                        &compiled->variants->graphs[i]));
+        TAP_TRY(serializer->add_adapters(ahead->runtime->target, &ahead->runtime->workshop,
+                                         &compiled->variants->graphs[i]));
     }
     if (!ahead->shares_weights) {
         return NULL;
     }
-    return tap_qnn_export_shared(ahead->runtime->target, ahead->made, ahead->made_count,
-                                 &ahead->runtime->workshop,
-                                 &compiled->variants[0].graphs[0].binary);
+    return serializer->share_weights(ahead->runtime->target, ahead->made, ahead->made_count,
+                                     &ahead->runtime->workshop,
+                                     &compiled->variants[0].graphs[0].binary);
 }
 
 static tap_status compile(const tap_model *model, const tap_compile_options *how,
@@ -173,26 +174,26 @@ static tap_status compile(const tap_model *model, const tap_compile_options *how
         .no_fusion = options->no_fusion,
         .weights = options->weights,
     };
-    TAP_TRY(tap_qnn_sdk_version(runtime->target, arena, &compiled.info.sdk_version));
+    TAP_TRY(runtime->target->type->serializer->sdk_version(runtime->target, arena,
+                                                           &compiled.info.sdk_version));
     const size_t input_count = tap_model_input_count(model);
     const size_t set_count = tap_max_size(how->shape_count, 1);
     TAP_REQUIRE(how->shapes || !how->shape_count || !input_count, "the list of shapes is missing");
     compiled.info.shapes = tap_arena_alloc(arena, set_count, input_count * sizeof(tap_shape));
     compiled.info.values = tap_arena_alloc(arena, set_count, input_count * sizeof(tap_tensor *));
     compiled.variants = TAP_NEW(arena, tap_variant, set_count);
-    tap_aliases *aliases = TAP_NEW(arena, tap_aliases, set_count);
     runtime->target->rejections = TAP_NEW(arena, const char *, tap_model_node_count(model));
-    TAP_CHECK_ALLOC(compiled.info.shapes && compiled.info.values && compiled.variants && aliases &&
+    TAP_CHECK_ALLOC(compiled.info.shapes && compiled.info.values && compiled.variants &&
                     runtime->target->rejections);
     tap_ahead ahead = {&model->source, runtime, how->share_weights};
     TAP_TRY(tap_ahead_start(&ahead, model));
     TAP_TRY(tap_is_fixed_point(ahead.graph, &compiled.info.is_fixed_point));
     TAP_TRY(check_samples(model, how, runtime, &compiled));
     for (size_t set = 0; set < set_count; set++) {
-        TAP_TRY(add_variant(&ahead, how, set, &compiled, aliases));
+        TAP_TRY(add_variant(&ahead, how, set, &compiled));
     }
     TAP_TRY(finish_binaries(&ahead, &compiled));
-    return tap_write_compiled(&model->source, &compiled, aliases, path);
+    return tap_write_compiled(&model->source, ahead.graph, &compiled, path);
 }
 
 tap_status tap_model_compile(const tap_model *model, const tap_options *options,

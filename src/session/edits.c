@@ -63,20 +63,12 @@ static const tap_override *take_quantized(const editor *e, const tap_node *node)
     return between ? between : before;
 }
 
-static tap_status widen(editor *e, tap_graph *graph, tap_node *node, const tap_override *override) {
-    const tap_value *result = node->outputs[0];
-    if (tap_is_dequantized_constant(result)) {
-        TAP_TRY(tap_widen_weight(graph, node, override->values));
-    } else {
-        TAP_REQUIRE(!override->values, "it is not a weight, so it takes no \"values\"");
-        TAP_TRY(tap_widen_pair(graph, node, fmax(override->factor, 1)));
+static tap_status widen(tap_graph *graph, tap_node *node, const tap_override *override) {
+    if (tap_is_dequantized_constant(node->outputs[0])) {
+        return tap_widen_weight(graph, node, override->values);
     }
-    if (graph == e->edits->graph) {
-        TAP_APPEND(e->arena, e->edits->widened, e->edits->widened_count, result);
-    } else {
-        e->edits->widened_in_body = result->name;
-    }
-    return NULL;
+    TAP_REQUIRE(!override->values, "it is not a weight, so it takes no \"values\"");
+    return tap_widen_pair(graph, node, fmax(override->factor, 1));
 }
 
 static tap_status widen_quantized(editor *e, tap_graph *graph) {
@@ -86,7 +78,7 @@ static tap_status widen_quantized(editor *e, tap_graph *graph) {
         }
         const tap_override *override = tap_is_dequantize(node) ? take_quantized(e, node) : NULL;
         if (override) {
-            TAP_TRY_IN(widen(e, graph, node, override), "cannot widen '%s'", override->name);
+            TAP_TRY_IN(widen(graph, node, override), "cannot widen '%s'", override->name);
         }
     }
     return NULL;

@@ -7,10 +7,6 @@
 
 typedef struct tap_edits {
     tap_graph *graph;
-    // Quantised no longer: each is a constant now, or the output of a Clip.
-    const tap_value **widened;
-    size_t widened_count;
-    const char *widened_in_body; // one such tensor of a body, which the list leaves out; or NULL
     // The nodes that write and read the widened tensors that were never quantised.
     const tap_node **writers;
     size_t writer_count;

@@ -131,6 +131,22 @@ def test_a_fault_of_the_cpu_backend_is_named(flag, write):
     assert (report["cure"], report["fix"]) == (flag, None)
 
 
+def test_a_wrong_rewrite_is_named(write):
+    gelu = "s{1} = Div(x{0}, root) e{1} = Erf(s{1}) g{1} = Add(e{1}, one) h{1} = Mul(x{0}, half)"
+    nodes = " ".join(f"{gelu} x{{1}} = Mul(h{{1}}, g{{1}})".format(i, i + 1) for i in range(4))
+    numbers = {"root": f32(2**0.5), "one": f32(1), "half": f32(0.5)}
+    case = write(peer_case(nodes, {"x0": normal(8, 16)}, "x4", **numbers))
+    worker = {"TENSORTAP_WORKER": str(tensortap.path.with_name("miscompiling_worker"))}
+    judge(case, "--check-rewrites", healthy=True, env=worker)
+
+    wrong = worker | {"MISCOMPILED_NODE": "Mul_x3"}
+    done = tensortap("debug", case, "--check-rewrites", env=wrong, status=(2, 3))
+    assert "'fuse Gelu'" in done.stderr and "'Mul_x3'" in done.stderr
+    report = judge(case, healthy=False, env=wrong)
+    assert report["cure"] == "--no-fusion"
+    assert "the outputs go wrong with the rewrite 'fuse Gelu' at node 'Mul_x3'" in report["notes"]
+
+
 @pytest.mark.parametrize(
     "flags",
     [

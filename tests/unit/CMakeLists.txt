@@ -21,8 +21,14 @@ foreach(source ${sources})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+target_compile_definitions(tools_debug_test PRIVATE WORKER="$<TARGET_FILE:tensortap-worker>")
 target_link_options(allocation_test PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+
+add_executable(export_models export_models.c)
+target_include_directories(export_models PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(export_models PRIVATE tensortap)
+set_target_properties(export_models PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(run_model ${PROJECT_SOURCE_DIR}/examples/run_model.c)
 target_link_libraries(run_model PRIVATE tensortap)

@@ -87,8 +87,8 @@ static tap_status save_context(const tap_qnn *backend, qnn_handle context, tap_a
     return status;
 }
 
-tap_status tap_qnn_export_partition(const tap_partition *partition, bool with_binary,
-                                    tap_arena *arena, tap_prebuilt *prebuilt) {
+static tap_status describe(const tap_partition *partition, bool with_binary, tap_arena *arena,
+                           tap_prebuilt *prebuilt) {
     const tap_qnn_sequence *built = (const tap_qnn_sequence *)partition->executable;
     const tap_qnn_executable *e = built->links;
     const tap_piece *piece = &partition->piece;
@@ -103,8 +103,10 @@ tap_status tap_qnn_export_partition(const tap_partition *partition, bool with_bi
     return with_binary ? save_context(e->backend, e->context, arena, &prebuilt->binary) : NULL;
 }
 
-tap_status tap_qnn_export_shared(tap_backend *backend, const tap_partition *const *partitions,
-                                 size_t count, tap_arena *arena, tap_bytes *binary) {
+// The partitions are built again. They could not share a context at first, since one rejected node
+// would spoil it.
+static tap_status share_weights(tap_backend *backend, const tap_partition *const *partitions,
+                                size_t count, tap_arena *arena, tap_bytes *binary) {
     tap_qnn *qnn = (tap_qnn *)backend;
     qnn_handle context = NULL;
     tap_status status = tap_qnn_context_create(&qnn->device, true, &context);
@@ -138,16 +140,18 @@ static tap_status export_adapter(const tap_qnn *qnn, bool is_input, tap_arena *a
     return status;
 }
 
-tap_status tap_qnn_export_adapters(const tap_backend *backend, tap_arena *arena,
-                                   tap_prebuilt *prebuilt) {
+static tap_status add_adapters(const tap_backend *backend, tap_arena *arena,
+                               tap_prebuilt *prebuilt) {
     TAP_TRY(export_adapter((const tap_qnn *)backend, true, arena, &prebuilt->inputs));
     return export_adapter((const tap_qnn *)backend, false, arena, &prebuilt->outputs);
 }
 
-tap_status tap_qnn_sdk_version(const tap_backend *backend, tap_arena *arena, const char **version) {
+static tap_status sdk_version(const tap_backend *backend, tap_arena *arena, const char **version) {
     const char *build = NULL;
     TAP_TRY(TAP_QNN_CALL(((const tap_qnn *)backend)->device.call, backend_get_build_id, &build));
     *version = tap_arena_format(arena, "%s", build);
     TAP_CHECK_ALLOC(*version);
     return NULL;
 }
+
+const tap_serializer tap_qnn_serializer = {sdk_version, describe, share_weights, add_adapters};

@@ -154,6 +154,7 @@ const tap_backend_type tap_qnn_backend = {
     .weight_scheme = &(const tap_weight_scheme){.has_few_blocks = true,
                                                 .takes_only_matrices = true,
                                                 .needs_whole_words = true},
+    .serializer = &tap_qnn_serializer,
     .open = open_qnn,
     .refuses = refuses,
     .compile = compile,

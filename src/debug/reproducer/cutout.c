@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "formats/onnx/export/writer.h"
+#include "formats/onnx/export/exporter.h"
 #include "ops/quantized/linear.h"
 #include "session/model.h"
 
@@ -143,10 +143,10 @@ static tap_port port_like(const char *name, const tap_tensor *tensor) {
                   : (tap_port){name, .shape.rank = -1};
 }
 
-static tap_status write_file(tap_writer *writer, const tap_cutout *cutout, const tap_trace *outputs,
-                             tap_bytes *file) {
-    tap_port *input_ports = TAP_NEW(&writer->files.arena, tap_port, cutout->input_count);
-    tap_port *output_ports = TAP_NEW(&writer->files.arena, tap_port, cutout->results.count);
+tap_status tap_write_cutout(const tap_model *model, const tap_cutout *cutout,
+                            const tap_trace *outputs, tap_arena *arena, tap_bytes *file) {
+    tap_port *input_ports = TAP_NEW(arena, tap_port, cutout->input_count);
+    tap_port *output_ports = TAP_NEW(arena, tap_port, cutout->results.count);
     TAP_CHECK_ALLOC(input_ports && output_ports);
     for (size_t i = 0; i < cutout->input_count; i++) {
         input_ports[i] = port_like(cutout->inputs[i].name, cutout->inputs[i].tensor);
@@ -155,24 +155,8 @@ static tap_status write_file(tap_writer *writer, const tap_cutout *cutout, const
         const tap_tensor *like = outputs ? &outputs->records[i]->tensor : NULL;
         output_ports[i] = port_like(cutout->results.at[i]->name, like);
     }
-    const tap_excerpt excerpt = {input_ports,       cutout->input_count,
-                                 output_ports,      cutout->results.count,
-                                 cutout->constants, cutout->constant_count};
-    tap_message graph;
-    tap_message model;
-    TAP_TRY(tap_write_graph(writer, &excerpt, &graph));
-    TAP_TRY(tap_write_model(writer, graph, "tensortap", &model));
-    return tap_message_flatten(&model, file);
-}
-
-tap_status tap_write_cutout(const tap_model *model, const tap_cutout *cutout,
-                            const tap_trace *outputs, tap_arena *arena, tap_bytes *file) {
-    tap_writer writer = tap_writer_start(&model->source);
-    tap_status status = write_file(&writer, cutout, outputs, file);
-    if (!status) {
-        file->data = tap_arena_copy(arena, file->data, file->size);
-        status = file->data ? NULL : tap_out_of_memory();
-    }
-    tap_writer_finish(&writer);
-    return status;
+    const tap_selection selection = {input_ports,       cutout->input_count,
+                                     output_ports,      cutout->results.count,
+                                     cutout->constants, cutout->constant_count};
+    return tap_export_file(&model->source, model->source.graph, &selection, arena, file);
 }

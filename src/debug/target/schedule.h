@@ -6,7 +6,7 @@
 #ifndef TAP_DEBUG_TARGET_SCHEDULE_H
 #define TAP_DEBUG_TARGET_SCHEDULE_H
 
-#include "debug/target/target.h"
+#include "remote/runner.h"
 
 // Starts zeroed.
 typedef struct tap_schedule {

@@ -61,6 +61,11 @@ enum {
     TENSOR_EXTERNAL_DATA = 13,
     TENSOR_DATA_LOCATION = 14,
 };
+// In the metadata of a compiled file's node: the indices of the sources that it stands for. The
+// second key also says that its output is a helper.
+#define TAP_ORIGIN_KEY "tensortap.origin"
+#define TAP_HELPER_ORIGIN_KEY "tensortap.helper_origin"
+
 enum { VALUE_NAME = 1, VALUE_TYPE = 2 };
 enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP = 5, TYPE_SPARSE = 8, TYPE_OPTIONAL = 9 };
 enum { TENSOR_ELEMENT = 1, TENSOR_SHAPE = 2 };

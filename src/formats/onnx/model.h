@@ -6,19 +6,6 @@
 #include "formats/onnx/files.h"
 #include "ops/prebuilt.h"
 
-// A node of the main graph, or of a function inlined there, as the file has it.
-typedef struct tap_written_node {
-    const char *name;
-    tap_bytes message; // a NodeProto; empty for an Identity that inlining needed
-    int64_t opset;
-    tap_map names;     // the value for each name that the message may use
-    tap_map arguments; // of the function that it is in
-    tap_value **reads; // by the node or by its bodies
-    size_t read_count;
-    tap_value *const *outputs;
-    size_t output_count;
-} tap_written_node;
-
 typedef struct tap_onnx_model {
     tap_onnx_files files; // owns all the rest
     tap_graph *graph;
@@ -27,12 +14,8 @@ typedef struct tap_onnx_model {
     const tap_source **sources; // by index, those inside bodies included
     size_t source_count;
 
-    // For writing parts of the model out again.
     int64_t opset;
-    const tap_written_node **written;
-    size_t written_count;
-    tap_feed *weights; // the main graph's initializers and Constants
-    size_t weight_count;
+    int64_t newest_opset; // of the model and the functions that it calls
 
     tap_compiled *compiled; // NULL unless it has EPContext nodes
     // A file that tensortap compiled has a graph for each of its shapes, and the sources of the

@@ -1,16 +1,12 @@
 #include "formats/onnx/compiled/export.h"
 
 #include "formats/onnx/compiled/record.h"
-#include "formats/onnx/export/writer.h"
+#include "formats/onnx/export/exporter.h"
 #include "formats/onnx/fields.h"
-#include "formats/onnx/import/proto.h"
 #include "os/transaction.h"
 
-// Before this, ONNX's own QuantizeLinear has no 16-bit types.
-enum { OPSET_WITH_16_BITS = 21 };
-
 typedef struct file_writer {
-    tap_writer writer;
+    tap_exporter exporter;
     tap_arena *arena;
     const tap_compiled *compiled;
 } file_writer;
@@ -54,11 +50,8 @@ static void put_coding(const file_writer *w, const tap_prebuilt_tensor *t, const
     const char *inputs[] = {is_input ? reals : t->wire, NULL, NULL};
     inputs[1] = put_scalar(fields, t->wire, "scale", TAP_FLOAT32, storage->scale);
     inputs[2] = put_scalar(fields, t->wire, "zero_point", storage->dtype, storage->zero_point);
-    const bool is_standard =
-        tap_dtype_bits(storage->dtype) == 8 || w->writer.source->opset >= OPSET_WITH_16_BITS;
     put_marked(fields, tap_encode_node(w->arena, tap_arena_format(w->arena, "%s/coding", t->wire),
-                                       is_standard ? "" : "com.microsoft",
-                                       is_input ? "QuantizeLinear" : "DequantizeLinear",
+                                       "", is_input ? "QuantizeLinear" : "DequantizeLinear",
                                        (tap_strings){inputs, 3},
                                        (tap_strings){is_input ? &t->wire : &reals, 1}));
 }
@@ -150,7 +143,7 @@ static tap_status insert_graph(const file_writer *w, const tap_prebuilt *graph,
     tap_strings inputs = {0};
     tap_strings outputs = {0};
     tap_message after = {w->arena};
-    *made = (tap_insertion){.fields = {w->arena}, .is_needed = true};
+    *made = (tap_insertion){.fields = {w->arena}};
     TAP_TRY(put_edges(w, graph->inputs, true, &inputs, &made->inputs, &made->fields));
     TAP_TRY(put_edges(w, graph->outputs, false, &outputs, &made->outputs, &after));
     tap_message node = encode_context(w, graph->name, inputs, outputs, graph->binary);
@@ -162,43 +155,14 @@ static tap_status insert_graph(const file_writer *w, const tap_prebuilt *graph,
     return NULL;
 }
 
-// Max and Min have one form in every opset that can quantise, which Clip has not.
-static void put_limit(tap_message *fields, const char *op, const char *from,
-                      const tap_tensor *bound, const char *to) {
-    const char *inputs[] = {from, put_scalar(fields, to, op, bound->dtype, tap_real_at(bound, 0))};
-    tap_put_message(fields, GRAPH_NODE,
-                    tap_encode_node(fields->arena, tap_arena_format(fields->arena, "%s/limit", to),
-                                    "", op, (tap_strings){inputs, 2}, (tap_strings){&to, 1}));
-}
-
-static tap_insertion insert_alias(tap_arena *arena, const tap_alias *alias) {
-    tap_insertion made = {{&alias->original, alias->original != NULL}, {&alias->name, 1}, {arena}};
-    if (alias->constant) {
-        tap_put_message(&made.fields, GRAPH_INITIALIZER,
-                        tap_encode_tensor(arena, alias->name, alias->constant));
-        return made;
-    }
-    if (alias->low) {
-        const char *raised = tap_arena_format(arena, "%s/raised", alias->name);
-        put_limit(&made.fields, "Max", alias->original, alias->low, raised);
-        put_limit(&made.fields, "Min", raised, alias->high, alias->name);
-        return made;
-    }
-    tap_put_message(&made.fields, GRAPH_NODE,
-                    tap_encode_node(arena, tap_arena_format(arena, "%s/alias", alias->name), "",
-                                    "Identity", made.inputs, made.outputs));
-    return made;
-}
-
-static tap_status write_variant(file_writer *w, size_t index, tap_aliases aliases,
-                                const tap_message *record, tap_message *graph) {
-    const tap_onnx_model *source = w->writer.source;
+static tap_status write_variant(file_writer *w, size_t index, const tap_message *record,
+                                tap_message *graph) {
+    const tap_onnx_model *source = w->exporter.source;
     const tap_variant *variant = &w->compiled->variants[index];
     const size_t input_count = source->graph->input_count;
-    const size_t insertion_count = variant->graph_count + aliases.count;
     tap_port *inputs = TAP_NEW(w->arena, tap_port, input_count);
     tap_feed *constants = TAP_NEW(w->arena, tap_feed, variant->known.count);
-    tap_insertion *insertions = TAP_NEW(w->arena, tap_insertion, insertion_count);
+    tap_insertion *insertions = TAP_NEW(w->arena, tap_insertion, variant->graph_count);
     TAP_CHECK_ALLOC(inputs && constants && insertions);
     for (size_t i = 0; i < input_count; i++) {
         inputs[i] = source->inputs[i];
@@ -210,10 +174,7 @@ static tap_status write_variant(file_writer *w, size_t index, tap_aliases aliase
     for (size_t i = 0; i < variant->graph_count; i++) {
         TAP_TRY(insert_graph(w, &variant->graphs[i], i ? NULL : record, &insertions[i]));
     }
-    for (size_t i = 0; i < aliases.count; i++) {
-        insertions[variant->graph_count + i] = insert_alias(w->arena, &aliases.at[i]);
-    }
-    const tap_excerpt excerpt = {
+    const tap_selection selection = {
         .inputs = inputs,
         .input_count = input_count,
         .outputs = source->outputs,
@@ -222,36 +183,36 @@ static tap_status write_variant(file_writer *w, size_t index, tap_aliases aliase
         .constant_count = variant->known.count,
         .keeps_constants = w->compiled->no_fusion,
         .insertions = insertions,
-        .insertion_count = insertion_count,
+        .insertion_count = variant->graph_count,
     };
-    return tap_write_graph(&w->writer, &excerpt, graph);
+    return tap_export_graph(&w->exporter, &selection, graph);
 }
 
-static tap_status write_file(file_writer *w, const tap_aliases *aliases, const char *path) {
+static tap_status write_file(file_writer *w, const char *path) {
     const tap_compilation *info = &w->compiled->info;
     tap_message *graphs = TAP_NEW(w->arena, tap_message, info->shape_count);
     TAP_CHECK_ALLOC(graphs);
     // The first graph comes twice: to settle the weights that the others borrow, and then to hold
     // the record that holds them.
     for (size_t i = 0; i < info->shape_count; i++) {
-        TAP_TRY(write_variant(w, i, aliases[i], NULL, &graphs[i]));
+        TAP_TRY(write_variant(w, i, NULL, &graphs[i]));
     }
-    const tap_message record = tap_encode_record(w->arena, w->writer.source, w->compiled, graphs);
-    w->writer.graph_count = 0;
-    TAP_TRY(write_variant(w, 0, aliases[0], &record, &graphs[0]));
-    tap_message model;
+    const tap_message record = tap_encode_record(w->arena, w->exporter.source, w->compiled, graphs);
+    w->exporter.graph_count = 0;
+    TAP_TRY(write_variant(w, 0, &record, &graphs[0]));
+    tap_message model = tap_export_model(&w->exporter, graphs[0], TAP_COMPILED_PRODUCER);
     tap_bytes file;
-    TAP_TRY(tap_write_model(&w->writer, graphs[0], TAP_COMPILED_PRODUCER, &model));
     TAP_TRY_IN(tap_seal_model(&model, info, &file),
                "cannot write '%s' (fewer shapes, --share-weights or --weights make it smaller)",
                path);
     return tap_replace_files(&(tap_new_file){path, &file, 1}, 1);
 }
 
-tap_status tap_write_compiled(const tap_onnx_model *source, const tap_compiled *compiled,
-                              const tap_aliases *aliases, const char *path) {
-    file_writer w = {tap_writer_start(source), &w.writer.files.arena, compiled};
-    tap_status status = write_file(&w, aliases, path);
-    tap_writer_finish(&w.writer);
+tap_status tap_write_compiled(const tap_onnx_model *source, const tap_graph *graph,
+                              const tap_compiled *compiled, const char *path) {
+    file_writer w = {{source, .records_origins = true}, &w.exporter.arena, compiled};
+    tap_status status = tap_exporter_open(&w.exporter, graph);
+    status = status ? status : write_file(&w, path);
+    tap_exporter_close(&w.exporter);
     return status;
 }

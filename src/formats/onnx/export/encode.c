@@ -142,6 +142,12 @@ void tap_put_bytes_attribute(tap_message *node, const char *name, tap_message co
     put_attribute(node, name, ATTRIBUTE_STRING, field);
 }
 
+void tap_put_graph_attribute(tap_message *node, const char *name, tap_message graph) {
+    tap_message field = {node->arena};
+    tap_put_message(&field, ATTRIBUTE_GRAPH, graph);
+    put_attribute(node, name, ATTRIBUTE_GRAPH, field);
+}
+
 void tap_put_string_attribute(tap_message *node, const char *name, const char *text) {
     tap_put_attribute(node, &(tap_attribute){name, TAP_ATTRIBUTE_STRING, {.string = text}});
 }

@@ -21,6 +21,7 @@ void tap_put_attribute(tap_message *node, const tap_attribute *attribute);
 void tap_put_int_attribute(tap_message *node, const char *name, int64_t value);
 // The attribute is a string of any bytes: those of `contents`, which is used up.
 void tap_put_bytes_attribute(tap_message *node, const char *name, tap_message contents);
+void tap_put_graph_attribute(tap_message *node, const char *name, tap_message graph);
 void tap_put_string_attribute(tap_message *node, const char *name, const char *text);
 void tap_put_metadata(tap_message *model, const char *key, const char *value);
 void tap_put_opset(tap_message *model, const char *domain, int64_t version);

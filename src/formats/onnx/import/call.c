@@ -25,20 +25,14 @@ static tap_status bind_ports(tap_scope *scope, const tap_function *function, con
 }
 
 // No node has written an output that is also an input, or that is listed twice.
-static tap_status copy_unwritten_outputs(tap_importer *importer, tap_scope *scope,
-                                         const tap_function *function, const tap_node *call) {
+static tap_status copy_unwritten_outputs(tap_scope *scope, const tap_function *function,
+                                         const tap_node *call) {
     for (size_t i = 0; i < call->output_count; i++) {
         tap_value *result = NULL;
         TAP_TRY(tap_scope_find(scope, function->outputs[i], &result));
         TAP_REQUIRE(result, "output '%s' is an input that is left out", function->outputs[i]);
         if (result != call->outputs[i] || !(result->producer || tap_is_constant(result))) {
             TAP_TRY(tap_import_copy(scope->graph, result, call->outputs[i]));
-            tap_written_node *written = NULL;
-            TAP_TRY(
-                tap_note_written(importer, scope, (tap_bytes){0}, scope->graph->last, &written));
-            if (written) {
-                TAP_APPEND(scope->graph->arena, written->reads, written->read_count, result);
-            }
         }
     }
     return NULL;
@@ -66,5 +60,5 @@ tap_status tap_import_call(tap_importer *importer, const tap_scope *scope, tap_f
     function->is_being_inlined = true;
     TAP_TRY(tap_import_nodes(importer, &inner, function->message, FUNCTION_NODE));
     function->is_being_inlined = false;
-    return copy_unwritten_outputs(importer, &inner, function, call);
+    return copy_unwritten_outputs(&inner, function, call);
 }

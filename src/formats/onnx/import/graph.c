@@ -3,15 +3,6 @@
 #include "formats/protobuf/wire.h"
 #include "ops/op.h"
 
-tap_status tap_note_weight(tap_importer *importer, const tap_scope *scope, const tap_value *value) {
-    tap_onnx_model *model = importer->model;
-    if (scope->is_main) {
-        const tap_feed weight = {value->name, &value->tensor};
-        TAP_APPEND(&model->files.arena, model->weights, model->weight_count, weight);
-    }
-    return NULL;
-}
-
 // A tensor with only a name is one that has been lent.
 static tap_status read_initializer(tap_importer *importer, const tap_scope *scope,
                                    tap_bytes message, const char **name, tap_tensor *tensor) {
@@ -44,7 +35,6 @@ static tap_status import_initializers(tap_importer *importer, tap_bytes graph, t
         TAP_TRY(tap_scope_define(scope, name, &value));
         value->tensor = tensor;
         value->kind = TAP_VALUE_WEIGHT;
-        TAP_TRY(tap_note_weight(importer, scope, value));
     }
     return importer->variant && scope->is_main ? tap_import_known(importer, scope) : NULL;
 }

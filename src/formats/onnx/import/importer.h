@@ -41,13 +41,6 @@ TAP_MUST_USE tap_status tap_import_call(tap_importer *importer, const tap_scope 
 
 // Adds an Identity that stands for none of the user's nodes.
 TAP_MUST_USE tap_status tap_import_copy(tap_graph *graph, tap_value *source, tap_value *target);
-// Remembers a node of the main graph as written. `node` has its name and outputs.
-TAP_MUST_USE tap_status tap_note_written(tap_importer *importer, const tap_scope *scope,
-                                         tap_bytes message, const tap_node *node,
-                                         tap_written_node **written);
-// Remembers a constant if it is one of the main graph.
-TAP_MUST_USE tap_status tap_note_weight(tap_importer *importer, const tap_scope *scope,
-                                        const tap_value *value);
 
 // Compiled files.
 

@@ -1,6 +1,7 @@
 // Nodes are imported in two rounds. The first defines every output, so that the second can find
 // inputs whatever order the file has them in.
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "formats/onnx/fields.h"
@@ -30,41 +31,48 @@ static tap_status find_shared_names(draft *drafts, size_t count, tap_arena *aren
     return NULL;
 }
 
-tap_status tap_note_written(tap_importer *importer, const tap_scope *scope, tap_bytes message,
-                            const tap_node *node, tap_written_node **written) {
-    if (!scope->is_main) {
-        return NULL;
+static tap_status read_origin(const tap_onnx_model *model, const char *indices, tap_arena *arena,
+                              tap_origin *origin) {
+    const tap_source **sources = NULL;
+    origin->count = 0;
+    for (char *end = NULL; *indices; indices = end) {
+        const size_t index = strtoull(indices, &end, 10);
+        TAP_REQUIRE(end != indices && index < model->source_count,
+                    "it is damaged: it names no source node; compile it again");
+        TAP_APPEND(arena, sources, origin->count, model->sources[index]);
     }
-    tap_onnx_model *model = importer->model;
-    const tap_written_node made = {
-        .name = node->name,
-        .message = message,
-        .opset = message.size ? scope->opset : 0,
-        .names = scope->values,
-        .arguments = scope->arguments ? scope->arguments->by_name : (tap_map){0},
-        .outputs = tap_arena_copy(&model->files.arena, node->outputs,
-                                  node->output_count * sizeof *node->outputs),
-        .output_count = node->output_count,
-    };
-    *written = tap_arena_copy(&model->files.arena, &made, sizeof made);
-    TAP_CHECK_ALLOC(made.outputs && *written);
-    TAP_APPEND(&model->files.arena, model->written, model->written_count, *written);
+    origin->sources = sources;
     return NULL;
 }
 
-// A compiled file lists its sources. A node that is not among them was added in compiling.
-static void find_source(const tap_importer *importer, tap_node *node) {
-    const tap_source *source = tap_map_get_name(&importer->record.sources, node->name);
-    if (source && node->op != &tap_op_ep_context) {
-        node->origin = (tap_origin){&importer->model->sources[source->index], 1};
-        node->duty = importer->variant->is_exact[source->index] ? TAP_DUTY_EXACT : TAP_DUTY_NONE;
+// A compiled file lists its sources. A node stands for those that its metadata gives, or else for
+// the one of its name.
+static tap_status find_origin(const tap_importer *importer, draft *d) {
+    tap_onnx_model *model = importer->model;
+    tap_node *node = &d->node;
+    const tap_source *named = tap_map_get_name(&importer->record.sources, node->name);
+    node->origin = named ? (tap_origin){&model->sources[named->index], 1} : (tap_origin){0};
+    tap_bytes rest = d->message;
+    for (tap_bytes entry; tap_wire_next(&rest, NODE_METADATA, &entry);) {
+        const bool gives_helper = tap_wire_is(entry, ENTRY_KEY, TAP_HELPER_ORIGIN_KEY);
+        if (gives_helper || tap_wire_is(entry, ENTRY_KEY, TAP_ORIGIN_KEY)) {
+            const char *indices = tap_wire_string(entry, ENTRY_VALUE, &model->files.arena);
+            TAP_CHECK_ALLOC(indices);
+            TAP_TRY(read_origin(model, indices, &model->files.arena, &node->origin));
+        }
+        if (gives_helper && node->output_count) {
+            node->outputs[0]->is_helper = true;
+        }
     }
+    if (node->origin.count && importer->variant->is_exact[node->origin.sources[0]->index]) {
+        node->duty = TAP_DUTY_EXACT;
+    }
+    return NULL;
 }
 
 static tap_status add_source(const tap_importer *importer, draft *d) {
     if (importer->variant) {
-        find_source(importer, &d->node);
-        return NULL;
+        return d->node.op == &tap_op_ep_context ? NULL : find_origin(importer, d);
     }
     tap_onnx_model *model = importer->model;
     tap_arena *arena = &model->files.arena;
@@ -117,8 +125,7 @@ static tap_status declare_node(tap_importer *importer, tap_scope *scope, draft *
     TAP_TRY(tap_read_attribute_protos(&importer->model->files, d->message, scope->arguments,
                                       &d->proto));
     if (tap_onnx_is_constant(&d->proto)) {
-        TAP_TRY(define_constant(d, scope->graph->arena));
-        return tap_note_weight(importer, scope, d->node.outputs[0]);
+        return define_constant(d, scope->graph->arena);
     }
     d->node.op = tap_onnx_find_op(&d->proto); // the survey has seen that there is one
     return NULL;
@@ -132,12 +139,11 @@ static tap_status import_body(tap_importer *importer, tap_scope *scope, draft *d
         found++;
     }
     TAP_REQUIRE(found < d->proto.body_count, "attribute '%s' is missing", name);
-    const int stem = (int)strcspn(name, "_"); // "then" for "then_branch"
     tap_scope inner = {.outer = scope,
                        .depth = scope->depth + 1,
                        .opset = scope->opset,
                        .arguments = scope->arguments};
-    inner.path = tap_arena_format(arena, "%s/%.*s/", d->node.name, stem, name);
+    inner.path = tap_body_path(arena, d->node.name, name);
     TAP_CHECK_ALLOC(inner.path);
     TAP_TRY(tap_import_body(importer, d->proto.bodies[found].graph, &inner));
     TAP_APPEND(arena, d->node.bodies, d->node.body_count, inner.graph);
@@ -198,6 +204,7 @@ tap_status tap_import_nodes(tap_importer *importer, tap_scope *scope, tap_bytes 
                             uint32_t field) {
     tap_arena *arena = scope->graph->arena;
     const size_t count = tap_wire_count(message, field);
+    importer->model->newest_opset = tap_max(importer->model->newest_opset, scope->opset);
     TAP_TRY(tap_count_nodes(count, &importer->node_count));
     draft *drafts = TAP_NEW(arena, draft, count);
     TAP_CHECK_ALLOC(drafts);
@@ -215,14 +222,10 @@ tap_status tap_import_nodes(tap_importer *importer, tap_scope *scope, tap_bytes 
         TAP_TRY_IN(declare_node(importer, scope, d), "node '%s' (%s)", d->node.name, d->proto.op);
     }
     for (draft *d = drafts; d < drafts + count; d++) {
-        if (d->node.op) {
-            TAP_TRY(tap_note_written(importer, scope, d->message, &d->node, &scope->reader));
-        }
         if (d->node.op || d->function) {
             TAP_TRY_IN(connect_node(importer, scope, d), "node '%s' (%s)", d->node.name,
                        d->proto.op);
         }
-        scope->reader = NULL;
         if (d->node.op) {
             TAP_TRY(tap_node_check_arity(&d->node));
             TAP_CHECK_ALLOC(tap_graph_add_node(scope->graph, &d->node, NULL));

@@ -27,9 +27,6 @@ tap_status tap_scope_define(tap_scope *scope, const char *name, tap_value **valu
 tap_status tap_scope_find(tap_scope *scope, const char *name, tap_value **value) {
     tap_value *own = tap_map_get_name(&scope->values, name);
     *value = own == &left_out ? NULL : own;
-    if (*value && scope->reader) {
-        TAP_APPEND(scope->graph->arena, scope->reader->reads, scope->reader->read_count, own);
-    }
     if (own) {
         return NULL;
     }

@@ -15,11 +15,10 @@ typedef struct tap_scope {
     int64_t opset;                  // of ONNX's own domain
     const tap_arguments *arguments; // of the innermost function, or NULL
     tap_map values;
-    tap_value **captured;     // the outer graph's value for each capture of this one
-    bool is_function;         // its tensors' names start with the path too
-    tap_map results;          // the caller's value for each output of a function
-    bool is_main;             // its nodes go into the model's main graph
-    tap_written_node *reader; // if set, it is told of each value that is found here
+    tap_value **captured; // the outer graph's value for each capture of this one
+    bool is_function;     // its tensors' names start with the path too
+    tap_map results;      // the caller's value for each output of a function
+    bool is_main;         // its nodes go into the model's main graph
 } tap_scope;
 
 // Refuses a name that the scope already has.
