@@ -2,6 +2,7 @@
 
 #include "buffer.h"
 #include "program.h"
+#include "translate.h"
 
 enum {
     MOST_THREADS = 256,

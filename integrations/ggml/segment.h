@@ -33,6 +33,14 @@ typedef struct store {
     struct store *next;
 } store;
 
+// What a segment has done with one root tensor.
+typedef struct root {
+    store *latest;
+    load *loads;
+    bool is_made_here;
+    bool escapes;
+} root;
+
 typedef struct segment {
     draft draft;
     int first; // of the nodes
@@ -45,12 +53,10 @@ typedef struct segment {
     bool is_blocked; // the node being drafted needs what only running the earlier ones can give
 } segment;
 
-// Takes as many nodes from `first` as it can. It borrows the graph's tensors.
-TAP_MUST_USE tap_status segment_create(const struct ggml_cgraph *graph, int first, bool is_npu,
-                                       segment **made);
-void segment_free(segment *s);
-
-// For the rules.
+// NULL if the segment has not touched the tensor's root.
+root *segment_find_root(const segment *s, const binding *b);
+// The same, but one that is missing is added. NULL if memory runs out.
+root *segment_root_of(segment *s, const binding *b);
 
 // The axis along which a tensor is best read padded, if it is among `axes`, which has a bit each.
 int segment_token_axis(const segment *s, binding b, unsigned axes);
@@ -60,5 +66,8 @@ term *segment_read(segment *s, binding b, int token_axis);
 term *segment_read_reals(segment *s, binding b, int token_axis);
 // Whether a node of the segment has written to the tensor's root.
 bool segment_has_written(const segment *s, binding b);
+
+// SET_ROWS, on a matrix of the rows' type and with int64 indices.
+term *scatter_rows(term *matrix, term *indices, term *rows);
 
 #endif

@@ -5,11 +5,6 @@ static tap_status wrong_type(const tap_value *value, const char *wanted) {
                     tap_dtype_name(value->tensor.dtype), wanted);
 }
 
-tap_status tap_require_input(const tap_node *node, size_t input) {
-    TAP_REQUIRE(tap_input_value(node, input), "input %zu is required but left empty", input);
-    return NULL;
-}
-
 tap_status tap_require_reals(const tap_node *node, size_t input) {
     const tap_value *value = tap_input_value(node, input);
     if (value && !tap_dtype_is_float(value->tensor.dtype)) {

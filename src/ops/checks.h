@@ -1,13 +1,10 @@
 // What shape rules demand of their inputs. Each failure names the tensor. An input that is left out
-// passes, except in tap_require_input and tap_require_rank.
+// passes, except in tap_require_rank.
 
 #ifndef TAP_OPS_CHECKS_H
 #define TAP_OPS_CHECKS_H
 
 #include "ops/op.h"
-
-// For an input that the op's arity lets be left out, but its other inputs do not.
-TAP_MUST_USE tap_status tap_require_input(const tap_node *node, size_t input);
 
 // The type: that of input `like`, any float, any integer, int8 or uint8, uint8.
 TAP_MUST_USE tap_status tap_require_same_type(const tap_node *node, size_t input, size_t like);

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "ops/checks.h"
-
 static const tap_op *const registry[] = {
 #define TAP_OP(name) &tap_op_##name,
 #include "ops/list.h"
@@ -49,6 +47,11 @@ static tap_status check_arity(const tap_node *node) {
     for (size_t i = 0; i < (is_list ? count : op->inputs.least); i++) {
         TAP_TRY(tap_require_input(node, i));
     }
+    return NULL;
+}
+
+tap_status tap_require_input(const tap_node *node, size_t input) {
+    TAP_REQUIRE(tap_input_value(node, input), "input %zu is required but left empty", input);
     return NULL;
 }
 

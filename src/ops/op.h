@@ -102,6 +102,9 @@ static inline const char *tap_node_op_name(const tap_node *node) {
     return node->op->label ? node->op->label(node) : node->op->name;
 }
 
+// For an input that the op's arity lets be left out, but its other inputs do not.
+TAP_MUST_USE tap_status tap_require_input(const tap_node *node, size_t input);
+
 // These name the node in a failure.
 
 // Refuses a wrong number of inputs or outputs.

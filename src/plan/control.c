@@ -20,7 +20,7 @@ static tap_status run_body(tap_dynamic *dynamic, size_t index, tap_extent extent
     for (size_t i = body->input_count - body->capture_count; i < body->input_count; i++) {
         body->inputs[i]->tensor = *tap_input(node, captured++);
     }
-    return tap_program_run(dynamic->bodies[index], extent);
+    return dynamic->run_body(dynamic->bodies[index], extent);
 }
 
 // Reads a condition or a count, in any storage.

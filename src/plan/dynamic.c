@@ -2,8 +2,7 @@
 
 #include "plan/taps.h"
 
-tap_status tap_dynamic_create(tap_runtime *runtime, tap_plan_cache *cache, const tap_piece *piece,
-                              tap_dynamic **dynamic) {
+tap_status tap_dynamic_create(tap_runtime *runtime, const tap_piece *piece, tap_dynamic **dynamic) {
     tap_arena *arena = piece->graph->arena;
     const tap_node *node = piece->graph->first;
     const size_t declared_count = node->body_count ? node->bodies[0]->output_count : 0;
@@ -14,16 +13,13 @@ tap_status tap_dynamic_create(tap_runtime *runtime, tap_plan_cache *cache, const
         .piece = *piece,
         .slots = TAP_NEW(arena, tap_slot, piece->graph->value_count),
         .slices = TAP_NEW(arena, tap_slot, node->input_count),
-        .bodies = TAP_NEW(arena, tap_program *, node->body_count),
+        .bodies = TAP_NEW(arena, struct tap_program *, node->body_count),
         .declared = TAP_NEW(arena, tap_tensor, declared_count),
     };
     TAP_CHECK_ALLOC(made->slots && made->slices && made->bodies && made->declared);
     *dynamic = made;
     for (size_t i = 0; i < declared_count; i++) {
         made->declared[i] = node->bodies[0]->outputs[i]->tensor;
-    }
-    for (size_t b = 0; b < node->body_count; b++) {
-        TAP_TRY(tap_program_create(runtime, cache, node->bodies[b], &made->bodies[b]));
     }
     return NULL;
 }
@@ -32,23 +28,12 @@ void tap_dynamic_release(tap_dynamic *dynamic) {
     if (!dynamic) {
         return;
     }
-    for (size_t b = 0; b < dynamic->piece.graph->first->body_count; b++) {
-        tap_program_release(dynamic->bodies[b]);
-    }
     for (size_t i = 0; i < dynamic->piece.graph->first->input_count; i++) {
         tap_slot_release(&dynamic->slices[i]);
     }
     for (size_t id = 0; id < dynamic->piece.graph->value_count; id++) {
         tap_slot_release(&dynamic->slots[id]);
     }
-}
-
-size_t tap_dynamic_stage_count(const tap_dynamic *dynamic) {
-    size_t count = 0;
-    for (size_t b = 0; b < dynamic->piece.graph->first->body_count; b++) {
-        count += tap_program_stage_count(dynamic->bodies[b]);
-    }
-    return count;
 }
 
 static tap_status evaluate(tap_dynamic *dynamic, const tap_node *node) {

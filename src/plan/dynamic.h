@@ -3,23 +3,24 @@
 #ifndef TAP_PLAN_DYNAMIC_H
 #define TAP_PLAN_DYNAMIC_H
 
-#include "plan/program.h"
+#include "plan/cache.h"
 
 typedef struct tap_dynamic {
     tap_runtime *runtime;
-    tap_piece piece;      // holds the one node
-    tap_slot *slots;      // by the ids of the piece's values
-    tap_slot *slices;     // by the node's inputs: what a Scan gives its body on one trip
-    tap_program **bodies; // by the node's bodies
+    tap_piece piece;  // holds the one node
+    tap_slot *slots;  // by the ids of the piece's values
+    tap_slot *slices; // by the node's inputs: what a Scan gives its body on one trip
+    // The creator sets these two, and owns the programs: one for each of the node's bodies.
+    struct tap_program **bodies;
+    tap_status (*run_body)(struct tap_program *body, tap_extent extent);
     tap_tensor *declared; // the first body's outputs as the model declares them
 } tap_dynamic;
 
 // Lives in the piece's arena. Release it even after a failure.
-TAP_MUST_USE tap_status tap_dynamic_create(tap_runtime *runtime, tap_plan_cache *cache,
-                                           const tap_piece *piece, tap_dynamic **dynamic);
+TAP_MUST_USE tap_status tap_dynamic_create(tap_runtime *runtime, const tap_piece *piece,
+                                           tap_dynamic **dynamic);
 // Accepts NULL.
 void tap_dynamic_release(tap_dynamic *dynamic);
-size_t tap_dynamic_stage_count(const tap_dynamic *dynamic);
 
 // Leaves the piece's outer outputs in `outer_slots`, which is indexed by their ids.
 TAP_MUST_USE tap_status tap_dynamic_run(tap_dynamic *dynamic, tap_slot *outer_slots);

@@ -1,6 +1,7 @@
 #include "plan/partition.h"
 
 #include "plan/facts/facts.h"
+#include "plan/facts/find.h"
 #include "plan/grouping.h"
 
 void tap_reject(tap_backend *backend, const tap_node *node, const char *reason) {

@@ -21,6 +21,20 @@ struct tap_program {
     const tap_value **updated; // by output: the input that it may overwrite, or NULL
 };
 
+static size_t body_count(const phase *p) {
+    return p->dynamic ? p->dynamic->piece.graph->first->body_count : 0;
+}
+
+static tap_status create_dynamic(const tap_program *program, phase *p) {
+    TAP_TRY(tap_dynamic_create(program->runtime, &p->stage.piece, &p->dynamic));
+    p->dynamic->run_body = tap_program_run;
+    for (size_t b = 0; b < body_count(p); b++) {
+        TAP_TRY(tap_program_create(program->runtime, program->cache,
+                                   p->stage.piece.graph->first->bodies[b], &p->dynamic->bodies[b]));
+    }
+    return NULL;
+}
+
 tap_status tap_program_create(tap_runtime *runtime, tap_plan_cache *cache, tap_graph *graph,
                               tap_program **program) {
     tap_piece *pieces = NULL;
@@ -36,7 +50,7 @@ tap_status tap_program_create(tap_runtime *runtime, tap_plan_cache *cache, tap_g
     for (size_t i = 0; i < count; i++) {
         phases[i].stage.piece = pieces[i];
         if (pieces[i].graph->first->op->flags & TAP_OP_DYNAMIC) {
-            TAP_TRY(tap_dynamic_create(runtime, cache, &pieces[i], &phases[i].dynamic));
+            TAP_TRY(create_dynamic(made, &phases[i]));
         } else {
             phases[i].stage.is_keyed = tap_find_keyed_inputs(pieces[i].graph);
             TAP_CHECK_ALLOC(phases[i].stage.is_keyed);
@@ -50,7 +64,11 @@ void tap_program_release(tap_program *program) {
         return;
     }
     for (size_t i = 0; i < program->phase_count; i++) {
-        tap_dynamic_release(program->phases[i].dynamic);
+        const phase *p = &program->phases[i];
+        for (size_t b = 0; b < body_count(p); b++) {
+            tap_program_release(p->dynamic->bodies[b]);
+        }
+        tap_dynamic_release(p->dynamic);
     }
     for (size_t id = 0; id < program->graph->value_count; id++) {
         tap_slot_release(&program->slots[id]);
@@ -60,8 +78,11 @@ void tap_program_release(tap_program *program) {
 size_t tap_program_stage_count(const tap_program *program) {
     size_t count = 0;
     for (size_t i = 0; i < program->phase_count; i++) {
-        const tap_dynamic *dynamic = program->phases[i].dynamic;
-        count += dynamic ? tap_dynamic_stage_count(dynamic) : 1;
+        const phase *p = &program->phases[i];
+        count += !p->dynamic;
+        for (size_t b = 0; b < body_count(p); b++) {
+            count += tap_program_stage_count(p->dynamic->bodies[b]);
+        }
     }
     return count;
 }

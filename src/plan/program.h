@@ -21,13 +21,6 @@ size_t tap_program_stage_count(const tap_program *program);
 // inputs. NULL withdraws the offer.
 void tap_program_offer(tap_program *program, size_t output, const tap_tensor *tensor);
 
-// Earlier stages always run, since later shapes depend on them.
-typedef enum tap_extent {
-    TAP_RUN_ALL,
-    TAP_PLAN_LAST_STAGE,
-    TAP_INFER_LAST_STAGE, // its outputs get only their types and shapes
-} tap_extent;
-
 // The caller has set the tensor of each of the graph's inputs, which may be outputs of the last
 // run. Afterwards the graph's outputs hold the results, dense, in whatever storage they were
 // computed.

@@ -7,6 +7,13 @@
 #include "plan/backend.h"
 #include "plan/coverage.h"
 
+// Earlier stages always run, since later shapes depend on them.
+typedef enum tap_extent {
+    TAP_RUN_ALL,
+    TAP_PLAN_LAST_STAGE,
+    TAP_INFER_LAST_STAGE, // its outputs get only their types and shapes
+} tap_extent;
+
 typedef struct tap_runtime {
     tap_environment environment;
     tap_backend *target;

@@ -2,6 +2,18 @@
 
 #include <string.h>
 
+enum { ROW_BYTES, BLOCKS_IN_ROW }; // in `layout`
+
+// Gives each of eight 4-bit codes a byte.
+static uint64_t spread_nibbles(const uint8_t *bytes) {
+    uint32_t packed = 0;
+    memcpy(&packed, bytes, sizeof packed);
+    uint64_t codes = packed;
+    codes = (codes | codes << 16) & 0x0000FFFF0000FFFF;
+    codes = (codes | codes << 8) & 0x00FF00FF00FF00FF;
+    return (codes | codes << 4) & 0x0F0F0F0F0F0F0F0F;
+}
+
 static float float_at(const tap_tensor *tensor, size_t index) {
     float value = 0;
     if (tensor->dtype != TAP_FLOAT32) {
@@ -12,7 +24,7 @@ static float float_at(const tap_tensor *tensor, size_t index) {
 }
 
 static tap_block_params read_params(const tap_block_matrix *m, size_t row, size_t block) {
-    const size_t blocks = tap_blocks_in_row(m);
+    const size_t blocks = m->layout[BLOCKS_IN_ROW];
     tap_block_params params = {float_at(m->scales, row * blocks + block),
                                (float)(1 << (m->bits - 1))};
     if (m->zero_points && m->zero_points->dtype == TAP_UINT8) {
@@ -28,13 +40,12 @@ static tap_block_params read_params(const tap_block_matrix *m, size_t row, size_
 static void unpack(const tap_block_matrix *m, size_t row, size_t first, size_t count,
                    const tap_block_params *params, uint8_t *restrict codes) {
     (void)params;
-    const uint8_t *restrict bytes = (const uint8_t *)m->data->data + row * m->layout[0];
+    const uint8_t *restrict bytes = (const uint8_t *)m->data->data + row * m->layout[ROW_BYTES];
     if (m->bits == 8) {
         memcpy(codes, bytes + first, count);
-    } else if (m->bits == 4 && first % 2 == 0 && count % 2 == 0) {
-        for (size_t i = 0; i < count / 2; i++) {
-            codes[2 * i] = bytes[first / 2 + i] & 0xF;
-            codes[2 * i + 1] = bytes[first / 2 + i] >> 4;
+    } else if (m->bits == 4 && first % 2 == 0 && count % 8 == 0) {
+        for (size_t i = 0; i < count; i += 8) {
+            memcpy(codes + i, &(uint64_t){spread_nibbles(bytes + (first + i) / 2)}, 8);
         }
     } else {
         for (size_t i = 0; i < count; i++) {
@@ -48,6 +59,7 @@ tap_block_matrix tap_nbits_matrix(size_t rows, size_t depth, size_t block_size, 
                                   const tap_tensor *zero_points) {
     static const tap_block_format format = {read_params, unpack};
     const size_t row_bytes = tap_round_up(depth, block_size) * bits / 8;
-    return (tap_block_matrix){&format,      rows,  depth,  block_size,  bits,
-                              !zero_points, codes, scales, zero_points, {row_bytes}};
+    return (tap_block_matrix){
+        &format,      rows,  depth,  block_size,  bits,
+        !zero_points, codes, scales, zero_points, {row_bytes, tap_divide_up(depth, block_size)}};
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "formats/onnx/builder.h"
+#include "formats/onnx/import/load.h"
 #include "passes/passes.h"
 #include "session/backends.h"
 

@@ -69,13 +69,6 @@ static store translate_get_rows(segment *s, const struct ggml_tensor *node) {
 
 const rule rule_get_rows = {accepts_get_rows, translate_get_rows};
 
-term *scatter_rows(term *matrix, term *indices, term *rows) {
-    const int64_t count = rows->shape.dims[ROWS];
-    term *outer = term_expanded(term_number(indices, 0), SHAPE(1, 1, count, 2));
-    indices = term_joined(outer, term_reshaped(indices, SHAPE(1, 1, count, 1)), COLUMNS);
-    return term_like_first((recipe){"ScatterND", {matrix, indices, rows}});
-}
-
 static bool accepts_set_rows(const struct ggml_tensor *node) {
     return is_real(node->src[0]) && can_store_rows(node);
 }

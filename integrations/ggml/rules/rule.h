@@ -20,7 +20,6 @@ extern const rule rule_copy, rule_get_rows, rule_set_rows;
 // NULL if no rule accepts the node.
 const rule *rule_for(const struct ggml_tensor *node);
 
-#define AXIS(axis) (1U << (axis))
 enum { OUTER_AXES = AXIS(BATCH) | AXIS(HEADS) | AXIS(ROWS) };
 
 static inline binding source_of(const struct ggml_tensor *node, size_t index) {
@@ -37,13 +36,5 @@ static inline bool is_real(const struct ggml_tensor *tensor) {
 static inline bool has_reals(const struct ggml_tensor *tensor) {
     return is_real(tensor) || tensor->type == GGML_TYPE_Q8_0 || tensor->type == GGML_TYPE_Q4_0;
 }
-
-static inline bool is_real_matrix(const binding *b) {
-    return (b->dtype == TAP_FLOAT32 || b->dtype == TAP_FLOAT16) && b->shape.dims[BATCH] == 1 &&
-           b->shape.dims[HEADS] == 1 && binding_is_dense(b);
-}
-
-// SET_ROWS, on a matrix of the rows' type and with int64 indices.
-term *scatter_rows(term *matrix, term *indices, term *rows);
 
 #endif

@@ -6,6 +6,7 @@
 #include "backends/qnn/export.h"
 #include "backends/qnn/lower/lowering.h"
 #include "backends/qnn/runtime/loaded.h"
+#include "backends/qnn/runtime/run.h"
 #include "backends/qnn/runtime/sequence.h"
 
 typedef struct qnn_backend {

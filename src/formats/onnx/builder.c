@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "formats/onnx/export/encode.h"
 #include "formats/onnx/fields.h"
+#include "formats/onnx/import/load.h"
 #include "formats/onnx/import/proto.h"
 #include "ops/op.h"
 #include "os/transaction.h"

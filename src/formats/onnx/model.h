@@ -1,4 +1,4 @@
-// Reads an ONNX file into a graph, as the user wrote it.
+// A model as its ONNX file has it.
 
 #ifndef TAP_FORMATS_ONNX_MODEL_H
 #define TAP_FORMATS_ONNX_MODEL_H
@@ -23,10 +23,5 @@ typedef struct tap_onnx_model {
     tap_graph **graphs;
     size_t graph_count;
 } tap_onnx_model;
-
-// `model` starts zeroed and must not move. Close its files afterwards, even after a failure.
-TAP_MUST_USE tap_status tap_onnx_load(const char *path, tap_onnx_model *model);
-// The same for a model whose files have been given their contents.
-TAP_MUST_USE tap_status tap_onnx_read(tap_onnx_model *model);
 
 #endif

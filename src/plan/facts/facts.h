@@ -44,9 +44,6 @@ typedef struct tap_facts {
     bool is_self_gate;   // its one reader multiplies it by its own operand, as in x * sigmoid(x)
 } tap_facts;
 
-// Gives facts, in `arena`, to the graph's values.
-TAP_MUST_USE tap_status tap_find_facts(tap_graph *graph, tap_arena *arena);
-
 // A value that was made later has those of the one that it converts, or else ones that say nothing.
 const tap_facts *tap_facts_of(const tap_value *value);
 

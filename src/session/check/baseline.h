@@ -4,7 +4,7 @@
 #ifndef TAP_SESSION_CHECK_BASELINE_H
 #define TAP_SESSION_CHECK_BASELINE_H
 
-#include "session/check/check.h"
+#include "session/check/request.h"
 #include "session/check/subject.h"
 #include "session/trace.h"
 #include "tensor/interval.h"

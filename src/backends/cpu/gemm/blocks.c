@@ -22,12 +22,16 @@ static void store_column(const tap_panels *panels, const tap_block_params *param
             (char)((int)params->zero_point - (has_nibbles ? 0 : 128));
     }
     char *words = block + tap_block_header_bytes(nr, panels->has_zero_points);
-    uint32_t groups[TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP];
-    memcpy(groups, codes, sizeof groups);
-    for (size_t i = 0; i < (has_nibbles ? 4 : 8); i++) {
-        const uint32_t word =
-            has_nibbles ? groups[2 * i] | groups[2 * i + 1] << 4 : groups[i] ^ 0x80808080;
-        memcpy(words + (i * nr + column) * sizeof word, &word, sizeof word);
+    words += column * sizeof(uint32_t);
+    for (size_t k = 0; k < TAP_BLOCK_DEPTH;
+         k += has_nibbles ? 8 : 4, words += nr * sizeof(uint32_t)) {
+        uint32_t low = 0;
+        uint32_t high = 0;
+        memcpy(&low, codes + k, sizeof low);
+        if (has_nibbles) {
+            memcpy(&high, codes + k + sizeof low, sizeof high);
+        }
+        memcpy(words, &(uint32_t){has_nibbles ? low | high << 4 : low ^ 0x80808080}, sizeof low);
     }
 }
 
@@ -37,10 +41,12 @@ static void pack_panel(const tap_panels *panels, const tap_block_matrix *m, size
     tap_block_params params[TAP_GEMM_MAX_NR];
     for (size_t k = 0; k < m->depth; k += TAP_BLOCK_DEPTH) {
         const size_t count = tap_min_size(TAP_BLOCK_DEPTH, m->depth - k);
+        const size_t index = k / m->block_size;
+        const bool starts_block = k == index * m->block_size;
         for (size_t c = 0; c < columns; c++) {
             uint8_t codes[TAP_BLOCK_DEPTH] = {0};
-            if (k % m->block_size == 0) {
-                params[c] = m->format->params(m, first_row + c, k / m->block_size);
+            if (starts_block) {
+                params[c] = m->format->params(m, first_row + c, index);
             }
             m->format->unpack(m, first_row + c, k, count, &params[c], codes);
             store_column(panels, &params[c], codes, c, block);

@@ -1,12 +1,6 @@
 #include "backends/qnn/runtime/executable.h"
 
-#include "backends/qnn/runtime/profile.h"
-#include "backends/qnn/runtime/quiet.h"
-#include "os/clock.h"
-#include "plan/taps.h"
-
-// Tapped tensors that are not outputs of the graph lie one after another in scratch.
-static size_t scratch_needed(const tap_qnn_port *port) {
+size_t tap_qnn_scratch_bytes(const tap_qnn_port *port) {
     return port->value->is_output ? 0 : tap_round_up(port->tensor->bytes, TAP_DATA_ALIGNMENT);
 }
 
@@ -17,7 +11,7 @@ tap_status tap_qnn_executable_finish(tap_qnn_executable *executable) {
     TAP_CHECK_ALLOC(executable->bound);
     executable->base.retained_bytes = graph->static_bytes;
     for (size_t i = 0; i < graph->output_count; i++) {
-        executable->base.scratch_bytes += scratch_needed(&graph->outputs[i]);
+        executable->base.scratch_bytes += tap_qnn_scratch_bytes(&graph->outputs[i]);
     }
     return NULL;
 }
@@ -25,50 +19,4 @@ tap_status tap_qnn_executable_finish(tap_qnn_executable *executable) {
 void tap_qnn_release(tap_executable *executable) {
     const tap_qnn_executable *e = (const tap_qnn_executable *)executable;
     tap_qnn_context_free(&e->backend->device, e->context);
-}
-
-static tap_status execute(const tap_qnn_executable *e, qnn_handle profile) {
-    const tap_qnn_graph *graph = &e->graph;
-    const tap_environment *environment = e->backend->base.environment;
-    const bool is_hidden = tap_qnn_hide_output(&environment->options);
-    const double start = tap_now();
-    tap_status status =
-        TAP_QNN_CALL(e->backend->device.call, graph_execute, graph->handle, e->bound,
-                     (uint32_t)graph->input_count, e->bound + graph->input_count,
-                     (uint32_t)graph->output_count, profile, NULL);
-    const double seconds = tap_now() - start;
-    tap_qnn_restore_output(is_hidden);
-    TAP_TRY_IN(status, "cannot run the nodes from '%s' to '%s'", e->source->first->name,
-               e->source->last->name);
-    return tap_qnn_profile_report(e, profile, seconds);
-}
-
-tap_status tap_qnn_run(tap_executable *executable, void *scratch) {
-    const tap_qnn_executable *e = (const tap_qnn_executable *)executable;
-    const tap_qnn_graph *graph = &e->graph;
-    const tap_environment *environment = e->backend->base.environment;
-    qnn_tensor *outputs = e->bound + graph->input_count;
-    for (size_t i = 0; i < graph->input_count; i++) {
-        const tap_qnn_port *port = &graph->inputs[i];
-        e->bound[i] = tap_qnn_tensor_bind(port->tensor, port->value->tensor.data);
-    }
-    char *room = scratch;
-    for (size_t i = 0; i < graph->output_count; i++) {
-        const tap_qnn_port *port = &graph->outputs[i];
-        port->value->tensor.data = port->value->is_output ? port->value->tensor.data : room;
-        room += scratch_needed(port);
-        outputs[i] = tap_qnn_tensor_bind(port->tensor, port->value->tensor.data);
-    }
-    qnn_handle profile = NULL;
-    TAP_TRY(tap_qnn_profile_start(e->backend, &profile));
-    tap_status status = execute(e, profile);
-    tap_qnn_profile_free(e->backend, profile);
-    TAP_TRY(status);
-    for (size_t i = 0; i < graph->output_count; i++) {
-        const tap_qnn_port *port = &graph->outputs[i];
-        tap_layer layer = tap_producer_layer(port->value, port->node, "qnn");
-        layer.lowering = port->lowering;
-        TAP_TRY(tap_emit_from(environment, port->value, &layer));
-    }
-    return NULL;
 }

@@ -1,4 +1,4 @@
-// A finalized QNN graph, and running it.
+// A finalized QNN graph.
 
 #ifndef TAP_BACKENDS_QNN_RUNTIME_EXECUTABLE_H
 #define TAP_BACKENDS_QNN_RUNTIME_EXECUTABLE_H
@@ -41,9 +41,10 @@ typedef struct tap_qnn_executable {
     qnn_tensor *bound; // the inputs and then the outputs, as execute takes them
 } tap_qnn_executable;
 
+// Tapped tensors that are not outputs of the graph lie one after another in scratch.
+size_t tap_qnn_scratch_bytes(const tap_qnn_port *port);
 // Fills in `base` and `bound` from the other members.
 TAP_MUST_USE tap_status tap_qnn_executable_finish(tap_qnn_executable *executable);
-TAP_MUST_USE tap_status tap_qnn_run(tap_executable *executable, void *scratch);
 void tap_qnn_release(tap_executable *executable);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef TAP_BACKENDS_QNN_WORKAROUNDS_ENTRY_H
 #define TAP_BACKENDS_QNN_WORKAROUNDS_ENTRY_H
 
-#include "backends/qnn/workarounds/workarounds.h"
+#include "backends/qnn/workarounds/list.h"
 
 typedef struct tap_workaround_entry {
     bool (*applies)(const tap_node *node);

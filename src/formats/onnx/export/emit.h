@@ -3,7 +3,7 @@
 #ifndef TAP_FORMATS_ONNX_EXPORT_EMIT_H
 #define TAP_FORMATS_ONNX_EXPORT_EMIT_H
 
-#include "formats/onnx/export/exporter.h"
+#include "formats/onnx/export/state.h"
 
 // Running out of memory is remembered in the messages.
 typedef struct tap_emitter {

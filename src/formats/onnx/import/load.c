@@ -1,4 +1,4 @@
-#include "formats/onnx/model.h"
+#include "formats/onnx/import/load.h"
 
 #include <string.h>
 
