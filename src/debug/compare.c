@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "debug/metrics.h"
+#include "debug/replay/metrics.h"
 #include "tensortap/tools.h"
 
 static bool is_close(const tap_tensor *actual, const tap_tensor *expected, size_t index,

@@ -44,51 +44,54 @@ const char *tap_fault_kind_name(tap_fault_kind kind) {
     return (size_t)kind < TAP_COUNT_OF(names) ? names[kind] : "unknown";
 }
 
-tap_status tap_report_note(const tap_lab *lab, tap_report *report, const char *format, ...) {
+tap_status tap_report_note(const tap_debug_context *context, tap_report *report, const char *format,
+                           ...) {
     va_list list;
     va_start(list, format);
-    const char *note = tap_arena_vformat(lab->arena, format, list);
+    const char *note = tap_arena_vformat(context->arena, format, list);
     va_end(list);
     TAP_CHECK_ALLOC(note);
     const char **notes = (const char **)report->notes;
-    TAP_APPEND(lab->arena, notes, report->note_count, note);
+    TAP_APPEND(context->arena, notes, report->note_count, note);
     report->notes = notes;
     return NULL;
 }
 
-static size_t count_unreplayed(const tap_survey *survey) {
+static size_t count_unreplayed(const tap_sample_analysis *analysis) {
     size_t count = 0;
-    for (size_t i = 0; i < survey->outcome.taps.count; i++) {
-        count += survey->findings[i].reference && !survey->findings[i].is_replayed;
+    for (size_t i = 0; i < analysis->outcome.taps.count; i++) {
+        count += analysis->layer_metrics[i].reference && !analysis->layer_metrics[i].is_replayed;
     }
     return count;
 }
 
 // The error that rounding excuses. The reference quantises too, so no run on the host shows what a
 // step here and there adds up to.
-static double rounding_bound(const tap_lab *lab, const tap_survey *survey) {
-    const size_t bits = lab->anatomy.quantized_bits;
+static double rounding_bound(const tap_debug_context *context,
+                             const tap_sample_analysis *analysis) {
+    const size_t bits = context->graph_index.quantized_bits;
     const double allowed = bits > 8 ? LARGEST_16_BIT_BOUND : bits ? LARGEST_8_BIT_BOUND : 0;
-    return fmax(fmax(allowed, fmin(ROUNDING_ALLOWANCE * survey->rounded_error, LARGEST_BOUND)),
-                lab->bound);
+    return fmax(fmax(allowed, fmin(ROUNDING_ALLOWANCE * analysis->rounded_error, LARGEST_BOUND)),
+                context->bound);
 }
 
-bool tap_is_ordinary(const tap_lab *lab, const tap_survey *survey, double error) {
-    return !count_unreplayed(survey) && survey->outcome.taps.count &&
-           error <= rounding_bound(lab, survey);
+bool tap_is_ordinary(const tap_debug_context *context, const tap_sample_analysis *analysis,
+                     double error) {
+    return !count_unreplayed(analysis) && analysis->outcome.taps.count &&
+           error <= rounding_bound(context, analysis);
 }
 
-bool tap_excuse_rounding(const tap_lab *lab, const tap_survey *survey, double error,
-                         tap_report *report) {
+bool tap_excuse_rounding(const tap_debug_context *context, const tap_sample_analysis *analysis,
+                         double error, tap_report *report) {
     if (error <= report->bound) {
         return true;
     }
-    if (lab->settings.max_error > 0 || !tap_is_ordinary(lab, survey, error)) {
+    if (context->settings.max_error > 0 || !tap_is_ordinary(context, analysis, error)) {
         return false;
     }
     // No more than is needed, in a figure that is short to print.
     const double unit = pow(10, floor(log10(error)));
-    report->bound = fmin((floor(error / unit) + 1) * unit, rounding_bound(lab, survey));
+    report->bound = fmin((floor(error / unit) + 1) * unit, rounding_bound(context, analysis));
     tap_comparison *passed = &(tap_comparison){true};
     for (size_t i = 0; i < report->output_count; i++) {
         tap_comparison *comparison = (tap_comparison *)&report->outputs[i].comparison;
@@ -115,13 +118,13 @@ static void put_worst_first(tap_culprit *culprits, size_t count) {
     }
 }
 
-static tap_status note_harmless_layers(const tap_lab *lab, tap_report *report) {
+static tap_status note_harmless_layers(const tap_debug_context *context, tap_report *report) {
     enum { MOST_NOTES = 3 };
     for (size_t i = 0, count = 0; i < report->layer_count && count < MOST_NOTES; i++) {
         const tap_layer_error *layer = &report->layers[i];
         if (layer->is_anomalous) {
             count++;
-            TAP_TRY(tap_report_note(lab, report,
+            TAP_TRY(tap_report_note(context, report,
                                     "'%s' (%s) has an own error of %.1e, but that does not spoil "
                                     "these outputs",
                                     layer->layer.name, layer->layer.op, layer->own));
@@ -130,47 +133,47 @@ static tap_status note_harmless_layers(const tap_lab *lab, tap_report *report) {
     return NULL;
 }
 
-static const char *count_culprits(const tap_lab *lab, const tap_report *report) {
+static const char *count_culprits(const tap_debug_context *context, const tap_report *report) {
     const size_t count = report->culprit_count;
-    const char *reason =
-        tap_arena_format(lab->arena, "%zu layer%s at fault", count, count == 1 ? " is" : "s are");
+    const char *reason = tap_arena_format(context->arena, "%zu layer%s at fault", count,
+                                          count == 1 ? " is" : "s are");
     size_t moved = 0;
     for (size_t i = 0; report->fix && i < report->fix->override_count; i++) {
         moved += report->fix->overrides[i].kind == TAP_ON_CPU;
     }
     return reason && moved > count
-               ? tap_arena_format(lab->arena, "%s, and the fix moves %zu nodes to the CPU", reason,
-                                  moved)
+               ? tap_arena_format(context->arena, "%s, and the fix moves %zu nodes to the CPU",
+                                  reason, moved)
                : reason;
 }
 
-static const char *reason_for(const tap_lab *lab, const tap_survey *worst, const char *doubt,
-                              tap_report *report) {
+static const char *reason_for(const tap_debug_context *context, const tap_sample_analysis *worst,
+                              const char *doubt, tap_report *report) {
     report->verdict = TAP_VERDICT_HEALTHY;
     if (report->culprit_count) {
         report->verdict = TAP_VERDICT_FAULTY;
-        return count_culprits(lab, report);
+        return count_culprits(context, report);
     }
     if (report->error <= report->bound && !doubt) {
         return report->mend_count ? "every output is within the bound, once the self-check has "
                                     "moved nodes to the CPU"
                                   : "every output is within the bound";
     }
-    if (!doubt && tap_excuse_rounding(lab, worst, report->error, report)) {
+    if (!doubt && tap_excuse_rounding(context, worst, report->error, report)) {
         return "no layer is at fault; the error is rounding, which grows smoothly with depth";
     }
     report->verdict = TAP_VERDICT_INCONCLUSIVE;
-    if (!doubt && tap_is_ordinary(lab, worst, report->error)) {
+    if (!doubt && tap_is_ordinary(context, worst, report->error)) {
         return "no layer is at fault, but rounding alone takes the outputs past the bound given";
     }
     if (doubt) {
         return doubt;
     }
     if (count_unreplayed(worst)) {
-        return tap_arena_format(lab->arena, "%zu layers could not be replayed",
+        return tap_arena_format(context->arena, "%zu layers could not be replayed",
                                 count_unreplayed(worst));
     }
-    if (lab->anatomy.quantized_bits) {
+    if (context->graph_index.quantized_bits) {
         return "no layer differs from its replay, but the quantisation steps are so coarse that "
                "rounding the other way here and there takes the outputs past the bound";
     }
@@ -180,16 +183,16 @@ static const char *reason_for(const tap_lab *lab, const tap_survey *worst, const
     return "the outputs are further off than rounding explains, yet no one layer accounts for it";
 }
 
-tap_status tap_conclude(const tap_lab *lab, const tap_survey *worst, const char *doubt,
-                        tap_report *report) {
+tap_status tap_conclude(const tap_debug_context *context, const tap_sample_analysis *worst,
+                        const char *doubt, tap_report *report) {
     put_worst_first((tap_culprit *)report->culprits, report->culprit_count);
-    report->reason = reason_for(lab, worst, doubt, report);
+    report->reason = reason_for(context, worst, doubt, report);
     TAP_CHECK_ALLOC(report->reason);
     if (report->fallback_count) {
-        TAP_TRY(tap_report_note(lab, report,
+        TAP_TRY(tap_report_note(context, report,
                                 "%zu nodes ran on the CPU instead, which shows nothing about them "
                                 "on the NPU",
                                 report->fallback_count));
     }
-    return report->verdict == TAP_VERDICT_HEALTHY ? note_harmless_layers(lab, report) : NULL;
+    return report->verdict == TAP_VERDICT_HEALTHY ? note_harmless_layers(context, report) : NULL;
 }

@@ -22,7 +22,7 @@ typedef struct tap_environment {
     const tap_variant *variant;   // for the shapes being run, if the model records any
     bool builds_ahead;            // what is compiled will be saved, not run
     bool is_muted;  // what runs now is no part of the result, so the observer hears nothing
-    bool is_oracle; // see session/internal.h
+    bool is_replay; // see session/internal.h
 } tap_environment;
 
 typedef struct tap_backend_type tap_backend_type;

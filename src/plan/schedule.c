@@ -57,7 +57,7 @@ tap_status tap_schedule_create(tap_backend *backend, tap_graph *graph, tap_step_
     TAP_CHECK_ALLOC(s && steps);
     *s = (schedule){.backend = backend, .steps = steps};
     const tap_sharing sharing = choose ? TAP_SHARE_STRETCHES : TAP_SHARE_RESHAPES;
-    TAP_TRY(tap_find_homes(graph, backend->environment->is_oracle ? TAP_SHARE_NOTHING : sharing,
+    TAP_TRY(tap_find_homes(graph, backend->environment->is_replay ? TAP_SHARE_NOTHING : sharing,
                            &s->homes));
     size_t workspace_bytes = 0;
     TAP_EACH_NODE (node, graph) {

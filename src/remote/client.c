@@ -90,7 +90,8 @@ static tap_status read_reply(tap_bytes payload, const tap_model *model, tap_outc
     TAP_TRY(tap_deserialize(tap_reply_schema, payload, &outcome->outputs.arena, &got));
     TAP_TRY(tap_status_create(got.code, got.message ? got.message : "the worker failed"));
     const size_t count = tap_model_node_count(model);
-    TAP_REQUIRE(got.outcome.breakdown || (got.placement_count == count && got.mend_count == count),
+    TAP_REQUIRE(got.outcome.target_failure ||
+                    (got.placement_count == count && got.mend_count == count),
                 "the worker's reply does not fit the model");
     got.outcome.outputs = outcome->outputs;
     got.outcome.taps = outcome->taps;
@@ -116,9 +117,9 @@ static tap_status receive_answer(tap_connection *connection, const tap_model *mo
         return read_reply(payload, model, outcome);
     }
     TAP_REQUIRE(kind == TAP_FRAME_DEATH, "the worker sent a frame of an unknown kind");
-    outcome->breakdown = tap_arena_format(&outcome->outputs.arena, "the target's process %.*s",
-                                          (int)payload.size, (const char *)payload.data);
-    TAP_CHECK_ALLOC(outcome->breakdown);
+    outcome->target_failure = tap_arena_format(&outcome->outputs.arena, "the target's process %.*s",
+                                               (int)payload.size, (const char *)payload.data);
+    TAP_CHECK_ALLOC(outcome->target_failure);
     return NULL;
 }
 
@@ -151,9 +152,9 @@ tap_status tap_client_run(tap_client *client, const tap_build *build, const tap_
                         "model, so try again",
                         client->program, ending.chars);
     }
-    outcome->breakdown =
+    outcome->target_failure =
         tap_arena_format(&outcome->outputs.arena,
                          "the target was stopped at the time limit of %g s", client->time_limit);
-    TAP_CHECK_ALLOC(outcome->breakdown);
+    TAP_CHECK_ALLOC(outcome->target_failure);
     return NULL;
 }

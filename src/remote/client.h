@@ -18,8 +18,8 @@ typedef struct tap_client {
 } tap_client;
 
 // Starts a worker for the build unless there is one already, and fills in the outcome but for its
-// count of builds. A run that crashes or passes the time limit is a breakdown; a lost connection is
-// a failure. After either, stop the client before using it again.
+// count of builds. A run that crashes or passes the time limit is a target failure; a lost
+// connection is a failure. After either, stop the client before using it again.
 TAP_MUST_USE tap_status tap_client_run(tap_client *client, const tap_build *build,
                                        const tap_sample *sample, tap_outcome *outcome);
 void tap_client_stop(tap_client *client);

@@ -96,7 +96,7 @@ static const tap_member placement_schema[] = {
 const tap_member tap_reply_schema[] = {
     TAP_NUMBER(tap_reply_message, code),
     TAP_STRING(tap_reply_message, message),
-    TAP_STRING(tap_reply_message, outcome.breakdown),
+    TAP_STRING(tap_reply_message, outcome.target_failure),
     TAP_LIST(tap_reply_message, outcome.placements, placement_count, placement_schema),
     TAP_LIST(tap_reply_message, outcome.mends, mend_count, string_schema),
     TAP_NUMBER(tap_reply_message, outcome.fusion_count),

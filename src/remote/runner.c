@@ -73,10 +73,10 @@ tap_status tap_runner_run(tap_runner *runner, const tap_sample *sample, tap_sink
     tap_status status = tap_session_run(runner->session, sample->feeds, sample->feed_count);
     // With no fallback, the user has asked for a node that the backend refuses to be an error.
     if (tap_status_code(status) == TAP_BACKEND_FAILED && !runner->build.options.no_fallback) {
-        outcome->breakdown =
+        outcome->target_failure =
             tap_arena_format(&outcome->outputs.arena, "%s", tap_status_message(status));
         tap_status_free(status);
-        TAP_CHECK_ALLOC(outcome->breakdown);
+        TAP_CHECK_ALLOC(outcome->target_failure);
         return NULL;
     }
     TAP_TRY_IN(status, "%s", sample->label);

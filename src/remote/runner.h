@@ -33,7 +33,7 @@ typedef struct tap_outcome {
     size_t builds; // that this run added
     bool ran_in_process;
     // If the backend crashed, hung or failed, how; all else is then unset.
-    const char *breakdown;
+    const char *target_failure;
 } tap_outcome;
 
 void tap_outcome_release(tap_outcome *outcome);
@@ -53,7 +53,7 @@ typedef struct tap_runner {
     tap_sink sink;        // during a run
 } tap_runner;
 
-// Sets the outcome's outputs, placements and info, or else its breakdown.
+// Sets the outcome's outputs, placements and info, or else its target failure.
 TAP_MUST_USE tap_status tap_runner_run(tap_runner *runner, const tap_sample *sample, tap_sink sink,
                                        tap_outcome *outcome);
 void tap_runner_release(tap_runner *runner);

@@ -8,7 +8,7 @@
 
 // Its observer may change each tensor that a node writes, and nothing else changes with it. No
 // kernel approximates.
-TAP_MUST_USE tap_status tap_session_create_oracle(const tap_model *model, const tap_graph *graph,
+TAP_MUST_USE tap_status tap_session_create_replay(const tap_model *model, const tap_graph *graph,
                                                   const tap_options *options,
                                                   tap_session **session);
 // It does not check itself, and takes `graph` to have the options' overrides already.

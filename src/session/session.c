@@ -85,9 +85,9 @@ tap_status tap_session_create(const tap_model *model, const tap_options *options
     return create(&(tap_session){model}, options, session);
 }
 
-tap_status tap_session_create_oracle(const tap_model *model, const tap_graph *graph,
+tap_status tap_session_create_replay(const tap_model *model, const tap_graph *graph,
                                      const tap_options *options, tap_session **session) {
-    return create(&(tap_session){model, graph, .runtime.environment.is_oracle = true}, options,
+    return create(&(tap_session){model, graph, .runtime.environment.is_replay = true}, options,
                   session);
 }
 

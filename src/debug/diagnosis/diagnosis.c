@@ -12,10 +12,10 @@
 #define MOST 0.85
 
 typedef struct facts {
-    const tap_lab *lab;
-    tap_survey *survey;
+    const tap_debug_context *context;
+    tap_sample_analysis *analysis;
     const tap_suspect *suspect;
-    const tap_finding *finding;
+    const tap_layer_metrics *measured;
     tap_pattern pattern;
     tap_metrics error;  // against what is right
     tap_metrics jitter; // what half a step in the inputs does to that
@@ -26,18 +26,18 @@ typedef struct account {
     const char *reason;
 } account;
 
-#define ACCOUNT(f, kind, ...) ((account){kind, tap_arena_format((f)->lab->arena, __VA_ARGS__)})
+#define ACCOUNT(f, kind, ...) ((account){kind, tap_arena_format((f)->context->arena, __VA_ARGS__)})
 
 static const char *type_name(const facts *f) {
-    return tap_dtype_name(f->finding->record->tensor.storage.dtype);
+    return tap_dtype_name(f->measured->record->tensor.storage.dtype);
 }
 
 static bool is_half(const facts *f) {
-    return f->finding->record->tensor.storage.dtype == TAP_FLOAT16;
+    return f->measured->record->tensor.storage.dtype == TAP_FLOAT16;
 }
 
 // The least, over the layer's constants of real numbers, of the largest magnitude in each.
-static double faintest_constant(const tap_region *region, const char **name) {
+static double faintest_constant(const tap_layer_nodes *region, const char **name) {
     double faintest = INFINITY;
     for (size_t n = 0; n < region->node_count; n++) {
         const tap_node *node = region->nodes[n];
@@ -55,19 +55,20 @@ static double faintest_constant(const tap_region *region, const char **name) {
 }
 
 // An input that has zeros where the reference has numbers too small for FP16, or NULL.
-static const tap_finding *find_flushed_input(tap_survey *survey, const tap_suspect *suspect) {
-    const tap_region *region = &suspect->region;
+static const tap_layer_metrics *find_flushed_input(tap_sample_analysis *analysis,
+                                                   const tap_suspect *suspect) {
+    const tap_layer_nodes *region = &suspect->region;
     const bool magnifies = suspect->sign == TAP_SIGN_AMPLIFIES ||
-                           suspect->finding->accumulated.mismatched ||
-                           suspect->finding->own.mismatched;
+                           suspect->measured->accumulated.mismatched ||
+                           suspect->measured->own.mismatched;
     for (size_t i = 0; magnifies && i < region->input_count; i++) {
-        const tap_finding *input = tap_survey_find(survey, region->inputs[i]->name);
+        const tap_layer_metrics *input = tap_analysis_find(analysis, region->inputs[i]->name);
         tap_tensor actual;
         if (!input || !input->reference || input->accumulated.mismatched ||
             input->record->tensor.storage.dtype != TAP_FLOAT16) {
             continue;
         }
-        tap_status status = tap_record_values(input->record, &survey->arena, &actual);
+        tap_status status = tap_record_values(input->record, &analysis->arena, &actual);
         for (size_t at = 0; !status && at < tap_tensor_count(&actual); at++) {
             const double right = fabs(tap_real_at(&input->reference->tensor, at));
             if (tap_real_at(&actual, at) == 0 && right > 0 && right < 0x1p-25) {
@@ -79,23 +80,23 @@ static const tap_finding *find_flushed_input(tap_survey *survey, const tap_suspe
     return NULL;
 }
 
-bool tap_starts_earlier(tap_survey *survey, const tap_suspect *suspect) {
-    return suspect->sign == TAP_SIGN_AMPLIFIES || find_flushed_input(survey, suspect);
+bool tap_starts_earlier(tap_sample_analysis *analysis, const tap_suspect *suspect) {
+    return suspect->sign == TAP_SIGN_AMPLIFIES || find_flushed_input(analysis, suspect);
 }
 
 // Faults of the number format. `reason` stays NULL if this is none.
 static account account_by_range(const facts *f) {
-    const tap_finding *finding = f->finding;
+    const tap_layer_metrics *measured = f->measured;
     const double highest = tap_dtype_highest(TAP_FLOAT16);
     const char *constant = "";
     if (f->pattern.out_of_range > 0.5) {
         return ACCOUNT(f, TAP_FAULT_OVERFLOW, "its results reach %.3g, which %s cannot hold",
                        f->error.largest_expected, type_name(f));
     }
-    if (is_half(f) && finding->largest_inside > highest) {
+    if (is_half(f) && measured->largest_inside > highest) {
         return ACCOUNT(f, TAP_FAULT_OVERFLOW,
                        "a value inside it reaches %.3g, which %s cannot hold",
-                       finding->largest_inside, type_name(f));
+                       measured->largest_inside, type_name(f));
     }
     const double faintest = faintest_constant(&f->suspect->region, &constant);
     if (is_half(f) && faintest < TAP_SMALLEST_NORMAL_HALF && f->suspect->sign == TAP_SIGN_WEIGHTS) {
@@ -119,7 +120,7 @@ static bool is_miscoded(const facts *f, double explained) {
     const tap_metrics *error = &f->error;
     const double growth = fmax(error->actual_energy / error->expected_energy, 1);
     const double rounding =
-        fmax(f->finding->expected.error_energy, 0x1p-24 * error->expected_energy);
+        fmax(f->measured->expected.error_energy, 0x1p-24 * error->expected_energy);
     return explained > MOST && growth < 1e6 &&
            (1 - explained) * error->error_energy <= 25 * growth * rounding;
 }
@@ -137,7 +138,7 @@ static account account_by_pattern(const facts *f) {
         return ACCOUNT(f, TAP_FAULT_LAYOUT, "it gives the right values in another order");
     }
     // A layer whose results need no rounding only moves values, and has none that could vanish.
-    if (p->flushed > MOST && f->finding->expected.error_energy > 0) {
+    if (p->flushed > MOST && f->measured->expected.error_energy > 0) {
         return ACCOUNT(f, TAP_FAULT_UNDERFLOW, "some results are flushed to zero");
     }
     if (p->clipped > MOST && p->clipped >= p->affine) {
@@ -159,11 +160,11 @@ static account account_by_pattern(const facts *f) {
     return (account){0};
 }
 
-static tap_status measure_jitter(void *user, tap_finding *finding, const tap_tensor *replayed,
-                                 const tap_tensor *actual) {
+static tap_status measure_jitter(void *user, tap_layer_metrics *measured,
+                                 const tap_tensor *replayed, const tap_tensor *actual) {
     (void)actual;
     facts *f = user;
-    if (finding == f->finding) {
+    if (measured == f->measured) {
         tap_metrics_add(&f->jitter, replayed, &f->suspect->right, true);
     }
     return NULL;
@@ -175,7 +176,7 @@ static tap_status explain(facts *f, account *result) {
     if (result->reason) {
         return NULL;
     }
-    const tap_finding *flushed = find_flushed_input(f->survey, suspect);
+    const tap_layer_metrics *flushed = find_flushed_input(f->analysis, suspect);
     if (flushed) {
         *result = ACCOUNT(f, TAP_FAULT_UNDERFLOW,
                           "values of its input '%s' are too small for float16, and arrive as zero",
@@ -186,7 +187,7 @@ static tap_status explain(facts *f, account *result) {
     if (result->reason) {
         return NULL;
     }
-    TAP_TRY(tap_replay(f->lab, f->lab->exact, f->survey, true, measure_jitter, f));
+    TAP_TRY(tap_replay(f->context, f->context->exact, f->analysis, true, measure_jitter, f));
     if (suspect->sign == TAP_SIGN_AMPLIFIES ||
         (!f->error.mismatched && f->error.error_energy <= 4 * f->jitter.error_energy)) {
         *result = ACCOUNT(f, TAP_FAULT_PRECISION, "at these values it magnifies rounding error");
@@ -201,15 +202,15 @@ static const char *tell_evidence(const facts *f, const char *reason) {
     const tap_suspect *suspect = f->suspect;
     const size_t worst = f->pattern.worst;
     return tap_arena_format(
-        f->lab->arena,
+        f->context->arena,
         "%s; %zu of the %zu values of '%s' are wrong, most of all that at [%s], which is %.6g and "
         "should be %.6g",
-        reason, tap_max_size(f->pattern.wrong, 1), f->pattern.count, f->finding->record->name,
+        reason, tap_max_size(f->pattern.wrong, 1), f->pattern.count, f->measured->record->name,
         tap_position_text(&suspect->right.shape, worst).chars, tap_real_at(&suspect->actual, worst),
         tap_real_at(&suspect->right, worst));
 }
 
-const tap_source *tap_main_source(const tap_record *record, const tap_region *region) {
+const tap_source *tap_main_source(const tap_record *record, const tap_layer_nodes *region) {
     for (size_t i = 0; i < record->layer.source_count; i++) {
         if (strcmp(record->layer.sources[i]->name, record->layer.name) == 0) {
             return record->layer.sources[i];
@@ -225,32 +226,32 @@ const tap_source *tap_main_source(const tap_record *record, const tap_region *re
 }
 
 static tap_status name_nodes(const facts *f, tap_culprit *culprit) {
-    const tap_region *region = &f->suspect->region;
+    const tap_layer_nodes *region = &f->suspect->region;
     const tap_source **with = NULL;
-    culprit->node = tap_main_source(f->finding->record, region);
-    TAP_REQUIRE(culprit->node, "no node of the model gives '%s'", f->finding->record->name);
+    culprit->node = tap_main_source(f->measured->record, region);
+    TAP_REQUIRE(culprit->node, "no node of the model gives '%s'", f->measured->record->name);
     for (size_t i = 0; i < region->node_count; i++) {
         const tap_origin *origin = &region->nodes[i]->origin;
         if (origin->count && origin->sources[0] != culprit->node) {
-            TAP_APPEND(f->lab->arena, with, culprit->with_count, origin->sources[0]);
+            TAP_APPEND(f->context->arena, with, culprit->with_count, origin->sources[0]);
         }
     }
     culprit->with = with;
     return NULL;
 }
 
-tap_status tap_diagnose(const tap_lab *lab, tap_survey *survey, const tap_suspect *suspect,
-                        tap_culprit *culprit) {
-    facts f = {lab, survey, suspect, suspect->finding};
-    const tap_record *record = f.finding->record;
-    *culprit = (tap_culprit){.tensor = tap_arena_format(lab->arena, "%s", record->name),
-                             .sample = survey->sample,
+tap_status tap_diagnose(const tap_debug_context *context, tap_sample_analysis *analysis,
+                        const tap_suspect *suspect, tap_culprit *culprit) {
+    facts f = {context, analysis, suspect, suspect->measured};
+    const tap_record *record = f.measured->record;
+    *culprit = (tap_culprit){.tensor = tap_arena_format(context->arena, "%s", record->name),
+                             .sample = analysis->sample,
                              .effect = suspect->effect};
     TAP_TRY(name_nodes(&f, culprit));
     if (!tap_shape_equal(&suspect->actual.shape, &suspect->right.shape)) {
         culprit->kind = TAP_FAULT_WRONG_OP;
         culprit->evidence =
-            tap_arena_format(lab->arena, "'%s' has shape %s and should have %s", record->name,
+            tap_arena_format(context->arena, "'%s' has shape %s and should have %s", record->name,
                              tap_shape_text(&suspect->actual.shape).chars,
                              tap_shape_text(&suspect->right.shape).chars);
         TAP_CHECK_ALLOC(culprit->tensor && culprit->evidence);
@@ -259,11 +260,11 @@ tap_status tap_diagnose(const tap_lab *lab, tap_survey *survey, const tap_suspec
     account found = {0};
     tap_metrics_add(&f.error, &suspect->actual, &suspect->right, true);
     TAP_TRY(tap_find_pattern(&suspect->actual, &suspect->right, &record->tensor,
-                             tap_metrics_rms(&f.finding->expected), &survey->arena, &f.pattern));
+                             tap_metrics_rms(&f.measured->expected), &analysis->arena, &f.pattern));
     TAP_TRY(explain(&f, &found));
     TAP_CHECK_ALLOC(culprit->tensor && found.reason);
     culprit->kind = found.kind;
     culprit->evidence = tell_evidence(&f, found.reason);
     TAP_CHECK_ALLOC(culprit->evidence);
-    return tap_paint_portrait(suspect, &f.pattern, lab->arena, &culprit->portrait);
+    return tap_paint_portrait(suspect, &f.pattern, context->arena, &culprit->portrait);
 }

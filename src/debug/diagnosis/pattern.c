@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "debug/metrics.h"
+#include "debug/replay/metrics.h"
 
 #define NOT_FINITE 1e30
 

@@ -64,7 +64,7 @@ static void paint_profiles(const tap_suspect *suspect, tap_portrait *portrait) {
 
 tap_status tap_paint_portrait(const tap_suspect *suspect, const tap_pattern *pattern,
                               tap_arena *arena, const tap_portrait **portrait) {
-    const tap_tensor *stored = &suspect->finding->record->tensor;
+    const tap_tensor *stored = &suspect->measured->record->tensor;
     tap_portrait *made = TAP_NEW(arena, tap_portrait, 1);
     TAP_CHECK_ALLOC(made);
     made->channel_axis = tap_channel_axis(stored);

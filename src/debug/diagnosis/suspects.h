@@ -3,7 +3,7 @@
 #ifndef TAP_DEBUG_DIAGNOSIS_SUSPECTS_H
 #define TAP_DEBUG_DIAGNOSIS_SUSPECTS_H
 
-#include "debug/survey.h"
+#include "debug/replay/analysis.h"
 
 typedef enum tap_sign {
     TAP_SIGN_OWN_ERROR, // it differs from its replay
@@ -12,8 +12,8 @@ typedef enum tap_sign {
 } tap_sign;
 
 typedef struct tap_suspect {
-    tap_finding *finding;
-    tap_region region;
+    tap_layer_metrics *measured;
+    tap_layer_nodes region;
     tap_sign sign;
     tap_tensor actual;     // plain, as is the next
     tap_tensor right;      // the replay or, for a layer that amplifies, the reference
@@ -27,11 +27,13 @@ typedef struct tap_suspects {
 } tap_suspects;
 
 // Whether a layer's own error is more than its number format explains.
-bool tap_is_anomalous(const tap_lab *lab, const tap_finding *finding, const tap_metrics *own);
+bool tap_is_anomalous(const tap_debug_context *context, const tap_layer_metrics *measured,
+                      const tap_metrics *own);
 
 // Gives the suspects that matter to outputs whose error is `error`; with `stops_at_first`, only the
-// earliest. They live in the survey's arena.
-TAP_MUST_USE tap_status tap_find_suspects(const tap_lab *lab, tap_survey *survey, double error,
+// earliest. They live in the analysis's arena.
+TAP_MUST_USE tap_status tap_find_suspects(const tap_debug_context *context,
+                                          tap_sample_analysis *analysis, double error,
                                           bool stops_at_first, tap_suspects *suspects);
 
 #endif

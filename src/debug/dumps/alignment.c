@@ -5,25 +5,25 @@
 #include "base/numbers.h"
 #include "ops/quantized/linear.h"
 
-// A sketch is a few of a tensor's values, from places that depend only on its size.
-enum { SKETCH_SIZE = 256 };
+// A fingerprint is a few of a tensor's values, from places that depend only on its size.
+enum { FINGERPRINT_SIZE = 256 };
 // How far from the last pairing the next is looked for.
 enum { REACH = 64 };
 
 typedef struct aligner {
     const tap_recognition *task;
-    const tap_stray *strays;
+    const tap_dump_tensor *dump_tensors;
     size_t count;
     tap_alignment *result;
-    tap_map guessed; // from a station's number to its stray's pairing
-    size_t next;     // the stray after the last one paired
+    tap_map guessed; // from a reference tensor's number to its dump tensor's pairing
+    size_t next;     // the dump tensor after the last one paired
     tap_arena scratch;
 } aligner;
 
-static tap_status sketch(const tap_tensor *tensor, tap_layout layout, tap_arena *arena,
-                         tap_tensor *result) {
+static tap_status fingerprint(const tap_tensor *tensor, tap_layout layout, tap_arena *arena,
+                              tap_tensor *result) {
     const size_t count = tap_tensor_count(tensor);
-    const size_t size = tap_min_size(count, SKETCH_SIZE);
+    const size_t size = tap_min_size(count, FINGERPRINT_SIZE);
     const tap_tensor like = {.shape = tensor->shape, .storage.layout = layout};
     const tap_view view = tap_view_stored(tap_tensor_view(tensor), &like);
     const tap_shape stored = tap_shape_stored(&tensor->shape, layout);
@@ -40,11 +40,12 @@ static tap_status sketch(const tap_tensor *tensor, tap_layout layout, tap_arena 
     return NULL;
 }
 
-tap_status tap_sketch_stray(tap_stray *stray, tap_arena *arena) {
+tap_status tap_fingerprint_dump_tensor(tap_dump_tensor *dump_tensor, tap_arena *arena) {
     tap_arena scratch = {0};
     tap_tensor values;
-    tap_status status = tap_foreign_values(&stray->tensor, &scratch, &values);
-    status = status ? status : sketch(&values, TAP_LAYOUT_ONNX, arena, &stray->sketch);
+    tap_status status = tap_foreign_values(&dump_tensor->tensor, &scratch, &values);
+    status =
+        status ? status : fingerprint(&values, TAP_LAYOUT_ONNX, arena, &dump_tensor->fingerprint);
     tap_arena_release(&scratch);
     return status;
 }
@@ -60,43 +61,48 @@ static tap_shape squeezed(const tap_shape *shape) {
     return result;
 }
 
-double tap_pairing_misfit(const tap_stray *stray, const tap_station *station, tap_layout layout) {
-    const tap_shape stored = tap_shape_stored(&station->shape, layout);
+double tap_pairing_misfit(const tap_dump_tensor *dump_tensor,
+                          const tap_reference_tensor *reference_tensor, tap_layout layout) {
+    const tap_shape stored = tap_shape_stored(&reference_tensor->shape, layout);
     const tap_shape wanted = squeezed(&stored);
-    const tap_shape found = squeezed(&stray->tensor.shape);
+    const tap_shape found = squeezed(&dump_tensor->tensor.shape);
     if (!tap_shape_equal(&found, &wanted) ||
-        tap_dtype_is_float(stray->tensor.dtype) != tap_dtype_is_float(station->dtype) ||
-        (layout != TAP_LAYOUT_ONNX && tap_layouts_coincide(&station->shape))) {
+        tap_dtype_is_float(dump_tensor->tensor.dtype) !=
+            tap_dtype_is_float(reference_tensor->dtype) ||
+        (layout != TAP_LAYOUT_ONNX && tap_layouts_coincide(&reference_tensor->shape))) {
         return NAN;
     }
-    return tap_misfit(&stray->sketch, &station->sketches[layout], &stray->tensor.storage);
+    return tap_misfit(&dump_tensor->fingerprint, &reference_tensor->fingerprints[layout],
+                      &dump_tensor->tensor.storage);
 }
 
-tap_tensor tap_paired_tensor(const tap_stray *stray, const tap_station *station,
-                             tap_layout layout) {
-    tap_tensor tensor = stray->tensor;
-    tensor.dtype = station->dtype;
-    tensor.shape = station->shape;
+tap_tensor tap_paired_tensor(const tap_dump_tensor *dump_tensor,
+                             const tap_reference_tensor *reference_tensor, tap_layout layout) {
+    tap_tensor tensor = dump_tensor->tensor;
+    tensor.dtype = reference_tensor->dtype;
+    tensor.shape = reference_tensor->shape;
     tensor.storage.layout = layout;
     return tensor;
 }
 
-// Pairs the newest station with this stray if that is free and their values agree.
-static bool try_stray(aligner *a, size_t index) {
-    const size_t newest = a->result->station_count - 1;
-    tap_station *station = &a->result->stations[newest];
+// Pairs the newest reference tensor with this dump tensor if that is free and their values agree.
+static bool try_dump_tensor(aligner *a, size_t index) {
+    const size_t newest = a->result->reference_tensor_count - 1;
+    tap_reference_tensor *reference_tensor = &a->result->reference_tensors[newest];
     tap_pairing *pairing = &a->result->pairings[index];
-    if (pairing->station != TAP_UNPAIRED) {
+    if (pairing->reference_tensor != TAP_UNPAIRED) {
         return false;
     }
-    const double plain = tap_pairing_misfit(&a->strays[index], station, TAP_LAYOUT_ONNX);
-    const double last = tap_pairing_misfit(&a->strays[index], station, TAP_LAYOUT_CHANNELS_LAST);
+    const double plain =
+        tap_pairing_misfit(&a->dump_tensors[index], reference_tensor, TAP_LAYOUT_ONNX);
+    const double last =
+        tap_pairing_misfit(&a->dump_tensors[index], reference_tensor, TAP_LAYOUT_CHANNELS_LAST);
     const double misfit = fmin(plain, last);
     if (!(misfit <= 1)) {
         return false;
     }
     *pairing = (tap_pairing){newest, misfit == plain ? TAP_LAYOUT_ONNX : TAP_LAYOUT_CHANNELS_LAST};
-    station->stray = index;
+    reference_tensor->dump_tensor = index;
     a->result->score += 2 - misfit;
     return true;
 }
@@ -105,12 +111,12 @@ static bool try_stray(aligner *a, size_t index) {
 static void pair_by_value(aligner *a, bool is_output) {
     const size_t reach = is_output ? a->count : REACH;
     for (size_t i = a->next; i < tap_min_size(a->count, a->next + reach); i++) {
-        if (try_stray(a, i)) {
+        if (try_dump_tensor(a, i)) {
             return;
         }
     }
     for (size_t i = a->next; i-- > a->next - tap_min_size(a->next, reach);) {
-        if (try_stray(a, i)) {
+        if (try_dump_tensor(a, i)) {
             return;
         }
     }
@@ -127,65 +133,73 @@ static bool is_only_quantized(const tap_value *value) {
     return false;
 }
 
-static tap_status add_station(aligner *a, const tap_value *value, const tap_tensor *tensor) {
+static tap_status add_reference_tensor(aligner *a, const tap_value *value,
+                                       const tap_tensor *tensor) {
     tap_alignment *result = a->result;
-    const size_t number = result->station_count;
+    const size_t number = result->reference_tensor_count;
     const tap_pairing *guess = tap_map_get(&a->guessed, &number, sizeof number);
-    tap_station station = {value, tensor->dtype, tensor->shape, .stray = TAP_UNPAIRED};
+    tap_reference_tensor reference_tensor = {value, tensor->dtype, tensor->shape,
+                                             .dump_tensor = TAP_UNPAIRED};
     for (tap_layout layout = 0; layout <= TAP_LAYOUT_CHANNELS_LAST; layout++) {
-        TAP_TRY(sketch(tensor, layout, &result->arena, &station.sketches[layout]));
+        TAP_TRY(
+            fingerprint(tensor, layout, &result->arena, &reference_tensor.fingerprints[layout]));
     }
     if (guess) {
         const size_t index = (size_t)(guess - result->pairings);
         // Another guess may have changed the course of a loop or a branch.
-        TAP_REQUIRE(!isnan(tap_pairing_misfit(&a->strays[index], &station, guess->layout)),
-                    "the guess no longer fits");
-        station.stray = index;
+        TAP_REQUIRE(
+            !isnan(tap_pairing_misfit(&a->dump_tensors[index], &reference_tensor, guess->layout)),
+            "the guess no longer fits");
+        reference_tensor.dump_tensor = index;
     }
-    TAP_APPEND(&result->arena, result->stations, result->station_count, station);
+    TAP_APPEND(&result->arena, result->reference_tensors, result->reference_tensor_count,
+               reference_tensor);
     return NULL;
 }
 
 static tap_status on_tensor(void *user, const char *name, tap_tensor *tensor) {
     aligner *a = user;
-    const tap_anatomy *anatomy = a->task->anatomy;
-    const tap_value *value = tap_map_get_name(&anatomy->values, name);
-    if (!value || tap_map_get_name(&anatomy->fixed, name) || is_only_quantized(value)) {
+    const tap_graph_index *graph_index = a->task->graph_index;
+    const tap_value *value = tap_map_get_name(&graph_index->values, name);
+    if (!value || tap_map_get_name(&graph_index->fixed, name) || is_only_quantized(value)) {
         return NULL;
     }
-    TAP_TRY(add_station(a, value, tensor));
-    const tap_station *station = &a->result->stations[a->result->station_count - 1];
-    if (station->stray == TAP_UNPAIRED) {
+    TAP_TRY(add_reference_tensor(a, value, tensor));
+    const tap_reference_tensor *reference_tensor =
+        &a->result->reference_tensors[a->result->reference_tensor_count - 1];
+    if (reference_tensor->dump_tensor == TAP_UNPAIRED) {
         pair_by_value(a, value->is_model_output);
     }
-    if (station->stray == TAP_UNPAIRED) {
+    if (reference_tensor->dump_tensor == TAP_UNPAIRED) {
         return NULL;
     }
-    a->next = value->is_model_output ? a->next : station->stray + 1;
-    const tap_layout layout = a->result->pairings[station->stray].layout;
-    const tap_tensor stored = tap_paired_tensor(&a->strays[station->stray], station, layout);
+    a->next = value->is_model_output ? a->next : reference_tensor->dump_tensor + 1;
+    const tap_layout layout = a->result->pairings[reference_tensor->dump_tensor].layout;
+    const tap_tensor stored = tap_paired_tensor(&a->dump_tensors[reference_tensor->dump_tensor],
+                                                reference_tensor, layout);
     tap_tensor values;
     tap_arena_reset(&a->scratch);
     TAP_TRY(tap_foreign_values(&stored, &a->scratch, &values));
     return tap_tensor_copy(&values, tensor);
 }
 
-tap_status tap_align(const tap_recognition *task, const tap_stray *strays, size_t count,
+tap_status tap_align(const tap_recognition *task, const tap_dump_tensor *dump_tensors, size_t count,
                      const tap_pairing *given, tap_alignment *alignment) {
     tap_arena *arena = &alignment->arena;
     tap_arena_reset(arena);
     *alignment = (tap_alignment){*arena};
     alignment->pairings = TAP_NEW(arena, tap_pairing, count);
     TAP_CHECK_ALLOC(alignment->pairings);
-    aligner a = {task, strays, count, alignment};
+    aligner a = {task, dump_tensors, count, alignment};
     for (size_t i = 0; i < count; i++) {
         tap_pairing *pairing = &alignment->pairings[i];
         *pairing = given[i].is_guess ? given[i] : (tap_pairing){TAP_UNPAIRED};
         if (pairing->is_guess) {
-            TAP_TRY(tap_map_put(&a.guessed, arena, &pairing->station, sizeof(size_t), pairing));
+            TAP_TRY(tap_map_put(&a.guessed, arena, &pairing->reference_tensor, sizeof(size_t),
+                                pairing));
         }
     }
-    tap_status status = tap_try_on_host(task->oracle, task->sample, on_tensor, &a, NULL);
+    tap_status status = tap_try_on_host(task->replayer, task->sample, on_tensor, &a, NULL);
     tap_arena_release(&a.scratch);
     return status;
 }

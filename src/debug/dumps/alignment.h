@@ -13,22 +13,22 @@
 enum { TAP_LAYOUT_COUNT = 2 };
 
 // A tensor of the dump.
-typedef struct tap_stray {
+typedef struct tap_dump_tensor {
     tap_tensor tensor; // in its stored shape
-    tap_tensor sketch;
-} tap_stray;
+    tap_tensor fingerprint;
+} tap_dump_tensor;
 
 // A tensor of the host's.
-typedef struct tap_station {
+typedef struct tap_reference_tensor {
     const tap_value *value;
     tap_dtype dtype;
     tap_shape shape;
-    tap_tensor sketches[TAP_LAYOUT_COUNT]; // if it were stored in each layout
-    size_t stray;                          // or TAP_UNPAIRED
-} tap_station;
+    tap_tensor fingerprints[TAP_LAYOUT_COUNT]; // if it were stored in each layout
+    size_t dump_tensor;                        // or TAP_UNPAIRED
+} tap_reference_tensor;
 
 typedef struct tap_pairing {
-    size_t station; // or TAP_UNPAIRED
+    size_t reference_tensor; // or TAP_UNPAIRED
     tap_layout layout;
     bool is_guess; // it holds whatever the values are
 } tap_pairing;
@@ -36,22 +36,24 @@ typedef struct tap_pairing {
 // Starts zeroed.
 typedef struct tap_alignment {
     tap_arena arena;
-    tap_pairing *pairings; // by stray
-    tap_station *stations; // in the order of the run
-    size_t station_count;
+    tap_pairing *pairings;                   // by dump tensor
+    tap_reference_tensor *reference_tensors; // in the order of the run
+    size_t reference_tensor_count;
     double score; // grows with the number of pairings by value, and with their closeness
 } tap_alignment;
 
-// Gives a stray whose tensor is set its sketch.
-TAP_MUST_USE tap_status tap_sketch_stray(tap_stray *stray, tap_arena *arena);
+// Gives a dump tensor whose tensor is set its fingerprint.
+TAP_MUST_USE tap_status tap_fingerprint_dump_tensor(tap_dump_tensor *dump_tensor, tap_arena *arena);
 // As tap_misfit, but NaN if the type or the shape rules the pairing out.
-double tap_pairing_misfit(const tap_stray *stray, const tap_station *station, tap_layout layout);
-// The stray's data, as the tensor that it is paired with.
-tap_tensor tap_paired_tensor(const tap_stray *stray, const tap_station *station, tap_layout layout);
+double tap_pairing_misfit(const tap_dump_tensor *dump_tensor,
+                          const tap_reference_tensor *reference_tensor, tap_layout layout);
+// The dump tensor's data, as the tensor that it is paired with.
+tap_tensor tap_paired_tensor(const tap_dump_tensor *dump_tensor,
+                             const tap_reference_tensor *reference_tensor, tap_layout layout);
 
-// Keeps the guesses among `given`, which has one pairing for each stray, and pairs the other strays
-// by value. It replaces what the alignment held.
-TAP_MUST_USE tap_status tap_align(const tap_recognition *task, const tap_stray *strays,
+// Keeps the guesses among `given`, which has one pairing for each dump tensor, and pairs the other
+// dump tensors by value. It replaces what the alignment held.
+TAP_MUST_USE tap_status tap_align(const tap_recognition *task, const tap_dump_tensor *dump_tensors,
                                   size_t count, const tap_pairing *given, tap_alignment *alignment);
 
 #endif

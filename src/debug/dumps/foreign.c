@@ -2,16 +2,16 @@
 
 #include <math.h>
 
-#include "debug/metrics.h"
+#include "debug/replay/metrics.h"
 #include "ops/quantized/linear.h"
 
 // Both are below what makes a layer a suspect, so a wrong match of this closeness accuses nobody.
 #define SOUND_IN_FLOAT32 4e-4
 #define SOUND_OTHERWISE 5e-3
 
-tap_status tap_try_on_host(tap_oracle *oracle, const tap_sample *sample, tap_hook *hook, void *user,
-                           tap_answers *answers) {
-    tap_status status = tap_oracle_run(oracle, sample, hook, user, answers);
+tap_status tap_try_on_host(tap_replayer *replayer, const tap_sample *sample, tap_hook *hook,
+                           void *user, tap_expected_outputs *answers) {
+    tap_status status = tap_replayer_run(replayer, sample, hook, user, answers);
     tap_dismiss(&status, TAP_INVALID);
     return status;
 }
@@ -66,7 +66,7 @@ tap_status tap_add_foreign(tap_trace *taps, const char *name, const tap_tensor *
 }
 
 // A layer goes by its product if it has one, and otherwise by the last node that computes.
-static void name_layer(const tap_region *region, tap_layer *layer) {
+static void name_layer(const tap_layer_nodes *region, tap_layer *layer) {
     const tap_node *main = NULL;
     for (size_t i = 0; i < region->node_count; i++) {
         const tap_node *node = region->nodes[i];
@@ -82,7 +82,7 @@ static void name_layer(const tap_region *region, tap_layer *layer) {
     }
 }
 
-tap_status tap_describe_foreign(const tap_anatomy *anatomy, tap_trace *taps,
+tap_status tap_describe_foreign(const tap_graph_index *graph_index, tap_trace *taps,
                                 tap_session_info *info) {
     tap_arena scratch = {0};
     tap_status status = NULL;
@@ -93,9 +93,9 @@ tap_status tap_describe_foreign(const tap_anatomy *anatomy, tap_trace *taps,
         if (storage->dtype == TAP_FLOAT16 || storage->scale != 0) {
             info->precision = TAP_FLOAT16;
         }
-        tap_region region;
+        tap_layer_nodes region;
         tap_arena_reset(&scratch);
-        status = tap_find_region(anatomy, taps, record->name, &scratch, &region);
+        status = tap_find_layer_nodes(graph_index, taps, record->name, &scratch, &region);
         name_layer(&region, &record->layer);
     }
     tap_arena_release(&scratch);

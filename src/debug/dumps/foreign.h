@@ -3,13 +3,13 @@
 #ifndef TAP_DEBUG_DUMPS_FOREIGN_H
 #define TAP_DEBUG_DUMPS_FOREIGN_H
 
-#include "debug/oracle.h"
+#include "debug/replay/replayer.h"
 
 // One execution to be recognised. Start with the members up to `taps` set.
 typedef struct tap_recognition {
     const tap_model *model;
-    const tap_anatomy *anatomy;
-    tap_oracle *oracle;
+    const tap_graph_index *graph_index;
+    tap_replayer *replayer;
     const tap_sample *sample;
     tap_arena *arena;    // for what is needed only meanwhile, and for `account`
     tap_trace *taps;     // receives the tensors, under the model's names
@@ -18,8 +18,8 @@ typedef struct tap_recognition {
 } tap_recognition;
 
 // Runs an experiment on the host, which the target's garbage may cut short. `answers` may be NULL.
-TAP_MUST_USE tap_status tap_try_on_host(tap_oracle *oracle, const tap_sample *sample,
-                                        tap_hook *hook, void *user, tap_answers *answers);
+TAP_MUST_USE tap_status tap_try_on_host(tap_replayer *replayer, const tap_sample *sample,
+                                        tap_hook *hook, void *user, tap_expected_outputs *answers);
 
 // The numbers that the NPU went on with, as a plain tensor.
 TAP_MUST_USE tap_status tap_foreign_values(const tap_tensor *stored, tap_arena *arena,
@@ -33,7 +33,7 @@ double tap_misfit(const tap_tensor *values, const tap_tensor *host, const tap_st
 TAP_MUST_USE tap_status tap_add_foreign(tap_trace *taps, const char *name,
                                         const tap_tensor *tensor);
 // Says of each record which nodes it stands for, and works out what the target computed in.
-TAP_MUST_USE tap_status tap_describe_foreign(const tap_anatomy *anatomy, tap_trace *taps,
+TAP_MUST_USE tap_status tap_describe_foreign(const tap_graph_index *graph_index, tap_trace *taps,
                                              tap_session_info *info);
 
 #endif

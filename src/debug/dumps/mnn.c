@@ -16,48 +16,50 @@ enum { MOST_RUNS = 64, MOST_PLACES = 4, FURTHEST_PLACE = 64 };
 
 typedef struct matcher {
     tap_recognition *task;
-    tap_stray *strays;
+    tap_dump_tensor *dump_tensors;
     size_t count;
-    tap_pairing *guesses; // by stray
+    tap_pairing *guesses; // by dump tensor
     tap_alignment best;
     tap_alignment tried;
     size_t runs;
     size_t confirmed; // guesses
 } matcher;
 
-static tap_status load_strays(matcher *m, const char *path) {
+static tap_status load_dump_tensors(matcher *m, const char *path) {
     tap_arena *arena = m->task->arena;
     tap_manifest manifest;
     TAP_TRY(tap_read_manifest(path, arena, &manifest));
     m->count = manifest.count;
-    m->strays = TAP_NEW(arena, tap_stray, m->count);
+    m->dump_tensors = TAP_NEW(arena, tap_dump_tensor, m->count);
     m->guesses = TAP_NEW(arena, tap_pairing, m->count);
-    TAP_CHECK_ALLOC(m->strays && m->guesses);
+    TAP_CHECK_ALLOC(m->dump_tensors && m->guesses);
     for (size_t i = 0; i < m->count; i++) {
         TAP_TRY(tap_load_row(&manifest.rows[i], arena));
-        m->strays[i].tensor = manifest.rows[i].tensor;
-        TAP_TRY(tap_undo_widening(&m->strays[i].tensor, arena));
-        TAP_TRY(tap_sketch_stray(&m->strays[i], arena));
+        m->dump_tensors[i].tensor = manifest.rows[i].tensor;
+        TAP_TRY(tap_undo_widening(&m->dump_tensors[i].tensor, arena));
+        TAP_TRY(tap_fingerprint_dump_tensor(&m->dump_tensors[i], arena));
     }
     return NULL;
 }
 
 static tap_status align(matcher *m, tap_alignment *alignment) {
     m->runs++;
-    return tap_align(m->task, m->strays, m->count, m->guesses, alignment);
+    return tap_align(m->task, m->dump_tensors, m->count, m->guesses, alignment);
 }
 
-static bool is_paired(const matcher *m, size_t stray) {
-    return m->best.pairings[stray].station != TAP_UNPAIRED;
+static bool is_paired(const matcher *m, size_t dump_tensor) {
+    return m->best.pairings[dump_tensor].reference_tensor != TAP_UNPAIRED;
 }
 
-// The station of the nearest stray in one direction that tells anything of order.
-static size_t neighbour(const matcher *m, size_t stray, int direction) {
+// The reference tensor of the nearest dump tensor in one direction that tells anything of order.
+static size_t neighbour(const matcher *m, size_t dump_tensor, int direction) {
     for (int step = 1; step <= FURTHEST_PLACE; step++) {
-        const size_t other = stray + (size_t)(step * direction);
-        const size_t station = other < m->count ? m->best.pairings[other].station : TAP_UNPAIRED;
-        if (station < m->best.station_count && !m->best.stations[station].value->is_model_output) {
-            return station;
+        const size_t other = dump_tensor + (size_t)(step * direction);
+        const size_t reference_tensor =
+            other < m->count ? m->best.pairings[other].reference_tensor : TAP_UNPAIRED;
+        if (reference_tensor < m->best.reference_tensor_count &&
+            !m->best.reference_tensors[reference_tensor].value->is_model_output) {
+            return reference_tensor;
         }
     }
     return TAP_UNPAIRED;
@@ -69,18 +71,20 @@ typedef struct candidate {
     double score;
 } candidate;
 
-// Tries a stray at one station, in each layout that its shape allows. Counts the place if any does.
-static tap_status try_place(matcher *m, size_t stray, size_t station, size_t *places,
+// Tries a dump tensor at one reference tensor, in each layout that its shape allows. Counts the
+// place if any does.
+static tap_status try_place(matcher *m, size_t dump_tensor, size_t reference_tensor, size_t *places,
                             candidate *winner) {
     bool fits = false;
     for (tap_layout layout = 0; layout <= TAP_LAYOUT_CHANNELS_LAST; layout++) {
-        candidate next = {{station, layout, true}};
-        next.misfit = tap_pairing_misfit(&m->strays[stray], &m->best.stations[station], layout);
+        candidate next = {{reference_tensor, layout, true}};
+        next.misfit = tap_pairing_misfit(&m->dump_tensors[dump_tensor],
+                                         &m->best.reference_tensors[reference_tensor], layout);
         if (isnan(next.misfit) || m->runs >= MOST_RUNS) {
             continue;
         }
         fits = true;
-        m->guesses[stray] = next.pairing;
+        m->guesses[dump_tensor] = next.pairing;
         TAP_TRY(align(m, &m->tried));
         next.score = m->tried.score;
         const bool is_tie = fabs(next.score - winner->score) < NOTICEABLE;
@@ -92,57 +96,61 @@ static tap_status try_place(matcher *m, size_t stray, size_t station, size_t *pl
     return NULL;
 }
 
-// Without `needs_proof`, a place between the stray's neighbours is taken if it does no harm.
-static tap_status guess_place(matcher *m, size_t stray, bool needs_proof) {
-    const size_t before = neighbour(m, stray, -1);
+// Without `needs_proof`, a place between the dump tensor's neighbours is taken if it does no harm.
+static tap_status guess_place(matcher *m, size_t dump_tensor, bool needs_proof) {
+    const size_t before = neighbour(m, dump_tensor, -1);
     const size_t first = before == TAP_UNPAIRED ? 0 : before + 1;
-    const size_t after = needs_proof ? TAP_UNPAIRED : neighbour(m, stray, 1);
+    const size_t after = needs_proof ? TAP_UNPAIRED : neighbour(m, dump_tensor, 1);
     const size_t end =
-        tap_min_size(tap_min_size(after, first + FURTHEST_PLACE), m->best.station_count);
+        tap_min_size(tap_min_size(after, first + FURTHEST_PLACE), m->best.reference_tensor_count);
     candidate winner = {.score = -INFINITY};
-    for (size_t station = first, places = 0; station < end && places < MOST_PLACES; station++) {
-        if (m->best.stations[station].stray == TAP_UNPAIRED) {
-            TAP_TRY(try_place(m, stray, station, &places, &winner));
+    for (size_t reference_tensor = first, places = 0;
+         reference_tensor < end && places < MOST_PLACES; reference_tensor++) {
+        if (m->best.reference_tensors[reference_tensor].dump_tensor == TAP_UNPAIRED) {
+            TAP_TRY(try_place(m, dump_tensor, reference_tensor, &places, &winner));
         }
     }
     const double gain = winner.score - m->best.score;
     const bool is_taken = gain > (needs_proof ? NOTICEABLE : -NOTICEABLE);
-    m->guesses[stray] = is_taken ? winner.pairing : (tap_pairing){0};
+    m->guesses[dump_tensor] = is_taken ? winner.pairing : (tap_pairing){0};
     m->confirmed += gain > NOTICEABLE;
     return is_taken ? align(m, &m->best) : NULL;
 }
 
-// No later tensor can confirm an output, so it takes the likeliest stray left.
+// No later tensor can confirm an output, so it takes the likeliest dump tensor left.
 static void guess_output(matcher *m, size_t number) {
-    tap_station *station = &m->best.stations[number];
+    tap_reference_tensor *reference_tensor = &m->best.reference_tensors[number];
     candidate winner = {.misfit = NAN};
-    for (size_t stray = 0; stray < m->count; stray++) {
+    for (size_t dump_tensor = 0; dump_tensor < m->count; dump_tensor++) {
         for (tap_layout layout = 0; layout <= TAP_LAYOUT_CHANNELS_LAST; layout++) {
-            const double misfit = tap_pairing_misfit(&m->strays[stray], station, layout);
-            if (!is_paired(m, stray) && !isnan(misfit) && !(misfit > winner.misfit)) {
+            const double misfit =
+                tap_pairing_misfit(&m->dump_tensors[dump_tensor], reference_tensor, layout);
+            if (!is_paired(m, dump_tensor) && !isnan(misfit) && !(misfit > winner.misfit)) {
                 winner = (candidate){{number, layout, true}, misfit};
-                station->stray = stray;
+                reference_tensor->dump_tensor = dump_tensor;
             }
         }
     }
-    if (station->stray != TAP_UNPAIRED) {
-        m->best.pairings[station->stray] = winner.pairing;
+    if (reference_tensor->dump_tensor != TAP_UNPAIRED) {
+        m->best.pairings[reference_tensor->dump_tensor] = winner.pairing;
     }
 }
 
 static tap_status pair_all(matcher *m) {
     TAP_TRY(align(m, &m->best));
-    // A lone stray is most often a step inside a layer, so those wait until the others are placed.
-    for (size_t stray = 0; stray + 1 < m->count; stray++) {
-        const bool starts_gap = !is_paired(m, stray) && !is_paired(m, stray + 1);
-        TAP_TRY(starts_gap ? guess_place(m, stray, true) : NULL);
+    // A lone dump tensor is most often a step inside a layer, so those wait until the others are
+    // placed.
+    for (size_t dump_tensor = 0; dump_tensor + 1 < m->count; dump_tensor++) {
+        const bool starts_gap = !is_paired(m, dump_tensor) && !is_paired(m, dump_tensor + 1);
+        TAP_TRY(starts_gap ? guess_place(m, dump_tensor, true) : NULL);
     }
-    for (size_t stray = 0; stray < m->count; stray++) {
-        TAP_TRY(is_paired(m, stray) ? NULL : guess_place(m, stray, false));
+    for (size_t dump_tensor = 0; dump_tensor < m->count; dump_tensor++) {
+        TAP_TRY(is_paired(m, dump_tensor) ? NULL : guess_place(m, dump_tensor, false));
     }
-    for (size_t number = 0; number < m->best.station_count; number++) {
-        const tap_station *station = &m->best.stations[number];
-        if (station->value->is_model_output && station->stray == TAP_UNPAIRED) {
+    for (size_t number = 0; number < m->best.reference_tensor_count; number++) {
+        const tap_reference_tensor *reference_tensor = &m->best.reference_tensors[number];
+        if (reference_tensor->value->is_model_output &&
+            reference_tensor->dump_tensor == TAP_UNPAIRED) {
             guess_output(m, number);
         }
     }
@@ -152,13 +160,13 @@ static tap_status pair_all(matcher *m) {
 static tap_status hand_over(const matcher *m) {
     tap_recognition *task = m->task;
     size_t guessed = 0;
-    for (size_t number = 0; number < m->best.station_count; number++) {
-        const tap_station *station = &m->best.stations[number];
-        if (station->stray != TAP_UNPAIRED) {
-            const tap_pairing *pairing = &m->best.pairings[station->stray];
-            const tap_tensor tensor =
-                tap_paired_tensor(&m->strays[station->stray], station, pairing->layout);
-            TAP_TRY(tap_add_foreign(task->taps, station->value->name, &tensor));
+    for (size_t number = 0; number < m->best.reference_tensor_count; number++) {
+        const tap_reference_tensor *reference_tensor = &m->best.reference_tensors[number];
+        if (reference_tensor->dump_tensor != TAP_UNPAIRED) {
+            const tap_pairing *pairing = &m->best.pairings[reference_tensor->dump_tensor];
+            const tap_tensor tensor = tap_paired_tensor(
+                &m->dump_tensors[reference_tensor->dump_tensor], reference_tensor, pairing->layout);
+            TAP_TRY(tap_add_foreign(task->taps, reference_tensor->value->name, &tensor));
             guessed += pairing->is_guess;
         }
     }
@@ -179,7 +187,7 @@ static tap_status hand_over(const matcher *m) {
 
 tap_status tap_recognize_mnn(tap_recognition *task, const char *manifest_path) {
     matcher m = {task};
-    tap_status status = load_strays(&m, manifest_path);
+    tap_status status = load_dump_tensors(&m, manifest_path);
     status = status ? status : pair_all(&m);
     status = status ? status : hand_over(&m);
     tap_arena_release(&m.best.arena);

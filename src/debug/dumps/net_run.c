@@ -198,7 +198,7 @@ static tap_status take_tensor(reader *r, const tap_value *value, tap_tensor *ten
 
 static tap_status on_tensor(void *user, const char *name, tap_tensor *tensor) {
     reader *r = user;
-    const tap_value *value = tap_map_get_name(&r->task->anatomy->values, name);
+    const tap_value *value = tap_map_get_name(&r->task->graph_index->values, name);
     tap_arena_reset(&r->scratch);
     if (value && !r->refusal && tap_tensor_count(tensor)) {
         r->refusal = take_tensor(r, value, tensor);
@@ -217,7 +217,7 @@ static tap_status recognize(reader *r, const char *folder) {
         TAP_TRY(tap_map_put_name(&r->files, task->arena, tap_file_name(paths[i]), file));
     }
     TAP_TRY(count_claimants(r));
-    TAP_TRY(tap_try_on_host(task->oracle, task->sample, on_tensor, r, NULL));
+    TAP_TRY(tap_try_on_host(task->replayer, task->sample, on_tensor, r, NULL));
     const size_t taken = task->taps->count;
     task->account = tap_arena_format(
         task->arena,

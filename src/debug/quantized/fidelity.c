@@ -6,16 +6,16 @@
 // Wide enough to clip nothing that a calibration could have missed.
 #define OPEN_RANGE 4096.0
 
-static tap_status open_oracle(const tap_model_pair *models, const tap_model *model,
-                              const tap_graph *graph, tap_oracle **oracle) {
-    static const tap_anatomy no_anatomy = {0};
-    const tap_oracle_options options = {
-        .is_quick = true, .threads = models->lab->options.threads, .graph = graph};
-    return tap_oracle_open(model, &no_anatomy, &options, oracle);
+static tap_status open_replayer(const tap_model_pair *models, const tap_model *model,
+                                const tap_graph *graph, tap_replayer **replayer) {
+    static const tap_graph_index no_graph_index = {0};
+    const tap_replayer_options options = {
+        .is_quick = true, .threads = models->context->options.threads, .graph = graph};
+    return tap_replayer_open(model, &no_graph_index, &options, replayer);
 }
 
-tap_status tap_blend_open(const tap_model_pair *models, const tap_treatment *treatments,
-                          tap_blend *blend) {
+tap_status tap_mixed_model_open(const tap_model_pair *models, const tap_treatment *treatments,
+                                tap_mixed_model *mixed) {
     const tap_inventory *inventory = &models->inventory;
     tap_overrides overrides = {0};
     for (size_t i = 0; i < inventory->count; i++) {
@@ -30,17 +30,17 @@ tap_status tap_blend_open(const tap_model_pair *models, const tap_treatment *tre
         } else if (is_open && !item->ends_at_clip) {
             widening.factor = OPEN_RANGE;
         }
-        TAP_APPEND(&blend->arena, overrides.at, overrides.count, widening);
+        TAP_APPEND(&mixed->arena, overrides.at, overrides.count, widening);
     }
     tap_edits edits;
-    TAP_TRY(tap_edit_graph(inventory->graph, overrides.at, overrides.count, &blend->arena, &edits));
-    return open_oracle(models, models->lab->model, edits.graph, &blend->oracle);
+    TAP_TRY(tap_edit_graph(inventory->graph, overrides.at, overrides.count, &mixed->arena, &edits));
+    return open_replayer(models, models->context->model, edits.graph, &mixed->replayer);
 }
 
-void tap_blend_close(tap_blend *blend) {
-    tap_oracle_close(blend->oracle);
-    tap_arena_release(&blend->arena);
-    *blend = (tap_blend){0};
+void tap_mixed_model_close(tap_mixed_model *mixed) {
+    tap_replayer_close(mixed->replayer);
+    tap_arena_release(&mixed->arena);
+    *mixed = (tap_mixed_model){0};
 }
 
 static tap_status note_extremes(void *user, const char *name, tap_tensor *tensor) {
@@ -53,35 +53,35 @@ static tap_status note_extremes(void *user, const char *name, tap_tensor *tensor
     return NULL;
 }
 
-static tap_status find_extremes(tap_model_pair *models, tap_blend *blend) {
+static tap_status find_extremes(tap_model_pair *models, tap_mixed_model *mixed) {
     const tap_inventory *inventory = &models->inventory;
     tap_treatment *none = TAP_NEW(&models->arena, tap_treatment, inventory->count);
     TAP_CHECK_ALLOC(none);
-    TAP_TRY(tap_blend_open(models, none, blend));
+    TAP_TRY(tap_mixed_model_open(models, none, mixed));
     tap_map by_result = {0};
     for (tap_item *item = inventory->items; item != inventory->items + inventory->count; item++) {
         TAP_TRY(tap_map_put_name(&by_result, &models->arena, item->result, item));
     }
-    for (size_t i = 0; i < tap_samples_count(models->lab->samples); i++) {
+    for (size_t i = 0; i < tap_samples_count(models->context->samples); i++) {
         const tap_sample *sample = NULL;
-        TAP_TRY(tap_samples_read(models->lab->samples, i, &sample));
-        TAP_TRY(tap_oracle_run(blend->oracle, sample, note_extremes, &by_result, NULL));
+        TAP_TRY(tap_samples_read(models->context->samples, i, &sample));
+        TAP_TRY(tap_replayer_run(mixed->replayer, sample, note_extremes, &by_result, NULL));
     }
     return NULL;
 }
 
 tap_status tap_model_pair_open(tap_model_pair *models) {
-    const tap_model *original = models->lab->settings.float_model;
-    TAP_TRY_IN(open_oracle(models, original, NULL, &models->original), "the float model");
-    TAP_TRY(tap_take_inventory(models->lab, &models->arena, &models->inventory));
-    tap_blend blend = {0};
-    tap_status status = find_extremes(models, &blend);
-    tap_blend_close(&blend);
+    const tap_model *original = models->context->settings.float_model;
+    TAP_TRY_IN(open_replayer(models, original, NULL, &models->original), "the float model");
+    TAP_TRY(tap_take_inventory(models->context, &models->arena, &models->inventory));
+    tap_mixed_model mixed = {0};
+    tap_status status = find_extremes(models, &mixed);
+    tap_mixed_model_close(&mixed);
     return status;
 }
 
 void tap_model_pair_close(tap_model_pair *models) {
-    tap_oracle_close(models->original);
+    tap_replayer_close(models->original);
     tap_arena_release(&models->arena);
 }
 
@@ -133,42 +133,42 @@ tap_status tap_fidelity_add(tap_fidelity *fidelity, const tap_trace *outputs,
     return NULL;
 }
 
-tap_status tap_answer_sample(const tap_model_pair *models, tap_oracle *oracle, size_t sample,
-                             tap_answers *answers) {
+tap_status tap_answer_sample(const tap_model_pair *models, tap_replayer *replayer, size_t sample,
+                             tap_expected_outputs *answers) {
     const tap_sample *inputs = NULL;
-    TAP_TRY(tap_samples_read(models->lab->samples, sample, &inputs));
-    TAP_TRY_IN(tap_oracle_run(oracle, inputs, NULL, NULL, answers), "the %s model",
-               oracle == models->original ? "float" : "quantised");
+    TAP_TRY(tap_samples_read(models->context->samples, sample, &inputs));
+    TAP_TRY_IN(tap_replayer_run(replayer, inputs, NULL, NULL, answers), "the %s model",
+               replayer == models->original ? "float" : "quantised");
     return NULL;
 }
 
 static tap_status add_against(const tap_model_pair *models, const tap_trace *outputs,
-                              tap_oracle *right, size_t sample, tap_fidelity *fidelity) {
-    tap_answers answers = {0};
+                              tap_replayer *right, size_t sample, tap_fidelity *fidelity) {
+    tap_expected_outputs answers = {0};
     tap_status status = tap_answer_sample(models, right, sample, &answers);
     status = status ? status : tap_fidelity_add(fidelity, outputs, &answers.outputs, sample);
-    tap_answers_release(&answers);
+    tap_expected_outputs_release(&answers);
     return status;
 }
 
-tap_status tap_measure_blend(const tap_model_pair *models, const tap_treatment *treatments,
-                             tap_oracle *right, tap_fidelity *fidelity) {
-    tap_blend blend = {0};
+tap_status tap_measure_mixed_model(const tap_model_pair *models, const tap_treatment *treatments,
+                                   tap_replayer *right, tap_fidelity *fidelity) {
+    tap_mixed_model mixed = {0};
     *fidelity = TAP_PERFECT;
-    tap_status status = tap_blend_open(models, treatments, &blend);
-    for (size_t i = 0; i < tap_samples_count(models->lab->samples) && !status; i++) {
-        tap_answers answers = {0};
-        status = tap_answer_sample(models, blend.oracle, i, &answers);
+    tap_status status = tap_mixed_model_open(models, treatments, &mixed);
+    for (size_t i = 0; i < tap_samples_count(models->context->samples) && !status; i++) {
+        tap_expected_outputs answers = {0};
+        status = tap_answer_sample(models, mixed.replayer, i, &answers);
         status = status ? status : add_against(models, &answers.outputs, right, i, fidelity);
-        tap_answers_release(&answers);
+        tap_expected_outputs_release(&answers);
     }
-    tap_blend_close(&blend);
+    tap_mixed_model_close(&mixed);
     return status;
 }
 
 static tap_status add_outcome(const tap_model_pair *models, const tap_outcome *outcome,
-                              tap_oracle *other, size_t sample, tap_target_fidelity *result) {
-    if (outcome->breakdown) {
+                              tap_replayer *other, size_t sample, tap_target_fidelity *result) {
+    if (outcome->target_failure) {
         worsen(&result->to_original, RUINED, sample);
         worsen(&result->to_other, RUINED, sample);
         return NULL;
@@ -180,18 +180,18 @@ static tap_status add_outcome(const tap_model_pair *models, const tap_outcome *o
 }
 
 tap_status tap_measure_target(const tap_model_pair *models, const tap_trial *trial,
-                              tap_oracle *other, tap_target_fidelity *result) {
-    const tap_lab *lab = models->lab;
+                              tap_replayer *other, tap_target_fidelity *result) {
+    const tap_debug_context *context = models->context;
     tap_arena scratch = {0};
     tap_target *target = NULL;
     bool is_broken = false;
     *result = (tap_target_fidelity){TAP_PERFECT, TAP_PERFECT};
-    tap_status status = tap_trial_open(lab, trial, &scratch, &target);
-    for (size_t i = 0; i < tap_samples_count(lab->samples) && !status && !is_broken; i++) {
+    tap_status status = tap_trial_open(context, trial, &scratch, &target);
+    for (size_t i = 0; i < tap_samples_count(context->samples) && !status && !is_broken; i++) {
         tap_outcome outcome = {0};
-        status = tap_trial_step(lab, trial, target, i, &outcome);
+        status = tap_trial_step(context, trial, target, i, &outcome);
         status = status ? status : add_outcome(models, &outcome, other, i, result);
-        is_broken = outcome.breakdown != NULL;
+        is_broken = outcome.target_failure != NULL;
         tap_outcome_release(&outcome);
     }
     tap_target_close(target);

@@ -7,7 +7,7 @@
 #include <math.h>
 
 #include "debug/quantized/inventory.h"
-#include "debug/trial.h"
+#include "debug/search/trial.h"
 
 // Of the worst part of the worst output in the worst sample. Integer outputs count only if there
 // are no others.
@@ -19,12 +19,12 @@ typedef struct tap_fidelity {
     double part_peak; // if that part is far smaller than its output; otherwise 0
 } tap_fidelity;
 
-// The two models side by side. Start with `lab` set. It must be closed even after a failure.
+// The two models side by side. Start with `context` set. It must be closed even after a failure.
 typedef struct tap_model_pair {
-    const tap_lab *lab;
+    const tap_debug_context *context;
     tap_arena arena;
     tap_inventory inventory;
-    tap_oracle *original; // the float model
+    tap_replayer *original; // the float model
 } tap_model_pair;
 
 // Takes the inventory, with each activation's extremes over all samples. The float model has passed
@@ -33,10 +33,10 @@ TAP_MUST_USE tap_status tap_model_pair_open(tap_model_pair *models);
 void tap_model_pair_close(tap_model_pair *models);
 
 // The model on the host, with only some of the inventory's items quantised. Starts zeroed.
-typedef struct tap_blend {
+typedef struct tap_mixed_model {
     tap_arena arena;
-    tap_oracle *oracle;
-} tap_blend;
+    tap_replayer *replayer;
+} tap_mixed_model;
 
 typedef enum tap_treatment {
     TAP_UNQUANTIZED, // a weight with no original stays rounded
@@ -44,10 +44,11 @@ typedef enum tap_treatment {
     TAP_QUANTIZED,
 } tap_treatment;
 
-// `treatments` has an entry for each item. Close the blend even after a failure.
-TAP_MUST_USE tap_status tap_blend_open(const tap_model_pair *models,
-                                       const tap_treatment *treatments, tap_blend *blend);
-void tap_blend_close(tap_blend *blend);
+// `treatments` has an entry for each item. Close the mixed model even after a failure.
+TAP_MUST_USE tap_status tap_mixed_model_open(const tap_model_pair *models,
+                                             const tap_treatment *treatments,
+                                             tap_mixed_model *mixed);
+void tap_mixed_model_close(tap_mixed_model *mixed);
 
 // Adds one sample's outputs to a fidelity that started as TAP_PERFECT.
 TAP_MUST_USE tap_status tap_fidelity_add(tap_fidelity *fidelity, const tap_trace *outputs,
@@ -55,14 +56,14 @@ TAP_MUST_USE tap_status tap_fidelity_add(tap_fidelity *fidelity, const tap_trace
 #define TAP_PERFECT ((tap_fidelity){INFINITY})
 
 // Release the answers even after a failure.
-TAP_MUST_USE tap_status tap_answer_sample(const tap_model_pair *models, tap_oracle *oracle,
-                                          size_t sample, tap_answers *answers);
-// Measures a blend against another oracle, over every sample.
-TAP_MUST_USE tap_status tap_measure_blend(const tap_model_pair *models,
-                                          const tap_treatment *treatments, tap_oracle *right,
-                                          tap_fidelity *fidelity);
+TAP_MUST_USE tap_status tap_answer_sample(const tap_model_pair *models, tap_replayer *replayer,
+                                          size_t sample, tap_expected_outputs *answers);
+// Measures a mixed model against another replayer, over every sample.
+TAP_MUST_USE tap_status tap_measure_mixed_model(const tap_model_pair *models,
+                                                const tap_treatment *treatments,
+                                                tap_replayer *right, tap_fidelity *fidelity);
 
-// What every sample gave on the target. After a breakdown, nothing is near.
+// What every sample gave on the target. After a target failure, nothing is near.
 typedef struct tap_target_fidelity {
     tap_fidelity to_original;
     tap_fidelity to_other;
@@ -72,6 +73,6 @@ typedef struct tap_target_fidelity {
 
 // Measures the trial's target against the float model, and against `other` unless that is NULL.
 TAP_MUST_USE tap_status tap_measure_target(const tap_model_pair *models, const tap_trial *trial,
-                                           tap_oracle *other, tap_target_fidelity *result);
+                                           tap_replayer *other, tap_target_fidelity *result);
 
 #endif

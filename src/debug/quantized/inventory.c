@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "debug/metrics.h"
+#include "debug/replay/metrics.h"
 #include "ops/quantized/linear.h"
 #include "session/edits.h"
 #include "session/model.h"
@@ -130,13 +130,14 @@ static tap_status read_quantized_graph(clerk *c, const tap_graph *graph) {
     return NULL;
 }
 
-tap_status tap_take_inventory(const tap_lab *lab, tap_arena *arena, tap_inventory *inventory) {
+tap_status tap_take_inventory(const tap_debug_context *context, tap_arena *arena,
+                              tap_inventory *inventory) {
     clerk c = {arena, inventory};
     tap_edits edits;
-    TAP_TRY(tap_edit_graph(lab->model->folded[0], lab->options.overrides,
-                           lab->options.override_count, arena, &edits));
+    TAP_TRY(tap_edit_graph(context->model->folded[0], context->options.overrides,
+                           context->options.override_count, arena, &edits));
     *inventory = (tap_inventory){edits.graph};
-    const tap_model *original = lab->settings.float_model;
+    const tap_model *original = context->settings.float_model;
     if (original) {
         TAP_TRY(read_float_graph(&c, original->fused[0]));
         TAP_TRY(read_float_graph(&c, original->folded[0]));

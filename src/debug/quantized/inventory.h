@@ -6,7 +6,7 @@
 #ifndef TAP_DEBUG_QUANTIZED_INVENTORY_H
 #define TAP_DEBUG_QUANTIZED_INVENTORY_H
 
-#include "debug/lab.h"
+#include "debug/context.h"
 #include "passes/widen.h"
 
 typedef struct tap_item {
@@ -26,14 +26,14 @@ typedef struct tap_item {
 } tap_item;
 
 typedef struct tap_inventory {
-    const tap_graph *graph; // the model's, with the edits of the lab's own overrides
+    const tap_graph *graph; // the model's, with the edits of the context's own overrides
     tap_item *items;        // in the graph's order
     size_t count;
     size_t unmatched_count; // weights without an original
 } tap_inventory;
 
 // Leaves `least` and `most` at 0. Without a float model, no weight has an original.
-TAP_MUST_USE tap_status tap_take_inventory(const tap_lab *lab, tap_arena *arena,
+TAP_MUST_USE tap_status tap_take_inventory(const tap_debug_context *context, tap_arena *arena,
                                            tap_inventory *inventory);
 
 // The least power of two by which an activation's range must grow to hold its values; 1 if it ends

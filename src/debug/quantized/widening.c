@@ -32,13 +32,13 @@ void tap_rank_harms(tap_harm *harms, size_t count) {
     qsort(harms, count, sizeof *harms, most_harmful_first);
 }
 
-static bool reaches(const tap_lab *lab, tap_fidelity fidelity, double least_db) {
-    const double bound = lab->settings.max_error;
+static bool reaches(const tap_debug_context *context, tap_fidelity fidelity, double least_db) {
+    const double bound = context->settings.max_error;
     return bound > 0 ? fidelity.max_error <= bound : fidelity.snr_db >= least_db;
 }
 
-bool tap_is_acceptable(const tap_lab *lab, tap_fidelity fidelity) {
-    return reaches(lab, fidelity, ACCEPTABLE_DB);
+bool tap_is_acceptable(const tap_debug_context *context, tap_fidelity fidelity) {
+    return reaches(context, fidelity, ACCEPTABLE_DB);
 }
 
 static tap_treatment *treatment_at(const search *s, size_t place) {
@@ -47,8 +47,8 @@ static tap_treatment *treatment_at(const search *s, size_t place) {
 
 static tap_status try_on_host(const search *s, bool *is_enough) {
     tap_fidelity fidelity;
-    TAP_TRY(tap_measure_blend(s->models, s->treatments, s->models->original, &fidelity));
-    *is_enough = reaches(s->models->lab, fidelity, GOAL_DB);
+    TAP_TRY(tap_measure_mixed_model(s->models, s->treatments, s->models->original, &fidelity));
+    *is_enough = reaches(s->models->context, fidelity, GOAL_DB);
     return NULL;
 }
 
@@ -84,45 +84,46 @@ static bool choose_more(const search *s, size_t count) {
     return added > 0;
 }
 
-static tap_status add_widening(const tap_lab *lab, const tap_item *item, tap_overrides *overrides) {
+static tap_status add_widening(const tap_debug_context *context, const tap_item *item,
+                               tap_overrides *overrides) {
     // Of the pairs that quantise one tensor, this names just the one.
     tap_override widening = {TAP_WIDEN, item->result};
     if (item->original) {
-        widening.values = tap_arena_copy(lab->arena, item->original, sizeof *item->original);
+        widening.values = tap_arena_copy(context->arena, item->original, sizeof *item->original);
         TAP_CHECK_ALLOC(widening.values);
     } else if (tap_range_needed(item) > 1) {
         widening.factor = tap_range_needed(item);
     }
-    TAP_APPEND(lab->arena, overrides->at, overrides->count, widening);
+    TAP_APPEND(context->arena, overrides->at, overrides->count, widening);
     return NULL;
 }
 
 static tap_status try_on_target(const search *s, const tap_trial *earlier, tap_widening *tried) {
-    const tap_lab *lab = s->models->lab;
+    const tap_debug_context *context = s->models->context;
     *tried = (tap_widening){TAP_NEW(&s->models->arena, bool, s->count)};
     TAP_CHECK_ALLOC(tried->is_chosen);
     tap_overrides *overrides = &tried->overrides;
     for (size_t i = 0; i < earlier->overrides.count; i++) {
-        TAP_APPEND(lab->arena, overrides->at, overrides->count, earlier->overrides.at[i]);
+        TAP_APPEND(context->arena, overrides->at, overrides->count, earlier->overrides.at[i]);
     }
     for (size_t place = 0; place < s->count; place++) {
         tried->is_chosen[place] = *treatment_at(s, place) == TAP_UNQUANTIZED;
         if (tried->is_chosen[place]) {
             const tap_item *item = &s->models->inventory.items[s->ranking[place].item];
-            TAP_TRY(add_widening(lab, item, overrides));
+            TAP_TRY(add_widening(context, item, overrides));
         }
     }
-    tap_lab_announce(lab, "checking a fix that widens %zu of %zu tensors",
-                     overrides->count - earlier->overrides.count, s->count);
+    tap_debug_announce(context, "checking a fix that widens %zu of %zu tensors",
+                       overrides->count - earlier->overrides.count, s->count);
     tap_trial trial = *earlier;
     trial.overrides = *overrides;
-    tap_oracle *judge = NULL;
-    TAP_TRY(tap_open_widened_judge(lab, &trial, &s->models->arena, &judge));
-    tap_status status = tap_measure_target(s->models, &trial, judge, &tried->result);
-    tap_oracle_close(judge);
+    tap_replayer *baseline = NULL;
+    TAP_TRY(tap_open_widened_baseline(context, &trial, &s->models->arena, &baseline));
+    tap_status status = tap_measure_target(s->models, &trial, baseline, &tried->result);
+    tap_replayer_close(baseline);
     TAP_TRY(status);
-    tap_lab_announce(lab, "it gives %.1f dB in sample %zu", tried->result.to_original.snr_db,
-                     tried->result.to_original.worst_sample);
+    tap_debug_announce(context, "it gives %.1f dB in sample %zu", tried->result.to_original.snr_db,
+                       tried->result.to_original.worst_sample);
     return NULL;
 }
 
@@ -137,7 +138,7 @@ static tap_status thin_on_target(const search *s, const tap_trial *earlier, cons
             tap_widening tried;
             *treatment_at(s, place) = TAP_QUANTIZED;
             TAP_TRY(try_on_target(s, earlier, &tried));
-            if (reaches(s->models->lab, tried.result.to_original, GOAL_DB)) {
+            if (reaches(s->models->context, tried.result.to_original, GOAL_DB)) {
                 *found = tried;
             } else {
                 *treatment_at(s, place) = TAP_UNQUANTIZED;
@@ -152,16 +153,16 @@ tap_status tap_find_widening(tap_model_pair *models, const tap_harm *ranking, si
     search s = {models, ranking, count,
                 TAP_NEW(&models->arena, tap_treatment, models->inventory.count)};
     TAP_CHECK_ALLOC(s.treatments);
-    tap_lab_announce(models->lab, "choosing tensors to widen");
+    tap_debug_announce(models->context, "choosing tensors to widen");
     TAP_TRY(choose(&s));
     TAP_TRY(try_on_target(&s, earlier, found));
     const bool *is_needed = found->is_chosen;
-    bool is_done = reaches(models->lab, found->result.to_original, GOAL_DB);
+    bool is_done = reaches(models->context, found->result.to_original, GOAL_DB);
     for (size_t round = 0; !is_done && round < MOST_ROUNDS && choose_more(&s, (size_t)1 << round);
          round++) {
         tap_widening tried;
         TAP_TRY(try_on_target(&s, earlier, &tried));
-        is_done = reaches(models->lab, tried.result.to_original, GOAL_DB);
+        is_done = reaches(models->context, tried.result.to_original, GOAL_DB);
         if (is_done || tried.result.to_original.snr_db > found->result.to_original.snr_db) {
             *found = tried;
         }

@@ -16,13 +16,14 @@ typedef struct tap_harm {
 void tap_rank_harms(tap_harm *harms, size_t count);
 
 typedef struct tap_widening {
-    bool *is_chosen;         // by place in the ranking
-    tap_overrides overrides; // the earlier ones, and then those for the chosen; in the lab's arena
+    bool *is_chosen; // by place in the ranking
+    tap_overrides
+        overrides; // the earlier ones, and then those for the chosen; in the context's arena
     tap_target_fidelity result; // its `to_other` is against the host, with the same overrides
 } tap_widening;
 
 // Whether outputs are of use: within the settings' `max_error` or, with none, 20 dB or better.
-bool tap_is_acceptable(const tap_lab *lab, tap_fidelity fidelity);
+bool tap_is_acceptable(const tap_debug_context *context, tap_fidelity fidelity);
 
 // `ranking` has the most harmful first. `earlier` has the trial's overrides so far, and its count
 // of builds. `found` is the best that was run on the target.

@@ -7,11 +7,11 @@
 #include "debug/report/command.h"
 #include "debug/report/files.h"
 #include "debug/report/json.h"
-#include "debug/report/narrator.h"
+#include "debug/report/line_writer.h"
 #include "os/string.h"
 
 // Gives the number of names.
-static size_t tell_names(tap_narrator *n, const tap_fix *fix, tap_override_kind kind,
+static size_t tell_names(tap_line_writer *n, const tap_fix *fix, tap_override_kind kind,
                          const char *before, const char *after) {
     size_t count = 0;
     for (size_t i = 0; i < fix->override_count; i++) {
@@ -27,7 +27,7 @@ static size_t tell_names(tap_narrator *n, const tap_fix *fix, tap_override_kind 
     return count;
 }
 
-static void tell_overrides(tap_narrator *n, const tap_fix *fix) {
+static void tell_overrides(tap_line_writer *n, const tap_fix *fix) {
     size_t told = tell_names(n, fix, TAP_ON_CPU, "run ", " on the CPU");
     told += tell_names(n, fix, TAP_WIDEN, told ? "; keep " : "keep ", " in a wider type");
     for (const tap_override *o = fix->overrides; o < fix->overrides + fix->override_count; o++) {
@@ -40,7 +40,7 @@ static void tell_overrides(tap_narrator *n, const tap_fix *fix) {
 
 // A fix that widens tensors leads away from the quantised model, so only the float one can judge
 // it.
-static void tell_gain(tap_narrator *n, const tap_fix *fix) {
+static void tell_gain(tap_line_writer *n, const tap_fix *fix) {
     const tap_quantization_report *quantization = n->report->quantization;
     if (quantization && !isnan(quantization->fixed_snr_db)) {
         tap_tell_snr(n, "the SNR against the float model from ", quantization->total_snr_db);
@@ -53,7 +53,7 @@ static void tell_gain(tap_narrator *n, const tap_fix *fix) {
     tap_tell_error(n, fix->error);
 }
 
-void tap_tell_fix(tap_narrator *n, const tap_fix *fix) {
+void tap_tell_fix(tap_line_writer *n, const tap_fix *fix) {
     const tap_report *report = n->report;
     tell_overrides(n, fix);
     tap_end_line(n, "Fix");
@@ -74,7 +74,7 @@ void tap_tell_fix(tap_narrator *n, const tap_fix *fix) {
     tap_end_line(n, "Cost");
 }
 
-void tap_tell_files(tap_narrator *n, const char *folder) {
+void tap_tell_files(tap_line_writer *n, const char *folder) {
     tap_tell(n, "%s/" TAP_REPORT_PAGE ", and the same in " TAP_REPORT_JSON, folder);
     tap_end_line(n, "Files");
     if (tap_has_fix_file(n->report)) {
@@ -88,11 +88,11 @@ void tap_tell_files(tap_narrator *n, const char *folder) {
     }
 }
 
-static void tell_command(tap_narrator *n, const char *command, const char *flags) {
+static void tell_command(tap_line_writer *n, const char *command, const char *flags) {
     tap_tell(n, "tensortap %s %s%s%s", command, n->report->arguments, *flags ? " " : "", flags);
 }
 
-void tap_tell_use_of_fix(tap_narrator *n, const char *folder) {
+void tap_tell_use_of_fix(tap_line_writer *n, const char *folder) {
     if (!folder || !n->report->arguments) {
         return;
     }
@@ -110,7 +110,7 @@ void tap_tell_use_of_fix(tap_narrator *n, const char *folder) {
     tap_end_line(n, "Next");
 }
 
-void tap_tell_next_step(tap_narrator *n, const char *folder) {
+void tap_tell_next_step(tap_line_writer *n, const char *folder) {
     const tap_report *report = n->report;
     if (!report->arguments) {
         return;

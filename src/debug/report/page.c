@@ -10,7 +10,7 @@
 #include "debug/report/files.h"
 #include "debug/report/html.h"
 #include "debug/report/json.h"
-#include "debug/report/narrator.h"
+#include "debug/report/line_writer.h"
 #include "os/stdio.h"
 
 typedef struct column {
@@ -234,7 +234,7 @@ static tap_status write_page(FILE *out, const tap_report *report, const char *fo
             verdict, tap_page_style, verdict);
     TAP_TRY(tap_report_describe(report, NULL, write_summary_line, out));
     if (folder) {
-        tap_narrator next = {report, write_summary_line, out};
+        tap_line_writer next = {report, write_summary_line, out};
         write_links(out, report);
         if (tap_has_fix_file(report)) {
             tap_tell_use_of_fix(&next, folder);

@@ -3,10 +3,10 @@
 #ifndef TAP_DEBUG_REPORT_SUBJECT_H
 #define TAP_DEBUG_REPORT_SUBJECT_H
 
-#include "debug/lab.h"
+#include "debug/context.h"
 
 // `target` is as the user chose it.
-TAP_MUST_USE tap_status tap_name_subject(const tap_lab *lab, const tap_options *target,
-                                         tap_report *report);
+TAP_MUST_USE tap_status tap_name_subject(const tap_debug_context *context,
+                                         const tap_options *target, tap_report *report);
 
 #endif

@@ -6,11 +6,11 @@
 #include "base/numbers.h"
 #include "debug/report/files.h"
 #include "debug/report/json.h"
-#include "debug/report/narrator.h"
+#include "debug/report/line_writer.h"
 
 enum { MOST_NAMES = 4, MOST_CULPRITS = 8 };
 
-static void tell_target(tap_narrator *n) {
+static void tell_target(tap_line_writer *n) {
     const tap_session_info *target = &n->report->target;
     const size_t bits = n->report->quantized_bits;
     if (!target->backend) {
@@ -29,7 +29,7 @@ static void tell_target(tap_narrator *n) {
     tap_end_line(n, "Target");
 }
 
-static void tell_subject(tap_narrator *n) {
+static void tell_subject(tap_line_writer *n) {
     const tap_report *report = n->report;
     if (report->model) {
         tap_tell(n, "%s", report->model);
@@ -41,7 +41,7 @@ static void tell_subject(tap_narrator *n) {
     tap_end_line(n, "Inputs");
 }
 
-static void tell_outputs(tap_narrator *n) {
+static void tell_outputs(tap_line_writer *n) {
     const tap_report *report = n->report;
     tap_tell(n, "their error%s is ", report->quantization ? " as a quantised model" : "");
     tap_tell_error(n, report->error);
@@ -65,7 +65,7 @@ static void tell_outputs(tap_narrator *n) {
     }
 }
 
-static void tell_sample(tap_narrator *n, const char *before, size_t index) {
+static void tell_sample(tap_line_writer *n, const char *before, size_t index) {
     tap_tell(n, "%s sample %zu", before, index);
     for (size_t i = 0; i < n->report->sample_count; i++) {
         const tap_sample_error *sample = &n->report->samples[i];
@@ -75,7 +75,7 @@ static void tell_sample(tap_narrator *n, const char *before, size_t index) {
     }
 }
 
-static void tell_samples(tap_narrator *n) {
+static void tell_samples(tap_line_writer *n) {
     const tap_report *report = n->report;
     if (report->sample_count > 1) {
         tap_tell(n, "%zu, counted from 0", report->sample_count);
@@ -87,7 +87,7 @@ static void tell_samples(tap_narrator *n) {
     }
 }
 
-static void tell_mends(tap_narrator *n) {
+static void tell_mends(tap_line_writer *n) {
     const tap_mend *mends = n->report->mends;
     const size_t count = n->report->mend_count;
     for (size_t i = 0, lines = 0; i < count; i++) {
@@ -99,7 +99,7 @@ static void tell_mends(tap_narrator *n) {
     }
 }
 
-static void tell_overflow(tap_narrator *n, const char *before, const tap_overflow *overflow) {
+static void tell_overflow(tap_line_writer *n, const char *before, const tap_overflow *overflow) {
     const tap_layer *layer = &overflow->layer->layer;
     tap_tell(n, "%s '%s' (%s)", before, layer->name, layer->op);
     for (size_t i = 0; i < layer->source_count; i++) {
@@ -110,7 +110,7 @@ static void tell_overflow(tap_narrator *n, const char *before, const tap_overflo
     tap_tell(n, ", whose results reach %.3g", overflow->peak);
 }
 
-static void tell_overflows(tap_narrator *n) {
+static void tell_overflows(tap_line_writer *n) {
     const tap_overflow *first = &n->report->first_overflow;
     const tap_overflow *harmful = &n->report->first_harmful_overflow;
     if (first->layer && n->report->verdict != TAP_VERDICT_HEALTHY) {
@@ -137,7 +137,7 @@ static const char *meaning_of(tap_fault_kind kind) {
     return (size_t)kind < TAP_COUNT_OF(meanings) ? meanings[kind] : "unknown";
 }
 
-static void tell_culprits(tap_narrator *n) {
+static void tell_culprits(tap_line_writer *n) {
     const size_t count = n->report->culprit_count;
     for (size_t c = 0; c < tap_min_size(count, MOST_CULPRITS); c++) {
         const tap_culprit *culprit = &n->report->culprits[c];
@@ -162,7 +162,7 @@ static void tell_culprits(tap_narrator *n) {
     }
 }
 
-static void tell_quantization(tap_narrator *n, const tap_quantization_report *q) {
+static void tell_quantization(tap_line_writer *n, const tap_quantization_report *q) {
     tap_tell_snr(n, "SNR against the float model: ", q->total_snr_db);
     tap_tell_snr(n, "; from quantising alone: ", q->quantized_snr_db);
     tap_tell_snr(n, "; from the device alone: ", q->device_snr_db);
@@ -179,7 +179,7 @@ static void tell_quantization(tap_narrator *n, const tap_quantization_report *q)
     tap_end_line(n, "Costliest");
 }
 
-static void tell_notes(tap_narrator *n) {
+static void tell_notes(tap_line_writer *n) {
     const tap_report *report = n->report;
     if (report->taps_change_result) {
         tap_tell(
@@ -206,7 +206,7 @@ static void tell_notes(tap_narrator *n) {
 
 tap_status tap_report_describe(const tap_report *report, const char *folder,
                                tap_line_visitor *visit, void *user) {
-    tap_narrator n = {report, visit, user};
+    tap_line_writer n = {report, visit, user};
     tap_tell(&n, "%s: %s", tap_verdict_name(report->verdict), report->reason);
     tap_end_line(&n, "Verdict");
     tell_subject(&n);

@@ -35,8 +35,8 @@ static tap_status add_tensor(file_list *files, const char *role, size_t index, t
     return status;
 }
 
-static tap_status write_readme(FILE *out, const tap_options *options, const tap_specimen *specimen,
-                               double max_error) {
+static tap_status write_readme(FILE *out, const tap_options *options,
+                               const tap_reproducer_candidate *candidate, double max_error) {
     const bool is_qnn = options->backend && strcmp(options->backend, "qnn") == 0;
     tap_qnn_info qnn;
     TAP_TRY(is_qnn ? tap_qnn_probe(options, &qnn) : NULL);
@@ -49,10 +49,10 @@ static tap_status write_readme(FILE *out, const tap_options *options, const tap_
     target.no_check &= is_qnn;
     tap_write_target_flags(out, &target);
     fprintf(out, " --max-error %g\n\n", max_error);
-    if (specimen->breakdown) {
-        fprintf(out, "The target breaks down: %s\n", specimen->breakdown);
-    } else if (isfinite(specimen->error)) {
-        fprintf(out, "The largest error is %.1e of the largest right value.\n", specimen->error);
+    if (candidate->target_failure) {
+        fprintf(out, "The target breaks down: %s\n", candidate->target_failure);
+    } else if (isfinite(candidate->error)) {
+        fprintf(out, "The largest error is %.1e of the largest right value.\n", candidate->error);
     } else {
         fputs("An integer, a shape, a NaN or an infinity differs.\n", out);
     }
@@ -64,12 +64,12 @@ static tap_status write_readme(FILE *out, const tap_options *options, const tap_
 }
 
 static tap_status add_readme(file_list *files, const tap_options *options,
-                             const tap_specimen *specimen, double max_error) {
+                             const tap_reproducer_candidate *candidate, double max_error) {
     char *text = NULL;
     size_t size = 0;
     FILE *out = tap_open_text_stream(&text, &size);
     TAP_CHECK_ALLOC(out);
-    tap_status status = write_readme(out, options, specimen, max_error);
+    tap_status status = write_readme(out, options, candidate, max_error);
     if (fclose(out) != 0 && !status) {
         status = tap_out_of_memory();
     }
@@ -78,18 +78,19 @@ static tap_status add_readme(file_list *files, const tap_options *options,
     return status;
 }
 
-tap_status tap_specimen_publish(const tap_lab *lab, const tap_specimen *specimen, double max_error,
-                                tap_report *report) {
-    file_list files = {lab->arena};
-    TAP_TRY(add_file(&files, TAP_REPRODUCER_MODEL, specimen->file.data, specimen->file.size));
-    for (size_t i = 0; i < specimen->cutout->input_count; i++) {
-        TAP_TRY(add_tensor(&files, "input", i, specimen->cutout->inputs[i]));
+tap_status tap_candidate_publish(const tap_debug_context *context,
+                                 const tap_reproducer_candidate *candidate, double max_error,
+                                 tap_report *report) {
+    file_list files = {context->arena};
+    TAP_TRY(add_file(&files, TAP_REPRODUCER_MODEL, candidate->file.data, candidate->file.size));
+    for (size_t i = 0; i < candidate->subgraph->input_count; i++) {
+        TAP_TRY(add_tensor(&files, "input", i, candidate->subgraph->inputs[i]));
     }
-    for (size_t i = 0; i < specimen->right.outputs.count; i++) {
-        const tap_record *output = specimen->right.outputs.records[i];
+    for (size_t i = 0; i < candidate->right.outputs.count; i++) {
+        const tap_record *output = candidate->right.outputs.records[i];
         TAP_TRY(add_tensor(&files, "output", i, (tap_feed){output->name, &output->tensor}));
     }
-    TAP_TRY(add_readme(&files, &lab->options, specimen, max_error));
+    TAP_TRY(add_readme(&files, &context->options, candidate, max_error));
     report->reproducer = files.at;
     report->reproducer_count = files.count;
     return NULL;

@@ -1,12 +1,13 @@
-// A specimen as the files of a case folder.
+// A candidate as the files of a case folder.
 
 #ifndef TAP_DEBUG_REPRODUCER_CASE_FILES_H
 #define TAP_DEBUG_REPRODUCER_CASE_FILES_H
 
-#include "debug/reproducer/specimen.h"
+#include "debug/reproducer/candidate.h"
 
 // Makes them the report's reproducer. `max_error` is a bound that the target missed.
-TAP_MUST_USE tap_status tap_specimen_publish(const tap_lab *lab, const tap_specimen *specimen,
-                                             double max_error, tap_report *report);
+TAP_MUST_USE tap_status tap_candidate_publish(const tap_debug_context *context,
+                                              const tap_reproducer_candidate *candidate,
+                                              double max_error, tap_report *report);
 
 #endif

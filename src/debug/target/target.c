@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "debug/target/schedule.h"
+#include "debug/target/passes.h"
 #include "remote/client.h"
 #include "remote/runner.h"
 
@@ -61,36 +61,36 @@ static tap_status run_build(tap_target *target, const tap_build *build, const ta
 }
 
 // No pass's build is kept: together they would hold every tapped tensor after all.
-static tap_status run_passes(tap_target *target, tap_schedule *schedule, const tap_sample *sample,
+static tap_status run_passes(tap_target *target, tap_pass_plan *pass_plan, const tap_sample *sample,
                              tap_outcome *outcome) {
     drop_build(target);
-    for (size_t i = 0; i < schedule->pass_count && !outcome->breakdown; i++) {
+    for (size_t i = 0; i < pass_plan->pass_count && !outcome->target_failure; i++) {
         tap_build build = target->build;
-        build.taps = schedule->passes[i];
+        build.taps = pass_plan->passes[i];
         tap_trace_release(&outcome->outputs);
         tap_status status = run_build(target, &build, sample, outcome);
         drop_build(target);
         TAP_TRY(status);
     }
-    return tap_schedule_merge(schedule, &outcome->taps);
+    return tap_merge_tap_passes(pass_plan, &outcome->taps);
 }
 
-static tap_status run_within_limit(tap_target *target, tap_schedule *schedule,
+static tap_status run_within_limit(tap_target *target, tap_pass_plan *pass_plan,
                                    const tap_sample *sample, tap_outcome *outcome) {
     const tap_build *build = &target->build;
     if (target->max_memory && build->taps.all_but) {
-        TAP_TRY(tap_schedule_make(build, sample, target->max_memory, schedule));
+        TAP_TRY(tap_plan_taps(build, sample, target->max_memory, pass_plan));
     }
-    return schedule->pass_count > 1 ? run_passes(target, schedule, sample, outcome)
-                                    : run_build(target, build, sample, outcome);
+    return pass_plan->pass_count > 1 ? run_passes(target, pass_plan, sample, outcome)
+                                     : run_build(target, build, sample, outcome);
 }
 
 tap_status tap_target_run(tap_target *target, const tap_sample *sample, tap_outcome *outcome) {
-    tap_schedule schedule = {0};
+    tap_pass_plan pass_plan = {0};
     outcome->ran_in_process = !target->client.program;
-    tap_status status = run_within_limit(target, &schedule, sample, outcome);
-    tap_schedule_release(&schedule);
-    if (status || outcome->breakdown) {
+    tap_status status = run_within_limit(target, &pass_plan, sample, outcome);
+    tap_pass_plan_release(&pass_plan);
+    if (status || outcome->target_failure) {
         drop_build(target);
         tap_trace_release(&outcome->taps);
         outcome->placements = NULL;

@@ -8,7 +8,7 @@
 
 typedef struct tap_target tap_target;
 
-// A backend that is missing is a failure here or in the first run, and never a breakdown.
+// A backend that is missing is a failure here or in the first run, and never a target failure.
 TAP_MUST_USE tap_status tap_target_open(const tap_build *build, const tap_debug_options *settings,
                                         tap_target **target);
 // Accepts NULL.

@@ -56,7 +56,7 @@ static tap_status open_oracle(tap_baseline *baseline, const tap_graph *graph,
                                  .no_fusion = true,
                                  .observer = {baseline, on_tensor, .skips_helpers = true},
                                  .shared_threads = check->options->shared_threads};
-    return tap_session_create_oracle(check->model, graph, &options, session);
+    return tap_session_create_replay(check->model, graph, &options, session);
 }
 
 tap_status tap_baseline_open(const tap_check *check, const tap_subject *subject,

@@ -207,7 +207,7 @@ static tap_status finish_draft(tap_graph *graph, const draft *d, const char *lab
 }
 
 static tap_status lower(const tap_rewriter *rewriter, tap_node *node) {
-    const bool may_approximate = !tap_cpu_of(rewriter)->base.environment->is_oracle;
+    const bool may_approximate = !tap_cpu_of(rewriter)->base.environment->is_replay;
     draft d = {.inputs = {node->inputs[0]}, 1};
     if (is_fixed_batch_norm(node)) {
         if (!may_approximate) {

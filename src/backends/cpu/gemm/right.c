@@ -37,7 +37,7 @@ static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
     // Rounding the activations is a kind of fusion: a dump of every layer should not show it.
     const tap_environment *environment = cpu->base.environment;
     if (may_round_left && node->duty == TAP_DUTY_NONE && !environment->options.no_fusion &&
-        !environment->is_oracle) {
+        !environment->is_replay) {
         const tap_gemm_kernel *kernel = has_bytes ? &cpu->kernels.blocks8 : &cpu->kernels.blocks4;
         method = (tap_method){has_bytes ? "gemm_blocks8" : "gemm_blocks4", kernel, TAP_STAGE_BLOCKS,
                               kernel->panel};

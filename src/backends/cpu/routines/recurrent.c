@@ -301,7 +301,7 @@ static tap_status pack(const tap_cpu *cpu, const recurrent *r, const tap_value *
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
     const tap_node *node = step->node;
-    if (cpu->base.environment->is_oracle) {
+    if (cpu->base.environment->is_replay) {
         return NULL;
     }
     recurrent *r = TAP_NEW(arena, recurrent, 1);

@@ -210,7 +210,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     TAP_TRY(tap_conv_window(node, node->params, &state.window));
     state.tiling = tap_choose_tiling(cpu, node, &state.window);
     const tap_tiling *t = &state.tiling;
-    if (!t->form || environment->is_oracle ||
+    if (!t->form || environment->is_replay ||
         tap_method_for(cpu, node).panel.format != TAP_PANELS_FLOATS) {
         return NULL;
     }
