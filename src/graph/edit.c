@@ -24,8 +24,10 @@ tap_status tap_node_absorb(tap_graph *graph, tap_node *node, const tap_node *abs
         b += next_b <= next_a;
     }
     *into = (tap_origin){merged, count};
-    node->duty = absorbed->duty == TAP_DUTY_MOVED && node->duty == TAP_DUTY_NONE ? TAP_DUTY_MOVED
-                                                                                 : node->duty;
+    node->constraint =
+        absorbed->constraint == TAP_MOVED_TO_CPU && node->constraint == TAP_UNCONSTRAINED
+            ? TAP_MOVED_TO_CPU
+            : node->constraint;
     return NULL;
 }
 

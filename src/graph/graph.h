@@ -42,12 +42,12 @@ typedef struct tap_origin {
 } tap_origin;
 
 // What the user, or the shapes of later nodes, demand of a node. Later ones demand more.
-typedef enum tap_duty {
-    TAP_DUTY_NONE,
-    TAP_DUTY_MOVED, // an override has it run on the CPU in full precision
-    TAP_DUTY_EXACT, // a later shape depends on its result: it runs on the CPU in full precision
-    TAP_DUTY_HOST,  // shape arithmetic: it is evaluated while planning
-} tap_duty;
+typedef enum tap_placement_constraint {
+    TAP_UNCONSTRAINED,
+    TAP_MOVED_TO_CPU, // an override has it run on the CPU in full precision
+    TAP_EXACT_ON_CPU, // a later shape depends on its result: it runs on the CPU in full precision
+    TAP_ON_HOST,      // shape arithmetic: it is evaluated while planning
+} tap_placement_constraint;
 
 struct tap_node {
     const tap_op *op;
@@ -62,7 +62,7 @@ struct tap_node {
     // The node's inputs are its own, and then the captured values of each body in turn.
     tap_graph **bodies;
     size_t body_count;
-    tap_duty duty;
+    tap_placement_constraint constraint;
     uint32_t id; // below the graph's node_count: an index for side tables
     tap_node *previous;
     tap_node *next;

@@ -13,7 +13,7 @@ static tap_status add_convert(tap_graph *graph, const tap_node *owner, tap_value
         .params = tap_arena_copy(graph->arena, &to->tensor.shape.rank, sizeof(int)),
         .name = owner->name,
         .origin = owner->origin,
-        .duty = owner->duty,
+        .constraint = owner->constraint,
         .inputs = &from,
         .input_count = 1,
         .outputs = &to,

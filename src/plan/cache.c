@@ -22,8 +22,8 @@ static size_t value_words(const tap_tensor *tensor) {
 static bool measure_key(const tap_stage *stage, size_t *words) {
     size_t values = 0;
     *words = 0;
-    for (size_t i = 0; i < stage->piece.graph->input_count; i++) {
-        const tap_tensor *input = &stage->piece.inputs[i]->tensor;
+    for (size_t i = 0; i < stage->subgraph.graph->input_count; i++) {
+        const tap_tensor *input = &stage->subgraph.inputs[i]->tensor;
         *words += 2 + (size_t)input->shape.rank;
         values += stage->is_keyed[i] ? value_words(input) : 0;
     }
@@ -32,8 +32,8 @@ static bool measure_key(const tap_stage *stage, size_t *words) {
 }
 
 static tap_status write_key(const tap_stage *stage, int64_t *key) {
-    for (size_t i = 0; i < stage->piece.graph->input_count; i++) {
-        const tap_value *value = stage->piece.inputs[i];
+    for (size_t i = 0; i < stage->subgraph.graph->input_count; i++) {
+        const tap_value *value = stage->subgraph.inputs[i];
         const tap_tensor *input = &value->tensor;
         *key++ = input->dtype;
         *key++ = input->shape.rank;

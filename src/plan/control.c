@@ -6,7 +6,7 @@
 #include "ops/shaping/random.h"
 #include "plan/dynamic.h"
 static const tap_node *node_of(const tap_dynamic *dynamic) {
-    return dynamic->piece.graph->first;
+    return dynamic->subgraph.graph->first;
 }
 
 // Runs a body whose formal inputs are set.

@@ -7,22 +7,22 @@
 
 typedef struct tap_dynamic {
     tap_runtime *runtime;
-    tap_piece piece;  // holds the one node
-    tap_slot *slots;  // by the ids of the piece's values
-    tap_slot *slices; // by the node's inputs: what a Scan gives its body on one trip
+    tap_split_graph subgraph; // holds the one node
+    tap_slot *slots;          // by the ids of the subgraph's values
+    tap_slot *slices;         // by the node's inputs: what a Scan gives its body on one trip
     // The creator sets these two, and owns the programs: one for each of the node's bodies.
     struct tap_program **bodies;
     tap_status (*run_body)(struct tap_program *body, tap_extent extent);
     tap_tensor *declared; // the first body's outputs as the model declares them
 } tap_dynamic;
 
-// Lives in the piece's arena. Release it even after a failure.
-TAP_MUST_USE tap_status tap_dynamic_create(tap_runtime *runtime, const tap_piece *piece,
+// Lives in the subgraph's arena. Release it even after a failure.
+TAP_MUST_USE tap_status tap_dynamic_create(tap_runtime *runtime, const tap_split_graph *subgraph,
                                            tap_dynamic **dynamic);
 // Accepts NULL.
 void tap_dynamic_release(tap_dynamic *dynamic);
 
-// Leaves the piece's outer outputs in `outer_slots`, which is indexed by their ids.
+// Leaves the subgraph's outer outputs in `outer_slots`, which is indexed by their ids.
 TAP_MUST_USE tap_status tap_dynamic_run(tap_dynamic *dynamic, tap_slot *outer_slots);
 
 // Runs an If, Loop or Scan whose inputs are plain, and sets its outputs to tensors that are valid

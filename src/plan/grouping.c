@@ -16,10 +16,10 @@ typedef struct choice {
 } choice;
 
 static const char *find_refusal(const tap_runtime *runtime, const tap_node *node) {
-    if (node->duty == TAP_DUTY_MOVED) {
+    if (node->constraint == TAP_MOVED_TO_CPU) {
         return "an override says so";
     }
-    if (node->duty == TAP_DUTY_EXACT) {
+    if (node->constraint == TAP_EXACT_ON_CPU) {
         return "a later shape depends on its exact result";
     }
     for (size_t i = 0; i < node->origin.count; i++) {
@@ -86,7 +86,8 @@ static void keep_moves_beside_work(const tap_graph *graph, choice *choices) {
 static tap_status choose_backends(tap_runtime *runtime, const tap_graph *graph, choice *choices) {
     TAP_EACH_NODE (node, graph) {
         const char *refusal = choices[node->id].refusal = find_refusal(runtime, node);
-        if (refusal && runtime->environment.options.no_fallback && node->duty != TAP_DUTY_MOVED) {
+        if (refusal && runtime->environment.options.no_fallback &&
+            node->constraint != TAP_MOVED_TO_CPU) {
             return tap_node_blame(node, tap_fail(TAP_BACKEND_FAILED,
                                                  "it cannot run on %s because %s; allow fallback "
                                                  "to run it on the CPU",
@@ -140,12 +141,12 @@ static size_t assign_groups(const tap_graph *graph, const choice *choices, size_
     return count;
 }
 
-tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_piece *piece) {
-    return piece->group % 2 ? runtime->target : runtime->fallback;
+tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_split_graph *subgraph) {
+    return subgraph->group % 2 ? runtime->target : runtime->fallback;
 }
 
 tap_status tap_group_nodes(tap_runtime *runtime, const tap_graph *graph, tap_arena *arena,
-                           tap_piece **pieces, size_t *count) {
+                           tap_split_graph **subgraphs, size_t *count) {
     size_t *groups = TAP_NEW(graph->arena, size_t, graph->node_count);
     choice *choices = TAP_NEW(graph->arena, choice, graph->node_count);
     TAP_CHECK_ALLOC(groups && choices);
@@ -157,9 +158,9 @@ tap_status tap_group_nodes(tap_runtime *runtime, const tap_graph *graph, tap_are
     TAP_EACH_NODE (node, graph) {
         const char *refusal = choices[node->id].refusal;
         const tap_backend *backend = refusal ? runtime->fallback : runtime->target;
-        const bool is_fallback = refusal && node->duty != TAP_DUTY_MOVED;
+        const bool is_fallback = refusal && node->constraint != TAP_MOVED_TO_CPU;
         tap_place(runtime, node,
                   (tap_placement){backend->type->name, refusal ? refusal : "", is_fallback});
     }
-    return tap_graph_split(graph, groups, group_count, arena, pieces, count);
+    return tap_graph_split(graph, groups, group_count, arena, subgraphs, count);
 }

@@ -10,10 +10,11 @@
 // goes.
 TAP_MUST_USE tap_status tap_copy_weights_for_readers(tap_graph *graph);
 
-// Gives pieces in the order in which they run, and records each node's placement.
+// Gives subgraphs in the order in which they run, and records each node's placement.
 TAP_MUST_USE tap_status tap_group_nodes(tap_runtime *runtime, const tap_graph *graph,
-                                        tap_arena *arena, tap_piece **pieces, size_t *count);
+                                        tap_arena *arena, tap_split_graph **subgraphs,
+                                        size_t *count);
 
-tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_piece *piece);
+tap_backend *tap_backend_of(const tap_runtime *runtime, const tap_split_graph *subgraph);
 
 #endif

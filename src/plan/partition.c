@@ -24,43 +24,44 @@ static void forget_rejections(tap_backend *backend, const tap_graph *graph) {
 
 // A quantised tensor that passes from one of the target's partitions to another keeps its encoding.
 // `made` holds, by outer value id, the outputs of the earlier ones.
-static void hand_on_encodings(const tap_piece *piece, const tap_value **made) {
-    for (size_t i = 0; i < piece->graph->input_count; i++) {
-        const tap_value *source = made[piece->inputs[i]->id];
+static void hand_on_encodings(const tap_split_graph *subgraph, const tap_value **made) {
+    for (size_t i = 0; i < subgraph->graph->input_count; i++) {
+        const tap_value *source = made[subgraph->inputs[i]->id];
         if (source && source->tensor.storage.scale != 0 &&
             tap_dtype_is_float(source->tensor.dtype)) {
-            piece->graph->inputs[i]->tensor.storage = source->tensor.storage;
+            subgraph->graph->inputs[i]->tensor.storage = source->tensor.storage;
         }
     }
-    for (size_t i = 0; i < piece->graph->output_count; i++) {
-        made[piece->outputs[i]->id] = piece->graph->outputs[i];
+    for (size_t i = 0; i < subgraph->graph->output_count; i++) {
+        made[subgraph->outputs[i]->id] = subgraph->graph->outputs[i];
     }
 }
 
 // `count` is of those that compiled.
 static tap_status try_compiling(tap_runtime *runtime, const tap_graph *graph, tap_arena *arena,
                                 tap_partition **partitions, size_t *count) {
-    tap_piece *pieces = NULL;
-    size_t piece_count = 0;
-    TAP_TRY(tap_group_nodes(runtime, graph, arena, &pieces, &piece_count));
-    *partitions = TAP_NEW(arena, tap_partition, piece_count);
+    tap_split_graph *subgraphs = NULL;
+    size_t subgraph_count = 0;
+    TAP_TRY(tap_group_nodes(runtime, graph, arena, &subgraphs, &subgraph_count));
+    *partitions = TAP_NEW(arena, tap_partition, subgraph_count);
     const tap_value **made = TAP_NEW(graph->arena, const tap_value *, graph->value_count);
     TAP_CHECK_ALLOC(*partitions && made);
-    for (; *count < piece_count; ++*count) {
+    for (; *count < subgraph_count; ++*count) {
         tap_partition *part = &(*partitions)[*count];
-        part->piece = pieces[*count];
-        part->backend = tap_backend_of(runtime, &part->piece);
+        part->subgraph = subgraphs[*count];
+        part->backend = tap_backend_of(runtime, &part->subgraph);
         if (part->backend == runtime->target) {
-            hand_on_encodings(&part->piece, made);
+            hand_on_encodings(&part->subgraph, made);
         }
-        TAP_TRY(part->backend->type->compile(part->backend, part->piece.graph, &part->executable));
+        TAP_TRY(
+            part->backend->type->compile(part->backend, part->subgraph.graph, &part->executable));
     }
     return NULL;
 }
 
-static void publish_storage(const tap_piece *piece) {
-    for (size_t i = 0; i < piece->graph->output_count; i++) {
-        piece->outputs[i]->tensor.storage = piece->graph->outputs[i]->tensor.storage;
+static void publish_storage(const tap_split_graph *subgraph) {
+    for (size_t i = 0; i < subgraph->graph->output_count; i++) {
+        subgraph->outputs[i]->tensor.storage = subgraph->graph->outputs[i]->tensor.storage;
     }
 }
 
@@ -88,7 +89,7 @@ tap_status tap_compile_partitions(tap_runtime *runtime, tap_graph *graph, tap_ar
         forget_rejections(target, graph);
     }
     for (size_t i = 0; i < *count; i++) {
-        publish_storage(&(*partitions)[i].piece);
+        publish_storage(&(*partitions)[i].subgraph);
     }
     return status;
 }

@@ -1,4 +1,4 @@
-// Divides a static graph between the target backend and the fallback, and compiles the pieces.
+// Divides a static graph between the target backend and the fallback, and compiles the subgraphs.
 
 #ifndef TAP_PLAN_PARTITION_H
 #define TAP_PLAN_PARTITION_H
@@ -8,7 +8,7 @@
 #include "plan/runtime.h"
 
 typedef struct tap_partition {
-    tap_piece piece;
+    tap_split_graph subgraph;
     tap_backend *backend;
     tap_executable *executable;
     // Left to the plan: its scratch, and then room for each input in case that arrives in another

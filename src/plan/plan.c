@@ -28,7 +28,7 @@ static tap_status keep_values(tap_graph *kept, tap_value **map, tap_value **valu
 }
 
 // Most of the static graph is shape arithmetic, or has been copied into the partitions. Only its
-// edges move from the workshop to the plan, which keeps plans small and quick to make.
+// edges move from the planning arena to the plan, which keeps plans small and quick to make.
 static tap_status keep_edges(tap_plan *plan, const tap_graph *original) {
     tap_static_stage *stage = &plan->stage;
     tap_value **map = TAP_NEW(stage->graph->arena, tap_value *, stage->graph->value_count);
@@ -37,9 +37,9 @@ static tap_status keep_edges(tap_plan *plan, const tap_graph *original) {
     TAP_TRY(keep_values(kept, map, stage->inputs, original->input_count));
     TAP_TRY(keep_values(kept, map, stage->outputs, original->output_count));
     for (size_t p = 0; p < plan->partition_count; p++) {
-        const tap_piece *piece = &plan->partitions[p].piece;
-        TAP_TRY(keep_values(kept, map, piece->inputs, piece->graph->input_count));
-        TAP_TRY(keep_values(kept, map, piece->outputs, piece->graph->output_count));
+        const tap_split_graph *subgraph = &plan->partitions[p].subgraph;
+        TAP_TRY(keep_values(kept, map, subgraph->inputs, subgraph->graph->input_count));
+        TAP_TRY(keep_values(kept, map, subgraph->outputs, subgraph->graph->output_count));
     }
     for (size_t i = 0; i < stage->shown_count; i++) {
         stage->shown[i] = tap_graph_import_node(kept, stage->shown[i], map);
@@ -51,22 +51,22 @@ static tap_status keep_edges(tap_plan *plan, const tap_graph *original) {
 static tap_status place_values(tap_plan *plan) {
     size_t count = plan->stage.graph->value_count;
     for (size_t p = 0; p < plan->partition_count; p++) {
-        count += 1 + plan->partitions[p].piece.graph->input_count;
+        count += 1 + plan->partitions[p].subgraph.graph->input_count;
     }
     plan->lifetimes = TAP_NEW(&plan->arena, tap_lifetime, count);
     TAP_CHECK_ALLOC(plan->lifetimes);
     tap_lifetime *room = plan->lifetimes + plan->stage.graph->value_count;
     for (size_t p = 0; p < plan->partition_count; p++) {
         tap_partition *part = &plan->partitions[p];
-        const tap_graph *graph = part->piece.graph;
+        const tap_graph *graph = part->subgraph.graph;
         part->rooms = room;
         *room++ = (tap_lifetime){part->executable->scratch_bytes, p, p};
         for (size_t i = 0; i < graph->input_count; i++) {
             *room++ = (tap_lifetime){tap_tensor_bytes(&graph->inputs[i]->tensor), p, p};
-            plan->lifetimes[part->piece.inputs[i]->id].last = p;
+            plan->lifetimes[part->subgraph.inputs[i]->id].last = p;
         }
         for (size_t i = 0; i < graph->output_count; i++) {
-            const tap_value *value = part->piece.outputs[i];
+            const tap_value *value = part->subgraph.outputs[i];
             const size_t bytes = value->is_output ? 0 : tap_tensor_bytes(&value->tensor);
             plan->lifetimes[value->id] = (tap_lifetime){bytes, p, p};
             plan->crossing_bytes += bytes;
@@ -79,7 +79,7 @@ static tap_status place_values(tap_plan *plan) {
 static tap_status add_coverage(tap_plan *plan, const tap_runtime *runtime) {
     for (size_t p = 0; runtime->target != runtime->fallback && p < plan->partition_count; p++) {
         tap_partition *part = &plan->partitions[p];
-        const tap_graph *graph = part->piece.graph;
+        const tap_graph *graph = part->subgraph.graph;
         if (part->backend == runtime->target) {
             part->coverage =
                 TAP_NEW(&plan->arena, tap_coverage, graph->input_count + graph->output_count);
@@ -93,7 +93,7 @@ static tap_status build(tap_plan *plan, tap_runtime *runtime, const tap_stage *s
     TAP_TRY(tap_specialize(runtime, stage, &plan->arena, &plan->stage));
     TAP_TRY(tap_compile_partitions(runtime, plan->stage.graph, &plan->arena, &plan->partitions,
                                    &plan->partition_count));
-    TAP_TRY(keep_edges(plan, stage->piece.graph));
+    TAP_TRY(keep_edges(plan, stage->subgraph.graph));
     TAP_TRY(add_coverage(plan, runtime));
     return place_values(plan);
 }
@@ -102,7 +102,7 @@ tap_status tap_plan_create(tap_runtime *runtime, const tap_stage *stage, tap_pla
     tap_plan *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
     tap_status status = build(made, runtime, stage);
-    tap_arena_reset(&runtime->workshop);
+    tap_arena_reset(&runtime->planning_arena);
     if (status) {
         tap_plan_free(made);
         return status;
@@ -129,8 +129,8 @@ size_t tap_plan_bytes(const tap_plan *plan) {
 }
 
 static tap_status give_input(const tap_partition *part, size_t index, tap_runtime *runtime) {
-    const tap_tensor *given = &part->piece.inputs[index]->tensor;
-    tap_value *input = part->piece.graph->inputs[index];
+    const tap_tensor *given = &part->subgraph.inputs[index]->tensor;
+    tap_value *input = part->subgraph.graph->inputs[index];
     if (part->coverage) {
         TAP_TRY(tap_watch_input(&runtime->watch, input, given, &part->coverage[index]));
     }
@@ -144,14 +144,14 @@ static tap_status give_input(const tap_partition *part, size_t index, tap_runtim
 
 static tap_status run_partition(const tap_plan *plan, const tap_partition *part,
                                 tap_runtime *runtime) {
-    const tap_graph *graph = part->piece.graph;
+    const tap_graph *graph = part->subgraph.graph;
     char *scratch = runtime->scratch.data;
     for (size_t i = 0; i < graph->input_count; i++) {
         TAP_TRY_IN(give_input(part, i, runtime), "cannot give tensor '%s' to %s",
-                   part->piece.inputs[i]->name, part->backend->type->name);
+                   part->subgraph.inputs[i]->name, part->backend->type->name);
     }
     for (size_t i = 0; i < graph->output_count; i++) {
-        tap_value *value = part->piece.outputs[i];
+        tap_value *value = part->subgraph.outputs[i];
         if (!value->is_output) {
             value->tensor.data = scratch + plan->lifetimes[value->id].offset;
         }
@@ -165,7 +165,7 @@ static tap_status run_partition(const tap_plan *plan, const tap_partition *part,
     return NULL;
 }
 
-static tap_status bind(const tap_static_stage *own, const tap_piece *outer, tap_slot *slots) {
+static tap_status bind(const tap_static_stage *own, const tap_split_graph *outer, tap_slot *slots) {
     for (size_t i = 0; i < outer->graph->input_count; i++) {
         if (!tap_is_constant(own->inputs[i])) {
             own->inputs[i]->tensor = outer->inputs[i]->tensor;
@@ -188,7 +188,7 @@ static tap_status bind(const tap_static_stage *own, const tap_piece *outer, tap_
 tap_status tap_plan_run(tap_plan *plan, tap_runtime *runtime, const tap_stage *stage,
                         tap_slot *slots) {
     TAP_TRY(tap_buffer_reserve(&runtime->scratch, plan->scratch_bytes, 0));
-    TAP_TRY(bind(&plan->stage, &stage->piece, slots));
+    TAP_TRY(bind(&plan->stage, &stage->subgraph, slots));
     for (size_t i = 0; i < plan->stage.shown_count; i++) {
         TAP_TRY(tap_emit_outputs(&runtime->environment, plan->stage.shown[i], "host"));
     }

@@ -22,24 +22,25 @@ struct tap_program {
 };
 
 static size_t body_count(const phase *p) {
-    return p->dynamic ? p->dynamic->piece.graph->first->body_count : 0;
+    return p->dynamic ? p->dynamic->subgraph.graph->first->body_count : 0;
 }
 
 static tap_status create_dynamic(const tap_program *program, phase *p) {
-    TAP_TRY(tap_dynamic_create(program->runtime, &p->stage.piece, &p->dynamic));
+    TAP_TRY(tap_dynamic_create(program->runtime, &p->stage.subgraph, &p->dynamic));
     p->dynamic->run_body = tap_program_run;
     for (size_t b = 0; b < body_count(p); b++) {
         TAP_TRY(tap_program_create(program->runtime, program->cache,
-                                   p->stage.piece.graph->first->bodies[b], &p->dynamic->bodies[b]));
+                                   p->stage.subgraph.graph->first->bodies[b],
+                                   &p->dynamic->bodies[b]));
     }
     return NULL;
 }
 
 tap_status tap_program_create(tap_runtime *runtime, tap_plan_cache *cache, tap_graph *graph,
                               tap_program **program) {
-    tap_piece *pieces = NULL;
+    tap_split_graph *subgraphs = NULL;
     size_t count = 0;
-    TAP_TRY(tap_cut_stages(graph, &pieces, &count));
+    TAP_TRY(tap_cut_stages(graph, &subgraphs, &count));
     tap_program *made = TAP_NEW(graph->arena, tap_program, 1);
     tap_slot *slots = TAP_NEW(graph->arena, tap_slot, graph->value_count);
     phase *phases = TAP_NEW(graph->arena, phase, count);
@@ -48,11 +49,11 @@ tap_status tap_program_create(tap_runtime *runtime, tap_plan_cache *cache, tap_g
     *program = made;
     TAP_TRY(tap_find_updated_inputs(graph, &made->updated));
     for (size_t i = 0; i < count; i++) {
-        phases[i].stage.piece = pieces[i];
-        if (pieces[i].graph->first->op->flags & TAP_OP_DYNAMIC) {
+        phases[i].stage.subgraph = subgraphs[i];
+        if (subgraphs[i].graph->first->op->flags & TAP_OP_DYNAMIC) {
             TAP_TRY(create_dynamic(made, &phases[i]));
         } else {
-            phases[i].stage.is_keyed = tap_find_keyed_inputs(pieces[i].graph);
+            phases[i].stage.is_keyed = tap_find_keyed_inputs(subgraphs[i].graph);
             TAP_CHECK_ALLOC(phases[i].stage.is_keyed);
         }
     }
@@ -99,12 +100,12 @@ void tap_program_offer(tap_program *program, size_t output, const tap_tensor *te
 // Gives the stage's outputs their types and shapes, and no data.
 static tap_status infer_stage(tap_runtime *runtime, const tap_stage *stage) {
     tap_static_stage inferred;
-    tap_status status = tap_specialize(runtime, stage, &runtime->workshop, &inferred);
-    for (size_t i = 0; !status && i < stage->piece.graph->output_count; i++) {
+    tap_status status = tap_specialize(runtime, stage, &runtime->planning_arena, &inferred);
+    for (size_t i = 0; !status && i < stage->subgraph.graph->output_count; i++) {
         const tap_tensor *result = &inferred.outputs[i]->tensor;
-        stage->piece.outputs[i]->tensor = tap_tensor_plain(result->dtype, &result->shape);
+        stage->subgraph.outputs[i]->tensor = tap_tensor_plain(result->dtype, &result->shape);
     }
-    tap_arena_reset(&runtime->workshop);
+    tap_arena_reset(&runtime->planning_arena);
     return status;
 }
 
@@ -120,8 +121,8 @@ static tap_status run_stage(tap_program *program, phase *p, tap_extent extent, b
     tap_status status = tap_plan_run(plan, program->runtime, &p->stage, program->slots);
     // The inputs may be made up, as an index into an empty tensor is, and only shapes are wanted.
     if (extent == TAP_INFER_LAST_STAGE && tap_dismiss(&status, TAP_INVALID)) {
-        for (size_t i = 0; i < p->stage.piece.graph->output_count; i++) {
-            tap_tensor_clear(&p->stage.piece.outputs[i]->tensor);
+        for (size_t i = 0; i < p->stage.subgraph.graph->output_count; i++) {
+            tap_tensor_clear(&p->stage.subgraph.outputs[i]->tensor);
         }
     }
     return status;

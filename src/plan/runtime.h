@@ -21,7 +21,7 @@ typedef struct tap_runtime {
     tap_placement *placements;     // by source index; the strings last as long as the model
     tap_weight_store *own_weights; // for constants that do not live as long as the model; or NULL
     tap_buffer scratch;            // plans run one at a time, so they all use this
-    tap_arena workshop;            // holds what is needed only while one plan is made
+    tap_arena planning_arena;      // holds what is needed only while one plan is made
     size_t partitions;             // run since the session last cleared these two
     size_t crossing_bytes;
     // By source index: why the self-check keeps a node on the fallback, or NULL. May be NULL.

@@ -11,7 +11,7 @@ typedef struct schedule {
     tap_backend *backend;
     tap_step *steps;
     size_t step_count;
-    tap_home *homes; // these two by value id
+    tap_buffer_alias *aliases; // these two by value id
     tap_lifetime *lifetimes;
     size_t workspace_offset;
 } schedule;
@@ -29,7 +29,7 @@ static bool lies_in_scratch(const tap_value *owner) {
 // An owner lives from the first use of any value in its memory to the last.
 static void keep_alive(const schedule *s, tap_value *const *values, size_t count, size_t at) {
     for (size_t i = 0; i < count; i++) {
-        const tap_value *owner = values[i] ? s->homes[values[i]->id].owner : NULL;
+        const tap_value *owner = values[i] ? s->aliases[values[i]->id].owner : NULL;
         if (owner && lies_in_scratch(owner)) {
             tap_lifetime *life = &s->lifetimes[owner->id];
             *life = (tap_lifetime){tap_tensor_bytes(&owner->tensor), life->bytes ? life->first : at,
@@ -56,15 +56,15 @@ tap_status tap_schedule_create(tap_backend *backend, tap_graph *graph, tap_step_
     tap_step *steps = TAP_NEW(graph->arena, tap_step, graph->node_count);
     TAP_CHECK_ALLOC(s && steps);
     *s = (schedule){.backend = backend, .steps = steps};
-    const tap_sharing sharing = choose ? TAP_SHARE_STRETCHES : TAP_SHARE_RESHAPES;
-    TAP_TRY(tap_find_homes(graph, backend->environment->is_replay ? TAP_SHARE_NOTHING : sharing,
-                           &s->homes));
+    const tap_sharing sharing = choose ? TAP_SHARE_RANGES : TAP_SHARE_RESHAPES;
+    TAP_TRY(tap_find_aliases(graph, backend->environment->is_replay ? TAP_SHARE_NOTHING : sharing,
+                             &s->aliases));
     size_t workspace_bytes = 0;
     TAP_EACH_NODE (node, graph) {
         tap_step *step = &steps[s->step_count++];
         if (tap_node_has_empty_outputs(node)) {
             *step = (tap_step){node, "empty"};
-        } else if (s->homes[node->outputs[0]->id].is_view) {
+        } else if (s->aliases[node->outputs[0]->id].is_view) {
             *step = (tap_step){node, "view"};
         } else {
             *step = (tap_step){node, "reference", run_reference};
@@ -81,11 +81,11 @@ tap_status tap_schedule_create(tap_backend *backend, tap_graph *graph, tap_step_
 static tap_status run_step(const schedule *s, const tap_step *step, char *scratch) {
     const tap_node *node = step->node;
     for (size_t i = 0; i < node->output_count; i++) {
-        const tap_home *home = &s->homes[node->outputs[i]->id];
-        char *base = lies_in_scratch(home->owner) ? scratch + s->lifetimes[home->owner->id].offset
-                                                  : home->owner->tensor.data;
+        const tap_buffer_alias *alias = &s->aliases[node->outputs[i]->id];
+        char *base = lies_in_scratch(alias->owner) ? scratch + s->lifetimes[alias->owner->id].offset
+                                                   : alias->owner->tensor.data;
         // An empty tensor may have no data to add to.
-        tap_output(node, i)->data = home->offset ? base + home->offset : base;
+        tap_output(node, i)->data = alias->offset ? base + alias->offset : base;
     }
     if (!step->run) {
         return NULL;

@@ -3,13 +3,13 @@
 #include "ops/shaping/transfer.h"
 
 // Until the last pass, `owner` is only the next value on the way to the owner, or NULL at the end.
-static tap_home resolve(const tap_home *homes, const tap_value *value) {
-    tap_home home = {value, 0, homes[value->id].is_view};
-    while (homes[home.owner->id].owner && homes[home.owner->id].owner != home.owner) {
-        home.offset += homes[home.owner->id].offset;
-        home.owner = homes[home.owner->id].owner;
+static tap_buffer_alias resolve(const tap_buffer_alias *aliases, const tap_value *value) {
+    tap_buffer_alias alias = {value, 0, aliases[value->id].is_view};
+    while (aliases[alias.owner->id].owner && aliases[alias.owner->id].owner != alias.owner) {
+        alias.offset += aliases[alias.owner->id].offset;
+        alias.owner = aliases[alias.owner->id].owner;
     }
-    return home;
+    return alias;
 }
 
 static size_t bytes_into(const tap_tensor *tensor, const tap_view *view) {
@@ -26,7 +26,7 @@ static bool may_be_view(const tap_node *node) {
     return tap_optional_input(node, 0) && !tap_is_constant(node->inputs[0]);
 }
 
-// Whether each output is one stretch of the first input.
+// Whether each output is one contiguous range of the first input.
 static bool only_views(const tap_node *node, tap_transfers list) {
     bool views = list.count == node->output_count && may_be_view(node);
     for (size_t i = 0; views && i < list.count; i++) {
@@ -38,17 +38,17 @@ static bool only_views(const tap_node *node, tap_transfers list) {
 }
 
 // The value that a step writes and only `value`'s one reader sees, if they are the same bytes.
-static const tap_value *private_source(const tap_home *homes, const tap_value *value) {
+static const tap_value *private_source(const tap_buffer_alias *aliases, const tap_value *value) {
     const size_t bytes = tap_tensor_bytes(&value->tensor);
-    while (value->uses == 1 && homes[value->id].is_view) {
-        value = homes[value->id].owner;
+    while (value->uses == 1 && aliases[value->id].is_view) {
+        value = aliases[value->id].owner;
     }
     const bool is_private = value->uses == 1 && value->producer;
     return is_private && tap_tensor_bytes(&value->tensor) == bytes ? value : NULL;
 }
 
 // Has inputs that the node would copy whole into its first output written there to begin with.
-static void house_inputs(tap_home *homes, const tap_node *node, tap_transfers list) {
+static void house_inputs(tap_buffer_alias *aliases, const tap_node *node, tap_transfers list) {
     size_t input = 0;
     for (const tap_transfer *t = list.at; t < list.at + list.count; t++) {
         if (!tap_transfer_is_contiguous(t) || t->to != tap_output(node, 0) ||
@@ -59,42 +59,46 @@ static void house_inputs(tap_home *homes, const tap_node *node, tap_transfers li
             input++;
         }
         const tap_value *source =
-            input < node->input_count ? private_source(homes, node->inputs[input]) : NULL;
+            input < node->input_count ? private_source(aliases, node->inputs[input]) : NULL;
         if (source) {
-            homes[source->id] = (tap_home){node->outputs[0], bytes_into(t->to, &t->target)};
+            aliases[source->id] =
+                (tap_buffer_alias){node->outputs[0], bytes_into(t->to, &t->target)};
         }
     }
 }
 
-static tap_status share_stretches(tap_home *homes, const tap_node *node, tap_arena *scratch) {
+static tap_status share_stretches(tap_buffer_alias *aliases, const tap_node *node,
+                                  tap_arena *scratch) {
     tap_transfers list;
     TAP_TRY(tap_list_transfers(node, scratch, &list));
     if (!only_views(node, list)) {
-        house_inputs(homes, node, list);
+        house_inputs(aliases, node, list);
         return NULL;
     }
     for (size_t i = 0; i < list.count; i++) {
         const size_t offset = bytes_into(list.at[i].from, &list.at[i].source);
-        homes[node->outputs[i]->id] = (tap_home){node->inputs[0], offset, true};
+        aliases[node->outputs[i]->id] = (tap_buffer_alias){node->inputs[0], offset, true};
     }
     return NULL;
 }
 
-static tap_status share(const tap_graph *graph, tap_sharing sharing, tap_home *homes,
+static tap_status share(const tap_graph *graph, tap_sharing sharing, tap_buffer_alias *aliases,
                         tap_arena *scratch) {
     TAP_EACH_NODE (node, graph) {
         if (sharing >= TAP_SHARE_RESHAPES && (node->op->flags & TAP_OP_VIEW) && may_be_view(node)) {
-            homes[node->outputs[0]->id] = (tap_home){node->inputs[0], 0, true};
-        } else if (sharing == TAP_SHARE_STRETCHES && tap_is_move(node)) {
-            TAP_TRY(share_stretches(homes, node, scratch));
+            aliases[node->outputs[0]->id] = (tap_buffer_alias){node->inputs[0], 0, true};
+        } else if (sharing == TAP_SHARE_RANGES && tap_is_move(node)) {
+            TAP_TRY(share_stretches(aliases, node, scratch));
             tap_arena_reset(scratch);
         }
     }
     return NULL;
 }
 
-tap_status tap_find_homes(const tap_graph *graph, tap_sharing sharing, tap_home **homes) {
-    tap_home *found = *homes = TAP_NEW(graph->arena, tap_home, graph->value_count);
+tap_status tap_find_aliases(const tap_graph *graph, tap_sharing sharing,
+                            tap_buffer_alias **aliases) {
+    tap_buffer_alias *found = *aliases =
+        TAP_NEW(graph->arena, tap_buffer_alias, graph->value_count);
     TAP_CHECK_ALLOC(found);
     tap_arena scratch = {0};
     tap_status status = share(graph, sharing, found, &scratch);

@@ -7,7 +7,7 @@
 enum { LARGEST_OPTIONAL_FOLD = 4096 };
 
 static bool should_fold(const tap_node *node) {
-    if (node->duty == TAP_DUTY_HOST) {
+    if (node->constraint == TAP_ON_HOST) {
         return true;
     }
     if (!(node->op->flags & (TAP_OP_CHEAP | TAP_OP_SHRINKS)) || !tap_node_is_foldable(node)) {
@@ -66,17 +66,17 @@ static tap_status add_node(tap_runtime *runtime, tap_static_stage *result, const
 
 tap_status tap_specialize(tap_runtime *runtime, const tap_stage *stage, tap_arena *arena,
                           tap_static_stage *result) {
-    const tap_graph *original = stage->piece.graph;
+    const tap_graph *original = stage->subgraph.graph;
     *result = (tap_static_stage){
-        .graph = tap_graph_create(&runtime->workshop),
+        .graph = tap_graph_create(&runtime->planning_arena),
         .inputs = TAP_NEW(arena, tap_value *, original->input_count),
         .outputs = TAP_NEW(arena, tap_value *, original->output_count),
     };
     tap_value **map = result->values =
-        TAP_NEW(&runtime->workshop, tap_value *, original->value_count);
+        TAP_NEW(&runtime->planning_arena, tap_value *, original->value_count);
     TAP_CHECK_ALLOC(result->graph && result->inputs && result->outputs && map);
     for (size_t i = 0; i < original->input_count; i++) {
-        TAP_TRY(add_input(result->graph, original->inputs[i], &stage->piece.inputs[i]->tensor,
+        TAP_TRY(add_input(result->graph, original->inputs[i], &stage->subgraph.inputs[i]->tensor,
                           stage->is_keyed[i], arena, &result->inputs[i]));
         map[original->inputs[i]->id] = result->inputs[i];
     }

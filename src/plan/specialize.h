@@ -6,9 +6,9 @@
 #include "graph/split.h"
 #include "plan/runtime.h"
 
-// A stage, whose piece's outer inputs hold the tensors of the current run.
+// A stage, whose subgraph's outer inputs hold the tensors of the current run.
 typedef struct tap_stage {
-    tap_piece piece;
+    tap_split_graph subgraph;
     const bool *is_keyed; // by input
 } tap_stage;
 
@@ -18,11 +18,11 @@ typedef struct tap_static_stage {
     tap_value **outputs; // one per output of the stage; may be constant too
     tap_node **shown;    // folded nodes whose outputs a tap should see
     size_t shown_count;
-    tap_value **values; // by the ids of the stage's own values; in the workshop
+    tap_value **values; // by the ids of the stage's own values; in the planning arena
 } tap_static_stage;
 
 // Reads the shapes of the stage's inputs and the values of its keyed ones, and nothing else. The
-// graph is made in the runtime's workshop; the result's lists and folded data are in `arena`.
+// graph is made in the runtime's planning arena; the result's lists and folded data are in `arena`.
 TAP_MUST_USE tap_status tap_specialize(tap_runtime *runtime, const tap_stage *stage,
                                        tap_arena *arena, tap_static_stage *result);
 

@@ -3,7 +3,7 @@
 
 #include "plan/stages.h"
 
-#include "plan/duties.h"
+#include "plan/constraints.h"
 
 static bool is_dynamic(const tap_node *node) {
     return node->op->flags & TAP_OP_DYNAMIC;
@@ -16,8 +16,9 @@ static size_t assign_earliest(const tap_graph *graph, size_t *levels) {
         for (size_t i = 0; i < node->input_count; i++) {
             const tap_node *producer = node->inputs[i] ? node->inputs[i]->producer : NULL;
             if (producer) {
-                const bool must_wait = is_dynamic(producer) || (tap_plans_with_value(node, i) &&
-                                                                producer->duty != TAP_DUTY_HOST);
+                const bool must_wait =
+                    is_dynamic(producer) ||
+                    (tap_plans_with_value(node, i) && producer->constraint != TAP_ON_HOST);
                 levels[node->id] = tap_max_size(levels[node->id], levels[producer->id] + must_wait);
             }
         }
@@ -33,7 +34,7 @@ static void delay_arithmetic(const tap_graph *graph, size_t *levels, size_t *fir
         first_use[id] = SIZE_MAX;
     }
     for (const tap_node *node = graph->last; node; node = node->previous) {
-        if (node->duty == TAP_DUTY_HOST && !(node->op->flags & TAP_OP_READS_SHAPE) &&
+        if (node->constraint == TAP_ON_HOST && !(node->op->flags & TAP_OP_READS_SHAPE) &&
             first_use[node->id] != SIZE_MAX) {
             levels[node->id] = first_use[node->id];
         }
@@ -46,7 +47,7 @@ static void delay_arithmetic(const tap_graph *graph, size_t *levels, size_t *fir
     }
 }
 
-tap_status tap_cut_stages(const tap_graph *graph, tap_piece **pieces, size_t *count) {
+tap_status tap_cut_stages(const tap_graph *graph, tap_split_graph **subgraphs, size_t *count) {
     size_t *levels = TAP_NEW(graph->arena, size_t, graph->node_count);
     size_t *groups = TAP_NEW(graph->arena, size_t, graph->node_count);
     TAP_CHECK_ALLOC(levels && groups);
@@ -64,7 +65,8 @@ tap_status tap_cut_stages(const tap_graph *graph, tap_piece **pieces, size_t *co
     TAP_EACH_NODE (node, graph) {
         groups[node->id] += first_groups[levels[node->id]];
     }
-    return tap_graph_split(graph, groups, first_groups[level_count], graph->arena, pieces, count);
+    return tap_graph_split(graph, groups, first_groups[level_count], graph->arena, subgraphs,
+                           count);
 }
 
 bool *tap_find_keyed_inputs(const tap_graph *stage) {

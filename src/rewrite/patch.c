@@ -41,7 +41,7 @@ static tap_node node_from(const tap_node *root, const tap_node_spec *spec, tap_v
         .outputs = outputs,
         .input_count = spec->input_count,
         .output_count = output_count,
-        .duty = root->duty,
+        .constraint = root->constraint,
     };
 }
 

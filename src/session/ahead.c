@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "plan/duties.h"
+#include "plan/constraints.h"
 #include "plan/stages.h"
 #include "plan/taps.h"
 
@@ -10,28 +10,28 @@
 #define WAY_OUT "run the model itself with --backend qnn"
 
 tap_status tap_ahead_start(tap_ahead *ahead, const tap_model *model) {
-    tap_arena *arena = &ahead->runtime->workshop;
-    tap_piece *pieces = NULL;
+    tap_arena *arena = &ahead->runtime->planning_arena;
+    tap_split_graph *subgraphs = NULL;
     size_t count = 0;
     TAP_TRY(tap_overridden_graph(model, 0, NULL, ahead->runtime, arena, &(tap_edits){0},
                                  &ahead->graph));
-    TAP_TRY(tap_assign_duties(ahead->graph));
-    TAP_TRY(tap_cut_stages(ahead->graph, &pieces, &count));
-    const tap_graph *first = pieces[0].graph;
+    TAP_TRY(tap_assign_constraints(ahead->graph));
+    TAP_TRY(tap_cut_stages(ahead->graph, &subgraphs, &count));
+    const tap_graph *first = subgraphs[0].graph;
     if (first->first->op->flags & TAP_OP_DYNAMIC) {
         return tap_fail(TAP_UNSUPPORTED,
                         NOTHING_AHEAD "only running node '%s' (%s) tells the shapes; " WAY_OUT,
                         first->first->name, first->first->op->name);
     }
-    ahead->stage = (tap_stage){pieces[0], tap_find_keyed_inputs(first)};
+    ahead->stage = (tap_stage){subgraphs[0], tap_find_keyed_inputs(first)};
     TAP_CHECK_ALLOC(ahead->stage.is_keyed);
     return NULL;
 }
 
 bool tap_ahead_needs_value(const tap_ahead *ahead, size_t input) {
-    const tap_piece *piece = &ahead->stage.piece;
-    for (size_t i = 0; i < piece->graph->input_count; i++) {
-        if (piece->inputs[i] == ahead->graph->inputs[input]) {
+    const tap_split_graph *subgraph = &ahead->stage.subgraph;
+    for (size_t i = 0; i < subgraph->graph->input_count; i++) {
+        if (subgraph->inputs[i] == ahead->graph->inputs[input]) {
             return ahead->stage.is_keyed[i];
         }
     }
@@ -92,10 +92,10 @@ static tap_status note_types(build *b, const tap_node *node) {
 }
 
 static tap_status note_nodes(build *b) {
-    TAP_EACH_NODE (node, b->ahead->stage.piece.graph) {
+    TAP_EACH_NODE (node, b->ahead->stage.subgraph.graph) {
         for (size_t i = 0; i < node->origin.count; i++) {
             b->variant->is_exact[node->origin.sources[i]->index] =
-                node->duty == TAP_DUTY_EXACT || node->duty == TAP_DUTY_MOVED;
+                node->constraint == TAP_EXACT_ON_CPU || node->constraint == TAP_MOVED_TO_CPU;
         }
         TAP_TRY(note_arithmetic(b, node));
         TAP_TRY(runs_on_cpu(b, node) ? note_types(b, node) : NULL);
@@ -110,8 +110,8 @@ static tap_status add_graph(build *b, const tap_partition *partition) {
                                                            b->arena, &graph));
     TAP_APPEND(b->arena, b->variant->graphs, b->variant->graph_count, graph);
     TAP_APPEND(b->arena, ahead->made, ahead->made_count, partition);
-    for (size_t i = 0; i < partition->piece.graph->output_count; i++) {
-        TAP_TRY(tap_map_put_name(&b->given, b->arena, partition->piece.outputs[i]->name, b));
+    for (size_t i = 0; i < partition->subgraph.graph->output_count; i++) {
+        TAP_TRY(tap_map_put_name(&b->given, b->arena, partition->subgraph.outputs[i]->name, b));
     }
     return NULL;
 }
@@ -133,7 +133,7 @@ static tap_status explain_empty(const build *b) {
 tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs,
                            tap_variant *variant) {
     tap_runtime *runtime = ahead->runtime;
-    build b = {ahead, &runtime->workshop, .variant = variant};
+    build b = {ahead, &runtime->planning_arena, .variant = variant};
     variant->placements = TAP_NEW(b.arena, tap_placement, ahead->source->source_count);
     variant->is_exact = TAP_NEW(b.arena, bool, ahead->source->source_count);
     TAP_CHECK_ALLOC(variant->placements && variant->is_exact);

@@ -9,7 +9,7 @@
 #include "plan/specialize.h"
 #include "session/overrides.h"
 
-// Start with only `source` and `runtime` set. What it makes lives in the runtime's workshop.
+// Start with only `source` and `runtime` set. What it makes lives in the runtime's planning arena.
 typedef struct tap_ahead {
     const tap_onnx_model *source;
     tap_runtime *runtime;

@@ -190,7 +190,7 @@ void tap_runtime_close(tap_runtime *runtime) {
     tap_arena_release(&runtime->environment.temporaries);
     tap_arena_release(&runtime->environment.rewrites.arena);
     tap_buffer_release(&runtime->scratch);
-    tap_arena_release(&runtime->workshop);
+    tap_arena_release(&runtime->planning_arena);
 }
 
 const tap_weight_scheme *tap_backend_weight_scheme(const char *name) {

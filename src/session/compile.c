@@ -57,13 +57,13 @@ static tap_status settle_input(const tap_ahead *ahead, const tap_compile_options
     TAP_REQUIRE(value->dtype == port->dtype && tap_shape_equal(&value->shape, &shape),
                 "input '%s' needs a value that is %s %s", port->name, tap_dtype_name(port->dtype),
                 tap_shape_text(&shape).chars);
-    return tap_tensor_clone(value, &ahead->runtime->workshop, tensor);
+    return tap_tensor_clone(value, &ahead->runtime->planning_arena, tensor);
 }
 
 // A set that is given twice counts once.
 static tap_status add_variant(tap_ahead *ahead, const tap_compile_options *how, size_t set,
                               tap_compiled *compiled) {
-    tap_arena *arena = &ahead->runtime->workshop;
+    tap_arena *arena = &ahead->runtime->planning_arena;
     tap_compilation *info = &compiled->info;
     const size_t count = ahead->graph->input_count;
     const size_t index = info->shape_count;
@@ -136,7 +136,7 @@ static tap_status check_samples(const tap_model *model, const tap_compile_option
     options.shared_threads = runtime->environment.threads;
     tap_session *session = NULL;
     TAP_TRY(tap_session_create(model, &options, &session));
-    tap_status status = check_each(model, how, session, &runtime->workshop, compiled);
+    tap_status status = check_each(model, how, session, &runtime->planning_arena, compiled);
     tap_session_free(session);
     runtime->mends = compiled->info.mends;
     return status;
@@ -148,20 +148,20 @@ static tap_status finish_binaries(tap_ahead *ahead, tap_compiled *compiled) {
     const bool is_portable =
         compiled->info.shape_count == 1 && !compiled->info.dump_filter && !ahead->shares_weights;
     for (size_t i = 0; is_portable && i < compiled->variants->graph_count; i++) {
-        TAP_TRY(serializer->add_adapters(ahead->runtime->target, &ahead->runtime->workshop,
+        TAP_TRY(serializer->add_adapters(ahead->runtime->target, &ahead->runtime->planning_arena,
                                          &compiled->variants->graphs[i]));
     }
     if (!ahead->shares_weights) {
         return NULL;
     }
     return serializer->share_weights(ahead->runtime->target, ahead->made, ahead->made_count,
-                                     &ahead->runtime->workshop,
+                                     &ahead->runtime->planning_arena,
                                      &compiled->variants[0].graphs[0].binary);
 }
 
 static tap_status compile(const tap_model *model, const tap_compile_options *how,
                           tap_runtime *runtime, const char *path) {
-    tap_arena *arena = &runtime->workshop;
+    tap_arena *arena = &runtime->planning_arena;
     tap_options *options = &runtime->environment.options;
     options->observer = (tap_observer){0};
     if (how->dump_filter) {

@@ -5,8 +5,9 @@
 // A node goes wherever any of the user's nodes that it stands for must.
 static void move_nodes(tap_graph *graph, const bool *is_moved) {
     TAP_EACH_NODE (node, graph) {
-        for (size_t i = 0; i < node->origin.count && node->duty == TAP_DUTY_NONE; i++) {
-            node->duty = is_moved[node->origin.sources[i]->index] ? TAP_DUTY_MOVED : TAP_DUTY_NONE;
+        for (size_t i = 0; i < node->origin.count && node->constraint == TAP_UNCONSTRAINED; i++) {
+            node->constraint =
+                is_moved[node->origin.sources[i]->index] ? TAP_MOVED_TO_CPU : TAP_UNCONSTRAINED;
         }
         for (size_t b = 0; b < node->body_count; b++) {
             move_nodes(node->bodies[b], is_moved);

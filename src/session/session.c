@@ -4,7 +4,7 @@
 #include "backends/qnn/qnn.h"
 #include "ops/shaping/random.h"
 #include "os/fork.h"
-#include "plan/duties.h"
+#include "plan/constraints.h"
 #include "plan/program.h"
 #include "plan/taps.h"
 #include "session/backends.h"
@@ -23,7 +23,7 @@ static tap_status open_version(tap_session *s, size_t index) {
     if (compiled && !compiled->variants) {
         TAP_TRY(tap_qnn_complete_graph(s->runtime.target, made->graph));
     }
-    TAP_TRY(tap_assign_duties(made->graph));
+    TAP_TRY(tap_assign_constraints(made->graph));
     return tap_program_create(&s->runtime, &s->cache, made->graph, &made->program);
 }
 

@@ -11,8 +11,8 @@ void tap_store_as_halves(tap_graph *graph) {
             continue;
         }
         for (size_t i = 0; i < node->output_count; i++) {
-            if (tap_output(node, i)->dtype == TAP_FLOAT32 && node->duty == TAP_DUTY_NONE &&
-                !tap_inputs_are_constant(node, 0)) {
+            if (tap_output(node, i)->dtype == TAP_FLOAT32 &&
+                node->constraint == TAP_UNCONSTRAINED && !tap_inputs_are_constant(node, 0)) {
                 tap_output(node, i)->storage.dtype = TAP_FLOAT16;
             }
         }

@@ -91,9 +91,10 @@ static tap_status describe(const tap_partition *partition, bool with_binary, tap
                            tap_prebuilt *prebuilt) {
     const tap_qnn_sequence *built = (const tap_qnn_sequence *)partition->executable;
     const tap_qnn_executable *e = built->links;
-    const tap_piece *piece = &partition->piece;
-    const edges inputs = {piece->graph->inputs, piece->inputs, piece->graph->input_count};
-    const edges outputs = {piece->graph->outputs, piece->outputs, piece->graph->output_count};
+    const tap_split_graph *subgraph = &partition->subgraph;
+    const edges inputs = {subgraph->graph->inputs, subgraph->inputs, subgraph->graph->input_count};
+    const edges outputs = {subgraph->graph->outputs, subgraph->outputs,
+                           subgraph->graph->output_count};
     *prebuilt = (tap_prebuilt){built->name};
     TAP_TRY(list_sources(built->unbuilt, arena, &prebuilt->origin));
     TAP_TRY(

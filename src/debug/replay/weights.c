@@ -1,6 +1,6 @@
 #include "debug/replay/weights.h"
 
-#include "plan/duties.h"
+#include "plan/constraints.h"
 #include "session/backends.h"
 #include "session/model.h"
 #include "session/rounded_weights.h"
@@ -16,7 +16,7 @@ static void round_to_f16(const tap_tensor *weights) {
 
 static bool is_on_target(const void *user, const tap_node *node) {
     const tap_placement *placements = ((const tap_outcome *)user)->placements;
-    return node->duty != TAP_DUTY_EXACT &&
+    return node->constraint != TAP_EXACT_ON_CPU &&
            (!placements || !placements[node->origin.sources[0]->index].reason[0]);
 }
 
@@ -33,7 +33,7 @@ tap_status tap_round_weights(const tap_model *model, const tap_outcome *outcome,
     }
     tap_graph *copy = NULL;
     TAP_TRY(tap_graph_clone(model->folded[0], arena, &copy));
-    TAP_TRY(tap_assign_duties(copy));
+    TAP_TRY(tap_assign_constraints(copy));
     *graph = copy;
     return tap_round_graph_weights(copy, &rounding);
 }

@@ -72,7 +72,8 @@ static bool view_weights(const tap_node *node, const tap_shape *shape,
 
 bool tap_rounds_weights(const tap_node *node, const tap_weight_scheme *scheme, tap_dtype dtype,
                         tap_weight_view *view) {
-    if (!dtype || !node->op->flops || !tap_input_value(node, 1) || node->duty != TAP_DUTY_NONE) {
+    if (!dtype || !node->op->flops || !tap_input_value(node, 1) ||
+        node->constraint != TAP_UNCONSTRAINED) {
         return false;
     }
     const size_t bits = tap_dtype_bits(dtype);

@@ -215,7 +215,7 @@ void tap_infer_demands(const tap_node *node) {
             facts->hazard = TAP_HAZARD_POSITION;
         }
         // The CPU takes any number, but must be given the true one.
-        if (is_exact || node->duty != TAP_DUTY_NONE) {
+        if (is_exact || node->constraint != TAP_UNCONSTRAINED) {
             facts->saturation = TAP_SATURATION_MATTERS;
             facts->is_only_summed = false;
             continue;

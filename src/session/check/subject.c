@@ -44,7 +44,7 @@ tap_status tap_is_fixed_point(const tap_graph *graph, bool *is_fixed) {
         const bool keeps = keeps_codes(node) && (tap_is_constant(first) || is_encoded[first->id]);
         for (size_t i = 0; i < node->output_count; i++) {
             is_encoded[node->outputs[i]->id] =
-                keeps || tap_is_coder(node) || node->duty == TAP_DUTY_HOST;
+                keeps || tap_is_coder(node) || node->constraint == TAP_ON_HOST;
         }
         has_codes |= tap_is_dequantize(node) && !tap_is_constant(first);
         has_floats |= node->body_count != 0;

@@ -36,8 +36,8 @@ static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
     tap_method method = expanded(cpu, has_bytes ? TAP_PANELS_BLOCKS8 : TAP_PANELS_BLOCKS4);
     // Rounding the activations is a kind of fusion: a dump of every layer should not show it.
     const tap_environment *environment = cpu->base.environment;
-    if (may_round_left && node->duty == TAP_DUTY_NONE && !environment->options.no_fusion &&
-        !environment->is_replay) {
+    if (may_round_left && node->constraint == TAP_UNCONSTRAINED &&
+        !environment->options.no_fusion && !environment->is_replay) {
         const tap_gemm_kernel *kernel = has_bytes ? &cpu->kernels.blocks8 : &cpu->kernels.blocks4;
         method = (tap_method){has_bytes ? "gemm_blocks8" : "gemm_blocks4", kernel, TAP_STAGE_BLOCKS,
                               kernel->panel};
@@ -50,7 +50,8 @@ static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
 static tap_method for_floats(const tap_cpu *cpu, const tap_node *node) {
     const tap_value *right = node->inputs[1];
     const bool is_half = right->tensor.dtype == TAP_FLOAT16;
-    const bool may_round = right->kind == TAP_VALUE_WEIGHT && node->duty == TAP_DUTY_NONE &&
+    const bool may_round = right->kind == TAP_VALUE_WEIGHT &&
+                           node->constraint == TAP_UNCONSTRAINED &&
                            node->op != &tap_op_tiled_matmul;
     if (may_round && cpu->base.precision == TAP_FLOAT16 &&
         (is_half || right->tensor.dtype == TAP_FLOAT32)) {

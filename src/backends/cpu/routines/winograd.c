@@ -199,7 +199,7 @@ static void run_items(const void *context, size_t begin, size_t end, size_t work
 static bool accepts(const tap_node *node) {
     return tap_product_op(node) == &tap_op_conv && node->inputs[1]->kind == TAP_VALUE_WEIGHT &&
            ((const tap_window_params *)tap_main_node(node).params)->group == 1 &&
-           node->duty == TAP_DUTY_NONE;
+           node->constraint == TAP_UNCONSTRAINED;
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {

@@ -65,7 +65,7 @@ static tap_status find_origin(const tap_importer *importer, draft *d) {
         }
     }
     if (node->origin.count && importer->variant->is_exact[node->origin.sources[0]->index]) {
-        node->duty = TAP_DUTY_EXACT;
+        node->constraint = TAP_EXACT_ON_CPU;
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-#include "plan/duties.h"
+#include "plan/constraints.h"
 
 // An input of at most this many elements may take part in shape arithmetic whole.
 enum { SMALL_INPUT_ELEMENTS = 64 };
@@ -13,7 +13,7 @@ typedef struct analysis {
 } analysis;
 
 bool tap_plans_with_value(const tap_node *node, size_t input) {
-    if (node->duty == TAP_DUTY_HOST) {
+    if (node->constraint == TAP_ON_HOST) {
         return !(node->op->flags & TAP_OP_READS_SHAPE) &&
                !tap_has_input(node->op->type_inputs, input);
     }
@@ -59,10 +59,10 @@ static void raise_demand(analysis *a, const tap_value *value, demand least) {
     }
 }
 
-static tap_duty choose_duty(const analysis *a, const tap_node *node) {
+static tap_placement_constraint choose_constraint(const analysis *a, const tap_node *node) {
     // It can run nowhere but where it was built for.
     if (node->op == &tap_op_ep_context) {
-        return TAP_DUTY_NONE;
+        return TAP_UNCONSTRAINED;
     }
     demand most = ANY;
     for (size_t i = 0; i < node->output_count; i++) {
@@ -73,10 +73,10 @@ static tap_duty choose_duty(const analysis *a, const tap_node *node) {
     const bool is_arithmetic =
         (flags & TAP_OP_CHEAP) || ((flags & TAP_OP_SHRINKS) && is_small(a, node->inputs[0]));
     if ((flags & TAP_OP_READS_SHAPE) || (most == AT_PLAN_TIME && is_arithmetic)) {
-        return TAP_DUTY_HOST;
+        return TAP_ON_HOST;
     }
     const bool sizes_own_output = (flags & TAP_OP_DYNAMIC) && !node->body_count;
-    return most != ANY || sizes_own_output ? TAP_DUTY_EXACT : node->duty;
+    return most != ANY || sizes_own_output ? TAP_EXACT_ON_CPU : node->constraint;
 }
 
 static tap_status analyse(tap_graph *graph, size_t exact_outputs, tap_arena *arena,
@@ -101,18 +101,18 @@ static tap_status visit_bodies(analysis *a, tap_node *node) {
     for (size_t b = 0, captured = own_count; b < node->body_count; b++) {
         tap_graph *body = node->bodies[b];
         const demand *inner = NULL;
-        if (node->duty != TAP_DUTY_EXACT) {
+        if (node->constraint != TAP_EXACT_ON_CPU) {
             TAP_TRY(analyse(body, node->op == &tap_op_loop, a->arena, &inner));
-            node->duty = carries_demand(node, inner) ? TAP_DUTY_EXACT : node->duty;
+            node->constraint = carries_demand(node, inner) ? TAP_EXACT_ON_CPU : node->constraint;
         }
-        if (node->duty == TAP_DUTY_EXACT) {
+        if (node->constraint == TAP_EXACT_ON_CPU) {
             TAP_TRY(analyse(body, body->output_count, a->arena, &inner));
         }
         for (size_t i = body->input_count - body->capture_count; i < body->input_count; i++) {
             raise_demand(a, node->inputs[captured++], inner[body->inputs[i]->id] ? EXACT : ANY);
         }
     }
-    for (size_t i = 0; i < (node->duty == TAP_DUTY_EXACT ? own_count : deciders); i++) {
+    for (size_t i = 0; i < (node->constraint == TAP_EXACT_ON_CPU ? own_count : deciders); i++) {
         raise_demand(a, node->inputs[i], EXACT);
     }
     return NULL;
@@ -129,7 +129,7 @@ static tap_status analyse(tap_graph *graph, size_t exact_outputs, tap_arena *are
         raise_demand(&a, graph->outputs[i], EXACT);
     }
     for (tap_node *node = graph->last; node; node = node->previous) {
-        node->duty = choose_duty(&a, node);
+        node->constraint = choose_constraint(&a, node);
         if (node->body_count) {
             TAP_TRY(visit_bodies(&a, node));
             continue;
@@ -137,7 +137,8 @@ static tap_status analyse(tap_graph *graph, size_t exact_outputs, tap_arena *are
         for (size_t i = 0; i < node->input_count; i++) {
             if (tap_plans_with_value(node, i)) {
                 raise_demand(&a, node->inputs[i], AT_PLAN_TIME);
-            } else if (node->duty == TAP_DUTY_EXACT && !tap_has_input(node->op->type_inputs, i)) {
+            } else if (node->constraint == TAP_EXACT_ON_CPU &&
+                       !tap_has_input(node->op->type_inputs, i)) {
                 raise_demand(&a, node->inputs[i], EXACT);
             }
         }
@@ -146,7 +147,7 @@ static tap_status analyse(tap_graph *graph, size_t exact_outputs, tap_arena *are
     return NULL;
 }
 
-tap_status tap_assign_duties(tap_graph *graph) {
+tap_status tap_assign_constraints(tap_graph *graph) {
     tap_arena scratch = {0};
     const demand *unused = NULL;
     tap_status status = analyse(graph, 0, &scratch, &unused);
