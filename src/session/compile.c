@@ -6,7 +6,7 @@
 #include "formats/onnx/compiled/export.h"
 #include "os/string.h"
 #include "os/transaction.h"
-#include "session/ahead.h"
+#include "session/aot.h"
 #include "session/backends.h"
 #include "session/check/subject.h"
 #include "session/internal.h"
@@ -38,14 +38,14 @@ static tap_status settle_shape(const tap_port *port, const tap_shape *given, tap
 }
 
 // `entry` is an index into the options' lists. The tensor has data only if that is needed.
-static tap_status settle_input(const tap_ahead *ahead, const tap_compile_options *how, size_t input,
-                               size_t entry, tap_tensor *tensor) {
-    const tap_port *port = &ahead->source->inputs[input];
+static tap_status settle_input(const tap_aot_planner *aot, const tap_compile_options *how,
+                               size_t input, size_t entry, tap_tensor *tensor) {
+    const tap_port *port = &aot->source->inputs[input];
     TAP_REQUIRE(port->dtype, "input '%s' has no declared type; export it with one", port->name);
     tap_shape shape;
     TAP_TRY(settle_shape(port, how->shape_count ? &how->shapes[entry] : &port->shape, &shape));
     *tensor = tap_tensor_plain(port->dtype, &shape);
-    if (!tap_ahead_needs_value(ahead, input)) {
+    if (!tap_aot_needs_value(aot, input)) {
         return NULL;
     }
     const tap_tensor *value = how->shape_count && how->values ? how->values[entry] : NULL;
@@ -57,15 +57,15 @@ static tap_status settle_input(const tap_ahead *ahead, const tap_compile_options
     TAP_REQUIRE(value->dtype == port->dtype && tap_shape_equal(&value->shape, &shape),
                 "input '%s' needs a value that is %s %s", port->name, tap_dtype_name(port->dtype),
                 tap_shape_text(&shape).chars);
-    return tap_tensor_clone(value, &ahead->runtime->planning_arena, tensor);
+    return tap_tensor_clone(value, &aot->runtime->planning_arena, tensor);
 }
 
 // A set that is given twice counts once.
-static tap_status add_variant(tap_ahead *ahead, const tap_compile_options *how, size_t set,
+static tap_status add_variant(tap_aot_planner *aot, const tap_compile_options *how, size_t set,
                               tap_compiled *compiled) {
-    tap_arena *arena = &ahead->runtime->planning_arena;
+    tap_arena *arena = &aot->runtime->planning_arena;
     tap_compilation *info = &compiled->info;
-    const size_t count = ahead->graph->input_count;
+    const size_t count = aot->graph->input_count;
     const size_t index = info->shape_count;
     tap_shape *shapes = (tap_shape *)info->shapes + index * count;
     const tap_tensor **values = (const tap_tensor **)info->values + index * count;
@@ -73,7 +73,7 @@ static tap_status add_variant(tap_ahead *ahead, const tap_compile_options *how, 
     tap_tensor *tensors = TAP_NEW(arena, tap_tensor, count);
     TAP_CHECK_ALLOC(inputs && tensors);
     for (size_t i = 0; i < count; i++) {
-        TAP_TRY(settle_input(ahead, how, i, set * count + i, &tensors[i]));
+        TAP_TRY(settle_input(aot, how, i, set * count + i, &tensors[i]));
         inputs[i] = &tensors[i];
         shapes[i] = tensors[i].shape;
         values[i] = tensors[i].data ? &tensors[i] : NULL;
@@ -84,7 +84,7 @@ static tap_status add_variant(tap_ahead *ahead, const tap_compile_options *how, 
         }
     }
     info->shape_count++;
-    TAP_TRY_IN(tap_ahead_build(ahead, inputs, &compiled->variants[index]), "for shape %s",
+    TAP_TRY_IN(tap_aot_build(aot, inputs, &compiled->variants[index]), "for shape %s",
                tap_shapes_text(arena, shapes, count));
     return NULL;
 }
@@ -142,20 +142,20 @@ static tap_status check_samples(const tap_model *model, const tap_compile_option
     return status;
 }
 
-static tap_status finish_binaries(tap_ahead *ahead, tap_compiled *compiled) {
-    const tap_serializer *serializer = ahead->runtime->target->type->serializer;
+static tap_status finish_binaries(tap_aot_planner *aot, tap_compiled *compiled) {
+    const tap_serializer *serializer = aot->runtime->target->type->serializer;
     // Only such a file is of full use to another runtime.
     const bool is_portable =
-        compiled->info.shape_count == 1 && !compiled->info.dump_filter && !ahead->shares_weights;
+        compiled->info.shape_count == 1 && !compiled->info.dump_filter && !aot->shares_weights;
     for (size_t i = 0; is_portable && i < compiled->variants->graph_count; i++) {
-        TAP_TRY(serializer->add_adapters(ahead->runtime->target, &ahead->runtime->planning_arena,
+        TAP_TRY(serializer->add_adapters(aot->runtime->target, &aot->runtime->planning_arena,
                                          &compiled->variants->graphs[i]));
     }
-    if (!ahead->shares_weights) {
+    if (!aot->shares_weights) {
         return NULL;
     }
-    return serializer->share_weights(ahead->runtime->target, ahead->made, ahead->made_count,
-                                     &ahead->runtime->planning_arena,
+    return serializer->share_weights(aot->runtime->target, aot->made, aot->made_count,
+                                     &aot->runtime->planning_arena,
                                      &compiled->variants[0].graphs[0].binary);
 }
 
@@ -185,15 +185,15 @@ static tap_status compile(const tap_model *model, const tap_compile_options *how
     runtime->target->rejections = TAP_NEW(arena, const char *, tap_model_node_count(model));
     TAP_CHECK_ALLOC(compiled.info.shapes && compiled.info.values && compiled.variants &&
                     runtime->target->rejections);
-    tap_ahead ahead = {&model->source, runtime, how->share_weights};
-    TAP_TRY(tap_ahead_start(&ahead, model));
-    TAP_TRY(tap_is_fixed_point(ahead.graph, &compiled.info.is_fixed_point));
+    tap_aot_planner aot = {&model->source, runtime, how->share_weights};
+    TAP_TRY(tap_aot_start(&aot, model));
+    TAP_TRY(tap_is_fixed_point(aot.graph, &compiled.info.is_fixed_point));
     TAP_TRY(check_samples(model, how, runtime, &compiled));
     for (size_t set = 0; set < set_count; set++) {
-        TAP_TRY(add_variant(&ahead, how, set, &compiled));
+        TAP_TRY(add_variant(&aot, how, set, &compiled));
     }
-    TAP_TRY(finish_binaries(&ahead, &compiled));
-    return tap_write_compiled(&model->source, ahead.graph, &compiled, path);
+    TAP_TRY(finish_binaries(&aot, &compiled));
+    return tap_write_compiled(&model->source, aot.graph, &compiled, path);
 }
 
 tap_status tap_model_compile(const tap_model *model, const tap_options *options,

@@ -14,10 +14,10 @@
 
 enum { IR_VERSION = 10 };
 
-typedef struct loan {
+typedef struct borrowed_tensor {
     const char *name;
     tap_tensor tensor;
-} loan;
+} borrowed_tensor;
 
 struct tap_builder {
     tap_arena arena;
@@ -25,8 +25,8 @@ struct tap_builder {
     int opset;
     tap_bytes *fields; // of the GraphProto
     size_t field_count;
-    loan *loans;
-    size_t loan_count;
+    borrowed_tensor *borrowed;
+    size_t borrowed_count;
 };
 
 tap_status tap_builder_create(int opset, tap_builder **builder) {
@@ -97,10 +97,10 @@ tap_status tap_builder_add_constant(tap_builder *builder, const char *name,
     TAP_REQUIRE(name && *name && tensor, "a constant needs a name and a tensor");
     TAP_REQUIRE(tap_tensor_is_plain(tensor),
                 "constant '%s' is not plain, so it cannot be borrowed; copy it instead", name);
-    loan added = {name, tap_tensor_plain(tensor->dtype, &tensor->shape)};
+    borrowed_tensor added = {name, tap_tensor_plain(tensor->dtype, &tensor->shape)};
     added.tensor.data = tensor->data;
     TAP_TRY(tap_arena_keep(&builder->arena, &added.name));
-    TAP_APPEND(&builder->arena, builder->loans, builder->loan_count, added);
+    TAP_APPEND(&builder->arena, builder->borrowed, builder->borrowed_count, added);
     return NULL;
 }
 
@@ -150,7 +150,7 @@ tap_status tap_builder_add_node(tap_builder *builder, const tap_node_recipe *nod
     return add_field(builder, GRAPH_NODE, message);
 }
 
-// `graph` has the initializers that stand for the loans.
+// `graph` has the initializers that stand for the borrowed tensors.
 static tap_status write_model(const tap_builder *builder, tap_message graph, tap_bytes *file) {
     tap_put_string(&graph, GRAPH_NAME, "main");
     for (size_t i = 0; i < builder->field_count; i++) {
@@ -169,8 +169,8 @@ static tap_status write_model(const tap_builder *builder, tap_message graph, tap
 static tap_status build(const tap_builder *builder, tap_arena *scratch, tap_onnx_model *model) {
     tap_onnx_files *files = &model->files;
     tap_message graph = {scratch};
-    for (size_t i = 0; i < builder->loan_count; i++) {
-        const loan *next = &builder->loans[i];
+    for (size_t i = 0; i < builder->borrowed_count; i++) {
+        const borrowed_tensor *next = &builder->borrowed[i];
         tap_message name_only = {scratch};
         tap_put_string(&name_only, TENSOR_NAME, next->name);
         tap_put_message(&graph, GRAPH_INITIALIZER, name_only);
@@ -197,12 +197,12 @@ static tap_status save(const tap_builder *builder, const char *path, tap_arena *
     static const uint8_t padding[TAP_DATA_ALIGNMENT];
     TAP_TRY(tap_check_replaceable(path));
     const char *data_path = tap_arena_format(scratch, "%s.data", path);
-    tap_bytes *parts = TAP_NEW(scratch, tap_bytes, 2 * builder->loan_count);
+    tap_bytes *parts = TAP_NEW(scratch, tap_bytes, 2 * builder->borrowed_count);
     TAP_CHECK_ALLOC(data_path && parts);
     tap_message graph = {scratch};
     size_t offset = 0;
-    for (size_t i = 0; i < builder->loan_count; i++) {
-        const loan *next = &builder->loans[i];
+    for (size_t i = 0; i < builder->borrowed_count; i++) {
+        const borrowed_tensor *next = &builder->borrowed[i];
         tap_put_message(&graph, GRAPH_INITIALIZER,
                         tap_encode_external_tensor(scratch, next->name, &next->tensor,
                                                    tap_file_name(data_path), offset));
@@ -214,8 +214,9 @@ static tap_status save(const tap_builder *builder, const char *path, tap_arena *
     }
     tap_bytes file;
     TAP_TRY_IN(write_model(builder, graph, &file), "cannot write '%s'", path);
-    const tap_new_file files[] = {{data_path, parts, 2 * builder->loan_count}, {path, &file, 1}};
-    return builder->loan_count ? tap_replace_files(files, 2) : tap_replace_files(&files[1], 1);
+    const tap_new_file files[] = {{data_path, parts, 2 * builder->borrowed_count},
+                                  {path, &file, 1}};
+    return builder->borrowed_count ? tap_replace_files(files, 2) : tap_replace_files(&files[1], 1);
 }
 
 tap_status tap_builder_save(const tap_builder *builder, const char *path) {

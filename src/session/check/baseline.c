@@ -48,7 +48,7 @@ static tap_status on_tensor(void *user, const tap_event *event) {
     return status;
 }
 
-static tap_status open_oracle(tap_baseline *baseline, const tap_graph *graph,
+static tap_status open_replay(tap_baseline *baseline, const tap_graph *graph,
                               tap_session **session) {
     const tap_check *check = baseline->check;
     const tap_options options = {.size = sizeof options,
@@ -64,7 +64,7 @@ tap_status tap_baseline_open(const tap_check *check, const tap_subject *subject,
     *baseline = malloc(sizeof **baseline);
     TAP_CHECK_ALLOC(*baseline);
     **baseline = (tap_baseline){check, subject, .right = tap_blank_results()};
-    return open_oracle(*baseline, check->graph, &(*baseline)->exact);
+    return open_replay(*baseline, check->graph, &(*baseline)->exact);
 }
 
 void tap_baseline_close(tap_baseline *baseline) {
@@ -135,7 +135,7 @@ static tap_status judge(tap_baseline *baseline, tap_results *results, tap_trace 
     return NULL;
 }
 
-tap_status tap_baseline_judge(tap_baseline *baseline, tap_results *results, double *errors) {
+tap_status tap_baseline_compare(tap_baseline *baseline, tap_results *results, double *errors) {
     memset(errors, 0, baseline->subject->judged_count * sizeof *errors);
     baseline->results = results;
     baseline->errors = errors;
@@ -215,7 +215,7 @@ static tap_status open_rounded(tap_baseline *baseline, bool rounds_weights, tap_
                                           rounds_weights ? keep_11_bits : NULL, is_on_npu,
                                           baseline->subject};
     TAP_TRY(tap_round_graph_weights(graph, &rounding));
-    return open_oracle(baseline, graph, session);
+    return open_replay(baseline, graph, session);
 }
 
 tap_status tap_baseline_round(tap_baseline *baseline, bool rounds_weights, double *errors) {
@@ -230,7 +230,7 @@ tap_status tap_baseline_round(tap_baseline *baseline, bool rounds_weights, doubl
     if (tap_dismiss(&status, TAP_INVALID)) {
         memset(errors, 0, baseline->subject->judged_count * sizeof *errors);
     } else if (!status) {
-        status = tap_baseline_judge(baseline, &rounded, errors);
+        status = tap_baseline_compare(baseline, &rounded, errors);
     }
     tap_arena_release(&arena);
     tap_results_release(&rounded);
@@ -259,7 +259,8 @@ static tap_status note_extremes(tap_baseline *baseline, const tap_event *event) 
     return NULL;
 }
 
-tap_status tap_baseline_survey(tap_baseline *baseline, tap_arena *arena, tap_map *extremes) {
+tap_status tap_baseline_measure_layers(tap_baseline *baseline, tap_arena *arena,
+                                       tap_map *extremes) {
     baseline->arena = arena;
     baseline->extremes = extremes;
     return run(baseline, baseline->exact, baseline->check->feeds, note_extremes, NULL);

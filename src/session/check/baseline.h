@@ -35,14 +35,14 @@ void tap_baseline_close(tap_baseline *baseline);
 
 // These two give an error, by parts, for each of the subject's judged tensors.
 
-TAP_MUST_USE tap_status tap_baseline_judge(tap_baseline *baseline, tap_results *results,
-                                           double *errors);
+TAP_MUST_USE tap_status tap_baseline_compare(tap_baseline *baseline, tap_results *results,
+                                             double *errors);
 // That of a run which keeps FP16's digits, but not its range.
 TAP_MUST_USE tap_status tap_baseline_round(tap_baseline *baseline, bool rounds_weights,
                                            double *errors);
 
 // Fills a map, in `arena`, with the tap_extremes of each tensor by name.
-TAP_MUST_USE tap_status tap_baseline_survey(tap_baseline *baseline, tap_arena *arena,
-                                            tap_map *extremes);
+TAP_MUST_USE tap_status tap_baseline_measure_layers(tap_baseline *baseline, tap_arena *arena,
+                                                    tap_map *extremes);
 
 #endif

@@ -145,7 +145,7 @@ static tap_status try_first(search *s, size_t count, score *result) {
     }
     TAP_TRY(status);
     TAP_TRY(tap_trace_add_outputs(&s->results.outputs, check->model, s->trial));
-    TAP_TRY(tap_baseline_judge(s->baseline, &s->results, s->errors));
+    TAP_TRY(tap_baseline_compare(s->baseline, &s->results, s->errors));
     *result = score_of(s);
     return NULL;
 }
@@ -332,7 +332,7 @@ static tap_status judge_run(search *s, score *result) {
     for (size_t i = 0; i < s->subject.judged_count; i++) {
         s->bounds[i] = USUAL_BOUND;
     }
-    TAP_TRY(tap_baseline_judge(s->baseline, &s->results, s->errors));
+    TAP_TRY(tap_baseline_compare(s->baseline, &s->results, s->errors));
     TAP_TRY(score_of(s).excess > 1 ? allow_for_rounding(s) : NULL);
     *result = score_of(s);
     return NULL;
@@ -358,7 +358,7 @@ static tap_status examine(search *s) {
     if (whole.excess <= 1) {
         return NULL;
     }
-    TAP_TRY(tap_baseline_survey(s->baseline, &s->arena, &s->extremes));
+    TAP_TRY(tap_baseline_measure_layers(s->baseline, &s->arena, &s->extremes));
     TAP_TRY(move_overflows(s));
     if (check->first_moved && !must_stop(s)) {
         TAP_TRY(try_first(s, s->subject.node_count, &whole));

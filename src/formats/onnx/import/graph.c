@@ -3,15 +3,15 @@
 #include "formats/protobuf/wire.h"
 #include "ops/op.h"
 
-// A tensor with only a name is one that has been lent.
+// A tensor with only a name is one that has been borrowed.
 static tap_status read_initializer(tap_importer *importer, const tap_scope *scope,
                                    tap_bytes message, const char **name, tap_tensor *tensor) {
     tap_onnx_files *files = &importer->model->files;
     *name = tap_wire_string(message, TENSOR_NAME, &files->arena);
     TAP_CHECK_ALLOC(*name);
-    const tap_tensor *lent = tap_map_get_name(&importer->lent, *name);
-    if (lent && !tap_wire_has(message, TENSOR_DATA_TYPE)) {
-        *tensor = *lent;
+    const tap_tensor *borrowed = tap_map_get_name(&importer->borrowed, *name);
+    if (borrowed && !tap_wire_has(message, TENSOR_DATA_TYPE)) {
+        *tensor = *borrowed;
         return NULL;
     }
     TAP_TRY(tap_read_tensor_proto(files, message, name, tensor));
@@ -20,7 +20,7 @@ static tap_status read_initializer(tap_importer *importer, const tap_scope *scop
     }
     tap_tensor *kept = tap_arena_copy(&files->arena, tensor, sizeof *tensor);
     TAP_CHECK_ALLOC(kept);
-    return tap_map_put_name(&importer->lent, &files->arena, *name, kept);
+    return tap_map_put_name(&importer->borrowed, &files->arena, *name, kept);
 }
 
 static tap_status import_initializers(tap_importer *importer, tap_bytes graph, tap_scope *scope) {

@@ -15,7 +15,7 @@ typedef struct tap_importer {
     tap_functions functions;
     size_t node_count; // so far, in the graph below
     tap_bytes graph;   // the main GraphProto being imported
-    tap_map lent;      // tensors by name: a builder's, or those of a compiled file's first variant
+    tap_map borrowed;  // tensors by name: a builder's, or those of a compiled file's first variant
     // These are set only for a file that tensortap compiled.
     tap_compiled_record record;
     const tap_variant *variant; // being imported

@@ -29,7 +29,7 @@ static tap_status read_graph(tap_importer *importer, tap_bytes graph, tap_port *
     const tap_onnx_model *model = importer->model;
     importer->graph = graph;
     importer->node_count = 0;
-    TAP_TRY(tap_survey_ops(graph, &importer->functions));
+    TAP_TRY(tap_check_ops_are_supported(graph, &importer->functions));
     TAP_TRY(tap_import_main_graph(importer, inputs, outputs));
     return tap_graph_verify(model->graphs[model->graph_count - 1]);
 }
@@ -59,7 +59,7 @@ tap_status tap_onnx_read(tap_onnx_model *model) {
     tap_arena *arena = &model->files.arena;
     for (size_t i = 0; i < contents->borrowed_count; i++) {
         const tap_feed *weight = &contents->borrowed[i];
-        TAP_TRY(tap_map_put_name(&importer.lent, arena, weight->name, (void *)weight->tensor));
+        TAP_TRY(tap_map_put_name(&importer.borrowed, arena, weight->name, (void *)weight->tensor));
     }
     if (tap_has_record(file)) {
         TAP_TRY(tap_read_record(file, model, &importer.record));

@@ -10,22 +10,22 @@
 #include "formats/protobuf/wire.h"
 #include "ops/control.h"
 
-typedef struct draft {
+typedef struct pending_node {
     tap_bytes message;
     tap_node_proto proto;
     tap_node node;          // has no op if it is a Constant or a call
     tap_function *function; // that it calls
     bool shares_name;
-} draft;
+} pending_node;
 
-static tap_status find_shared_names(draft *drafts, size_t count, tap_arena *arena) {
+static tap_status find_shared_names(pending_node *pending, size_t count, tap_arena *arena) {
     tap_map by_name = {0};
     for (size_t i = 0; i < count; i++) {
-        draft *earlier = tap_map_get_name(&by_name, drafts[i].proto.name);
+        pending_node *earlier = tap_map_get_name(&by_name, pending[i].proto.name);
         if (earlier) {
-            earlier->shares_name = drafts[i].shares_name = true;
+            earlier->shares_name = pending[i].shares_name = true;
         } else {
-            TAP_TRY(tap_map_put_name(&by_name, arena, drafts[i].proto.name, &drafts[i]));
+            TAP_TRY(tap_map_put_name(&by_name, arena, pending[i].proto.name, &pending[i]));
         }
     }
     return NULL;
@@ -47,7 +47,7 @@ static tap_status read_origin(const tap_onnx_model *model, const char *indices, 
 
 // A compiled file lists its sources. A node stands for those that its metadata gives, or else for
 // the one of its name.
-static tap_status find_origin(const tap_importer *importer, draft *d) {
+static tap_status find_origin(const tap_importer *importer, pending_node *d) {
     tap_onnx_model *model = importer->model;
     tap_node *node = &d->node;
     const tap_source *named = tap_map_get_name(&importer->record.sources, node->name);
@@ -70,7 +70,7 @@ static tap_status find_origin(const tap_importer *importer, draft *d) {
     return NULL;
 }
 
-static tap_status add_source(const tap_importer *importer, draft *d) {
+static tap_status add_source(const tap_importer *importer, pending_node *d) {
     if (importer->variant) {
         return d->node.op == &tap_op_ep_context ? NULL : find_origin(importer, d);
     }
@@ -86,7 +86,7 @@ static tap_status add_source(const tap_importer *importer, draft *d) {
     return NULL;
 }
 
-static tap_status define_outputs(tap_scope *scope, draft *d) {
+static tap_status define_outputs(tap_scope *scope, pending_node *d) {
     tap_node *node = &d->node;
     node->output_count = d->proto.output_count;
     node->outputs = TAP_NEW(scope->graph->arena, tap_value *, node->output_count);
@@ -103,14 +103,14 @@ static tap_status define_outputs(tap_scope *scope, draft *d) {
     return NULL;
 }
 
-static tap_status define_constant(const draft *d, tap_arena *arena) {
+static tap_status define_constant(const pending_node *d, tap_arena *arena) {
     TAP_REQUIRE(d->proto.attribute_count == 1 && d->node.output_count == 1,
                 "a Constant needs one attribute and one output");
     d->node.outputs[0]->kind = TAP_VALUE_WEIGHT;
     return tap_attribute_tensor(&d->proto.attributes[0], arena, tap_output(&d->node, 0));
 }
 
-static tap_status declare_node(tap_importer *importer, tap_scope *scope, draft *d) {
+static tap_status declare_node(tap_importer *importer, tap_scope *scope, pending_node *d) {
     if (tap_onnx_find_op(&d->proto) == &tap_op_ep_context) {
         TAP_TRY(tap_import_context(importer, scope, d->message, &d->proto, &d->node));
         TAP_TRY(define_outputs(scope, d));
@@ -127,11 +127,11 @@ static tap_status declare_node(tap_importer *importer, tap_scope *scope, draft *
     if (tap_onnx_is_constant(&d->proto)) {
         return define_constant(d, scope->graph->arena);
     }
-    d->node.op = tap_onnx_find_op(&d->proto); // the survey has seen that there is one
+    d->node.op = tap_onnx_find_op(&d->proto); // the check of ops has seen that there is one
     return NULL;
 }
 
-static tap_status import_body(tap_importer *importer, tap_scope *scope, draft *d,
+static tap_status import_body(tap_importer *importer, tap_scope *scope, pending_node *d,
                               const char *name) {
     tap_arena *arena = scope->graph->arena;
     size_t found = 0;
@@ -153,7 +153,7 @@ static tap_status import_body(tap_importer *importer, tap_scope *scope, draft *d
     return NULL;
 }
 
-static tap_status find_inputs(tap_scope *scope, draft *d) {
+static tap_status find_inputs(tap_scope *scope, pending_node *d) {
     tap_node *node = &d->node;
     for (size_t i = 0; i < d->proto.input_count; i++) {
         tap_value *input = NULL;
@@ -169,7 +169,7 @@ static tap_status find_inputs(tap_scope *scope, draft *d) {
     return NULL;
 }
 
-static tap_status connect_node(tap_importer *importer, tap_scope *scope, draft *d) {
+static tap_status connect_node(tap_importer *importer, tap_scope *scope, pending_node *d) {
     tap_arena *arena = scope->graph->arena;
     tap_node *node = &d->node;
     TAP_TRY(find_inputs(scope, d));
@@ -206,14 +206,14 @@ tap_status tap_import_nodes(tap_importer *importer, tap_scope *scope, tap_bytes 
     const size_t count = tap_wire_count(message, field);
     importer->model->newest_opset = tap_max(importer->model->newest_opset, scope->opset);
     TAP_TRY(tap_count_nodes(count, &importer->node_count));
-    draft *drafts = TAP_NEW(arena, draft, count);
-    TAP_CHECK_ALLOC(drafts);
-    for (draft *d = drafts; d < drafts + count && tap_wire_next(&message, field, &d->message);
-         d++) {
+    pending_node *pending = TAP_NEW(arena, pending_node, count);
+    TAP_CHECK_ALLOC(pending);
+    for (pending_node *d = pending;
+         d < pending + count && tap_wire_next(&message, field, &d->message); d++) {
         TAP_TRY(tap_read_node_proto(arena, d->message, &d->proto));
     }
-    TAP_TRY(find_shared_names(drafts, count, arena));
-    for (draft *d = drafts; d < drafts + count; d++) {
+    TAP_TRY(find_shared_names(pending, count, arena));
+    for (pending_node *d = pending; d < pending + count; d++) {
         d->node.name = tap_node_proto_name(arena, &d->proto, scope->path, d->shares_name);
         TAP_CHECK_ALLOC(d->node.name);
         if (importer->variant && tap_wire_is(d->message, NODE_DOC, TAP_EDGE_MARK)) {
@@ -221,7 +221,7 @@ tap_status tap_import_nodes(tap_importer *importer, tap_scope *scope, tap_bytes 
         }
         TAP_TRY_IN(declare_node(importer, scope, d), "node '%s' (%s)", d->node.name, d->proto.op);
     }
-    for (draft *d = drafts; d < drafts + count; d++) {
+    for (pending_node *d = pending; d < pending + count; d++) {
         if (d->node.op || d->function) {
             TAP_TRY_IN(connect_node(importer, scope, d), "node '%s' (%s)", d->node.name,
                        d->proto.op);

@@ -7,15 +7,15 @@
 
 enum { MOST_LISTED = 200 };
 
-typedef struct survey {
+typedef struct op_check {
     const tap_functions *functions;
     tap_arena arena;
     tap_map lacking;
     const char *list;
     size_t node_count;
-} survey;
+} op_check;
 
-static tap_status note_lacking(survey *s, const tap_node_proto *node) {
+static tap_status note_lacking(op_check *s, const tap_node_proto *node) {
     char *op =
         tap_arena_format(&s->arena, "%s%s%s", node->domain, *node->domain ? "." : "", node->op);
     const char *name = tap_node_proto_name(&s->arena, node, "", false);
@@ -29,7 +29,7 @@ static tap_status note_lacking(survey *s, const tap_node_proto *node) {
     return tap_map_put_name(&s->lacking, &s->arena, op, op);
 }
 
-static tap_status visit_nodes(survey *s, tap_bytes owner, uint32_t field, size_t depth) {
+static tap_status visit_nodes(op_check *s, tap_bytes owner, uint32_t field, size_t depth) {
     TAP_TRY(tap_check_nesting(depth));
     TAP_TRY(tap_wire_check(owner));
     TAP_TRY(tap_count_nodes(tap_wire_count(owner, field), &s->node_count));
@@ -50,8 +50,8 @@ static tap_status visit_nodes(survey *s, tap_bytes owner, uint32_t field, size_t
     return NULL;
 }
 
-tap_status tap_survey_ops(tap_bytes graph, const tap_functions *functions) {
-    survey s = {.functions = functions, .list = ""};
+tap_status tap_check_ops_are_supported(tap_bytes graph, const tap_functions *functions) {
+    op_check s = {.functions = functions, .list = ""};
     tap_status status = visit_nodes(&s, graph, GRAPH_NODE, 0);
     if (!status && s.lacking.count) {
         status = tap_fail(TAP_UNSUPPORTED,

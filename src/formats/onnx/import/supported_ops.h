@@ -7,6 +7,7 @@
 #include "formats/onnx/import/function.h"
 
 // Refuses a GraphProto that needs ops that there are not, in any body or function that it reaches.
-TAP_MUST_USE tap_status tap_survey_ops(tap_bytes graph, const tap_functions *functions);
+TAP_MUST_USE tap_status tap_check_ops_are_supported(tap_bytes graph,
+                                                    const tap_functions *functions);
 
 #endif

@@ -1,4 +1,4 @@
-#include "session/ahead.h"
+#include "session/aot.h"
 
 #include <string.h>
 
@@ -9,30 +9,30 @@
 #define NOTHING_AHEAD "nothing can be built ahead, because "
 #define WAY_OUT "run the model itself with --backend qnn"
 
-tap_status tap_ahead_start(tap_ahead *ahead, const tap_model *model) {
-    tap_arena *arena = &ahead->runtime->planning_arena;
+tap_status tap_aot_start(tap_aot_planner *aot, const tap_model *model) {
+    tap_arena *arena = &aot->runtime->planning_arena;
     tap_split_graph *subgraphs = NULL;
     size_t count = 0;
-    TAP_TRY(tap_overridden_graph(model, 0, NULL, ahead->runtime, arena, &(tap_edits){0},
-                                 &ahead->graph));
-    TAP_TRY(tap_assign_constraints(ahead->graph));
-    TAP_TRY(tap_cut_stages(ahead->graph, &subgraphs, &count));
+    TAP_TRY(
+        tap_overridden_graph(model, 0, NULL, aot->runtime, arena, &(tap_edits){0}, &aot->graph));
+    TAP_TRY(tap_assign_constraints(aot->graph));
+    TAP_TRY(tap_cut_stages(aot->graph, &subgraphs, &count));
     const tap_graph *first = subgraphs[0].graph;
     if (first->first->op->flags & TAP_OP_DYNAMIC) {
         return tap_fail(TAP_UNSUPPORTED,
                         NOTHING_AHEAD "only running node '%s' (%s) tells the shapes; " WAY_OUT,
                         first->first->name, first->first->op->name);
     }
-    ahead->stage = (tap_stage){subgraphs[0], tap_find_keyed_inputs(first)};
-    TAP_CHECK_ALLOC(ahead->stage.is_keyed);
+    aot->stage = (tap_stage){subgraphs[0], tap_find_keyed_inputs(first)};
+    TAP_CHECK_ALLOC(aot->stage.is_keyed);
     return NULL;
 }
 
-bool tap_ahead_needs_value(const tap_ahead *ahead, size_t input) {
-    const tap_split_graph *subgraph = &ahead->stage.subgraph;
+bool tap_aot_needs_value(const tap_aot_planner *aot, size_t input) {
+    const tap_split_graph *subgraph = &aot->stage.subgraph;
     for (size_t i = 0; i < subgraph->graph->input_count; i++) {
-        if (subgraph->inputs[i] == ahead->graph->inputs[input]) {
-            return ahead->stage.is_keyed[i];
+        if (subgraph->inputs[i] == aot->graph->inputs[input]) {
+            return aot->stage.is_keyed[i];
         }
     }
     return false;
@@ -40,7 +40,7 @@ bool tap_ahead_needs_value(const tap_ahead *ahead, size_t input) {
 
 // One shape's work.
 typedef struct build {
-    tap_ahead *ahead;
+    tap_aot_planner *aot;
     tap_arena *arena;
     tap_static_stage planned;
     tap_variant *variant;
@@ -54,7 +54,7 @@ static bool is_on(const build *b, size_t source, const tap_backend *backend) {
 
 static bool runs_on_cpu(const build *b, const tap_node *node) {
     return node->origin.count &&
-           is_on(b, node->origin.sources[0]->index, b->ahead->runtime->fallback);
+           is_on(b, node->origin.sources[0]->index, b->aot->runtime->fallback);
 }
 
 static tap_status add_known(build *b, const tap_value *value, const tap_tensor *contents,
@@ -92,7 +92,7 @@ static tap_status note_types(build *b, const tap_node *node) {
 }
 
 static tap_status note_nodes(build *b) {
-    TAP_EACH_NODE (node, b->ahead->stage.subgraph.graph) {
+    TAP_EACH_NODE (node, b->aot->stage.subgraph.graph) {
         for (size_t i = 0; i < node->origin.count; i++) {
             b->variant->is_exact[node->origin.sources[i]->index] =
                 node->constraint == TAP_EXACT_ON_CPU || node->constraint == TAP_MOVED_TO_CPU;
@@ -104,12 +104,12 @@ static tap_status note_nodes(build *b) {
 }
 
 static tap_status add_graph(build *b, const tap_partition *partition) {
-    tap_ahead *ahead = b->ahead;
+    tap_aot_planner *aot = b->aot;
     tap_prebuilt graph;
-    TAP_TRY(partition->backend->type->serializer->describe(partition, !ahead->shares_weights,
+    TAP_TRY(partition->backend->type->serializer->describe(partition, !aot->shares_weights,
                                                            b->arena, &graph));
     TAP_APPEND(b->arena, b->variant->graphs, b->variant->graph_count, graph);
-    TAP_APPEND(b->arena, ahead->made, ahead->made_count, partition);
+    TAP_APPEND(b->arena, aot->made, aot->made_count, partition);
     for (size_t i = 0; i < partition->subgraph.graph->output_count; i++) {
         TAP_TRY(tap_map_put_name(&b->given, b->arena, partition->subgraph.outputs[i]->name, b));
     }
@@ -117,9 +117,9 @@ static tap_status add_graph(build *b, const tap_partition *partition) {
 }
 
 static tap_status explain_empty(const build *b) {
-    const tap_onnx_model *source = b->ahead->source;
+    const tap_onnx_model *source = b->aot->source;
     for (size_t i = 0; i < source->source_count; i++) {
-        if (is_on(b, i, b->ahead->runtime->fallback)) {
+        if (is_on(b, i, b->aot->runtime->fallback)) {
             return tap_fail(TAP_UNSUPPORTED,
                             NOTHING_AHEAD "no node of known shape can run on the NPU ('%s' cannot "
                                           "because %s); " WAY_OUT,
@@ -130,20 +130,20 @@ static tap_status explain_empty(const build *b) {
                     NOTHING_AHEAD "all that the input shapes decide is shape arithmetic; " WAY_OUT);
 }
 
-tap_status tap_ahead_build(tap_ahead *ahead, const tap_tensor *const *inputs,
-                           tap_variant *variant) {
-    tap_runtime *runtime = ahead->runtime;
-    build b = {ahead, &runtime->planning_arena, .variant = variant};
-    variant->placements = TAP_NEW(b.arena, tap_placement, ahead->source->source_count);
-    variant->is_exact = TAP_NEW(b.arena, bool, ahead->source->source_count);
+tap_status tap_aot_build(tap_aot_planner *aot, const tap_tensor *const *inputs,
+                         tap_variant *variant) {
+    tap_runtime *runtime = aot->runtime;
+    build b = {aot, &runtime->planning_arena, .variant = variant};
+    variant->placements = TAP_NEW(b.arena, tap_placement, aot->source->source_count);
+    variant->is_exact = TAP_NEW(b.arena, bool, aot->source->source_count);
     TAP_CHECK_ALLOC(variant->placements && variant->is_exact);
     runtime->placements = variant->placements;
-    for (size_t i = 0; i < ahead->graph->input_count; i++) {
-        ahead->graph->inputs[i]->tensor = *inputs[i];
+    for (size_t i = 0; i < aot->graph->input_count; i++) {
+        aot->graph->inputs[i]->tensor = *inputs[i];
     }
     tap_partition *partitions = NULL;
     size_t count = 0;
-    TAP_TRY(tap_specialize(runtime, &ahead->stage, b.arena, &b.planned));
+    TAP_TRY(tap_specialize(runtime, &aot->stage, b.arena, &b.planned));
     TAP_TRY(tap_compile_partitions(runtime, b.planned.graph, b.arena, &partitions, &count));
     tap_status status = NULL;
     for (size_t i = 0; i < count && !status; i++) {
