@@ -146,6 +146,6 @@ term *segment_read(segment *s, binding b, int token_axis) {
     return x;
 }
 
-term *segment_read_reals(segment *s, binding b, int token_axis) {
-    return term_reals(segment_read(s, b, token_axis), b.type);
+term *segment_read_floats(segment *s, binding b, int token_axis) {
+    return term_floats(segment_read(s, b, token_axis), b.type);
 }

@@ -63,7 +63,7 @@ int segment_token_axis(const segment *s, binding b, unsigned axes);
 // A tensor as it is by now, padded along `token_axis` alone.
 term *segment_read(segment *s, binding b, int token_axis);
 // The same, in float32.
-term *segment_read_reals(segment *s, binding b, int token_axis);
+term *segment_read_floats(segment *s, binding b, int token_axis);
 // Whether a node of the segment has written to the tensor's root.
 bool segment_has_written(const segment *s, binding b);
 

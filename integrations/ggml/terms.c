@@ -51,7 +51,7 @@ term *term_cast(term *x, tap_dtype dtype) {
     return draft_node((recipe){"Cast", {x}, {INT_ATTRIBUTE("to", dtype)}}, dtype, x->shape);
 }
 
-term *term_reals(term *x, enum ggml_type type) {
+term *term_floats(term *x, enum ggml_type type) {
     if (!ggml_is_quantized(type)) {
         return term_cast(x, TAP_FLOAT32);
     }

@@ -20,7 +20,7 @@ term *term_binary(const char *op, term *a, term *b);
 term *term_scaled(term *x, float factor);
 term *term_cast(term *x, tap_dtype dtype);
 // Float32 values, from a term that holds a ggml type.
-term *term_reals(term *x, enum ggml_type type);
+term *term_floats(term *x, enum ggml_type type);
 
 term *term_reshaped(term *x, tap_shape shape);
 term *term_transposed(term *x, const int64_t *order);

@@ -5,7 +5,7 @@ static tap_status wrong_type(const tap_value *value, const char *wanted) {
                     tap_dtype_name(value->tensor.dtype), wanted);
 }
 
-tap_status tap_require_reals(const tap_node *node, size_t input) {
+tap_status tap_require_floats(const tap_node *node, size_t input) {
     const tap_value *value = tap_input_value(node, input);
     if (value && !tap_dtype_is_float(value->tensor.dtype)) {
         return wrong_type(value, "of a float type");

@@ -8,7 +8,7 @@
 
 // The type: that of input `like`, any float, any integer, int8 or uint8, uint8.
 TAP_MUST_USE tap_status tap_require_same_type(const tap_node *node, size_t input, size_t like);
-TAP_MUST_USE tap_status tap_require_reals(const tap_node *node, size_t input);
+TAP_MUST_USE tap_status tap_require_floats(const tap_node *node, size_t input);
 TAP_MUST_USE tap_status tap_require_whole(const tap_node *node, size_t input);
 TAP_MUST_USE tap_status tap_require_byte_codes(const tap_node *node, size_t input);
 TAP_MUST_USE tap_status tap_require_uint8(const tap_node *node, size_t input);

@@ -109,12 +109,12 @@ tap_run tap_lane(const tap_tensor *tensor, tap_lanes lanes, size_t lane) {
 double *tap_load_lanes(const tap_tensor *tensor, tap_lanes lanes, tap_arena *arena) {
     double *values = tap_arena_data(arena, tap_tensor_count(tensor) * sizeof *values);
     for (size_t lane = 0; values && lane < lanes.outer * lanes.inner; lane++) {
-        tap_load_reals(tap_lane(tensor, lanes, lane), lanes.extent, values + lane * lanes.extent);
+        tap_load_doubles(tap_lane(tensor, lanes, lane), lanes.extent, values + lane * lanes.extent);
     }
     return values;
 }
 
-double *tap_broadcast_reals(const tap_tensor *tensor, const tap_shape *shape, tap_arena *arena) {
+double *tap_broadcast_doubles(const tap_tensor *tensor, const tap_shape *shape, tap_arena *arena) {
     tap_tensor wide = tap_tensor_plain(TAP_FLOAT64, shape);
     wide.data = tap_arena_data(arena, tap_tensor_bytes(&wide));
     if (wide.data) {
@@ -123,9 +123,9 @@ double *tap_broadcast_reals(const tap_tensor *tensor, const tap_shape *shape, ta
     return wide.data;
 }
 
-double *tap_reals_or_zeros(const tap_node *node, size_t input, size_t count, tap_arena *arena) {
+double *tap_doubles_or_zeros(const tap_node *node, size_t input, size_t count, tap_arena *arena) {
     const tap_tensor *tensor = tap_optional_input(node, input);
-    return tensor ? tap_tensor_reals(tensor, arena) : TAP_NEW(arena, double, count);
+    return tensor ? tap_tensor_doubles(tensor, arena) : TAP_NEW(arena, double, count);
 }
 
 tap_status tap_read_float_type(const char *attribute, int64_t number, tap_dtype *dtype) {

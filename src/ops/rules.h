@@ -45,8 +45,8 @@ tap_run tap_lane(const tap_tensor *tensor, tap_lanes lanes, size_t lane);
 // A tensor's elements, widened into the arena with each lane contiguous. NULL if memory runs out.
 double *tap_load_lanes(const tap_tensor *tensor, tap_lanes lanes, tap_arena *arena);
 // A tensor's elements, broadcast to `shape` and widened into the arena. NULL if memory runs out.
-double *tap_broadcast_reals(const tap_tensor *tensor, const tap_shape *shape, tap_arena *arena);
+double *tap_broadcast_doubles(const tap_tensor *tensor, const tap_shape *shape, tap_arena *arena);
 // An input's elements widened or, if it is left out, `count` zeros. NULL if memory runs out.
-double *tap_reals_or_zeros(const tap_node *node, size_t input, size_t count, tap_arena *arena);
+double *tap_doubles_or_zeros(const tap_node *node, size_t input, size_t count, tap_arena *arena);
 
 #endif

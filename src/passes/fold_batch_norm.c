@@ -25,11 +25,11 @@ static void scale_run(tap_run source, tap_run target, size_t count, double scale
     for (size_t done = 0; done < count; done += TAP_CHUNK) {
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
         double values[TAP_CHUNK];
-        tap_load_reals(tap_run_advance(source, done), length, values);
+        tap_load_doubles(tap_run_advance(source, done), length, values);
         for (size_t i = 0; i < length; i++) {
             values[i] *= scale;
         }
-        tap_store_reals(tap_run_advance(target, done), length, values);
+        tap_store_doubles(tap_run_advance(target, done), length, values);
     }
 }
 

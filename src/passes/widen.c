@@ -40,7 +40,7 @@ tap_status tap_widen_pair(tap_graph *graph, tap_node *node, double factor) {
     const tap_dtype dtype = tap_input(node, SCALE)->dtype;
     const double largest = tap_dtype_highest(dtype);
     tap_value *inputs[] = {
-        (tap_value *)pair.reals,
+        (tap_value *)pair.real_values,
         tap_graph_add_scalar(graph, node, "low", dtype, fmax(pair.low * factor, -largest)),
         tap_graph_add_scalar(graph, node, "high", dtype, fmin(pair.high * factor, largest)),
     };

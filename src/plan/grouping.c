@@ -36,7 +36,7 @@ static const char *find_refusal(const tap_runtime *runtime, const tap_node *node
 
 static bool only_moves_data(const tap_node *node) {
     const tap_op *op = node->op;
-    return (op->flags & TAP_OP_VIEW) || tap_is_coder(node) || op == &tap_op_transpose ||
+    return (op->flags & TAP_OP_VIEW) || tap_is_qdq(node) || op == &tap_op_transpose ||
            op == &tap_op_cast || op == &tap_op_cast_like || op == &tap_op_concat ||
            op == &tap_op_slice || op == &tap_op_split || op == &tap_op_expand ||
            op == &tap_op_gather;

@@ -19,7 +19,7 @@ struct tap_step {
 };
 
 // Given a step that runs the reference evaluation, may put a better one in its place. It must do so
-// for every move (ops/shaping/transfer.h), since an input of one may already lie in its output.
+// for every move (ops/shaping/strided copy.h), since an input of one may already lie in its output.
 typedef tap_status tap_step_chooser(tap_backend *backend, tap_graph *graph, tap_step *step);
 
 // `choose` may be NULL.

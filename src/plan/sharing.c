@@ -1,6 +1,6 @@
 #include "plan/sharing.h"
 
-#include "ops/shaping/transfer.h"
+#include "ops/shaping/strided_copy.h"
 
 // Until the last pass, `owner` is only the next value on the way to the owner, or NULL at the end.
 static tap_buffer_alias resolve(const tap_buffer_alias *aliases, const tap_value *value) {
@@ -27,12 +27,12 @@ static bool may_be_view(const tap_node *node) {
 }
 
 // Whether each output is one contiguous range of the first input.
-static bool only_views(const tap_node *node, tap_transfers list) {
+static bool only_views(const tap_node *node, tap_strided_copies list) {
     bool views = list.count == node->output_count && may_be_view(node);
     for (size_t i = 0; views && i < list.count; i++) {
-        const tap_transfer *t = &list.at[i];
+        const tap_strided_copy *t = &list.at[i];
         views = t->from == tap_input(node, 0) && t->to == tap_output(node, i) &&
-                tap_transfer_is_contiguous(t);
+                tap_strided_copy_is_contiguous(t);
     }
     return views;
 }
@@ -48,10 +48,10 @@ static const tap_value *private_source(const tap_buffer_alias *aliases, const ta
 }
 
 // Has inputs that the node would copy whole into its first output written there to begin with.
-static void house_inputs(tap_buffer_alias *aliases, const tap_node *node, tap_transfers list) {
+static void house_inputs(tap_buffer_alias *aliases, const tap_node *node, tap_strided_copies list) {
     size_t input = 0;
-    for (const tap_transfer *t = list.at; t < list.at + list.count; t++) {
-        if (!tap_transfer_is_contiguous(t) || t->to != tap_output(node, 0) ||
+    for (const tap_strided_copy *t = list.at; t < list.at + list.count; t++) {
+        if (!tap_strided_copy_is_contiguous(t) || t->to != tap_output(node, 0) ||
             tap_shape_count(&t->shape) != tap_tensor_count(t->from)) {
             continue;
         }
@@ -69,8 +69,8 @@ static void house_inputs(tap_buffer_alias *aliases, const tap_node *node, tap_tr
 
 static tap_status share_stretches(tap_buffer_alias *aliases, const tap_node *node,
                                   tap_arena *scratch) {
-    tap_transfers list;
-    TAP_TRY(tap_list_transfers(node, scratch, &list));
+    tap_strided_copies list;
+    TAP_TRY(tap_list_strided_copies(node, scratch, &list));
     if (!only_views(node, list)) {
         house_inputs(aliases, node, list);
         return NULL;
@@ -87,7 +87,7 @@ static tap_status share(const tap_graph *graph, tap_sharing sharing, tap_buffer_
     TAP_EACH_NODE (node, graph) {
         if (sharing >= TAP_SHARE_RESHAPES && (node->op->flags & TAP_OP_VIEW) && may_be_view(node)) {
             aliases[node->outputs[0]->id] = (tap_buffer_alias){node->inputs[0], 0, true};
-        } else if (sharing == TAP_SHARE_RANGES && tap_is_move(node)) {
+        } else if (sharing == TAP_SHARE_RANGES && tap_is_data_movement(node)) {
             TAP_TRY(share_stretches(aliases, node, scratch));
             tap_arena_reset(scratch);
         }

@@ -15,13 +15,13 @@ void tap_dequantize_row(const tap_block_matrix *matrix, size_t row, double *weig
     }
 }
 
-tap_status tap_dequantize_matrix(const tap_block_matrix *matrix, const tap_tensor *reals,
+tap_status tap_dequantize_matrix(const tap_block_matrix *matrix, const tap_tensor *real_values,
                                  tap_arena *scratch) {
     double *weights = TAP_NEW(scratch, double, matrix->depth);
     TAP_CHECK_ALLOC(weights);
     for (size_t row = 0; row < matrix->rows; row++) {
         tap_dequantize_row(matrix, row, weights);
-        tap_store_reals(tap_tensor_run(reals, row * matrix->depth), matrix->depth, weights);
+        tap_store_doubles(tap_tensor_run(real_values, row * matrix->depth), matrix->depth, weights);
     }
     return NULL;
 }

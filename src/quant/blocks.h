@@ -51,6 +51,6 @@ static inline double tap_block_weight(const tap_block_params *params, uint8_t co
 void tap_dequantize_row(const tap_block_matrix *matrix, size_t row, double *weights);
 // Fills a plain tensor that has rows * depth elements.
 TAP_MUST_USE tap_status tap_dequantize_matrix(const tap_block_matrix *matrix,
-                                              const tap_tensor *reals, tap_arena *scratch);
+                                              const tap_tensor *real_values, tap_arena *scratch);
 
 #endif

@@ -78,15 +78,15 @@ tap_block_matrix tap_rounded_matrix(const tap_tensor *weights, const tap_weight_
     };
 }
 
-tap_status tap_store_rounded(const tap_block_matrix *rounded, const tap_tensor *reals,
+tap_status tap_store_rounded(const tap_block_matrix *rounded, const tap_tensor *real_values,
                              tap_arena *scratch) {
     double *weights = TAP_NEW(scratch, double, rounded->depth);
     TAP_CHECK_ALLOC(weights);
     for (size_t row = 0; row < rounded->rows; row++) {
         tap_dequantize_row(rounded, row, weights);
         for (size_t first = 0, length = 0; first < rounded->depth; first += length) {
-            const tap_run run = run_at(rounded, reals, row, first, &length);
-            tap_store_reals(run, length, weights + first);
+            const tap_run run = run_at(rounded, real_values, row, first, &length);
+            tap_store_doubles(run, length, weights + first);
         }
     }
     return NULL;

@@ -41,7 +41,7 @@ tap_block_matrix tap_rounded_matrix(const tap_tensor *weights, const tap_weight_
                                     const tap_weight_scheme *scheme, tap_dtype dtype);
 
 // Writes the real numbers of such a matrix to a plain tensor that is laid out like its source.
-TAP_MUST_USE tap_status tap_store_rounded(const tap_block_matrix *rounded, const tap_tensor *reals,
-                                          tap_arena *scratch);
+TAP_MUST_USE tap_status tap_store_rounded(const tap_block_matrix *rounded,
+                                          const tap_tensor *real_values, tap_arena *scratch);
 
 #endif

@@ -153,11 +153,11 @@ static double tolerance_of(const tap_patch_region *region, const tap_tensor *res
     return !tap_dtype_is_float(result->dtype) ? 0 : has_16_bits ? 2e-2 : 2e-5;
 }
 
-static tap_status load(checker *c, const tap_value *value, const double **reals) {
+static tap_status load(checker *c, const tap_value *value, const double **real_values) {
     tap_tensor plain;
     TAP_TRY(tap_tensor_as_plain(&value->tensor, &c->data, &plain));
-    *reals = tap_tensor_reals(&plain, &c->data);
-    TAP_CHECK_ALLOC(*reals);
+    *real_values = tap_tensor_doubles(&plain, &c->data);
+    TAP_CHECK_ALLOC(*real_values);
     return NULL;
 }
 

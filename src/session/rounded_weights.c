@@ -6,10 +6,10 @@
 static tap_status quantize(const tap_value *weights, const tap_weight_view *view,
                            const tap_weight_rounding *rounding, const tap_tensor *rounded,
                            tap_arena *scratch) {
-    tap_tensor reals;
-    TAP_TRY(tap_real_weights(weights, scratch, &reals));
+    tap_tensor real_values;
+    TAP_TRY(tap_real_weights(weights, scratch, &real_values));
     const tap_block_matrix blocks =
-        tap_rounded_matrix(&reals, view, rounding->scheme, rounding->dtype);
+        tap_rounded_matrix(&real_values, view, rounding->scheme, rounding->dtype);
     return tap_store_rounded(&blocks, rounded, scratch);
 }
 

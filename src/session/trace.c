@@ -134,11 +134,12 @@ tap_status tap_record_values(const tap_record *record, tap_arena *arena, tap_ten
     TAP_TRY(tap_tensor_as_plain(&halves, arena, &halves));
     TAP_TRY(tap_tensor_clone(stored, arena, values));
     const uint16_t *bits = halves.data;
-    float *reals = values->data;
+    float *real_values = values->data;
     const size_t count = tap_tensor_count(stored);
     for (size_t i = 0; i < count; i++) {
         if ((bits[i] & 0x7C00) == 0x7C00) {
-            reals[i] = (float)(bits[i] & 0x8000 ? -64 : 64) * (float)(0x400 + (bits[i] & 0x3FF));
+            real_values[i] =
+                (float)(bits[i] & 0x8000 ? -64 : 64) * (float)(0x400 + (bits[i] & 0x3FF));
         }
     }
     return NULL;

@@ -10,7 +10,7 @@ static void copy_encoded(const tap_run runs[2], size_t count, const tap_storage 
     const double lowest = tap_dtype_lowest(to->dtype);
     const double highest = tap_dtype_highest(to->dtype);
     double values[TAP_CHUNK];
-    tap_load_reals(runs[0], count, values);
+    tap_load_doubles(runs[0], count, values);
     for (size_t i = 0; from->scale != 0 && i < count; i++) {
         values[i] = (values[i] - from->zero_point) * from->scale;
     }
@@ -21,12 +21,12 @@ static void copy_encoded(const tap_run runs[2], size_t count, const tap_storage 
                              to->zero_point;
         values[i] = steps > highest ? highest : steps >= lowest ? steps : lowest;
     }
-    tap_store_reals(runs[1], count, values);
+    tap_store_doubles(runs[1], count, values);
 }
 
 static tap_status check_fit(tap_run source, size_t count, tap_dtype dtype) {
     double values[TAP_CHUNK];
-    tap_load_reals(source, count, values);
+    tap_load_doubles(source, count, values);
     for (size_t i = 0; i < count; i++) {
         TAP_REQUIRE(values[i] >= tap_dtype_lowest(dtype) && values[i] <= tap_dtype_highest(dtype) &&
                         values[i] == trunc(values[i]),

@@ -148,7 +148,7 @@ static int64_t truncate_real(double value, tap_dtype dtype) {
     return isnan(value) ? 0 : (int64_t)value;
 }
 
-void tap_load_reals(tap_run run, size_t count, double *values) {
+void tap_load_doubles(tap_run run, size_t count, double *values) {
     if (tap_dtype_is_float(run.dtype)) {
         load_floats(run, count, values);
         return;
@@ -164,7 +164,7 @@ void tap_load_reals(tap_run run, size_t count, double *values) {
     }
 }
 
-void tap_store_reals(tap_run run, size_t count, const double *values) {
+void tap_store_doubles(tap_run run, size_t count, const double *values) {
     if (tap_dtype_is_float(run.dtype)) {
         store_floats(run, count, values);
         return;
@@ -233,9 +233,9 @@ void tap_copy_run(tap_run source, tap_run target, size_t count) {
     for (size_t done = 0; done < count; done += TAP_CHUNK) {
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
         if (is_real) {
-            double reals[TAP_CHUNK];
-            tap_load_reals(tap_run_advance(source, done), length, reals);
-            tap_store_reals(tap_run_advance(target, done), length, reals);
+            double real_values[TAP_CHUNK];
+            tap_load_doubles(tap_run_advance(source, done), length, real_values);
+            tap_store_doubles(tap_run_advance(target, done), length, real_values);
         } else {
             int64_t ints[TAP_CHUNK];
             load_integers(tap_run_advance(source, done), length, ints);

@@ -19,8 +19,8 @@ enum { TAP_CHUNK = 256 };
 // Storing converts as Cast does: floats round to nearest, a float becomes an integer by dropping
 // its fraction, and integers wrap, except that a float beyond a 4-bit type gives 0. uint64 elements
 // pass through int64_t with their bits unchanged.
-void tap_load_reals(tap_run run, size_t count, double *values);
-void tap_store_reals(tap_run run, size_t count, const double *values);
+void tap_load_doubles(tap_run run, size_t count, double *values);
+void tap_store_doubles(tap_run run, size_t count, const double *values);
 void tap_load_ints(tap_run run, size_t count, int64_t *values);
 void tap_store_ints(tap_run run, size_t count, const int64_t *values);
 

@@ -4,7 +4,7 @@
 
 static void add_chunk(tap_contents *contents, tap_run run, size_t count) {
     double values[TAP_CHUNK];
-    tap_load_reals(run, count, values);
+    tap_load_doubles(run, count, values);
     tap_interval finite = contents->finite;
     for (size_t i = 0; i < count; i++) {
         const double value = values[i];

@@ -196,12 +196,12 @@ static double lowest_snr_db(const energies *all) {
     return lowest;
 }
 
-static tap_status judge_reals(const tap_tensor *actual, const tap_tensor *expected,
-                              bool forgives_masks, tap_arena *scratch, tap_part_error *result) {
+static tap_status judge_floats(const tap_tensor *actual, const tap_tensor *expected,
+                               bool forgives_masks, tap_arena *scratch, tap_part_error *result) {
     const size_t count = tap_tensor_count(expected);
-    judge j = {&expected->shape, count, tap_tensor_reals(expected, scratch),
+    judge j = {&expected->shape, count, tap_tensor_doubles(expected, scratch),
                TAP_NEW(scratch, double, count), TAP_NEW(scratch, int8_t, count)};
-    const double *given = tap_tensor_reals(actual, scratch);
+    const double *given = tap_tensor_doubles(actual, scratch);
     TAP_CHECK_ALLOC(j.expected && j.scales && j.axes && given);
     part_by_magnitude(&j);
     for (int axis = 0; count && axis < j.shape->rank; axis++) {
@@ -231,7 +231,7 @@ tap_status tap_error_by_parts(const tap_tensor *actual, const tap_tensor *expect
     }
     if (tap_dtype_is_float(expected->dtype)) {
         tap_arena scratch = {0};
-        tap_status status = judge_reals(actual, expected, forgives_masks, &scratch, result);
+        tap_status status = judge_floats(actual, expected, forgives_masks, &scratch, result);
         tap_arena_release(&scratch);
         return status;
     }

@@ -130,7 +130,7 @@ tap_view tap_view_stored(tap_view view, const tap_tensor *like) {
 
 double tap_real_at(const tap_tensor *tensor, size_t index) {
     double value = 0;
-    tap_load_reals(tap_tensor_run(tensor, index), 1, &value);
+    tap_load_doubles(tap_tensor_run(tensor, index), 1, &value);
     return value;
 }
 
@@ -151,17 +151,17 @@ int64_t tap_int_at(const tap_tensor *tensor, size_t index) {
 }
 
 void tap_set_real(const tap_tensor *tensor, size_t index, double value) {
-    tap_store_reals(tap_tensor_run(tensor, index), 1, &value);
+    tap_store_doubles(tap_tensor_run(tensor, index), 1, &value);
 }
 
 void tap_set_int(const tap_tensor *tensor, size_t index, int64_t value) {
     tap_store_ints(tap_tensor_run(tensor, index), 1, &value);
 }
 
-double *tap_tensor_reals(const tap_tensor *tensor, tap_arena *arena) {
+double *tap_tensor_doubles(const tap_tensor *tensor, tap_arena *arena) {
     double *values = tap_arena_data(arena, tap_tensor_count(tensor) * sizeof *values);
     if (values) {
-        tap_load_reals(tap_tensor_run(tensor, 0), tap_tensor_count(tensor), values);
+        tap_load_doubles(tap_tensor_run(tensor, 0), tap_tensor_count(tensor), values);
     }
     return values;
 }
@@ -180,8 +180,8 @@ void tap_tensor_clear(const tap_tensor *tensor) {
     }
 }
 
-void tap_set_reals(const tap_tensor *tensor, const double *values) {
-    tap_store_reals(tap_tensor_run(tensor, 0), tap_tensor_count(tensor), values);
+void tap_set_doubles(const tap_tensor *tensor, const double *values) {
+    tap_store_doubles(tap_tensor_run(tensor, 0), tap_tensor_count(tensor), values);
 }
 
 void tap_set_ints(const tap_tensor *tensor, const int64_t *values) {

@@ -54,16 +54,16 @@ double tap_real_at(const tap_tensor *tensor, size_t index);
 int64_t tap_int_at(const tap_tensor *tensor, size_t index);
 void tap_set_real(const tap_tensor *tensor, size_t index, double value);
 void tap_set_int(const tap_tensor *tensor, size_t index, int64_t value);
-// Whether every element after the first equals it, as reals.
+// Whether every element after the first equals it, as float values.
 bool tap_tensor_is_uniform(const tap_tensor *tensor);
 
 // All elements, widened into the arena. NULL if memory runs out.
-double *tap_tensor_reals(const tap_tensor *tensor, tap_arena *arena);
+double *tap_tensor_doubles(const tap_tensor *tensor, tap_arena *arena);
 int64_t *tap_tensor_ints(const tap_tensor *tensor, tap_arena *arena);
 // Zeroes the stored bytes.
 void tap_tensor_clear(const tap_tensor *tensor);
 // Sets all elements.
-void tap_set_reals(const tap_tensor *tensor, const double *values);
+void tap_set_doubles(const tap_tensor *tensor, const double *values);
 void tap_set_ints(const tap_tensor *tensor, const int64_t *values);
 
 #endif

@@ -32,7 +32,8 @@ static double packed_weight(const tap_panels *panels, const char *packed, size_t
     }
     const tap_dtype dtype = panels->layout.format == TAP_PANELS_HALVES ? TAP_FLOAT16 : TAP_FLOAT32;
     double weight = 0;
-    tap_load_reals((tap_run){dtype, (void *)panel, (int64_t)(k * nr + column % nr), 1}, 1, &weight);
+    tap_load_doubles((tap_run){dtype, (void *)panel, (int64_t)(k * nr + column % nr), 1}, 1,
+                     &weight);
     return weight;
 }
 
@@ -100,7 +101,7 @@ static void tiled_weights(void **state) {
             if (tap_tiled_blocks(tiled, COLUMNS, &blocks)) {
                 tap_dequantize_row(&blocks, row, expected + row * DEPTH);
             } else {
-                tap_load_reals(tap_tiled_row(tiled, row), DEPTH, expected + row * DEPTH);
+                tap_load_doubles(tap_tiled_row(tiled, row), DEPTH, expected + row * DEPTH);
             }
         }
         check_packing(&tap_op_tiled_matmul, &(int64_t){COLUMNS}, tiled, TAP_DTYPE_NONE, expected);

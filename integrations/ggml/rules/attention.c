@@ -25,7 +25,7 @@ static term *sloped(term *mask, int64_t heads, float max_bias) {
 static term *read_mask(segment *s, const struct ggml_tensor *node, size_t source, bool is_padded,
                        const tap_shape *scores) {
     const binding used = binding_part(source_of(node, source), ROWS, 0, node->src[0]->ne[1]);
-    term *mask = term_cycled(segment_read_reals(s, used, is_padded ? ROWS : NO_AXIS), scores);
+    term *mask = term_cycled(segment_read_floats(s, used, is_padded ? ROWS : NO_AXIS), scores);
     return sloped(mask, scores->dims[HEADS], ggml_get_op_params_f32(node, MAX_BIAS));
 }
 
@@ -33,7 +33,7 @@ static term *read_mask(segment *s, const struct ggml_tensor *node, size_t source
 static term *with_sinks(segment *s, const struct ggml_tensor *sinks, term *scores) {
     tap_shape column = scores->shape;
     column.dims[COLUMNS] = 1;
-    term *own = segment_read_reals(s, binding_of(sinks), NO_AXIS);
+    term *own = segment_read_floats(s, binding_of(sinks), NO_AXIS);
     own = term_expanded(term_reshaped(own, SHAPE(1, column.dims[HEADS], 1, 1)), column);
     return term_joined(scores, own, COLUMNS);
 }
@@ -44,7 +44,7 @@ static bool accepts_soft_max(const struct ggml_tensor *node) {
 
 static store translate_soft_max(segment *s, const struct ggml_tensor *node) {
     const int axis = segment_token_axis(s, source_of(node, 0), AXIS(ROWS));
-    term *x = segment_read_reals(s, source_of(node, 0), axis);
+    term *x = segment_read_floats(s, source_of(node, 0), axis);
     x = term_scaled(x, ggml_get_op_params_f32(node, SCALE));
     if (node->src[1]) {
         x = term_binary("Add", x, read_mask(s, node, 1, axis != NO_AXIS, &x->shape));
@@ -61,7 +61,7 @@ enum { TOKENS = 1 }; // of the node itself, and of Attention's operands
 
 static bool accepts_flash_attention(const struct ggml_tensor *node) {
     struct ggml_tensor *const *sources = node->src;
-    return is_real(sources[QUERY]) && has_reals(sources[KEY]) && has_reals(sources[VALUE]) &&
+    return is_real(sources[QUERY]) && has_floats(sources[KEY]) && has_floats(sources[VALUE]) &&
            is_real(sources[MASK]) && is_real(sources[SINKS]) &&
            sources[KEY]->ne[2] == sources[VALUE]->ne[2];
 }
@@ -76,7 +76,7 @@ static term *read_heads(segment *s, const struct ggml_tensor *node, size_t sourc
     term *x = segment_read(s, by_token(node, source), token_axis);
     const int64_t *dims = x->shape.dims;
     x = term_reshaped(x, SHAPE(dims[BATCH], dims[TOKENS], dims[ROWS] * dims[COLUMNS]));
-    x = term_reals(term_stretched(x, BATCH, node->ne[3], STRETCH_EACH), node->src[source]->type);
+    x = term_floats(term_stretched(x, BATCH, node->ne[3], STRETCH_EACH), node->src[source]->type);
     if (source == QUERY || !node->src[SINKS]) {
         return x;
     }

@@ -2,13 +2,13 @@
 
 #include "rules/rule.h"
 
-static bool accepts_reals(const struct ggml_tensor *node) {
+static bool accepts_floats(const struct ggml_tensor *node) {
     return is_real(node) && is_real(node->src[0]) && is_real(node->src[1]);
 }
 
 static operand read_rows(segment *s, binding b) {
     const int axis = segment_token_axis(s, b, OUTER_AXES);
-    return (operand){segment_read_reals(s, b, axis), axis};
+    return (operand){segment_read_floats(s, b, axis), axis};
 }
 
 static store translate_binary(segment *s, const struct ggml_tensor *node) {
@@ -19,13 +19,13 @@ static store translate_binary(segment *s, const struct ggml_tensor *node) {
     if (right_tokens > 1 && right_tokens != left.shape.dims[axis]) {
         axis = NO_AXIS;
     }
-    term *a = segment_read_reals(s, left, axis);
-    term *b = segment_read_reals(s, right, right_tokens > 1 ? axis : NO_AXIS);
+    term *a = segment_read_floats(s, left, axis);
+    term *b = segment_read_floats(s, right, right_tokens > 1 ? axis : NO_AXIS);
     const char *op = node->op == GGML_OP_ADD ? "Add" : "Mul";
     return (store){{term_binary(op, a, term_cycled(b, &a->shape)), axis}};
 }
 
-const rule rule_binary = {accepts_reals, translate_binary};
+const rule rule_binary = {accepts_floats, translate_binary};
 
 static store translate_scale(segment *s, const struct ggml_tensor *node) {
     const float bias = ggml_get_op_params_f32(node, 1);
@@ -35,7 +35,7 @@ static store translate_scale(segment *s, const struct ggml_tensor *node) {
     return (store){x};
 }
 
-const rule rule_scale = {accepts_reals, translate_scale};
+const rule rule_scale = {accepts_floats, translate_scale};
 
 static store translate_rms_norm(segment *s, const struct ggml_tensor *node) {
     operand x = read_rows(s, source_of(node, 0));
@@ -47,7 +47,7 @@ static store translate_rms_norm(segment *s, const struct ggml_tensor *node) {
     return (store){x};
 }
 
-const rule rule_rms_norm = {accepts_reals, translate_rms_norm};
+const rule rule_rms_norm = {accepts_floats, translate_rms_norm};
 
 static term *swish(term *x, float alpha) {
     return term_like_first((recipe){"Swish", {x}, {FLOAT_ATTRIBUTE("alpha", alpha)}});
@@ -82,13 +82,13 @@ static term *gated(const struct ggml_tensor *node, term *gate, term *x) {
 }
 
 static bool accepts_glu(const struct ggml_tensor *node) {
-    return accepts_reals(node) && ggml_get_glu_op(node) <= GGML_GLU_OP_GEGLU_QUICK;
+    return accepts_floats(node) && ggml_get_glu_op(node) <= GGML_GLU_OP_GEGLU_QUICK;
 }
 
 static store translate_glu(segment *s, const struct ggml_tensor *node) {
     const operand x = read_rows(s, source_of(node, 0));
     if (node->src[1]) {
-        term *other = segment_read_reals(s, source_of(node, 1), x.token_axis);
+        term *other = segment_read_floats(s, source_of(node, 1), x.token_axis);
         return (store){{gated(node, x.term, other), x.token_axis}};
     }
     const int64_t half = node->ne[0];

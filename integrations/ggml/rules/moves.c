@@ -13,7 +13,7 @@ static bool can_store_rows(const struct ggml_tensor *node) {
 static bool accepts_copy(const struct ggml_tensor *node) {
     const struct ggml_tensor *source = node->src[0];
     return source->type == node->type ||
-           (has_reals(source) && (is_real(node) || can_store_rows(node)));
+           (has_floats(source) && (is_real(node) || can_store_rows(node)));
 }
 
 static store translate_copy(segment *s, const struct ggml_tensor *node) {
@@ -33,7 +33,7 @@ static store translate_copy(segment *s, const struct ggml_tensor *node) {
         new_axis = count == before && shape.dims[i] == source.shape.dims[axis] ? (int)i : new_axis;
     }
     axis = new_axis == NO_AXIS ? NO_AXIS : axis;
-    term *x = converts ? segment_read_reals(s, source, axis) : segment_read(s, source, axis);
+    term *x = converts ? segment_read_floats(s, source, axis) : segment_read(s, source, axis);
     if (axis != NO_AXIS) {
         shape.dims[new_axis] = x->shape.dims[axis];
     }
@@ -44,7 +44,7 @@ const rule rule_copy = {accepts_copy, translate_copy};
 
 static bool accepts_get_rows(const struct ggml_tensor *node) {
     const struct ggml_tensor *source = node->src[0];
-    return (has_reals(source) || source->type == GGML_TYPE_I32) && source->ne[2] == node->ne[2] &&
+    return (has_floats(source) || source->type == GGML_TYPE_I32) && source->ne[2] == node->ne[2] &&
            source->ne[3] == node->ne[3];
 }
 
@@ -63,7 +63,7 @@ static store translate_get_rows(segment *s, const struct ggml_tensor *node) {
     }
     gather.inputs[1] = term_reshaped(indices, places);
     term *rows = draft_node(gather, all->dtype, shape);
-    rows = source.type == GGML_TYPE_I32 ? rows : term_reals(rows, source.type);
+    rows = source.type == GGML_TYPE_I32 ? rows : term_floats(rows, source.type);
     return (store){{rows, s->tokens ? ROWS : NO_AXIS}};
 }
 
@@ -77,7 +77,7 @@ static store translate_set_rows(segment *s, const struct ggml_tensor *node) {
     const binding target = binding_of(node);
     const binding indices = source_of(node, 1);
     const int axis = segment_token_axis(s, source_of(node, 0), AXIS(ROWS));
-    term *rows = segment_read_reals(s, source_of(node, 0), axis);
+    term *rows = segment_read_floats(s, source_of(node, 0), axis);
     if (s->is_npu || !is_real_matrix(&target) || is_weight(target.root)) {
         s->is_blocked |= segment_has_written(s, indices);
         return (store){{rows, axis}, STORE_ROWS, node->src[1]};

@@ -4,7 +4,7 @@
 #include "rules/rule.h"
 
 static bool accepts(const struct ggml_tensor *node) {
-    return has_reals(node->src[0]) && is_real(node->src[1]);
+    return has_floats(node->src[0]) && is_real(node->src[1]);
 }
 
 static term *times_tiles(term *x, struct ggml_tensor *weights) {
@@ -43,11 +43,11 @@ static store translate(segment *s, const struct ggml_tensor *node) {
     const bool is_tiled =
         !node->src[0]->view_src && is_tileable(weights.root) && !segment_has_written(s, weights);
     const int axis = segment_token_axis(s, source_of(node, 1), is_tiled ? OUTER_AXES : AXIS(ROWS));
-    term *x = segment_read_reals(s, source_of(node, 1), axis);
+    term *x = segment_read_floats(s, source_of(node, 1), axis);
     if (is_tiled) {
         return (store){{times_tiles(x, weights.root), axis}};
     }
-    return (store){{times_matrices(x, segment_read_reals(s, weights, NO_AXIS)), axis}};
+    return (store){{times_matrices(x, segment_read_floats(s, weights, NO_AXIS)), axis}};
 }
 
 const rule rule_mul_mat = {accepts, translate};

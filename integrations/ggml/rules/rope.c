@@ -46,7 +46,7 @@ static float gain_of(const struct ggml_tensor *node) {
 static store translate(segment *s, const struct ggml_tensor *node) {
     const int64_t width = ggml_get_op_params_i32(node, WIDTH);
     const int axis = segment_token_axis(s, source_of(node, 0), AXIS(TOKENS));
-    term *x = segment_read_reals(s, source_of(node, 0), axis);
+    term *x = segment_read_floats(s, source_of(node, 0), axis);
     const int64_t *dims = x->shape.dims;
     term *positions = segment_read(s, source_of(node, 1), axis == NO_AXIS ? NO_AXIS : COLUMNS);
     positions = term_expanded(term_reshaped(positions, SHAPE(1, dims[TOKENS])),

@@ -33,7 +33,7 @@ static inline bool is_real(const struct ggml_tensor *tensor) {
 }
 
 // Whether term_reals takes its type.
-static inline bool has_reals(const struct ggml_tensor *tensor) {
+static inline bool has_floats(const struct ggml_tensor *tensor) {
     return is_real(tensor) || tensor->type == GGML_TYPE_Q8_0 || tensor->type == GGML_TYPE_Q4_0;
 }
 

@@ -5,12 +5,13 @@ static tap_dtype code_type(const tap_node *node) {
 }
 
 bool tap_has_grid(const tap_node *node) {
-    if (!tap_is_coder(node)) {
+    if (!tap_is_qdq(node)) {
         return false;
     }
-    const tap_tensor *reals = tap_is_quantize(node) ? tap_input(node, 0) : tap_output(node, 0);
+    const tap_tensor *real_values =
+        tap_is_quantize(node) ? tap_input(node, 0) : tap_output(node, 0);
     const tap_quantization q = tap_linear_quantization(node);
-    return tap_is_byte_code(code_type(node)) && reals->dtype == TAP_FLOAT32 &&
+    return tap_is_byte_code(code_type(node)) && real_values->dtype == TAP_FLOAT32 &&
            q.precision == TAP_FLOAT32 && q.scale.dtype == TAP_FLOAT32 && !q.scale.shape.rank &&
            !q.zero_point.shape.rank;
 }

@@ -1,6 +1,6 @@
 #include "backends/cpu/narrow.h"
 
-#include "ops/shaping/transfer.h"
+#include "ops/shaping/strided_copy.h"
 
 void tap_store_as_halves(tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
@@ -75,7 +75,7 @@ static tap_status copy_node(const tap_node *node, tap_arena *arena, const tap_no
 
 // Whether the node only moves elements, between tensors that all store them in one type.
 static bool moves_as_stored(const tap_node *node) {
-    if (node->op != &tap_op_gather && !tap_is_move(node)) {
+    if (node->op != &tap_op_gather && !tap_is_data_movement(node)) {
         return false;
     }
     const tap_tensor *y = tap_output(node, 0);

@@ -218,7 +218,7 @@ const tap_source *tap_main_source(const tap_record *record, const tap_layer_node
     }
     for (size_t i = region->node_count; i-- > 0;) {
         const tap_node *node = region->nodes[i];
-        if (node->origin.count && (i == 0 || !tap_is_coder(node))) {
+        if (node->origin.count && (i == 0 || !tap_is_qdq(node))) {
             return node->origin.sources[0];
         }
     }

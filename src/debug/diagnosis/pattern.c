@@ -195,7 +195,7 @@ static void compare_sorted(pair *p, double rounding, tap_pattern *pattern) {
 tap_status tap_find_pattern(const tap_tensor *actual, const tap_tensor *right,
                             const tap_tensor *stored, double rounding, tap_arena *arena,
                             tap_pattern *pattern) {
-    pair p = {tap_tensor_reals(actual, arena), tap_tensor_reals(right, arena),
+    pair p = {tap_tensor_doubles(actual, arena), tap_tensor_doubles(right, arena),
               tap_tensor_count(right)};
     TAP_CHECK_ALLOC(p.actual && p.right);
     *pattern = (tap_pattern){p.count};

@@ -103,8 +103,8 @@ static tap_status add_weight(clerk *c, const tap_node *node) {
 }
 
 static tap_status add_activation(clerk *c, const tap_node *node, const tap_pair *pair) {
-    const tap_node *writer = pair->reals->producer;
-    tap_item item = {pair->reals->name, node->outputs[0]->name,
+    const tap_node *writer = pair->real_values->producer;
+    tap_item item = {pair->real_values->name, node->outputs[0]->name,
                      writer ? writer->origin.sources[0] : first_reader(node), pair->step, *pair};
     for (size_t i = 0; i < c->bound_count; i++) {
         const double gap = fmin(fabs(c->bounds[i] - pair->low), fabs(c->bounds[i] - pair->high));

@@ -6,7 +6,7 @@
 #include "session/model.h"
 
 bool tap_computes(const tap_node *node) {
-    return !(node->op->flags & TAP_OP_VIEW) && !tap_is_coder(node);
+    return !(node->op->flags & TAP_OP_VIEW) && !tap_is_qdq(node);
 }
 
 bool tap_is_product(const tap_node *node) {

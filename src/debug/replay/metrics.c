@@ -46,8 +46,8 @@ void tap_metrics_add(tap_metrics *metrics, const tap_tensor *actual, const tap_t
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
         double left[TAP_CHUNK];
         double right[TAP_CHUNK];
-        tap_load_reals(tap_tensor_run(actual, done), length, left);
-        tap_load_reals(tap_tensor_run(expected, done), length, right);
+        tap_load_doubles(tap_tensor_run(actual, done), length, left);
+        tap_load_doubles(tap_tensor_run(expected, done), length, right);
         for (size_t i = 0; i < length; i++) {
             add_element(metrics, left[i], right[i], skips_masks);
         }

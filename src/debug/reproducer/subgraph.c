@@ -30,7 +30,7 @@ static bool is_fixed(const walk *w, const tap_value *value) {
 
 static tap_status take_producer(walk *w, const tap_value *value) {
     w->subgraph->reads_shapes |= (value->producer->op->flags & TAP_OP_READS_SHAPE) != 0;
-    if (is_fixed(w, value) && !tap_is_coder(value->producer)) {
+    if (is_fixed(w, value) && !tap_is_qdq(value->producer)) {
         TAP_APPEND(w->arena, w->subgraph->fixed.at, w->subgraph->fixed.count, value);
     }
     for (size_t i = 0; i < value->producer->input_count; i++) {
@@ -75,7 +75,7 @@ static tap_status take_model_input(walk *w, const tap_value *value) {
 static tap_status can_start_before_conversions(walk *w, const tap_value *value, bool *can) {
     const tap_value *source = value;
     bool is_real = false;
-    for (; tap_is_coder(source->producer); source = source->producer->inputs[0]) {
+    for (; tap_is_qdq(source->producer); source = source->producer->inputs[0]) {
         is_real = tap_is_quantize(source->producer);
     }
     *can = source != value && (!source->producer || record_of(w, source));
@@ -128,7 +128,7 @@ tap_status tap_extract_subgraph(const tap_captured_run *captured, tap_value_list
 
 const tap_value *tap_after_quantization(const tap_model *model, const tap_value *value) {
     TAP_EACH_NODE (node, model->source.graph) {
-        if (tap_is_coder(node) && node->inputs[0] == value) {
+        if (tap_is_qdq(node) && node->inputs[0] == value) {
             value = node->outputs[0];
             if (tap_is_dequantize(node)) {
                 break;

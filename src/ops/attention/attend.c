@@ -15,7 +15,8 @@ static tap_status add_bias(const tap_heads *bias, tap_heads *heads, tap_arena *s
     TAP_TRY(tap_heads_widen(heads, scratch));
     double *values = heads->view.data;
     for (int64_t row = 0; row < heads->batch * heads->count * heads->tokens; row++) {
-        tap_load_reals(tap_heads_row(bias, 0, row / heads->tokens % heads->count, 0), width, added);
+        tap_load_doubles(tap_heads_row(bias, 0, row / heads->tokens % heads->count, 0), width,
+                         added);
         tap_add_scaled(values + row * heads->width, 1, added, width);
     }
     return NULL;
@@ -88,7 +89,7 @@ static void find_bias(const tap_attention *a, const row *r) {
             continue;
         }
         const size_t width = tap_min_size((size_t)mask->width, r->key_count);
-        tap_load_reals(tap_heads_row(mask, r->batch, r->head, r->token), width, r->mask);
+        tap_load_doubles(tap_heads_row(mask, r->batch, r->head, r->token), width, r->mask);
         for (size_t k = 0; k < width; k++) {
             if (mask->view.dtype == TAP_BOOL && r->mask[k] == 0) {
                 r->bias[k] = -INFINITY;
@@ -101,8 +102,8 @@ static void find_bias(const tap_attention *a, const row *r) {
 
 static void report(const tap_attention *a, const row *r, tap_score_stage stage) {
     if (tap_heads_exist(&a->scores) && stage == a->stage) {
-        tap_store_reals(tap_heads_row(&a->scores, r->batch, r->head, r->token),
-                        tap_min_size((size_t)a->scores.width, r->key_count), r->scores);
+        tap_store_doubles(tap_heads_row(&a->scores, r->batch, r->head, r->token),
+                          tap_min_size((size_t)a->scores.width, r->key_count), r->scores);
     }
 }
 
@@ -110,7 +111,7 @@ static void find_scores(const tap_attention *a, const row *r) {
     const size_t width = (size_t)a->query.width;
     const double scale = tap_attention_scale(a);
     const bool reports_hidden = tap_heads_exist(&a->scores) && a->stage < TAP_SCORES_MASKED;
-    tap_load_reals(tap_heads_row(&a->query, r->batch, r->head, r->token), width, r->query);
+    tap_load_doubles(tap_heads_row(&a->query, r->batch, r->head, r->token), width, r->query);
     for (size_t k = 0; k < r->key_count; k++) {
         const bool is_needed = reports_hidden || r->bias[k] != -INFINITY;
         r->scores[k] = is_needed ? scale * tap_dot(r->query, r->keys + k * width, width) : 0;
@@ -153,13 +154,13 @@ static void mix_values(const tap_attention *a, const row *r) {
             tap_add_scaled(r->output, r->scores[k], r->values + k * width, width);
         }
     }
-    tap_store_reals(tap_heads_row(&a->output, r->batch, r->head, r->token), width, r->output);
+    tap_store_doubles(tap_heads_row(&a->output, r->batch, r->head, r->token), width, r->output);
 }
 
 static void load_head(const tap_heads *heads, int64_t batch, int64_t head, double *values) {
     for (int64_t token = 0; token < heads->tokens; token++) {
-        tap_load_reals(tap_heads_row(heads, batch, head, token), (size_t)heads->width,
-                       values + token * heads->width);
+        tap_load_doubles(tap_heads_row(heads, batch, head, token), (size_t)heads->width,
+                         values + token * heads->width);
     }
 }
 

@@ -162,7 +162,7 @@ static tap_status arrange(const tap_node *node, tap_attention *a, tap_arena *scr
     const group_params *params = node->params;
     TAP_TRY(read_sequences(node, a, scratch));
     if (params->smooth_softmax == 1 || tap_optional_input(node, SINKS)) {
-        a->sinks = tap_reals_or_zeros(node, SINKS, (size_t)a->query.count, scratch);
+        a->sinks = tap_doubles_or_zeros(node, SINKS, (size_t)a->query.count, scratch);
         TAP_CHECK_ALLOC(a->sinks);
     }
     return params->do_rotary ? read_positions(node, a, scratch) : NULL;

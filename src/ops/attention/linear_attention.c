@@ -104,7 +104,7 @@ typedef struct step {
 
 static void load_shared(const operands *o, const step *s, const tap_heads *heads, double *values) {
     const int64_t head = s->head / (o->value.count / heads->count);
-    tap_load_reals(tap_heads_row(heads, s->batch, head, s->token), (size_t)heads->width, values);
+    tap_load_doubles(tap_heads_row(heads, s->batch, head, s->token), (size_t)heads->width, values);
 }
 
 static void write_state(const operands *o, const step *s) {
@@ -135,12 +135,13 @@ static void read_state(const operands *o, const step *s, double scale) {
     const int64_t readers = o->output.count / o->value.count;
     for (int64_t head = s->head * readers; head < (s->head + 1) * readers; head++) {
         const int64_t query = head / (o->output.count / o->query.count);
-        tap_load_reals(tap_heads_row(&o->query, s->batch, query, s->token), s->rows, s->key);
+        tap_load_doubles(tap_heads_row(&o->query, s->batch, query, s->token), s->rows, s->key);
         memset(s->value, 0, s->columns * sizeof *s->value);
         for (size_t r = 0; r < s->rows; r++) {
             tap_add_scaled(s->value, scale * s->key[r], s->state + r * s->columns, s->columns);
         }
-        tap_store_reals(tap_heads_row(&o->output, s->batch, head, s->token), s->columns, s->value);
+        tap_store_doubles(tap_heads_row(&o->output, s->batch, head, s->token), s->columns,
+                          s->value);
     }
 }
 
@@ -153,7 +154,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t size = s.rows * s.columns;
     const double scale = params->scale != 0 ? params->scale : 1 / sqrt((double)s.rows);
     double *states =
-        tap_reals_or_zeros(node, PAST, (size_t)(o.value.batch * o.value.count) * size, scratch);
+        tap_doubles_or_zeros(node, PAST, (size_t)(o.value.batch * o.value.count) * size, scratch);
     s.key = TAP_NEW(scratch, double, s.rows);
     s.value = TAP_NEW(scratch, double, s.columns);
     TAP_CHECK_ALLOC(states && s.key && s.value);
@@ -166,14 +167,15 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
                 if (node->output_count > TRAJECTORY) {
                     const int64_t at =
                         (s.batch * o.value.tokens + s.token) * o.value.count + s.head;
-                    tap_store_reals(tap_tensor_run(tap_output(node, TRAJECTORY), (size_t)at * size),
-                                    size, s.state);
+                    tap_store_doubles(
+                        tap_tensor_run(tap_output(node, TRAJECTORY), (size_t)at * size), size,
+                        s.state);
                 }
             }
         }
     }
     if (node->output_count > PRESENT) {
-        tap_set_reals(tap_output(node, PRESENT), states);
+        tap_set_doubles(tap_output(node, PRESENT), states);
     }
     return NULL;
 }

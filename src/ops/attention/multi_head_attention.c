@@ -266,15 +266,15 @@ static double *project(const tap_node *node, tap_arena *scratch) {
     const size_t rows = tap_shape_span(&tap_input(node, SOURCE)->shape, 0, 2);
     const tap_lanes columns = tap_lanes_of(&weights->shape, 0, 1);
     const size_t count = rows * columns.inner;
-    const double *x = tap_tensor_reals(tap_input(node, SOURCE), scratch);
-    const double *bias = tap_reals_or_zeros(node, PROJECTION_BIAS, columns.inner, scratch);
+    const double *x = tap_tensor_doubles(tap_input(node, SOURCE), scratch);
+    const double *bias = tap_doubles_or_zeros(node, PROJECTION_BIAS, columns.inner, scratch);
     double *column = TAP_NEW(scratch, double, columns.extent);
     double *y = TAP_NEW(scratch, double, count);
     if (!x || !bias || !column || !y) {
         return NULL;
     }
     for (size_t c = 0; c < columns.inner; c++) {
-        tap_load_reals(tap_lane(weights, columns, c), columns.extent, column);
+        tap_load_doubles(tap_lane(weights, columns, c), columns.extent, column);
         for (size_t r = 0; r < rows; r++) {
             y[r * columns.inner + c] =
                 bias[c] + tap_dot(x + r * columns.extent, column, columns.extent);

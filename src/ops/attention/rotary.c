@@ -58,9 +58,10 @@ tap_status tap_rotate(const tap_node *node, const tap_rotation *rotation, tap_he
     TAP_TRY(tap_heads_widen(heads, scratch));
     for (int64_t i = 0; i < heads->batch * heads->tokens; i++) {
         const size_t offset = tap_rotation_offset(node, rotation, i);
-        tap_load_reals(tap_tensor_run(tap_input(node, rotation->cosines), offset), pairs, cosines);
-        tap_load_reals(tap_tensor_run(tap_input(node, rotation->cosines + 1), offset), pairs,
-                       sines);
+        tap_load_doubles(tap_tensor_run(tap_input(node, rotation->cosines), offset), pairs,
+                         cosines);
+        tap_load_doubles(tap_tensor_run(tap_input(node, rotation->cosines + 1), offset), pairs,
+                         sines);
         for (int64_t head = 0; head < heads->count; head++) {
             const tap_run row = tap_heads_row(heads, i / heads->tokens, head, i % heads->tokens);
             turn(rotation, cosines, sines, (double *)row.data + row.offset);

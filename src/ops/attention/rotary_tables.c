@@ -15,8 +15,8 @@ static tap_status infer(const tap_node *node) {
     const tap_tensor *frequencies = tap_input(node, FREQUENCIES);
     TAP_TRY(tap_require_whole(node, POSITIONS));
     TAP_TRY(tap_require_rank(node, POSITIONS, 0, TAP_MAX_RANK - 1));
-    TAP_TRY(tap_require_reals(node, FREQUENCIES));
-    TAP_TRY(tap_require_reals(node, DIVISORS));
+    TAP_TRY(tap_require_floats(node, FREQUENCIES));
+    TAP_TRY(tap_require_floats(node, DIVISORS));
     TAP_TRY(tap_require_count(node, DIVISORS, tap_tensor_count(frequencies)));
     tap_shape shape = tap_input(node, POSITIONS)->shape;
     shape.dims[shape.rank++] = (int64_t)tap_tensor_count(frequencies);
@@ -30,7 +30,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *positions = tap_input(node, POSITIONS);
     const tap_tensor *divisors = tap_optional_input(node, DIVISORS);
     const size_t pairs = tap_tensor_count(tap_input(node, FREQUENCIES));
-    double *frequencies = tap_tensor_reals(tap_input(node, FREQUENCIES), scratch);
+    double *frequencies = tap_tensor_doubles(tap_input(node, FREQUENCIES), scratch);
     TAP_CHECK_ALLOC(frequencies);
     for (size_t i = 0; divisors && i < pairs; i++) {
         frequencies[i] /= tap_real_at(divisors, i);

@@ -87,7 +87,7 @@ TAP_BINARY_OP(min, "Min", 1, TAP_ANY_NUMBER, .real = minimum, .integer = tap_min
 static tap_status evaluate_mean(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *y = tap_output(node, 0);
     const size_t count = tap_tensor_count(y);
-    double *values = tap_broadcast_reals(tap_input(node, 0), &y->shape, scratch);
+    double *values = tap_broadcast_doubles(tap_input(node, 0), &y->shape, scratch);
     TAP_CHECK_ALLOC(values);
     tap_tensor total = tap_tensor_plain(TAP_FLOAT64, &y->shape);
     total.data = values;
@@ -97,7 +97,7 @@ static tap_status evaluate_mean(const tap_node *node, tap_arena *scratch) {
     for (size_t i = 0; i < count; i++) {
         values[i] /= (double)node->input_count;
     }
-    tap_set_reals(y, values);
+    tap_set_doubles(y, values);
     return NULL;
 }
 

@@ -21,12 +21,12 @@ static void apply_to_chunk(const tap_binary_math *math, tap_run a, tap_run b, ta
     if (tap_dtype_is_float(a.dtype) || tap_dtype_is_float(b.dtype)) {
         double left[TAP_CHUNK];
         double right[TAP_CHUNK];
-        tap_load_reals(a, count, left);
-        tap_load_reals(b, count, right);
+        tap_load_doubles(a, count, left);
+        tap_load_doubles(b, count, right);
         for (size_t i = 0; i < count; i++) {
             left[i] = math->real(left[i], right[i]);
         }
-        tap_store_reals(y, count, left);
+        tap_store_doubles(y, count, left);
         return;
     }
     const tap_integer_function function = tap_binary_integer(math, a.dtype);

@@ -37,7 +37,7 @@ const tap_op tap_op_prelu = {
 
 static tap_status widen(const tap_tensor *x, tap_arena *scratch, tap_tensor *wide) {
     *wide = tap_tensor_plain(TAP_FLOAT64, &x->shape);
-    wide->data = tap_tensor_reals(x, scratch);
+    wide->data = tap_tensor_doubles(x, scratch);
     TAP_CHECK_ALLOC(wide->data);
     return NULL;
 }
@@ -59,7 +59,7 @@ static tap_status evaluate_biased(const tap_node *node, tap_arena *scratch) {
         tap_apply_binary(tap_op_add.detail, &wide, bias, &wide);
     }
     activate(node, &wide);
-    tap_set_reals(tap_output(node, 0), wide.data);
+    tap_set_doubles(tap_output(node, 0), wide.data);
     return NULL;
 }
 

@@ -3,7 +3,7 @@
 #include "ops/elementwise/binary.h"
 
 #define COMPARISON(symbol, op_name, relation)                                                      \
-    static double symbol##_reals(double a, double b) {                                             \
+    static double symbol##_floats(double a, double b) {                                            \
         return a relation b;                                                                       \
     }                                                                                              \
     static int64_t symbol##_ints(int64_t a, int64_t b) {                                           \
@@ -12,7 +12,7 @@
     static int64_t symbol##_uint64(int64_t a, int64_t b) {                                         \
         return symbol##_ints(a ^ INT64_MIN, b ^ INT64_MIN);                                        \
     }                                                                                              \
-    TAP_BINARY_OP(symbol, op_name, 2, 2, .real = symbol##_reals, .integer = symbol##_ints,         \
+    TAP_BINARY_OP(symbol, op_name, 2, 2, .real = symbol##_floats, .integer = symbol##_ints,        \
                   .uint64 = symbol##_uint64, .gives_bool = true)
 
 COMPARISON(equal, "Equal", ==);

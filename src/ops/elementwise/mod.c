@@ -12,7 +12,7 @@ static int64_t floored_ints(int64_t a, int64_t b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-static double floored_reals(double a, double b) {
+static double floored_floats(double a, double b) {
     const double rest = fmod(a, b);
     if (rest == 0) {
         return copysign(0, b);
@@ -26,7 +26,7 @@ static int64_t mod_uint64(int64_t a, int64_t b) {
 
 // By the value of `fmod`.
 static const tap_binary_math forms[] = {
-    {.real = floored_reals, .integer = floored_ints, .uint64 = mod_uint64},
+    {.real = floored_floats, .integer = floored_ints, .uint64 = mod_uint64},
     {.real = fmod, .integer = truncated_ints, .uint64 = mod_uint64},
 };
 

@@ -20,11 +20,11 @@ static void apply_to_chunk(const tap_node *node, size_t offset, size_t count) {
         return;
     }
     double values[TAP_CHUNK];
-    tap_load_reals(x, count, values);
+    tap_load_doubles(x, count, values);
     for (size_t i = 0; i < count; i++) {
         values[i] = tap_unary_apply(math, values[i], node->params);
     }
-    tap_store_reals(y, count, values);
+    tap_store_doubles(y, count, values);
 }
 
 tap_status tap_evaluate_unary(const tap_node *node, tap_arena *scratch) {

@@ -9,7 +9,7 @@ static tap_status infer(const tap_node *node) {
     return NULL;
 }
 
-// Copies each stretch of equal conditions at once, since masks come in long stretches.
+// Copies each span of equal conditions at once, since masks come in long stretches.
 static void select_chunk(const tap_run runs[4], size_t offset, size_t count) {
     int64_t conditions[TAP_CHUNK];
     tap_load_ints(tap_run_advance(runs[0], offset), count, conditions);

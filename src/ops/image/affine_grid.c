@@ -34,7 +34,7 @@ static double centre(int64_t index, int64_t size, bool aligns_corners) {
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const affine_grid_params *params = node->params;
-    const double *theta = tap_tensor_reals(tap_input(node, 0), scratch);
+    const double *theta = tap_tensor_doubles(tap_input(node, 0), scratch);
     TAP_CHECK_ALLOC(theta);
     tap_shape points = tap_output(node, 0)->shape;
     points.rank--;
@@ -52,7 +52,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
                                             params->align_corners);
             }
         }
-        tap_store_reals(target, spatial, moved);
+        tap_store_doubles(target, spatial, moved);
         target = tap_run_advance(target, spatial);
     } while (tap_index_next(&points, index));
     return NULL;

@@ -37,7 +37,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     tap_shape image;
     tap_window window;
     TAP_TRY(resolve(node, &image, &window));
-    const double *columns = tap_tensor_reals(tap_input(node, 0), scratch);
+    const double *columns = tap_tensor_doubles(tap_input(node, 0), scratch);
     double *totals = TAP_NEW(scratch, double, tap_shape_count(&image));
     int64_t *places = TAP_NEW(scratch, int64_t, window.kernel_size);
     TAP_CHECK_ALLOC(columns && totals && places);
@@ -55,7 +55,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             }
         }
     }
-    tap_set_reals(tap_output(node, 0), totals);
+    tap_set_doubles(tap_output(node, 0), totals);
     return NULL;
 }
 

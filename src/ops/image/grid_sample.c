@@ -104,7 +104,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t channels = lanes.extent;
     const size_t spatial = (size_t)x->rank - 2;
     const double *pixels = tap_load_pixels(tap_input(node, 0), scratch);
-    const double *grid = tap_tensor_reals(tap_input(node, 1), scratch);
+    const double *grid = tap_tensor_doubles(tap_input(node, 1), scratch);
     double *totals = TAP_NEW(scratch, double, channels);
     TAP_CHECK_ALLOC(pixels && grid && totals);
     for (size_t point = 0; point < lanes.outer * lanes.inner; point++) {

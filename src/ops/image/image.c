@@ -21,5 +21,5 @@ double *tap_load_pixels(const tap_tensor *images, tap_arena *arena) {
 
 void tap_store_pixel(const tap_tensor *images, size_t pixel, const double *channels) {
     const tap_lanes lanes = tap_lanes_of(&images->shape, 1, 2);
-    tap_store_reals(tap_lane(images, lanes, pixel), lanes.extent, channels);
+    tap_store_doubles(tap_lane(images, lanes, pixel), lanes.extent, channels);
 }

@@ -39,7 +39,7 @@ static double setting(const tap_node *node, size_t input, double absent) {
 static box read_box(const tap_node *node, size_t index) {
     const suppression_params *params = node->params;
     double values[4];
-    tap_load_reals(tap_tensor_run(tap_input(node, BOXES), 4 * index), 4, values);
+    tap_load_doubles(tap_tensor_run(tap_input(node, BOXES), 4 * index), 4, values);
     box b;
     for (size_t axis = 0; axis < 2; axis++) {
         const float first = (float)values[axis];
@@ -119,7 +119,7 @@ static tap_status select_all(const tap_node *node, tap_arena *scratch, const tap
             s.boxes[i] = read_box(node, (size_t)image * count + i);
         }
         for (int64_t label = 0; label < scores->shape.dims[1]; label++) {
-            tap_load_reals(next_scores, count, s.scores);
+            tap_load_doubles(next_scores, count, s.scores);
             next_scores = tap_run_advance(next_scores, count);
             const size_t kept = select_in_class(node, &s);
             for (size_t i = 0; output && i < kept; i++) {

@@ -77,7 +77,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     picker p = {
         .input = &x->shape, .output = &y->shape, .element_bytes = tap_dtype_bytes(x->dtype, 1)};
     const double outside = params->extrapolation_value;
-    tap_store_reals((tap_run){x->dtype, p.outside, 0, 1}, 1, &outside);
+    tap_store_doubles((tap_run){x->dtype, p.outside, 0, 1}, 1, &outside);
     for (int a = 0; a < y->shape.rank; a++) {
         p.sources[a] = TAP_NEW(scratch, int64_t, (size_t)axes[a].output);
         TAP_CHECK_ALLOC(p.sources[a]);

@@ -145,7 +145,7 @@ tap_status tap_resize_interpolate(const tap_node *node, const tap_resize_axis *a
     double *planes[] = {tap_arena_data(scratch, bytes), tap_arena_data(scratch, bytes)};
     TAP_CHECK_ALLOC(planes[0] && planes[1]);
     for (size_t n = 0; n < tap_shape_span(&x->shape, 0, first); n++) {
-        tap_load_reals(tap_tensor_run(x, n * x_plane), x_plane, planes[0]);
+        tap_load_doubles(tap_tensor_run(x, n * x_plane), x_plane, planes[0]);
         for (size_t i = 0; i < s.count; i++) {
             run_pass(&s.passes[i], planes[i % 2], params->extrapolation_value, planes[(i + 1) % 2]);
         }
@@ -153,7 +153,7 @@ tap_status tap_resize_interpolate(const tap_node *node, const tap_resize_axis *a
         if (!tap_dtype_is_float(y->dtype)) {
             round_and_saturate(result, y_plane, y->dtype);
         }
-        tap_store_reals(tap_tensor_run(y, n * y_plane), y_plane, result);
+        tap_store_doubles(tap_tensor_run(y, n * y_plane), y_plane, result);
     }
     return NULL;
 }

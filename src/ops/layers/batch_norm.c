@@ -36,7 +36,7 @@ static tap_status infer(const tap_node *node) {
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_lanes lanes = channels_of(&tap_input(node, 0)->shape);
-    double *values = tap_tensor_reals(tap_input(node, 0), scratch);
+    double *values = tap_tensor_doubles(tap_input(node, 0), scratch);
     TAP_CHECK_ALLOC(values);
     for (size_t plane = 0; plane < lanes.outer * lanes.extent; plane++) {
         double scale = 0;
@@ -46,7 +46,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             values[i] = values[i] * scale + shift;
         }
     }
-    tap_set_reals(tap_output(node, 0), values);
+    tap_set_doubles(tap_output(node, 0), values);
     return NULL;
 }
 

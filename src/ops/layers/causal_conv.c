@@ -36,16 +36,17 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t length = (size_t)x->shape.dims[2];
     const size_t taps = (size_t)tap_input(node, WEIGHTS)->shape.dims[2];
     const size_t history = (taps - 1) * (size_t)params->dilation;
-    const double *weights = tap_tensor_reals(tap_input(node, WEIGHTS), scratch);
-    const double *bias = tap_reals_or_zeros(node, BIAS, channels, scratch);
+    const double *weights = tap_tensor_doubles(tap_input(node, WEIGHTS), scratch);
+    const double *bias = tap_doubles_or_zeros(node, BIAS, channels, scratch);
     double *samples = TAP_NEW(scratch, double, history + length);
     double *y = TAP_NEW(scratch, double, length);
     TAP_CHECK_ALLOC(weights && bias && samples && y);
     for (size_t line = 0; line < tap_shape_span(&x->shape, 0, 2); line++) {
         if (tap_optional_input(node, PAST)) {
-            tap_load_reals(tap_tensor_run(tap_input(node, PAST), line * history), history, samples);
+            tap_load_doubles(tap_tensor_run(tap_input(node, PAST), line * history), history,
+                             samples);
         }
-        tap_load_reals(tap_tensor_run(x, line * length), length, samples + history);
+        tap_load_doubles(tap_tensor_run(x, line * length), length, samples + history);
         const size_t channel = line % channels;
         for (size_t t = 0; t < length; t++) {
             y[t] = bias[channel];
@@ -57,10 +58,10 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         for (size_t t = 0; t < length && params->activation; t++) {
             y[t] /= 1 + exp(-y[t]);
         }
-        tap_store_reals(tap_tensor_run(tap_output(node, 0), line * length), length, y);
+        tap_store_doubles(tap_tensor_run(tap_output(node, 0), line * length), length, y);
         if (node->output_count > 1) {
-            tap_store_reals(tap_tensor_run(tap_output(node, 1), line * history), history,
-                            samples + length);
+            tap_store_doubles(tap_tensor_run(tap_output(node, 1), line * history), history,
+                              samples + length);
         }
     }
     return NULL;

@@ -57,9 +57,9 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t channels = (size_t)weight_shape->dims[1];
     const size_t depth = channels * window.kernel_size;
 
-    const double *x = tap_tensor_reals(tap_input(node, 0), scratch);
-    const double *weights = tap_tensor_reals(tap_input(node, 1), scratch);
-    const double *bias = tap_reals_or_zeros(node, 2, (size_t)weight_shape->dims[0], scratch);
+    const double *x = tap_tensor_doubles(tap_input(node, 0), scratch);
+    const double *weights = tap_tensor_doubles(tap_input(node, 1), scratch);
+    const double *bias = tap_doubles_or_zeros(node, 2, (size_t)weight_shape->dims[0], scratch);
     double *y = TAP_NEW(scratch, double, tap_tensor_count(tap_output(node, 0)));
     double *patch = TAP_NEW(scratch, double, depth);
     int64_t *sources = TAP_NEW(scratch, int64_t, window.kernel_size);
@@ -81,7 +81,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             }
         }
     }
-    tap_set_reals(tap_output(node, 0), y);
+    tap_set_doubles(tap_output(node, 0), y);
     return NULL;
 }
 

@@ -51,7 +51,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
                                      (tap_lanes){images, channels, window.output_size}, scratch);
     const double *weights =
         tap_load_lanes(tap_input(node, 1), (tap_lanes){groups, channels, filters * taps}, scratch);
-    const double *bias = tap_reals_or_zeros(node, 2, groups * filters, scratch);
+    const double *bias = tap_doubles_or_zeros(node, 2, groups * filters, scratch);
     const size_t count = tap_tensor_count(tap_output(node, 0));
     double *y = TAP_NEW(scratch, double, count);
     int64_t *targets = TAP_NEW(scratch, int64_t, taps);
@@ -73,7 +73,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             }
         }
     }
-    tap_set_reals(tap_output(node, 0), y);
+    tap_set_doubles(tap_output(node, 0), y);
     return NULL;
 }
 

@@ -87,9 +87,9 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t groups = (size_t)params->window.group;
     const size_t filters = (size_t)y->shape.dims[1];
     const size_t depth = tap_tensor_count(tap_input(node, WEIGHTS)) / filters;
-    const double *x = tap_tensor_reals(tap_input(node, X), scratch);
-    const double *weights = tap_tensor_reals(tap_input(node, WEIGHTS), scratch);
-    const double *bias = tap_reals_or_zeros(node, BIAS, filters, scratch);
+    const double *x = tap_tensor_doubles(tap_input(node, X), scratch);
+    const double *weights = tap_tensor_doubles(tap_input(node, WEIGHTS), scratch);
+    const double *bias = tap_doubles_or_zeros(node, BIAS, filters, scratch);
     double *patch = TAP_NEW(scratch, double, (depth * groups));
     TAP_CHECK_ALLOC(x && weights && bias && patch);
     for (size_t image = 0; image < (size_t)y->shape.dims[0]; image++) {

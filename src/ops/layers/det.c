@@ -54,7 +54,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *x = tap_input(node, 0);
     const tap_tensor *y = tap_output(node, 0);
     const size_t size = (size_t)x->shape.dims[x->shape.rank - 1];
-    double *matrices = tap_tensor_reals(x, scratch);
+    double *matrices = tap_tensor_doubles(x, scratch);
     TAP_CHECK_ALLOC(matrices);
     for (size_t i = 0, count = tap_tensor_count(y); i < count; i++) {
         tap_set_real(y, i, determinant(matrices + i * size * size, size));

@@ -249,10 +249,10 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     for (size_t i = count; i-- > 0;) {
         const tap_tensor *x = tap_input(node, i);
         if (!tap_tensor_count(x)) {
-            tap_set_reals(y, sums); // every sum is over nothing
+            tap_set_doubles(y, sums); // every sum is over nothing
             return NULL;
         }
-        operands[i] = index_by(&terms[i], &x->shape, tap_tensor_reals(x, scratch));
+        operands[i] = index_by(&terms[i], &x->shape, tap_tensor_doubles(x, scratch));
         TAP_CHECK_ALLOC(operands[i].values);
         needed_after[i] = needed;
         needed |= operands[i].labels;
@@ -262,7 +262,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         TAP_TRY(contract(&e, product, operands[i], needed_after[i], scratch));
     }
     accumulate(&e, product, &result, product->labels, product->values, sums);
-    tap_set_reals(y, sums);
+    tap_set_doubles(y, sums);
     return NULL;
 }
 

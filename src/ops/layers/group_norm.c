@@ -31,7 +31,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t scales = tap_tensor_count(tap_input(node, SCALE));
     const size_t scaled_size = image_size / scales;
     const size_t count = tap_tensor_count(x);
-    double *values = tap_tensor_reals(x, scratch);
+    double *values = tap_tensor_doubles(x, scratch);
     TAP_CHECK_ALLOC(values);
     for (size_t first = 0; first < count; first += group_size) {
         tap_standardise(values + first, group_size, 1, true, params->epsilon);
@@ -43,7 +43,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             values[i] = values[i] * scale + bias;
         }
     }
-    tap_set_reals(tap_output(node, 0), values);
+    tap_set_doubles(tap_output(node, 0), values);
     return NULL;
 }
 

@@ -31,7 +31,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t length = (size_t)weights->shape.dims[2];
     const size_t depth = params->transB ? length : lines;
     const size_t columns = params->transB ? lines : length;
-    const double *x = tap_tensor_reals(tap_input(node, X), scratch);
+    const double *x = tap_tensor_doubles(tap_input(node, X), scratch);
     double *line = TAP_NEW(scratch, double, length);
     double *y = TAP_NEW(scratch, double, tap_tensor_count(tap_output(node, 0)));
     TAP_CHECK_ALLOC(x && line && y);
@@ -41,12 +41,12 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         const double *row = x + choice / (size_t)groups->shape.dims[1] * depth;
         double *sums = y + choice * columns;
         if (tap_optional_input(node, BIAS)) {
-            tap_load_reals(tap_tensor_run(tap_input(node, BIAS), (size_t)group * columns), columns,
-                           sums);
+            tap_load_doubles(tap_tensor_run(tap_input(node, BIAS), (size_t)group * columns),
+                             columns, sums);
         }
         for (size_t i = 0; i < lines; i++) {
-            tap_load_reals(tap_tensor_run(weights, ((size_t)group * lines + i) * length), length,
-                           line);
+            tap_load_doubles(tap_tensor_run(weights, ((size_t)group * lines + i) * length), length,
+                             line);
             if (params->transB) {
                 sums[i] += tap_dot(row, line, length);
             } else {
@@ -54,7 +54,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             }
         }
     }
-    tap_set_reals(tap_output(node, 0), y);
+    tap_set_doubles(tap_output(node, 0), y);
     return NULL;
 }
 

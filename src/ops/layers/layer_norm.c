@@ -93,13 +93,13 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *y = tap_output(node, 0);
     const tap_lanes lanes = tap_norm_lanes(node);
     tap_tensor unit = tap_tensor_plain(TAP_FLOAT64, &tap_input(node, 0)->shape);
-    unit.data = tap_tensor_reals(tap_input(node, 0), scratch);
+    unit.data = tap_tensor_doubles(tap_input(node, 0), scratch);
     TAP_CHECK_ALLOC(unit.data);
     for (size_t lane = 0; lane < lanes.outer * lanes.inner; lane++) {
         normalise_lane(node, unit.data, lanes, lane);
     }
     tap_tensor wide = tap_tensor_plain(TAP_FLOAT64, &y->shape);
-    wide.data = tap_broadcast_reals(&unit, &y->shape, scratch);
+    wide.data = tap_broadcast_doubles(&unit, &y->shape, scratch);
     TAP_CHECK_ALLOC(wide.data);
     for (size_t i = 1; i < node->input_count; i++) {
         if (node->inputs[i]) {
@@ -107,7 +107,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             tap_apply_binary(op->detail, &wide, tap_input(node, i), &wide);
         }
     }
-    tap_set_reals(y, wide.data);
+    tap_set_doubles(y, wide.data);
     return NULL;
 }
 

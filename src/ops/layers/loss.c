@@ -33,12 +33,12 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     double total = 0;
     double total_weight = 0;
     for (size_t sample = 0; sample < lanes.outer * lanes.inner; sample++) {
-        tap_load_reals(tap_lane(tap_input(node, SCORES), lanes, sample), lanes.extent, scores);
+        tap_load_doubles(tap_lane(tap_input(node, SCORES), lanes, sample), lanes.extent, scores);
         if (node->op == &tap_op_softmax_cross_entropy_loss) {
             tap_log_softmax(scores, lanes.extent);
         }
         if (node->output_count > 1) {
-            tap_store_reals(tap_lane(tap_output(node, 1), lanes, sample), lanes.extent, scores);
+            tap_store_doubles(tap_lane(tap_output(node, 1), lanes, sample), lanes.extent, scores);
         }
         const int64_t label = tap_int_at(tap_input(node, LABELS), sample);
         double loss = 0;

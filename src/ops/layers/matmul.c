@@ -154,7 +154,7 @@ static tap_status infer(const tap_node *node) {
 static void load_lines(tap_run line, int64_t line_stride, size_t count, size_t depth,
                        double *values) {
     for (size_t i = 0; i < count; i++, line.offset += line_stride) {
-        tap_load_reals(line, depth, values + i * depth);
+        tap_load_doubles(line, depth, values + i * depth);
     }
 }
 
@@ -170,7 +170,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     TAP_TRY(resolve(node, &p));
     double *rows = TAP_NEW(scratch, double, (p.rows * p.depth));
     double *columns = TAP_NEW(scratch, double, (BLOCK * p.depth));
-    double *sums = c && params->beta != 0 ? tap_broadcast_reals(c, &y->shape, scratch)
+    double *sums = c && params->beta != 0 ? tap_broadcast_doubles(c, &y->shape, scratch)
                                           : TAP_NEW(scratch, double, tap_tensor_count(y));
     TAP_CHECK_ALLOC(rows && columns && sums);
 
@@ -193,7 +193,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             }
         }
     }
-    tap_set_reals(y, sums);
+    tap_set_doubles(y, sums);
     return NULL;
 }
 

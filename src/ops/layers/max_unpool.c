@@ -37,7 +37,7 @@ static tap_status infer(const tap_node *node) {
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t count = tap_tensor_count(tap_output(node, 0));
-    const double *x = tap_tensor_reals(tap_input(node, 0), scratch);
+    const double *x = tap_tensor_doubles(tap_input(node, 0), scratch);
     const int64_t *indices = tap_tensor_ints(tap_input(node, 1), scratch);
     double *y = TAP_NEW(scratch, double, count);
     TAP_CHECK_ALLOC(x && indices && y);
@@ -45,7 +45,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         TAP_TRY(tap_require_below(node, 1, indices[i], (int64_t)count));
         y[indices[i]] = x[i];
     }
-    tap_set_reals(tap_output(node, 0), y);
+    tap_set_doubles(tap_output(node, 0), y);
     return NULL;
 }
 

@@ -40,9 +40,9 @@ static tap_status evaluate_lp(const tap_node *node, tap_arena *scratch) {
     double *values = TAP_NEW(scratch, double, lanes.extent);
     TAP_CHECK_ALLOC(values);
     for (size_t lane = 0; lane < lanes.outer * lanes.inner; lane++) {
-        tap_load_reals(tap_lane(x, lanes, lane), lanes.extent, values);
+        tap_load_doubles(tap_lane(x, lanes, lane), lanes.extent, values);
         normalise_lp(values, lanes.extent, params->p);
-        tap_store_reals(tap_lane(tap_output(node, 0), lanes, lane), lanes.extent, values);
+        tap_store_doubles(tap_lane(tap_output(node, 0), lanes, lane), lanes.extent, values);
     }
     return NULL;
 }
@@ -152,14 +152,14 @@ static tap_status evaluate_lrn(const tap_node *node, tap_arena *scratch) {
     double *y = TAP_NEW(scratch, double, lanes.extent);
     TAP_CHECK_ALLOC(x && y);
     for (size_t lane = 0; lane < lanes.outer * lanes.inner; lane++) {
-        tap_load_reals(tap_lane(tap_input(node, 0), lanes, lane), lanes.extent, x);
+        tap_load_doubles(tap_lane(tap_input(node, 0), lanes, lane), lanes.extent, x);
         for (size_t c = 0; c < lanes.extent; c++) {
             const size_t begin = c - tap_min_size(c, (size - 1) / 2);
             const size_t end = tap_min_size(c + size / 2 + 1, lanes.extent);
             const double mean_square = tap_dot(x + begin, x + begin, end - begin) / (double)size;
             y[c] = x[c] / pow(params->bias + params->alpha * mean_square, params->beta);
         }
-        tap_store_reals(tap_lane(tap_output(node, 0), lanes, lane), lanes.extent, y);
+        tap_store_doubles(tap_lane(tap_output(node, 0), lanes, lane), lanes.extent, y);
     }
     return NULL;
 }

@@ -77,7 +77,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const tap_tensor *y = tap_output(node, 0);
     tap_window window;
     TAP_TRY(tap_pool_window(node, &window));
-    const double *x = tap_tensor_reals(tap_input(node, 0), scratch);
+    const double *x = tap_tensor_doubles(tap_input(node, 0), scratch);
     int64_t *sources = TAP_NEW(scratch, int64_t, window.kernel_size);
     TAP_CHECK_ALLOC(x && sources);
     for (size_t position = 0; position < window.output_size; position++) {

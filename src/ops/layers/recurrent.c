@@ -252,15 +252,16 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     TAP_TRY(describe(node, &l));
     const size_t units = (size_t)(l.n.directions * l.n.size);
     const operands o = {
-        .x = tap_tensor_reals(tap_input(node, TAP_RECURRENT_X), scratch),
-        .weights = tap_tensor_reals(tap_input(node, TAP_RECURRENT_WEIGHTS), scratch),
-        .recurrence = tap_tensor_reals(tap_input(node, TAP_RECURRENT_RECURRENCE), scratch),
-        .bias =
-            tap_reals_or_zeros(node, TAP_RECURRENT_BIAS, 2 * (size_t)kind->gates * units, scratch),
-        .peepholes = tap_reals_or_zeros(node, TAP_RECURRENT_PEEPHOLES, 3 * units, scratch),
-        .states = tap_reals_or_zeros(node, TAP_RECURRENT_STATE, (size_t)l.n.batch * units, scratch),
+        .x = tap_tensor_doubles(tap_input(node, TAP_RECURRENT_X), scratch),
+        .weights = tap_tensor_doubles(tap_input(node, TAP_RECURRENT_WEIGHTS), scratch),
+        .recurrence = tap_tensor_doubles(tap_input(node, TAP_RECURRENT_RECURRENCE), scratch),
+        .bias = tap_doubles_or_zeros(node, TAP_RECURRENT_BIAS, 2 * (size_t)kind->gates * units,
+                                     scratch),
+        .peepholes = tap_doubles_or_zeros(node, TAP_RECURRENT_PEEPHOLES, 3 * units, scratch),
+        .states =
+            tap_doubles_or_zeros(node, TAP_RECURRENT_STATE, (size_t)l.n.batch * units, scratch),
         .memories =
-            tap_reals_or_zeros(node, TAP_RECURRENT_MEMORY, (size_t)l.n.batch * units, scratch),
+            tap_doubles_or_zeros(node, TAP_RECURRENT_MEMORY, (size_t)l.n.batch * units, scratch),
         .sums = TAP_NEW(scratch, double, (size_t)(kind->gates * l.n.size)),
         .y = TAP_NEW(scratch, double, tap_tensor_count(tap_output(node, Y))),
     };
@@ -275,7 +276,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     }
     const double *results[] = {[Y] = o.y, [FINAL_STATE] = o.states, [FINAL_MEMORY] = o.memories};
     for (size_t i = 0; i < TAP_COUNT_OF(results) && i < node->output_count; i++) {
-        tap_set_reals(tap_output(node, i), results[i]);
+        tap_set_doubles(tap_output(node, i), results[i]);
     }
     return NULL;
 }

@@ -70,13 +70,13 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     double *values = TAP_NEW(scratch, double, lanes.extent);
     TAP_CHECK_ALLOC(values);
     for (size_t lane = 0; lane < lanes.outer * lanes.inner; lane++) {
-        tap_load_reals(tap_lane(tap_input(node, 0), lanes, lane), lanes.extent, values);
+        tap_load_doubles(tap_lane(tap_input(node, 0), lanes, lane), lanes.extent, values);
         if (node->op == &tap_op_log_softmax) {
             tap_log_softmax(values, lanes.extent);
         } else {
             softmax(values, lanes.extent);
         }
-        tap_store_reals(tap_lane(tap_output(node, 0), lanes, lane), lanes.extent, values);
+        tap_store_doubles(tap_lane(tap_output(node, 0), lanes, lane), lanes.extent, values);
     }
     return NULL;
 }

@@ -11,7 +11,7 @@ static tap_status normalise_rows(const tap_node *node, double *values, size_t ga
     const tap_norm_params *params = node->params;
     const tap_tensor *y = tap_output(node, 0);
     const size_t width = tap_tensor_count(tap_input(node, gamma));
-    const double *scale = tap_tensor_reals(tap_input(node, gamma), scratch);
+    const double *scale = tap_tensor_doubles(tap_input(node, gamma), scratch);
     TAP_CHECK_ALLOC(scale);
     const bool centres = node->op != &tap_op_skip_rms_norm;
     for (size_t r = 0; r < tap_shape_span(&y->shape, 0, y->shape.rank - 1); r++) {
@@ -24,7 +24,7 @@ static tap_status normalise_rows(const tap_node *node, double *values, size_t ga
             moments[r] = found;
         }
     }
-    tap_set_reals(y, values);
+    tap_set_doubles(y, values);
     return NULL;
 }
 
@@ -54,10 +54,10 @@ static tap_status evaluate_skip(const tap_node *node, tap_arena *scratch) {
     const size_t width = tap_tensor_count(tap_input(node, SKIP_GAMMA));
     // The RMS form has no beta, and its bias moves up into that place.
     const bool has_beta = node->op == &tap_op_skip_layer_norm;
-    double *sums = tap_tensor_reals(x, scratch);
-    const double *skip = tap_broadcast_reals(tap_input(node, SKIP), &x->shape, scratch);
-    const double *bias = tap_reals_or_zeros(node, SKIP_BETA + (size_t)has_beta, width, scratch);
-    const double *beta = has_beta ? tap_reals_or_zeros(node, SKIP_BETA, width, scratch)
+    double *sums = tap_tensor_doubles(x, scratch);
+    const double *skip = tap_broadcast_doubles(tap_input(node, SKIP), &x->shape, scratch);
+    const double *bias = tap_doubles_or_zeros(node, SKIP_BETA + (size_t)has_beta, width, scratch);
+    const double *beta = has_beta ? tap_doubles_or_zeros(node, SKIP_BETA, width, scratch)
                                   : TAP_NEW(scratch, double, width);
     tap_moments *moments = TAP_NEW(scratch, tap_moments, rows);
     TAP_CHECK_ALLOC(sums && skip && bias && beta && moments);
@@ -66,7 +66,7 @@ static tap_status evaluate_skip(const tap_node *node, tap_arena *scratch) {
         tap_add_scaled(sums + r * width, 1, bias, width);
     }
     if (node->output_count > SKIP_SUM) {
-        tap_set_reals(tap_output(node, SKIP_SUM), sums);
+        tap_set_doubles(tap_output(node, SKIP_SUM), sums);
     }
     TAP_TRY(normalise_rows(node, sums, SKIP_GAMMA, beta, moments, scratch));
     for (size_t r = 0; r < rows && node->output_count > MEAN; r++) {
@@ -143,7 +143,7 @@ static tap_status add_embedding(const tap_node *node, size_t ids, size_t table, 
         TAP_REQUIRE(id >= 0 && id < rows->shape.dims[0],
                     "'%s' has no row %lld; check the ids and their number",
                     node->inputs[table]->name, (long long)id);
-        tap_load_reals(tap_tensor_run(rows, (size_t)id * width), width, row);
+        tap_load_doubles(tap_tensor_run(rows, (size_t)id * width), width, row);
         tap_add_scaled(sums + token * width, 1, row, width);
     }
     return NULL;
@@ -164,7 +164,7 @@ static void count_unmasked(const tap_node *node) {
 
 static tap_status evaluate_embed(const tap_node *node, tap_arena *scratch) {
     double *sums = TAP_NEW(scratch, double, tap_tensor_count(tap_output(node, 0)));
-    const double *beta = tap_tensor_reals(tap_input(node, BETA), scratch);
+    const double *beta = tap_tensor_doubles(tap_input(node, BETA), scratch);
     TAP_CHECK_ALLOC(sums && beta);
     TAP_TRY(add_embedding(node, WORD_IDS, WORDS, sums, scratch));
     TAP_TRY(add_embedding(node, POSITION_IDS, POSITIONS, sums, scratch));
@@ -175,7 +175,7 @@ static tap_status evaluate_embed(const tap_node *node, tap_arena *scratch) {
         count_unmasked(node);
     }
     if (node->output_count > EMBEDDING_SUM) {
-        tap_set_reals(tap_output(node, EMBEDDING_SUM), sums);
+        tap_set_doubles(tap_output(node, EMBEDDING_SUM), sums);
     }
     return normalise_rows(node, sums, GAMMA, beta, NULL, scratch);
 }

@@ -25,7 +25,7 @@ tap_matrix tap_tiled_matrix(const tap_node *node) {
 static tap_status infer(const tap_node *node) {
     tap_matrix matrix;
     TAP_TRY(describe(node, &matrix));
-    TAP_TRY(tap_require_reals(node, A));
+    TAP_TRY(tap_require_floats(node, A));
     TAP_TRY(tap_require_rank(node, A, 1, TAP_MAX_RANK));
     tap_shape shape = tap_input(node, A)->shape;
     shape.dims[shape.rank - 1] = matrix.columns;
@@ -41,7 +41,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     const size_t depth = (size_t)matrix.columns;
     const size_t columns = (size_t)matrix.rows;
     const size_t rows = tap_tensor_count(y) / columns;
-    const double *a = tap_tensor_reals(tap_input(node, A), scratch);
+    const double *a = tap_tensor_doubles(tap_input(node, A), scratch);
     double *weights = TAP_NEW(scratch, double, depth);
     TAP_CHECK_ALLOC(a && weights);
     tap_block_matrix blocks;
@@ -50,7 +50,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         if (has_blocks) {
             tap_dequantize_row(&blocks, n, weights);
         } else {
-            tap_load_reals(tap_tiled_row(tap_input(node, WEIGHTS), n), depth, weights);
+            tap_load_doubles(tap_tiled_row(tap_input(node, WEIGHTS), n), depth, weights);
         }
         for (size_t m = 0; m < rows; m++) {
             tap_set_real(y, m * columns + n, tap_dot(a + m * depth, weights, depth));

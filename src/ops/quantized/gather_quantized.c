@@ -55,7 +55,7 @@ static tap_status describe(const tap_node *node, table *t) {
 static tap_status infer(const tap_node *node) {
     table t;
     TAP_TRY(describe(node, &t));
-    TAP_TRY(tap_require_reals(node, SCALES));
+    TAP_TRY(tap_require_floats(node, SCALES));
     TAP_TRY(tap_require_same_type(node, ZERO_POINTS, DATA));
     TAP_TRY(tap_require_dims(node, SCALES, t.scales));
     TAP_TRY(tap_require_dims(node, ZERO_POINTS, t.zero_points));
@@ -131,7 +131,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             }
         }
     }
-    tap_set_reals(tap_output(node, 0), y);
+    tap_set_doubles(tap_output(node, 0), y);
     return NULL;
 }
 

@@ -17,7 +17,7 @@ typedef struct product_form {
     const tap_op *op;
     role roles[MOST_INPUTS]; // of each input
     bool has_row_vectors;    // a vector that belongs to A or Y has an element for each row
-    bool quantizes_a;        // A is given as reals
+    bool quantizes_a;        // A is given as float values
 } product_form;
 
 // A node's inputs by role. Those that it has are shaped to broadcast to what they apply to.
@@ -97,14 +97,14 @@ static tap_status require_fit(const product *p, role r, const tap_shape *shape) 
 
 static tap_status check_types(const tap_node *node, const product *p) {
     const size_t *at = p->inputs;
-    TAP_TRY(p->form->quantizes_a ? tap_require_reals(node, at[TAP_ROLE_A])
+    TAP_TRY(p->form->quantizes_a ? tap_require_floats(node, at[TAP_ROLE_A])
                                  : tap_require_byte_codes(node, at[TAP_ROLE_A]));
     TAP_TRY(tap_require_byte_codes(node, at[TAP_ROLE_B]));
     TAP_TRY(tap_require_same_type(node, at[TAP_ROLE_A_ZERO_POINT], at[TAP_ROLE_A]));
     TAP_TRY(tap_require_same_type(node, at[TAP_ROLE_B_ZERO_POINT], at[TAP_ROLE_B]));
-    TAP_TRY(tap_require_reals(node, at[TAP_ROLE_A_SCALE]));
-    TAP_TRY(tap_require_reals(node, at[TAP_ROLE_B_SCALE]));
-    TAP_TRY(tap_require_reals(node, at[TAP_ROLE_Y_SCALE]));
+    TAP_TRY(tap_require_floats(node, at[TAP_ROLE_A_SCALE]));
+    TAP_TRY(tap_require_floats(node, at[TAP_ROLE_B_SCALE]));
+    TAP_TRY(tap_require_floats(node, at[TAP_ROLE_Y_SCALE]));
     TAP_REQUIRE(p->has[TAP_ROLE_Y_SCALE] == p->has[TAP_ROLE_Y_ZERO_POINT],
                 "'%s' needs both a scale and a zero point, or neither", node->outputs[0]->name);
     return tap_require_byte_codes(node, at[TAP_ROLE_Y_ZERO_POINT]);
@@ -164,14 +164,15 @@ static tap_status add_part(product *p, role r, tap_dtype dtype, const tap_shape 
 }
 
 static tap_status quantize_a(product *p, tap_arena *scratch) {
-    const tap_tensor reals = *part(p, TAP_ROLE_A);
-    TAP_TRY(add_part(p, TAP_ROLE_A, TAP_UINT8, &reals.shape, scratch));
+    const tap_tensor real_values = *part(p, TAP_ROLE_A);
+    TAP_TRY(add_part(p, TAP_ROLE_A, TAP_UINT8, &real_values.shape, scratch));
     TAP_TRY(add_part(p, TAP_ROLE_A_SCALE, TAP_FLOAT32, &(tap_shape){0}, scratch));
     TAP_TRY(add_part(p, TAP_ROLE_A_ZERO_POINT, TAP_UINT8, &(tap_shape){0}, scratch));
-    tap_choose_quantization(&reals, part(p, TAP_ROLE_A_SCALE), part(p, TAP_ROLE_A_ZERO_POINT));
+    tap_choose_quantization(&real_values, part(p, TAP_ROLE_A_SCALE),
+                            part(p, TAP_ROLE_A_ZERO_POINT));
     const tap_quantization q =
         tap_quantization_of(part(p, TAP_ROLE_A_SCALE), part(p, TAP_ROLE_A_ZERO_POINT));
-    tap_quantize(&reals, &q, part(p, TAP_ROLE_A));
+    tap_quantize(&real_values, &q, part(p, TAP_ROLE_A));
     return NULL;
 }
 
@@ -189,7 +190,7 @@ static const double *spread(const product *p, role r, double absent, const tap_s
                             tap_arena *scratch) {
     tap_tensor scalar = tap_tensor_plain(TAP_FLOAT64, &(tap_shape){0});
     scalar.data = &absent;
-    return tap_broadcast_reals(p->has[r] ? part(p, r) : &scalar, shape, scratch);
+    return tap_broadcast_doubles(p->has[r] ? part(p, r) : &scalar, shape, scratch);
 }
 
 // The scales are combined before they are applied, as an integer kernel would have them.
@@ -240,7 +241,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         const tap_quantization q = tap_quantization_of(NULL, part(&p, TAP_ROLE_Y_ZERO_POINT));
         tap_quantize(&sums, &q, &y);
     } else {
-        tap_set_reals(&y, sums.data);
+        tap_set_doubles(&y, sums.data);
     }
     return NULL;
 }

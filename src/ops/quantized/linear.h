@@ -14,7 +14,7 @@ static inline bool tap_is_dequantize(const tap_node *node) {
 }
 
 // Whether there is a node, and it is either.
-static inline bool tap_is_coder(const tap_node *node) {
+static inline bool tap_is_qdq(const tap_node *node) {
     return node && (tap_is_quantize(node) || tap_is_dequantize(node));
 }
 

@@ -49,7 +49,7 @@ static tap_status check_weights(const tap_node *node) {
     if (zero_points && zero_points->dtype == TAP_UINT8) {
         return tap_require_count(node, ZERO_POINTS, columns * form.zero_point_bytes);
     }
-    TAP_TRY(tap_require_reals(node, ZERO_POINTS));
+    TAP_TRY(tap_require_floats(node, ZERO_POINTS));
     return tap_require_count(node, ZERO_POINTS, columns * form.blocks);
 }
 
@@ -58,7 +58,7 @@ static tap_status infer(const tap_node *node) {
     const tap_tensor *a = tap_input(node, A);
     const tap_tensor *b = tap_input(node, B);
     TAP_TRY(check_params(params));
-    TAP_TRY(tap_require_reals(node, A));
+    TAP_TRY(tap_require_floats(node, A));
     TAP_TRY(tap_require_rank(node, A, 1, TAP_MAX_RANK));
     TAP_TRY(tap_require_same_type(node, SCALES, A));
     TAP_TRY(tap_require_same_type(node, BIAS, A));
@@ -110,7 +110,7 @@ static tap_status add_products(const tap_node *node, size_t rows, size_t columns
     enum { PANEL = 16 };
     const tap_block_matrix weights = tap_nbits_weights(node);
     const size_t depth = weights.depth;
-    const double *a = tap_tensor_reals(tap_input(node, A), scratch);
+    const double *a = tap_tensor_doubles(tap_input(node, A), scratch);
     double *panel = tap_arena_alloc(scratch, PANEL * depth, sizeof *panel);
     TAP_CHECK_ALLOC(a && panel);
     for (size_t first = 0; first < columns; first += PANEL) {
@@ -136,12 +136,12 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     double *sums = TAP_NEW(scratch, double, tap_tensor_count(y));
     TAP_CHECK_ALLOC(sums);
     for (size_t m = 0; bias && m < rows; m++) {
-        tap_load_reals(tap_tensor_run(bias, 0), columns, sums + m * columns);
+        tap_load_doubles(tap_tensor_run(bias, 0), columns, sums + m * columns);
     }
     if (tap_tensor_count(tap_input(node, B))) {
         TAP_TRY(add_products(node, rows, columns, sums, scratch));
     }
-    tap_set_reals(y, sums);
+    tap_set_doubles(y, sums);
     return NULL;
 }
 

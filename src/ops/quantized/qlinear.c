@@ -104,7 +104,7 @@ tap_status tap_qlinear_delegate(const tap_node *node, tap_arena *arena, tap_dele
 
 static tap_status check_quantization(const tap_node *node, size_t scale) {
     TAP_TRY(tap_require_input(node, scale));
-    TAP_TRY(tap_require_reals(node, scale));
+    TAP_TRY(tap_require_floats(node, scale));
     TAP_TRY(tap_require_count(node, scale, 1));
     TAP_TRY(tap_require_count(node, scale + 1, 1));
     return tap_require_same_type(node, scale + 1, tap_qlinear_codes_input(node, 0));
@@ -152,9 +152,9 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         const tap_tensor codes =
             channels_second(node, tap_input(node, tap_qlinear_codes_input(node, i)));
         const tap_quantization q = quantization_at(node, tap_qlinear_codes_input(node, i) + 1);
-        tap_tensor *reals = &delegate.inputs[i]->tensor;
-        TAP_TRY(tap_tensor_allocate(reals, scratch));
-        tap_dequantize(&codes, &q, reals);
+        tap_tensor *real_values = &delegate.inputs[i]->tensor;
+        TAP_TRY(tap_tensor_allocate(real_values, scratch));
+        tap_dequantize(&codes, &q, real_values);
     }
     tap_tensor result;
     TAP_TRY(tap_delegate_evaluate(&delegate, TAP_FLOAT32, scratch, &result));

@@ -4,7 +4,7 @@
 #include <string.h>
 
 // The views of a conversion, and the runs of one of its rows.
-enum { CODES, REALS, SCALE, ZERO_POINT, VIEWS };
+enum { CODES, REAL_VALUES, SCALE, ZERO_POINT, VIEWS };
 
 typedef void convert_row(const tap_run *runs, size_t count, const tap_quantization *q);
 
@@ -49,7 +49,7 @@ void tap_quantize_along(tap_quantization *q, int axis, int64_t block, int rank) 
 // Loads a scale or a zero point, which is usually the same all along a row.
 static void load_parameter(tap_run run, size_t count, double *values) {
     const size_t distinct = run.stride ? count : 1;
-    tap_load_reals(run, distinct, values);
+    tap_load_doubles(run, distinct, values);
     for (size_t i = distinct; i < count; i++) {
         values[i] = values[0];
     }
@@ -58,8 +58,8 @@ static void load_parameter(tap_run run, size_t count, double *values) {
 static void round_to(tap_dtype dtype, size_t count, double *values) {
     double narrowed[TAP_CHUNK];
     const tap_run run = {dtype, narrowed, 0, 1};
-    tap_store_reals(run, count, values);
-    tap_load_reals(run, count, values);
+    tap_store_doubles(run, count, values);
+    tap_load_doubles(run, count, values);
 }
 
 static void quantize_row(const tap_run *runs, size_t count, const tap_quantization *q) {
@@ -70,7 +70,7 @@ static void quantize_row(const tap_run *runs, size_t count, const tap_quantizati
         double values[TAP_CHUNK];
         double scales[TAP_CHUNK];
         double zero_points[TAP_CHUNK];
-        tap_load_reals(tap_run_advance(runs[REALS], done), length, values);
+        tap_load_doubles(tap_run_advance(runs[REAL_VALUES], done), length, values);
         load_parameter(tap_run_advance(runs[SCALE], done), length, scales);
         load_parameter(tap_run_advance(runs[ZERO_POINT], done), length, zero_points);
         round_to(q->precision, length, values);
@@ -84,7 +84,7 @@ static void quantize_row(const tap_run *runs, size_t count, const tap_quantizati
             const double capped = code > highest ? highest : code;
             values[i] = capped > lowest ? capped : lowest;
         }
-        tap_store_reals(tap_run_advance(runs[CODES], done), length, values);
+        tap_store_doubles(tap_run_advance(runs[CODES], done), length, values);
     }
 }
 
@@ -92,27 +92,28 @@ static void quantize_row(const tap_run *runs, size_t count, const tap_quantizati
 // Returns how many elements it has done.
 static size_t dequantize_bytes(const tap_run *runs, size_t count) {
     enum { LANES = 16 };
-    if (tap_dtype_bits(runs[CODES].dtype) != 8 || runs[REALS].dtype != TAP_FLOAT32 ||
-        runs[CODES].stride != 1 || runs[REALS].stride != 1 || runs[SCALE].stride ||
+    if (tap_dtype_bits(runs[CODES].dtype) != 8 || runs[REAL_VALUES].dtype != TAP_FLOAT32 ||
+        runs[CODES].stride != 1 || runs[REAL_VALUES].stride != 1 || runs[SCALE].stride ||
         runs[ZERO_POINT].stride) {
         return 0;
     }
     double scale = 0;
     double zero_point = 0;
-    tap_load_reals(runs[SCALE], 1, &scale);
-    tap_load_reals(runs[ZERO_POINT], 1, &zero_point);
+    tap_load_doubles(runs[SCALE], 1, &scale);
+    tap_load_doubles(runs[ZERO_POINT], 1, &zero_point);
     // Flipping the top bit of a signed byte adds 128, and lets it be read as unsigned.
     const uint8_t flip = runs[CODES].dtype == TAP_INT8 ? 128 : 0;
     const float offset = (float)(zero_point + flip);
     const uint8_t *codes = (const uint8_t *)runs[CODES].data + runs[CODES].offset;
-    char *reals = (char *)runs[REALS].data + runs[REALS].offset * (int64_t)sizeof(float);
+    char *real_values =
+        (char *)runs[REAL_VALUES].data + runs[REAL_VALUES].offset * (int64_t)sizeof(float);
     size_t done = 0;
     for (; done + LANES <= count; done += LANES) {
         float values[LANES];
         for (size_t i = 0; i < LANES; i++) {
             values[i] = ((float)(codes[done + i] ^ flip) - offset) * (float)scale;
         }
-        memcpy(reals + done * sizeof(float), values, sizeof values);
+        memcpy(real_values + done * sizeof(float), values, sizeof values);
     }
     return done;
 }
@@ -124,13 +125,13 @@ static void dequantize_row(const tap_run *runs, size_t count, const tap_quantiza
         double values[TAP_CHUNK];
         double scales[TAP_CHUNK];
         double zero_points[TAP_CHUNK];
-        tap_load_reals(tap_run_advance(runs[CODES], done), length, values);
+        tap_load_doubles(tap_run_advance(runs[CODES], done), length, values);
         load_parameter(tap_run_advance(runs[SCALE], done), length, scales);
         load_parameter(tap_run_advance(runs[ZERO_POINT], done), length, zero_points);
         for (size_t i = 0; i < length; i++) {
             values[i] = (float)(values[i] - zero_points[i]) * (float)scales[i];
         }
-        tap_store_reals(tap_run_advance(runs[REALS], done), length, values);
+        tap_store_doubles(tap_run_advance(runs[REAL_VALUES], done), length, values);
     }
 }
 
@@ -160,14 +161,14 @@ static tap_view blocked_view(const tap_tensor *tensor, int axis, int64_t step) {
     return view;
 }
 
-static void convert_blocks(const tap_tensor *codes, const tap_tensor *reals,
+static void convert_blocks(const tap_tensor *codes, const tap_tensor *real_values,
                            const tap_quantization *q, convert_row *convert) {
     const tap_lanes lanes = tap_lanes_of(&codes->shape, q->axis, q->axis + 1);
     const int64_t extent = (int64_t)lanes.extent;
     const int64_t block = tap_clamp(extent, 1, q->block);
     tap_view views[VIEWS] = {
         [CODES] = blocked_view(codes, q->axis, block),
-        [REALS] = blocked_view(reals, q->axis, block),
+        [REAL_VALUES] = blocked_view(real_values, q->axis, block),
         [SCALE] = blocked_view(&q->scale, q->axis, 1),
         [ZERO_POINT] = blocked_view(&q->zero_point, q->axis, 1),
     };
@@ -181,38 +182,40 @@ static void convert_blocks(const tap_tensor *codes, const tap_tensor *reals,
     convert_views(&(tap_shape){4, {outer, 1, extent % block, inner}}, views, q, convert);
 }
 
-static void convert_all(const tap_tensor *codes, const tap_tensor *reals, const tap_quantization *q,
-                        convert_row *convert) {
+static void convert_all(const tap_tensor *codes, const tap_tensor *real_values,
+                        const tap_quantization *q, convert_row *convert) {
     if (q->block) {
-        convert_blocks(codes, reals, q, convert);
+        convert_blocks(codes, real_values, q, convert);
         return;
     }
     const tap_view views[VIEWS] = {
         [CODES] = tap_tensor_view(codes),
-        [REALS] = tap_tensor_view(reals),
+        [REAL_VALUES] = tap_tensor_view(real_values),
         [SCALE] = tap_tensor_broadcast(&q->scale, &codes->shape),
         [ZERO_POINT] = tap_tensor_broadcast(&q->zero_point, &codes->shape),
     };
     convert_views(&codes->shape, views, q, convert);
 }
 
-void tap_quantize(const tap_tensor *reals, const tap_quantization *q, const tap_tensor *codes) {
-    convert_all(codes, reals, q, quantize_row);
+void tap_quantize(const tap_tensor *real_values, const tap_quantization *q,
+                  const tap_tensor *codes) {
+    convert_all(codes, real_values, q, quantize_row);
 }
 
-void tap_dequantize(const tap_tensor *codes, const tap_quantization *q, const tap_tensor *reals) {
-    convert_all(codes, reals, q, dequantize_row);
+void tap_dequantize(const tap_tensor *codes, const tap_quantization *q,
+                    const tap_tensor *real_values) {
+    convert_all(codes, real_values, q, dequantize_row);
 }
 
-void tap_choose_quantization(const tap_tensor *reals, const tap_tensor *scale,
+void tap_choose_quantization(const tap_tensor *real_values, const tap_tensor *scale,
                              const tap_tensor *zero_point) {
-    const size_t count = tap_tensor_count(reals);
+    const size_t count = tap_tensor_count(real_values);
     double least = 0;
     double most = 0;
     for (size_t done = 0; done < count; done += TAP_CHUNK) {
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
         double values[TAP_CHUNK];
-        tap_load_reals(tap_tensor_run(reals, done), length, values);
+        tap_load_doubles(tap_tensor_run(real_values, done), length, values);
         for (size_t i = 0; i < length; i++) {
             least = values[i] < least ? values[i] : least;
             most = values[i] > most ? values[i] : most;

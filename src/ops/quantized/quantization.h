@@ -1,4 +1,4 @@
-// Conversions between reals and the integer codes that stand for them:
+// Conversions between float values and the integer codes that stand for them:
 // real = (code - zero_point) * scale. They round as float32 arithmetic does.
 
 #ifndef TAP_OPS_QUANTIZED_QUANTIZATION_H
@@ -37,14 +37,17 @@ tap_quantization tap_linear_quantization(const tap_node *node);
 // The type of the codes of a QuantizeLinear whose zero point, if it has one, has a known type.
 TAP_MUST_USE tap_status tap_quantized_type(const tap_node *node, tap_dtype *dtype);
 
-// In each of these, `reals` and `codes` have the same shape and both have data.
+// In each of these, `real_values` and `codes` have the same shape and both have data.
 
 // Rounds ties to even, and saturates. NaN gives the lowest code.
-void tap_quantize(const tap_tensor *reals, const tap_quantization *q, const tap_tensor *codes);
-void tap_dequantize(const tap_tensor *codes, const tap_quantization *q, const tap_tensor *reals);
+void tap_quantize(const tap_tensor *real_values, const tap_quantization *q,
+                  const tap_tensor *codes);
+void tap_dequantize(const tap_tensor *codes, const tap_quantization *q,
+                    const tap_tensor *real_values);
 
-// The uint8 quantisation that covers zero and all of `reals`, as DynamicQuantizeLinear chooses it.
-void tap_choose_quantization(const tap_tensor *reals, const tap_tensor *scale,
+// The uint8 quantisation that covers zero and all of `real_values`, as DynamicQuantizeLinear
+// chooses it.
+void tap_choose_quantization(const tap_tensor *real_values, const tap_tensor *scale,
                              const tap_tensor *zero_point);
 
 #endif

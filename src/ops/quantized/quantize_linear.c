@@ -75,7 +75,7 @@ static tap_status infer_dequantize(const tap_node *node) {
     const tap_tensor *x = tap_input(node, X);
     TAP_REQUIRE(holds_codes(x->dtype), "'%s' is %s but must be an integer of at most 32 bits",
                 node->inputs[X]->name, tap_dtype_name(x->dtype));
-    TAP_TRY(tap_require_reals(node, SCALE));
+    TAP_TRY(tap_require_floats(node, SCALE));
     TAP_TRY(tap_require_same_type(node, ZERO_POINT, X));
     TAP_TRY(check_granularity(node));
     tap_dtype dtype = tap_input(node, SCALE)->dtype;
@@ -124,7 +124,7 @@ const tap_op tap_op_ms_quantize_linear = {.domain = "com.microsoft", QUANTIZE};
 const tap_op tap_op_ms_dequantize_linear = {.domain = "com.microsoft", DEQUANTIZE};
 
 static tap_status infer_dynamic(const tap_node *node) {
-    TAP_TRY(tap_require_reals(node, X));
+    TAP_TRY(tap_require_floats(node, X));
     tap_declare(node, X, TAP_UINT8, &tap_input(node, X)->shape);
     tap_declare(node, SCALE, TAP_FLOAT32, &(tap_shape){0});
     tap_declare(node, ZERO_POINT, TAP_UINT8, &(tap_shape){0});

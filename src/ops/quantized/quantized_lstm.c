@@ -67,18 +67,18 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     float_lstm lstm;
     stand_in(node, &lstm);
     for (size_t w = 0; w < WEIGHT_COUNT; w++) {
-        tap_tensor *reals = &lstm.weights[w].tensor;
+        tap_tensor *real_values = &lstm.weights[w].tensor;
         tap_tensor codes = *tap_input(node, FIRST_WEIGHT + w);
         const tap_view view = tap_tensor_view(&codes);
-        codes.shape = reals->shape;
+        codes.shape = real_values->shape;
         codes.storage.strides =
             (const int64_t[]){view.strides[0], view.strides[2], view.strides[1]};
         TAP_TRY(tap_tensor_clone(&codes, scratch, &codes));
-        TAP_TRY(tap_tensor_allocate(reals, scratch));
+        TAP_TRY(tap_tensor_allocate(real_values, scratch));
         const tap_tensor scale = by_gate(tap_input(node, scale_input(w)));
         const tap_tensor zero_point = by_gate(tap_input(node, scale_input(w) + 1));
         const tap_quantization q = tap_quantization_of(&scale, &zero_point);
-        tap_dequantize(&codes, &q, reals);
+        tap_dequantize(&codes, &q, real_values);
     }
     return tap_op_lstm.evaluate(&lstm.node, scratch);
 }

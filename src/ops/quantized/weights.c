@@ -83,15 +83,15 @@ bool tap_rounds_weights(const tap_node *node, const tap_weight_scheme *scheme, t
            (!scheme->needs_whole_words || view->depth * bits % 32 == 0);
 }
 
-tap_status tap_real_weights(const tap_value *weights, tap_arena *arena, tap_tensor *reals) {
-    *reals = weights->tensor;
+tap_status tap_real_weights(const tap_value *weights, tap_arena *arena, tap_tensor *real_values) {
+    *real_values = weights->tensor;
     if (tap_is_constant(weights)) {
         return NULL;
     }
     const tap_tensor *codes = tap_input(weights->producer, 0);
-    *reals = tap_tensor_plain(TAP_FLOAT32, &codes->shape);
-    TAP_TRY(tap_tensor_allocate(reals, arena));
+    *real_values = tap_tensor_plain(TAP_FLOAT32, &codes->shape);
+    TAP_TRY(tap_tensor_allocate(real_values, arena));
     const tap_quantization q = tap_linear_quantization(weights->producer);
-    tap_dequantize(codes, &q, reals);
+    tap_dequantize(codes, &q, real_values);
     return NULL;
 }

@@ -17,6 +17,6 @@ bool tap_rounds_weights(const tap_node *node, const tap_weight_scheme *scheme, t
 
 // Gives the real numbers of a constant, or of a dequantised constant in `arena`.
 TAP_MUST_USE tap_status tap_real_weights(const tap_value *weights, tap_arena *arena,
-                                         tap_tensor *reals);
+                                         tap_tensor *real_values);
 
 #endif

@@ -13,7 +13,7 @@ typedef struct accumulation {
     double identity;
 } accumulation;
 
-static void accumulate_reals(const tap_node *node, tap_run x, tap_run y, size_t count) {
+static void accumulate_floats(const tap_node *node, tap_run x, tap_run y, size_t count) {
     const tap_cumulative_params *params = node->params;
     const accumulation *how = node->op->detail;
     const tap_binary_math *math = how->fold->detail;
@@ -21,13 +21,13 @@ static void accumulate_reals(const tap_node *node, tap_run x, tap_run y, size_t 
     for (size_t done = 0; done < count; done += TAP_CHUNK) {
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
         double values[TAP_CHUNK];
-        tap_load_reals(tap_run_advance(x, done), length, values);
+        tap_load_doubles(tap_run_advance(x, done), length, values);
         for (size_t i = 0; i < length; i++) {
             const double before = total;
             total = math->real(total, values[i]);
             values[i] = params->exclusive ? before : total;
         }
-        tap_store_reals(tap_run_advance(y, done), length, values);
+        tap_store_doubles(tap_run_advance(y, done), length, values);
     }
 }
 
@@ -65,7 +65,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             target = tap_run_reverse(target, lanes.extent);
         }
         if (tap_dtype_is_float(x->dtype)) {
-            accumulate_reals(node, source, target, lanes.extent);
+            accumulate_floats(node, source, target, lanes.extent);
         } else {
             accumulate_integers(node, source, target, lanes.extent);
         }

@@ -27,7 +27,7 @@ void tap_load_keys(tap_run run, size_t count, int64_t *keys) {
     for (size_t done = 0; done < count; done += TAP_CHUNK) {
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
         double values[TAP_CHUNK];
-        tap_load_reals(tap_run_advance(run, done), length, values);
+        tap_load_doubles(tap_run_advance(run, done), length, values);
         for (size_t i = 0; i < length; i++) {
             keys[done + i] = key_of_real(values[i]);
         }

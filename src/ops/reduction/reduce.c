@@ -5,7 +5,7 @@
 #include "ops/elementwise/binary.h"
 
 typedef struct reduction {
-    double (*reals)(const double *values, size_t count);
+    double (*real_values)(const double *values, size_t count);
     // If set, integers are folded exactly with this op's maths, rather than through doubles.
     const tap_op *fold;
     int64_t (*term)(int64_t value, tap_dtype dtype); // if set, what is folded for each value
@@ -88,7 +88,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             tap_set_int(y, i, fold_integers(how, x->dtype, values, length));
             continue;
         }
-        double result = how->reals((const double *)grouped + i * length, length);
+        double result = how->real_values((const double *)grouped + i * length, length);
         if (!is_float && isinf(result)) {
             result = result < 0 ? tap_dtype_lowest(y->dtype) : tap_dtype_highest(y->dtype);
         }
@@ -97,7 +97,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
-static double fold_reals(const tap_op *op, double result, const double *values, size_t count) {
+static double fold_floats(const tap_op *op, double result, const double *values, size_t count) {
     const tap_binary_math *math = op->detail;
     for (size_t i = 0; i < count; i++) {
         result = math->real(result, values[i]);
@@ -118,15 +118,15 @@ static double mean(const double *values, size_t count) {
 }
 
 static double product(const double *values, size_t count) {
-    return fold_reals(&tap_op_mul, 1, values, count);
+    return fold_floats(&tap_op_mul, 1, values, count);
 }
 
 static double largest(const double *values, size_t count) {
-    return fold_reals(&tap_op_max, -INFINITY, values, count);
+    return fold_floats(&tap_op_max, -INFINITY, values, count);
 }
 
 static double smallest(const double *values, size_t count) {
-    return fold_reals(&tap_op_min, INFINITY, values, count);
+    return fold_floats(&tap_op_min, INFINITY, values, count);
 }
 
 static double sum_of_magnitudes(const double *values, size_t count) {
@@ -193,15 +193,15 @@ static const tap_field fields[] = {
         .detail = &(const reduction){__VA_ARGS__},                                                 \
     }
 
-REDUCTION(reduce_l1, "ReduceL1", .reals = sum_of_magnitudes, .fold = &tap_op_add,
+REDUCTION(reduce_l1, "ReduceL1", .real_values = sum_of_magnitudes, .fold = &tap_op_add,
           .term = magnitude);
-REDUCTION(reduce_l2, "ReduceL2", .reals = norm);
-REDUCTION(reduce_log_sum, "ReduceLogSum", .reals = log_sum);
-REDUCTION(reduce_log_sum_exp, "ReduceLogSumExp", .reals = log_sum_exp);
-REDUCTION(reduce_max, "ReduceMax", .reals = largest, .fold = &tap_op_max);
-REDUCTION(reduce_mean, "ReduceMean", .reals = mean);
-REDUCTION(reduce_min, "ReduceMin", .reals = smallest, .fold = &tap_op_min);
-REDUCTION(reduce_prod, "ReduceProd", .reals = product, .fold = &tap_op_mul);
-REDUCTION(reduce_sum, "ReduceSum", .reals = sum, .fold = &tap_op_add);
-REDUCTION(reduce_sum_square, "ReduceSumSquare", .reals = sum_of_squares, .fold = &tap_op_add,
+REDUCTION(reduce_l2, "ReduceL2", .real_values = norm);
+REDUCTION(reduce_log_sum, "ReduceLogSum", .real_values = log_sum);
+REDUCTION(reduce_log_sum_exp, "ReduceLogSumExp", .real_values = log_sum_exp);
+REDUCTION(reduce_max, "ReduceMax", .real_values = largest, .fold = &tap_op_max);
+REDUCTION(reduce_mean, "ReduceMean", .real_values = mean);
+REDUCTION(reduce_min, "ReduceMin", .real_values = smallest, .fold = &tap_op_min);
+REDUCTION(reduce_prod, "ReduceProd", .real_values = product, .fold = &tap_op_mul);
+REDUCTION(reduce_sum, "ReduceSum", .real_values = sum, .fold = &tap_op_add);
+REDUCTION(reduce_sum_square, "ReduceSumSquare", .real_values = sum_of_squares, .fold = &tap_op_add,
           .term = square);

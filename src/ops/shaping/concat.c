@@ -2,7 +2,7 @@
 
 #include "ops/rules.h"
 #include "ops/shaping/movement.h"
-#include "ops/shaping/transfer.h"
+#include "ops/shaping/strided_copy.h"
 
 typedef struct joint_params {
     int64_t axis;
@@ -14,10 +14,10 @@ int tap_joint_axis(const tap_node *node) {
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    tap_transfers parts;
-    TAP_TRY(tap_list_transfers(node, scratch, &parts));
+    tap_strided_copies parts;
+    TAP_TRY(tap_list_strided_copies(node, scratch, &parts));
     for (size_t i = 0; i < parts.count; i++) {
-        tap_transfer_run(&parts.at[i]);
+        tap_strided_copy_run(&parts.at[i]);
     }
     return NULL;
 }

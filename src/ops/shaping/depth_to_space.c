@@ -3,7 +3,7 @@
 
 #include "ops/rules.h"
 #include "ops/shaping/movement.h"
-#include "ops/shaping/transfer.h"
+#include "ops/shaping/strided_copy.h"
 
 // The square of a larger block is past the limit of a dimension.
 enum { LARGEST_BLOCK = 1 << 18 };
@@ -37,7 +37,7 @@ static tap_status infer(const tap_node *node) {
     return NULL;
 }
 
-tap_transfer tap_block_transfer(const tap_node *node) {
+tap_strided_copy tap_depth_space_copy(const tap_node *node) {
     const tap_depth_to_space_params *params = node->params;
     const bool widens = node->op == &tap_op_depth_to_space;
     const tap_tensor *deep = widens ? tap_input(node, 0) : tap_output(node, 0);
@@ -58,14 +58,14 @@ tap_transfer tap_block_transfer(const tap_node *node) {
         .strides = {d[0], per_channel, d[2], size * per_column, per_column, d[3]},
     };
     const tap_view wide_view = {.strides = {w[0], w[1], size * w[2], w[2], w[3], size * w[3]}};
-    return widens ? (tap_transfer){deep, wide, shape, deep_view, wide_view}
-                  : (tap_transfer){wide, deep, shape, wide_view, deep_view};
+    return widens ? (tap_strided_copy){deep, wide, shape, deep_view, wide_view}
+                  : (tap_strided_copy){wide, deep, shape, wide_view, deep_view};
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
-    const tap_transfer transfer = tap_block_transfer(node);
-    tap_transfer_run(&transfer);
+    const tap_strided_copy strided_copy = tap_depth_space_copy(node);
+    tap_strided_copy_run(&strided_copy);
     return NULL;
 }
 

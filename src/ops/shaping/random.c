@@ -96,7 +96,7 @@ static tap_status infer(const tap_node *node) {
     tap_dtype dtype = TAP_FLOAT32;
     tap_shape shape;
     if (node->input_count) {
-        TAP_TRY(params->dtype ? NULL : tap_require_reals(node, 0));
+        TAP_TRY(params->dtype ? NULL : tap_require_floats(node, 0));
         dtype = tap_input(node, 0)->dtype;
         shape = tap_input(node, 0)->shape;
     } else {
@@ -118,7 +118,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     for (size_t i = 0; i < count; i++) {
         values[i] = kind->draw(params, y->dtype, &state);
     }
-    tap_set_reals(y, values);
+    tap_set_doubles(y, values);
     return NULL;
 }
 

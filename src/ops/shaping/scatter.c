@@ -33,11 +33,11 @@ static uint64_t *count_terms(const tap_node *node, tap_places places, tap_arena 
     return terms;
 }
 
-static tap_status reduce_reals(const tap_node *node, tap_places places, tap_arena *scratch) {
+static tap_status reduce_floats(const tap_node *node, tap_places places, tap_arena *scratch) {
     const tap_index_params *params = node->params;
     const tap_binary_math *math = folds[params->reduction]->detail;
-    double *values = tap_tensor_reals(tap_input(node, DATA), scratch);
-    const double *updates = tap_tensor_reals(tap_input(node, UPDATES), scratch);
+    double *values = tap_tensor_doubles(tap_input(node, DATA), scratch);
+    const double *updates = tap_tensor_doubles(tap_input(node, UPDATES), scratch);
     TAP_CHECK_ALLOC(values && updates);
     for (size_t i = 0; i < places.count * places.length; i++) {
         double *value = &values[target_of(places, i)];
@@ -50,7 +50,7 @@ static tap_status reduce_reals(const tap_node *node, tap_places places, tap_aren
             values[i] /= (double)terms[i];
         }
     }
-    tap_set_reals(tap_output(node, 0), values);
+    tap_set_doubles(tap_output(node, 0), values);
     return NULL;
 }
 
@@ -118,7 +118,7 @@ static tap_status scatter(const tap_node *node, tap_places places, tap_arena *sc
         return replace(node, places, scratch);
     }
     if (tap_dtype_is_float(tap_input(node, DATA)->dtype)) {
-        return reduce_reals(node, places, scratch);
+        return reduce_floats(node, places, scratch);
     }
     return params->reduction == TAP_SCATTER_MEAN ? average_integers(node, places, scratch)
                                                  : reduce_integers(node, places, scratch);

@@ -28,7 +28,7 @@ static tap_status prepare(int64_t length, tap_arena *scratch, transformer *t) {
 static void load_signal(const transformer *t, tap_run run, size_t count, size_t parts) {
     memset(t->values, 0, t->fft.length * sizeof *t->values);
     for (size_t p = 0; p < parts; p++, run.offset++) {
-        tap_load_reals(run, count, t->part);
+        tap_load_doubles(run, count, t->part);
         for (size_t i = 0; i < count; i++) {
             *(p ? &t->values[i].imaginary : &t->values[i].real) = t->part[i];
         }
@@ -40,7 +40,7 @@ static void store_signal(const transformer *t, tap_run run, size_t count, size_t
         for (size_t i = 0; i < count; i++) {
             t->part[i] = p ? t->values[i].imaginary : t->values[i].real;
         }
-        tap_store_reals(run, count, t->part);
+        tap_store_doubles(run, count, t->part);
     }
 }
 
@@ -170,7 +170,7 @@ static tap_status evaluate_stft(const tap_node *node, tap_arena *scratch) {
     TAP_TRY(prepare(length, scratch, &t));
     const double *window = NULL;
     if (tap_input_value(node, 2)) {
-        window = tap_tensor_reals(tap_input(node, 2), scratch);
+        window = tap_tensor_doubles(tap_input(node, 2), scratch);
         TAP_CHECK_ALLOC(window);
     }
     const tap_lanes from = tap_lanes_of(&x->shape, 1, 2);

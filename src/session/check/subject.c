@@ -24,7 +24,7 @@ static bool keeps_codes(const tap_node *node) {
 
 // A quantiser leaves a Relu or Clip between a product and its QuantizeLinear.
 static bool computes(const tap_node *node) {
-    return !keeps_codes(node) && !tap_is_coder(node) && node->op != &tap_op_relu &&
+    return !keeps_codes(node) && !tap_is_qdq(node) && node->op != &tap_op_relu &&
            node->op != &tap_op_clip && !(node->op->flags & TAP_OP_READS_SHAPE);
 }
 
@@ -44,7 +44,7 @@ tap_status tap_is_fixed_point(const tap_graph *graph, bool *is_fixed) {
         const bool keeps = keeps_codes(node) && (tap_is_constant(first) || is_encoded[first->id]);
         for (size_t i = 0; i < node->output_count; i++) {
             is_encoded[node->outputs[i]->id] =
-                keeps || tap_is_coder(node) || node->constraint == TAP_ON_HOST;
+                keeps || tap_is_qdq(node) || node->constraint == TAP_ON_HOST;
         }
         has_codes |= tap_is_dequantize(node) && !tap_is_constant(first);
         has_floats |= node->body_count != 0;

@@ -47,19 +47,20 @@ typedef struct query {
 static void load_token(const tap_attention *a, const tap_heads *heads, const query *q,
                        int64_t token) {
     const int64_t head = q->head / (a->query.count / heads->count);
-    tap_load_reals(tap_heads_row(heads, q->batch, head, token), (size_t)heads->width, q->other);
+    tap_load_doubles(tap_heads_row(heads, q->batch, head, token), (size_t)heads->width, q->other);
 }
 
 static void find_scores(const tap_attention *a, const tap_spelling *spelling, const query *q) {
     const size_t width = (size_t)a->query.width;
-    tap_load_reals(tap_heads_row(&a->query, q->batch, q->head, q->token), width, q->own);
+    tap_load_doubles(tap_heads_row(&a->query, q->batch, q->head, q->token), width, q->own);
     for (int64_t k = 0; k < a->total; k++) {
         load_token(a, &a->key, q, k);
         q->scores[k] = a->scale * tap_dot(q->own, q->other, width);
     }
     for (const tap_heads *mask = a->masks;
          mask < a->masks + TAP_FUSED_MASKS && tap_heads_exist(mask); mask++) {
-        tap_load_reals(tap_heads_row(mask, q->batch, q->head, q->token), (size_t)a->total, q->mask);
+        tap_load_doubles(tap_heads_row(mask, q->batch, q->head, q->token), (size_t)a->total,
+                         q->mask);
         for (int64_t k = 0; k < a->total; k++) {
             if (mask->view.dtype != TAP_BOOL) {
                 // In float32, as the model spells it, a huge mask swamps the score.
@@ -89,7 +90,7 @@ static void mix_values(const tap_attention *a, const tap_spelling *spelling, con
         load_token(a, &a->value, q, k);
         tap_add_scaled(q->own, q->scores[k] / total, q->other, width);
     }
-    tap_store_reals(tap_heads_row(&a->output, q->batch, q->head, q->token), width, q->own);
+    tap_store_doubles(tap_heads_row(&a->output, q->batch, q->head, q->token), width, q->own);
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {

@@ -94,13 +94,13 @@ static double apply_binary(tap_binary_kind kind, double a, double b) {
 static tap_status apply_post_ops(const tap_node *node, const tap_tensor *x, tap_arena *scratch) {
     const tap_epilogue *epilogue = tap_epilogue_of(node);
     const tap_tensor *y = tap_output(node, 0);
-    double *values = tap_broadcast_reals(x, &y->shape, scratch);
+    double *values = tap_broadcast_doubles(x, &y->shape, scratch);
     TAP_CHECK_ALLOC(values);
     for (const tap_post_op *op = epilogue->post_ops; op < epilogue->post_ops + epilogue->count;
          op++) {
         const double *others = NULL;
         if (tap_post_op_reads_input(op)) {
-            others = tap_broadcast_reals(tap_input(node, op->input), &y->shape, scratch);
+            others = tap_broadcast_doubles(tap_input(node, op->input), &y->shape, scratch);
             TAP_CHECK_ALLOC(others);
         }
         for (size_t i = 0, count = tap_tensor_count(y); i < count; i++) {
@@ -110,7 +110,7 @@ static tap_status apply_post_ops(const tap_node *node, const tap_tensor *x, tap_
                                                  : apply_binary(op->binary, values[i], other));
         }
     }
-    tap_set_reals(y, values);
+    tap_set_doubles(y, values);
     return NULL;
 }
 

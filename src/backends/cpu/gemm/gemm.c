@@ -138,8 +138,8 @@ static void run_items(const void *context, size_t begin, size_t end, size_t work
 static void pack_range(const void *context, size_t begin, size_t end, size_t worker) {
     (void)worker;
     const gemm_work *work = context;
-    tap_pack_reals(&work->gemm->panels, tap_input(work->node, 1), begin, end,
-                   work->workspace + work->gemm->packed_offset);
+    tap_pack_floats(&work->gemm->panels, tap_input(work->node, 1), begin, end,
+                    work->workspace + work->gemm->packed_offset);
 }
 
 static tap_status run(const tap_step *step, tap_environment *environment, void *workspace) {

@@ -166,8 +166,8 @@ static void pack_by_lines(const tap_panels *panels, const tap_kernels *kernels,
     }
 }
 
-void tap_pack_reals(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
-                    void *packed) {
+void tap_pack_floats(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
+                     void *packed) {
     const tap_kernels kernels = tap_kernels_for((tap_cpu_features)panels->features);
     const tap_right *from = &panels->source;
     const size_t taps = panels->lines / from->depth;
@@ -191,9 +191,9 @@ void tap_pack_reals(const tap_panels *panels, const tap_tensor *source, size_t b
     }
 }
 
-void tap_pack_all_reals(const tap_packing *packing, const tap_tensor *source, void *packed) {
+void tap_pack_all_floats(const tap_packing *packing, const tap_tensor *source, void *packed) {
     const tap_panels *panels = packing->recipe;
-    tap_pack_reals(panels, source, 0, panels->matrices * panels->count, packed);
+    tap_pack_floats(panels, source, 0, panels->matrices * panels->count, packed);
 }
 
 void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,

@@ -60,12 +60,12 @@ void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const t
                    size_t panel, size_t first, size_t count, float *lines);
 
 // Packs the panels from `begin` up to `end`, as floats or halves, into their places in `packed`.
-void tap_pack_reals(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
-                    void *packed);
+void tap_pack_floats(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
+                     void *packed);
 
 // These are packing functions whose recipe is a tap_panels.
 
-void tap_pack_all_reals(const tap_packing *packing, const tap_tensor *source, void *packed);
+void tap_pack_all_floats(const tap_packing *packing, const tap_tensor *source, void *packed);
 // Its companions are the scales, the zero points and the bias of the sums.
 void tap_pack_codes(const tap_packing *packing, const tap_tensor *source, void *packed);
 

@@ -108,7 +108,7 @@ tap_status tap_pack_right(const tap_cpu *cpu, const tap_node *node, const tap_me
         *packed = tap_input(node, 1)->data;
         return NULL;
     }
-    tap_packing packing = {tap_pack_all_reals, tap_panels_bytes(panels), panels, sizeof *panels};
+    tap_packing packing = {tap_pack_all_floats, tap_panels_bytes(panels), panels, sizeof *panels};
     const tap_blocks_recipe blocks = tap_blocks_recipe_for(panels, &method->blocks);
     if (method->blocks.format) {
         packing = (tap_packing){tap_pack_blocks, packing.bytes, &blocks, sizeof blocks};

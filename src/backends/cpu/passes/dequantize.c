@@ -17,9 +17,9 @@ static void dequantize(const tap_packing *packing, const tap_tensor *codes, void
     tap_quantization q = tap_quantization_of(&packing->companions[0]->tensor,
                                              zero_point ? &zero_point->tensor : NULL);
     tap_quantize_along(&q, (int)r->axis, r->block, codes->shape.rank);
-    tap_tensor reals = tap_tensor_plain((tap_dtype)r->dtype, &codes->shape);
-    reals.data = packed;
-    tap_dequantize(codes, &q, &reals);
+    tap_tensor real_values = tap_tensor_plain((tap_dtype)r->dtype, &codes->shape);
+    real_values.data = packed;
+    tap_dequantize(codes, &q, &real_values);
 }
 
 static tap_status fold(const tap_rewriter *rewriter, tap_node *node) {
@@ -35,10 +35,11 @@ static tap_status fold(const tap_rewriter *rewriter, tap_node *node) {
                                  &r,
                                  sizeof r,
                                  {node->inputs[1], tap_input_value(node, 2)}};
-    const void *reals = NULL;
-    TAP_TRY(tap_pack_constant(store, node->inputs[0], &packing, rewriter->graph->arena, &reals));
+    const void *real_values = NULL;
+    TAP_TRY(
+        tap_pack_constant(store, node->inputs[0], &packing, rewriter->graph->arena, &real_values));
     const bool is_stored = tap_is_stored(node->inputs[0], &packing);
-    return tap_patch_constant(rewriter, "dequantise a constant", node, reals,
+    return tap_patch_constant(rewriter, "dequantise a constant", node, real_values,
                               is_stored ? TAP_VALUE_WEIGHT : TAP_VALUE_FOLDED);
 }
 

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "backends/cpu/passes/passes.h"
-#include "ops/shaping/transfer.h"
+#include "ops/shaping/strided_copy.h"
 
 // The recipe is the size of the batch, the channels and the plane.
 static void pack_channels_last(const tap_packing *packing, const tap_tensor *source, void *packed) {
@@ -32,12 +32,12 @@ static tap_status fold_convert(const tap_rewriter *rewriter, tap_node *node) {
     return tap_patch_constant(rewriter, "convert a constant's layout", node, data, constant->kind);
 }
 
-// Sets `*found` if the node is one transfer, from its first input to its only output.
-static tap_status find_transfer(const tap_node *node, tap_arena *scratch,
-                                const tap_transfer **found) {
-    tap_transfers list = {0};
-    if (node->output_count == 1 && tap_is_move(node)) {
-        TAP_TRY(tap_list_transfers(node, scratch, &list));
+// Sets `*found` if the node is one strided copy, from its first input to its only output.
+static tap_status find_strided_copy(const tap_node *node, tap_arena *scratch,
+                                    const tap_strided_copy **found) {
+    tap_strided_copies list = {0};
+    if (node->output_count == 1 && tap_is_data_movement(node)) {
+        TAP_TRY(tap_list_strided_copies(node, scratch, &list));
     }
     *found = list.count == 1 && list.at->from == tap_input(node, 0) ? list.at : NULL;
     return NULL;
@@ -64,8 +64,8 @@ static tap_status replace(const tap_rewriter *rewriter, tap_node *earlier, tap_n
 
 // Merges two consecutive strided copies into one. Reshapes between them change no bytes.
 static tap_status merge(const tap_rewriter *rewriter, tap_node *node, tap_arena *scratch) {
-    const tap_transfer *second = NULL;
-    TAP_TRY(find_transfer(node, scratch, &second));
+    const tap_strided_copy *second = NULL;
+    TAP_TRY(find_strided_copy(node, scratch, &second));
     if (!second) {
         return NULL;
     }
@@ -76,14 +76,14 @@ static tap_status merge(const tap_rewriter *rewriter, tap_node *node, tap_arena 
         is_private &= middle->uses == 1;
     }
     tap_node *earlier = middle->producer;
-    const tap_transfer *first = NULL;
+    const tap_strided_copy *first = NULL;
     if (!earlier) {
         return NULL;
     }
-    TAP_TRY(find_transfer(earlier, scratch, &first));
-    tap_transfer both;
-    if (!first || !tap_transfer_compose(first, second, &both) ||
-        !(is_private || tap_transfer_is_contiguous(&both))) {
+    TAP_TRY(find_strided_copy(earlier, scratch, &first));
+    tap_strided_copy both;
+    if (!first || !tap_strided_copy_compose(first, second, &both) ||
+        !(is_private || tap_strided_copy_is_contiguous(&both))) {
         return NULL;
     }
     both.from = both.to = NULL;

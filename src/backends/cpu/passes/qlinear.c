@@ -13,12 +13,12 @@ enum { MOST_EXACT_TAPS = 256 };
 
 // Several scales lie along the first axis.
 static tap_status dequantize(const tap_rewriter *rewriter, tap_node *root, size_t operand,
-                             tap_value *const parts[PARTS], tap_value **reals) {
+                             tap_value *const parts[PARTS], tap_value **real_values) {
     static const tap_linear_params first_axis = {0};
     return tap_patch_add_part(
         rewriter, root,
         &(tap_node_spec){&tap_op_dequantize_linear, &first_axis, NULL, parts, PARTS},
-        tap_arena_format(rewriter->graph->arena, "reals_%zu", operand), reals);
+        tap_arena_format(rewriter->graph->arena, "reals_%zu", operand), real_values);
 }
 
 static tap_status quantize(const tap_rewriter *rewriter, tap_node *root,
@@ -88,7 +88,7 @@ static tap_status add_constant(const tap_rewriter *rewriter, const tap_node *nod
 
 // An operand's codes less their zero points, as floats.
 static tap_status centre(const tap_rewriter *rewriter, tap_node *node, tap_product_role codes,
-                         tap_product_role zero_point, tap_value **reals) {
+                         tap_product_role zero_point, tap_value **real_values) {
     tap_value *parts[] = {tap_input_in_role(node, codes), NULL,
                           tap_input_in_role(node, zero_point)};
     const tap_shape shape = parts[ZERO_POINT] ? parts[ZERO_POINT]->tensor.shape : (tap_shape){0};
@@ -96,7 +96,7 @@ static tap_status centre(const tap_rewriter *rewriter, tap_node *node, tap_produ
     for (size_t i = 0; i < tap_shape_count(&shape); i++) {
         tap_set_real(&parts[SCALE]->tensor, i, 1);
     }
-    return dequantize(rewriter, node, codes == TAP_ROLE_B, parts, reals);
+    return dequantize(rewriter, node, codes == TAP_ROLE_B, parts, real_values);
 }
 
 // Turns a QLinearConv's sums into its codes.

@@ -19,13 +19,13 @@ typedef struct conv {
 } conv;
 
 // Some neighbouring outputs along a line, and one row of the kernel.
-typedef struct stretch {
+typedef struct span {
     const char *line; // of the input, or NULL in the padding
     int64_t first;
     int64_t end;
     const void **pieces;
     char *patches;
-} stretch;
+} span;
 
 // A kernel row that hangs over the left or right edge is copied, with its padding.
 static const char *patch_row(const conv *state, const tap_left_data *left, const char *line,
@@ -42,8 +42,8 @@ static const char *patch_row(const conv *state, const tap_left_data *left, const
     return patch;
 }
 
-static void locate_edge(const conv *state, const tap_left_data *left, const stretch *s,
-                        int64_t begin, int64_t end) {
+static void locate_edge(const conv *state, const tap_left_data *left, const span *s, int64_t begin,
+                        int64_t end) {
     const tap_window_axis *width = &state->window.axes[2];
     const size_t pixel_bytes = state->channels * state->gemm.left.element_bytes;
     for (int64_t output = begin; output < end; output++) {
@@ -61,7 +61,7 @@ static void locate_edge(const conv *state, const tap_left_data *left, const stre
     }
 }
 
-static void locate_stretch(const conv *state, const tap_left_data *left, const stretch *s) {
+static void locate_span(const conv *state, const tap_left_data *left, const span *s) {
     const tap_window_axis *width = &state->window.axes[2];
     const int64_t begin = s->line ? tap_clamp(state->inside[0], s->first, s->end) : s->end;
     const int64_t end = tap_clamp(state->inside[1], begin, s->end);
@@ -82,7 +82,7 @@ static void locate_stretch(const conv *state, const tap_left_data *left, const s
 
 // For the outputs of `s`, in the line at `at`.
 static void locate_line(const conv *state, const tap_left_data *left, const char *image,
-                        const int64_t at[TAP_WINDOW_AXES], stretch s) {
+                        const int64_t at[TAP_WINDOW_AXES], span s) {
     const tap_window_axis *axes = state->window.axes;
     const size_t size = state->gemm.left.element_bytes;
     const size_t line_bytes = (size_t)axes[2].input * state->channels * size;
@@ -92,7 +92,7 @@ static void locate_line(const conv *state, const tap_left_data *left, const char
             const int64_t y = tap_window_source(&axes[1], at[1], j);
             const bool has_line = z >= 0 && z < axes[0].input && y >= 0 && y < axes[1].input;
             s.line = has_line ? image + (size_t)(z * axes[1].input + y) * line_bytes : NULL;
-            locate_stretch(state, left, &s);
+            locate_span(state, left, &s);
             s.pieces += state->positions;
             s.patches += state->gemm.depth * size;
         }
@@ -123,10 +123,10 @@ static void locate_windows(const tap_gemm *gemm, tap_strip *strip) {
             tap_min_size(strip->count - done, (size_t)(window->axes[2].output - at[2]));
         char *patches =
             (char *)(pieces + strip->count * gemm->segments) + done * state->patch_bytes;
-        locate_line(state, strip->left,
-                    first_channel(state, strip) + pixel / window->output_size * image_bytes, at,
-                    (stretch){NULL, at[2], at[2] + (int64_t)count, pieces + done * gemm->segments,
-                              patches});
+        locate_line(
+            state, strip->left,
+            first_channel(state, strip) + pixel / window->output_size * image_bytes, at,
+            (span){NULL, at[2], at[2] + (int64_t)count, pieces + done * gemm->segments, patches});
         done += count;
     }
     strip->job->pieces = pieces;

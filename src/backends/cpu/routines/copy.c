@@ -75,7 +75,7 @@ static void move_elements(const tap_copy *copy, const tap_copy_tile *tile, const
 
 // The axis that makes the rows: the source's innermost if it is not the target's too, else the
 // target's next. -1 if there is only one axis.
-static int row_axis(const tap_transfer *t) {
+static int row_axis(const tap_strided_copy *t) {
     const int last = t->shape.rank - 1;
     for (int axis = 0; axis < last && t->source.strides[last] > 1; axis++) {
         if (t->source.strides[axis] == 1) {
@@ -110,26 +110,27 @@ static void choose_method(tap_copy *copy, bool is_aligned) {
     copy->tile_rows = tap_min_size(copy->tile_rows, m->rows);
 }
 
-tap_copy tap_copy_plan(const tap_kernels *kernels, const tap_transfer *transfer, bool is_aligned) {
-    tap_copy copy = {kernels, .element_bytes = tap_dtype_bytes(transfer->to->storage.dtype, 1)};
+tap_copy tap_copy_plan(const tap_kernels *kernels, const tap_strided_copy *strided_copy,
+                       bool is_aligned) {
+    tap_copy copy = {kernels, .element_bytes = tap_dtype_bytes(strided_copy->to->storage.dtype, 1)};
     const int64_t size = (int64_t)copy.element_bytes;
-    tap_shape batch = transfer->shape;
+    tap_shape batch = strided_copy->shape;
     const int last = batch.rank - 1;
     copy.matrix = (tap_copy_tile){
         .rows = 1,
         .columns = (size_t)batch.dims[last],
-        .x_column = transfer->source.strides[last] * size,
-        .y_column = transfer->target.strides[last] * size,
+        .x_column = strided_copy->source.strides[last] * size,
+        .y_column = strided_copy->target.strides[last] * size,
     };
     batch.dims[last] = 1;
-    const int axis = row_axis(transfer);
+    const int axis = row_axis(strided_copy);
     if (axis >= 0) {
         copy.matrix.rows = (size_t)batch.dims[axis];
-        copy.matrix.x_row = transfer->source.strides[axis] * size;
-        copy.matrix.y_row = transfer->target.strides[axis] * size;
+        copy.matrix.x_row = strided_copy->source.strides[axis] * size;
+        copy.matrix.y_row = strided_copy->target.strides[axis] * size;
         batch.dims[axis] = 1;
     }
-    tap_walk_init(&copy.batch, &batch, (tap_view[]){transfer->source, transfer->target}, 2);
+    tap_walk_init(&copy.batch, &batch, (tap_view[]){strided_copy->source, strided_copy->target}, 2);
     choose_method(&copy, is_aligned);
     return copy;
 }

@@ -1,10 +1,10 @@
-// A transfer, cut into tiles that threads share.
+// A strided copy, cut into tiles that threads share.
 
 #ifndef TAP_BACKENDS_CPU_ROUTINES_COPY_H
 #define TAP_BACKENDS_CPU_ROUTINES_COPY_H
 
 #include "backends/cpu/routine.h"
-#include "ops/shaping/transfer.h"
+#include "ops/shaping/strided_copy.h"
 
 // A matrix of elements. Strides are in bytes.
 typedef struct tap_copy_tile {
@@ -29,10 +29,11 @@ struct tap_copy {
     size_t tile_columns;
 };
 
-// The transfer is simplified, and its tensors have one type, of whole bytes. `is_aligned` says
+// The strided copy is simplified, and its tensors have one type, of whole bytes. `is_aligned` says
 // whether the source is aligned for that type.
-tap_copy tap_copy_plan(const tap_kernels *kernels, const tap_transfer *transfer, bool is_aligned);
-// `from` and `to` stand for the data of the transfer's tensors.
+tap_copy tap_copy_plan(const tap_kernels *kernels, const tap_strided_copy *strided_copy,
+                       bool is_aligned);
+// `from` and `to` stand for the data of the strided copy's tensors.
 void tap_copy_execute(const tap_copy *copy, tap_threads *threads, const void *from, void *to);
 
 #endif

@@ -1,18 +1,18 @@
-// Convolution with one filter for each channel, a stretch of a line at a time.
+// Convolution with one filter for each channel, a span of a line at a time.
 
 #include "backends/cpu/epilogue/run.h"
 #include "backends/cpu/products.h"
 #include "ops/layers/window.h"
 
 // About this many results are made at once, so that their tail finds them in the cache.
-enum { STRETCH_FLOATS = 4096 };
+enum { SPAN_FLOATS = 4096 };
 
 typedef struct depthwise {
     tap_loop loop;
     tap_window window;
     tap_epilogue_plan epilogue;
     const float *weights; // [taps][channels]
-    size_t stretch_pixels;
+    size_t span_pixels;
     size_t stretches; // in a line
     size_t worker_bytes;
 } depthwise;
@@ -55,16 +55,16 @@ static void run_stretches(const void *context, size_t begin, size_t end, size_t 
         .width = (size_t)width->input,
         .channels = state->epilogue.columns,
     };
-    for (size_t stretch = begin; stretch < end; stretch++) {
-        const size_t line = stretch / state->stretches;
-        const size_t first = stretch % state->stretches * state->stretch_pixels;
+    for (size_t span = begin; span < end; span++) {
+        const size_t line = span / state->stretches;
+        const size_t first = span % state->stretches * state->span_pixels;
         const size_t pixel = line * (size_t)width->output + first;
-        if (stretch == begin || first == 0) {
+        if (span == begin || first == 0) {
             list_lines(work, line, (const float **)(work->workspace + worker * state->worker_bytes),
                        &job);
         }
         job.start = tap_window_source(width, (int64_t)first, 0);
-        job.count = tap_min_size(state->stretch_pixels, (size_t)width->output - first);
+        job.count = tap_min_size(state->span_pixels, (size_t)width->output - first);
         job.y = tap_floats_out(work->node) + pixel * job.channels;
         job.epilogue = tap_kernel_epilogue_at(&state->epilogue, work->node, pixel, 0);
         state->loop.kernels->depthwise(&job);
@@ -104,9 +104,8 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const size_t width = (size_t)state.window.axes[2].output;
     const size_t lines = tap_tensor_count(tap_output(node, 0)) / (width * channels);
     const size_t kernel_rows = state.window.kernel_size / (size_t)state.window.axes[2].kernel;
-    state.stretch_pixels =
-        tap_round_up(tap_divide_up(STRETCH_FLOATS, channels), TAP_DEPTHWISE_PIXELS);
-    state.stretches = tap_divide_up(width, state.stretch_pixels);
+    state.span_pixels = tap_round_up(tap_divide_up(SPAN_FLOATS, channels), TAP_DEPTHWISE_PIXELS);
+    state.stretches = tap_divide_up(width, state.span_pixels);
     state.worker_bytes = tap_round_up(2 * kernel_rows * sizeof(float *), TAP_DATA_ALIGNMENT);
     state.loop = (tap_loop){&cpu->kernels, run_stretches, lines * state.stretches,
                             width * tap_tensor_count(weights) / state.stretches / 8};

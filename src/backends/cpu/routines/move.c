@@ -28,9 +28,9 @@ static tap_status run(const tap_step *step, tap_environment *environment, void *
     return NULL;
 }
 
-static part plan_part(const tap_cpu *cpu, const tap_transfer *t) {
+static part plan_part(const tap_cpu *cpu, const tap_strided_copy *t) {
     const size_t size = tap_dtype_bytes(t->to->storage.dtype, 1);
-    const bool may_be_in_place = tap_transfer_is_contiguous(t) && t->source.offset == 0;
+    const bool may_be_in_place = tap_strided_copy_is_contiguous(t) && t->source.offset == 0;
     // Only constants have data yet, and only they can be out of line.
     const bool is_aligned = (uintptr_t)t->from->data % size == 0;
     return (part){t->from, t->to, may_be_in_place ? (size_t)t->target.offset * size : SIZE_MAX,
@@ -39,8 +39,8 @@ static part plan_part(const tap_cpu *cpu, const tap_transfer *t) {
 
 static tap_status plan_parts(const tap_cpu *cpu, const tap_node *node, tap_arena *arena,
                              tap_arena *scratch, move *state) {
-    tap_transfers list;
-    TAP_TRY(tap_list_transfers(node, scratch, &list));
+    tap_strided_copies list;
+    TAP_TRY(tap_list_strided_copies(node, scratch, &list));
     part *parts = TAP_NEW(arena, part, list.count);
     TAP_CHECK_ALLOC(parts);
     for (size_t i = 0; i < list.count; i++) {
@@ -72,7 +72,7 @@ static bool was_channels_last(const tap_value *value) {
 // channels-last. Should a reader want the other layout, the two copies are merged again.
 static bool accepts_channels_first(const tap_node *node) {
     const int rank = tap_output(node, 0)->shape.rank;
-    if (node->op != &tap_op_transpose || rank < 3 || !tap_is_move(node)) {
+    if (node->op != &tap_op_transpose || rank < 3 || !tap_is_data_movement(node)) {
         return false;
     }
     int order[TAP_MAX_RANK];
@@ -87,17 +87,18 @@ static bool accepts_channels_first(const tap_node *node) {
 }
 
 static bool accepts_concat(const tap_node *node) {
-    return node->op == &tap_op_concat && tap_is_move(node);
+    return node->op == &tap_op_concat && tap_is_data_movement(node);
 }
 
 // These choose new axes, so the layout of their input says nothing about the best for their result.
 static bool accepts_reordering(const tap_node *node) {
-    return (node->op == &tap_op_transpose || node->op == &tap_op_gather) && tap_is_move(node);
+    return (node->op == &tap_op_transpose || node->op == &tap_op_gather) &&
+           tap_is_data_movement(node);
 }
 
 // A reshape is the same in both layouts if it leaves the batch and the channels alone.
 static bool accepts_either_layout(const tap_node *node) {
-    if (!tap_is_move(node) || node->op == &tap_op_constant_of_shape) {
+    if (!tap_is_data_movement(node) || node->op == &tap_op_constant_of_shape) {
         return false;
     }
     const tap_shape *x = &tap_input(node, 0)->shape;
@@ -126,4 +127,4 @@ const tap_routine tap_routine_move_in_either_layout = {
     .layout = {.inputs = TAP_INPUT(0)},
     .prepare = prepare,
 };
-const tap_routine tap_routine_move = {.accepts = tap_is_move, .prepare = prepare};
+const tap_routine tap_routine_move = {.accepts = tap_is_data_movement, .prepare = prepare};

@@ -291,7 +291,7 @@ static tap_status pack(const tap_cpu *cpu, const recurrent *r, const tap_value *
                              depth,
                              TAP_ONE_TAP};
     weights->panels = tap_panels_for(cpu, &right, 1, cpu->kernels.floats.panel, false);
-    const tap_packing packing = {tap_pack_all_reals, tap_panels_bytes(&weights->panels),
+    const tap_packing packing = {tap_pack_all_floats, tap_panels_bytes(&weights->panels),
                                  &weights->panels, sizeof weights->panels};
     const void *packed = NULL;
     TAP_TRY(tap_pack_constant(environment->weights, constant, &packing, arena, &packed));

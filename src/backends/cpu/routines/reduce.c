@@ -1,5 +1,5 @@
 // Reductions and global pools, over any axes of either layout. Each pass folds chunks of a fixed
-// size along one stretch of reduced axes, so threads share even one long sum, and its error grows
+// size along one span of reduced axes, so threads share even one long sum, and its error grows
 // only with the logarithm of its length.
 
 #include "ops/reduction/reduce.h"
@@ -139,10 +139,10 @@ static tap_status add_passes(reduction *state, tap_lanes lanes, tap_arena *arena
 // The passes leave `folded`, which has the input's layout. The output has ONNX's.
 static tap_status plan_reordering(reduction *state, const tap_tensor *folded, tap_arena *arena) {
     const tap_tensor y = tap_tensor_plain(folded->dtype, &folded->shape);
-    const tap_transfer transfer = tap_transfer_simplify(
-        &(tap_transfer){folded, &y, y.shape, tap_tensor_view(folded), tap_tensor_view(&y)});
-    if (!tap_transfer_is_contiguous(&transfer)) {
-        const tap_copy copy = tap_copy_plan(state->kernels, &transfer, true);
+    const tap_strided_copy strided_copy = tap_strided_copy_simplify(
+        &(tap_strided_copy){folded, &y, y.shape, tap_tensor_view(folded), tap_tensor_view(&y)});
+    if (!tap_strided_copy_is_contiguous(&strided_copy)) {
+        const tap_copy copy = tap_copy_plan(state->kernels, &strided_copy, true);
         state->reordering = tap_arena_copy(arena, &copy, sizeof copy);
         TAP_CHECK_ALLOC(state->reordering);
     }
@@ -160,9 +160,9 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     }
     size_t room = 0;
     do {
-        unsigned stretch = 0;
-        TAP_TRY(add_passes(state, tap_first_stored_lanes(&folded, axes, &stretch), arena, &room));
-        folded.shape = tap_shape_collapse(&folded.shape, stretch);
+        unsigned span = 0;
+        TAP_TRY(add_passes(state, tap_first_stored_lanes(&folded, axes, &span), arena, &room));
+        folded.shape = tap_shape_collapse(&folded.shape, span);
     } while (tap_tensor_count(&folded) > tap_tensor_count(tap_output(step->node, 0)));
     TAP_TRY(plan_reordering(state, &folded, arena));
     *step = (tap_step){step->node, "reduce", run, state, room * sizeof(float)};

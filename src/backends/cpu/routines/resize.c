@@ -55,7 +55,7 @@ static tap_status list_blends(const tap_resize_params *params, const tap_resize_
         const tap_footprint f = footprints[at];
         float *weights = TAP_NEW(arena, float, f.count);
         TAP_CHECK_ALLOC(weights);
-        tap_store_reals((tap_run){TAP_FLOAT32, weights, 0, 1}, f.count, f.weights);
+        tap_store_doubles((tap_run){TAP_FLOAT32, weights, 0, 1}, f.count, f.weights);
         blends[at] = (tap_mixed_model){f.first, f.count, weights};
     }
     return NULL;

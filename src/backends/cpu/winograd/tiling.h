@@ -5,7 +5,7 @@
 
 #include "backends/cpu/winograd/weights.h"
 
-// Along a line, a bundle of as many tiles as the dilation interleave to cover one stretch.
+// Along a line, a bundle of as many tiles as the dilation interleave to cover one span.
 typedef struct tap_tiling {
     const tap_winograd_kernel *form; // NULL if the direct method is better
     size_t points;                   // of a tile

@@ -27,6 +27,6 @@ tap_status tap_qnn_constant(tap_qnn_builder *builder, const char *role, const ta
 tap_status tap_qnn_filled(tap_qnn_builder *builder, const char *role, tap_dtype dtype,
                           const tap_shape *shape, double number, tap_value **value) {
     double element = 0;
-    tap_store_reals((tap_run){dtype, &element, 0, 1}, 1, &number);
+    tap_store_doubles((tap_run){dtype, &element, 0, 1}, 1, &number);
     return tap_qnn_constant(builder, role, shape, (tap_view){dtype, &element}, value);
 }

@@ -111,14 +111,14 @@ static tap_status make_param(tap_qnn_builder *b, const tap_qnn_param *given, qnn
     *param = (qnn_param){.is_tensor = given->shape.rank > 0, .name = given->name};
     if (!param->is_tensor) {
         param->as.scalar.data_type = tap_qnn_data_type(&(tap_storage){.dtype = given->dtype});
-        tap_store_reals((tap_run){given->dtype, &param->as.scalar.bits, 0, 1}, 1, given->values);
+        tap_store_doubles((tap_run){given->dtype, &param->as.scalar.bits, 0, 1}, 1, given->values);
         return NULL;
     }
     const char *name = tap_arena_format(b->graph->arena, "%s/%s", b->node->name, given->name);
     TAP_CHECK_ALLOC(name);
     tap_tensor held = tap_tensor_plain(given->dtype, &given->shape);
     TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
-    tap_set_reals(&held, given->values);
+    tap_set_doubles(&held, given->values);
     return describe(b, name, QNN_STATIC, &held, made);
 }
 

@@ -14,8 +14,8 @@
 
 typedef struct weights {
     const tap_qnn_filter *filter;
-    tap_tensor reals;    // in the filter's shape; without data until they are needed
-    tap_qnn_scales grid; // has no bits if there is none
+    tap_tensor real_values; // in the filter's shape; without data until they are needed
+    tap_qnn_scales grid;    // has no bits if there is none
     tap_block_matrix
         blocks; // has no format unless the weights are stored as, or rounded to, blocks
 } weights;
@@ -32,39 +32,40 @@ static tap_tensor arranged(const tap_qnn_filter *filter, tap_tensor source) {
 }
 
 // For the ops whose weights have a format of their own.
-static tap_status unpack_reals(tap_qnn_builder *b, weights *w) {
-    w->reals = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
-    TAP_TRY(tap_tensor_allocate(&w->reals, &b->node_scratch));
+static tap_status unpack_floats(tap_qnn_builder *b, weights *w) {
+    w->real_values = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
+    TAP_TRY(tap_tensor_allocate(&w->real_values, &b->node_scratch));
     if (w->blocks.format) {
-        return tap_dequantize_matrix(&w->blocks, &w->reals, &b->node_scratch);
+        return tap_dequantize_matrix(&w->blocks, &w->real_values, &b->node_scratch);
     }
-    const size_t depth = (size_t)w->reals.shape.dims[1];
-    for (size_t row = 0; row < (size_t)w->reals.shape.dims[0]; row++) {
+    const size_t depth = (size_t)w->real_values.shape.dims[1];
+    for (size_t row = 0; row < (size_t)w->real_values.shape.dims[0]; row++) {
         tap_copy_run(tap_tiled_row(tap_input(b->node, 1), row),
-                     tap_tensor_run(&w->reals, row * depth), depth);
+                     tap_tensor_run(&w->real_values, row * depth), depth);
     }
     return NULL;
 }
 
-// Sets `reals`, which may have strides.
-static tap_status find_reals(tap_qnn_builder *b, weights *w) {
-    if (w->reals.data) {
+// Sets `real_values`, which may have strides.
+static tap_status find_floats(tap_qnn_builder *b, weights *w) {
+    if (w->real_values.data) {
         return NULL;
     }
     if (b->node->op == &tap_op_tiled_matmul || b->node->op == &tap_op_matmul_nbits) {
-        return unpack_reals(b, w);
+        return unpack_floats(b, w);
     }
-    TAP_TRY(tap_real_weights(b->node->inputs[1], &b->node_scratch, &w->reals));
-    w->reals = arranged(w->filter, w->reals);
+    TAP_TRY(tap_real_weights(b->node->inputs[1], &b->node_scratch, &w->real_values));
+    w->real_values = arranged(w->filter, w->real_values);
     return NULL;
 }
 
-// Sets `reals` as dense float32.
-static tap_status load_reals(tap_qnn_builder *b, weights *w) {
-    TAP_TRY(find_reals(b, w));
-    tap_tensor source = w->reals;
+// Sets `real_values` as dense float32.
+static tap_status load_floats(tap_qnn_builder *b, weights *w) {
+    TAP_TRY(find_floats(b, w));
+    tap_tensor source = w->real_values;
     source.dtype = TAP_FLOAT32;
-    return source.storage.strides ? tap_tensor_clone(&source, &b->node_scratch, &w->reals) : NULL;
+    return source.storage.strides ? tap_tensor_clone(&source, &b->node_scratch, &w->real_values)
+                                  : NULL;
 }
 
 // Gives the grid room for its scales. A `block` of 0 means one scale for each channel.
@@ -206,11 +207,11 @@ static bool unpack_steps(const weights *w, const tap_tensor *steps) {
 // Fills `steps`, one to a byte, unless a weight lies outside the signed range of the grid's bits.
 static bool round_to_grid(const weights *w, int8_t *steps) {
     const float limit = (float)(1 << (w->grid.bits - 1));
-    const float *reals = w->reals.data;
-    const size_t count = tap_tensor_count(&w->reals);
+    const float *real_values = w->real_values.data;
+    const size_t count = tap_tensor_count(&w->real_values);
     cursor c = {w};
     for (size_t i = 0; i < count; i++) {
-        const float step = rintf(reals[i] / *next_scale(&c));
+        const float step = rintf(real_values[i] / *next_scale(&c));
         if (!(step >= -limit && step < limit)) {
             return false;
         }
@@ -255,18 +256,18 @@ static tap_status add_on_grid(tap_qnn_builder *b, weights *w, tap_value **value)
         TAP_TRY(copy_codes(b, w, codes, &held));
         return tap_qnn_static(b, "weights", &held, &w->grid, value);
     }
-    TAP_TRY(w->blocks.format ? NULL : load_reals(b, w));
+    TAP_TRY(w->blocks.format ? NULL : load_floats(b, w));
     TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
     const bool fits = w->blocks.format ? unpack_steps(w, &held) : round_to_grid(w, held.data);
     return fits ? tap_qnn_static(b, "weights", &held, &w->grid, value) : NULL;
 }
 
-static tap_status add_as_stored(tap_qnn_builder *b, const char *role, const tap_tensor *reals,
+static tap_status add_as_stored(tap_qnn_builder *b, const char *role, const tap_tensor *real_values,
                                 tap_storage storage, tap_value **value) {
-    tap_tensor held = tap_tensor_plain(reals->dtype, &reals->shape);
+    tap_tensor held = tap_tensor_plain(real_values->dtype, &real_values->shape);
     held.storage = storage;
     TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
-    TAP_TRY(tap_qnn_store(reals, &held));
+    TAP_TRY(tap_qnn_store(real_values, &held));
     return tap_qnn_static(b, role, &held, NULL, value);
 }
 
@@ -276,8 +277,8 @@ static tap_status add_encoded(tap_qnn_builder *b, weights *w, tap_value **value)
     const tap_tensor *codes = usable_codes(source, TAP_UINT8);
     w->grid.bits = 0;
     if (!codes) {
-        TAP_TRY(find_reals(b, w));
-        return add_as_stored(b, "weights", &w->reals, source->tensor.storage, value);
+        TAP_TRY(find_floats(b, w));
+        return add_as_stored(b, "weights", &w->real_values, source->tensor.storage, value);
     }
     tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
     held.storage = source->tensor.storage;
@@ -287,16 +288,17 @@ static tap_status add_encoded(tap_qnn_builder *b, weights *w, tap_value **value)
 
 // HTP adds the bias to its integer sums as it is, so its scale must be theirs. `values` are the
 // weights, which are set, and the bias.
-static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w, const tap_tensor *reals,
-                                 float input_scale, tap_value **values) {
+static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w,
+                                 const tap_tensor *real_values, float input_scale,
+                                 tap_value **values) {
     const bool is_per_channel = w->grid.bits;
-    const size_t count = tap_tensor_count(reals);
+    const size_t count = tap_tensor_count(real_values);
     const tap_value *bias = tap_input_value(b->node, 2);
     const bool keeps_scale =
         tap_is_dequantized_constant(bias) && !tap_qnn_avoids(b, TAP_RESCALE_BIAS);
     const tap_tensor *own = keeps_scale ? tap_input(bias->producer, 1) : NULL;
     tap_qnn_scales scales = {.bits = 32, .count = count};
-    tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &reals->shape);
+    tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &real_values->shape);
     held.storage.dtype = TAP_INT32;
     scales.values = TAP_NEW(&b->node_scratch, float, count);
     TAP_CHECK_ALLOC(scales.values);
@@ -306,7 +308,7 @@ static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w, const tap
             is_per_channel ? w->grid.values[i] : values[0]->tensor.storage.scale;
         scales.values[i] =
             own ? (float)tap_real_at(own, i % tap_tensor_count(own)) : input_scale * weight_scale;
-        const double steps = rint(tap_real_at(reals, i) / scales.values[i]);
+        const double steps = rint(tap_real_at(real_values, i) / scales.values[i]);
         tap_set_real(&held, i, fmin(fmax(steps, INT32_MIN), INT32_MAX));
     }
     held.storage.scale = scales.values[0];
@@ -316,13 +318,13 @@ static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w, const tap
 static tap_status add_bias(const tap_expr *x, const weights *w, bool needs_floats,
                            tap_value **values) {
     tap_qnn_builder *b = x->builder;
-    tap_tensor reals;
-    TAP_TRY(tap_real_weights(values[1], &b->node_scratch, &reals));
-    reals.shape = (tap_shape){1, {(int64_t)tap_tensor_count(&reals)}};
+    tap_tensor real_values;
+    TAP_TRY(tap_real_weights(values[1], &b->node_scratch, &real_values));
+    real_values.shape = (tap_shape){1, {(int64_t)tap_tensor_count(&real_values)}};
     if (needs_floats) {
-        return add_as_stored(b, "bias", &reals, (tap_storage){TAP_FLOAT16}, &values[1]);
+        return add_as_stored(b, "bias", &real_values, (tap_storage){TAP_FLOAT16}, &values[1]);
     }
-    return add_fixed_bias(b, w, &reals, x->encoding.scale, values);
+    return add_fixed_bias(b, w, &real_values, x->encoding.scale, values);
 }
 
 tap_status tap_qnn_set_weights(const tap_expr *x, const tap_qnn_filter *filter, tap_value *bias,
@@ -344,8 +346,8 @@ tap_status tap_qnn_set_weights(const tap_expr *x, const tap_qnn_filter *filter, 
     }
     op->needs_floats = !may_be_fixed || !values[0];
     if (!values[0]) {
-        TAP_TRY(find_reals(b, &w));
-        TAP_TRY(add_as_stored(b, "weights", &w.reals, (tap_storage){TAP_FLOAT16}, values));
+        TAP_TRY(find_floats(b, &w));
+        TAP_TRY(add_as_stored(b, "weights", &w.real_values, (tap_storage){TAP_FLOAT16}, values));
     }
     TAP_TRY(bias && tap_qnn_is_weight(bias) ? add_bias(x, &w, op->needs_floats, values) : NULL);
     op->inputs[1] = tap_expr_of(b, values[0]);

@@ -81,11 +81,11 @@ static bool fits_port(const tap_tensor *ours, const tap_qnn_binary_port *port) {
     const tap_shape held = tap_qnn_held_shape(ours);
     const tap_shape described = tap_shape_pad(&port->form.shape, 1);
     const qnn_quantization *encoding = &port->tensor.described.quantization;
-    const bool has_reals_encoded = storage->scale != 0 && tap_dtype_is_float(ours->dtype);
+    const bool has_floats_encoded = storage->scale != 0 && tap_dtype_is_float(ours->dtype);
     return storage->dtype == port->form.dtype &&
            (tap_shape_equal(&held, &described) || tap_shape_equal(&ours->shape, &described)) &&
-           (!has_reals_encoded || (storage->scale == encoding->as.per_tensor.scale &&
-                                   -storage->zero_point == encoding->as.per_tensor.offset));
+           (!has_floats_encoded || (storage->scale == encoding->as.per_tensor.scale &&
+                                    -storage->zero_point == encoding->as.per_tensor.offset));
 }
 
 static tap_status connect(const tap_prebuilt_tensor *tensor, tap_qnn_binary_ports described,

@@ -48,7 +48,7 @@ static bool values_fit(const tap_value *value) {
     for (size_t done = 0; done < count; done += TAP_CHUNK) {
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
         double values[TAP_CHUNK];
-        tap_load_reals(tap_tensor_run(constant, done), length, values);
+        tap_load_doubles(tap_tensor_run(constant, done), length, values);
         for (size_t i = 0; i < length; i++) {
             if (fabs(values[i]) > highest && fabs(values[i]) < harmless) {
                 return false;

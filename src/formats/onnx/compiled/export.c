@@ -43,17 +43,17 @@ static void put_cast(tap_message *fields, const char *name, const char *from, co
     put_marked(fields, node);
 }
 
-// Converts between float32 `reals` and the graph's codes.
-static void put_coding(const file_writer *w, const tap_prebuilt_tensor *t, const char *reals,
+// Converts between float32 `real_values` and the graph's codes.
+static void put_coding(const file_writer *w, const tap_prebuilt_tensor *t, const char *real_values,
                        bool is_input, tap_message *fields) {
     const tap_storage *storage = &t->form.storage;
-    const char *inputs[] = {is_input ? reals : t->wire, NULL, NULL};
+    const char *inputs[] = {is_input ? real_values : t->wire, NULL, NULL};
     inputs[1] = put_scalar(fields, t->wire, "scale", TAP_FLOAT32, storage->scale);
     inputs[2] = put_scalar(fields, t->wire, "zero_point", storage->dtype, storage->zero_point);
     put_marked(fields, tap_encode_node(w->arena, tap_arena_format(w->arena, "%s/coding", t->wire),
                                        "", is_input ? "QuantizeLinear" : "DequantizeLinear",
                                        (tap_strings){inputs, 3},
-                                       (tap_strings){is_input ? &t->wire : &reals, 1}));
+                                       (tap_strings){is_input ? &t->wire : &real_values, 1}));
 }
 
 // Converts between the user's tensor and the graph's form of it, for runtimes that need nodes.

@@ -36,7 +36,7 @@ const char *tap_emit_constant(const tap_emitter *emitter, const char *role, tap_
     tap_tensor tensor = tap_tensor_plain(dtype, shape);
     tensor.data = tap_arena_data(arena, tap_tensor_bytes(&tensor));
     if (tensor.data) {
-        tap_set_reals(&tensor, values);
+        tap_set_doubles(&tensor, values);
     }
     tap_put_message(&emitter->exporter->initializers, GRAPH_INITIALIZER,
                     tap_encode_tensor(arena, name, &tensor));

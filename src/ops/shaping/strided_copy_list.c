@@ -1,11 +1,11 @@
-// The transfers of each op that only moves elements.
+// The strided copies of each op that only moves elements.
 
 #include "ops/shaping/movement.h"
-#include "ops/shaping/transfer.h"
+#include "ops/shaping/strided_copy.h"
 
 enum { INDICES = 1, PAD_VALUE = 2 };
 
-// A Pad is cut into a box for each choice of a stretch along every axis.
+// A Pad is cut into a box for each choice of a span along every axis.
 enum { MOST_PADDED_AXES = 4 };
 
 // Zero, in any type.
@@ -14,20 +14,20 @@ static const tap_tensor zero = {.data = (void *)&(const int64_t){0}};
 typedef struct listing {
     const tap_node *node;
     tap_arena *arena;
-    tap_transfers *list;
+    tap_strided_copies *list;
 } listing;
 
-static tap_status add(const listing *l, const tap_transfer *transfer) {
-    if (tap_shape_count(&transfer->shape)) {
-        TAP_APPEND(l->arena, l->list->at, l->list->count, tap_transfer_simplify(transfer));
+static tap_status add(const listing *l, const tap_strided_copy *strided_copy) {
+    if (tap_shape_count(&strided_copy->shape)) {
+        TAP_APPEND(l->arena, l->list->at, l->list->count, tap_strided_copy_simplify(strided_copy));
     }
     return NULL;
 }
 
 // Writes all of output 0 from input 0.
-static tap_transfer whole(const tap_node *node, tap_view source) {
+static tap_strided_copy whole(const tap_node *node, tap_view source) {
     const tap_tensor *y = tap_output(node, 0);
-    return (tap_transfer){tap_input(node, 0), y, y->shape, source, tap_tensor_view(y)};
+    return (tap_strided_copy){tap_input(node, 0), y, y->shape, source, tap_tensor_view(y)};
 }
 
 static tap_status list_parts(const listing *l) {
@@ -39,29 +39,29 @@ static tap_status list_parts(const listing *l) {
     for (size_t i = 0; i < (joins ? node->input_count : node->output_count); i++) {
         const tap_tensor *part = joins ? tap_input(node, i) : tap_output(node, i);
         const tap_view view = tap_tensor_view(part);
-        TAP_TRY(add(l, joins ? &(tap_transfer){part, joined, part->shape, view, window}
-                             : &(tap_transfer){joined, part, part->shape, window, view}));
+        TAP_TRY(add(l, joins ? &(tap_strided_copy){part, joined, part->shape, view, window}
+                             : &(tap_strided_copy){joined, part, part->shape, window, view}));
         window = tap_view_advance(window, axis, part->shape.dims[axis]);
     }
     return NULL;
 }
 
 // Along one axis of a Pad, the output positions from `first` whose sources are evenly spaced.
-typedef struct stretch {
+typedef struct span {
     int64_t count;
     int64_t source;
     int64_t step;
     bool is_filled; // with the constant, so it has no sources
-} stretch;
+} span;
 
-static stretch stretch_at(const tap_padding *p, int axis, int64_t first) {
+static span span_at(const tap_padding *p, int axis, int64_t first) {
     const int64_t size = p->kept.dims[axis];
     const int64_t at = first - p->added[axis];
     if (at == 0 && size) {
-        return (stretch){size, 0, 1};
+        return (span){size, 0, 1};
     }
     const int64_t left = p->shape.dims[axis] - first;
-    stretch s = {.count = at < 0 ? tap_min(-at, left) : left};
+    span s = {.count = at < 0 ? tap_min(-at, left) : left};
     s.is_filled = p->mode == TAP_PAD_WITH_CONSTANT;
     if (!s.is_filled) {
         s.source = tap_padding_source(p->mode, at, size);
@@ -71,13 +71,14 @@ static stretch stretch_at(const tap_padding *p, int axis, int64_t first) {
 }
 
 // `box` has been narrowed along the axes before `axis`.
-static tap_status list_boxes(const listing *l, const tap_padding *p, int axis, tap_transfer box) {
+static tap_status list_boxes(const listing *l, const tap_padding *p, int axis,
+                             tap_strided_copy box) {
     if (axis == p->shape.rank) {
         return add(l, &box);
     }
     for (int64_t first = 0; first < p->shape.dims[axis];) {
-        const stretch s = stretch_at(p, axis, first);
-        tap_transfer part = box;
+        const span s = span_at(p, axis, first);
+        tap_strided_copy part = box;
         part.shape.dims[axis] = s.count;
         part.target = tap_view_advance(box.target, axis, first);
         part.source = tap_view_advance(box.source, axis, p->cropped[axis] + s.source);
@@ -93,7 +94,7 @@ static tap_status list_boxes(const listing *l, const tap_padding *p, int axis, t
     return NULL;
 }
 
-// Whether each border is one stretch, and there are few enough of them.
+// Whether each border is one span, and there are few enough of them.
 static bool is_simple_padding(const tap_node *node) {
     const tap_padding p = tap_padding_of(node);
     if (p.mode == TAP_PAD_WITH_CONSTANT) {
@@ -113,10 +114,10 @@ static bool is_simple_padding(const tap_node *node) {
 }
 
 // Each axis becomes two: which copy, and where in it. Returns false if that makes too many.
-static bool describe_tile(const tap_node *node, tap_transfer *t) {
+static bool describe_tile(const tap_node *node, tap_strided_copy *t) {
     const tap_tensor *x = tap_input(node, 0);
-    const tap_transfer plain = whole(node, tap_tensor_view(x));
-    *t = (tap_transfer){plain.from, plain.to};
+    const tap_strided_copy plain = whole(node, tap_tensor_view(x));
+    *t = (tap_strided_copy){plain.from, plain.to};
     for (int i = 0; i < 2 * x->shape.rank; i++) {
         const int axis = i / 2;
         const bool is_copy = i % 2 == 0;
@@ -136,7 +137,7 @@ static bool describe_tile(const tap_node *node, tap_transfer *t) {
 }
 
 // A Gather of one constant index is a slice. One out of range is left for the op to refuse.
-static bool describe_gather(const tap_node *node, tap_transfer *t) {
+static bool describe_gather(const tap_node *node, tap_strided_copy *t) {
     const tap_tensor *x = tap_input(node, 0);
     const tap_tensor *indices = tap_input(node, INDICES);
     if (!tap_is_constant(node->inputs[INDICES]) || tap_tensor_count(indices) != 1) {
@@ -157,15 +158,15 @@ static bool describe_gather(const tap_node *node, tap_transfer *t) {
     return true;
 }
 
-// For the moves that are one transfer. Returns false for any other node.
-static bool describe(const tap_node *node, tap_transfer *t) {
+// For the moves that are one strided copy. Returns false for any other node.
+static bool describe(const tap_node *node, tap_strided_copy *t) {
     const tap_op *op = node->op;
     const tap_tensor *x = tap_input(node, 0);
     const tap_tensor *y = tap_output(node, 0);
     const bool is_cast = op == &tap_op_cast || op == &tap_op_cast_like;
     if ((op->flags & TAP_OP_VIEW) || (is_cast && x->dtype == y->dtype)) {
         const tap_view dense = {.strides = {1}};
-        *t = (tap_transfer){x, y, {1, {(int64_t)tap_tensor_count(y)}}, dense, dense};
+        *t = (tap_strided_copy){x, y, {1, {(int64_t)tap_tensor_count(y)}}, dense, dense};
     } else if (op == &tap_op_convert || op == &tap_op_expand) {
         *t = whole(node, tap_tensor_broadcast(x, &y->shape));
     } else if (op == &tap_op_transpose) {
@@ -176,10 +177,11 @@ static bool describe(const tap_node *node, tap_transfer *t) {
         *t = whole(node, (tap_view){0});
         t->from = tap_fill_value(node);
     } else if (op == &tap_op_depth_to_space || op == &tap_op_space_to_depth) {
-        *t = tap_block_transfer(node);
+        *t = tap_depth_space_copy(node);
     } else if (op == &tap_op_rearrange) {
-        const tap_transfer *merged = &((const tap_rearrange_params *)node->params)->transfer;
-        *t = (tap_transfer){x, y, merged->shape, merged->source, merged->target};
+        const tap_strided_copy *merged =
+            &((const tap_rearrange_params *)node->params)->strided_copy;
+        *t = (tap_strided_copy){x, y, merged->shape, merged->source, merged->target};
     } else {
         return (op == &tap_op_tile && describe_tile(node, t)) ||
                (op == &tap_op_gather && describe_gather(node, t));
@@ -191,7 +193,7 @@ static bool has_parts(const tap_node *node) {
     return node->op == &tap_op_concat || node->op == &tap_op_split;
 }
 
-bool tap_is_move(const tap_node *node) {
+bool tap_is_data_movement(const tap_node *node) {
     if (!tap_optional_input(node, 0) || tap_node_has_empty_outputs(node) ||
         tap_dtype_bits(tap_output(node, 0)->dtype) < 8) {
         return false;
@@ -199,11 +201,12 @@ bool tap_is_move(const tap_node *node) {
     if (node->op == &tap_op_pad) {
         return is_simple_padding(node);
     }
-    return has_parts(node) || describe(node, &(tap_transfer){0});
+    return has_parts(node) || describe(node, &(tap_strided_copy){0});
 }
 
-tap_status tap_list_transfers(const tap_node *node, tap_arena *arena, tap_transfers *list) {
-    *list = (tap_transfers){0};
+tap_status tap_list_strided_copies(const tap_node *node, tap_arena *arena,
+                                   tap_strided_copies *list) {
+    *list = (tap_strided_copies){0};
     const listing l = {node, arena, list};
     if (has_parts(node)) {
         return list_parts(&l);
@@ -212,6 +215,6 @@ tap_status tap_list_transfers(const tap_node *node, tap_arena *arena, tap_transf
         const tap_padding p = tap_padding_of(node);
         return list_boxes(&l, &p, 0, whole(node, tap_tensor_view(tap_input(node, 0))));
     }
-    tap_transfer transfer = {0};
-    return describe(node, &transfer) ? add(&l, &transfer) : NULL;
+    tap_strided_copy strided_copy = {0};
+    return describe(node, &strided_copy) ? add(&l, &strided_copy) : NULL;
 }
