@@ -33,7 +33,7 @@ typedef struct tap_gemm_job {
     size_t columns;
     size_t segments;
     size_t depth;
-    const void *const *pieces; // [rows][segments]; if NULL, there is one segment and it is `a`
+    const void *const *indirection; // [rows][segments]; if NULL, there is one segment and it is `a`
     const void *a;
     size_t a_row_bytes;
     const void *b;
@@ -52,7 +52,7 @@ typedef struct tap_gemm_job {
 
 typedef enum tap_panel_format {
     TAP_PANELS_FLOATS,
-    TAP_PANELS_HALVES,
+    TAP_PANELS_F16,
     TAP_PANELS_CODES,
     TAP_PANELS_BLOCKS4,
     TAP_PANELS_BLOCKS8,
@@ -73,7 +73,7 @@ typedef struct tap_gemm_kernel {
     tap_panel_layout panel;
 } tap_gemm_kernel;
 
-// `floats` and `halves`: a panel is [segments * depth][NR], of the same type as `a`. `halves`
+// `floats` and `f16`: a panel is [segments * depth][NR], of the same type as `a`. `f16`
 // multiplies and sums in FP16 for at most TAP_HALF_RUN k steps, and adds those sums in FP32.
 enum { TAP_HALF_RUN = 32 };
 

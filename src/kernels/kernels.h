@@ -99,20 +99,20 @@ typedef struct tap_winograd_kernel {
     void (*spread)(const float *const *pixels, size_t channels, float *points, size_t stride);
     // Output pixel i goes to y + offsets[i], or nowhere if that offset is SIZE_MAX.
     void (*gather)(const float *points, size_t stride, size_t channels, const size_t *offsets,
-                   float *y, const tap_kernel_epilogue *finish);
+                   float *y, const tap_kernel_epilogue *epilogue);
 } tap_winograd_kernel;
 
 enum { TAP_WINOGRAD_FORMS = 6, TAP_WINOGRAD_MAX_POINTS = 36 };
 static const float tap_winograd_points[] = {1, 2, 0.5F};
 
 // real = (code - zero_point) * scale, for codes of `dtype` from `low` to `high`.
-typedef struct tap_grid {
+typedef struct tap_quant_params {
     tap_dtype dtype; // int8 or uint8; or, for encoding only, int16
     float scale;
     float zero_point;
     float low;
     float high;
-} tap_grid;
+} tap_quant_params;
 
 // Turns the first `lines` lines of a panel of blocks into a panel of floats. Both have the NR of
 // the `floats` kernel, and the blocks a KR of TAP_BLOCK_GROUP.
@@ -150,7 +150,7 @@ enum { TAP_MOST_INTERLEAVED = 4 };
 
 typedef struct tap_kernels {
     tap_gemm_kernel floats;
-    tap_gemm_kernel halves;
+    tap_gemm_kernel f16;
     tap_gemm_kernel codes;
     tap_gemm_kernel blocks4;
     tap_gemm_kernel blocks8;
@@ -192,12 +192,12 @@ typedef struct tap_kernels {
     void (*softmax_columns)(const float *x, const tap_f32_matrix *y, bool takes_log);
     void (*rescale)(const float *x, const tap_rescaling *rescaling, const tap_f32_matrix *y);
 
-    void (*widen_halves)(const uint16_t *x, float *y, size_t count);
+    void (*widen_f16)(const uint16_t *x, float *y, size_t count);
     // Rounds to nearest even. A finite value past FP16's range becomes its largest, not infinity.
-    void (*narrow_to_halves)(const float *x, uint16_t *y, size_t count);
+    void (*narrow_to_f16)(const float *x, uint16_t *y, size_t count);
     // Rounds ties to even, and saturates. NaN gives the lowest code.
-    void (*encode)(const float *x, void *y, size_t count, const tap_grid *grid);
-    void (*decode)(const void *x, float *y, size_t count, const tap_grid *grid);
+    void (*encode)(const float *x, void *y, size_t count, const tap_quant_params *quant);
+    void (*decode)(const void *x, float *y, size_t count, const tap_quant_params *quant);
     // Pads the last block with zeros. A block that holds NaN or infinity gets a scale of NaN.
     void (*encode_blocks)(const float *x, tap_block *y, size_t count);
     tap_expand_kernel *expand_blocks4;

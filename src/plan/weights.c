@@ -19,14 +19,14 @@ struct tap_weight_store {
     tap_map packed;
 };
 
-// Compared as bytes, up to the end of the recipe, so every member is a whole word.
+// Compared as bytes, up to the end of the packing key, so every member is a whole word.
 typedef struct key {
     const void *data;
-    const void *companions[TAP_MAX_COMPANIONS];
+    const void *extra_inputs[TAP_MAX_EXTRA_INPUTS];
     void (*pack)(const tap_packing *packing, const tap_tensor *source, void *packed);
     size_t count;
     size_t dtype;
-    char recipe[TAP_MAX_RECIPE_BYTES];
+    char packing_key[TAP_MAX_PACKING_KEY_BYTES];
 } key;
 
 tap_status tap_weight_store_create(tap_weight_store **store) {
@@ -66,12 +66,13 @@ static void release_source(const tap_tensor *source) {
 static tap_status find_or_pack(tap_weight_store *store, const tap_tensor *source,
                                const tap_packing *packing, const void **packed) {
     key wanted = {source->data, {NULL}, packing->pack, tap_tensor_count(source), source->dtype};
-    for (size_t i = 0; i < TAP_MAX_COMPANIONS; i++) {
-        wanted.companions[i] = packing->companions[i] ? packing->companions[i]->tensor.data : NULL;
+    for (size_t i = 0; i < TAP_MAX_EXTRA_INPUTS; i++) {
+        wanted.extra_inputs[i] =
+            packing->extra_inputs[i] ? packing->extra_inputs[i]->tensor.data : NULL;
     }
-    assert(packing->recipe_bytes <= sizeof wanted.recipe);
-    memcpy(wanted.recipe, packing->recipe, packing->recipe_bytes);
-    const size_t key_bytes = offsetof(key, recipe) + packing->recipe_bytes;
+    assert(packing->packing_key_bytes <= sizeof wanted.packing_key);
+    memcpy(wanted.packing_key, packing->packing_key, packing->packing_key_bytes);
+    const size_t key_bytes = offsetof(key, packing_key) + packing->packing_key_bytes;
     *packed = tap_map_get(&store->packed, &wanted, key_bytes);
     if (*packed) {
         return NULL;
@@ -80,17 +81,17 @@ static tap_status find_or_pack(tap_weight_store *store, const tap_tensor *source
     TAP_CHECK_ALLOC(kept);
     TAP_TRY(pack(source, packing, &store->arena, packed));
     release_source(source);
-    for (size_t i = 0; i < TAP_MAX_COMPANIONS; i++) {
-        if (packing->companions[i]) {
-            release_source(&packing->companions[i]->tensor);
+    for (size_t i = 0; i < TAP_MAX_EXTRA_INPUTS; i++) {
+        if (packing->extra_inputs[i]) {
+            release_source(&packing->extra_inputs[i]->tensor);
         }
     }
     return tap_map_put(&store->packed, &store->arena, kept, key_bytes, (void *)*packed);
 }
 
 bool tap_is_stored(const tap_value *constant, const tap_packing *packing) {
-    for (size_t i = 0; i < TAP_MAX_COMPANIONS; i++) {
-        if (packing->companions[i] && packing->companions[i]->kind != TAP_VALUE_WEIGHT) {
+    for (size_t i = 0; i < TAP_MAX_EXTRA_INPUTS; i++) {
+        if (packing->extra_inputs[i] && packing->extra_inputs[i]->kind != TAP_VALUE_WEIGHT) {
             return false;
         }
     }

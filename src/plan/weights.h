@@ -9,16 +9,16 @@ typedef struct tap_weight_store tap_weight_store;
 
 typedef struct tap_packing tap_packing;
 
-enum { TAP_MAX_RECIPE_BYTES = 448, TAP_MAX_COMPANIONS = 3 };
+enum { TAP_MAX_PACKING_KEY_BYTES = 448, TAP_MAX_EXTRA_INPUTS = 3 };
 
-// Two packings with the same function, recipe and companions must give the same bytes.
+// Two packings with the same function, packing key and extra inputs must give the same bytes.
 struct tap_packing {
-    // `source` and the companions may have any alignment.
+    // `source` and the extra inputs may have any alignment.
     void (*pack)(const tap_packing *packing, const tap_tensor *source, void *packed);
     size_t bytes;
-    const void *recipe; // compared as bytes, so it has no padding
-    size_t recipe_bytes;
-    const tap_value *companions[TAP_MAX_COMPANIONS]; // other constants that it reads, or NULL
+    const void *packing_key; // compared as bytes, so it has no padding
+    size_t packing_key_bytes;
+    const tap_value *extra_inputs[TAP_MAX_EXTRA_INPUTS]; // other constants that it reads, or NULL
 };
 
 TAP_MUST_USE tap_status tap_weight_store_create(tap_weight_store **store);

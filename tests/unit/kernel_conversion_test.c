@@ -5,7 +5,7 @@
 #include "base/half.h"
 #include "kernel_support.h"
 
-static void halves(void **state) {
+static void f16(void **state) {
     const tap_kernels *k = *state;
     const float special[] = {-INFINITY, INFINITY, NAN, 65520, -0.0F, 2049, 2051, 0x1p-25F};
     for (size_t count = 1; count <= LONGEST; count++) {
@@ -21,8 +21,8 @@ static void halves(void **state) {
             expected[i] = tap_half_from_real(isinf(x[i]) ? x[i] : clamp(x[i], -65504, 65504));
         }
         float *y = output_floats(count);
-        k->narrow_to_halves(x, narrow, count);
-        k->widen_halves(expected, y, count);
+        k->narrow_to_f16(x, narrow, count);
+        k->widen_f16(expected, y, count);
         for (size_t i = 0; i < count; i++) {
             assert_int_equal(narrow[i], expected[i]);
             assert_near(y[i], tap_half_to_float(expected[i]), 0, 0);
@@ -32,7 +32,7 @@ static void halves(void **state) {
 }
 
 // Odd zero points tell rounding before the shift from rounding after it.
-static const tap_grid grids[] = {
+static const tap_quant_params grids[] = {
     {TAP_INT8, 0.25F, -3, -128, 127},    {TAP_INT8, 0.013F, 0, -8, 7},
     {TAP_UINT8, 0.25F, 131, 0, 255},     {TAP_UINT8, 0.013F, 0, 0, 255},
     {TAP_INT16, 0.25F, -127, -128, 127}, {TAP_INT16, 0.013F, 5, -32768, 32767},
@@ -46,35 +46,35 @@ static float code_at(const void *codes, tap_dtype dtype, size_t i) {
                              : (float)((const uint8_t *)codes)[i];
 }
 
-static void check_encoding(const tap_kernels *k, const tap_grid *grid, size_t count) {
+static void check_encoding(const tap_kernels *k, const tap_quant_params *quant, size_t count) {
     const float special[] = {NAN, INFINITY, -INFINITY, 3e38F, -3e38F, -0.0F};
     float *x = random_floats(count);
     for (size_t i = 0; i < count; i++) {
-        const float steps = x[i] * (grid->high - grid->low);
-        x[i] = (random_bool() ? steps : floorf(steps) + 0.5F) * grid->scale;
+        const float steps = x[i] * (quant->high - quant->low);
+        x[i] = (random_bool() ? steps : floorf(steps) + 0.5F) * quant->scale;
     }
     x[random_int(0, (int32_t)count - 1)] = special[count % TAP_COUNT_OF(special)];
-    void *y = output_bytes(count * (grid->dtype == TAP_INT16 ? 2 : 1));
-    k->encode(x, y, count, grid);
+    void *y = output_bytes(count * (quant->dtype == TAP_INT16 ? 2 : 1));
+    k->encode(x, y, count, quant);
     for (size_t i = 0; i < count; i++) {
-        const double code = (double)rintf(x[i] / grid->scale) + grid->zero_point;
-        const double expected = isnan(code) ? grid->low : clamp(code, grid->low, grid->high);
-        assert_near(code_at(y, grid->dtype, i), expected, 0, 0);
+        const double code = (double)rintf(x[i] / quant->scale) + quant->zero_point;
+        const double expected = isnan(code) ? quant->low : clamp(code, quant->low, quant->high);
+        assert_near(code_at(y, quant->dtype, i), expected, 0, 0);
     }
     release_buffers();
 }
 
-static void check_decoding(const tap_kernels *k, const tap_grid *grid, size_t count) {
+static void check_decoding(const tap_kernels *k, const tap_quant_params *quant, size_t count) {
     uint8_t *x = input_bytes(count);
     for (size_t i = 0; i < count; i++) {
-        x[i] = (uint8_t)random_int((int32_t)grid->low, (int32_t)grid->high);
+        x[i] = (uint8_t)random_int((int32_t)quant->low, (int32_t)quant->high);
     }
-    x[count / 2] = (uint8_t)(int32_t)(count % 2 ? grid->low : grid->high);
+    x[count / 2] = (uint8_t)(int32_t)(count % 2 ? quant->low : quant->high);
     float *y = output_floats(count);
-    k->decode(x, y, count, grid);
+    k->decode(x, y, count, quant);
     for (size_t i = 0; i < count; i++) {
-        const double steps = code_at(x, grid->dtype, i) - grid->zero_point;
-        assert_near(y[i], steps * grid->scale, 0, 0);
+        const double steps = code_at(x, quant->dtype, i) - quant->zero_point;
+        assert_near(y[i], steps * quant->scale, 0, 0);
     }
     release_buffers();
 }
@@ -150,7 +150,7 @@ static void transpose(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(halves),
+        cmocka_unit_test(f16),
         cmocka_unit_test(codes),
         cmocka_unit_test(blocks),
         cmocka_unit_test(transpose),

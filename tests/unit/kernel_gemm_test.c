@@ -23,10 +23,10 @@ typedef struct product {
     const tap_gemm_kernel *kernel;
     filling filling;
     tap_gemm_job job;
-    void **pieces;    // [rows][segments], even if the job has dense rows
-    char *panels;     // what job.b points at
-    double *sums;     // [rows][columns]
-    double tolerance; // 0 if the sums are exact as floats
+    void **indirection; // [rows][segments], even if the job has dense rows
+    char *panels;       // what job.b points at
+    double *sums;       // [rows][columns]
+    double tolerance;   // 0 if the sums are exact as floats
 } product;
 
 // Makes the operands and the sums of a product whose sizes are set.
@@ -49,18 +49,18 @@ static int32_t right_code(const product *p, int32_t low, int32_t high) {
 static void allocate_left(product *p, size_t piece_bytes) {
     tap_gemm_job *job = &p->job;
     const size_t count = job->rows * job->segments;
-    p->pieces = input_bytes(count * sizeof *p->pieces);
+    p->indirection = input_bytes(count * sizeof *p->indirection);
     if (job->segments > 1 || random_bool()) {
         for (size_t i = 0; i < count; i++) {
-            p->pieces[i] = input_bytes(piece_bytes);
+            p->indirection[i] = input_bytes(piece_bytes);
         }
-        job->pieces = (const void *const *)p->pieces;
+        job->indirection = (const void *const *)p->indirection;
         return;
     }
     job->a_row_bytes = piece_bytes + GAP_BYTES;
     char *a = input_bytes(job->rows * job->a_row_bytes - GAP_BYTES);
     for (size_t i = 0; i < count; i++) {
-        p->pieces[i] = a + i * job->a_row_bytes;
+        p->indirection[i] = a + i * job->a_row_bytes;
     }
     job->a = a;
 }
@@ -87,7 +87,7 @@ static void set_real(const product *p, void *data, size_t i, float value) {
     }
 }
 
-// For `floats` and `halves`: packs a[rows][lines] and b[lines][columns].
+// For `floats` and `f16`: packs a[rows][lines] and b[lines][columns].
 static void pack_reals(product *p, const float *a, const float *b) {
     const tap_gemm_job *job = &p->job;
     const size_t size = p->kernel->lhs == TAP_FLOAT16 ? sizeof(uint16_t) : sizeof(float);
@@ -100,7 +100,7 @@ static void pack_reals(product *p, const float *a, const float *b) {
     allocate_left(p, job->depth * size);
     allocate_panels(p, lines * width * size);
     for (size_t i = 0; i < job->rows * lines; i++) {
-        set_real(p, p->pieces[i / job->depth], i % job->depth, a[i]);
+        set_real(p, p->indirection[i / job->depth], i % job->depth, a[i]);
     }
     for (size_t column = 0; column < job->columns; column++) {
         for (size_t line = 0; line < lines; line++) {
@@ -125,7 +125,7 @@ static void make_floats(product *p) {
 }
 
 // FP16 holds every whole number up to 2048, which is a run of these products but not one more.
-static void make_halves(product *p) {
+static void make_f16(product *p) {
     _Static_assert(TAP_HALF_RUN * 7 * 9 <= 2048, "a run must be exact");
     const size_t lines = p->job.segments * p->job.depth;
     float *a = output_floats(p->job.rows * lines);
@@ -167,9 +167,9 @@ static const int32_t *make_left_codes(product *p, size_t padded) {
     for (size_t i = 0; i < count; i++) {
         a[i] = lowest_left_code(p) + left_code(p, 0, UINT8_MAX);
         if (is_wide) {
-            ((int16_t *)p->pieces[i / job->depth])[i % job->depth] = (int16_t)a[i];
+            ((int16_t *)p->indirection[i / job->depth])[i % job->depth] = (int16_t)a[i];
         } else {
-            ((uint8_t *)p->pieces[i / job->depth])[i % job->depth] = (uint8_t)a[i];
+            ((uint8_t *)p->indirection[i / job->depth])[i % job->depth] = (uint8_t)a[i];
         }
     }
     return a;
@@ -271,13 +271,14 @@ static void make_blocks(product *p, size_t bits) {
     allocate_panels(p, blocks * tap_block_bytes(p->kernel->panel.nr, bits, job->has_zero_points));
     for (size_t i = 0; i < blocks; i++) {
         for (size_t row = 0; row < job->rows; row++) {
-            make_left_block(p, (tap_block *)p->pieces[row] + i, job->depth - i * TAP_BLOCK_DEPTH);
+            make_left_block(p, (tap_block *)p->indirection[row] + i,
+                            job->depth - i * TAP_BLOCK_DEPTH);
         }
         for (size_t column = 0; column < job->columns; column++) {
             float weights[TAP_BLOCK_DEPTH];
             make_block_column(p, bits, column, i, weights);
             for (size_t row = 0; row < job->rows; row++) {
-                const tap_block *a = (const tap_block *)p->pieces[row] + i;
+                const tap_block *a = (const tap_block *)p->indirection[row] + i;
                 double dot = 0;
                 for (size_t k = 0; k < TAP_BLOCK_DEPTH; k++) {
                     dot += a->codes[k] * (double)weights[k];
@@ -315,7 +316,7 @@ static void check_independence(const product *p, const float *residual) {
     tap_gemm_job alone = p->job;
     alone.rows = 1;
     alone.columns = tap_min_size(alone.columns, p->kernel->panel.nr);
-    alone.pieces = (const void *const *)p->pieces + row * alone.segments;
+    alone.indirection = (const void *const *)p->indirection + row * alone.segments;
     alone.c = output_floats(alone.columns);
     alone.epilogue.residual = residual ? residual + row * alone.c_stride : NULL;
     p->kernel->run(&alone);
@@ -405,18 +406,18 @@ static void floats(void **state) {
     try_not_finite(&k->floats);
 }
 
-static void halves(void **state) {
+static void f16(void **state) {
     const tap_kernels *k = *state;
-    if (!k->halves.run) {
+    if (!k->f16.run) {
         skip();
     }
-    assert_int_equal(k->halves.panel.nr, k->floats.panel.nr);
-    assert_int_equal(k->halves.lhs, TAP_FLOAT16);
-    sweep(&k->halves, make_halves, TAP_HALF_RUN + 10);
-    try_extremes(&k->halves, make_halves, 1, 4 * TAP_HALF_RUN + 7);
-    try_extremes(&k->halves, make_halves, 3, TAP_HALF_RUN - 1);
-    try_extremes(&k->halves, make_halves, 9, 7);
-    try_not_finite(&k->halves);
+    assert_int_equal(k->f16.panel.nr, k->floats.panel.nr);
+    assert_int_equal(k->f16.lhs, TAP_FLOAT16);
+    sweep(&k->f16, make_f16, TAP_HALF_RUN + 10);
+    try_extremes(&k->f16, make_f16, 1, 4 * TAP_HALF_RUN + 7);
+    try_extremes(&k->f16, make_f16, 3, TAP_HALF_RUN - 1);
+    try_extremes(&k->f16, make_f16, 9, 7);
+    try_not_finite(&k->f16);
 }
 
 static void codes(void **state) {
@@ -470,7 +471,7 @@ static void expansion(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(floats),  cmocka_unit_test(halves),  cmocka_unit_test(codes),
+        cmocka_unit_test(floats),  cmocka_unit_test(f16),     cmocka_unit_test(codes),
         cmocka_unit_test(blocks4), cmocka_unit_test(blocks8), cmocka_unit_test(expansion),
     };
     return run_on_every_isa(tests, TAP_COUNT_OF(tests));

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backends/cpu/gemm/right.h"
+#include "backends/cpu/gemm/rhs.h"
 #include "ops/quantized/weights.h"
 #include "quant/tiled.h"
 #include "support.h"
@@ -30,7 +30,7 @@ static double packed_weight(const tap_panels *panels, const char *packed, size_t
     if (panels->layout.kr) {
         return block_weight(panels, panel, column % nr, k);
     }
-    const tap_dtype dtype = panels->layout.format == TAP_PANELS_HALVES ? TAP_FLOAT16 : TAP_FLOAT32;
+    const tap_dtype dtype = panels->layout.format == TAP_PANELS_F16 ? TAP_FLOAT16 : TAP_FLOAT32;
     double weight = 0;
     tap_load_doubles((tap_run){dtype, (void *)panel, (int64_t)(k * nr + column % nr), 1}, 1,
                      &weight);
@@ -47,7 +47,7 @@ static void check_packing(const tap_op *op, const void *params, const tap_tensor
     tap_value value = {*weights, "w", .kind = TAP_VALUE_WEIGHT};
     tap_value *inputs[] = {NULL, &value};
     const tap_node node = {op, params, .inputs = inputs, .input_count = 2};
-    const tap_right right = {1, DEPTH, COLUMNS, 0, COLUMNS, 1, TAP_ONE_TAP};
+    const tap_rhs right = {1, DEPTH, COLUMNS, 0, COLUMNS, 1, TAP_ONE_TAP};
     assert_ok(tap_weight_store_create(&environment.weights));
     for (size_t nr = 4; nr <= TAP_GEMM_MAX_NR; nr *= 2) {
         cpu.kernels.floats.panel.nr = cpu.kernels.blocks4.panel.nr = cpu.kernels.blocks8.panel.nr =
@@ -56,7 +56,7 @@ static void check_packing(const tap_op *op, const void *params, const tap_tensor
         const tap_panels panels = tap_panels_for(&cpu, &right, 1, method.panel, false);
         const void *packed = NULL;
         assert_int_equal(panels.layout.nr, nr);
-        assert_ok(tap_pack_right(&cpu, &node, &method, &panels, NULL, &packed));
+        assert_ok(tap_pack_rhs(&cpu, &node, &method, &panels, NULL, &packed));
         for (size_t i = 0; i < (size_t)COLUMNS * DEPTH; i++) {
             assert_true(packed_weight(&panels, packed, i / DEPTH, i % DEPTH) == expected[i]);
         }

@@ -71,7 +71,7 @@ static const tap_pass *const passes[] = {
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {
     TAP_TRY(tap_run_passes(passes, tap_backend_rewriter(backend, graph)));
     if (backend->precision == TAP_FLOAT16) {
-        tap_store_as_halves(graph);
+        tap_store_as_f16(graph);
     }
     return tap_schedule_create(backend, graph, choose_step, executable);
 }

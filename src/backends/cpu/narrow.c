@@ -2,7 +2,7 @@
 
 #include "ops/shaping/strided_copy.h"
 
-void tap_store_as_halves(tap_graph *graph) {
+void tap_store_as_f16(tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
         // Moving a tensor about is no reason to change how it is stored.
         if ((node->op->flags & TAP_OP_VIEW) || node->op == &tap_op_convert ||
@@ -24,7 +24,7 @@ static tap_dtype wide_type(const tap_tensor *tensor, bool as_float32) {
 }
 
 static void copy_as(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const tap_run target = {*(const tap_dtype *)packing->recipe, packed, 0, 1};
+    const tap_run target = {*(const tap_dtype *)packing->packing_key, packed, 0, 1};
     tap_copy_run(tap_tensor_run(source, 0), target, tap_tensor_count(source));
 }
 
@@ -40,14 +40,14 @@ static tap_status widen_value(const tap_cpu *cpu, tap_arena *arena, bool as_floa
     }
     *value = tap_arena_copy(arena, own, sizeof *own);
     TAP_CHECK_ALLOC(*value);
-    tap_tensor *twin = &(*value)->tensor;
-    twin->dtype = twin->storage.dtype = dtype;
-    twin->is_mapped = false;
+    tap_tensor *narrow_copy = &(*value)->tensor;
+    narrow_copy->dtype = narrow_copy->storage.dtype = dtype;
+    narrow_copy->is_mapped = false;
     if (tap_is_constant(own)) {
-        const tap_packing packing = {copy_as, tap_tensor_bytes(twin), &dtype, sizeof dtype};
+        const tap_packing packing = {copy_as, tap_tensor_bytes(narrow_copy), &dtype, sizeof dtype};
         const void *packed = NULL;
         TAP_TRY(tap_pack_constant(cpu->base.environment->weights, own, &packing, arena, &packed));
-        twin->data = (void *)packed;
+        narrow_copy->data = (void *)packed;
     }
     return NULL;
 }
@@ -133,11 +133,11 @@ static void convert_range(const void *context, size_t begin, size_t end, size_t 
     (void)worker;
     const conversion *c = context;
     if (c->from->storage.dtype == TAP_FLOAT16) {
-        c->kernels->widen_halves((const uint16_t *)c->from->data + begin,
-                                 (float *)c->to->data + begin, end - begin);
+        c->kernels->widen_f16((const uint16_t *)c->from->data + begin, (float *)c->to->data + begin,
+                              end - begin);
     } else if (c->to->dtype == TAP_FLOAT32 && c->to->storage.dtype == TAP_FLOAT16) {
-        c->kernels->narrow_to_halves((const float *)c->from->data + begin,
-                                     (uint16_t *)c->to->data + begin, end - begin);
+        c->kernels->narrow_to_f16((const float *)c->from->data + begin,
+                                  (uint16_t *)c->to->data + begin, end - begin);
     } else {
         // A type that the model itself asks for overflows as IEEE says.
         tap_copy_run(tap_tensor_run(c->from, begin), tap_tensor_run(c->to, begin), end - begin);
@@ -152,8 +152,10 @@ static void convert(const wrapper *w, tap_threads *threads, const tap_tensor *fr
 
 // The twin of the value at `index` if it lies in the workspace, else NULL.
 static tap_tensor *twin_at(const tap_node *node, const tap_node *wide, size_t index) {
-    tap_value *twin = *value_at(wide, index);
-    return twin != *value_at(node, index) && !tap_is_constant(twin) ? &twin->tensor : NULL;
+    tap_value *narrow_copy = *value_at(wide, index);
+    return narrow_copy != *value_at(node, index) && !tap_is_constant(narrow_copy)
+               ? &narrow_copy->tensor
+               : NULL;
 }
 
 static size_t aligned(size_t bytes) {
@@ -165,20 +167,20 @@ static tap_status run_wrapped(const tap_step *step, tap_environment *environment
     const tap_node *node = step->node;
     char *room = (char *)workspace + aligned(w->inner.workspace_bytes);
     for (size_t i = 0; i < value_count(node); i++) {
-        tap_tensor *twin = twin_at(node, w->inner.node, i);
-        if (twin) {
-            twin->data = room;
-            room += aligned(tap_tensor_bytes(twin));
+        tap_tensor *narrow_copy = twin_at(node, w->inner.node, i);
+        if (narrow_copy) {
+            narrow_copy->data = room;
+            room += aligned(tap_tensor_bytes(narrow_copy));
         }
-        if (twin && i < node->input_count) {
-            convert(w, environment->threads, tap_input(node, i), twin);
+        if (narrow_copy && i < node->input_count) {
+            convert(w, environment->threads, tap_input(node, i), narrow_copy);
         }
     }
     TAP_TRY(w->inner.run(&w->inner, environment, workspace));
     for (size_t i = 0; i < node->output_count; i++) {
-        const tap_tensor *twin = twin_at(node, w->inner.node, node->input_count + i);
-        if (twin) {
-            convert(w, environment->threads, twin, tap_output(node, i));
+        const tap_tensor *narrow_copy = twin_at(node, w->inner.node, node->input_count + i);
+        if (narrow_copy) {
+            convert(w, environment->threads, narrow_copy, tap_output(node, i));
         }
     }
     return NULL;
@@ -190,8 +192,8 @@ tap_status tap_wrap_wide_step(const tap_cpu *cpu, tap_arena *arena, const tap_no
     TAP_CHECK_ALLOC(w);
     *step = (tap_step){node, step->kernel, run_wrapped, w, aligned(step->workspace_bytes)};
     for (size_t i = 0; i < value_count(node); i++) {
-        const tap_tensor *twin = twin_at(node, w->inner.node, i);
-        step->workspace_bytes += twin ? aligned(tap_tensor_bytes(twin)) : 0;
+        const tap_tensor *narrow_copy = twin_at(node, w->inner.node, i);
+        step->workspace_bytes += narrow_copy ? aligned(tap_tensor_bytes(narrow_copy)) : 0;
     }
     return NULL;
 }

@@ -9,7 +9,7 @@
 
 // Stores float32 results as float16, except those that a later shape depends on, and those made
 // from constants alone, such as a Range of positions.
-void tap_store_as_halves(tap_graph *graph);
+void tap_store_as_f16(tap_graph *graph);
 
 // Gives a node with the tensors that `routine` takes: every float as aligned float32, but for the
 // inputs that it lists. With no routine, each is stored in its own type. That is the node itself if

@@ -9,8 +9,8 @@ enum { BLOCK_MR = 4, BLOCK_DOTS = 8 };
 
 typedef __m256i block_dots[BLOCK_MR][NR_VECTORS];
 
-INLINE __m256i load_line(const char *codes, size_t line) {
-    return _mm256_loadu_si256((const __m256i *)codes + line * NR_VECTORS);
+INLINE __m256i load_k_step(const char *codes, size_t k_step) {
+    return _mm256_loadu_si256((const __m256i *)codes + k_step * NR_VECTORS);
 }
 
 INLINE __m256i repeat_group(const tap_block *a, size_t group) {
@@ -35,7 +35,7 @@ INLINE void dot_nibbles(size_t rows, size_t vectors, block_dots dots, const tap_
     UNROLLED (group, BLOCK_GROUPS) {
         __m256i codes[NR_VECTORS];
         UNROLLED (v, vectors) {
-            const __m256i bytes = load_line(b[v], group / 2);
+            const __m256i bytes = load_k_step(b[v], group / 2);
             codes[v] = (group % 2 ? _mm256_srli_epi16(bytes, 4) : bytes) & _mm256_set1_epi8(0xF);
         }
         UNROLLED (r, rows) {
@@ -52,7 +52,7 @@ INLINE void dot_bytes(size_t rows, size_t vectors, block_dots dots, const tap_bl
                       const char *const *b) {
     UNROLLED (group, BLOCK_GROUPS) {
         UNROLLED (v, vectors) {
-            const __m256i codes = load_line(b[v], group);
+            const __m256i codes = load_k_step(b[v], group);
             const __m256i sizes = _mm256_abs_epi8(codes);
             UNROLLED (r, rows) {
                 const __m256i factors = _mm256_sign_epi8(repeat_group(a[r], group), codes);

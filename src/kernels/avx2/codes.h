@@ -35,9 +35,9 @@ INLINE int32_t sum_codes(const left_code *codes, size_t count) {
     return total;
 }
 
-INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
-                           const left_code *const *a, size_t k, tile_lines b) {
-    UNROLLED (group, lines / CODES_STEP) {
+INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,
+                             const left_code *const *a, size_t k, tile_k_steps b) {
+    UNROLLED (group, k_steps / CODES_STEP) {
         __m256i codes[NR_VECTORS];
         UNROLLED (v, vectors) {
             const __m128i *bytes = (const __m128i *)b.at + group * NR_VECTORS + v;

@@ -45,11 +45,11 @@ static inline void vec_store_few(float *y, vec x, size_t count) {
     _mm256_maskstore_ps(y, first_lanes(count), x);
 }
 
-static inline vec vec_load_halves(const uint16_t *x) {
+static inline vec vec_load_f16(const uint16_t *x) {
     return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)x));
 }
 
-static inline void vec_store_halves(uint16_t *y, vec x) {
+static inline void vec_store_f16(uint16_t *y, vec x) {
     _mm_storeu_si128((__m128i *)y, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 

@@ -1,4 +1,4 @@
-// Blocks by dot products of four lines.
+// Blocks by dot products of four k steps.
 
 #ifndef TAP_KERNELS_DOTPROD_BLOCKS_H
 #define TAP_KERNELS_DOTPROD_BLOCKS_H

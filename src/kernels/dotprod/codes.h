@@ -1,4 +1,4 @@
-// 8-bit codes by dot products of four lines.
+// 8-bit codes by dot products of four k steps.
 
 #ifndef TAP_KERNELS_DOTPROD_CODES_H
 #define TAP_KERNELS_DOTPROD_CODES_H
@@ -13,13 +13,13 @@ INLINE int32_t sum_codes(const left_code *codes, size_t count) {
     return sum_bytes(codes, count);
 }
 
-INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
-                           const left_code *const *a, size_t k, tile_lines b) {
+INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,
+                             const left_code *const *a, size_t k, tile_k_steps b) {
     int8x16_t factors[MAX_MR];
     UNROLLED (r, rows) {
-        factors[r] = lines == CODES_STEP ? repeat_group(a[r] + k) : vld1q_s8(a[r] + k);
+        factors[r] = k_steps == CODES_STEP ? repeat_group(a[r] + k) : vld1q_s8(a[r] + k);
     }
-    UNROLLED (group, lines / CODES_STEP) {
+    UNROLLED (group, k_steps / CODES_STEP) {
         UNROLLED (v, vectors) {
             const int8x16_t codes =
                 vld1q_s8((const int8_t *)b.at + (group * NR_VECTORS + v) * VECTOR_BYTES);

@@ -2,10 +2,10 @@
 
 #include "kernels/dotprod/blocks.h"
 #include "kernels/dotprod/codes.h"
-#include "kernels/dotprod/halves.h"
+#include "kernels/dotprod/f16.h"
 
 void tap_kernels_add_dotprod(tap_kernels *kernels) {
-    kernels->halves = (tap_gemm_kernel){gemm_halves, HALF_MR, TAP_FLOAT16, {TAP_PANELS_HALVES, NR}};
+    kernels->f16 = (tap_gemm_kernel){gemm_f16, HALF_MR, TAP_FLOAT16, {TAP_PANELS_F16, NR}};
     kernels->codes = (tap_gemm_kernel){
         gemm_codes, CODES_MR, TAP_INT8, {TAP_PANELS_CODES, NR, CODES_STEP, CODES_STEP}};
     kernels->blocks4 = (tap_gemm_kernel){

@@ -1,4 +1,4 @@
-// 8-bit codes by SMMLA, which multiplies two rows by two columns over eight lines.
+// 8-bit codes by SMMLA, which multiplies two rows by two columns over eight k steps.
 
 #ifndef TAP_KERNELS_I8MM_CODES_H
 #define TAP_KERNELS_I8MM_CODES_H
@@ -15,10 +15,10 @@ INLINE int32_t sum_codes(const left_code *codes, size_t count) {
 
 // For a pair of rows, the first's dots hold the first two columns of each vector for both rows, and
 // the second's hold the other two. A row that has no partner is paired with itself.
-INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
-                           const left_code *const *a, size_t k, tile_lines b) {
+INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,
+                             const left_code *const *a, size_t k, tile_k_steps b) {
     const size_t pairs = tap_divide_up(rows, 2);
-    UNROLLED (step, lines / CODES_STEP) {
+    UNROLLED (step, k_steps / CODES_STEP) {
         int8x16_t factors[CODES_MR / 2];
         UNROLLED (pair, pairs) {
             const size_t partner = tap_min_size(2 * pair + 1, rows - 1);

@@ -2,7 +2,7 @@
 
 #include "kernels/i8mm/codes.h"
 
-// Blocks stay with SDOT. Their panels hold four lines together where SMMLA wants eight, and
+// Blocks stay with SDOT. Their panels hold four k steps together where SMMLA wants eight, and
 // regrouping those and the sums of each block would take most of what it saves.
 void tap_kernels_add_i8mm(tap_kernels *kernels) {
     kernels->codes = (tap_gemm_kernel){

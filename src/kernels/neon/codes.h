@@ -45,15 +45,15 @@ INLINE void add_by_lane(ivec dots[2], int16x8_t b, int16x8_t a, size_t lane) {
     }
 }
 
-INLINE void add_code_lines(size_t rows, size_t vectors, size_t lines, tile_dots dots,
-                           const left_code *const *a, size_t k, tile_lines b) {
+INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,
+                             const left_code *const *a, size_t k, tile_k_steps b) {
     int16x8_t factors[MAX_MR];
     UNROLLED (r, rows) {
-        factors[r] = lines == 1 ? vld1q_dup_s16(a[r] + k) : vld1q_s16(a[r] + k);
+        factors[r] = k_steps == 1 ? vld1q_dup_s16(a[r] + k) : vld1q_s16(a[r] + k);
     }
-    UNROLLED (i, lines) {
-        const int8x16_t line = vld1q_s8((const int8_t *)b.at + i * NR);
-        const int16x8_t sides[] = {vmovl_s8(vget_low_s8(line)), vmovl_high_s8(line)};
+    UNROLLED (i, k_steps) {
+        const int8x16_t k_step = vld1q_s8((const int8_t *)b.at + i * NR);
+        const int16x8_t sides[] = {vmovl_s8(vget_low_s8(k_step)), vmovl_high_s8(k_step)};
         UNROLLED (side, vectors / 2) {
             UNROLLED (r, rows) {
                 add_by_lane(dots[r] + 2 * side, sides[side], factors[r], i);

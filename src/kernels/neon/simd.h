@@ -52,11 +52,11 @@ static inline void vec_store_few(float *y, vec x, size_t count) {
     }
 }
 
-static inline vec vec_load_halves(const uint16_t *x) {
+static inline vec vec_load_f16(const uint16_t *x) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(x)));
 }
 
-static inline void vec_store_halves(uint16_t *y, vec x) {
+static inline void vec_store_f16(uint16_t *y, vec x) {
     vst1_u16(y, vreinterpret_u16_f16(vcvt_f16_f32(x)));
 }
 

@@ -18,7 +18,7 @@ static void codes_tile(const tap_gemm_job *job, size_t column) {
             }
         }
     }
-    finish_codes(1, NR_VECTORS, dots, &row_sum, job, column);
+    scale_and_store(1, NR_VECTORS, dots, &row_sum, job, column);
 }
 
 INLINE int32_t dot_block(size_t bits, const tap_block *a, const char *codes, size_t column) {
@@ -48,7 +48,7 @@ INLINE void blocks_tile(size_t bits, const tap_gemm_job *job, size_t column) {
         }
         block += tap_block_bytes(NR, bits, has_zero_points);
     }
-    finish_tile(1, NR_VECTORS, sums, job, column);
+    store_with_epilogue(1, NR_VECTORS, sums, job, column);
 }
 
 // Defines the kernel `name`, which evaluates `tile` at each `column` of each row's `job`.

@@ -45,11 +45,11 @@ static inline void vec_store_few(float *y, vec x, size_t count) {
     }
 }
 
-static inline vec vec_load_halves(const uint16_t *x) {
+static inline vec vec_load_f16(const uint16_t *x) {
     return tap_half_to_float(*x);
 }
 
-static inline void vec_store_halves(uint16_t *y, vec x) {
+static inline void vec_store_f16(uint16_t *y, vec x) {
     *y = tap_half_from_real(x);
 }
 

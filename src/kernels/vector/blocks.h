@@ -11,7 +11,7 @@
 #include "kernels/vector/integer.h"
 
 INLINE void add_blocks(size_t bits, size_t rows, size_t vectors, tile_sums sums,
-                       const tap_block *const *a, tile_lines blocks, bool has_zero_points) {
+                       const tap_block *const *a, tile_k_steps blocks, bool has_zero_points) {
     const size_t header_bytes = tap_block_header_bytes(NR, has_zero_points);
     const size_t at_once = tap_min_size(BLOCK_DOTS / rows, vectors);
     const size_t parts = vectors / at_once;
@@ -37,7 +37,7 @@ INLINE void add_blocks(size_t bits, size_t rows, size_t vectors, tile_sums sums,
 INLINE void blocks_tile(size_t bits, size_t rows, size_t vectors, const tap_gemm_job *job,
                         size_t column, prefetcher *ahead) {
     const bool has_zero_points = job->has_zero_points;
-    tile_lines blocks = first_lines(job, column);
+    tile_k_steps blocks = first_k_steps(job, column);
     const tap_block *a[BLOCK_MR];
     UNROLLED (r, rows) {
         a[r] = piece_of(job, r, 0);
@@ -54,7 +54,7 @@ INLINE void blocks_tile(size_t bits, size_t rows, size_t vectors, const tap_gemm
         blocks.at += tap_block_bytes(NR, bits, has_zero_points);
     }
     *ahead = own;
-    finish_tile(rows, vectors, sums, job, column);
+    store_with_epilogue(rows, vectors, sums, job, column);
 }
 
 INLINE void blocks_rows(size_t bits, size_t rows, const tap_gemm_job *job, prefetcher *ahead) {

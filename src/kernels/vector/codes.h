@@ -2,7 +2,7 @@
 // - left_code, the type of the elements of `a`, and sum_codes, which adds up some of those;
 // - CODES_MR, the height of its tile;
 // - CODES_STEP, its depth_step, and CODES_UNROLL, a multiple of that;
-// - add_code_lines, which adds either of those numbers of lines to a tile's dots;
+// - add_code_lines, which adds either of those numbers of k steps to a tile's dots;
 // - if it keeps the dots in some other order, HAS_ORDER_DOTS and order_dots, which puts them in
 // rows.
 
@@ -22,7 +22,7 @@ static int32_t sum_row(const tap_gemm_job *job, size_t row) {
 INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t column,
                        const int32_t *row_sums, prefetcher *ahead) {
     const size_t depth = tap_round_up(job->depth, CODES_STEP);
-    tile_lines b = first_lines(job, column);
+    tile_k_steps b = first_k_steps(job, column);
     b.at += CODES_HEADER_BYTES;
     prefetcher own = *ahead;
     tile_dots dots = {0};
@@ -34,11 +34,11 @@ INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
         size_t k = 0;
         for (; k + CODES_UNROLL <= depth; k += CODES_UNROLL) {
             prefetch(vectors, 1, &own);
-            add_code_lines(rows, vectors, CODES_UNROLL, dots, a, k, b);
+            add_code_k_steps(rows, vectors, CODES_UNROLL, dots, a, k, b);
             b.at += (size_t)CODES_UNROLL * NR;
         }
         for (; k < depth; k += CODES_STEP) {
-            add_code_lines(rows, vectors, CODES_STEP, dots, a, k, b);
+            add_code_k_steps(rows, vectors, CODES_STEP, dots, a, k, b);
             b.at += (size_t)CODES_STEP * NR;
         }
     }
@@ -46,7 +46,7 @@ INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
 #ifdef HAS_ORDER_DOTS
     order_dots(rows, vectors, dots);
 #endif
-    finish_codes(rows, vectors, dots, row_sums, job, column);
+    scale_and_store(rows, vectors, dots, row_sums, job, column);
 }
 
 INLINE void codes_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {

@@ -17,7 +17,7 @@ typedef struct pixel_run {
 } pixel_run;
 
 INLINE void store_pixels(const tap_depthwise_job *job, pixel_run run, const vec *sums) {
-    const tap_kernel_epilogue finish = job->epilogue;
+    const tap_kernel_epilogue epilogue = job->epilogue;
     const size_t count = job->count - run.first;
     const size_t channels = job->channels;
     float *const y = job->y;
@@ -25,10 +25,10 @@ INLINE void store_pixels(const tap_depthwise_job *job, pixel_run run, const vec 
         const size_t offset = (run.first + p) * channels + run.channel;
         if (p < count) {
             vec sum = sums[p];
-            if (finish.residual) {
-                sum += load_some(finish.residual + offset, run.lanes);
+            if (epilogue.residual) {
+                sum += load_some(epilogue.residual + offset, run.lanes);
             }
-            store_some(y + offset, vec_clamp(sum, finish.low, finish.high), run.lanes);
+            store_some(y + offset, vec_clamp(sum, epilogue.low, epilogue.high), run.lanes);
         }
     }
 }

@@ -7,18 +7,18 @@
 
 enum { FLOAT_UNROLL = 4, FLOAT_PREFETCHES = 2, ALONE = FLOAT_UNROLL };
 
-// Adds line `i` of the four from `k`, or line `k` itself if `i` is ALONE.
-INLINE void add_line(size_t rows, size_t vectors, tile_sums sums, const float *const *a, size_t k,
-                     size_t i, tile_lines *b) {
-    vec line[MOST_TILE_VECTORS];
+// Adds k step `i` of the four from `k`, or k step `k` itself if `i` is ALONE.
+INLINE void add_k_step(size_t rows, size_t vectors, tile_sums sums, const float *const *a, size_t k,
+                       size_t i, tile_k_steps *b) {
+    vec k_step[MOST_TILE_VECTORS];
     UNROLLED (v, vectors) {
-        line[v] = vec_load((const float *)vector_of(*b, v));
+        k_step[v] = vec_load((const float *)vector_of(*b, v));
     }
     b->at += NR * sizeof(float);
     UNROLLED (r, rows) {
         const vec factor = i == ALONE ? vec_set(a[r][k]) : vec_set_one_of_four(a[r] + k, i);
         UNROLLED (v, vectors) {
-            sums[r][v] = vec_accumulate(sums[r][v], factor, line[v]);
+            sums[r][v] = vec_accumulate(sums[r][v], factor, k_step[v]);
         }
     }
 }
@@ -26,7 +26,7 @@ INLINE void add_line(size_t rows, size_t vectors, tile_sums sums, const float *c
 INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t column,
                        prefetcher *ahead) {
     const size_t depth = job->depth;
-    tile_lines b = first_lines(job, column);
+    tile_k_steps b = first_k_steps(job, column);
     prefetcher own = *ahead;
     tile_sums sums;
     clear_sums(rows, vectors, sums);
@@ -39,15 +39,15 @@ INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
         for (; k + FLOAT_UNROLL <= depth; k += FLOAT_UNROLL) {
             prefetch(vectors, FLOAT_PREFETCHES, &own);
             UNROLLED (i, FLOAT_UNROLL) {
-                add_line(rows, vectors, sums, a, k, i, &b);
+                add_k_step(rows, vectors, sums, a, k, i, &b);
             }
         }
         for (; k < depth; k++) {
-            add_line(rows, vectors, sums, a, k, ALONE, &b);
+            add_k_step(rows, vectors, sums, a, k, ALONE, &b);
         }
     }
     *ahead = own;
-    finish_tile(rows, vectors, sums, job, column);
+    store_with_epilogue(rows, vectors, sums, job, column);
 }
 
 // Takes more than FLOAT_MR only if the job is one vector wide.

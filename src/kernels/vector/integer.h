@@ -11,14 +11,14 @@ enum { BLOCK_GROUPS = TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP };
 
 typedef ivec tile_dots[MAX_MR][NR_VECTORS];
 
-INLINE const void *codes_header(tile_lines panels, tap_codes_row row, size_t v) {
+INLINE const void *codes_header(tile_k_steps panels, tap_codes_row row, size_t v) {
     return vector_of(panels, v) + (size_t)row * NR * sizeof(int32_t);
 }
 
 // `dots` are sums of the codes as they are stored, and `row_sums` the sums of each row's codes.
-INLINE void finish_codes(size_t rows, size_t vectors, tile_dots dots, const int32_t *row_sums,
-                         const tap_gemm_job *job, size_t column) {
-    const tile_lines panels = first_lines(job, column);
+INLINE void scale_and_store(size_t rows, size_t vectors, tile_dots dots, const int32_t *row_sums,
+                            const tap_gemm_job *job, size_t column) {
+    const tile_k_steps panels = first_k_steps(job, column);
     if (job->has_zero_points) {
         UNROLLED (v, vectors) {
             const ivec zero_points = ivec_load(codes_header(panels, TAP_CODES_ZERO_POINT, v));
@@ -36,7 +36,7 @@ INLINE void finish_codes(size_t rows, size_t vectors, tile_dots dots, const int3
             sums[r][v] = vec_from_ints(dots[r][v] + shift) * scale;
         }
     }
-    finish_tile(rows, vectors, sums, job, column);
+    store_with_epilogue(rows, vectors, sums, job, column);
 }
 
 // Enough to fetch one block while another is used.

@@ -45,15 +45,15 @@ INLINE vec vec_max_or_nan(vec a, vec b) {
 }
 
 // For `count` sums from `column`, which lie at `offset` in the result.
-INLINE vec finish_sum(vec sum, const tap_kernel_epilogue *finish, size_t column, size_t offset,
-                      size_t count) {
-    if (finish->bias) {
-        sum += load_some(finish->bias + column, count);
+INLINE vec apply_epilogue(vec sum, const tap_kernel_epilogue *epilogue, size_t column,
+                          size_t offset, size_t count) {
+    if (epilogue->bias) {
+        sum += load_some(epilogue->bias + column, count);
     }
-    if (finish->residual) {
-        sum += load_some(finish->residual + offset, count);
+    if (epilogue->residual) {
+        sum += load_some(epilogue->residual + offset, count);
     }
-    return vec_clamp(sum, finish->low, finish->high);
+    return vec_clamp(sum, epilogue->low, epilogue->high);
 }
 
 // The coefficients start with the highest power's.

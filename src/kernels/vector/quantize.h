@@ -8,10 +8,10 @@
 #include "kernels/vector/integer.h"
 
 // Stores LANES codes. The zero point is added after rounding, so that it cannot move a tie.
-INLINE void encode_vector(vec x, void *y, const tap_grid *grid, tap_dtype dtype) {
-    const vec steps = vec_clamp_nan_low(x / grid->scale, grid->low - grid->zero_point,
-                                        grid->high - grid->zero_point);
-    const ivec codes = vec_to_ints(steps) + (int32_t)grid->zero_point;
+INLINE void encode_vector(vec x, void *y, const tap_quant_params *quant, tap_dtype dtype) {
+    const vec steps = vec_clamp_nan_low(x / quant->scale, quant->low - quant->zero_point,
+                                        quant->high - quant->zero_point);
+    const ivec codes = vec_to_ints(steps) + (int32_t)quant->zero_point;
     if (dtype == TAP_INT16) {
         ivec_store_int16(y, codes);
     } else {
@@ -19,36 +19,37 @@ INLINE void encode_vector(vec x, void *y, const tap_grid *grid, tap_dtype dtype)
     }
 }
 
-INLINE void encode_as(tap_dtype dtype, const float *x, char *y, size_t count, tap_grid grid) {
+INLINE void encode_as(tap_dtype dtype, const float *x, char *y, size_t count,
+                      tap_quant_params quant) {
     const size_t size = dtype == TAP_INT16 ? 2 : 1;
     size_t i = 0;
     for (; i + LANES <= count; i += LANES) {
-        encode_vector(vec_load(x + i), y + i * size, &grid, dtype);
+        encode_vector(vec_load(x + i), y + i * size, &quant, dtype);
     }
     if (i < count) {
         int16_t rest[LANES];
-        encode_vector(vec_load_few(x + i, count - i, 0), rest, &grid, dtype);
+        encode_vector(vec_load_few(x + i, count - i, 0), rest, &quant, dtype);
         memcpy(y + i * size, rest, (count - i) * size);
     }
 }
 
-static void encode(const float *x, void *y, size_t count, const tap_grid *grid) {
-    if (grid->dtype == TAP_INT16) {
-        encode_as(TAP_INT16, x, y, count, *grid);
-    } else if (grid->dtype == TAP_UINT8) {
-        encode_as(TAP_UINT8, x, y, count, *grid);
+static void encode(const float *x, void *y, size_t count, const tap_quant_params *quant) {
+    if (quant->dtype == TAP_INT16) {
+        encode_as(TAP_INT16, x, y, count, *quant);
+    } else if (quant->dtype == TAP_UINT8) {
+        encode_as(TAP_UINT8, x, y, count, *quant);
     } else {
-        encode_as(TAP_INT8, x, y, count, *grid);
+        encode_as(TAP_INT8, x, y, count, *quant);
     }
 }
 
-INLINE vec decode_vector(const void *x, const tap_grid *grid) {
-    const ivec codes = ivec_load_int8(x) & (grid->dtype == TAP_UINT8 ? 0xFF : -1);
-    return (vec_from_ints(codes) - grid->zero_point) * grid->scale;
+INLINE vec decode_vector(const void *x, const tap_quant_params *quant) {
+    const ivec codes = ivec_load_int8(x) & (quant->dtype == TAP_UINT8 ? 0xFF : -1);
+    return (vec_from_ints(codes) - quant->zero_point) * quant->scale;
 }
 
-static void decode(const void *x, float *y, size_t count, const tap_grid *grid) {
-    const tap_grid own = *grid;
+static void decode(const void *x, float *y, size_t count, const tap_quant_params *quant) {
+    const tap_quant_params own = *quant;
     size_t i = 0;
     for (; i + LANES <= count; i += LANES) {
         vec_store(y + i, decode_vector((const char *)x + i, &own));

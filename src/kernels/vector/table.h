@@ -7,8 +7,8 @@
 #include "kernels/vector/columns.h"
 #include "kernels/vector/depthwise.h"
 #include "kernels/vector/elementwise.h"
+#include "kernels/vector/f16.h"
 #include "kernels/vector/gemm.h"
-#include "kernels/vector/halves.h"
 #include "kernels/vector/interleave.h"
 #include "kernels/vector/pool.h"
 #include "kernels/vector/quantize.h"
@@ -65,8 +65,8 @@
     .softmax_columns = softmax_columns, \
     .rescale = rescale, \
     .widen_range = widen_range, \
-    .widen_halves = widen_halves, \
-    .narrow_to_halves = narrow_to_halves, \
+    .widen_f16 = widen_f16, \
+    .narrow_to_f16 = narrow_to_f16, \
     .encode = encode, \
     .decode = decode, \
     .encode_blocks = encode_blocks, \

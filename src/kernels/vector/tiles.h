@@ -31,30 +31,31 @@ INLINE void prefetch(size_t vectors, size_t count, prefetcher *ahead) {
 }
 
 // The same place in each of the panels that a tile spans.
-typedef struct tile_lines {
+typedef struct tile_k_steps {
     const char *at;
     size_t panel_bytes;
-} tile_lines;
+} tile_k_steps;
 
 INLINE const char *panel_of(const tap_gemm_job *job, size_t column) {
     return (const char *)job->b + column / NR * job->panel_bytes;
 }
 
-INLINE tile_lines first_lines(const tap_gemm_job *job, size_t column) {
-    return (tile_lines){panel_of(job, column), job->panel_bytes};
+INLINE tile_k_steps first_k_steps(const tap_gemm_job *job, size_t column) {
+    return (tile_k_steps){panel_of(job, column), job->panel_bytes};
 }
 
 // The place in the panel that holds vector `v` of a tile.
-INLINE const char *panel_with(tile_lines b, size_t v) {
+INLINE const char *panel_with(tile_k_steps b, size_t v) {
     return b.at + v / NR_VECTORS * b.panel_bytes;
 }
 
 // That vector itself, if each column has four bytes there.
-INLINE const char *vector_of(tile_lines b, size_t v) {
+INLINE const char *vector_of(tile_k_steps b, size_t v) {
     return panel_with(b, v) + v % NR_VECTORS * sizeof(vec);
 }
 
-// Does a fixed number of the job's first rows, across all its columns. The job always has `pieces`.
+// Does a fixed number of the job's first rows, across all its columns. The job always has
+// `indirection`.
 typedef void tile_row_kernel(const tap_gemm_job *job, prefetcher *ahead);
 
 // Defines `name##_<count>`, in which `name` is inlined with that many rows, if that is up to
@@ -93,10 +94,10 @@ static void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, 
     for (size_t row = 0; tiles; tiles--) {
         // The last few share the rest evenly, as a thin tile has too few sums to hide latency.
         const size_t rows = tiles > 3 ? most : tap_divide_up(job->rows - row, tiles);
-        for (size_t r = 0; !job->pieces && r < rows; r++) {
+        for (size_t r = 0; !job->indirection && r < rows; r++) {
             dense[r] = (const char *)job->a + (row + r) * job->a_row_bytes;
         }
-        rest.pieces = job->pieces ? job->pieces + row * job->segments : dense;
+        rest.indirection = job->indirection ? job->indirection + row * job->segments : dense;
         rest.c = job->c + row * job->c_stride;
         if (job->epilogue.residual) {
             rest.epilogue.residual = job->epilogue.residual + row * job->c_stride;
@@ -107,7 +108,7 @@ static void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, 
 }
 
 INLINE const void *piece_of(const tap_gemm_job *job, size_t row, size_t segment) {
-    return job->pieces[row * job->segments + segment];
+    return job->indirection[row * job->segments + segment];
 }
 
 INLINE void clear_sums(size_t rows, size_t vectors, tile_sums sums) {
@@ -134,25 +135,25 @@ INLINE void clamp_sums(size_t rows, size_t vectors, tile_sums sums, float low, f
 
 INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
                        size_t column) {
-    const tap_kernel_epilogue finish = job->epilogue;
+    const tap_kernel_epilogue epilogue = job->epilogue;
     const size_t stride = job->c_stride;
     float *const c = job->c + column;
-    if (finish.bias) {
+    if (epilogue.bias) {
         UNROLLED (v, vectors) {
-            const vec bias = vec_load(finish.bias + column + v * LANES);
+            const vec bias = vec_load(epilogue.bias + column + v * LANES);
             UNROLLED (r, rows) {
                 sums[r][v] += bias;
             }
         }
     }
-    if (finish.residual) {
+    if (epilogue.residual) {
         UNROLLED (r, rows) {
             UNROLLED (v, vectors) {
-                sums[r][v] += vec_load(finish.residual + r * stride + column + v * LANES);
+                sums[r][v] += vec_load(epilogue.residual + r * stride + column + v * LANES);
             }
         }
     }
-    clamp_sums(rows, vectors, sums, finish.low, finish.high);
+    clamp_sums(rows, vectors, sums, epilogue.low, epilogue.high);
     UNROLLED (r, rows) {
         UNROLLED (v, vectors) {
             vec_store(c + r * stride + v * LANES, sums[r][v]);
@@ -164,16 +165,16 @@ INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_ge
 static __attribute__((noinline)) void store_ragged_row(const vec *sums, const tap_gemm_job *job,
                                                        size_t row, size_t column) {
     const size_t corner = row * job->c_stride + column;
-    const tap_kernel_epilogue *finish = &job->epilogue;
+    const tap_kernel_epilogue *epilogue = &job->epilogue;
     for (size_t i = 0; column + i < job->columns; i += LANES) {
         const size_t left = job->columns - column - i;
-        store_some(job->c + corner + i, finish_sum(*sums++, finish, column + i, corner + i, left),
-                   left);
+        store_some(job->c + corner + i,
+                   apply_epilogue(*sums++, epilogue, column + i, corner + i, left), left);
     }
 }
 
-INLINE void finish_tile(size_t rows, size_t vectors, tile_sums sums, const tap_gemm_job *job,
-                        size_t column) {
+INLINE void store_with_epilogue(size_t rows, size_t vectors, tile_sums sums,
+                                const tap_gemm_job *job, size_t column) {
     if (job->columns - column >= vectors * LANES) {
         store_sums(rows, vectors, sums, job, column);
         return;

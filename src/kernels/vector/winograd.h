@@ -104,7 +104,7 @@ INLINE void gather_vector(size_t points, size_t outputs, bool is_square, const f
             const size_t offset = to->offsets[i * outputs + j];
             if (offset != SIZE_MAX) {
                 store_some(to->y + offset + c,
-                           finish_sum(result[j], &to->epilogue, c, offset + c, lanes), lanes);
+                           apply_epilogue(result[j], &to->epilogue, c, offset + c, lanes), lanes);
             }
         }
     }
@@ -123,8 +123,8 @@ INLINE void gather_vector(size_t points, size_t outputs, bool is_square, const f
     }                                                                                              \
     static void gather_##name(const float *x, size_t stride, size_t channels,                      \
                               const size_t *offsets, float *y,                                     \
-                              const tap_kernel_epilogue *finish) {                                 \
-        const tile_outputs to = {offsets, y, *finish};                                             \
+                              const tap_kernel_epilogue *epilogue) {                               \
+        const tile_outputs to = {offsets, y, *epilogue};                                           \
         const size_t outputs = (points) - (taps) + 1;                                              \
         size_t c = 0;                                                                              \
         for (; c + LANES <= channels; c += LANES) {                                                \

@@ -61,10 +61,10 @@ static inline float *tap_token_floats(const tap_heads *heads, int64_t batch, int
 
 // The room that tap_tokens_of needs for `count` keys or values.
 static inline size_t tap_widened_bytes(const tap_attention_job *job, size_t count) {
-    const bool has_halves =
+    const bool has_f16 =
         job->keys.view.dtype == TAP_FLOAT16 || job->values.view.dtype == TAP_FLOAT16;
     const size_t width = (size_t)tap_max(job->keys.width, job->values.width);
-    return has_halves ? count * width * sizeof(float) : 0;
+    return has_f16 ? count * width * sizeof(float) : 0;
 }
 
 // Some tokens of one head of the job's keys or values, where they lie or widened into `room`.
@@ -79,9 +79,9 @@ static inline tap_tokens tap_tokens_of(const tap_attention_job *job, const tap_h
     if (heads->view.dtype == TAP_FLOAT32) {
         return (tap_tokens){(const float *)heads->view.data + offset, stride, count, width};
     }
-    const uint16_t *halves = (const uint16_t *)heads->view.data + offset;
+    const uint16_t *f16 = (const uint16_t *)heads->view.data + offset;
     for (size_t i = 0; i < count; i++) {
-        job->cpu->kernels.widen_halves(halves + i * stride, room + i * width, width);
+        job->cpu->kernels.widen_f16(f16 + i * stride, room + i * width, width);
     }
     return (tap_tokens){room, width, count, width};
 }

@@ -44,22 +44,22 @@ static const struct {
 };
 
 // What a node is to become.
-typedef struct draft {
+typedef struct epilogue_builder {
     tap_epilogue epilogue;
     tap_value *inputs[TAP_WALK_MAX_VIEWS];
     size_t input_count;
-} draft;
+} epilogue_builder;
 
-static void add_unary(draft *d, tap_unary_params f) {
+static void add_unary(epilogue_builder *d, tap_unary_params f) {
     d->epilogue.post_ops[d->epilogue.count++] = (tap_post_op){.unary = f, .input = TAP_NO_INPUT};
 }
 
 // Adding minus zero changes no number, nor the sign of a zero.
-static void add_factor(draft *d, float factor) {
+static void add_factor(epilogue_builder *d, float factor) {
     add_unary(d, (tap_unary_params){TAP_UNARY_AFFINE, factor, -0.0F});
 }
 
-static void add_number(draft *d, tap_binary_kind kind, float number, bool is_swapped) {
+static void add_number(epilogue_builder *d, tap_binary_kind kind, float number, bool is_swapped) {
     int exponent = 0;
     const bool has_exact_inverse = fabsf(frexpf(number, &exponent)) == 0.5F && isnormal(1 / number);
     if (kind == TAP_BINARY_MUL || (kind == TAP_BINARY_DIV && !is_swapped && has_exact_inverse)) {
@@ -73,7 +73,8 @@ static void add_number(draft *d, tap_binary_kind kind, float number, bool is_swa
     }
 }
 
-static void add_binary(draft *d, tap_binary_kind kind, tap_value *other, bool is_swapped) {
+static void add_binary(epilogue_builder *d, tap_binary_kind kind, tap_value *other,
+                       bool is_swapped) {
     const bool keeps_shape = tap_tensor_count(&other->tensor) == 1;
     if (keeps_shape && tap_is_constant(other)) {
         add_number(d, kind, (float)tap_real_at(&other->tensor, 0), is_swapped);
@@ -84,7 +85,7 @@ static void add_binary(draft *d, tap_binary_kind kind, tap_value *other, bool is
     d->inputs[d->input_count++] = other;
 }
 
-static bool draft_activation(const tap_node *node, tap_unary_params f, draft *d) {
+static bool lower_activation(const tap_node *node, tap_unary_params f, epilogue_builder *d) {
     if (node->op->params_size) {
         const tap_activation_params *params = node->params;
         f = (tap_unary_params){params->approximate ? TAP_UNARY_GELU_TANH : f.kind, params->alpha,
@@ -101,7 +102,7 @@ static bool draft_activation(const tap_node *node, tap_unary_params f, draft *d)
     return true;
 }
 
-static bool draft_clamp(const tap_node *node, draft *d) {
+static bool lower_clamp(const tap_node *node, epilogue_builder *d) {
     if (!tap_inputs_are_constant(node, 1)) {
         return false;
     }
@@ -111,7 +112,7 @@ static bool draft_clamp(const tap_node *node, draft *d) {
     return !isnan(low) && !isnan(high);
 }
 
-static bool draft_power(const tap_node *node, draft *d) {
+static bool lower_power(const tap_node *node, epilogue_builder *d) {
     if (!tap_is_constant(node->inputs[1]) || tap_tensor_count(tap_input(node, 1)) != 1) {
         return false;
     }
@@ -123,7 +124,7 @@ static bool draft_power(const tap_node *node, draft *d) {
     return power == 2 || power == 3;
 }
 
-static bool draft_arithmetic(const tap_node *node, tap_binary_kind kind, draft *d) {
+static bool lower_arithmetic(const tap_node *node, tap_binary_kind kind, epilogue_builder *d) {
     if (node->input_count > TAP_COUNT_OF(d->inputs)) {
         return false;
     }
@@ -141,24 +142,24 @@ static bool draft_arithmetic(const tap_node *node, tap_binary_kind kind, draft *
            tap_tensor_count(tap_input(node, 0)) == tap_tensor_count(tap_output(node, 0));
 }
 
-static bool draft_elementwise(const tap_node *node, draft *d) {
+static bool lower_elementwise(const tap_node *node, epilogue_builder *d) {
     for (size_t i = 0; i < TAP_COUNT_OF(unaries); i++) {
         if (node->op == unaries[i].op) {
-            return draft_activation(node, unaries[i].f, d);
+            return lower_activation(node, unaries[i].f, d);
         }
     }
     for (size_t i = 0; i < TAP_COUNT_OF(binaries); i++) {
         if (node->op == binaries[i].op) {
-            return draft_arithmetic(node, binaries[i].kind, d);
+            return lower_arithmetic(node, binaries[i].kind, d);
         }
     }
     if (node->op == &tap_op_relu || node->op == &tap_op_clip) {
-        return draft_clamp(node, d);
+        return lower_clamp(node, d);
     }
-    return node->op == &tap_op_pow && draft_power(node, d);
+    return node->op == &tap_op_pow && lower_power(node, d);
 }
 
-static tap_status draft_batch_norm(tap_graph *graph, const tap_node *node, draft *d) {
+static tap_status lower_batch_norm(tap_graph *graph, const tap_node *node, epilogue_builder *d) {
     const tap_shape *x = &tap_input(node, 0)->shape;
     const tap_shape channels = {1, {x->dims[1]}};
     tap_value *parts[] = {
@@ -196,8 +197,8 @@ static bool approximates(const tap_epilogue *epilogue) {
 }
 
 // The spec points into `d`.
-static tap_status finish_draft(tap_graph *graph, const draft *d, const char *label,
-                               tap_shape least_shape, tap_node_spec *spec) {
+static tap_status finish_epilogue(tap_graph *graph, const epilogue_builder *d, const char *label,
+                                  tap_shape least_shape, tap_node_spec *spec) {
     const tap_elementwise_params params = {d->epilogue, label, least_shape};
     *spec =
         (tap_node_spec){&tap_op_elementwise, tap_arena_copy(graph->arena, &params, sizeof params),
@@ -208,19 +209,19 @@ static tap_status finish_draft(tap_graph *graph, const draft *d, const char *lab
 
 static tap_status lower(const tap_rewriter *rewriter, tap_node *node) {
     const bool may_approximate = !tap_cpu_of(rewriter)->base.environment->is_replay;
-    draft d = {.inputs = {node->inputs[0]}, 1};
+    epilogue_builder d = {.inputs = {node->inputs[0]}, 1};
     if (is_fixed_batch_norm(node)) {
         if (!may_approximate) {
             return NULL;
         }
-        TAP_TRY(draft_batch_norm(rewriter->graph, node, &d));
-    } else if (!draft_elementwise(node, &d) || (!may_approximate && approximates(&d.epilogue))) {
+        TAP_TRY(lower_batch_norm(rewriter->graph, node, &d));
+    } else if (!lower_elementwise(node, &d) || (!may_approximate && approximates(&d.epilogue))) {
         return NULL;
     }
     // A constant that has become a number may have had more axes than the other operands.
     const tap_shape ones = tap_shape_pad(&(tap_shape){0}, tap_output(node, 0)->shape.rank);
     tap_node_spec spec;
-    TAP_TRY(finish_draft(rewriter->graph, &d, node->op->name, ones, &spec));
+    TAP_TRY(finish_epilogue(rewriter->graph, &d, node->op->name, ones, &spec));
     return tap_patch_node(rewriter, "lower to post-ops", node, &spec);
 }
 
@@ -235,10 +236,10 @@ static tap_status scale_addend(const tap_rewriter *rewriter, tap_node *gemm, tap
     }
     const tap_post_op factor = {true, .binary = TAP_BINARY_MUL, .input = TAP_NO_INPUT,
                                 .number = beta};
-    const draft d = {{1, {factor}}, {*addend}, 1};
+    const epilogue_builder d = {{1, {factor}}, {*addend}, 1};
     tap_node_spec spec;
-    TAP_TRY(finish_draft(rewriter->graph, &d, tap_op_mul.name,
-                         is_matrix ? (tap_shape){0} : tap_output(gemm, 0)->shape, &spec));
+    TAP_TRY(finish_epilogue(rewriter->graph, &d, tap_op_mul.name,
+                            is_matrix ? (tap_shape){0} : tap_output(gemm, 0)->shape, &spec));
     return tap_patch_add_part(rewriter, gemm, &spec, "addend", addend);
 }
 
@@ -248,7 +249,7 @@ static tap_status lower_gemm(const tap_rewriter *rewriter, tap_node *node) {
     tap_gemm_params *plain = tap_arena_copy(arena, node->params, node->op->params_size);
     tap_fused_params *params = TAP_NEW(arena, tap_fused_params, 1);
     TAP_CHECK_ALLOC(plain && params);
-    draft d = {.inputs = {node->inputs[0], node->inputs[1]}, node->op->inputs.most};
+    epilogue_builder d = {.inputs = {node->inputs[0], node->inputs[1]}, node->op->inputs.most};
     if (plain->alpha != 1) {
         add_factor(&d, plain->alpha);
     }

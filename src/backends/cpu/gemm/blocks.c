@@ -4,11 +4,11 @@
 
 #include "backends/cpu/gemm/panels.h"
 
-tap_blocks_recipe tap_blocks_recipe_for(const tap_panels *panels, const tap_block_matrix *matrix) {
-    tap_blocks_recipe recipe = {*panels, matrix->format, matrix->rows, matrix->block_size,
-                                matrix->bits};
-    memcpy(recipe.layout, matrix->layout, sizeof recipe.layout);
-    return recipe;
+tap_blocks_key tap_blocks_key_for(const tap_panels *panels, const tap_block_matrix *matrix) {
+    tap_blocks_key packing_key = {*panels, matrix->format, matrix->rows, matrix->block_size,
+                                  matrix->bits};
+    memcpy(packing_key.layout, matrix->layout, sizeof packing_key.layout);
+    return packing_key;
 }
 
 // Writes one column of one block. Panels of 8 bits hold signed codes.
@@ -55,17 +55,17 @@ static void pack_panel(const tap_panels *panels, const tap_block_matrix *m, size
     }
 }
 
-static const tap_tensor *companion(const tap_packing *packing, size_t index) {
-    return packing->companions[index] ? &packing->companions[index]->tensor : NULL;
+static const tap_tensor *extra_input(const tap_packing *packing, size_t index) {
+    return packing->extra_inputs[index] ? &packing->extra_inputs[index]->tensor : NULL;
 }
 
 void tap_pack_blocks(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const tap_blocks_recipe *recipe = packing->recipe;
-    const tap_panels *panels = &recipe->panels;
-    tap_block_matrix m = {recipe->format,        recipe->rows,         panels->lines,
-                          recipe->block_size,    recipe->bits,         .data = source,
-                          companion(packing, 0), companion(packing, 1)};
-    memcpy(m.layout, recipe->layout, sizeof m.layout);
+    const tap_blocks_key *packing_key = packing->packing_key;
+    const tap_panels *panels = &packing_key->panels;
+    tap_block_matrix m = {packing_key->format,     packing_key->rows,      panels->k_steps,
+                          packing_key->block_size, packing_key->bits,      .data = source,
+                          extra_input(packing, 0), extra_input(packing, 1)};
+    memcpy(m.layout, packing_key->layout, sizeof m.layout);
     for (size_t panel = 0; panel < panels->matrices * panels->count; panel++) {
         char *own = (char *)packed + panel * panels->bytes;
         const size_t first = panel % panels->count * panels->layout.nr;

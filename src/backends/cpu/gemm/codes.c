@@ -7,9 +7,10 @@
 
 enum { SCALES, ZERO_POINTS, SUM_BIAS };
 
-// A companion's number for one column of the whole result.
-static double companion_at(const tap_packing *packing, size_t which, size_t column, double absent) {
-    const tap_value *value = packing->companions[which];
+// An extra input's number for one column of the whole result.
+static double extra_input_at(const tap_packing *packing, size_t which, size_t column,
+                             double absent) {
+    const tap_value *value = packing->extra_inputs[which];
     if (!value) {
         return absent;
     }
@@ -37,10 +38,10 @@ static void pack_step(const packer *p, const uint8_t *codes, size_t count, int8_
 
 static void pack_panel(const packer *p, const uint8_t *codes, size_t count, int8_t *panel,
                        int32_t *sums) {
-    const tap_right *from = &p->panels->source;
+    const tap_rhs *from = &p->panels->source;
     const size_t kr = p->panels->layout.kr;
     const size_t group_bytes = kr * p->panels->layout.nr;
-    const size_t taps = p->panels->lines / from->depth;
+    const size_t taps = p->panels->k_steps / from->depth;
     const size_t merged = taps / p->panels->segments;
     for (size_t tap = 0; tap < taps; tap++) {
         const size_t first = tap / merged * p->padded_depth + tap % merged * from->depth;
@@ -56,11 +57,11 @@ static void pack_panel(const packer *p, const uint8_t *codes, size_t count, int8
 }
 
 void tap_pack_codes(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const tap_panels *panels = packing->recipe;
-    const tap_right *from = &panels->source;
+    const tap_panels *panels = packing->packing_key;
+    const tap_rhs *from = &panels->source;
     const size_t width = panels->layout.nr;
     const packer p = {panels,
-                      tap_round_up(panels->lines / panels->segments, panels->layout.depth_step),
+                      tap_round_up(panels->k_steps / panels->segments, panels->layout.depth_step),
                       source->dtype == TAP_UINT8 ? 128 : 0};
     for (size_t panel = 0; panel < panels->matrices * panels->count; panel++) {
         int32_t *header = memset((char *)packed + panel * panels->bytes, 0, panels->bytes);
@@ -74,13 +75,13 @@ void tap_pack_codes(const tap_packing *packing, const tap_tensor *source, void *
                    count, (int8_t *)(header + TAP_CODES_ROWS * width), sums);
         for (size_t c = 0; c < count; c++) {
             const size_t column = matrix * from->columns + first + c;
-            const int32_t zero = (int32_t)companion_at(packing, ZERO_POINTS, column, 0) - p.flip;
-            const float scale = (float)companion_at(packing, SCALES, column, 1);
+            const int32_t zero = (int32_t)extra_input_at(packing, ZERO_POINTS, column, 0) - p.flip;
+            const float scale = (float)extra_input_at(packing, SCALES, column, 1);
             memcpy(&header[TAP_CODES_SCALE * width + c], &scale, sizeof scale);
             header[TAP_CODES_ZERO_POINT * width + c] = zero;
-            sums[c] -= zero * (int32_t)panels->lines;
+            sums[c] -= zero * (int32_t)panels->k_steps;
             header[TAP_CODES_OFFSET * width + c] =
-                (int32_t)companion_at(packing, SUM_BIAS, column, 0);
+                (int32_t)extra_input_at(packing, SUM_BIAS, column, 0);
         }
     }
 }

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/gemm/gemm.h"
 
-#include "backends/cpu/gemm/right.h"
+#include "backends/cpu/gemm/rhs.h"
 
 // Blocks and threads' shares are multiples of this many columns, which one row's tile spans.
 enum { BLOCK_COLUMNS = TAP_GEMM_MAX_NR };
@@ -16,7 +16,7 @@ typedef struct gemm_work {
     const tap_gemm *gemm;
     const tap_node *node;
     char *workspace;
-    tap_left_data left;
+    tap_lhs_data lhs;
 } gemm_work;
 
 // Rows by panels of one product.
@@ -38,7 +38,7 @@ static const char *panel_at(const gemm_work *work, size_t product, size_t panel)
 static tap_gemm_job start_job(const gemm_work *work, const part *block, char *room) {
     const tap_gemm *gemm = work->gemm;
     const tap_panels *panels = &gemm->panels;
-    const size_t end = tap_min_size(block->end_panel * panels->layout.nr, gemm->right.columns);
+    const size_t end = tap_min_size(block->end_panel * panels->layout.nr, gemm->rhs.columns);
     tap_gemm_job job = {
         .columns = end - block->first_panel * panels->layout.nr,
         .segments = gemm->segments,
@@ -46,14 +46,14 @@ static tap_gemm_job start_job(const gemm_work *work, const part *block, char *ro
         .b = panel_at(work, block->product, block->first_panel),
         .panel_bytes = panels->bytes,
         .has_zero_points = panels->has_zero_points,
-        .a_scale = work->left.scale,
-        .a_zero_point = work->left.zero_point,
+        .a_scale = work->lhs.scale,
+        .a_zero_point = work->lhs.zero_point,
     };
     if (gemm->expanded_bytes) {
         tap_expand_panels(panels, gemm->epilogue.kernels, job.b,
                           block->end_panel - block->first_panel, (float *)room);
         job.b = room;
-        job.panel_bytes = panels->lines * panels->layout.nr * sizeof(float);
+        job.panel_bytes = panels->k_steps * panels->layout.nr * sizeof(float);
     }
     return job;
 }
@@ -65,12 +65,12 @@ static void run_block(const gemm_work *work, const part *block, const char *upco
     const size_t rows = block->end_row - block->first_row;
     const size_t bytes_per_row = tap_divide_up(gemm->block_panels * gemm->panels.bytes, rows);
     tap_gemm_job job = start_job(work, block, room);
-    tap_strip strip = {&work->left, block->product, .room = room + gemm->expanded_bytes, &job};
+    tap_strip strip = {&work->lhs, block->product, .room = room + gemm->expanded_bytes, &job};
     job.upcoming = (uintptr_t)upcoming;
     for (strip.first = block->first_row; strip.first < block->end_row; strip.first += strip.count) {
         // The kernel shares a short rest among its last tiles, if they are in the same job.
-        const size_t left = block->end_row - strip.first;
-        strip.count = left < gemm->strip_rows + gemm->kernel->mr ? left : gemm->strip_rows;
+        const size_t lhs = block->end_row - strip.first;
+        strip.count = lhs < gemm->strip_rows + gemm->kernel->mr ? lhs : gemm->strip_rows;
         gemm->locate(gemm, &strip);
         tap_output_tile *y = &strip.result;
         if (!y->rows) {
@@ -146,8 +146,8 @@ static tap_status run(const tap_step *step, tap_environment *environment, void *
     const tap_gemm *gemm = step->state;
     const tap_panels *panels = &gemm->panels;
     gemm_work work = {gemm, step->node, workspace};
-    work.left = tap_stage_left(&gemm->left, gemm->epilogue.kernels, step->node,
-                               environment->threads, work.workspace + gemm->left_offset);
+    work.lhs = tap_convert_lhs(&gemm->lhs, gemm->epilogue.kernels, step->node, environment->threads,
+                               work.workspace + gemm->lhs_offset);
     if (!gemm->packed) {
         tap_parallel_for(environment->threads, panels->matrices * panels->count, panels->bytes / 8,
                          pack_range, &work);
@@ -163,7 +163,7 @@ static void choose_blocking(const tap_cpu *cpu, tap_gemm *gemm, size_t row_bytes
     const tap_panels *panels = &gemm->panels;
     const size_t tile_rows = gemm->kernel->mr;
     const size_t panel_bytes =
-        expands ? panels->lines * panels->layout.nr * sizeof(float) : panels->bytes;
+        expands ? panels->k_steps * panels->layout.nr * sizeof(float) : panels->bytes;
     const size_t unit = BLOCK_COLUMNS / panels->layout.nr;
     const size_t matrix_bytes = panels->count * panel_bytes;
     gemm->chunk_rows = gemm->rows;
@@ -191,20 +191,20 @@ tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm
     const tap_method method = tap_method_for(cpu, node);
     gemm->kernel = method.kernel;
     gemm->panels =
-        tap_panels_for(cpu, &gemm->right, gemm->segments, method.panel, method.has_zero_points);
-    gemm->depth = gemm->panels.lines / gemm->segments;
-    gemm->left = tap_left_for(node, method.staging, gemm->kernel, gemm->depth);
+        tap_panels_for(cpu, &gemm->rhs, gemm->segments, method.panel, method.has_zero_points);
+    gemm->depth = gemm->panels.k_steps / gemm->segments;
+    gemm->lhs = tap_lhs_for(node, method.conversion, gemm->kernel, gemm->depth);
     gemm->epilogue = tap_plan_epilogue(&cpu->kernels, step->node, gemm->bias);
 
     // Neighbouring windows overlap, so a row brings less into the cache than its whole depth.
     const size_t fresh = tap_tensor_count(tap_input(node, 0)) / gemm->rows;
     const size_t row_bytes = tap_dtype_bytes(
-        gemm->kernel->lhs, tap_min_size(tap_max_size(fresh, 1), gemm->panels.lines));
+        gemm->kernel->lhs, tap_min_size(tap_max_size(fresh, 1), gemm->panels.k_steps));
     choose_blocking(cpu, gemm, row_bytes, method.expands);
     const size_t room = (gemm->strip_rows + gemm->kernel->mr) * gemm->row_room;
     gemm->worker_bytes = gemm->expanded_bytes + tap_round_up(room, TAP_DATA_ALIGNMENT);
-    gemm->left_offset = gemm->worker_bytes * tap_threads_count(cpu->base.environment->threads);
-    gemm->packed_offset = gemm->left_offset + gemm->left.bytes;
+    gemm->lhs_offset = gemm->worker_bytes * tap_threads_count(cpu->base.environment->threads);
+    gemm->packed_offset = gemm->lhs_offset + gemm->lhs.bytes;
 
     step->kernel = method.name;
     step->run = run;
@@ -215,7 +215,7 @@ tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm
         return NULL;
     }
     const void *packed = NULL;
-    TAP_TRY(tap_pack_right(cpu, node, &method, &gemm->panels, arena, &packed));
+    TAP_TRY(tap_pack_rhs(cpu, node, &method, &gemm->panels, arena, &packed));
     gemm->packed = packed;
     return NULL;
 }

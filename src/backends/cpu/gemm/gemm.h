@@ -5,14 +5,14 @@
 #define TAP_BACKENDS_CPU_GEMM_GEMM_H
 
 #include "backends/cpu/epilogue/run.h"
-#include "backends/cpu/gemm/left.h"
+#include "backends/cpu/gemm/lhs.h"
 #include "backends/cpu/gemm/panels.h"
 
 typedef struct tap_gemm tap_gemm;
 
 // A few rows of one product.
 typedef struct tap_strip {
-    const tap_left_data *left;
+    const tap_lhs_data *lhs;
     size_t product;
     size_t first;
     size_t count;           // may be lowered, but not to 0
@@ -26,7 +26,7 @@ struct tap_gemm {
     size_t products;
     size_t rows; // of each
     size_t segments;
-    tap_right right;
+    tap_rhs rhs;
     size_t bias;     // the input that the op adds to each row, or TAP_NO_INPUT
     size_t row_room; // a multiple of a pointer's size
     void (*locate)(const tap_gemm *gemm, tap_strip *strip);
@@ -35,7 +35,7 @@ struct tap_gemm {
     // Set by tap_gemm_prepare.
     const tap_gemm_kernel *kernel;
     tap_panels panels;
-    tap_left left;
+    tap_lhs lhs;
     tap_epilogue_plan epilogue;
     size_t depth;       // of a segment
     const char *packed; // NULL if input 1 is packed on every run
@@ -45,7 +45,7 @@ struct tap_gemm {
     bool shares_rows;      // among threads, rather than columns
     size_t expanded_bytes; // at the start of each worker's room, for panels that are kept narrow
     size_t worker_bytes;
-    size_t left_offset; // these two in the workspace
+    size_t lhs_offset; // these two in the workspace
     size_t packed_offset;
 };
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static size_t taps_of_phase(const tap_right *source, size_t axis) {
+static size_t taps_of_phase(const tap_rhs *source, size_t axis) {
     return tap_divide_up(source->kernel[axis], source->phases[axis]);
 }
 
@@ -10,29 +10,29 @@ static size_t panel_bytes(const tap_panels *p) {
     const tap_panel_layout *layout = &p->layout;
     switch (layout->format) {
     case TAP_PANELS_FLOATS:
-        return p->lines * layout->nr * sizeof(float);
-    case TAP_PANELS_HALVES:
-        return p->lines * layout->nr * sizeof(uint16_t);
+        return p->k_steps * layout->nr * sizeof(float);
+    case TAP_PANELS_F16:
+        return p->k_steps * layout->nr * sizeof(uint16_t);
     case TAP_PANELS_CODES:
         return layout->nr *
                (TAP_CODES_ROWS * sizeof(int32_t) +
-                p->segments * tap_round_up(p->lines / p->segments, layout->depth_step));
+                p->segments * tap_round_up(p->k_steps / p->segments, layout->depth_step));
     default:
-        return tap_divide_up(p->lines, TAP_BLOCK_DEPTH) *
+        return tap_divide_up(p->k_steps, TAP_BLOCK_DEPTH) *
                tap_block_bytes(layout->nr, layout->format == TAP_PANELS_BLOCKS4 ? 4 : 8,
                                p->has_zero_points);
     }
 }
 
-tap_panels tap_panels_for(const tap_cpu *cpu, const tap_right *source, size_t segments,
+tap_panels tap_panels_for(const tap_cpu *cpu, const tap_rhs *source, size_t segments,
                           tap_panel_layout layout, bool has_zero_points) {
     tap_panels panels = {*source, segments, cpu->base.environment->isa.features, layout,
                          has_zero_points};
     panels.matrices = source->groups;
-    panels.lines = source->depth;
+    panels.k_steps = source->depth;
     for (size_t axis = 0; axis < TAP_WINDOW_AXES; axis++) {
         panels.matrices *= source->phases[axis];
-        panels.lines *= taps_of_phase(source, axis);
+        panels.k_steps *= taps_of_phase(source, axis);
     }
     panels.count = tap_divide_up(source->columns, panels.layout.nr);
     panels.bytes = panel_bytes(&panels);
@@ -40,7 +40,7 @@ tap_panels tap_panels_for(const tap_cpu *cpu, const tap_right *source, size_t se
 }
 
 // The offset of the first element of one tap of a matrix, or SIZE_MAX if that tap is zero.
-static size_t origin_of(const tap_right *source, size_t matrix, size_t tap) {
+static size_t origin_of(const tap_rhs *source, size_t matrix, size_t tap) {
     size_t offset = 0;
     size_t stride = 1;
     for (size_t axis = TAP_WINDOW_AXES; axis-- > 0;) {
@@ -57,46 +57,46 @@ static size_t origin_of(const tap_right *source, size_t matrix, size_t tap) {
     return offset + matrix * source->group_stride;
 }
 
-void tap_read_lines(const tap_panels *panels, const tap_tensor *source, size_t panel, size_t first,
-                    size_t count, float *lines) {
-    const tap_right *from = &panels->source;
+void tap_read_k_steps(const tap_panels *panels, const tap_tensor *source, size_t panel,
+                      size_t first, size_t count, float *k_steps) {
+    const tap_rhs *from = &panels->source;
     const size_t column = panel % panels->count * panels->layout.nr;
     const size_t columns = tap_min_size(panels->layout.nr, from->columns - column);
     size_t origin = 0;
-    for (size_t i = 0, k = first % from->depth; i < count; i++, k++, lines += panels->layout.nr) {
+    for (size_t i = 0, k = first % from->depth; i < count; i++, k++, k_steps += panels->layout.nr) {
         if (i == 0 || k == from->depth) {
             origin = origin_of(from, panel / panels->count, (first + i) / from->depth);
             k %= from->depth;
         }
         if (origin == SIZE_MAX || columns < panels->layout.nr) {
-            memset(lines, 0, panels->layout.nr * sizeof *lines);
+            memset(k_steps, 0, panels->layout.nr * sizeof *k_steps);
         }
         if (origin != SIZE_MAX) {
             tap_run run = tap_tensor_run(source, origin + k * from->depth_stride +
                                                      column * from->column_stride);
             run.stride = (int64_t)from->column_stride;
-            tap_copy_run(run, (tap_run){TAP_FLOAT32, lines, 0, 1}, columns);
+            tap_copy_run(run, (tap_run){TAP_FLOAT32, k_steps, 0, 1}, columns);
         }
     }
 }
 
-static void store_lines(const tap_panels *panels, const tap_kernels *kernels, const float *lines,
-                        size_t first, size_t count, char *panel) {
+static void store_k_steps(const tap_panels *panels, const tap_kernels *kernels,
+                          const float *k_steps, size_t first, size_t count, char *panel) {
     const size_t width = panels->layout.nr;
-    if (panels->layout.format == TAP_PANELS_HALVES) {
-        kernels->narrow_to_halves(lines, (uint16_t *)panel + first * width, count * width);
+    if (panels->layout.format == TAP_PANELS_F16) {
+        kernels->narrow_to_f16(k_steps, (uint16_t *)panel + first * width, count * width);
     } else {
-        memcpy((float *)panel + first * width, lines, count * width * sizeof *lines);
+        memcpy((float *)panel + first * width, k_steps, count * width * sizeof *k_steps);
     }
 }
 
 void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const tap_tensor *source,
-                   size_t panel, size_t first, size_t count, float *lines) {
-    const tap_right *from = &panels->source;
+                   size_t panel, size_t first, size_t count, float *k_steps) {
+    const tap_rhs *from = &panels->source;
     const size_t column = panel % panels->count * panels->layout.nr;
     const size_t columns = tap_min_size(panels->layout.nr, from->columns - column);
     const size_t corner = panel / panels->count * from->group_stride + column * from->column_stride;
-    float runs[TAP_GEMM_MAX_NR][TAP_STAGED_LINES];
+    float runs[TAP_GEMM_MAX_NR][TAP_STAGED_K_STEPS];
     for (size_t c = 0; c < panels->layout.nr; c++) {
         if (c < columns) {
             tap_copy_run(tap_tensor_run(source, corner + c * from->column_stride + first),
@@ -105,27 +105,27 @@ void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const t
             memset(runs[c], 0, sizeof runs[c]);
         }
     }
-    kernels->transpose((const float *)runs, TAP_STAGED_LINES, lines, panels->layout.nr,
+    kernels->transpose((const float *)runs, TAP_STAGED_K_STEPS, k_steps, panels->layout.nr,
                        panels->layout.nr, count);
 }
 
 static void pack_by_transposing(const tap_panels *panels, const tap_kernels *kernels,
                                 const tap_tensor *source, size_t panel, char *packed) {
-    const tap_right *from = &panels->source;
-    const size_t taps = panels->lines / from->depth;
-    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_NR];
+    const tap_rhs *from = &panels->source;
+    const size_t taps = panels->k_steps / from->depth;
+    float k_steps[TAP_STAGED_K_STEPS * TAP_GEMM_MAX_NR];
     size_t tap = 0;
     size_t k = 0;
-    for (size_t first = 0; first < panels->lines; first += TAP_STAGED_LINES) {
-        const size_t count = tap_min_size(TAP_STAGED_LINES, panels->lines - first);
-        tap_read_runs(panels, kernels, source, panel, first, count, lines);
+    for (size_t first = 0; first < panels->k_steps; first += TAP_STAGED_K_STEPS) {
+        const size_t count = tap_min_size(TAP_STAGED_K_STEPS, panels->k_steps - first);
+        tap_read_runs(panels, kernels, source, panel, first, count, k_steps);
         if (taps == 1) {
-            store_lines(panels, kernels, lines, first, count, packed);
+            store_k_steps(panels, kernels, k_steps, first, count, packed);
             continue;
         }
         for (size_t i = 0; i < count; i++) {
-            store_lines(panels, kernels, lines + i * panels->layout.nr, tap * from->depth + k, 1,
-                        packed);
+            store_k_steps(panels, kernels, k_steps + i * panels->layout.nr, tap * from->depth + k,
+                          1, packed);
             if (++tap == taps) {
                 tap = 0;
                 k++;
@@ -137,40 +137,40 @@ static void pack_by_transposing(const tap_panels *panels, const tap_kernels *ker
 // For floats whose rows run across the panels. A few rows are read from end to end at a time.
 static void pack_by_copying(const tap_panels *panels, const tap_tensor *source, size_t matrix,
                             size_t begin, size_t end, char *packed) {
-    enum { BAND_LINES = 8, PIECE_BYTES = 16 };
-    const tap_right *from = &panels->source;
-    const size_t line_bytes = panels->layout.nr * sizeof(float);
+    enum { BAND_K_STEPS = 8, PIECE_BYTES = 16 };
+    const tap_rhs *from = &panels->source;
+    const size_t k_step_bytes = panels->layout.nr * sizeof(float);
     const size_t row_bytes = from->depth_stride * sizeof(float);
     const char *rows = (const char *)source->data + matrix * from->group_stride * sizeof(float);
-    for (size_t first = 0; first < panels->lines; first += BAND_LINES) {
-        const size_t last = tap_min_size(first + BAND_LINES, panels->lines);
+    for (size_t first = 0; first < panels->k_steps; first += BAND_K_STEPS) {
+        const size_t last = tap_min_size(first + BAND_K_STEPS, panels->k_steps);
         for (size_t panel = begin; panel < end; panel++) {
-            char *lines = packed + (matrix * panels->count + panel) * panels->bytes;
+            char *k_steps = packed + (matrix * panels->count + panel) * panels->bytes;
             for (size_t k = first; k < last; k++) {
-                const char *line = rows + k * row_bytes + panel * line_bytes;
-                for (size_t i = 0; i < line_bytes; i += PIECE_BYTES) {
-                    memcpy(lines + k * line_bytes + i, line + i, PIECE_BYTES);
+                const char *k_step = rows + k * row_bytes + panel * k_step_bytes;
+                for (size_t i = 0; i < k_step_bytes; i += PIECE_BYTES) {
+                    memcpy(k_steps + k * k_step_bytes + i, k_step + i, PIECE_BYTES);
                 }
             }
         }
     }
 }
 
-static void pack_by_lines(const tap_panels *panels, const tap_kernels *kernels,
-                          const tap_tensor *source, size_t panel, char *packed) {
-    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_NR];
-    for (size_t first = 0; first < panels->lines; first += TAP_STAGED_LINES) {
-        const size_t count = tap_min_size(TAP_STAGED_LINES, panels->lines - first);
-        tap_read_lines(panels, source, panel, first, count, lines);
-        store_lines(panels, kernels, lines, first, count, packed);
+static void pack_by_k_steps(const tap_panels *panels, const tap_kernels *kernels,
+                            const tap_tensor *source, size_t panel, char *packed) {
+    float k_steps[TAP_STAGED_K_STEPS * TAP_GEMM_MAX_NR];
+    for (size_t first = 0; first < panels->k_steps; first += TAP_STAGED_K_STEPS) {
+        const size_t count = tap_min_size(TAP_STAGED_K_STEPS, panels->k_steps - first);
+        tap_read_k_steps(panels, source, panel, first, count, k_steps);
+        store_k_steps(panels, kernels, k_steps, first, count, packed);
     }
 }
 
 void tap_pack_floats(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
                      void *packed) {
     const tap_kernels kernels = tap_kernels_for((tap_cpu_features)panels->features);
-    const tap_right *from = &panels->source;
-    const size_t taps = panels->lines / from->depth;
+    const tap_rhs *from = &panels->source;
+    const size_t taps = panels->k_steps / from->depth;
     const bool has_phases = panels->matrices > from->groups;
     const bool can_copy = from->column_stride == 1 && taps == 1 && !has_phases &&
                           source->dtype == TAP_FLOAT32 &&
@@ -186,21 +186,21 @@ void tap_pack_floats(const tap_panels *panels, const tap_tensor *source, size_t 
         } else if (from->depth_stride == taps && !has_phases) {
             pack_by_transposing(panels, &kernels, source, panel++, own);
         } else {
-            pack_by_lines(panels, &kernels, source, panel++, own);
+            pack_by_k_steps(panels, &kernels, source, panel++, own);
         }
     }
 }
 
 void tap_pack_all_floats(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const tap_panels *panels = packing->recipe;
+    const tap_panels *panels = packing->packing_key;
     tap_pack_floats(panels, source, 0, panels->matrices * panels->count, packed);
 }
 
 void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,
                        size_t count, float *expanded) {
-    const size_t floats = panels->lines * panels->layout.nr;
-    if (panels->layout.format == TAP_PANELS_HALVES) {
-        kernels->widen_halves(packed, expanded, count * floats);
+    const size_t floats = panels->k_steps * panels->layout.nr;
+    if (panels->layout.format == TAP_PANELS_F16) {
+        kernels->widen_f16(packed, expanded, count * floats);
         return;
     }
     tap_expand_kernel *expand = panels->layout.format == TAP_PANELS_BLOCKS4
@@ -208,6 +208,6 @@ void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, con
                                     : kernels->expand_blocks8;
     for (size_t i = 0; i < count; i++) {
         expand((const char *)packed + i * panels->bytes, panels->has_zero_points,
-               expanded + i * floats, panels->lines);
+               expanded + i * floats, panels->k_steps);
     }
 }

@@ -144,7 +144,7 @@ static tap_status hoist_projection(const tap_rewriter *rewriter, tap_node *node)
 }
 
 // What a Cast has widened to give `value`, or NULL.
-static tap_value *halves_of(const tap_value *value) {
+static tap_value *f16_of(const tap_value *value) {
     const tap_node *cast = value->producer;
     const bool widens = cast && cast->op == &tap_op_cast && value->tensor.dtype == TAP_FLOAT32 &&
                         tap_input(cast, 0)->dtype == TAP_FLOAT16;
@@ -153,9 +153,8 @@ static tap_value *halves_of(const tap_value *value) {
 
 // A cache of halves is then widened only where it is seen, and a little at a time.
 static tap_status absorb_casts(const tap_rewriter *rewriter, tap_node *node) {
-    tap_value *inputs[] = {node->inputs[QUERY], halves_of(node->inputs[KEY]),
-                           halves_of(node->inputs[VALUE]),
-                           tap_input_value(node, TAP_FUSED_OPERANDS)};
+    tap_value *inputs[] = {node->inputs[QUERY], f16_of(node->inputs[KEY]),
+                           f16_of(node->inputs[VALUE]), tap_input_value(node, TAP_FUSED_OPERANDS)};
     if (!inputs[KEY] || !inputs[VALUE]) {
         return NULL;
     }

@@ -1,20 +1,20 @@
 #include "backends/cpu/epilogue/epilogue.h"
-#include "backends/cpu/grid.h"
 #include "backends/cpu/passes/passes.h"
+#include "backends/cpu/quant_params.h"
 #include "ops/quantized/weights.h"
 
 // It is compared as bytes, so every member is a whole word.
-typedef struct recipe {
+typedef struct packing_key {
     int64_t dtype;
     int64_t axis;
     int64_t block;
     int64_t dims[TAP_MAX_RANK];
-} recipe;
+} packing_key;
 
 static void dequantize(const tap_packing *packing, const tap_tensor *codes, void *packed) {
-    const recipe *r = packing->recipe;
-    const tap_value *zero_point = packing->companions[1];
-    tap_quantization q = tap_quantization_of(&packing->companions[0]->tensor,
+    const packing_key *r = packing->packing_key;
+    const tap_value *zero_point = packing->extra_inputs[1];
+    tap_quantization q = tap_quantization_of(&packing->extra_inputs[0]->tensor,
                                              zero_point ? &zero_point->tensor : NULL);
     tap_quantize_along(&q, (int)r->axis, r->block, codes->shape.rank);
     tap_tensor real_values = tap_tensor_plain((tap_dtype)r->dtype, &codes->shape);
@@ -26,7 +26,7 @@ static tap_status fold(const tap_rewriter *rewriter, tap_node *node) {
     tap_weight_store *store = tap_cpu_of(rewriter)->base.environment->weights;
     tap_value *y = node->outputs[0];
     const tap_quantization q = tap_linear_quantization(node);
-    recipe r = {y->tensor.dtype, q.axis, q.block};
+    packing_key r = {y->tensor.dtype, q.axis, q.block};
     for (int axis = 0; axis < y->tensor.shape.rank; axis++) {
         r.dims[axis] = y->tensor.shape.dims[axis];
     }
@@ -43,23 +43,23 @@ static tap_status fold(const tap_rewriter *rewriter, tap_node *node) {
                               is_stored ? TAP_VALUE_WEIGHT : TAP_VALUE_FOLDED);
 }
 
-static bool has_fixed_grid(const tap_node *node) {
-    return tap_has_grid(node) && tap_inputs_are_constant(node, 1);
+static bool has_fixed_quant_params(const tap_node *node) {
+    return tap_has_quant_params(node) && tap_inputs_are_constant(node, 1);
 }
 
 static tap_status fuse_pair(const tap_rewriter *rewriter, tap_node *node) {
     const tap_node *quantize = node->inputs[0]->producer;
-    if (!quantize || !tap_is_quantize(quantize) || !has_fixed_grid(quantize) ||
-        !has_fixed_grid(node) || !tap_tensor_count(tap_output(node, 0))) {
+    if (!quantize || !tap_is_quantize(quantize) || !has_fixed_quant_params(quantize) ||
+        !has_fixed_quant_params(node) || !tap_tensor_count(tap_output(node, 0))) {
         return NULL;
     }
-    const tap_grid grid = tap_grid_of(node);
-    const tap_grid first = tap_grid_of(quantize);
-    if (grid.scale != first.scale || grid.zero_point != first.zero_point) {
+    const tap_quant_params quant = tap_quant_params_of(node);
+    const tap_quant_params first = tap_quant_params_of(quantize);
+    if (quant.scale != first.scale || quant.zero_point != first.zero_point) {
         return NULL;
     }
-    const tap_unary_params f = {TAP_UNARY_FAKE_QUANTIZE, grid.low - grid.zero_point,
-                                grid.high - grid.zero_point, grid.scale};
+    const tap_unary_params f = {TAP_UNARY_FAKE_QUANTIZE, quant.low - quant.zero_point,
+                                quant.high - quant.zero_point, quant.scale};
     const tap_elementwise_params own = {{1, {{.unary = f, .input = TAP_NO_INPUT}}}, node->op->name};
     const void *params = tap_arena_copy(rewriter->graph->arena, &own, sizeof own);
     TAP_CHECK_ALLOC(params);

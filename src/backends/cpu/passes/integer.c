@@ -1,8 +1,8 @@
 #include <math.h>
 
-#include "backends/cpu/grid.h"
 #include "backends/cpu/passes/passes.h"
 #include "backends/cpu/products.h"
+#include "backends/cpu/quant_params.h"
 #include "backends/cpu/winograd/tiling.h"
 #include "ops/layers/matmul.h"
 #include "ops/layers/window.h"
@@ -80,15 +80,15 @@ static void read_past_quantize(candidate *c) {
     const tap_node *quantize = c->inputs[TAP_INTEGER_A]->producer;
     const tap_value *zero_point = c->inputs[TAP_INTEGER_A_ZERO_POINT];
     const tap_value *scale = c->inputs[TAP_INTEGER_A_SCALE];
-    if (!quantize || !tap_is_quantize(quantize) || !tap_has_grid(quantize) ||
+    if (!quantize || !tap_is_quantize(quantize) || !tap_has_quant_params(quantize) ||
         !tap_inputs_are_constant(quantize, 1) || !tap_is_constant(scale) ||
         (zero_point && !tap_is_constant(zero_point))) {
         return;
     }
-    const tap_grid grid = tap_grid_of(quantize);
-    const bool has_same_codes = zero_point ? tap_real_at(&zero_point->tensor, 0) == grid.zero_point
-                                           : grid.zero_point == 0 && grid.dtype == TAP_UINT8;
-    if (has_same_codes && tap_real_at(&scale->tensor, 0) == grid.scale) {
+    const tap_quant_params quant = tap_quant_params_of(quantize);
+    const bool has_same_codes = zero_point ? tap_real_at(&zero_point->tensor, 0) == quant.zero_point
+                                           : quant.zero_point == 0 && quant.dtype == TAP_UINT8;
+    if (has_same_codes && tap_real_at(&scale->tensor, 0) == quant.scale) {
         c->inputs[TAP_INTEGER_A] = quantize->inputs[0];
     }
 }
@@ -110,7 +110,7 @@ static tap_status prefers_floats(const tap_cpu *cpu, const tap_node *node, bool 
 // A float op between two DequantizeLinear.
 static tap_status fuse_dequantized(const tap_rewriter *rewriter, tap_node *node) {
     const tap_node *a = node->inputs[0]->producer;
-    if (!a || !tap_is_dequantize(a) || !tap_has_grid(a) ||
+    if (!a || !tap_is_dequantize(a) || !tap_has_quant_params(a) ||
         !tap_is_dequantized_constant(node->inputs[1])) {
         return NULL;
     }

@@ -3,10 +3,10 @@
 #include "backends/cpu/passes/passes.h"
 #include "ops/shaping/strided_copy.h"
 
-// The recipe is the size of the batch, the channels and the plane.
+// The packing key is the size of the batch, the channels and the plane.
 static void pack_channels_last(const tap_packing *packing, const tap_tensor *source, void *packed) {
     tap_shape shape = {.rank = 3};
-    memcpy(shape.dims, packing->recipe, packing->recipe_bytes);
+    memcpy(shape.dims, packing->packing_key, packing->packing_key_bytes);
     tap_tensor x = tap_tensor_plain(source->dtype, &shape);
     tap_tensor y = x;
     x.data = source->data;

@@ -23,15 +23,15 @@ typedef struct span {
     const char *line; // of the input, or NULL in the padding
     int64_t first;
     int64_t end;
-    const void **pieces;
+    const void **indirection;
     char *patches;
 } span;
 
 // A kernel row that hangs over the left or right edge is copied, with its padding.
-static const char *patch_row(const conv *state, const tap_left_data *left, const char *line,
+static const char *patch_row(const conv *state, const tap_lhs_data *left, const char *line,
                              int64_t x, char *patch) {
     const tap_window_axis *width = &state->window.axes[2];
-    const size_t pixel_bytes = state->channels * state->gemm.left.element_bytes;
+    const size_t pixel_bytes = state->channels * state->gemm.lhs.element_bytes;
     memcpy(patch, left->zeros, (size_t)width->kernel * pixel_bytes);
     const int64_t begin = tap_max(x, 0);
     const int64_t end = tap_min(x + width->kernel, width->input);
@@ -42,49 +42,50 @@ static const char *patch_row(const conv *state, const tap_left_data *left, const
     return patch;
 }
 
-static void locate_edge(const conv *state, const tap_left_data *left, const span *s, int64_t begin,
+static void locate_edge(const conv *state, const tap_lhs_data *left, const span *s, int64_t begin,
                         int64_t end) {
     const tap_window_axis *width = &state->window.axes[2];
-    const size_t pixel_bytes = state->channels * state->gemm.left.element_bytes;
+    const size_t pixel_bytes = state->channels * state->gemm.lhs.element_bytes;
     for (int64_t output = begin; output < end; output++) {
         const size_t row = (size_t)(output - s->first);
-        const void **pieces = s->pieces + row * state->gemm.segments;
+        const void **indirection = s->indirection + row * state->gemm.segments;
         for (size_t k = 0; k < state->positions; k++) {
             const int64_t x = tap_window_source(width, output, (int64_t)k);
             if (s->line && state->positions < (size_t)width->kernel) {
-                *pieces = patch_row(state, left, s->line, x, s->patches + row * state->patch_bytes);
+                *indirection =
+                    patch_row(state, left, s->line, x, s->patches + row * state->patch_bytes);
             } else {
                 const bool is_inside = s->line && x >= 0 && x < width->input;
-                pieces[k] = is_inside ? s->line + (size_t)x * pixel_bytes : left->zeros;
+                indirection[k] = is_inside ? s->line + (size_t)x * pixel_bytes : left->zeros;
             }
         }
     }
 }
 
-static void locate_span(const conv *state, const tap_left_data *left, const span *s) {
+static void locate_span(const conv *state, const tap_lhs_data *left, const span *s) {
     const tap_window_axis *width = &state->window.axes[2];
     const int64_t begin = s->line ? tap_clamp(state->inside[0], s->first, s->end) : s->end;
     const int64_t end = tap_clamp(state->inside[1], begin, s->end);
-    const size_t pixel_bytes = state->channels * state->gemm.left.element_bytes;
+    const size_t pixel_bytes = state->channels * state->gemm.lhs.element_bytes;
     const size_t segments = state->gemm.segments;
     const size_t step = (size_t)width->stride * pixel_bytes;
     locate_edge(state, left, s, s->first, begin);
     for (size_t k = 0; begin < end && k < state->positions; k++) {
         const char *pixel =
             s->line + (size_t)tap_window_source(width, begin, (int64_t)k) * pixel_bytes;
-        const void **pieces = s->pieces + (size_t)(begin - s->first) * segments + k;
+        const void **indirection = s->indirection + (size_t)(begin - s->first) * segments + k;
         for (size_t i = 0; i < (size_t)(end - begin); i++) {
-            pieces[i * segments] = pixel + i * step;
+            indirection[i * segments] = pixel + i * step;
         }
     }
     locate_edge(state, left, s, end, s->end);
 }
 
 // For the outputs of `s`, in the line at `at`.
-static void locate_line(const conv *state, const tap_left_data *left, const char *image,
+static void locate_line(const conv *state, const tap_lhs_data *left, const char *image,
                         const int64_t at[TAP_WINDOW_AXES], span s) {
     const tap_window_axis *axes = state->window.axes;
-    const size_t size = state->gemm.left.element_bytes;
+    const size_t size = state->gemm.lhs.element_bytes;
     const size_t line_bytes = (size_t)axes[2].input * state->channels * size;
     for (int64_t i = 0; i < axes[0].kernel; i++) {
         const int64_t z = tap_window_source(&axes[0], at[0], i);
@@ -93,19 +94,19 @@ static void locate_line(const conv *state, const tap_left_data *left, const char
             const bool has_line = z >= 0 && z < axes[0].input && y >= 0 && y < axes[1].input;
             s.line = has_line ? image + (size_t)(z * axes[1].input + y) * line_bytes : NULL;
             locate_span(state, left, &s);
-            s.pieces += state->positions;
+            s.indirection += state->positions;
             s.patches += state->gemm.depth * size;
         }
     }
 }
 
 static const char *first_channel(const conv *state, const tap_strip *strip) {
-    return strip->left->elements +
-           strip->product * state->gemm.right.depth * state->gemm.left.element_bytes;
+    return strip->lhs->elements +
+           strip->product * state->gemm.rhs.depth * state->gemm.lhs.element_bytes;
 }
 
 static tap_output_tile result_of(const tap_gemm *gemm, const tap_strip *strip) {
-    return (tap_output_tile){strip->first, strip->product * gemm->right.columns, strip->count,
+    return (tap_output_tile){strip->first, strip->product * gemm->rhs.columns, strip->count,
                              .row_step = 1};
 }
 
@@ -113,8 +114,8 @@ static tap_output_tile result_of(const tap_gemm *gemm, const tap_strip *strip) {
 static void locate_windows(const tap_gemm *gemm, tap_strip *strip) {
     const conv *state = (const conv *)gemm;
     const tap_window *window = &state->window;
-    const size_t image_bytes = window->input_size * state->channels * gemm->left.element_bytes;
-    const void **pieces = strip->room;
+    const size_t image_bytes = window->input_size * state->channels * gemm->lhs.element_bytes;
+    const void **indirection = strip->room;
     for (size_t done = 0; done < strip->count;) {
         const size_t pixel = strip->first + done;
         int64_t at[TAP_WINDOW_AXES];
@@ -122,21 +123,21 @@ static void locate_windows(const tap_gemm *gemm, tap_strip *strip) {
         const size_t count =
             tap_min_size(strip->count - done, (size_t)(window->axes[2].output - at[2]));
         char *patches =
-            (char *)(pieces + strip->count * gemm->segments) + done * state->patch_bytes;
-        locate_line(
-            state, strip->left,
-            first_channel(state, strip) + pixel / window->output_size * image_bytes, at,
-            (span){NULL, at[2], at[2] + (int64_t)count, pieces + done * gemm->segments, patches});
+            (char *)(indirection + strip->count * gemm->segments) + done * state->patch_bytes;
+        locate_line(state, strip->lhs,
+                    first_channel(state, strip) + pixel / window->output_size * image_bytes, at,
+                    (span){NULL, at[2], at[2] + (int64_t)count, indirection + done * gemm->segments,
+                           patches});
         done += count;
     }
-    strip->job->pieces = pieces;
+    strip->job->indirection = indirection;
     strip->result = result_of(gemm, strip);
 }
 
 // Each output pixel reads the input pixel in the same place.
 static void locate_pixels(const tap_gemm *gemm, tap_strip *strip) {
     const conv *state = (const conv *)gemm;
-    strip->job->a_row_bytes = state->channels * gemm->left.element_bytes;
+    strip->job->a_row_bytes = state->channels * gemm->lhs.element_bytes;
     strip->job->a = first_channel(state, strip) + strip->first * strip->job->a_row_bytes;
     strip->result = result_of(gemm, strip);
 }
@@ -183,14 +184,14 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
         .products = groups,
         .rows = tap_tensor_count(tap_output(node, 0)) / (filters * groups),
         .segments = segments,
-        .right = {groups,
-                  channels,
-                  filters,
-                  filters * channels * taps,
-                  taps,
-                  channels * taps,
-                  {(size_t)axes[0].kernel, (size_t)axes[1].kernel, (size_t)width->kernel},
-                  {1, 1, 1}},
+        .rhs = {groups,
+                channels,
+                filters,
+                filters * channels * taps,
+                taps,
+                channels * taps,
+                {(size_t)axes[0].kernel, (size_t)axes[1].kernel, (size_t)width->kernel},
+                {1, 1, 1}},
         .bias = 2,
         .row_room = segments * sizeof(void *) + state->patch_bytes,
         .locate = is_pointwise(&state->window) ? locate_pixels : locate_windows,

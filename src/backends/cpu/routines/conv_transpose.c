@@ -38,8 +38,8 @@ static void list_pieces(const transposed *state, const tap_strip *strip, const c
                         const phase_axis *phases, const int64_t at[TAP_WINDOW_AXES]) {
     const tap_gemm *gemm = &state->gemm;
     const tap_window_axis *axes = state->window.axes;
-    const size_t pixel_bytes = gemm->right.groups * gemm->depth * gemm->left.element_bytes;
-    const void **pieces = strip->room;
+    const size_t pixel_bytes = gemm->rhs.groups * gemm->depth * gemm->lhs.element_bytes;
+    const void **indirection = strip->room;
     int64_t tap[TAP_WINDOW_AXES] = {0};
     do {
         bool has_line = true;
@@ -53,10 +53,10 @@ static void list_pieces(const transposed *state, const tap_strip *strip, const c
         }
         for (size_t r = 0; r < strip->result.rows; r++, x++, pixel++) {
             const bool is_inside = has_line && x >= 0 && x < axes[2].output;
-            pieces[r * gemm->segments] =
-                is_inside ? image + (size_t)pixel * pixel_bytes : strip->left->zeros;
+            indirection[r * gemm->segments] =
+                is_inside ? image + (size_t)pixel * pixel_bytes : strip->lhs->zeros;
         }
-        pieces++;
+        indirection++;
     } while (tap_index_next(&state->taps, tap));
 }
 
@@ -69,7 +69,7 @@ static void locate(const tap_gemm *gemm, tap_strip *strip) {
     const size_t group = split_index(strip->product, &state->strides, phase);
     const size_t image = split_index(strip->first, &state->steps, at);
     strip->count = tap_min_size(strip->count, (size_t)(state->steps.dims[2] - at[2]));
-    strip->result = (tap_output_tile){image, group * gemm->right.columns};
+    strip->result = (tap_output_tile){image, group * gemm->rhs.columns};
     phase_axis phases[TAP_WINDOW_AXES];
     int64_t left = 0;
     for (int a = 0; a < TAP_WINDOW_AXES; a++) {
@@ -84,11 +84,10 @@ static void locate(const tap_gemm *gemm, tap_strip *strip) {
     strip->result.row_step = (size_t)axes[2].stride;
     strip->result.rows =
         tap_min_size(strip->count, tap_divide_up((size_t)left, strip->result.row_step));
-    const size_t offset = image * state->window.output_size * gemm->right.groups + group;
-    list_pieces(state, strip,
-                strip->left->elements + offset * gemm->depth * gemm->left.element_bytes, phases,
-                at);
-    strip->job->pieces = strip->room;
+    const size_t offset = image * state->window.output_size * gemm->rhs.groups + group;
+    list_pieces(state, strip, strip->lhs->elements + offset * gemm->depth * gemm->lhs.element_bytes,
+                phases, at);
+    strip->job->indirection = strip->room;
 }
 
 static bool accepts(const tap_node *node) {
@@ -108,7 +107,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const size_t channels = (size_t)weights->dims[0] / groups;
     const size_t filters = (size_t)weights->dims[1];
     const size_t taps = state->window.kernel_size;
-    tap_right right = {groups, channels, filters, channels * filters * taps, filters * taps, taps};
+    tap_rhs right = {groups, channels, filters, channels * filters * taps, filters * taps, taps};
     state->strides.rank = state->taps.rank = state->steps.rank = TAP_WINDOW_AXES;
     for (int a = 0; a < TAP_WINDOW_AXES; a++) {
         const tap_window_axis *axis = &state->window.axes[a];
@@ -122,7 +121,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
         .products = groups * tap_shape_count(&state->strides),
         .rows = (size_t)result.dims[0] * tap_shape_count(&state->steps),
         .segments = tap_shape_count(&state->taps),
-        .right = right,
+        .rhs = right,
         .bias = 2,
         .row_room = tap_shape_count(&state->taps) * sizeof(void *),
         .locate = locate,

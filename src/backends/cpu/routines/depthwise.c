@@ -80,7 +80,7 @@ static bool accepts(const tap_node *node) {
 }
 
 static void pack_taps_first(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const int64_t channels = *(const int64_t *)packing->recipe;
+    const int64_t channels = *(const int64_t *)packing->packing_key;
     const int64_t taps = (int64_t)tap_tensor_count(source) / channels;
     tap_copy_view(&(tap_shape){2, {taps, channels}},
                   (tap_view){source->dtype, source->data, 0, {1, taps}},

@@ -18,7 +18,7 @@ static void gather_rows(const tap_gemm *gemm, const char *matrix, const tap_stri
     const tap_dtype dtype = gemm->kernel->lhs;
     const tap_shape shape = {2, {(int64_t)strip->count, (int64_t)p->depth}};
     const tap_view source = {dtype, (void *)matrix, (int64_t)strip->first, {1, p->a.column_stride}};
-    const int64_t stride = (int64_t)(gemm->row_room / gemm->left.element_bytes);
+    const int64_t stride = (int64_t)(gemm->row_room / gemm->lhs.element_bytes);
     tap_copy_view(&shape, source, (tap_view){dtype, strip->room, 0, {stride, 1}});
     strip->job->a = strip->room;
     strip->job->a_row_bytes = gemm->row_room;
@@ -26,16 +26,16 @@ static void gather_rows(const tap_gemm *gemm, const char *matrix, const tap_stri
 
 static void locate(const tap_gemm *gemm, tap_strip *strip) {
     const tap_product *p = &((const matmul *)gemm)->product;
-    const size_t size = gemm->left.element_bytes;
+    const size_t size = gemm->lhs.element_bytes;
     const char *matrix =
-        strip->left->elements + (size_t)tap_matrix_offset(p, &p->a, strip->product) * size;
+        strip->lhs->elements + (size_t)tap_matrix_offset(p, &p->a, strip->product) * size;
     strip->result = (tap_output_tile){strip->product * p->rows + strip->first, .rows = strip->count,
                                       .row_step = 1};
     if (gemm->row_room) {
         gather_rows(gemm, matrix, strip);
         return;
     }
-    const bool has_blocks = gemm->left.staging == TAP_STAGE_BLOCKS;
+    const bool has_blocks = gemm->lhs.conversion == TAP_LHS_TO_BLOCKS;
     strip->job->a_row_bytes = tap_divide_up(p->depth, has_blocks ? TAP_BLOCK_DEPTH : 1) * size;
     strip->job->a = matrix + strip->first * strip->job->a_row_bytes;
 }
@@ -61,8 +61,8 @@ static tap_status start(const tap_cpu *cpu, tap_arena *arena, tap_step *step,
         .products = tap_shape_count(&p->batch),
         .rows = p->rows,
         .segments = 1,
-        .right = {matrices, p->depth, p->columns, p->depth * p->columns, (size_t)p->b.row_stride,
-                  (size_t)p->b.column_stride, TAP_ONE_TAP},
+        .rhs = {matrices, p->depth, p->columns, p->depth * p->columns, (size_t)p->b.row_stride,
+                (size_t)p->b.column_stride, TAP_ONE_TAP},
         .bias = bias,
         .row_room = params->transA ? tap_round_up(p->depth * sizeof(float), TAP_DATA_ALIGNMENT) : 0,
         .locate = locate,

@@ -1,12 +1,12 @@
 // QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear, with one scale for the whole tensor.
 
-#include "backends/cpu/grid.h"
+#include "backends/cpu/quant_params.h"
 #include "backends/cpu/routine.h"
 
 typedef struct conversion {
     const tap_kernels *kernels;
     const tap_node *node;
-    tap_grid grid;
+    tap_quant_params quant;
     float (*ranges)[TAP_DATA_ALIGNMENT / sizeof(float)]; // by worker, each on its own cache line
 } conversion;
 
@@ -16,9 +16,9 @@ static void convert_range(const void *context, size_t begin, size_t end, size_t 
     const void *x = tap_input(c->node, 0)->data;
     void *y = tap_output(c->node, 0)->data;
     if (tap_is_dequantize(c->node)) {
-        c->kernels->decode((const char *)x + begin, (float *)y + begin, end - begin, &c->grid);
+        c->kernels->decode((const char *)x + begin, (float *)y + begin, end - begin, &c->quant);
     } else {
-        c->kernels->encode((const float *)x + begin, (char *)y + begin, end - begin, &c->grid);
+        c->kernels->encode((const float *)x + begin, (char *)y + begin, end - begin, &c->quant);
     }
 }
 
@@ -28,7 +28,7 @@ static void measure_range(const void *context, size_t begin, size_t end, size_t 
 }
 
 // Sets the node's other outputs too.
-static tap_grid choose_grid(const conversion *c, tap_threads *threads) {
+static tap_quant_params choose_quant_params(const conversion *c, tap_threads *threads) {
     const size_t workers = tap_threads_count(threads);
     for (size_t w = 0; w < workers; w++) {
         c->ranges[w][0] = c->ranges[w][1] = 0;
@@ -42,8 +42,8 @@ static tap_grid choose_grid(const conversion *c, tap_threads *threads) {
     const tap_tensor *scale = tap_output(c->node, 1);
     const tap_tensor *zero_point = tap_output(c->node, 2);
     tap_choose_quantization(&extremes, scale, zero_point);
-    return (tap_grid){TAP_UINT8, (float)tap_real_at(scale, 0), (float)tap_real_at(zero_point, 0), 0,
-                      UINT8_MAX};
+    return (tap_quant_params){TAP_UINT8, (float)tap_real_at(scale, 0),
+                              (float)tap_real_at(zero_point, 0), 0, UINT8_MAX};
 }
 
 static bool is_dynamic(const tap_node *node) {
@@ -53,14 +53,15 @@ static bool is_dynamic(const tap_node *node) {
 static tap_status run(const tap_step *step, tap_environment *environment, void *workspace) {
     const tap_node *node = step->node;
     conversion c = {step->state, node, .ranges = workspace};
-    c.grid = is_dynamic(node) ? choose_grid(&c, environment->threads) : tap_grid_of(node);
+    c.quant = is_dynamic(node) ? choose_quant_params(&c, environment->threads)
+                               : tap_quant_params_of(node);
     tap_parallel_for(environment->threads, tap_tensor_count(tap_input(node, 0)), 1, convert_range,
                      &c);
     return NULL;
 }
 
 static bool accepts(const tap_node *node) {
-    return is_dynamic(node) ? tap_input(node, 0)->dtype == TAP_FLOAT32 : tap_has_grid(node);
+    return is_dynamic(node) ? tap_input(node, 0)->dtype == TAP_FLOAT32 : tap_has_quant_params(node);
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {

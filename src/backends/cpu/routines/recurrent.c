@@ -44,8 +44,8 @@ static void multiply(const tap_kernels *kernels, const gate_weights *weights, si
                      size_t column, tap_gemm_job job) {
     const tap_panels *panels = &weights->panels;
     job.segments = 1;
-    job.depth = panels->lines;
-    job.a_row_bytes = panels->lines * sizeof(float);
+    job.depth = panels->k_steps;
+    job.a_row_bytes = panels->k_steps * sizeof(float);
     job.b = weights->packed + (gate * panels->count + column / panels->layout.nr) * panels->bytes;
     job.panel_bytes = panels->bytes;
     job.epilogue.low = -INFINITY;
@@ -283,13 +283,13 @@ static tap_status pack(const tap_cpu *cpu, const recurrent *r, const tap_value *
                        tap_arena *arena, gate_weights *weights) {
     const tap_environment *environment = cpu->base.environment;
     const size_t depth = (size_t)constant->tensor.shape.dims[2];
-    const tap_right right = {(size_t)(r->n.directions * r->n.gates),
-                             depth,
-                             r->size,
-                             r->size * depth,
-                             1,
-                             depth,
-                             TAP_ONE_TAP};
+    const tap_rhs right = {(size_t)(r->n.directions * r->n.gates),
+                           depth,
+                           r->size,
+                           r->size * depth,
+                           1,
+                           depth,
+                           TAP_ONE_TAP};
     weights->panels = tap_panels_for(cpu, &right, 1, cpu->kernels.floats.panel, false);
     const tap_packing packing = {tap_pack_all_floats, tap_panels_bytes(&weights->panels),
                                  &weights->panels, sizeof weights->panels};

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "backends/cpu/epilogue/run.h"
-#include "backends/cpu/gemm/right.h"
+#include "backends/cpu/gemm/rhs.h"
 #include "backends/cpu/products.h"
 #include "backends/cpu/winograd/direct.h"
 #include "backends/cpu/winograd/tiling.h"
@@ -55,7 +55,7 @@ static inline void list_pixels(const tap_work *work, const run *r, size_t place,
     const winograd *state = work->state;
     const tap_tiling *t = &state->tiling;
     const tap_window_axis *axes = state->window.axes;
-    const size_t channels = state->weights.points.lines;
+    const size_t channels = state->weights.points.k_steps;
     const size_t height = (size_t)axes[1].input;
     const size_t width = (size_t)axes[2].input;
     const size_t side = t->form->points;
@@ -73,7 +73,7 @@ static inline void list_pixels(const tap_work *work, const run *r, size_t place,
 static void spread_run(const tap_work *work, const run *r, cursor *at) {
     const winograd *state = work->state;
     const tap_tiling *t = &state->tiling;
-    const size_t channels = state->weights.points.lines;
+    const size_t channels = state->weights.points.k_steps;
     const size_t width = (size_t)state->window.axes[2].output;
     const size_t rows = tap_min_size(t->height, (size_t)state->window.axes[1].output - r->top);
     tap_winograd_tile tile = blank_tile(state);
@@ -100,7 +100,7 @@ static void gather_run(const tap_work *work, const run *r, size_t column, size_t
     const size_t width = (size_t)state->window.axes[2].output;
     const size_t rows = tap_min_size(t->height, height - r->top);
     const size_t corner = (r->image * height + r->top) * width;
-    const tap_kernel_epilogue finish =
+    const tap_kernel_epilogue epilogue =
         tap_kernel_epilogue_at(&state->epilogue, work->node, corner, column);
     float *y = tap_floats_out(work->node) + corner * filters + column;
     size_t left = r->left;
@@ -117,9 +117,9 @@ static void gather_run(const tap_work *work, const run *r, size_t column, size_t
                 tap_winograd_tile tile = blank_tile(state);
                 list_pixels(work, r, left, tile.pixels);
                 tap_convolve_tile(&tile, tap_input(work->node, 1), column, columns, offsets, y,
-                                  &finish);
+                                  &epilogue);
             } else {
-                t->form->gather(at->points, state->output_stride, columns, offsets, y, &finish);
+                t->form->gather(at->points, state->output_stride, columns, offsets, y, &epilogue);
             }
         }
     }
@@ -145,8 +145,8 @@ static void multiply(const winograd *state, size_t tiles, size_t column, size_t 
         .rows = tiles,
         .columns = columns,
         .segments = 1,
-        .depth = panels->lines,
-        .a_row_bytes = panels->lines * sizeof(float),
+        .depth = panels->k_steps,
+        .a_row_bytes = panels->k_steps * sizeof(float),
         .panel_bytes = panels->bytes,
         .c_stride = columns,
         .epilogue = {.low = -INFINITY, .high = INFINITY},
@@ -215,7 +215,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
         return NULL;
     }
     TAP_TRY(tap_pack_winograd(cpu, node, t->form, arena, &state.weights));
-    state.zeros = TAP_NEW(arena, float, state.weights.points.lines);
+    state.zeros = TAP_NEW(arena, float, state.weights.points.k_steps);
     TAP_CHECK_ALLOC(state.zeros);
 
     const size_t threads = tap_threads_count(environment->threads);
@@ -225,7 +225,7 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const size_t column_blocks = tap_divide_up(state.epilogue.columns, t->block_columns);
     state.parts =
         blocks % threads && blocks < 4 * threads ? tap_min_size(threads, column_blocks) : 1;
-    state.input_stride = tap_odd_stride(tiles * state.weights.points.lines);
+    state.input_stride = tap_odd_stride(tiles * state.weights.points.k_steps);
     state.output_stride = tap_odd_stride(tiles * t->block_columns);
     state.worker_bytes = t->points * (state.input_stride + state.output_stride) * sizeof(float) +
                          tap_round_up(tiles, TAP_DATA_ALIGNMENT);

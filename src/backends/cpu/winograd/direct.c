@@ -10,7 +10,7 @@ enum { MOST_OUTPUTS = 16 };
 
 static float energy_of(const tap_winograd_tile *tile, const float *const *pixels, size_t count) {
     const tap_winograd_weights *weights = tile->weights;
-    return tile->kernels->energy(pixels, count, weights->gains, weights->points.lines);
+    return tile->kernels->energy(pixels, count, weights->gains, weights->points.k_steps);
 }
 
 static size_t outputs_across(const tap_winograd_kernel *form) {
@@ -72,10 +72,10 @@ bool tap_tile_needs_direct(const tap_winograd_tile *tile, size_t rows, size_t co
 static void sum_panel(const tap_winograd_tile *tile, const tap_tensor *filters, size_t panel,
                       float *sums) {
     const tap_panels *source = &tile->weights->taps;
-    const size_t channels = tile->weights->points.lines;
+    const size_t channels = tile->weights->points.k_steps;
     const size_t taps = tap_winograd_area(tile->form, tile->form->taps);
-    float patches[MOST_OUTPUTS][TAP_STAGED_LINES];
-    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_NR];
+    float patches[MOST_OUTPUTS][TAP_STAGED_K_STEPS];
+    float lines[TAP_STAGED_K_STEPS * TAP_GEMM_MAX_NR];
     tap_gemm_job job = {
         .rows = tap_winograd_area(tile->form, outputs_across(tile->form)),
         .columns = source->layout.nr,
@@ -92,8 +92,8 @@ static void sum_panel(const tap_winograd_tile *tile, const tap_tensor *filters, 
     for (size_t output = 0; output < outputs; output++) {
         list_window(tile, output, windows[output]);
     }
-    for (size_t first = 0; first < channels; first += TAP_STAGED_LINES / taps) {
-        const size_t count = tap_min_size(TAP_STAGED_LINES / taps, channels - first);
+    for (size_t first = 0; first < channels; first += TAP_STAGED_K_STEPS / taps) {
+        const size_t count = tap_min_size(TAP_STAGED_K_STEPS / taps, channels - first);
         for (size_t output = 0; output < outputs; output++) {
             for (size_t c = 0; c < count; c++) {
                 for (size_t t = 0; t < taps; t++) {
@@ -107,16 +107,17 @@ static void sum_panel(const tap_winograd_tile *tile, const tap_tensor *filters, 
     }
 }
 
-static float finished(float sum, const tap_kernel_epilogue *finish, size_t column, size_t offset) {
-    sum += finish->bias ? finish->bias[column] : 0;
-    sum += finish->residual ? finish->residual[offset + column] : 0;
-    sum = sum < finish->low ? finish->low : sum;
-    return sum > finish->high ? finish->high : sum;
+static float with_epilogue(float sum, const tap_kernel_epilogue *epilogue, size_t column,
+                           size_t offset) {
+    sum += epilogue->bias ? epilogue->bias[column] : 0;
+    sum += epilogue->residual ? epilogue->residual[offset + column] : 0;
+    sum = sum < epilogue->low ? epilogue->low : sum;
+    return sum > epilogue->high ? epilogue->high : sum;
 }
 
 void tap_convolve_tile(const tap_winograd_tile *tile, const tap_tensor *filters, size_t column,
                        size_t columns, const size_t *offsets, float *y,
-                       const tap_kernel_epilogue *finish) {
+                       const tap_kernel_epilogue *epilogue) {
     const size_t width = tile->weights->taps.layout.nr;
     const size_t outputs = tap_winograd_area(tile->form, outputs_across(tile->form));
     for (size_t done = 0; done < columns; done += width) {
@@ -125,7 +126,8 @@ void tap_convolve_tile(const tap_winograd_tile *tile, const tap_tensor *filters,
         for (size_t output = 0; output < outputs; output++) {
             const size_t offset = offsets[output];
             for (size_t c = 0; offset != SIZE_MAX && c < tap_min_size(width, columns - done); c++) {
-                y[offset + done + c] = finished(sums[output * width + c], finish, done + c, offset);
+                y[offset + done + c] =
+                    with_epilogue(sums[output * width + c], epilogue, done + c, offset);
             }
         }
     }

@@ -22,6 +22,6 @@ bool tap_tile_needs_direct(const tap_winograd_tile *tile, size_t rows, size_t co
 // Conv's own weights. The last three arguments are as for the form's `gather`.
 void tap_convolve_tile(const tap_winograd_tile *tile, const tap_tensor *filters, size_t column,
                        size_t columns, const size_t *offsets, float *y,
-                       const tap_kernel_epilogue *finish);
+                       const tap_kernel_epilogue *epilogue);
 
 #endif

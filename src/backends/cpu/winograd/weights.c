@@ -6,11 +6,11 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct recipe {
+typedef struct packing_key {
     tap_panels taps;
     tap_panels points;
     size_t form;
-} recipe;
+} packing_key;
 
 static double point_at(size_t index) {
     return index ? tap_winograd_points[(index - 1) / 2] * (index % 2 ? 1.0 : -1.0) : 0;
@@ -40,15 +40,15 @@ static void list_factors(const tap_winograd_kernel *form, float *factors) {
 
 // One channel's taps are themselves a panel, so the GEMM kernel applies the factors.
 static void pack(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const recipe *r = packing->recipe;
+    const packing_key *r = packing->packing_key;
     const tap_kernels kernels = tap_kernels_for((tap_cpu_features)r->points.features);
     const tap_winograd_kernel *form = &kernels.winograd[r->form];
     const size_t taps = tap_winograd_area(form, form->taps);
     const size_t width = r->points.layout.nr;
     float factors[TAP_WINOGRAD_MAX_POINTS * TAP_WINOGRAD_MAX_TAPS];
-    float lines[TAP_STAGED_LINES * TAP_GEMM_MAX_NR];
+    float lines[TAP_STAGED_K_STEPS * TAP_GEMM_MAX_NR];
     float *gains = (float *)((char *)packed + tap_panels_bytes(&r->points));
-    memset(gains, 0, r->points.lines * sizeof *gains);
+    memset(gains, 0, r->points.k_steps * sizeof *gains);
     list_factors(form, factors);
     tap_gemm_job job = {
         .rows = r->points.matrices,
@@ -59,12 +59,13 @@ static void pack(const tap_packing *packing, const tap_tensor *source, void *pac
         .b = lines,
         .panel_bytes = taps * width * sizeof(float),
         .c = packed,
-        .c_stride = r->points.count * r->points.lines * width,
+        .c_stride = r->points.count * r->points.k_steps * width,
         .epilogue = {.low = -INFINITY, .high = INFINITY},
     };
     for (size_t panel = 0; panel < r->points.count; panel++) {
-        for (size_t first = 0; first < r->points.lines; first += TAP_STAGED_LINES / taps) {
-            const size_t channels = tap_min_size(TAP_STAGED_LINES / taps, r->points.lines - first);
+        for (size_t first = 0; first < r->points.k_steps; first += TAP_STAGED_K_STEPS / taps) {
+            const size_t channels =
+                tap_min_size(TAP_STAGED_K_STEPS / taps, r->points.k_steps - first);
             tap_read_runs(&r->taps, &kernels, source, panel, first * taps, channels * taps, lines);
             job.columns = channels * width;
             kernels.floats.run(&job);
@@ -84,14 +85,14 @@ tap_status tap_pack_winograd(const tap_cpu *cpu, const tap_node *node,
     const tap_shape *shape = &tap_input(node, 1)->shape;
     const size_t filters = (size_t)shape->dims[0];
     const size_t run = tap_shape_span(shape, 1, shape->rank);
-    const tap_right taps = {1, run, filters, 0, 1, run, TAP_ONE_TAP};
-    const tap_right points = {tap_winograd_area(form, form->points), (size_t)shape->dims[1],
-                              filters, TAP_ONE_TAP};
-    const recipe r = {tap_panels_for(cpu, &taps, 1, cpu->kernels.floats.panel, false),
-                      tap_panels_for(cpu, &points, 1, cpu->kernels.floats.panel, false),
-                      (size_t)(form - cpu->kernels.winograd)};
+    const tap_rhs taps = {1, run, filters, 0, 1, run, TAP_ONE_TAP};
+    const tap_rhs points = {tap_winograd_area(form, form->points), (size_t)shape->dims[1], filters,
+                            TAP_ONE_TAP};
+    const packing_key r = {tap_panels_for(cpu, &taps, 1, cpu->kernels.floats.panel, false),
+                           tap_panels_for(cpu, &points, 1, cpu->kernels.floats.panel, false),
+                           (size_t)(form - cpu->kernels.winograd)};
     const size_t bytes = tap_panels_bytes(&r.points);
-    const tap_packing packing = {pack, bytes + r.points.lines * sizeof(float), &r, sizeof r};
+    const tap_packing packing = {pack, bytes + r.points.k_steps * sizeof(float), &r, sizeof r};
     const void *packed = NULL;
     TAP_TRY(tap_pack_constant(environment->weights, node->inputs[1], &packing, arena, &packed));
     *weights = (tap_winograd_weights){r.taps, r.points, packed,

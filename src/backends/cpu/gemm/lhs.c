@@ -1,4 +1,4 @@
-#include "backends/cpu/gemm/left.h"
+#include "backends/cpu/gemm/lhs.h"
 
 #include <string.h>
 
@@ -7,14 +7,14 @@
 // A kernel may read a little past a segment's depth.
 enum { SLACK_BYTES = TAP_DATA_ALIGNMENT };
 
-typedef struct staging_work {
+typedef struct conversion_work {
     const tap_kernels *kernels;
     const tap_tensor *x;
     char *staged;
     size_t element_bytes;
-    tap_grid from; // for codes that are moved to another range
-    tap_grid to;
-} staging_work;
+    tap_quant_params from; // for codes that are moved to another range
+    tap_quant_params to;
+} conversion_work;
 
 static size_t row_length(const tap_tensor *x) {
     return (size_t)x->shape.dims[x->shape.rank - 1];
@@ -24,32 +24,32 @@ static size_t blocks_in_row(const tap_tensor *x) {
     return tap_divide_up(row_length(x), TAP_BLOCK_DEPTH);
 }
 
-tap_left tap_left_for(const tap_node *node, tap_staging staging, const tap_gemm_kernel *kernel,
-                      size_t depth) {
+tap_lhs tap_lhs_for(const tap_node *node, tap_lhs_conversion conversion,
+                    const tap_gemm_kernel *kernel, size_t depth) {
     const tap_tensor *x = tap_input(node, 0);
     size_t count = tap_tensor_count(x);
-    tap_left left = {staging, tap_dtype_bytes(kernel->lhs, 1)};
-    if (staging == TAP_STAGE_BLOCKS) {
-        left.element_bytes = sizeof(tap_block);
+    tap_lhs lhs = {conversion, tap_dtype_bytes(kernel->lhs, 1)};
+    if (conversion == TAP_LHS_TO_BLOCKS) {
+        lhs.element_bytes = sizeof(tap_block);
         count = count / row_length(x) * blocks_in_row(x);
     } else {
-        left.zeros_bytes = tap_round_up(depth * left.element_bytes, SLACK_BYTES) + SLACK_BYTES;
+        lhs.zeros_bytes = tap_round_up(depth * lhs.element_bytes, SLACK_BYTES) + SLACK_BYTES;
     }
-    const size_t staged = staging == TAP_STAGE_NOTHING ? 0 : count * left.element_bytes;
-    left.bytes = left.zeros_bytes + tap_round_up(staged, SLACK_BYTES) + SLACK_BYTES;
-    return left;
+    const size_t staged = conversion == TAP_LHS_AS_IS ? 0 : count * lhs.element_bytes;
+    lhs.bytes = lhs.zeros_bytes + tap_round_up(staged, SLACK_BYTES) + SLACK_BYTES;
+    return lhs;
 }
 
-static void stage_halves(const void *context, size_t begin, size_t end, size_t worker) {
+static void stage_f16(const void *context, size_t begin, size_t end, size_t worker) {
     (void)worker;
-    const staging_work *work = context;
-    work->kernels->narrow_to_halves((const float *)work->x->data + begin,
-                                    (uint16_t *)work->staged + begin, end - begin);
+    const conversion_work *work = context;
+    work->kernels->narrow_to_f16((const float *)work->x->data + begin,
+                                 (uint16_t *)work->staged + begin, end - begin);
 }
 
 static void stage_blocks(const void *context, size_t begin, size_t end, size_t worker) {
     (void)worker;
-    const staging_work *work = context;
+    const conversion_work *work = context;
     const size_t length = row_length(work->x);
     for (size_t row = begin; row < end; row++) {
         work->kernels->encode_blocks((const float *)work->x->data + row * length,
@@ -60,7 +60,7 @@ static void stage_blocks(const void *context, size_t begin, size_t end, size_t w
 
 static void stage_codes(const void *context, size_t begin, size_t end, size_t worker) {
     (void)worker;
-    const staging_work *work = context;
+    const conversion_work *work = context;
     if (work->x->dtype == TAP_FLOAT32) {
         work->kernels->encode((const float *)work->x->data + begin,
                               work->staged + begin * work->element_bytes, end - begin, &work->to);
@@ -74,18 +74,18 @@ static void stage_codes(const void *context, size_t begin, size_t end, size_t wo
     }
 }
 
-static void fill_zeros(const tap_left *left, int32_t zero_point, char *room) {
-    if (left->element_bytes == sizeof(int16_t)) {
-        for (size_t i = 0; i < left->zeros_bytes / sizeof(int16_t); i++) {
+static void fill_zeros(const tap_lhs *lhs, int32_t zero_point, char *room) {
+    if (lhs->element_bytes == sizeof(int16_t)) {
+        for (size_t i = 0; i < lhs->zeros_bytes / sizeof(int16_t); i++) {
             ((int16_t *)room)[i] = (int16_t)zero_point;
         }
     } else {
-        memset(room, zero_point, left->zeros_bytes);
+        memset(room, zero_point, lhs->zeros_bytes);
     }
 }
 
-static void prepare_codes(const tap_node *node, staging_work *work, tap_threads *threads,
-                          tap_left_data *data) {
+static void prepare_codes(const tap_node *node, conversion_work *work, tap_threads *threads,
+                          tap_lhs_data *data) {
     const tap_gemm_kernel *kernel = &work->kernels->codes;
     const tap_tensor *x = work->x;
     const bool is_real = x->dtype == TAP_FLOAT32;
@@ -94,9 +94,10 @@ static void prepare_codes(const tap_node *node, staging_work *work, tap_threads 
     const float zero = zero_point ? (float)tap_int_at(zero_point, 0) : 0;
     const float low = kernel->lhs == TAP_UINT8 ? 0 : INT8_MIN;
     data->scale = (float)tap_scalar_input(node, TAP_INTEGER_A_SCALE, 1);
-    work->from = (tap_grid){given, 1, zero};
-    work->to = (tap_grid){kernel->lhs, is_real ? data->scale : 1,
-                          zero + low - (float)tap_dtype_lowest(given), low, low + UINT8_MAX};
+    work->from = (tap_quant_params){given, 1, zero};
+    work->to =
+        (tap_quant_params){kernel->lhs, is_real ? data->scale : 1,
+                           zero + low - (float)tap_dtype_lowest(given), low, low + UINT8_MAX};
     data->zero_point = (int32_t)work->to.zero_point;
     const tap_shape stored = tap_shape_stored(&x->shape, x->storage.layout);
     // With whole steps along the last axis, nothing past the tensor's end is read.
@@ -108,26 +109,26 @@ static void prepare_codes(const tap_node *node, staging_work *work, tap_threads 
     tap_parallel_for(threads, tap_tensor_count(x), 1, stage_codes, work);
 }
 
-tap_left_data tap_stage_left(const tap_left *left, const tap_kernels *kernels, const tap_node *node,
+tap_lhs_data tap_convert_lhs(const tap_lhs *lhs, const tap_kernels *kernels, const tap_node *node,
                              tap_threads *threads, char *room) {
     const tap_tensor *x = tap_input(node, 0);
-    staging_work work = {kernels, x, room + left->zeros_bytes, left->element_bytes};
-    tap_left_data data = {.elements = work.staged, .zeros = room};
-    switch (left->staging) {
-    case TAP_STAGE_NOTHING:
+    conversion_work work = {kernels, x, room + lhs->zeros_bytes, lhs->element_bytes};
+    tap_lhs_data data = {.elements = work.staged, .zeros = room};
+    switch (lhs->conversion) {
+    case TAP_LHS_AS_IS:
         data.elements = x->data;
         break;
-    case TAP_STAGE_HALVES:
-        tap_parallel_for(threads, tap_tensor_count(x), 1, stage_halves, &work);
+    case TAP_LHS_TO_F16:
+        tap_parallel_for(threads, tap_tensor_count(x), 1, stage_f16, &work);
         break;
-    case TAP_STAGE_CODES:
+    case TAP_LHS_TO_CODES:
         prepare_codes(node, &work, threads, &data);
         break;
-    case TAP_STAGE_BLOCKS:
+    case TAP_LHS_TO_BLOCKS:
         tap_parallel_for(threads, tap_tensor_count(x) / row_length(x), row_length(x), stage_blocks,
                          &work);
         break;
     }
-    fill_zeros(left, data.zero_point, room);
+    fill_zeros(lhs, data.zero_point, room);
     return data;
 }

@@ -1,7 +1,7 @@
 // Quantisations that the kernels can apply: 8-bit codes, with one scale for the whole tensor.
 
-#ifndef TAP_BACKENDS_CPU_GRID_H
-#define TAP_BACKENDS_CPU_GRID_H
+#ifndef TAP_BACKENDS_CPU_QUANT_PARAMS_H
+#define TAP_BACKENDS_CPU_QUANT_PARAMS_H
 
 #include "kernels/kernels.h"
 #include "ops/quantized/linear.h"
@@ -11,8 +11,8 @@ static inline bool tap_is_byte_code(tap_dtype dtype) {
 }
 
 // Whether the node is a QuantizeLinear or DequantizeLinear between float32 and such codes.
-bool tap_has_grid(const tap_node *node);
+bool tap_has_quant_params(const tap_node *node);
 // Of such a node, once its scale and zero point have data.
-tap_grid tap_grid_of(const tap_node *node);
+tap_quant_params tap_quant_params_of(const tap_node *node);
 
 #endif

@@ -1,10 +1,10 @@
-#include "backends/cpu/grid.h"
+#include "backends/cpu/quant_params.h"
 
 static tap_dtype code_type(const tap_node *node) {
     return tap_is_quantize(node) ? tap_output(node, 0)->dtype : tap_input(node, 0)->dtype;
 }
 
-bool tap_has_grid(const tap_node *node) {
+bool tap_has_quant_params(const tap_node *node) {
     if (!tap_is_qdq(node)) {
         return false;
     }
@@ -16,9 +16,9 @@ bool tap_has_grid(const tap_node *node) {
            !q.zero_point.shape.rank;
 }
 
-tap_grid tap_grid_of(const tap_node *node) {
+tap_quant_params tap_quant_params_of(const tap_node *node) {
     const tap_dtype dtype = code_type(node);
-    return (tap_grid){dtype, (float)tap_scalar_input(node, 1, 1),
-                      (float)tap_scalar_input(node, 2, 0), (float)tap_dtype_lowest(dtype),
-                      (float)tap_dtype_highest(dtype)};
+    return (tap_quant_params){dtype, (float)tap_scalar_input(node, 1, 1),
+                              (float)tap_scalar_input(node, 2, 0), (float)tap_dtype_lowest(dtype),
+                              (float)tap_dtype_highest(dtype)};
 }

@@ -1,4 +1,4 @@
-#include "backends/cpu/gemm/right.h"
+#include "backends/cpu/gemm/rhs.h"
 
 #include <string.h>
 
@@ -15,8 +15,8 @@ static tap_method for_codes(const tap_cpu *cpu, const tap_node *node) {
     const bool is_centred =
         zero_points ? tap_int_at(zero_points, 0) == middle && tap_tensor_is_uniform(zero_points)
                     : middle == 0;
-    return (tap_method){"gemm_int8", &cpu->kernels.codes, TAP_STAGE_CODES, cpu->kernels.codes.panel,
-                        .has_zero_points = !is_centred};
+    return (tap_method){"gemm_int8", &cpu->kernels.codes, TAP_LHS_TO_CODES,
+                        cpu->kernels.codes.panel, .has_zero_points = !is_centred};
 }
 
 // The float kernel, on panels that are kept in `format`.
@@ -25,7 +25,7 @@ static tap_method expanded(const tap_cpu *cpu, tap_panel_format format) {
     const bool has_blocks = format == TAP_PANELS_BLOCKS4 || format == TAP_PANELS_BLOCKS8;
     return (tap_method){"gemm",
                         floats,
-                        TAP_STAGE_NOTHING,
+                        TAP_LHS_AS_IS,
                         {format, floats->panel.nr, has_blocks ? TAP_BLOCK_GROUP : 0},
                         .expands = format != TAP_PANELS_FLOATS};
 }
@@ -39,8 +39,8 @@ static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
     if (may_round_left && node->constraint == TAP_UNCONSTRAINED &&
         !environment->options.no_fusion && !environment->is_replay) {
         const tap_gemm_kernel *kernel = has_bytes ? &cpu->kernels.blocks8 : &cpu->kernels.blocks4;
-        method = (tap_method){has_bytes ? "gemm_blocks8" : "gemm_blocks4", kernel, TAP_STAGE_BLOCKS,
-                              kernel->panel};
+        method = (tap_method){has_bytes ? "gemm_blocks8" : "gemm_blocks4", kernel,
+                              TAP_LHS_TO_BLOCKS, kernel->panel};
     }
     method.has_zero_points = !blocks->is_symmetric || (blocks->bits != 4 && blocks->bits != 8);
     method.blocks = *blocks;
@@ -48,18 +48,17 @@ static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
 }
 
 static tap_method for_floats(const tap_cpu *cpu, const tap_node *node) {
-    const tap_value *right = node->inputs[1];
-    const bool is_half = right->tensor.dtype == TAP_FLOAT16;
-    const bool may_round = right->kind == TAP_VALUE_WEIGHT &&
-                           node->constraint == TAP_UNCONSTRAINED &&
+    const tap_value *rhs = node->inputs[1];
+    const bool is_half = rhs->tensor.dtype == TAP_FLOAT16;
+    const bool may_round = rhs->kind == TAP_VALUE_WEIGHT && node->constraint == TAP_UNCONSTRAINED &&
                            node->op != &tap_op_tiled_matmul;
     if (may_round && cpu->base.precision == TAP_FLOAT16 &&
-        (is_half || right->tensor.dtype == TAP_FLOAT32)) {
-        const tap_gemm_kernel *halves = &cpu->kernels.halves;
-        return halves->run ? (tap_method){"gemm_fp16", halves, TAP_STAGE_HALVES, halves->panel}
-                           : expanded(cpu, TAP_PANELS_HALVES);
+        (is_half || rhs->tensor.dtype == TAP_FLOAT32)) {
+        const tap_gemm_kernel *f16 = &cpu->kernels.f16;
+        return f16->run ? (tap_method){"gemm_fp16", f16, TAP_LHS_TO_F16, f16->panel}
+                        : expanded(cpu, TAP_PANELS_F16);
     }
-    return expanded(cpu, is_half ? TAP_PANELS_HALVES : TAP_PANELS_FLOATS);
+    return expanded(cpu, is_half ? TAP_PANELS_F16 : TAP_PANELS_FLOATS);
 }
 
 tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node) {
@@ -85,13 +84,13 @@ tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node) {
 
 // For the tiles of a TiledMatMul that have no blocks.
 static void pack_tiles(const tap_packing *packing, const tap_tensor *source, void *packed) {
-    const tap_panels *panels = packing->recipe;
+    const tap_panels *panels = packing->packing_key;
     const size_t nr = panels->layout.nr;
     memset((char *)packed + (panels->count - 1) * panels->bytes, 0, panels->bytes);
     for (size_t column = 0; column < panels->source.columns; column++) {
         const tap_run own = {source->dtype, (char *)packed + column / nr * panels->bytes,
                              (int64_t)(column % nr), (int64_t)nr};
-        tap_copy_run(tap_tiled_row(source, column), own, panels->lines);
+        tap_copy_run(tap_tiled_row(source, column), own, panels->k_steps);
     }
 }
 
@@ -102,23 +101,23 @@ static bool is_packed_already(const tap_node *node, const tap_panel_layout *layo
            (uintptr_t)tap_input(node, 1)->data % TAP_DATA_ALIGNMENT == 0;
 }
 
-tap_status tap_pack_right(const tap_cpu *cpu, const tap_node *node, const tap_method *method,
-                          const tap_panels *panels, tap_arena *arena, const void **packed) {
+tap_status tap_pack_rhs(const tap_cpu *cpu, const tap_node *node, const tap_method *method,
+                        const tap_panels *panels, tap_arena *arena, const void **packed) {
     if (is_packed_already(node, &panels->layout)) {
         *packed = tap_input(node, 1)->data;
         return NULL;
     }
     tap_packing packing = {tap_pack_all_floats, tap_panels_bytes(panels), panels, sizeof *panels};
-    const tap_blocks_recipe blocks = tap_blocks_recipe_for(panels, &method->blocks);
+    const tap_blocks_key blocks = tap_blocks_key_for(panels, &method->blocks);
     if (method->blocks.format) {
         packing = (tap_packing){tap_pack_blocks, packing.bytes, &blocks, sizeof blocks};
-        packing.companions[0] = method->blocks.scales ? node->inputs[TAP_NBITS_SCALES] : NULL;
-        packing.companions[1] =
+        packing.extra_inputs[0] = method->blocks.scales ? node->inputs[TAP_NBITS_SCALES] : NULL;
+        packing.extra_inputs[1] =
             method->blocks.zero_points ? node->inputs[TAP_NBITS_ZERO_POINTS] : NULL;
     } else if (panels->layout.format == TAP_PANELS_CODES) {
         packing.pack = tap_pack_codes;
-        for (size_t i = 0; i < TAP_MAX_COMPANIONS; i++) {
-            packing.companions[i] = tap_input_value(node, TAP_INTEGER_B_SCALE + i);
+        for (size_t i = 0; i < TAP_MAX_EXTRA_INPUTS; i++) {
+            packing.extra_inputs[i] = tap_input_value(node, TAP_INTEGER_B_SCALE + i);
         }
     } else if (node->op == &tap_op_tiled_matmul) {
         packing.pack = pack_tiles;
