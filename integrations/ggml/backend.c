@@ -103,7 +103,7 @@ static tap_status add_entry(backend *b, const struct ggml_cgraph *graph, segment
     return status;
 }
 
-static bool is_same_model(const draft *a, const draft *b) {
+static bool is_same_model(const graph_builder *a, const graph_builder *b) {
     return a->key_size == b->key_size && memcmp(a->key, b->key, a->key_size) == 0;
 }
 
@@ -120,7 +120,8 @@ static tap_status find_entry(backend *b, const struct ggml_cgraph *graph, int fi
     TAP_TRY(segment_create(graph, first, b->is_npu, &s));
     for (entry **link = &b->entries; *link; link = &(*link)->next) {
         entry *e = *link;
-        if (e->threads == b->threads && is_same_model(&e->segment->draft, &s->draft)) {
+        if (e->threads == b->threads &&
+            is_same_model(&e->segment->graph_builder, &s->graph_builder)) {
             segment_free(e->segment);
             e->segment = s;
             e->graph = graph->uid;

@@ -6,19 +6,19 @@
 #include "os/thread.h"
 
 // A tensor's `extra`. It outlives the tensor, which ggml may free before the buffer.
-typedef struct loan {
+typedef struct borrowed_tensor {
     tap_matrix matrix; // over the tensor's own bytes
     size_t bytes;
     tap_tensor *tiles; // or NULL
     bool keeps_bytes;  // otherwise tiles take their place
-    struct loan *next;
-} loan;
+    struct borrowed_tensor *next;
+} borrowed_tensor;
 
 typedef struct memory {
     void *base;
     size_t size;
     tap_mutex lock;
-    loan *loans;
+    borrowed_tensor *borrowed;
 } memory;
 
 static atomic_uint_fast64_t generation;
@@ -61,19 +61,19 @@ bool is_tileable(const struct ggml_tensor *root) {
 
 // These four are called with the lock held.
 
-static void fill_bytes(const loan *l) {
+static void fill_bytes(const borrowed_tensor *l) {
     if (l && l->tiles && !l->keeps_bytes) {
         tap_status_free(tap_tensor_untile(l->tiles, &l->matrix)); // it was made from this matrix
     }
 }
 
-static void drop_bytes(const loan *l) {
+static void drop_bytes(const borrowed_tensor *l) {
     if (l && l->tiles && !l->keeps_bytes) {
         tap_release_pages(l->matrix.data, l->bytes);
     }
 }
 
-static void end_loan(loan *l) {
+static void release_borrowed(borrowed_tensor *l) {
     if (l && (l->tiles || l->keeps_bytes)) {
         generation++;
         tap_tensor_free(l->tiles);
@@ -82,16 +82,16 @@ static void end_loan(loan *l) {
     }
 }
 
-static loan *loan_of(memory *m, struct ggml_tensor *root) {
+static borrowed_tensor *borrowed_of(memory *m, struct ggml_tensor *root) {
     if (!root->extra) {
-        loan *made = malloc(sizeof *made);
+        borrowed_tensor *made = malloc(sizeof *made);
         if (!made) {
             return NULL;
         }
-        *made =
-            (loan){{0, root->ne[1], root->ne[0], root->data}, ggml_nbytes(root), .next = m->loans};
+        *made = (borrowed_tensor){
+            {0, root->ne[1], root->ne[0], root->data}, ggml_nbytes(root), .next = m->borrowed};
         find_format(root->type, &made->matrix.format);
-        root->extra = m->loans = made;
+        root->extra = m->borrowed = made;
     }
     return root->extra;
 }
@@ -108,7 +108,7 @@ static void unlock(memory *m) {
 
 tap_status buffer_lend_tiles(struct ggml_tensor *root, const tap_tensor **tiles) {
     memory *m = lock(root->buffer);
-    loan *l = loan_of(m, root);
+    borrowed_tensor *l = borrowed_of(m, root);
     tap_status status = l ? NULL : tap_out_of_memory();
     if (l && !l->tiles) {
         status = tap_tensor_create_tiled(&l->matrix, &l->tiles);
@@ -124,7 +124,7 @@ tap_status buffer_lend_bytes(struct ggml_tensor *root) {
         return NULL;
     }
     memory *m = lock(root->buffer);
-    loan *l = loan_of(m, root);
+    borrowed_tensor *l = borrowed_of(m, root);
     if (l) {
         fill_bytes(l);
         l->keeps_bytes = true;
@@ -137,7 +137,7 @@ void buffer_recall(struct ggml_tensor *root) {
     if (is_leaf_of_ours(root)) {
         memory *m = lock(root->buffer);
         fill_bytes(root->extra);
-        end_loan(root->extra);
+        release_borrowed(root->extra);
         unlock(m);
     }
 }
@@ -162,7 +162,7 @@ static void memset_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tens
 static void get_tensor(ggml_backend_buffer_t buffer, const struct ggml_tensor *tensor, void *data,
                        size_t offset, size_t size) {
     memory *m = lock(buffer);
-    const loan *l = (tensor->view_src ? tensor->view_src : tensor)->extra;
+    const borrowed_tensor *l = (tensor->view_src ? tensor->view_src : tensor)->extra;
     fill_bytes(l);
     memcpy(data, (const char *)tensor->data + offset, size);
     drop_bytes(l);
@@ -171,8 +171,8 @@ static void get_tensor(ggml_backend_buffer_t buffer, const struct ggml_tensor *t
 
 static void clear(ggml_backend_buffer_t buffer, uint8_t value) {
     memory *m = lock(buffer);
-    for (loan *l = m->loans; l; l = l->next) {
-        end_loan(l);
+    for (borrowed_tensor *l = m->borrowed; l; l = l->next) {
+        release_borrowed(l);
     }
     memset(m->base, value, m->size);
     unlock(m);
@@ -184,11 +184,11 @@ static void *get_base(ggml_backend_buffer_t buffer) {
 
 static void free_buffer(ggml_backend_buffer_t buffer) {
     memory *m = buffer->context;
-    while (m->loans) {
-        loan *next = m->loans->next;
-        end_loan(m->loans);
-        free(m->loans);
-        m->loans = next;
+    while (m->borrowed) {
+        borrowed_tensor *next = m->borrowed->next;
+        release_borrowed(m->borrowed);
+        free(m->borrowed);
+        m->borrowed = next;
     }
     tap_free_pages(m->base, m->size);
     free(m);

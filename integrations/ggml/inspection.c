@@ -21,7 +21,7 @@ struct inspection {
 };
 
 // A fix found in one graph serves every other that has the same nodes.
-static tap_status choose_overrides(inspection *i, const char *path, const draft *d,
+static tap_status choose_overrides(inspection *i, const char *path, const graph_builder *d,
                                    tap_options *options) {
     TAP_TRY(tap_override_file_load(path, &i->fixes));
     options->overrides = i->overrides = calloc(i->fixes->count + 1, sizeof *i->overrides);
@@ -30,7 +30,7 @@ static tap_status choose_overrides(inspection *i, const char *path, const draft 
     }
     for (size_t k = 0; k < i->fixes->count; k++) {
         const tap_override *next = &i->fixes->overrides[k];
-        if (draft_has(d, next->name) && (!next->tensor || draft_has(d, next->tensor))) {
+        if (builder_has(d, next->name) && (!next->tensor || builder_has(d, next->tensor))) {
             i->overrides[options->override_count++] = *next;
         }
     }
@@ -69,8 +69,8 @@ static tap_status start_dump(inspection *i, tap_options *options) {
     return NULL;
 }
 
-tap_status inspection_create(const draft *d, const tap_builder *builder, tap_options *options,
-                             inspection **made) {
+tap_status inspection_create(const graph_builder *d, const tap_builder *builder,
+                             tap_options *options, inspection **made) {
     inspection *i = *made = calloc(1, sizeof *i);
     if (!i) {
         return tap_out_of_memory();

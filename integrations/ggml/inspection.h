@@ -4,13 +4,13 @@
 #ifndef TAP_GGML_INSPECTION_H
 #define TAP_GGML_INSPECTION_H
 
-#include "draft.h"
+#include "graph_builder.h"
 
 typedef struct inspection inspection;
 
 // Adds to `options`. The inspection must outlive the session that is made with them. Free it even
 // after a failure.
-TAP_MUST_USE tap_status inspection_create(const draft *d, const tap_builder *builder,
+TAP_MUST_USE tap_status inspection_create(const graph_builder *d, const tap_builder *builder,
                                           tap_options *options, inspection **made);
 void inspection_free(inspection *i);
 

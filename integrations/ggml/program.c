@@ -17,7 +17,7 @@ struct program {
 static tap_status prepare(program *p, const segment *s, const tap_builder *builder,
                           tap_options options) {
     TAP_TRY(tap_model_build(builder, &p->model));
-    TAP_TRY(inspection_create(&s->draft, builder, &options, &p->inspection));
+    TAP_TRY(inspection_create(&s->graph_builder, builder, &options, &p->inspection));
     TAP_TRY(tap_session_create(p->model, &options, &p->session));
     p->feeds = calloc(tap_model_input_count(p->model) + tap_model_output_count(p->model),
                       sizeof *p->feeds);
@@ -32,7 +32,7 @@ tap_status program_create(const char *device, const segment *s, const tap_option
     }
     p->device = device;
     tap_builder *builder = NULL;
-    tap_status status = draft_build(&s->draft, &builder);
+    tap_status status = builder_export(&s->graph_builder, &builder);
     status = status ? status : prepare(p, s, builder, *options);
     tap_builder_free(builder);
     if (status) {
@@ -55,7 +55,7 @@ void program_free(program *p) {
 }
 
 // The program frees the tensor when the run ends, however it ends.
-static tap_status open_tensor(program *p, const binding *b, const term *as, tap_tensor **tensor) {
+static tap_status open_tensor(program *p, const binding *b, const expr *as, tap_tensor **tensor) {
     TAP_TRY(binding_open(b, &as->shape, tensor));
     p->feeds[p->feed_count++] = (tap_feed){as->name, *tensor};
     return NULL;
@@ -70,7 +70,7 @@ static tap_status bind_tensors(program *p, const segment *s) {
     for (const store *write = s->stores; write; write = write->next) {
         tap_tensor *place = NULL;
         if (write->kind == STORE_IN_PLACE) {
-            TAP_TRY(open_tensor(p, &write->target, write->value.term, &place));
+            TAP_TRY(open_tensor(p, &write->target, write->value.expr, &place));
         }
         TAP_TRY(tap_session_bind_output(p->session, index++, place));
     }

@@ -1,4 +1,5 @@
-// A segment that has been prepared to run. It serves every segment whose draft has the same key.
+// A segment that has been prepared to run. It serves every segment whose graph builder has the same
+// key.
 
 #ifndef TAP_GGML_PROGRAM_H
 #define TAP_GGML_PROGRAM_H

@@ -1,7 +1,7 @@
 #include "segment.h"
 
 #include "buffer.h"
-#include "terms.h"
+#include "expr.h"
 
 root *segment_find_root(const segment *s, const binding *b) {
     return tap_map_get(&s->roots, &b->root, sizeof b->root);
@@ -9,7 +9,7 @@ root *segment_find_root(const segment *s, const binding *b) {
 
 // NULL if memory runs out.
 root *segment_root_of(segment *s, const binding *b) {
-    return pool_record(&s->draft.pool, &s->roots, &b->root, sizeof b->root, sizeof(root));
+    return pool_record(&s->graph_builder.pool, &s->roots, &b->root, sizeof b->root, sizeof(root));
 }
 
 static const store *latest_store(const segment *s, const binding *b) {
@@ -31,15 +31,15 @@ static int64_t padded_size(int64_t tokens) {
     return size;
 }
 
-static term *read_memory(segment *s, const binding *b, int token_axis) {
-    draft *d = &s->draft;
+static expr *read_memory(segment *s, const binding *b, int token_axis) {
+    graph_builder *d = &s->graph_builder;
     tap_shape shape = b->shape;
     if (token_axis != NO_AXIS) {
         shape.dims[token_axis] = padded_size(shape.dims[token_axis]);
     }
-    draft_note(d, buffer_lend_bytes(b->root));
+    builder_note(d, buffer_lend_bytes(b->root));
     if (is_weight(b->root) && binding_is_dense(b) && token_axis == NO_AXIS) {
-        return draft_lent(d, b->root->name, b->dtype, shape, binding_data(b));
+        return builder_borrowed(d, b->root->name, b->dtype, shape, binding_data(b));
     }
     root *r = segment_root_of(s, b);
     for (const load *l = r ? r->loads : NULL; l; l = l->next_of_root) {
@@ -48,7 +48,7 @@ static term *read_memory(segment *s, const binding *b, int token_axis) {
             return l->input;
         }
     }
-    term *input = draft_input(d, b->root->name, b->dtype, shape);
+    expr *input = builder_input(d, b->root->name, b->dtype, shape);
     load *added = r ? pool_take(&d->pool, sizeof *added) : NULL;
     if (added) {
         *added = (load){*b, input, s->loads, r->loads};
@@ -68,25 +68,25 @@ static int64_t window_rows(const store *write, const binding *b) {
     return is_possible ? rows : 0;
 }
 
-term *scatter_rows(term *matrix, term *indices, term *rows) {
+expr *scatter_rows(expr *matrix, expr *indices, expr *rows) {
     const int64_t count = rows->shape.dims[ROWS];
-    term *outer = term_expanded(term_number(indices, 0), SHAPE(1, 1, count, 2));
-    indices = term_joined(outer, term_reshaped(indices, SHAPE(1, 1, count, 1)), COLUMNS);
-    return term_like_first((recipe){"ScatterND", {matrix, indices, rows}});
+    expr *outer = expr_expanded(expr_number(indices, 0), SHAPE(1, 1, count, 2));
+    indices = expr_joined(outer, expr_reshaped(indices, SHAPE(1, 1, count, 1)), COLUMNS);
+    return expr_like_first((node_spec){"ScatterND", {matrix, indices, rows}});
 }
 
-static term *read_window(segment *s, const store *write, int64_t rows) {
+static expr *read_window(segment *s, const store *write, int64_t rows) {
     const binding *cache = &write->target;
     const bool is_padded = write->value.token_axis != NO_AXIS;
-    term *indices =
+    expr *indices =
         read_memory(s, (binding[]){binding_of(write->indices)}, is_padded ? COLUMNS : NO_AXIS);
-    term *old = read_memory(s, (binding[]){binding_part(*cache, ROWS, 0, rows)}, NO_AXIS);
-    term *added = term_cast(write->value.term, cache->dtype);
+    expr *old = read_memory(s, (binding[]){binding_part(*cache, ROWS, 0, rows)}, NO_AXIS);
+    expr *added = expr_cast(write->value.expr, cache->dtype);
     // Rows that belong past the window land just after it.
-    indices = term_cast(indices, TAP_INT64);
-    indices = term_binary("Min", indices, term_number(indices, (double)rows));
-    term *room = term_joined(old, term_part(added, ROWS, 0, 1), ROWS);
-    return term_part(scatter_rows(room, indices, added), ROWS, 0, rows);
+    indices = expr_cast(indices, TAP_INT64);
+    indices = expr_binary("Min", indices, expr_number(indices, (double)rows));
+    expr *room = expr_joined(old, expr_part(added, ROWS, 0, 1), ROWS);
+    return expr_part(scatter_rows(room, indices, added), ROWS, 0, rows);
 }
 
 static bool is_whole_value(const store *write, const binding *b) {
@@ -124,28 +124,28 @@ static operand read_written(segment *s, const store *write, const binding *b) {
     }
     if (!plan_read(write, b, &v)) {
         s->is_blocked = true;
-        return (operand){draft_input(&s->draft, "", b->dtype, b->shape), NO_AXIS};
+        return (operand){builder_input(&s->graph_builder, "", b->dtype, b->shape), NO_AXIS};
     }
     return view_apply(&v, write->kind == STORE_ROWS ? read_window(s, write, window_rows(write, b))
-                                                    : write->value.term);
+                                                    : write->value.expr);
 }
 
-term *segment_read(segment *s, binding b, int token_axis) {
+expr *segment_read(segment *s, binding b, int token_axis) {
     const store *write = latest_store(s, &b);
     if (!write) {
         return read_memory(s, &b, token_axis);
     }
     const operand held = read_written(s, write, &b);
-    term *x = held.term;
+    expr *x = held.expr;
     if (held.token_axis != token_axis && held.token_axis != NO_AXIS) {
-        x = term_part(x, held.token_axis, 0, b.shape.dims[held.token_axis]);
+        x = expr_part(x, held.token_axis, 0, b.shape.dims[held.token_axis]);
     }
     if (token_axis != NO_AXIS) {
-        x = term_stretched(x, token_axis, padded_size(b.shape.dims[token_axis]), STRETCH_LAST);
+        x = expr_stretched(x, token_axis, padded_size(b.shape.dims[token_axis]), STRETCH_LAST);
     }
     return x;
 }
 
-term *segment_read_floats(segment *s, binding b, int token_axis) {
-    return term_floats(segment_read(s, b, token_axis), b.type);
+expr *segment_read_floats(segment *s, binding b, int token_axis) {
+    return expr_floats(segment_read(s, b, token_axis), b.type);
 }

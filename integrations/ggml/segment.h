@@ -11,7 +11,7 @@
 
 typedef struct load {
     binding source;
-    term *input;
+    expr *input;
     struct load *next; // in the segment
     struct load *next_of_root;
 } load;
@@ -42,7 +42,7 @@ typedef struct root {
 } root;
 
 typedef struct segment {
-    draft draft;
+    graph_builder graph_builder;
     int first; // of the nodes
     int end;
     bool is_npu;
@@ -50,7 +50,7 @@ typedef struct segment {
     load *loads;
     store *stores; // in order; once it is made, only those that something outside will read
     tap_map roots;
-    bool is_blocked; // the node being drafted needs what only running the earlier ones can give
+    bool is_blocked; // the node being built needs what only running the earlier ones can give
 } segment;
 
 // NULL if the segment has not touched the tensor's root.
@@ -61,13 +61,13 @@ root *segment_root_of(segment *s, const binding *b);
 // The axis along which a tensor is best read padded, if it is among `axes`, which has a bit each.
 int segment_token_axis(const segment *s, binding b, unsigned axes);
 // A tensor as it is by now, padded along `token_axis` alone.
-term *segment_read(segment *s, binding b, int token_axis);
+expr *segment_read(segment *s, binding b, int token_axis);
 // The same, in float32.
-term *segment_read_floats(segment *s, binding b, int token_axis);
+expr *segment_read_floats(segment *s, binding b, int token_axis);
 // Whether a node of the segment has written to the tensor's root.
 bool segment_has_written(const segment *s, binding b);
 
 // SET_ROWS, on a matrix of the rows' type and with int64 indices.
-term *scatter_rows(term *matrix, term *indices, term *rows);
+expr *scatter_rows(expr *matrix, expr *indices, expr *rows);
 
 #endif

@@ -27,18 +27,18 @@ static tap_status add_node(segment *s, const struct ggml_tensor *node, store ***
         return tap_fail(TAP_UNSUPPORTED, "node '%s' (%s) is one that supports_op refuses",
                         node->name, ggml_op_desc(node));
     }
-    s->draft.subject = node->name;
+    s->graph_builder.subject = node->name;
     store write = r->translate(s, node);
     if (s->is_blocked) {
         return NULL;
     }
     write.target = binding_of(node);
     if (write.kind != STORE_ROWS) {
-        write.value.term = term_cast(write.value.term, write.target.dtype);
+        write.value.expr = expr_cast(write.value.expr, write.target.dtype);
     }
-    write.value.term = draft_result(write.value.term);
+    write.value.expr = builder_result(write.value.expr);
     root *owner = segment_root_of(s, &write.target);
-    **end = pool_copy(&s->draft.pool, &write, sizeof write);
+    **end = pool_copy(&s->graph_builder.pool, &write, sizeof write);
     if (!owner || !**end) {
         return tap_out_of_memory();
     }
@@ -69,9 +69,9 @@ static void find_escapes(segment *s, const struct ggml_cgraph *graph) {
         }
         for (size_t k = 0; k < GGML_MAX_SRC; k++) {
             const struct ggml_tensor *source = node->src[k];
-            int *count =
-                source ? pool_record(&s->draft.pool, &uses, &source, sizeof source, sizeof *count)
-                       : NULL;
+            int *count = source ? pool_record(&s->graph_builder.pool, &uses, &source, sizeof source,
+                                              sizeof *count)
+                                : NULL;
             if (count) {
                 ++*count;
             }
@@ -87,7 +87,7 @@ static void keep_needed_stores(segment *s) {
     for (store **link = &s->stores; *link;) {
         const root *r = segment_find_root(s, &(*link)->target);
         if (r->escapes || !r->is_made_here) {
-            draft_output((*link)->value.term);
+            builder_output((*link)->value.expr);
             link = &(*link)->next;
         } else {
             *link = (*link)->next;
@@ -106,7 +106,7 @@ static tap_status fill(segment *s, const struct ggml_cgraph *graph) {
     }
     find_escapes(s, graph);
     keep_needed_stores(s);
-    return draft_finish(&s->draft);
+    return builder_finish(&s->graph_builder);
 }
 
 tap_status segment_create(const struct ggml_cgraph *graph, int first, bool is_npu, segment **made) {
@@ -127,7 +127,7 @@ tap_status segment_create(const struct ggml_cgraph *graph, int first, bool is_np
 
 void segment_free(segment *s) {
     if (s) {
-        draft_release(&s->draft);
+        builder_release(&s->graph_builder);
         free(s);
     }
 }

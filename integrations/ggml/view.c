@@ -1,6 +1,6 @@
 #include "view.h"
 
-#include "terms.h"
+#include "expr.h"
 
 // Axes of size 1 keep their places, so that what needs no Transpose gets none.
 static void sort_axes(const binding *b, int sorted[RANK]) {
@@ -60,20 +60,20 @@ bool view_plan(const binding *source, int token_axis, const binding *wanted, vie
     return true;
 }
 
-operand view_apply(const view *v, term *source) {
+operand view_apply(const view *v, expr *source) {
     tap_shape box = v->box;
     tap_shape part = v->part;
     if (v->token_axis != NO_AXIS) {
         const int64_t padded = source->shape.dims[v->source_token_axis];
         box.dims[v->order[v->token_axis]] = part.dims[v->order[v->token_axis]] = padded;
     } else if (v->source_token_axis != NO_AXIS) {
-        source = term_part(source, v->source_token_axis, 0, v->tokens);
+        source = expr_part(source, v->source_token_axis, 0, v->tokens);
     }
     box.rank -= box.dims[RANK] == 1;
-    term *x = term_reshaped(source, box);
+    expr *x = expr_reshaped(source, box);
     for (int axis = 0; axis < box.rank; axis++) {
-        x = term_part(x, axis, v->starts[axis], part.dims[axis]);
+        x = expr_part(x, axis, v->starts[axis], part.dims[axis]);
     }
     part.rank = RANK;
-    return (operand){term_transposed(term_reshaped(x, part), v->order), v->token_axis};
+    return (operand){expr_transposed(expr_reshaped(x, part), v->order), v->token_axis};
 }

@@ -4,11 +4,11 @@
 #define TAP_GGML_VIEW_H
 
 #include "binding.h"
-#include "draft.h"
+#include "graph_builder.h"
 
-// A term for a ggml tensor. Along `token_axis`, unless that is NO_AXIS, it is padded.
+// An expression for a ggml tensor. Along `token_axis`, unless that is NO_AXIS, it is padded.
 typedef struct operand {
-    term *term;
+    expr *expr;
     int token_axis;
 } operand;
 
@@ -26,6 +26,6 @@ typedef struct view {
 
 // False if `wanted` is not such a view of `source`.
 bool view_plan(const binding *source, int token_axis, const binding *wanted, view *v);
-operand view_apply(const view *v, term *source);
+operand view_apply(const view *v, expr *source);
 
 #endif

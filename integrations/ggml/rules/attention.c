@@ -6,8 +6,8 @@
 enum { SCALE, MAX_BIAS, SOFTCAP };
 
 // The slopes fall evenly over a power of two of the heads, and any others lie between those.
-static term *sloped(term *mask, int64_t heads, float max_bias) {
-    float *slopes = max_bias > 0 ? term_room(mask->draft, heads) : NULL;
+static expr *sloped(expr *mask, int64_t heads, float max_bias) {
+    float *slopes = max_bias > 0 ? expr_room(mask->graph_builder, heads) : NULL;
     if (!slopes) {
         return mask;
     }
@@ -17,25 +17,26 @@ static term *sloped(term *mask, int64_t heads, float max_bias) {
         const double steps = head < even ? head + 1 : head - even + 0.5;
         slopes[i] = (float)exp2(-max_bias * steps / even);
     }
-    return term_binary("Mul", mask,
-                       draft_constant(mask->draft, TAP_FLOAT32, SHAPE(1, heads, 1, 1), slopes));
+    return expr_binary(
+        "Mul", mask,
+        builder_constant(mask->graph_builder, TAP_FLOAT32, SHAPE(1, heads, 1, 1), slopes));
 }
 
 // What to add to scores of this shape. The mask may have rows to spare.
-static term *read_mask(segment *s, const struct ggml_tensor *node, size_t source, bool is_padded,
+static expr *read_mask(segment *s, const struct ggml_tensor *node, size_t source, bool is_padded,
                        const tap_shape *scores) {
     const binding used = binding_part(source_of(node, source), ROWS, 0, node->src[0]->ne[1]);
-    term *mask = term_cycled(segment_read_floats(s, used, is_padded ? ROWS : NO_AXIS), scores);
+    expr *mask = expr_cycled(segment_read_floats(s, used, is_padded ? ROWS : NO_AXIS), scores);
     return sloped(mask, scores->dims[HEADS], ggml_get_op_params_f32(node, MAX_BIAS));
 }
 
 // A sink is one more score for each head, which takes weight and has no value.
-static term *with_sinks(segment *s, const struct ggml_tensor *sinks, term *scores) {
+static expr *with_sinks(segment *s, const struct ggml_tensor *sinks, expr *scores) {
     tap_shape column = scores->shape;
     column.dims[COLUMNS] = 1;
-    term *own = segment_read_floats(s, binding_of(sinks), NO_AXIS);
-    own = term_expanded(term_reshaped(own, SHAPE(1, column.dims[HEADS], 1, 1)), column);
-    return term_joined(scores, own, COLUMNS);
+    expr *own = segment_read_floats(s, binding_of(sinks), NO_AXIS);
+    own = expr_expanded(expr_reshaped(own, SHAPE(1, column.dims[HEADS], 1, 1)), column);
+    return expr_joined(scores, own, COLUMNS);
 }
 
 static bool accepts_soft_max(const struct ggml_tensor *node) {
@@ -44,14 +45,14 @@ static bool accepts_soft_max(const struct ggml_tensor *node) {
 
 static store translate_soft_max(segment *s, const struct ggml_tensor *node) {
     const int axis = segment_token_axis(s, source_of(node, 0), AXIS(ROWS));
-    term *x = segment_read_floats(s, source_of(node, 0), axis);
-    x = term_scaled(x, ggml_get_op_params_f32(node, SCALE));
+    expr *x = segment_read_floats(s, source_of(node, 0), axis);
+    x = expr_scaled(x, ggml_get_op_params_f32(node, SCALE));
     if (node->src[1]) {
-        x = term_binary("Add", x, read_mask(s, node, 1, axis != NO_AXIS, &x->shape));
+        x = expr_binary("Add", x, read_mask(s, node, 1, axis != NO_AXIS, &x->shape));
     }
     x = node->src[2] ? with_sinks(s, node->src[2], x) : x;
-    x = term_like_first((recipe){"Softmax", {x}});
-    return (store){{term_part(x, COLUMNS, 0, node->ne[0]), axis}};
+    x = expr_like_first((node_spec){"Softmax", {x}});
+    return (store){{expr_part(x, COLUMNS, 0, node->ne[0]), axis}};
 }
 
 const rule rule_soft_max = {accepts_soft_max, translate_soft_max};
@@ -72,22 +73,22 @@ static binding by_token(const struct ggml_tensor *node, size_t source) {
     return binding_swapped(source_of(node, source), HEADS, ROWS);
 }
 
-static term *read_heads(segment *s, const struct ggml_tensor *node, size_t source, int token_axis) {
-    term *x = segment_read(s, by_token(node, source), token_axis);
+static expr *read_heads(segment *s, const struct ggml_tensor *node, size_t source, int token_axis) {
+    expr *x = segment_read(s, by_token(node, source), token_axis);
     const int64_t *dims = x->shape.dims;
-    x = term_reshaped(x, SHAPE(dims[BATCH], dims[TOKENS], dims[ROWS] * dims[COLUMNS]));
-    x = term_floats(term_stretched(x, BATCH, node->ne[3], STRETCH_EACH), node->src[source]->type);
+    x = expr_reshaped(x, SHAPE(dims[BATCH], dims[TOKENS], dims[ROWS] * dims[COLUMNS]));
+    x = expr_floats(expr_stretched(x, BATCH, node->ne[3], STRETCH_EACH), node->src[source]->type);
     if (source == QUERY || !node->src[SINKS]) {
         return x;
     }
-    return term_joined(x, term_filled(&s->draft, SHAPE(node->ne[3], 1, x->shape.dims[2]), 0),
-                       TOKENS);
+    return expr_joined(
+        x, expr_filled(&s->graph_builder, SHAPE(node->ne[3], 1, x->shape.dims[2]), 0), TOKENS);
 }
 
 static store translate_flash_attention(segment *s, const struct ggml_tensor *node) {
     const int axis = segment_token_axis(s, by_token(node, QUERY), AXIS(TOKENS));
     const int64_t heads = node->ne[1];
-    recipe attention = {
+    node_spec attention = {
         "Attention",
         .attributes = {INT_ATTRIBUTE("q_num_heads", heads),
                        INT_ATTRIBUTE("kv_num_heads", node->src[KEY]->ne[2]),
@@ -99,14 +100,14 @@ static store translate_flash_attention(segment *s, const struct ggml_tensor *nod
     }
     const int64_t tokens = attention.inputs[QUERY]->shape.dims[TOKENS];
     const tap_shape scores = SHAPE(node->ne[3], heads, tokens, node->src[KEY]->ne[1]);
-    term *mask = node->src[MASK] ? read_mask(s, node, MASK, axis != NO_AXIS, &scores) : NULL;
+    expr *mask = node->src[MASK] ? read_mask(s, node, MASK, axis != NO_AXIS, &scores) : NULL;
     if (node->src[SINKS]) {
-        mask = mask ? term_expanded(mask, scores) : term_filled(&s->draft, scores, 0);
+        mask = mask ? expr_expanded(mask, scores) : expr_filled(&s->graph_builder, scores, 0);
         mask = with_sinks(s, node->src[SINKS], mask);
     }
     attention.inputs[MASK] = mask;
-    term *y = draft_node(attention, TAP_FLOAT32, SHAPE(node->ne[3], tokens, heads * node->ne[0]));
-    return (store){{term_reshaped(y, SHAPE(node->ne[3], tokens, heads, node->ne[0])), axis}};
+    expr *y = builder_node(attention, TAP_FLOAT32, SHAPE(node->ne[3], tokens, heads * node->ne[0]));
+    return (store){{expr_reshaped(y, SHAPE(node->ne[3], tokens, heads, node->ne[0])), axis}};
 }
 
 const rule rule_flash_attention = {accepts_flash_attention, translate_flash_attention};

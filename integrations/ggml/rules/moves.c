@@ -33,11 +33,11 @@ static store translate_copy(segment *s, const struct ggml_tensor *node) {
         new_axis = count == before && shape.dims[i] == source.shape.dims[axis] ? (int)i : new_axis;
     }
     axis = new_axis == NO_AXIS ? NO_AXIS : axis;
-    term *x = converts ? segment_read_floats(s, source, axis) : segment_read(s, source, axis);
+    expr *x = converts ? segment_read_floats(s, source, axis) : segment_read(s, source, axis);
     if (axis != NO_AXIS) {
         shape.dims[new_axis] = x->shape.dims[axis];
     }
-    return (store){{term_reshaped(x, shape), new_axis}, stores_rows ? STORE_ROWS : STORE_COPY};
+    return (store){{expr_reshaped(x, shape), new_axis}, stores_rows ? STORE_ROWS : STORE_COPY};
 }
 
 const rule rule_copy = {accepts_copy, translate_copy};
@@ -50,20 +50,20 @@ static bool accepts_get_rows(const struct ggml_tensor *node) {
 
 static store translate_get_rows(segment *s, const struct ggml_tensor *node) {
     const binding source = source_of(node, 0);
-    term *all = segment_read(s, source, segment_token_axis(s, source, AXIS(ROWS)));
-    term *indices = segment_read(s, source_of(node, 1), s->tokens ? COLUMNS : NO_AXIS);
+    expr *all = segment_read(s, source, segment_token_axis(s, source, AXIS(ROWS)));
+    expr *indices = segment_read(s, source_of(node, 1), s->tokens ? COLUMNS : NO_AXIS);
     tap_shape shape = all->shape;
     shape.dims[ROWS] = indices->shape.dims[COLUMNS];
-    recipe gather = {"Gather", {all}, {INT_ATTRIBUTE("axis", ROWS)}};
+    node_spec gather = {"Gather", {all}, {INT_ATTRIBUTE("axis", ROWS)}};
     tap_shape places = SHAPE(shape.dims[ROWS]);
     if (shape.dims[BATCH] * shape.dims[HEADS] > 1) {
-        gather = (recipe){"GatherND", {all}, {INT_ATTRIBUTE("batch_dims", 2)}};
+        gather = (node_spec){"GatherND", {all}, {INT_ATTRIBUTE("batch_dims", 2)}};
         places = SHAPE(shape.dims[BATCH], shape.dims[HEADS], shape.dims[ROWS], 1);
-        indices = term_cast(indices, TAP_INT64);
+        indices = expr_cast(indices, TAP_INT64);
     }
-    gather.inputs[1] = term_reshaped(indices, places);
-    term *rows = draft_node(gather, all->dtype, shape);
-    rows = source.type == GGML_TYPE_I32 ? rows : term_floats(rows, source.type);
+    gather.inputs[1] = expr_reshaped(indices, places);
+    expr *rows = builder_node(gather, all->dtype, shape);
+    rows = source.type == GGML_TYPE_I32 ? rows : expr_floats(rows, source.type);
     return (store){{rows, s->tokens ? ROWS : NO_AXIS}};
 }
 
@@ -77,15 +77,15 @@ static store translate_set_rows(segment *s, const struct ggml_tensor *node) {
     const binding target = binding_of(node);
     const binding indices = source_of(node, 1);
     const int axis = segment_token_axis(s, source_of(node, 0), AXIS(ROWS));
-    term *rows = segment_read_floats(s, source_of(node, 0), axis);
+    expr *rows = segment_read_floats(s, source_of(node, 0), axis);
     if (s->is_npu || !is_real_matrix(&target) || is_weight(target.root)) {
         s->is_blocked |= segment_has_written(s, indices);
         return (store){{rows, axis}, STORE_ROWS, node->src[1]};
     }
-    term *old = segment_read(s, target, NO_AXIS);
-    term *places = term_cast(segment_read(s, indices, NO_AXIS), TAP_INT64);
-    term *updated = scatter_rows(old, places, term_cast(rows, target.dtype));
-    return (store){{updated, NO_AXIS}, old->kind == TERM_INPUT ? STORE_IN_PLACE : STORE_COPY};
+    expr *old = segment_read(s, target, NO_AXIS);
+    expr *places = expr_cast(segment_read(s, indices, NO_AXIS), TAP_INT64);
+    expr *updated = scatter_rows(old, places, expr_cast(rows, target.dtype));
+    return (store){{updated, NO_AXIS}, old->kind == EXPR_INPUT ? STORE_IN_PLACE : STORE_COPY};
 }
 
 const rule rule_set_rows = {accepts_set_rows, translate_set_rows};

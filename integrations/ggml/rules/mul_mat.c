@@ -7,34 +7,34 @@ static bool accepts(const struct ggml_tensor *node) {
     return has_floats(node->src[0]) && is_real(node->src[1]);
 }
 
-static term *times_tiles(term *x, struct ggml_tensor *weights) {
+static expr *times_tiles(expr *x, struct ggml_tensor *weights) {
     const tap_tensor *tiles = NULL;
-    draft_note(x->draft, buffer_lend_tiles(weights, &tiles));
+    builder_note(x->graph_builder, buffer_lend_tiles(weights, &tiles));
     if (!tiles) {
         return x;
     }
-    term *right = draft_lent(x->draft, weights->name, tap_tensor_dtype(tiles),
-                             *tap_tensor_shape(tiles), tap_tensor_data(tiles));
+    expr *right = builder_borrowed(x->graph_builder, weights->name, tap_tensor_dtype(tiles),
+                                   *tap_tensor_shape(tiles), tap_tensor_data(tiles));
     tap_shape shape = x->shape;
     shape.dims[COLUMNS] = weights->ne[1];
-    const recipe node = {
+    const node_spec node = {
         "TiledMatMul", {x, right}, {INT_ATTRIBUTE("N", weights->ne[1])}, "tensortap"};
-    return draft_node(node, TAP_FLOAT32, shape);
+    return builder_node(node, TAP_FLOAT32, shape);
 }
 
 // Neighbouring heads of `x` share a matrix, so they are taken as one head with more rows.
-static term *times_matrices(term *x, term *right) {
+static expr *times_matrices(expr *x, expr *right) {
     if (right->shape.dims[BATCH] > 1) {
-        right = term_stretched(right, BATCH, x->shape.dims[BATCH], STRETCH_EACH);
+        right = expr_stretched(right, BATCH, x->shape.dims[BATCH], STRETCH_EACH);
     }
     tap_shape stacked = x->shape;
     stacked.dims[HEADS] = right->shape.dims[HEADS];
     stacked.dims[ROWS] *= x->shape.dims[HEADS] / stacked.dims[HEADS];
-    term *left = term_reshaped(x, stacked);
+    expr *left = expr_reshaped(x, stacked);
     tap_shape shape = x->shape;
     shape.dims[COLUMNS] = stacked.dims[COLUMNS] = right->shape.dims[ROWS];
-    right = term_transposed(right, (int64_t[]){BATCH, HEADS, COLUMNS, ROWS});
-    return term_reshaped(draft_node((recipe){"MatMul", {left, right}}, TAP_FLOAT32, stacked),
+    right = expr_transposed(right, (int64_t[]){BATCH, HEADS, COLUMNS, ROWS});
+    return expr_reshaped(builder_node((node_spec){"MatMul", {left, right}}, TAP_FLOAT32, stacked),
                          shape);
 }
 
@@ -43,7 +43,7 @@ static store translate(segment *s, const struct ggml_tensor *node) {
     const bool is_tiled =
         !node->src[0]->view_src && is_tileable(weights.root) && !segment_has_written(s, weights);
     const int axis = segment_token_axis(s, source_of(node, 1), is_tiled ? OUTER_AXES : AXIS(ROWS));
-    term *x = segment_read_floats(s, source_of(node, 1), axis);
+    expr *x = segment_read_floats(s, source_of(node, 1), axis);
     if (is_tiled) {
         return (store){{times_tiles(x, weights.root), axis}};
     }

@@ -15,7 +15,7 @@ static bool accepts(const struct ggml_tensor *node) {
 }
 
 // Scaling slows every pair down. YaRN spares the fast ones, and fades in between two bounds.
-static term *frequencies_of(draft *d, const struct ggml_tensor *node) {
+static expr *frequencies_of(graph_builder *d, const struct ggml_tensor *node) {
     const int32_t width = ggml_get_op_params_i32(node, WIDTH);
     const float base = ggml_get_op_params_f32(node, BASE);
     const double scale = ggml_get_op_params_f32(node, SCALE);
@@ -24,9 +24,9 @@ static term *frequencies_of(draft *d, const struct ggml_tensor *node) {
     ggml_rope_yarn_corr_dims(width, ggml_get_op_params_i32(node, TRAINED_LENGTH), base,
                              ggml_get_op_params_f32(node, BETA_FAST),
                              ggml_get_op_params_f32(node, BETA_SLOW), bounds);
-    float *frequencies = term_room(d, width / 2);
+    float *frequencies = expr_room(d, width / 2);
     if (!frequencies) {
-        return term_filled(d, SHAPE(width / 2), 0);
+        return expr_filled(d, SHAPE(width / 2), 0);
     }
     for (int32_t pair = 0; pair < width / 2; pair++) {
         const double faded = ((double)pair - bounds[0]) / fmax(bounds[1] - bounds[0], 0.001);
@@ -34,7 +34,7 @@ static term *frequencies_of(draft *d, const struct ggml_tensor *node) {
         frequencies[pair] =
             (float)(pow(base, -2.0 * pair / width) * (scale + spared * (1 - scale)));
     }
-    return draft_constant(d, TAP_FLOAT32, SHAPE(width / 2), frequencies);
+    return builder_constant(d, TAP_FLOAT32, SHAPE(width / 2), frequencies);
 }
 
 static float gain_of(const struct ggml_tensor *node) {
@@ -46,30 +46,30 @@ static float gain_of(const struct ggml_tensor *node) {
 static store translate(segment *s, const struct ggml_tensor *node) {
     const int64_t width = ggml_get_op_params_i32(node, WIDTH);
     const int axis = segment_token_axis(s, source_of(node, 0), AXIS(TOKENS));
-    term *x = segment_read_floats(s, source_of(node, 0), axis);
+    expr *x = segment_read_floats(s, source_of(node, 0), axis);
     const int64_t *dims = x->shape.dims;
-    term *positions = segment_read(s, source_of(node, 1), axis == NO_AXIS ? NO_AXIS : COLUMNS);
-    positions = term_expanded(term_reshaped(positions, SHAPE(1, dims[TOKENS])),
+    expr *positions = segment_read(s, source_of(node, 1), axis == NO_AXIS ? NO_AXIS : COLUMNS);
+    positions = expr_expanded(expr_reshaped(positions, SHAPE(1, dims[TOKENS])),
                               SHAPE(dims[BATCH], dims[TOKENS]));
-    recipe tables = {"RotaryTables",
-                     {positions, frequencies_of(&s->draft, node)},
-                     {FLOAT_ATTRIBUTE("scale", gain_of(node))},
-                     "tensortap"};
+    node_spec tables = {"RotaryTables",
+                        {positions, frequencies_of(&s->graph_builder, node)},
+                        {FLOAT_ATTRIBUTE("scale", gain_of(node))},
+                        "tensortap"};
     if (node->src[2]) {
         tables.inputs[2] =
             segment_read(s, binding_part(source_of(node, 2), COLUMNS, 0, width / 2), NO_AXIS);
     }
-    term *cosines = draft_node(tables, TAP_FLOAT32, SHAPE(dims[BATCH], dims[TOKENS], width / 2));
-    term *sines = draft_second(cosines);
-    term *merged = term_reshaped(x, SHAPE(dims[BATCH], dims[TOKENS], dims[ROWS] * dims[COLUMNS]));
+    expr *cosines = builder_node(tables, TAP_FLOAT32, SHAPE(dims[BATCH], dims[TOKENS], width / 2));
+    expr *sines = builder_second(cosines);
+    expr *merged = expr_reshaped(x, SHAPE(dims[BATCH], dims[TOKENS], dims[ROWS] * dims[COLUMNS]));
     const bool is_interleaved = ggml_get_op_params_i32(node, MODE) == GGML_ROPE_TYPE_NORMAL;
-    term *turned = term_like_first((recipe){
+    expr *turned = expr_like_first((node_spec){
         "RotaryEmbedding",
         {merged, cosines, sines},
         {INT_ATTRIBUTE("num_heads", dims[ROWS]), INT_ATTRIBUTE("rotary_embedding_dim", width),
          INT_ATTRIBUTE("interleaved", is_interleaved)},
     });
-    return (store){{term_reshaped(turned, x->shape), axis}};
+    return (store){{expr_reshaped(turned, x->shape), axis}};
 }
 
 const rule rule_rope = {accepts, translate};

@@ -1,10 +1,10 @@
-// How each of ggml's ops is drafted. A rule sees tensors only through bindings and the segment.
+// How each of ggml's ops is built. A rule sees tensors only through bindings and the segment.
 
 #ifndef TAP_GGML_RULES_RULE_H
 #define TAP_GGML_RULES_RULE_H
 
+#include "expr.h"
 #include "segment.h"
-#include "terms.h"
 
 typedef struct rule {
     // Asked about a node whose tensors can all be bound, but may have no memory yet.

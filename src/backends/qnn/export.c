@@ -17,7 +17,7 @@ static tap_status name_wires(tap_graph *graph, const char *prefix, tap_value **v
 }
 
 tap_status tap_qnn_prepare_export(tap_qnn_sequence *sequence, tap_graph *source, size_t number) {
-    TAP_TRY(tap_qnn_check_has_binaries(&sequence->links->backend->device.library));
+    TAP_TRY(tap_qnn_check_has_binaries(&sequence->graphs->backend->device.library));
     sequence->name = tap_arena_format(source->arena, "tensortap_graph_%zu", number);
     TAP_CHECK_ALLOC(sequence->name);
     TAP_TRY(name_wires(source, sequence->name, source->inputs, source->input_count));
@@ -90,7 +90,7 @@ static tap_status save_context(const tap_qnn *backend, qnn_handle context, tap_a
 static tap_status describe(const tap_partition *partition, bool with_binary, tap_arena *arena,
                            tap_prebuilt *prebuilt) {
     const tap_qnn_sequence *built = (const tap_qnn_sequence *)partition->executable;
-    const tap_qnn_executable *e = built->links;
+    const tap_qnn_executable *e = built->graphs;
     const tap_split_graph *subgraph = &partition->subgraph;
     const edges inputs = {subgraph->graph->inputs, subgraph->inputs, subgraph->graph->input_count};
     const edges outputs = {subgraph->graph->outputs, subgraph->outputs,

@@ -75,7 +75,7 @@ static const char *refuses(tap_backend *backend, const tap_node *node) {
 static void release(tap_executable *executable) {
     const tap_qnn_sequence *sequence = (const tap_qnn_sequence *)executable;
     for (size_t i = 0; i < sequence->count; i++) {
-        tap_qnn_release(&sequence->links[i].base);
+        tap_qnn_release(&sequence->graphs[i].base);
     }
 }
 
@@ -84,13 +84,13 @@ static tap_status run(tap_executable *executable, void *scratch) {
     const tap_qnn_sequence *sequence = (const tap_qnn_sequence *)executable;
     char *room = scratch;
     for (size_t i = 0; i < sequence->count; i++) {
-        TAP_TRY(tap_qnn_run(&sequence->links[i].base, room));
-        room += sequence->links[i].base.scratch_bytes;
+        TAP_TRY(tap_qnn_run(&sequence->graphs[i].base, room));
+        room += sequence->graphs[i].base.scratch_bytes;
     }
     return NULL;
 }
 
-static tap_status load_links(qnn_backend *own, tap_graph *graph, tap_qnn_sequence *sequence) {
+static tap_status load_graphs(qnn_backend *own, tap_graph *graph, tap_qnn_sequence *sequence) {
     tap_status status = NULL;
     TAP_EACH_NODE (node, graph) {
         if (node->op != &tap_op_ep_context) {
@@ -102,19 +102,19 @@ static tap_status load_links(qnn_backend *own, tap_graph *graph, tap_qnn_sequenc
     }
     TAP_TRY(status);
     TAP_EACH_NODE (node, graph) {
-        tap_qnn_executable link = {.backend = &own->qnn, .source = graph};
+        tap_qnn_executable executable_part = {.backend = &own->qnn, .source = graph};
         TAP_TRY(tap_node_blame(
-            node, tap_qnn_load_graph(&own->binaries, node, graph->arena, &link.graph)));
-        TAP_APPEND(graph->arena, sequence->links, sequence->count, link);
+            node, tap_qnn_load_graph(&own->binaries, node, graph->arena, &executable_part.graph)));
+        TAP_APPEND(graph->arena, sequence->graphs, sequence->count, executable_part);
     }
-    return tap_qnn_check_sequence(sequence->links, sequence->count);
+    return tap_qnn_check_sequence(sequence->graphs, sequence->count);
 }
 
 // Only a context can be freed, so each graph has its own.
-static tap_status build_link(qnn_backend *own, tap_graph *graph, tap_qnn_sequence *sequence) {
-    const tap_qnn_executable link = {.backend = &own->qnn, .source = graph};
-    TAP_APPEND(graph->arena, sequence->links, sequence->count, link);
-    tap_qnn_executable *e = sequence->links;
+static tap_status build_graph_of(qnn_backend *own, tap_graph *graph, tap_qnn_sequence *sequence) {
+    const tap_qnn_executable executable_part = {.backend = &own->qnn, .source = graph};
+    TAP_APPEND(graph->arena, sequence->graphs, sequence->count, executable_part);
+    tap_qnn_executable *e = sequence->graphs;
     TAP_TRY(tap_qnn_context_create(&own->qnn.device, false, &e->context));
     if (own->qnn.base.environment->builds_ahead) {
         TAP_TRY(tap_qnn_prepare_export(sequence, graph, own->export_count++));
@@ -128,11 +128,11 @@ static tap_status fill_sequence(qnn_backend *own, tap_graph *graph, tap_qnn_sequ
     TAP_EACH_NODE (node, graph) {
         is_prebuilt |= node->op == &tap_op_ep_context;
     }
-    TAP_TRY(is_prebuilt ? load_links(own, graph, sequence) : build_link(own, graph, sequence));
+    TAP_TRY(is_prebuilt ? load_graphs(own, graph, sequence) : build_graph_of(own, graph, sequence));
     for (size_t i = 0; i < sequence->count; i++) {
-        TAP_TRY(tap_qnn_executable_finish(&sequence->links[i]));
-        sequence->base.scratch_bytes += sequence->links[i].base.scratch_bytes;
-        sequence->base.retained_bytes += sequence->links[i].base.retained_bytes;
+        TAP_TRY(tap_qnn_executable_finish(&sequence->graphs[i]));
+        sequence->base.scratch_bytes += sequence->graphs[i].base.scratch_bytes;
+        sequence->base.retained_bytes += sequence->graphs[i].base.retained_bytes;
     }
     return NULL;
 }

@@ -9,11 +9,11 @@
 #include "ops/quantized/weights.h"
 
 // The op being added, with lists that may be changed.
-typedef struct draft {
+typedef struct pending_op {
     tap_qnn_op op;
     tap_value **inputs;
     tap_value **outputs;
-} draft;
+} pending_op;
 
 static bool is_real(const tap_value *value) {
     return value && (tap_dtype_is_float(value->tensor.dtype) || tap_qnn_is_encoded(value));
@@ -47,8 +47,8 @@ static tap_status convert(tap_qnn_builder *b, tap_value *from, tap_value *to) {
     return tap_qnn_emit(b, &(tap_qnn_op){type, {&from, 1}, {&to, 1}});
 }
 
-// Emits the draft, and converts each output that it replaced into the one that was asked for.
-static tap_status finish(tap_qnn_builder *b, const draft *d, tap_values wanted) {
+// Emits the pending op, and converts each output that it replaced into the one that was asked for.
+static tap_status finish(tap_qnn_builder *b, const pending_op *d, tap_values wanted) {
     TAP_TRY(tap_qnn_emit(b, &d->op));
     for (size_t i = 0; i < wanted.count; i++) {
         if (d->outputs[i] != wanted.items[i]) {
@@ -58,7 +58,7 @@ static tap_status finish(tap_qnn_builder *b, const draft *d, tap_values wanted) 
     return NULL;
 }
 
-static tap_status start(tap_qnn_builder *b, const tap_qnn_op *op, draft *d) {
+static tap_status start(tap_qnn_builder *b, const tap_qnn_op *op, pending_op *d) {
     const size_t size = sizeof(tap_value *);
     d->inputs = tap_arena_copy(&b->node_scratch, op->inputs.items, op->inputs.count * size);
     d->outputs = tap_arena_copy(&b->node_scratch, op->outputs.items, op->outputs.count * size);
@@ -86,7 +86,7 @@ static tap_status to_floats(tap_qnn_builder *b, tap_value **value) {
 }
 
 static tap_status add_in_floats(tap_qnn_builder *b, const tap_qnn_op *op) {
-    draft d;
+    pending_op d;
     TAP_TRY(start(b, op, &d));
     for (size_t i = 0; i < op->inputs.count; i++) {
         // A constant with an encoding is a weight that its lowering chose to give so.
@@ -154,7 +154,7 @@ static bool all_are_encoded(tap_values values) {
 
 // `model` is one of the op's encoded inputs.
 static tap_status draft_fixed_point(tap_qnn_builder *b, const tap_qnn_op *op,
-                                    const tap_value *model, draft *d) {
+                                    const tap_value *model, pending_op *d) {
     TAP_TRY(start(b, op, d));
     for (size_t i = 0; i < op->inputs.count; i++) {
         tap_value *input = d->inputs[i];
@@ -186,7 +186,7 @@ tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op, bool need
     if (!may_be_fixed) {
         return add_in_floats(builder, op);
     }
-    draft d;
+    pending_op d;
     TAP_TRY(draft_fixed_point(builder, op, model, &d));
     if (!all_are_encoded(d.op.inputs)) {
         return add_in_floats(builder, op);

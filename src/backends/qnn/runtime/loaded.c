@@ -160,10 +160,10 @@ static tap_status check_widths(const tap_qnn_port *ports, size_t count) {
     return NULL;
 }
 
-tap_status tap_qnn_check_sequence(const tap_qnn_executable *links, size_t count) {
+tap_status tap_qnn_check_sequence(const tap_qnn_executable *graphs, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        TAP_TRY(check_widths(links[i].graph.inputs, links[i].graph.input_count));
-        TAP_TRY(check_widths(links[i].graph.outputs, links[i].graph.output_count));
+        TAP_TRY(check_widths(graphs[i].graph.inputs, graphs[i].graph.input_count));
+        TAP_TRY(check_widths(graphs[i].graph.outputs, graphs[i].graph.output_count));
     }
     return NULL;
 }

@@ -13,6 +13,6 @@ TAP_MUST_USE tap_status tap_qnn_complete_foreign(tap_qnn_binaries *binaries, tap
 TAP_MUST_USE tap_status tap_qnn_load_graph(tap_qnn_binaries *binaries, const tap_node *node,
                                            tap_arena *arena, tap_qnn_graph *made);
 // Refuses graphs of one partition that want a tensor in different storages.
-TAP_MUST_USE tap_status tap_qnn_check_sequence(const tap_qnn_executable *links, size_t count);
+TAP_MUST_USE tap_status tap_qnn_check_sequence(const tap_qnn_executable *graphs, size_t count);
 
 #endif

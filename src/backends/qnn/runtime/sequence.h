@@ -8,7 +8,7 @@
 
 typedef struct tap_qnn_sequence {
     tap_executable base;
-    tap_qnn_executable *links;
+    tap_qnn_executable *graphs;
     size_t count;
     // These are set only when building ahead.
     const char *name;
