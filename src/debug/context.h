@@ -1,4 +1,5 @@
-// What every step of one investigation shares.
+// The debug context: the model, samples, options and replayers that every step of one debug run
+// shares.
 
 #ifndef TAP_DEBUG_CONTEXT_H
 #define TAP_DEBUG_CONTEXT_H
@@ -30,7 +31,8 @@ TAP_MUST_USE tap_status tap_read_debug_options(const tap_debug_options *given,
                                                tap_debug_options *settings);
 
 TAP_MUST_USE tap_status tap_debug_context_open(tap_debug_context *context);
-// Suits the context to a target, given one run of it with taps. Later calls change nothing.
+// Sets the bounds and opens the replayers for a target, given one run of it with taps. Later calls
+// change nothing.
 TAP_MUST_USE tap_status tap_debug_context_adapt(tap_debug_context *context,
                                                 const tap_outcome *outcome);
 void tap_debug_context_close(tap_debug_context *context);

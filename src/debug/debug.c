@@ -1,5 +1,5 @@
-// The debugger's first look: every sample on the target with and without taps. If the outputs are
-// bad, the search takes over.
+// The debugger's first pass: runs every sample on the target, with and without taps. If the outputs
+// are bad, the fault search follows.
 
 #include <math.h>
 
@@ -31,8 +31,8 @@ typedef struct debug_run {
     tap_mend *mends;
 } debug_run;
 
-// Only the first look without taps checks itself, as `run` would. What that moves becomes one of
-// the context's overrides, so that every other build is of the same target.
+// Only the first run without taps uses the self-check, as `run` would. The nodes that it moves
+// become overrides in the context, so that every later build has the same placement.
 static tap_status pin_mends(debug_run *in, bool *has_news) {
     tap_debug_context *context = &in->context;
     tap_report *report = in->fault_search.report;
@@ -111,7 +111,7 @@ static void close_targets(debug_run *in) {
     }
 }
 
-// Stops at a target failure, which is then in `plain`.
+// Stops at a target failure, and leaves that in `plain`.
 static tap_status look_at_all(debug_run *in) {
     tap_summary_release(&in->summary);
     tap_outcome_release(&in->plain);
@@ -149,7 +149,7 @@ static tap_status conclude(debug_run *in) {
     const bool may_be_coarse = !in->fault_search.doubt && !report->culprit_count &&
                                context->graph_index.quantized_bits &&
                                !tap_is_ordinary(context, worst, report->error);
-    // The float model gives a better account of coarse steps.
+    // With a float model, quantization.c explains coarse quantisation instead.
     TAP_TRY(may_be_coarse && !context->settings.float_model
                 ? tap_blame_coarse_tensors(context, report)
                 : NULL);

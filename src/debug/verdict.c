@@ -7,7 +7,7 @@
 
 // A backend may round more often than the host's rounded run does, and approximates some functions.
 #define ROUNDING_ALLOWANCE 16
-// Outputs that are further off than these are of little use, whatever the cause.
+// An output with more error than these is not healthy, even if rounding explains the error.
 #define LARGEST_BOUND 0.25
 #define LARGEST_8_BIT_BOUND 0.1
 #define LARGEST_16_BIT_BOUND 0.03
@@ -65,8 +65,8 @@ static size_t count_unreplayed(const tap_sample_analysis *analysis) {
     return count;
 }
 
-// The error that rounding excuses. The reference quantises too, so no run on the host shows what a
-// step here and there adds up to.
+// The error that rounding excuses. For a quantised model this is an estimate: the reference
+// quantises too, so no run on the host shows what off-by-one codes add up to.
 static double rounding_bound(const tap_debug_context *context,
                              const tap_sample_analysis *analysis) {
     const size_t bits = context->graph_index.quantized_bits;
@@ -89,7 +89,7 @@ bool tap_excuse_rounding(const tap_debug_context *context, const tap_sample_anal
     if (context->settings.max_error > 0 || !tap_is_ordinary(context, analysis, error)) {
         return false;
     }
-    // No more than is needed, in a figure that is short to print.
+    // Raises the bound no further than needed, to a figure that is short to print.
     const double unit = pow(10, floor(log10(error)));
     report->bound = fmin((floor(error / unit) + 1) * unit, rounding_bound(context, analysis));
     tap_comparison *passed = &(tap_comparison){true};

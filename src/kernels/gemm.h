@@ -23,7 +23,7 @@ typedef struct tap_kernel_epilogue {
     float high;
 } tap_kernel_epilogue;
 
-// c = finish(a x b), for any number of rows and columns. An element's value does not depend on
+// c = epilogue(a x b), for any number of rows and columns. An element's value does not depend on
 // which others share its job.
 //
 // Each row of `a` may come in `segments` pieces of `depth` elements that lie anywhere, so that a

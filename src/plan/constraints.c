@@ -60,7 +60,7 @@ static void raise_demand(analysis *a, const tap_value *value, demand least) {
 }
 
 static tap_placement_constraint choose_constraint(const analysis *a, const tap_node *node) {
-    // It can run nowhere but where it was built for.
+    // A prebuilt graph can run only on the backend that it was built for.
     if (node->op == &tap_op_ep_context) {
         return TAP_UNCONSTRAINED;
     }

@@ -4,7 +4,8 @@
 #include "base/numbers.h"
 #include "plan/facts/facts.h"
 
-// A check covers this share beyond the ends of what it saw, so that like inputs need no other.
+// A check is taken to cover this much beyond the range that it saw, so that similar inputs need no
+// new check.
 #define MARGIN 0.125
 
 enum { PLUS_INFINITY = 1 << 0, MINUS_INFINITY = 1 << 1, NOT_A_NUMBER = 1 << 2, SATURATED = 1 << 3 };
@@ -31,7 +32,7 @@ static void cover(tap_watch *watch, tap_interval range, unsigned non_finite,
     }
     raise_doubt(watch, TAP_DOUBT_UNCHECKED);
     if (range.low <= range.high) {
-        // An end at zero stays there, since a change of sign is no small step.
+        // A bound of zero is not extended, since a change of sign can change a result greatly.
         const tap_interval wider = {range.low - MARGIN * fabs(range.low),
                                     range.high + MARGIN * fabs(range.high)};
         coverage->range = tap_interval_hull(coverage->range, wider);

@@ -42,7 +42,7 @@ static bool only_moves_data(const tap_node *node) {
            op == &tap_op_gather;
 }
 
-// What a neighbour on one side of `node` finds by looking through it, at `beyond`.
+// What a neighbour of `node` sees in that direction: `beyond` if the node only moves data.
 static unsigned seen_through(const tap_node *node, const choice *own, unsigned beyond) {
     if (own->refusal) {
         return FALLBACK_WORK;
@@ -54,7 +54,8 @@ static const tap_node *producer_of(const tap_node *node, size_t input) {
     return node->inputs[input] ? node->inputs[input]->producer : NULL;
 }
 
-// Data that only the fallback works on would gain nothing from a trip to the target but rounding.
+// Keeps data-movement ops on the fallback if only the fallback computes with their data. On the
+// target they would only add rounding.
 static void keep_moves_beside_work(const tap_graph *graph, choice *choices) {
     TAP_EACH_NODE (node, graph) {
         for (size_t i = 0; i < node->input_count; i++) {

@@ -74,7 +74,8 @@ static void give_back(heap *h, gap freed) {
 
 tap_status tap_plan_memory(tap_lifetime *lifetimes, size_t count, size_t step_count,
                            tap_arena *arena, size_t *total) {
-    // Two linked lists per step, of what is born and what dies there. An index is stored plus one.
+    // Each step has two linked lists: the buffers first used there, and those last used there.
+    // Indices are stored plus one.
     size_t *births = TAP_NEW(arena, size_t, 2 * step_count);
     size_t *next_birth = TAP_NEW(arena, size_t, 2 * count);
     TAP_CHECK_ALLOC(births && next_birth);

@@ -12,7 +12,7 @@ void tap_reject(tap_backend *backend, const tap_node *node, const char *reason) 
     }
 }
 
-// What is rejected at one shape may do at another.
+// A node that is rejected at one shape may be accepted at another.
 static void forget_rejections(tap_backend *backend, const tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
         for (size_t i = 0; i < node->origin.count; i++) {

@@ -8,8 +8,8 @@
 
 typedef struct tap_program tap_program;
 
-// The graph's nodes must have their duties. The program lives in the graph's arena and keeps the
-// tensors of the current run in the graph's values. Release it even after a failure.
+// The graph's nodes must have their placement constraints. The program lives in the graph's arena
+// and keeps the tensors of the current run in the graph's values. Release it even after a failure.
 TAP_MUST_USE tap_status tap_program_create(tap_runtime *runtime, tap_plan_cache *cache,
                                            tap_graph *graph, tap_program **program);
 // Accepts NULL. Release the cache first.

@@ -47,7 +47,8 @@ static const tap_value *private_source(const tap_buffer_alias *aliases, const ta
     return is_private && tap_tensor_bytes(&value->tensor) == bytes ? value : NULL;
 }
 
-// Has inputs that the node would copy whole into its first output written there to begin with.
+// Places each input that the node would copy whole into its first output at that position, so that
+// its producer writes it there.
 static void house_inputs(tap_buffer_alias *aliases, const tap_node *node, tap_strided_copies list) {
     size_t input = 0;
     for (const tap_strided_copy *t = list.at; t < list.at + list.count; t++) {

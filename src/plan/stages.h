@@ -6,7 +6,7 @@
 #include "graph/split.h"
 
 // Gives subgraphs in the order in which they run. Each is a stage, all of whose shapes follow from
-// its key, or is one dynamic node. The nodes must have their duties.
+// its key, or is one dynamic node. The nodes must have their placement constraints.
 TAP_MUST_USE tap_status tap_cut_stages(const tap_graph *graph, tap_split_graph **subgraphs,
                                        size_t *count);
 

@@ -63,7 +63,8 @@ static bool is_fed_nan(const tap_session *s) {
     return false;
 }
 
-// A NaN is a matter of one input, so it moves no node for good.
+// Runs an input that holds a NaN on the CPU. Later inputs may have none, so no node is moved
+// permanently.
 static tap_status run_on_cpu(tap_session *s, const tap_feed *feeds, size_t count) {
     tap_checker *checker = s->checker;
     if (!checker->on_cpu) {

@@ -4,7 +4,7 @@
 
 void tap_store_as_f16(tap_graph *graph) {
     TAP_EACH_NODE (node, graph) {
-        // Moving a tensor about is no reason to change how it is stored.
+        // A node that only moves data keeps the storage type of its input.
         if ((node->op->flags & TAP_OP_VIEW) || node->op == &tap_op_convert ||
             node->op == &tap_op_rearrange) {
             tap_output(node, 0)->storage.dtype = tap_input(node, 0)->storage.dtype;
@@ -28,7 +28,7 @@ static void copy_as(const tap_packing *packing, const tap_tensor *source, void *
     tap_copy_run(tap_tensor_run(source, 0), target, tap_tensor_count(source));
 }
 
-// Replaces `*value` with a wide twin if it needs one. A constant's twin is filled now.
+// Replaces `*value` with an FP32 copy if it needs one. A constant's copy is filled now.
 static tap_status widen_value(const tap_cpu *cpu, tap_arena *arena, bool as_float32,
                               tap_value **value) {
     const tap_value *own = *value;
@@ -40,14 +40,14 @@ static tap_status widen_value(const tap_cpu *cpu, tap_arena *arena, bool as_floa
     }
     *value = tap_arena_copy(arena, own, sizeof *own);
     TAP_CHECK_ALLOC(*value);
-    tap_tensor *narrow_copy = &(*value)->tensor;
-    narrow_copy->dtype = narrow_copy->storage.dtype = dtype;
-    narrow_copy->is_mapped = false;
+    tap_tensor *wide_copy = &(*value)->tensor;
+    wide_copy->dtype = wide_copy->storage.dtype = dtype;
+    wide_copy->is_mapped = false;
     if (tap_is_constant(own)) {
-        const tap_packing packing = {copy_as, tap_tensor_bytes(narrow_copy), &dtype, sizeof dtype};
+        const tap_packing packing = {copy_as, tap_tensor_bytes(wide_copy), &dtype, sizeof dtype};
         const void *packed = NULL;
         TAP_TRY(tap_pack_constant(cpu->base.environment->weights, own, &packing, arena, &packed));
-        narrow_copy->data = (void *)packed;
+        wide_copy->data = (void *)packed;
     }
     return NULL;
 }
@@ -150,12 +150,11 @@ static void convert(const wrapper *w, tap_threads *threads, const tap_tensor *fr
     tap_parallel_for(threads, tap_tensor_count(from), 1, convert_range, &c);
 }
 
-// The twin of the value at `index` if it lies in the workspace, else NULL.
-static tap_tensor *twin_at(const tap_node *node, const tap_node *wide, size_t index) {
-    tap_value *narrow_copy = *value_at(wide, index);
-    return narrow_copy != *value_at(node, index) && !tap_is_constant(narrow_copy)
-               ? &narrow_copy->tensor
-               : NULL;
+// The FP32 copy of the value at `index` if that lies in the workspace, else NULL.
+static tap_tensor *wide_copy_at(const tap_node *node, const tap_node *wide, size_t index) {
+    tap_value *wide_copy = *value_at(wide, index);
+    return wide_copy != *value_at(node, index) && !tap_is_constant(wide_copy) ? &wide_copy->tensor
+                                                                              : NULL;
 }
 
 static size_t aligned(size_t bytes) {
@@ -167,20 +166,20 @@ static tap_status run_wrapped(const tap_step *step, tap_environment *environment
     const tap_node *node = step->node;
     char *room = (char *)workspace + aligned(w->inner.workspace_bytes);
     for (size_t i = 0; i < value_count(node); i++) {
-        tap_tensor *narrow_copy = twin_at(node, w->inner.node, i);
-        if (narrow_copy) {
-            narrow_copy->data = room;
-            room += aligned(tap_tensor_bytes(narrow_copy));
+        tap_tensor *wide_copy = wide_copy_at(node, w->inner.node, i);
+        if (wide_copy) {
+            wide_copy->data = room;
+            room += aligned(tap_tensor_bytes(wide_copy));
         }
-        if (narrow_copy && i < node->input_count) {
-            convert(w, environment->threads, tap_input(node, i), narrow_copy);
+        if (wide_copy && i < node->input_count) {
+            convert(w, environment->threads, tap_input(node, i), wide_copy);
         }
     }
     TAP_TRY(w->inner.run(&w->inner, environment, workspace));
     for (size_t i = 0; i < node->output_count; i++) {
-        const tap_tensor *narrow_copy = twin_at(node, w->inner.node, node->input_count + i);
-        if (narrow_copy) {
-            convert(w, environment->threads, narrow_copy, tap_output(node, i));
+        const tap_tensor *wide_copy = wide_copy_at(node, w->inner.node, node->input_count + i);
+        if (wide_copy) {
+            convert(w, environment->threads, wide_copy, tap_output(node, i));
         }
     }
     return NULL;
@@ -192,8 +191,8 @@ tap_status tap_wrap_wide_step(const tap_cpu *cpu, tap_arena *arena, const tap_no
     TAP_CHECK_ALLOC(w);
     *step = (tap_step){node, step->kernel, run_wrapped, w, aligned(step->workspace_bytes)};
     for (size_t i = 0; i < value_count(node); i++) {
-        const tap_tensor *narrow_copy = twin_at(node, w->inner.node, i);
-        step->workspace_bytes += narrow_copy ? aligned(tap_tensor_bytes(narrow_copy)) : 0;
+        const tap_tensor *wide_copy = wide_copy_at(node, w->inner.node, i);
+        step->workspace_bytes += wide_copy ? aligned(tap_tensor_bytes(wide_copy)) : 0;
     }
     return NULL;
 }

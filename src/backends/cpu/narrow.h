@@ -1,5 +1,5 @@
 // Tensors that are stored in 16 bits while the arithmetic stays wide. A step that meets one runs on
-// a twin of its node whose tensors are wide copies in the workspace, so no routine or op needs to
+// a copy of its node whose tensors are wide copies in the workspace, so no routine or op needs to
 // know about them.
 
 #ifndef TAP_BACKENDS_CPU_NARROW_H
@@ -17,7 +17,7 @@ void tap_store_as_f16(tap_graph *graph);
 TAP_MUST_USE tap_status tap_widen_node(const tap_cpu *cpu, tap_arena *arena, const tap_node *node,
                                        const tap_routine *routine, const tap_node **wide);
 
-// Given a step that is ready to run a wide twin of `node`, makes it run `node`.
+// Given a step that is ready to run an FP32 copy of `node`, makes it run `node`.
 TAP_MUST_USE tap_status tap_wrap_wide_step(const tap_cpu *cpu, tap_arena *arena,
                                            const tap_node *node, tap_step *step);
 

@@ -80,7 +80,8 @@ static tap_status lower_span(tap_qnn *backend, tap_qnn_builder *b, span nodes) {
     return first_failure;
 }
 
-// Without this the library would drop the end of a span, which nothing in it reads.
+// Marks the values that nodes after the span read as outputs. Otherwise the library would drop the
+// span's last nodes as unused.
 static tap_status mark_later_reads(tap_qnn_builder *b, span nodes) {
     b->marked_count = nodes.end ? nodes.graph->value_count : 0;
     b->is_read_later = TAP_NEW(&b->scratch, bool, b->marked_count);
@@ -126,7 +127,7 @@ static bool fails_to_finalize(tap_qnn *backend, span nodes) {
     return fails;
 }
 
-// The last node of the shortest start of the graph that fails to finalize.
+// The last node of the shortest prefix of the graph that fails to finalize.
 static const tap_node *find_culprit(tap_qnn *backend, tap_graph *graph) {
     const tap_node *low = graph->first;
     size_t count = 0;

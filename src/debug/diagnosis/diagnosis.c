@@ -8,7 +8,7 @@
 #include "debug/diagnosis/portrait.h"
 #include "ops/quantized/linear.h"
 
-// The share of the error that an account of it must explain.
+// The share of the error that a diagnosis must explain.
 #define MOST 0.85
 
 typedef struct facts {
@@ -37,10 +37,10 @@ static bool is_half(const facts *f) {
 }
 
 // The least, over the layer's constants of real numbers, of the largest magnitude in each.
-static double faintest_constant(const tap_layer_nodes *region, const char **name) {
+static double faintest_constant(const tap_layer_nodes *layer_nodes, const char **name) {
     double faintest = INFINITY;
-    for (size_t n = 0; n < region->node_count; n++) {
-        const tap_node *node = region->nodes[n];
+    for (size_t n = 0; n < layer_nodes->node_count; n++) {
+        const tap_node *node = layer_nodes->nodes[n];
         for (size_t i = 0; i < node->input_count; i++) {
             const bool is_real =
                 tap_is_constant(node->inputs[i]) && tap_dtype_is_float(tap_input(node, i)->dtype);
@@ -57,12 +57,12 @@ static double faintest_constant(const tap_layer_nodes *region, const char **name
 // An input that has zeros where the reference has numbers too small for FP16, or NULL.
 static const tap_layer_metrics *find_flushed_input(tap_sample_analysis *analysis,
                                                    const tap_suspect *suspect) {
-    const tap_layer_nodes *region = &suspect->region;
+    const tap_layer_nodes *layer_nodes = &suspect->layer_nodes;
     const bool magnifies = suspect->sign == TAP_SIGN_AMPLIFIES ||
                            suspect->measured->accumulated.mismatched ||
                            suspect->measured->own.mismatched;
-    for (size_t i = 0; magnifies && i < region->input_count; i++) {
-        const tap_layer_metrics *input = tap_analysis_find(analysis, region->inputs[i]->name);
+    for (size_t i = 0; magnifies && i < layer_nodes->input_count; i++) {
+        const tap_layer_metrics *input = tap_analysis_find(analysis, layer_nodes->inputs[i]->name);
         tap_tensor actual;
         if (!input || !input->reference || input->accumulated.mismatched ||
             input->record->tensor.storage.dtype != TAP_FLOAT16) {
@@ -84,7 +84,7 @@ bool tap_starts_earlier(tap_sample_analysis *analysis, const tap_suspect *suspec
     return suspect->sign == TAP_SIGN_AMPLIFIES || find_flushed_input(analysis, suspect);
 }
 
-// Faults of the number format. `reason` stays NULL if this is none.
+// Diagnoses overflow and underflow. `reason` stays NULL if the fault is neither.
 static account account_by_range(const facts *f) {
     const tap_layer_metrics *measured = f->measured;
     const double highest = tap_dtype_highest(TAP_FLOAT16);
@@ -98,7 +98,7 @@ static account account_by_range(const facts *f) {
                        "a value inside it reaches %.3g, which %s cannot hold",
                        measured->largest_inside, type_name(f));
     }
-    const double faintest = faintest_constant(&f->suspect->region, &constant);
+    const double faintest = faintest_constant(&f->suspect->layer_nodes, &constant);
     if (is_half(f) && faintest < TAP_SMALLEST_NORMAL_HALF && f->suspect->sign == TAP_SIGN_WEIGHTS) {
         return ACCOUNT(f, TAP_FAULT_UNDERFLOW,
                        "'%s' reaches only %.3g, of which float16 keeps few bits or none", constant,
@@ -115,7 +115,8 @@ static account account_by_range(const facts *f) {
     return (account){0};
 }
 
-// A gain or a shift leaves nothing else wrong, and the values of the size that they should be.
+// An encoding fault is a gain or an offset that explains nearly all the error, and leaves the
+// values of about the right magnitude.
 static bool is_miscoded(const facts *f, double explained) {
     const tap_metrics *error = &f->error;
     const double growth = fmax(error->actual_energy / error->expected_energy, 1);
@@ -137,7 +138,7 @@ static account account_by_pattern(const facts *f) {
     if (p->is_reordered) {
         return ACCOUNT(f, TAP_FAULT_LAYOUT, "it gives the right values in another order");
     }
-    // A layer whose results need no rounding only moves values, and has none that could vanish.
+    // A layer whose results need no rounding only moves data, so it cannot underflow.
     if (p->flushed > MOST && f->measured->expected.error_energy > 0) {
         return ACCOUNT(f, TAP_FAULT_UNDERFLOW, "some results are flushed to zero");
     }
@@ -210,14 +211,14 @@ static const char *tell_evidence(const facts *f, const char *reason) {
         tap_real_at(&suspect->right, worst));
 }
 
-const tap_source *tap_main_source(const tap_record *record, const tap_layer_nodes *region) {
+const tap_source *tap_main_source(const tap_record *record, const tap_layer_nodes *layer_nodes) {
     for (size_t i = 0; i < record->layer.source_count; i++) {
         if (strcmp(record->layer.sources[i]->name, record->layer.name) == 0) {
             return record->layer.sources[i];
         }
     }
-    for (size_t i = region->node_count; i-- > 0;) {
-        const tap_node *node = region->nodes[i];
+    for (size_t i = layer_nodes->node_count; i-- > 0;) {
+        const tap_node *node = layer_nodes->nodes[i];
         if (node->origin.count && (i == 0 || !tap_is_qdq(node))) {
             return node->origin.sources[0];
         }
@@ -226,12 +227,12 @@ const tap_source *tap_main_source(const tap_record *record, const tap_layer_node
 }
 
 static tap_status name_nodes(const facts *f, tap_culprit *culprit) {
-    const tap_layer_nodes *region = &f->suspect->region;
+    const tap_layer_nodes *layer_nodes = &f->suspect->layer_nodes;
     const tap_source **with = NULL;
-    culprit->node = tap_main_source(f->measured->record, region);
+    culprit->node = tap_main_source(f->measured->record, layer_nodes);
     TAP_REQUIRE(culprit->node, "no node of the model gives '%s'", f->measured->record->name);
-    for (size_t i = 0; i < region->node_count; i++) {
-        const tap_origin *origin = &region->nodes[i]->origin;
+    for (size_t i = 0; i < layer_nodes->node_count; i++) {
+        const tap_origin *origin = &layer_nodes->nodes[i]->origin;
         if (origin->count && origin->sources[0] != culprit->node) {
             TAP_APPEND(f->context->arena, with, culprit->with_count, origin->sources[0]);
         }

@@ -15,6 +15,6 @@ bool tap_starts_earlier(tap_sample_analysis *analysis, const tap_suspect *suspec
 
 // The user's node that stands for a layer: the main one of those fused, or the later of a pair
 // that the target did not fuse but could not be seen apart. NULL if there is none.
-const tap_source *tap_main_source(const tap_record *record, const tap_layer_nodes *region);
+const tap_source *tap_main_source(const tap_record *record, const tap_layer_nodes *layer_nodes);
 
 #endif

@@ -7,13 +7,14 @@
 #include "ops/quantized/linear.h"
 #include "tensor/parts.h"
 
-// Each candidate costs a copy of its tensor and a run on the host. Later ones wait for a later
-// round.
+// Each candidate costs a copy of its tensor and a run on the host, so each round tries only this
+// many.
 enum { MOST_CANDIDATES = 48 };
-// How much a layer must multiply the error that it is given, and what that must come to.
+// To count as amplifying error, a layer must multiply its input's error by the first of these, and
+// its own error must reach the second.
 #define AMPLIFICATION 30.0
 #define AMPLIFIED_ERROR 0.05
-// An input with more accumulated error than this is too far gone to judge its reader by.
+// A layer is not judged if an input already has more accumulated error than this.
 #define SOUND_ERROR 0.5
 
 // The CPU gives a quantised layer's results as the floats that they stand for.
@@ -50,10 +51,11 @@ typedef struct search {
 } search;
 
 // The worst accumulated error among a layer's inputs.
-static double given_error(const search *s, const tap_layer_nodes *region) {
+static double given_error(const search *s, const tap_layer_nodes *layer_nodes) {
     double worst = 0;
-    for (size_t i = 0; i < region->input_count; i++) {
-        const tap_layer_metrics *input = tap_analysis_find(s->analysis, region->inputs[i]->name);
+    for (size_t i = 0; i < layer_nodes->input_count; i++) {
+        const tap_layer_metrics *input =
+            tap_analysis_find(s->analysis, layer_nodes->inputs[i]->name);
         worst = fmax(worst, input ? tap_metrics_relative(&input->accumulated) : 0);
     }
     return worst;
@@ -102,8 +104,8 @@ static tap_status consider(void *user, tap_layer_metrics *measured, const tap_te
         return NULL;
     }
     TAP_TRY(tap_find_layer_nodes(&s->context->graph_index, &s->analysis->outcome.taps,
-                                 measured->record->name, arena, &suspect.region));
-    const double given = given_error(s, &suspect.region);
+                                 measured->record->name, arena, &suspect.layer_nodes));
+    const double given = given_error(s, &suspect.layer_nodes);
     if (suspect.sign == TAP_SIGN_AMPLIFIES) {
         const double usual = fmax(given, tap_metrics_relative(&measured->own));
         if (!(error > AMPLIFICATION * usual) || given > s->context->bound) {
@@ -170,7 +172,8 @@ static tap_status find(search s, double error, bool stops_at_first, tap_suspects
     const tap_debug_context *context = s.context;
     tap_sample_analysis *analysis = s.analysis;
     TAP_TRY(tap_replay(context, context->exact, analysis, false, consider, &s));
-    // A layer matters if it breaks the bound alone, or makes much of an error that does.
+    // A layer matters if its error alone breaks the outputs' bound, or is a large share of an error
+    // that does.
     const double enough = fmin(context->bound, error / 2);
     *suspects = (tap_suspects){s.candidates.at, 0};
     for (size_t i = 0; i < s.candidates.count && !(stops_at_first && suspects->count); i++) {

@@ -13,7 +13,7 @@ typedef enum tap_sign {
 
 typedef struct tap_suspect {
     tap_layer_metrics *measured;
-    tap_layer_nodes region;
+    tap_layer_nodes layer_nodes;
     tap_sign sign;
     tap_tensor actual;     // plain, as is the next
     tap_tensor right;      // the replay or, for a layer that amplifies, the reference

@@ -7,7 +7,7 @@
 
 // A fingerprint is a few of a tensor's values, from places that depend only on its size.
 enum { FINGERPRINT_SIZE = 256 };
-// How far from the last pairing the next is looked for.
+// How many dump tensors on each side of the last pairing are tried for the next.
 enum { REACH = 64 };
 
 typedef struct aligner {
@@ -122,7 +122,7 @@ static void pair_by_value(aligner *a, bool is_output) {
     }
 }
 
-// What is quantised at once is never held as real numbers, so the dump has only what comes of it.
+// The NPU never holds a tensor that is quantised at once as floats, so the dump has only its codes.
 static bool is_only_quantized(const tap_value *value) {
     const tap_node *reader = value->producer->next;
     for (size_t i = 0; reader && i < REACH; i++, reader = reader->next) {

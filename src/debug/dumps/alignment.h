@@ -42,7 +42,7 @@ typedef struct tap_alignment {
     double score; // grows with the number of pairings by value, and with their closeness
 } tap_alignment;
 
-// Gives a dump tensor whose tensor is set its fingerprint.
+// Sets the fingerprint of a dump tensor from its elements.
 TAP_MUST_USE tap_status tap_fingerprint_dump_tensor(tap_dump_tensor *dump_tensor, tap_arena *arena);
 // As tap_misfit, but NaN if the type or the shape rules the pairing out.
 double tap_pairing_misfit(const tap_dump_tensor *dump_tensor,

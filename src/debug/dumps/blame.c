@@ -7,7 +7,8 @@
 #include "debug/search/candidate_fix.h"
 #include "debug/verdict.h"
 
-// As many as a normalisation that is spelled out, which is the most that backends fuse.
+// The most nodes that a backend fuses into one layer: those of a normalisation written as
+// primitives.
 enum { MOST_FUSED_NODES = 9 };
 
 typedef struct charges {
@@ -39,13 +40,13 @@ static bool stands_for(const tap_layer *layer, const tap_node *node) {
     return false;
 }
 
-// Whether the nodes behind a suspect's tensor may be one layer of the target's. Where tensors were
-// left out on purpose, only the dump's own word for that counts.
+// Whether the nodes that lead to a suspect's tensor may be one layer on the target. If the dump was
+// filtered, only its manifest can say so.
 static bool is_one_layer(const tap_suspect *suspect, bool is_sparse) {
     size_t unseen = 0;
     size_t products = 0;
-    for (size_t i = 0; i < suspect->region.node_count; i++) {
-        const tap_node *node = suspect->region.nodes[i];
+    for (size_t i = 0; i < suspect->layer_nodes.node_count; i++) {
+        const tap_node *node = suspect->layer_nodes.nodes[i];
         unseen += tap_computes(node) && !stands_for(&suspect->measured->record->layer, node);
         products += tap_is_product(node);
     }
@@ -53,7 +54,7 @@ static bool is_one_layer(const tap_suspect *suspect, bool is_sparse) {
 }
 
 static const char *tell_of_gap(const charges *c, const tap_suspect *suspect, bool only_outputs) {
-    const tap_layer_nodes *region = &suspect->region;
+    const tap_layer_nodes *layer_nodes = &suspect->layer_nodes;
     const char *way_out = c->dump_reader->dump.kind == TAP_DUMP_NET_RUN
                               ? "run qnn-net-run with --debug"
                               : "dump every tensor, from a debug build";
@@ -62,13 +63,13 @@ static const char *tell_of_gap(const charges *c, const tap_suspect *suspect, boo
                             "nodes from '%s' to '%s'; %s",
                             suspect->measured->record->name,
                             only_outputs ? "only outputs, and nothing inside" : "nothing inside",
-                            region->node_count, region->nodes[0]->name,
-                            region->nodes[region->node_count - 1]->name, way_out);
+                            layer_nodes->node_count, layer_nodes->nodes[0]->name,
+                            layer_nodes->nodes[layer_nodes->node_count - 1]->name, way_out);
 }
 
-static bool reads_model_input(const tap_layer_nodes *region) {
-    for (size_t i = 0; i < region->input_count; i++) {
-        if (!region->inputs[i]->producer) {
+static bool reads_model_input(const tap_layer_nodes *layer_nodes) {
+    for (size_t i = 0; i < layer_nodes->input_count; i++) {
+        if (!layer_nodes->inputs[i]->producer) {
             return true;
         }
     }
@@ -78,14 +79,14 @@ static bool reads_model_input(const tap_layer_nodes *region) {
 static tap_status charge(charges *c, const tap_suspect *suspect) {
     const tap_debug_context *context = c->context;
     if (tap_moves_node(c->candidate_fix,
-                       tap_main_source(suspect->measured->record, &suspect->region))) {
+                       tap_main_source(suspect->measured->record, &suspect->layer_nodes))) {
         return NULL;
     }
     tap_culprit culprit;
     TAP_TRY(tap_diagnose(context, c->analysis, suspect, &culprit));
     TAP_APPEND(context->arena, c->culprits, c->report->culprit_count, culprit);
     c->report->culprits = c->culprits;
-    if (!c->dump_reader->holds_inputs && reads_model_input(&suspect->region)) {
+    if (!c->dump_reader->holds_inputs && reads_model_input(&suspect->layer_nodes)) {
         TAP_TRY(tap_report_note(context, c->report,
                                 "'%s' reads an input that the dump does not hold, so it would look "
                                 "the same if the target had been fed something else",
@@ -95,8 +96,8 @@ static tap_status charge(charges *c, const tap_suspect *suspect) {
     return tap_propose_fix(context, c->analysis, suspect, depth, &c->candidate_fix);
 }
 
-// The others are hidden from the search rather than dropped after it, where an earlier fault among
-// them would pass those that matter off as its victims.
+// Masks the layers outside `among` before searching. Otherwise an earlier fault in one of them
+// would make faults in `among` look like propagated error.
 static tap_status find_suspects(const charges *c, const tap_map *among, tap_suspects *suspects) {
     tap_sample_analysis *analysis = c->analysis;
     const size_t count = analysis->outcome.taps.count;

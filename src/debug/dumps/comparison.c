@@ -1,4 +1,4 @@
-// The debugger with no target: each execution of one dump, or of two, is surveyed in turn.
+// The debugger with no target: analyses each execution of one dump, or of two, in turn.
 
 #include <math.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #include "debug/verdict.h"
 #include "io/samples/samples.h"
 
-// All that is about one dump. Each has a context of its own, since two may differ in precision.
+// The state for one dump. Each has its own context, since two dumps may differ in precision.
 typedef struct side {
     tap_dump_reader dump_reader;
     tap_debug_context context;
@@ -107,7 +107,7 @@ static tap_status analyze_side(side *s, size_t sample) {
     s->analysis.sample = sample;
     TAP_TRY(tap_dump_reader_read(&s->dump_reader, &s->context, sample, outcome, &s->match_quality));
     s->missing_output = s->missing_output ? s->missing_output : s->match_quality.missing_output;
-    // The replays use as many threads as the target had, which means nothing on this machine.
+    // A dump's thread count describes another machine, so the replays do not use it.
     outcome->info.threads = s->dump_reader.threads;
     TAP_TRY_IN(tap_analyze_sample(&s->context, &s->analysis), "'%s'", s->dump_reader.dump.path);
     outcome->info.threads = s->dump_reader.dump.target.threads;
@@ -201,8 +201,8 @@ static tap_status note_divergence(const dump_comparison *in, const side *chosen)
                            chosen->dump_reader.dump.path);
 }
 
-// Two dumps that agree are healthy, even if they share a fault. So what is held to the bound then
-// is how far they are from each other.
+// Two dumps that agree are healthy, even if they share a fault. The error that is held to the bound
+// is then their distance from each other.
 static tap_status conclude_agreement(const dump_comparison *in, const side *s) {
     tap_report *report = s->report;
     const double error = report->error;
@@ -247,7 +247,7 @@ static tap_status conclude(const dump_comparison *in, side *s) {
     return tap_conclude(&s->context, &s->summary.worst, doubt, s->report);
 }
 
-// The dump that is wrong where they part, unless only the other's outputs are spoiled.
+// Picks the dump that is wrong at the first divergence, unless only the other has bad outputs.
 static side *choose_side(dump_comparison *in) {
     side *wrong = &in->sides[in->divergence.wrong];
     side *other = &in->sides[!in->divergence.wrong];

@@ -1,4 +1,4 @@
-// Where two dumps of the same inputs part.
+// The first tensor at which two dumps of the same inputs diverge.
 
 #ifndef TAP_DEBUG_DUMPS_DIVERGENCE_H
 #define TAP_DEBUG_DUMPS_DIVERGENCE_H

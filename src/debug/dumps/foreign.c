@@ -5,7 +5,8 @@
 #include "debug/replay/metrics.h"
 #include "ops/quantized/linear.h"
 
-// Both are below what makes a layer a suspect, so a wrong match of this closeness accuses nobody.
+// Both tolerances are below the error that makes a layer a suspect, so a false match cannot accuse
+// one.
 #define SOUND_IN_FLOAT32 4e-4
 #define SOUND_OTHERWISE 5e-3
 
@@ -65,11 +66,12 @@ tap_status tap_add_foreign(tap_trace *taps, const char *name, const tap_tensor *
     return tap_trace_add(taps, &event);
 }
 
-// A layer goes by its product if it has one, and otherwise by the last node that computes.
-static void name_layer(const tap_layer_nodes *region, tap_layer *layer) {
+// A layer is named after its convolution or matrix product if it has one, and otherwise after its
+// last computing node.
+static void name_layer(const tap_layer_nodes *layer_nodes, tap_layer *layer) {
     const tap_node *main = NULL;
-    for (size_t i = 0; i < region->node_count; i++) {
-        const tap_node *node = region->nodes[i];
+    for (size_t i = 0; i < layer_nodes->node_count; i++) {
+        const tap_node *node = layer_nodes->nodes[i];
         if (!main || tap_is_product(node) || (tap_computes(node) && !tap_is_product(main))) {
             main = node;
         }
@@ -93,10 +95,10 @@ tap_status tap_describe_foreign(const tap_graph_index *graph_index, tap_trace *t
         if (storage->dtype == TAP_FLOAT16 || storage->scale != 0) {
             info->precision = TAP_FLOAT16;
         }
-        tap_layer_nodes region;
+        tap_layer_nodes layer_nodes;
         tap_arena_reset(&scratch);
-        status = tap_find_layer_nodes(graph_index, taps, record->name, &scratch, &region);
-        name_layer(&region, &record->layer);
+        status = tap_find_layer_nodes(graph_index, taps, record->name, &scratch, &layer_nodes);
+        name_layer(&layer_nodes, &record->layer);
     }
     tap_arena_release(&scratch);
     // Where some tensors were widened from float16, so were all that fit in it.

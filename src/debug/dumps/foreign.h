@@ -17,7 +17,8 @@ typedef struct tap_recognition {
     const char *doubt;   // says why it cannot be trusted; or NULL
 } tap_recognition;
 
-// Runs an experiment on the host, which the target's garbage may cut short. `answers` may be NULL.
+// Runs a replayer. A bad value from the dump may end the run early, which is no failure. `answers`
+// may be NULL.
 TAP_MUST_USE tap_status tap_try_on_host(tap_replayer *replayer, const tap_sample *sample,
                                         tap_hook *hook, void *user, tap_expected_outputs *answers);
 

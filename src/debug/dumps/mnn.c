@@ -1,6 +1,6 @@
-// A faulty layer's tensor is not recognised by its values, and neither is anything after it. So its
-// place is guessed from order and shape, and a run on the host tests each guess: the right one
-// makes the later tensors fall into place.
+// Matching by value fails for a faulty layer's tensor and for every tensor after it. So that
+// tensor's position is guessed from order and shape, and a run on the host tests each guess: with
+// the right one, the later tensors match again.
 
 #include "debug/dumps/mnn.h"
 
@@ -51,7 +51,8 @@ static bool is_paired(const matcher *m, size_t dump_tensor) {
     return m->best.pairings[dump_tensor].reference_tensor != TAP_UNPAIRED;
 }
 
-// The reference tensor of the nearest dump tensor in one direction that tells anything of order.
+// The reference tensor of the nearest paired dump tensor in one direction, skipping those whose
+// position says nothing about order.
 static size_t neighbour(const matcher *m, size_t dump_tensor, int direction) {
     for (int step = 1; step <= FURTHEST_PLACE; step++) {
         const size_t other = dump_tensor + (size_t)(step * direction);
@@ -71,8 +72,8 @@ typedef struct candidate {
     double score;
 } candidate;
 
-// Tries a dump tensor at one reference tensor, in each layout that its shape allows. Counts the
-// place if any does.
+// Scores a dump tensor against one reference tensor in each layout. Increments `*places` if any
+// layout's shape fits.
 static tap_status try_place(matcher *m, size_t dump_tensor, size_t reference_tensor, size_t *places,
                             candidate *winner) {
     bool fits = false;
@@ -96,7 +97,8 @@ static tap_status try_place(matcher *m, size_t dump_tensor, size_t reference_ten
     return NULL;
 }
 
-// Without `needs_proof`, a place between the dump tensor's neighbours is taken if it does no harm.
+// Without `needs_proof`, a position between the dump tensor's neighbours is accepted if it does not
+// lower the score.
 static tap_status guess_place(matcher *m, size_t dump_tensor, bool needs_proof) {
     const size_t before = neighbour(m, dump_tensor, -1);
     const size_t first = before == TAP_UNPAIRED ? 0 : before + 1;
@@ -138,8 +140,8 @@ static void guess_output(matcher *m, size_t number) {
 
 static tap_status pair_all(matcher *m) {
     TAP_TRY(align(m, &m->best));
-    // A lone dump tensor is most often a step inside a layer, so those wait until the others are
-    // placed.
+    // A single unpaired dump tensor is most often a helper inside a layer, so those are placed
+    // last.
     for (size_t dump_tensor = 0; dump_tensor + 1 < m->count; dump_tensor++) {
         const bool starts_gap = !is_paired(m, dump_tensor) && !is_paired(m, dump_tensor + 1);
         TAP_TRY(starts_gap ? guess_place(m, dump_tensor, true) : NULL);

@@ -105,7 +105,8 @@ static tap_status restore_type(reader *r, const tap_storage *encoding, const tap
     return tap_undo_widening(&read->stored, &r->scratch);
 }
 
-// Of two readings that are both far off, the one in the layout of the tensors before is likelier.
+// If both readings are far from the host's tensor, prefers the one in the layout of the preceding
+// tensors.
 static bool is_better(const reader *r, const reading *next, const reading *best) {
     if (isnan(best->misfit)) {
         return true;
@@ -157,7 +158,8 @@ static tap_status take_file(reader *r, raw_file *file, tap_bytes bytes, bool is_
     TAP_TRY(tap_tensor_as_plain(tensor, &r->scratch, &host));
     TAP_TRY_IN(find_reading(r, bytes, is_native, value->producer, &host, &best),
                "'%s' is not float32; if it holds its own type, add --native", file->path);
-    // Only its values can tell whose a file is when several tensors would get its name.
+    // Several tensors may map to one file name, and then only the values tell which one the file
+    // holds.
     if (file->claimants > 1 && !(best.misfit <= 1)) {
         return NULL;
     }

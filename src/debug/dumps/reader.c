@@ -138,7 +138,7 @@ static tap_status recall_foreign(recollection *r, const char *path) {
     tap_dump_reader *dump_reader = r->dump_reader;
     tap_outcome *outcome = r->outcome;
     TAP_TRY(open_replayer(dump_reader, r->context));
-    // Inputs that the model refuses must not pass for a dump that cannot be matched.
+    // Check the inputs first, so that bad ones are not reported as a dump that cannot be matched.
     TAP_TRY(tap_replayer_run(dump_reader->replayer, r->sample, NULL, NULL, NULL));
     tap_recognition task = {r->context->model,     &r->context->graph_index,
                             dump_reader->replayer, r->sample,
@@ -166,7 +166,8 @@ static tap_status put_in_place(void *user, const char *name, tap_tensor *tensor)
     return tap_tensor_copy(&values, tensor);
 }
 
-// An output that the dump lacks is finished on the host, so that what it has can still be judged.
+// An output that the dump lacks is computed on the host from the tensors that it has, so that those
+// can still be judged.
 static tap_status add_outputs(recollection *r, tap_expected_outputs *finished) {
     for (size_t i = 0; i < tap_model_output_count(r->context->model); i++) {
         const char *name = tap_model_output(r->context->model, i)->name;

@@ -17,7 +17,7 @@ typedef struct tap_dump_reader {
     tap_replayer *replayer; // opened when first needed
 } tap_dump_reader;
 
-// What there is to say of one execution. Each is NULL or lives in the outcome.
+// How well one execution was matched with the model. Each member is NULL or lives in the outcome.
 typedef struct tap_match_quality {
     const char *account;        // how surely its tensors were recognised
     const char *doubt;          // why it cannot be trusted

@@ -12,7 +12,8 @@ typedef struct search {
     size_t count;
 } search;
 
-// Ranges stay as they are, since they may stand for a Relu or a Clip. `kept` may be NULL.
+// Runs the model with only `kept` rounded, which may be NULL. Every range still clamps, since it
+// may stand for a Relu or a Clip.
 static tap_status answer_with_only(search *s, const tap_item *kept, tap_expected_outputs *answers) {
     const tap_inventory *inventory = &s->models.inventory;
     tap_treatment *treatments = TAP_NEW(&s->models.arena, tap_treatment, inventory->count);

@@ -63,7 +63,7 @@ TAP_MUST_USE tap_status tap_measure_mixed_model(const tap_model_pair *models,
                                                 const tap_treatment *treatments,
                                                 tap_replayer *right, tap_fidelity *fidelity);
 
-// What every sample gave on the target. After a target failure, nothing is near.
+// The target's fidelity over every sample. After a target failure it is the worst possible.
 typedef struct tap_target_fidelity {
     tap_fidelity to_original;
     tap_fidelity to_other;

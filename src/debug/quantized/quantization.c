@@ -5,7 +5,8 @@
 #include "debug/quantized/widening.h"
 #include "debug/verdict.h"
 
-// Below this, the model with nothing quantised is not the float model.
+// If the model with its quantisation removed scores below this, it does not come from the float
+// model.
 #define SAME_MODEL_DB 40.0
 
 enum { MOST_CULPRITS = 8 };
@@ -195,7 +196,7 @@ static tap_status condemn(study *s, tap_fidelity whole, bool is_explained, const
     return add_fix(s, &widening);
 }
 
-// Sets `cause` to a clause that says what quantising has spoilt the outputs by, if it has.
+// Sets `cause` to a clause that says how much quantisation costs the outputs, if it costs any.
 static tap_status apportion(study *s, bool is_spoilt, const char **cause) {
     const tap_debug_context *context = s->models.context;
     tap_fidelity activations;

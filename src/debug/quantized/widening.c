@@ -1,13 +1,14 @@
-// Widening one tensor often changes little while another as harmful is left, so a greedy search on
-// the outputs' error goes astray. This takes ever longer heads of the ranking instead, and then
-// drops what a head can do without. The target adds errors of its own, so it may need a few more.
+// Widening one tensor often changes little while another as harmful remains, so a greedy search on
+// the outputs' error fails. This widens ever longer prefixes of the ranking instead, and then drops
+// each tensor that the prefix can do without. The target adds errors of its own, so it may need a
+// few more.
 
 #include "debug/quantized/widening.h"
 
 #include <stdlib.h>
 
 #define ACCEPTABLE_DB 20.0
-// A fix aims higher, so as to hold on samples that it was not made for.
+// A fix aims above the goal, so that it holds on samples that it was not made for.
 #define GOAL_DB 25.0
 
 enum { MOST_ROUNDS = 7, MOST_TO_THIN = 48, MOST_TO_THIN_ON_TARGET = 8 };

@@ -21,14 +21,14 @@ tap_layer_metrics *tap_analysis_find(const tap_sample_analysis *analysis, const 
     return record ? &analysis->layer_metrics[record->index] : NULL;
 }
 
-// The finding that the host's next tensor of this name answers to, or NULL.
+// The metrics for the target's next tensor of this name, or NULL.
 static tap_layer_metrics *take(pass *p, const char *name) {
     tap_arena_reset(&p->scratch);
     const tap_record *record = tap_trace_take(&p->analysis->outcome.taps, name);
     return record ? &p->analysis->layer_metrics[record->index] : NULL;
 }
 
-// Gives plain values as they would be after a stay in `storage`.
+// Gives plain values after a round trip through `storage`.
 static tap_status round_like(const tap_tensor *values, const tap_storage *storage, tap_arena *arena,
                              tap_tensor *rounded) {
     if (storage->dtype == values->dtype && storage->scale == 0) {
@@ -122,8 +122,8 @@ static tap_status on_replay(void *user, const char *name, tap_tensor *tensor) {
     return tap_tensor_copy(&actual, tensor);
 }
 
-// The target's garbage, such as an index out of range, may stop an experiment on the host. The
-// layers after that are then left unmeasured.
+// A bad value from the target, such as an index out of range, may stop a replay. The later layers
+// are then left unmeasured.
 static tap_status run_pass(pass *p, tap_replayer *replayer, tap_hook *hook,
                            tap_expected_outputs *answers) {
     const tap_sample *sample = NULL;

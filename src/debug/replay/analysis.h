@@ -1,4 +1,4 @@
-// The four figures of every layer, for one sample.
+// The analysis of one sample: four error metrics for every layer.
 
 #ifndef TAP_DEBUG_REPLAY_ANALYSIS_H
 #define TAP_DEBUG_REPLAY_ANALYSIS_H
@@ -45,7 +45,7 @@ TAP_MUST_USE tap_status tap_replay(const tap_debug_context *context, tap_replaye
                                    tap_sample_analysis *analysis, bool jitters,
                                    tap_replay_visitor *visit, void *user);
 
-// The first finding of this name, or NULL.
+// The metrics of the first tensor of this name, or NULL.
 tap_layer_metrics *tap_analysis_find(const tap_sample_analysis *analysis, const char *name);
 
 #endif

@@ -100,16 +100,16 @@ static tap_status visit(tap_map *seen, tap_arena *arena, const void *item, bool 
 }
 
 tap_status tap_find_layer_nodes(const tap_graph_index *graph_index, const tap_trace *trace,
-                                const char *name, tap_arena *arena, tap_layer_nodes *region) {
+                                const char *name, tap_arena *arena, tap_layer_nodes *layer_nodes) {
     const tap_value *result = tap_map_get_name(&graph_index->values, name);
     tap_map seen = {0};
-    *region = (tap_layer_nodes){0};
+    *layer_nodes = (tap_layer_nodes){0};
     if (!result) {
         return NULL;
     }
-    TAP_APPEND(arena, region->nodes, region->node_count, result->producer);
-    for (size_t done = 0; done < region->node_count; done++) {
-        const tap_node *node = region->nodes[done];
+    TAP_APPEND(arena, layer_nodes->nodes, layer_nodes->node_count, result->producer);
+    for (size_t done = 0; done < layer_nodes->node_count; done++) {
+        const tap_node *node = layer_nodes->nodes[done];
         for (size_t i = 0; i < node->input_count; i++) {
             const tap_value *input = node->inputs[i];
             if (is_fixed(graph_index, input) || tap_has_input(node->op->type_inputs, i)) {
@@ -119,13 +119,14 @@ tap_status tap_find_layer_nodes(const tap_graph_index *graph_index, const tap_tr
             bool is_new = false;
             TAP_TRY(visit(&seen, arena, is_edge ? (const void *)input : input->producer, &is_new));
             if (is_new && is_edge) {
-                TAP_APPEND(arena, region->inputs, region->input_count, input);
+                TAP_APPEND(arena, layer_nodes->inputs, layer_nodes->input_count, input);
             } else if (is_new) {
-                TAP_APPEND(arena, region->nodes, region->node_count, input->producer);
+                TAP_APPEND(arena, layer_nodes->nodes, layer_nodes->node_count, input->producer);
             }
         }
     }
-    qsort((void *)region->nodes, region->node_count, sizeof *region->nodes, in_model_order);
+    qsort((void *)layer_nodes->nodes, layer_nodes->node_count, sizeof *layer_nodes->nodes,
+          in_model_order);
     return NULL;
 }
 

@@ -35,10 +35,10 @@ typedef struct tap_layer_nodes {
     size_t input_count;
 } tap_layer_nodes;
 
-// The region is empty if the model has no such tensor.
+// There are no nodes if the model has no such tensor.
 TAP_MUST_USE tap_status tap_find_layer_nodes(const tap_graph_index *graph_index,
                                              const tap_trace *trace, const char *name,
-                                             tap_arena *arena, tap_layer_nodes *region);
+                                             tap_arena *arena, tap_layer_nodes *layer_nodes);
 
 // The ArgMax, ArgMin or TopK whose indices a tensor holds, perhaps cast or reshaped; or NULL.
 const tap_node *tap_find_chooser(const tap_graph_index *graph_index, const char *name);

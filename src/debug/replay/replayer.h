@@ -1,7 +1,7 @@
 // Runs the graph as the user wrote it on the host, in FP32, and lets a hook change each tensor
 // before anything reads it.
 //
-// That one device does all the debugger's experiments. Putting the target's tensors in place of the
+// All the debugger's experiments use it. Putting the target's tensors in place of the
 // host's replays every layer from the target's own inputs in one run, fused layers and bodies too.
 
 #ifndef TAP_DEBUG_REPLAY_REPLAYER_H

@@ -28,7 +28,7 @@ static int x_at(const frame *f, double share) {
     return LEFT + (int)lround(share * f->width);
 }
 
-// What is off the scale, infinity included, lies on its edge.
+// A value off the scale, infinity included, is drawn at its edge.
 static int y_at(const frame *f, double share) {
     return TOP + f->height - (int)lround(fmin(fmax(share, 0), 1) * f->height);
 }

@@ -48,7 +48,8 @@ static bool keeps_old_fix(const site *s, const tap_report *report) {
     return !tap_has_fix_file(report) && tap_was_given_own_fix(s->place);
 }
 
-// debug.json goes first and comes back last, so an interruption leaves nothing that looks whole.
+// debug.json is removed first and written last, so an interrupted commit never looks like a whole
+// report.
 static tap_status supersede_older(const site *s, const tap_report *report) {
     static const char data[] = TAP_REPORT_REPRODUCER "/" TAP_REPRODUCER_DATA;
     TAP_TRY(tap_folder_supersede(s->folder, NULL, TAP_REPORT_JSON));
@@ -68,7 +69,7 @@ static tap_status save(site *s, const tap_report *report) {
     TAP_CHECK_ALLOC(json);
     TAP_TRY(tap_folder_create(s->place->folder, &s->folder));
     TAP_TRY(write_files(s, report));
-    // Without an older report, whatever has one of our names is the user's.
+    // Without an older report, a file with one of our names belongs to the user.
     TAP_TRY(tap_file_exists(json) ? supersede_older(s, report) : NULL);
     return tap_folder_commit(s->folder);
 }

@@ -35,7 +35,7 @@ static tap_status check_finite(const tap_tensor *tensor, tap_arena *arena, bool 
 static tap_status baseline(search *s, tap_reproducer_candidate *candidate) {
     s->is_found = s->seeks_target_failure ? candidate->target_failure != NULL
                                           : candidate->error > s->max_error;
-    // If even ONNX makes an infinity of these inputs, the harm was done before them.
+    // If the reference also gives an infinity for these inputs, the fault is in an earlier layer.
     if (s->is_found && s->needs_finite_answers) {
         TAP_TRY(check_finite(&candidate->right.outputs.records[0]->tensor, &candidate->arena,
                              &s->is_found));
@@ -76,7 +76,8 @@ static tap_status compute_fixed_values(search *s, tap_value_list fixed) {
     return status;
 }
 
-// Shape arithmetic would bring in tensors that only lend their shapes, so it becomes constants.
+// Shape arithmetic would pull in tensors that are read only for their shapes, so it is replaced by
+// constants.
 static tap_status cut(search *s, tap_subgraph *subgraph) {
     TAP_TRY(tap_extract_subgraph(&s->captured, s->results, s->opened, &s->arena, subgraph));
     if (!subgraph->reads_shapes) {

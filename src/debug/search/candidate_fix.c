@@ -7,7 +7,7 @@
 typedef struct plan {
     const tap_debug_context *context;
     tap_sample_analysis *analysis;
-    bool *is_moved; // by finding
+    bool *is_moved; // by layer
     tap_overrides *overrides;
 } plan;
 
@@ -33,29 +33,31 @@ tap_status tap_move_node(const tap_debug_context *context, const tap_source *nod
     return NULL;
 }
 
-static tap_status region_of(const plan *p, const tap_record *record, tap_layer_nodes *region) {
+static tap_status region_of(const plan *p, const tap_record *record, tap_layer_nodes *layer_nodes) {
     return tap_find_layer_nodes(&p->context->graph_index, &p->analysis->outcome.taps, record->name,
-                                &p->analysis->arena, region);
+                                &p->analysis->arena, layer_nodes);
 }
 
 static tap_status move_layer(plan *p, const tap_record *record, size_t depth) {
-    tap_layer_nodes region;
-    TAP_TRY(region_of(p, record, &region));
+    tap_layer_nodes layer_nodes;
+    TAP_TRY(region_of(p, record, &layer_nodes));
     p->is_moved[record->index] = true;
-    for (size_t i = 0; depth && i < region.input_count; i++) {
-        const tap_layer_metrics *input = tap_analysis_find(p->analysis, region.inputs[i]->name);
+    for (size_t i = 0; depth && i < layer_nodes.input_count; i++) {
+        const tap_layer_metrics *input =
+            tap_analysis_find(p->analysis, layer_nodes.inputs[i]->name);
         if (input && input->reference && !p->is_moved[input->record->index]) {
             TAP_TRY(move_layer(p, input->record, depth - 1));
         }
     }
-    return tap_move_node(p->context, tap_main_source(record, &region), p->overrides);
+    return tap_move_node(p->context, tap_main_source(record, &layer_nodes), p->overrides);
 }
 
 static tap_status reads_unheld(const plan *p, const tap_record *record, bool *does) {
-    tap_layer_nodes region;
-    TAP_TRY(region_of(p, record, &region));
-    for (size_t i = 0; i < region.input_count; i++) {
-        const tap_layer_metrics *input = tap_analysis_find(p->analysis, region.inputs[i]->name);
+    tap_layer_nodes layer_nodes;
+    TAP_TRY(region_of(p, record, &layer_nodes));
+    for (size_t i = 0; i < layer_nodes.input_count; i++) {
+        const tap_layer_metrics *input =
+            tap_analysis_find(p->analysis, layer_nodes.inputs[i]->name);
         *does |= input && p->is_moved[input->record->index] && !input->fits;
     }
     return NULL;

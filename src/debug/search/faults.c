@@ -1,5 +1,6 @@
-// Each round blames what the latest analysis shows, moves that to the CPU, and runs the target
-// again. Only the earliest suspect is blamed at first, since later ones are often only its victims.
+// Each round takes a suspect from the latest analysis, moves it to the CPU, and runs the target
+// again. Only the earliest suspect is taken at first, since later ones often only propagate its
+// error.
 
 #include "debug/search/faults.h"
 
@@ -85,8 +86,8 @@ static tap_status analyze_again(tap_fault_search *fault_search, size_t sample, s
     return NULL;
 }
 
-// A tap can keep the backend from fusing two nodes, and so cure what it was meant to show. Without
-// that tap, the pair is one layer.
+// A tap can stop the backend from fusing two nodes, and so hide a fault in the fused op. This
+// removes that tap, which makes the pair one layer.
 static tap_status unhide_fault(tap_fault_search *fault_search, tap_sample_analysis *analysis,
                                double error) {
     const double cured = isfinite(error) ? error / 3 : fault_search->context->bound;
@@ -112,19 +113,18 @@ static tap_status unhide_fault(tap_fault_search *fault_search, tap_sample_analys
     return NULL;
 }
 
-// The fault whose candidate fix this suspect shows to fall short, or NULL if the suspect is a new
-// one.
+// The known fault whose candidate fix did not cure this suspect, or NULL if the suspect is new.
 static tap_fault *find_unfinished(const tap_fault_search *fault_search,
                                   const tap_sample_analysis *analysis, const tap_suspect *suspect) {
-    const tap_source *node = tap_main_source(suspect->measured->record, &suspect->region);
+    const tap_source *node = tap_main_source(suspect->measured->record, &suspect->layer_nodes);
     for (tap_fault *fault = fault_search->faults;
          fault < fault_search->faults + fault_search->fault_count; fault++) {
         bool is_involved = tap_moves_node(fault->candidate_fix, node);
         const bool is_of_range =
             fault->culprit.kind == TAP_FAULT_OVERFLOW || fault->culprit.kind == TAP_FAULT_UNDERFLOW;
-        for (size_t i = 0; is_of_range && i < suspect->region.input_count; i++) {
+        for (size_t i = 0; is_of_range && i < suspect->layer_nodes.input_count; i++) {
             const tap_layer_metrics *input =
-                tap_analysis_find(analysis, suspect->region.inputs[i]->name);
+                tap_analysis_find(analysis, suspect->layer_nodes.inputs[i]->name);
             is_involved |=
                 input &&
                 tap_metrics_relative(&input->accumulated) <= fault_search->context->bound &&
@@ -142,7 +142,7 @@ static tap_status blame(tap_fault_search *fault_search, tap_sample_analysis *ana
     tap_debug_context *context = fault_search->context;
     tap_fault *old = find_unfinished(fault_search, analysis, suspect);
     if (old) {
-        const tap_source *node = tap_main_source(suspect->measured->record, &suspect->region);
+        const tap_source *node = tap_main_source(suspect->measured->record, &suspect->layer_nodes);
         const bool is_moved = tap_moves_node(old->candidate_fix, node);
         old->depth = is_moved ? tap_min_size(2 * old->depth + 1, DEEPEST_FIX) : old->depth;
         return tap_propose_fix(context, analysis, suspect, is_moved ? old->depth : 0,
@@ -189,7 +189,7 @@ static bool is_as_good(const tap_fault_search *fault_search, const tap_trial_res
     return result->error <= fault_search->context->bound || result->error <= 1.25 * best->error;
 }
 
-// Drops each fault that the outputs can do without the candidate fix of.
+// Drops each fault whose candidate fix the outputs do not need.
 static tap_status thin_out(tap_fault_search *fault_search, tap_trial_result *best) {
     for (size_t f = fault_search->fault_count; f-- > 0 && fault_search->fault_count > 1;) {
         tap_trial_result without;
@@ -244,7 +244,8 @@ static tap_status publish(const tap_fault_search *fault_search, const tap_trial_
     return NULL;
 }
 
-// The first suspect stands if some flag restores the outputs, although no override does.
+// No override restores the outputs. If a flag does, the first suspect is reported as a fault of the
+// CPU backend.
 static tap_status blame_cpu(tap_fault_search *fault_search) {
     tap_report *report = fault_search->report;
     TAP_TRY(tap_find_curing_flag(fault_search->context, report));
@@ -279,7 +280,7 @@ static tap_status settle(tap_fault_search *fault_search, const tap_sample_analys
     if (fault_search->report->cure) {
         return NULL;
     }
-    // The suspects are cleared. If nothing but rounding is left, that is all there was.
+    // No suspect is confirmed. If the remaining error is ordinary rounding, the model is healthy.
     if (!fault_search->is_restored) {
         const tap_culprit *first = &fault_search->faults[0].culprit;
         fault_search->doubt =

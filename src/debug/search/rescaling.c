@@ -1,5 +1,5 @@
-// A stretch of layers is homogeneous if scaling what enters it scales what leaves it. No op is
-// assumed to be: the host runs the scaled graph, and the gain at each exit is measured.
+// A group of layers is homogeneous if scaling its inputs scales its outputs. No op is assumed to
+// be: the host runs the scaled graph, and the gain at each output is measured.
 
 #include "debug/search/rescaling.h"
 
@@ -19,29 +19,29 @@ enum { MOST_HALVINGS = 14 };
 
 typedef struct member {
     const tap_layer_metrics *measured;
-    tap_layer_nodes region;
+    tap_layer_nodes layer_nodes;
     double gain; // from the reference to the scaled run; measured only at an exit
 } member;
 
-typedef struct stretch {
+typedef struct group {
     const tap_debug_context *context;
     tap_sample_analysis *analysis;
     member *members; // those whose values fit are its exits
     size_t member_count;
-    tap_map by_name; // of findings
+    tap_map by_name; // of layer metrics
     tap_map inside;  // the names of the tensors that its nodes write
     // These are of one experiment.
     tap_arena scratch;
     double peak;
     bool is_homogeneous;
-} stretch;
+} group;
 
-static tap_status add_member(stretch *s, const tap_layer_metrics *measured,
-                             const tap_layer_nodes *region) {
+static tap_status add_member(group *s, const tap_layer_metrics *measured,
+                             const tap_layer_nodes *layer_nodes) {
     tap_arena *arena = &s->analysis->arena;
-    TAP_APPEND(arena, s->members, s->member_count, ((member){measured, *region}));
-    for (size_t n = 0; n < region->node_count; n++) {
-        const tap_node *node = region->nodes[n];
+    TAP_APPEND(arena, s->members, s->member_count, ((member){measured, *layer_nodes}));
+    for (size_t n = 0; n < layer_nodes->node_count; n++) {
+        const tap_node *node = layer_nodes->nodes[n];
         for (size_t i = 0; i < node->output_count; i++) {
             TAP_TRY(tap_map_put_name(&s->inside, arena, node->outputs[i]->name, s));
         }
@@ -49,39 +49,39 @@ static tap_status add_member(stretch *s, const tap_layer_metrics *measured,
     return tap_map_put_name(&s->by_name, arena, measured->record->name, (void *)measured);
 }
 
-static bool carries_scale(const stretch *s, const char *name) {
+static bool carries_scale(const group *s, const char *name) {
     const tap_layer_metrics *measured = tap_map_get_name(&s->by_name, name);
     return measured && !measured->fits;
 }
 
 // The suspect, and then each reader of a member's result that does not fit.
-static tap_status find_members(stretch *s, const tap_suspect *suspect) {
+static tap_status find_members(group *s, const tap_suspect *suspect) {
     const tap_trace *taps = &s->analysis->outcome.taps;
-    TAP_TRY(add_member(s, suspect->measured, &suspect->region));
+    TAP_TRY(add_member(s, suspect->measured, &suspect->layer_nodes));
     for (size_t t = suspect->measured->record->index + 1; t < taps->count; t++) {
-        tap_layer_nodes region;
+        tap_layer_nodes layer_nodes;
         bool is_reader = false;
         TAP_TRY(tap_find_layer_nodes(&s->context->graph_index, taps, taps->records[t]->name,
-                                     &s->analysis->arena, &region));
-        for (size_t i = 0; i < region.input_count; i++) {
-            is_reader |= carries_scale(s, region.inputs[i]->name);
+                                     &s->analysis->arena, &layer_nodes));
+        for (size_t i = 0; i < layer_nodes.input_count; i++) {
+            is_reader |= carries_scale(s, layer_nodes.inputs[i]->name);
         }
         if (is_reader && s->analysis->layer_metrics[t].reference) {
-            TAP_TRY(add_member(s, &s->analysis->layer_metrics[t], &region));
+            TAP_TRY(add_member(s, &s->analysis->layer_metrics[t], &layer_nodes));
         }
     }
     return NULL;
 }
 
-// The target's tensor, if it is float32 and comes into the stretch from outside.
-static const tap_record *entry_of(const stretch *s, const tap_value *input) {
+// The target's tensor, if it is float32 and is an input of the group.
+static const tap_record *entry_of(const group *s, const tap_value *input) {
     const tap_record *record =
         input ? tap_trace_find(&s->analysis->outcome.taps, input->name) : NULL;
     const bool enters = record && !tap_map_get_name(&s->inside, input->name);
     return enters && record->tensor.dtype == TAP_FLOAT32 ? record : NULL;
 }
 
-static tap_status add_rescaling(const stretch *s, const tap_node *node, const char *tensor,
+static tap_status add_rescaling(const group *s, const tap_node *node, const char *tensor,
                                 double factor, tap_overrides *overrides) {
     for (size_t i = 0; i < overrides->count; i++) {
         if (overrides->at[i].name == node->name && strcmp(overrides->at[i].tensor, tensor) == 0) {
@@ -94,11 +94,11 @@ static tap_status add_rescaling(const stretch *s, const tap_node *node, const ch
 }
 
 // Lists what enters the first `count` members, with no factors yet, and its largest magnitude.
-static tap_status list_entries(stretch *s, size_t count, tap_overrides *entries, double *largest) {
+static tap_status list_entries(group *s, size_t count, tap_overrides *entries, double *largest) {
     *largest = 0;
     for (const member *m = s->members; m != s->members + count; m++) {
-        for (size_t n = 0; n < m->region.node_count; n++) {
-            const tap_node *node = m->region.nodes[n];
+        for (size_t n = 0; n < m->layer_nodes.node_count; n++) {
+            const tap_node *node = m->layer_nodes.nodes[n];
             for (size_t i = 0; i < node->input_count; i++) {
                 const tap_record *record = entry_of(s, node->inputs[i]);
                 tap_tensor values;
@@ -113,8 +113,8 @@ static tap_status list_entries(stretch *s, size_t count, tap_overrides *entries,
     return NULL;
 }
 
-// Undoes the gain, so that what follows is as it would be with the whole fix.
-static tap_status leave(stretch *s, member *exit, tap_tensor *tensor) {
+// Divides an output of the group by its gain, as the finished fix would.
+static tap_status leave(group *s, member *exit, tap_tensor *tensor) {
     tap_tensor values;
     tap_tensor right;
     tap_metrics scaled = {0};
@@ -137,7 +137,7 @@ static tap_status leave(stretch *s, member *exit, tap_tensor *tensor) {
 }
 
 static tap_status on_tensor(void *user, const char *name, tap_tensor *tensor) {
-    stretch *s = user;
+    group *s = user;
     if (!tap_map_get_name(&s->inside, name)) {
         return NULL;
     }
@@ -152,7 +152,7 @@ static tap_status on_tensor(void *user, const char *name, tap_tensor *tensor) {
     return NULL;
 }
 
-static tap_status experiment(stretch *s, tap_overrides entries, tap_replayer **replayer) {
+static tap_status experiment(group *s, tap_overrides entries, tap_replayer **replayer) {
     const tap_debug_context *context = s->context;
     const tap_sample *sample = NULL;
     tap_edits edits;
@@ -165,7 +165,7 @@ static tap_status experiment(stretch *s, tap_overrides entries, tap_replayer **r
     return tap_replayer_run(*replayer, sample, on_tensor, s, NULL);
 }
 
-static tap_status try_factor(stretch *s, tap_overrides entries, double factor) {
+static tap_status try_factor(group *s, tap_overrides entries, double factor) {
     for (size_t i = 0; i < entries.count; i++) {
         entries.at[i].factor = factor;
     }
@@ -185,7 +185,7 @@ static tap_status try_factor(stretch *s, tap_overrides entries, double factor) {
     return status;
 }
 
-static tap_status add_exits(const stretch *s, tap_overrides *overrides) {
+static tap_status add_exits(const group *s, tap_overrides *overrides) {
     for (const member *m = s->members; m != s->members + s->member_count; m++) {
         const tap_value *result =
             tap_map_get_name(&s->context->graph_index.values, m->measured->record->name);
@@ -197,7 +197,7 @@ static tap_status add_exits(const stretch *s, tap_overrides *overrides) {
 }
 
 // Scales what enters the first `count` members, and leaves `overrides` empty if that is no cure.
-static tap_status try_entries(stretch *s, size_t count, tap_overrides *overrides) {
+static tap_status try_entries(group *s, size_t count, tap_overrides *overrides) {
     tap_overrides entries = {0};
     double largest = 0;
     TAP_TRY(list_entries(s, count, &entries, &largest));
@@ -215,12 +215,12 @@ static tap_status try_entries(stretch *s, size_t count, tap_overrides *overrides
     return NULL;
 }
 
-static tap_status propose(stretch *s, const tap_suspect *suspect, tap_overrides *overrides) {
+static tap_status propose(group *s, const tap_suspect *suspect, tap_overrides *overrides) {
     TAP_TRY(find_members(s, suspect));
     for (const member *m = s->members; m != s->members + s->member_count; m++) {
         const tap_value *result =
             tap_map_get_name(&s->context->graph_index.values, m->measured->record->name);
-        // An output that does not fit has nowhere to be scaled back up.
+        // An output of the model that overflows has no later node that could scale it back.
         if (!result || !m->measured->reference || (result->is_output && !m->measured->fits)) {
             return NULL;
         }
@@ -233,7 +233,7 @@ static tap_status propose(stretch *s, const tap_suspect *suspect, tap_overrides 
 
 tap_status tap_propose_rescaling(const tap_debug_context *context, tap_sample_analysis *analysis,
                                  const tap_suspect *suspect, tap_overrides *overrides) {
-    stretch s = {context, analysis};
+    group s = {context, analysis};
     *overrides = (tap_overrides){0};
     tap_status status = propose(&s, suspect, overrides);
     tap_arena_release(&s.scratch);

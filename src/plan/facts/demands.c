@@ -1,4 +1,5 @@
-// What a node, given what its own readers demand, demands of its inputs.
+// Propagates demands backwards: from what a node's readers need of its results to what it needs of
+// its inputs.
 
 #include "base/half.h"
 #include "base/numbers.h"
@@ -38,8 +39,8 @@ static tap_facts demands_on_results(const tap_node *node) {
     return all;
 }
 
-// A bound hides what lies beyond it on its own side. A constant one that is out of range on that
-// side bounds nothing.
+// A Min, Max or Clip makes saturation harmless on the side that it bounds, unless its constant
+// bound is itself out of range.
 static tap_interval past_bounds(const tap_node *node, size_t input, tap_interval safe) {
     const tap_op *op = node->op;
     const bool is_constant = tap_is_constant(node->inputs[input]);
@@ -66,7 +67,7 @@ static tap_facts demands_of_selection(const tap_node *node, size_t input, tap_fa
     }
     if (picks && is_float) {
         wanted.safe = tap_interval_common(wanted.safe, half_range());
-        // Masked elements lose against the others, which are what goes on.
+        // A masked element loses the comparison, so only the other elements reach the result.
         wanted.saturation =
             node->op == &tap_op_top_k ? TAP_SATURATION_MATTERS : TAP_SATURATES_AS_SCORE;
     }
@@ -93,8 +94,8 @@ static tap_facts demands_on_integers(const tap_node *node, size_t input, const t
     return wanted;
 }
 
-// A mask is a product of something whole, or of a float that the model's user keeps whole, and a
-// huge constant.
+// Recognises a mask: a huge constant times an integer, or times a float input that users give as 0
+// or 1.
 static tap_facts demands_of_product(const tap_node *node, size_t input, const tap_facts *result) {
     const tap_value *other = node->inputs[1 - input];
     const bool is_plain_factor = tap_is_constant(other) || other->facts->is_whole;

@@ -157,7 +157,7 @@ static void keep_11_bits(const tap_tensor *tensor) {
     }
 }
 
-// In fixed point the NPU often lands on the next code.
+// Moves each value by a code, since in fixed point the NPU's result is often off by one.
 static void dither(tap_baseline *baseline, const tap_tensor *codes) {
     const int64_t low = (int64_t)tap_dtype_lowest(codes->dtype);
     const int64_t high = (int64_t)tap_dtype_highest(codes->dtype);

@@ -7,15 +7,17 @@
 #include "session/check/baseline.h"
 #include "session/internal.h"
 
-// An error up to this passes without more ado.
+// An error up to this passes with no further test.
 #define USUAL_BOUND 1e-2
-// The NPU also rounds the steps inside an op, and one rounded run is only one draw.
+// The factor by which the NPU may exceed the CPU's rounded run: it also rounds inside ops, and that
+// run is only one sample of the rounding error.
 #define ROUNDING_ALLOWANCE 4.0
-// It approximates some functions too, with errors that do not cancel. That excuses more, but only
-// of an error that is still small.
+// The NPU approximates some functions, with errors that do not cancel. That allows a larger factor,
+// but only while the error is small.
 #define APPROXIMATION_ALLOWANCE 16.0
 #define SMALL_ERROR 2e-2
-// Rounded weights excuse a run up to this, but they set no aim for one that has to be mended.
+// An error up to this is accepted if rounded weights explain it. A run that must be mended is held
+// to the ordinary bound.
 #define LARGEST_ERROR_OF_WEIGHTS 5e-2
 // A result that rounding alone takes further off than this is of no use, and is mended too.
 #define LARGEST_ROUNDING 0.1
@@ -162,7 +164,7 @@ static bool must_stop(const search *s) {
     return s->check->options->no_fallback && s->check->first_moved;
 }
 
-// The largest share of its type's range that any of these tensors needs, and which that is.
+// Finds the tensor that uses the largest share of its type's range, and returns that share.
 static double fullness(const search *s, tap_value *const *values, size_t count, double most,
                        const tap_value **fullest) {
     for (size_t i = 0; i < count; i++) {
@@ -184,7 +186,8 @@ static double fullness_of(const search *s, const tap_node *node, const tap_value
                     fullness(s, node->inputs, node->input_count, 0, fullest), fullest);
 }
 
-// The first guess. If any tensor overflows, so may those that come near it, on the next input.
+// The first guess: moves the nodes whose tensors overflow. If any does, it also moves those that
+// come near, which could overflow on the next input.
 static tap_status move_overflows(search *s) {
     const tap_value *fullest = NULL;
     double most = 0;
@@ -273,7 +276,8 @@ static tap_status narrow(search *s, bracket *b) {
     return NULL;
 }
 
-// An error that only creeps past its bound, with no node that doubles it, is rounding after all.
+// If the error only creeps past its bound, and no single node doubles it, it is accepted as
+// rounding.
 static bool allow_for_creep(search *s, bracket *b) {
     if (!(b->at_failed.excess < 2 * b->at_cleared.excess) ||
         2 * b->at_failed.error > LARGEST_BOUND) {
@@ -290,7 +294,7 @@ static bool allow_for_creep(search *s, bracket *b) {
 static tap_status bisect(search *s, score whole) {
     const size_t count = s->subject.node_count;
     bracket b = {0};
-    // What the CPU's own kernels do to a result, no move can mend.
+    // An error that the CPU's own kernels cause cannot be mended by moving nodes to the CPU.
     TAP_TRY(try_first(s, 0, &b.at_cleared));
     for (size_t i = 0; b.at_cleared.excess > 1 && i < s->subject.judged_count; i++) {
         s->bounds[i] = fmax(s->bounds[i], 2 * s->errors[i]);
@@ -348,7 +352,8 @@ static tap_status examine(search *s) {
     TAP_TRY(tap_baseline_open(check, &s->subject, &s->baseline));
     score whole;
     TAP_TRY(judge_run(s, &whole));
-    // The run had no taps on its decisions, so one that rounding tipped may be all that is amiss.
+    // The run did not tap its comparisons and selections, so the only fault may be one that
+    // rounding tipped the other way.
     if (whole.excess > 1 && check->outputs && s->subject.followed.count) {
         TAP_TRY(try_first(s, s->subject.node_count, &whole));
     }

@@ -129,7 +129,7 @@ static bool is_masked(const tap_attention_job *job, const tap_query *q, int64_t 
     return score == -INFINITY || (added && *added == -INFINITY);
 }
 
-// Starts again, and reads only the keys and values that the query sees.
+// Computes the query again, reading only the keys and values that it attends to.
 static void attend_with_care(const tap_attention_job *job, size_t head, tap_query *q, float *room) {
     const tap_attention_kernels *kernels = &job->cpu->kernels.attention;
     float scores[TAP_CHUNK];
@@ -151,7 +151,8 @@ static void attend_with_care(const tap_attention_job *job, size_t head, tap_quer
     }
 }
 
-// The products give a hidden value a weight of 0, which does not stop a NaN or an infinity.
+// Whether a masked value may have reached the result: a weight of 0 does not cancel a NaN or an
+// infinity.
 static bool may_be_tainted(const tap_attention_job *job, const tap_query *q) {
     const tap_attention *a = &job->a;
     const bool hides = a->behind >= 0 || a->ahead >= 0 || tap_heads_exist(&a->masks[0]) ||

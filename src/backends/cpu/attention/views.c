@@ -45,8 +45,9 @@ static int64_t locate(int64_t offset, int64_t repeats, const tap_shape *shape,
     return place;
 }
 
-// Turns heads in a dense tensor of `shape`, which is a copy of `source`, into heads in the source.
-// That takes steps along the heads that never carry from one axis of the shape into the next.
+// Rewrites the heads' strides in a dense tensor of `shape`, which is a copy of `source`, as strides
+// in the source. This works only if no step along the heads carries from one axis of the shape into
+// the next.
 static bool compose(tap_heads *heads, const tap_shape *shape, const tap_view *source) {
     const tap_shape sizes = tap_heads_shape(heads);
     int64_t reach[TAP_MAX_RANK] = {0};

@@ -1,4 +1,4 @@
-// Appends element-wise nodes to the nodes before them.
+// Fuses element-wise nodes into the epilogues of their producers.
 
 #include <math.h>
 
@@ -130,7 +130,8 @@ static bool can_fuse(const tap_node *node, size_t through) {
         return count_views(producer) + count_views(node) <= TAP_WALK_MAX_VIEWS + 1;
     }
     const tap_op *op = tap_product_op(producer);
-    // A phase's results are scattered, and too short for a vector if there are few channels.
+    // A transposed convolution writes each phase with a stride, in runs too short for a vector if
+    // there are few channels.
     if (!op || (op == &tap_op_conv_transpose && y->shape.dims[1] < FEWEST_SCATTERED_CHANNELS)) {
         return false;
     }

@@ -1,4 +1,4 @@
-// Spells element-wise ops as post-ops.
+// Lowers element-wise ops to post-ops.
 
 #include <math.h>
 
@@ -43,7 +43,7 @@ static const struct {
     {&tap_op_min, TAP_BINARY_MIN}, {&tap_op_prelu, TAP_BINARY_PRELU},
 };
 
-// What a node is to become.
+// The epilogue and the inputs that will replace a node.
 typedef struct epilogue_builder {
     tap_epilogue epilogue;
     tap_value *inputs[TAP_WALK_MAX_VIEWS];
@@ -137,7 +137,7 @@ static bool lower_arithmetic(const tap_node *node, tap_binary_kind kind, epilogu
     for (size_t i = 1; i < node->input_count; i++) {
         add_binary(d, kind, node->inputs[i], false);
     }
-    // Only a binary post_op can broadcast the first input.
+    // Only a binary post-op can broadcast the first input.
     return d->epilogue.post_ops[0].is_binary ||
            tap_tensor_count(tap_input(node, 0)) == tap_tensor_count(tap_output(node, 0));
 }

@@ -9,7 +9,7 @@
 // Blocks and threads' shares are multiples of this many columns, which one row's tile spans.
 enum { BLOCK_COLUMNS = TAP_GEMM_MAX_NR };
 
-// A strip's results should still be in the first-level cache when its tail runs.
+// A strip's results should still be in the first-level cache when its epilogue runs.
 enum { STRIP_BYTES = 16 << 10, MOST_STRIP_ROWS = 192 };
 
 typedef struct gemm_work {
@@ -68,7 +68,8 @@ static void run_block(const gemm_work *work, const part *block, const char *upco
     tap_strip strip = {&work->lhs, block->product, .room = room + gemm->expanded_bytes, &job};
     job.upcoming = (uintptr_t)upcoming;
     for (strip.first = block->first_row; strip.first < block->end_row; strip.first += strip.count) {
-        // The kernel shares a short rest among its last tiles, if they are in the same job.
+        // Keeps a short remainder of rows in this job, where the kernel can spread it over its last
+        // tiles.
         const size_t lhs = block->end_row - strip.first;
         strip.count = lhs < gemm->strip_rows + gemm->kernel->mr ? lhs : gemm->strip_rows;
         gemm->locate(gemm, &strip);
@@ -101,7 +102,7 @@ static void run_part(const gemm_work *work, const part *whole, char *room) {
              block.first_panel = block.end_panel) {
             block.end_panel =
                 tap_min_size(block.first_panel + gemm->block_panels, whole->end_panel);
-            // Past the last panel lie, as a rule, the next layer's.
+            // Prefetch past the last panel: the next layer's packed weights usually follow it.
             const bool starts_again =
                 block.end_panel == whole->end_panel && block.end_row < gemm->rows;
             const size_t next = starts_again ? whole->first_panel : block.end_panel;

@@ -1,5 +1,5 @@
 // The loop nest that products and convolutions share. They differ in where the rows of the
-// left-hand matrix lie, and where their results go. The right-hand matrix is always input 1.
+// LHS lie, and where their results go. The RHS is always input 1.
 
 #ifndef TAP_BACKENDS_CPU_GEMM_GEMM_H
 #define TAP_BACKENDS_CPU_GEMM_GEMM_H

@@ -1,4 +1,4 @@
-// The left-hand operand of a product, in the type that its kernel reads.
+// The LHS of a product, converted to the type that its kernel reads.
 
 #ifndef TAP_BACKENDS_CPU_GEMM_LHS_H
 #define TAP_BACKENDS_CPU_GEMM_LHS_H

@@ -1,4 +1,4 @@
-// The right-hand matrices of a product, packed into the panels that kernels/gemm.h describes.
+// The RHS matrices of a product, packed into the panels that kernels/gemm.h describes.
 
 #ifndef TAP_BACKENDS_CPU_GEMM_PANELS_H
 #define TAP_BACKENDS_CPU_GEMM_PANELS_H
@@ -59,7 +59,7 @@ enum { TAP_STAGED_K_STEPS = 64 };
 void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const tap_tensor *source,
                    size_t panel, size_t first, size_t count, float *k_steps);
 
-// Packs the panels from `begin` up to `end`, as floats or halves, into their places in `packed`.
+// Packs the panels from `begin` up to `end`, as FP32 or FP16, into their places in `packed`.
 void tap_pack_floats(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
                      void *packed);
 
@@ -84,7 +84,7 @@ typedef struct tap_blocks_key {
 tap_blocks_key tap_blocks_key_for(const tap_panels *panels, const tap_block_matrix *matrix);
 void tap_pack_blocks(const tap_packing *packing, const tap_tensor *source, void *packed);
 
-// Turns `count` panels of halves or blocks into panels of floats.
+// Turns `count` panels of FP16 or blocks into panels of floats.
 void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,
                        size_t count, float *expanded);
 

@@ -34,7 +34,8 @@ static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
                              const tap_block_matrix *blocks, bool may_round_left) {
     const bool has_bytes = blocks->bits > 4;
     tap_method method = expanded(cpu, has_bytes ? TAP_PANELS_BLOCKS8 : TAP_PANELS_BLOCKS4);
-    // Rounding the activations is a kind of fusion: a dump of every layer should not show it.
+    // Quantising the activations counts as fusion, so that a dump with --no-fusion does not show
+    // its error.
     const tap_environment *environment = cpu->base.environment;
     if (may_round_left && node->constraint == TAP_UNCONSTRAINED &&
         !environment->options.no_fusion && !environment->is_replay) {

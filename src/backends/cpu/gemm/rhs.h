@@ -1,4 +1,5 @@
-// Chooses how a product's right-hand matrix is kept and multiplied, and packs it so.
+// Chooses how a product's RHS is stored and which kernel multiplies by it, and packs it for that
+// kernel.
 
 #ifndef TAP_BACKENDS_CPU_GEMM_RHS_H
 #define TAP_BACKENDS_CPU_GEMM_RHS_H

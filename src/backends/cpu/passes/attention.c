@@ -143,7 +143,7 @@ static tap_status hoist_projection(const tap_rewriter *rewriter, tap_node *node)
     return tap_patch_node(rewriter, "hoist attention's projection", node, &packed);
 }
 
-// What a Cast has widened to give `value`, or NULL.
+// If `value` is a Cast from FP16, the tensor before that Cast; else NULL.
 static tap_value *f16_of(const tap_value *value) {
     const tap_node *cast = value->producer;
     const bool widens = cast && cast->op == &tap_op_cast && value->tensor.dtype == TAP_FLOAT32 &&
@@ -151,7 +151,7 @@ static tap_value *f16_of(const tap_value *value) {
     return widens ? cast->inputs[0] : NULL;
 }
 
-// A cache of halves is then widened only where it is seen, and a little at a time.
+// Reads an FP16 cache directly, so that only the visible keys are widened, a block at a time.
 static tap_status absorb_casts(const tap_rewriter *rewriter, tap_node *node) {
     tap_value *inputs[] = {node->inputs[QUERY], f16_of(node->inputs[KEY]),
                            f16_of(node->inputs[VALUE]), tap_input_value(node, TAP_FUSED_OPERANDS)};

@@ -67,7 +67,7 @@ static tap_status fuse_pair(const tap_rewriter *rewriter, tap_node *node) {
                           &(tap_node_spec){&tap_op_elementwise, params, NULL, quantize->inputs, 1});
 }
 
-// A folded node still has to be accounted for, which its readers do.
+// Adds each dequantising node to the origin of its readers, since it is about to be folded away.
 static tap_status credit_readers(const tap_rewriter *rewriter) {
     TAP_EACH_NODE (node, rewriter->graph) {
         for (size_t i = 0; i < node->input_count; i++) {

@@ -75,7 +75,8 @@ static tap_node_spec spec_of(const candidate *c) {
                            c->node->params, c->node->name, c->inputs, TAP_INTEGER_INPUTS};
 }
 
-// Staging quantises floats as it would have to copy codes, so a QuantizeLinear before it is saved.
+// The product converts its LHS anyway, and can quantise while it does, so a QuantizeLinear before
+// it is absorbed.
 static void read_past_quantize(candidate *c) {
     const tap_node *quantize = c->inputs[TAP_INTEGER_A]->producer;
     const tap_value *zero_point = c->inputs[TAP_INTEGER_A_ZERO_POINT];
@@ -148,7 +149,7 @@ static candidate candidate_of(const tap_node *node) {
     return c;
 }
 
-// DynamicQuantizeMatMul is given its floats.
+// DynamicQuantizeMatMul takes floats, so this adds the node that quantises them.
 static tap_status quantize_first(const tap_rewriter *rewriter, tap_node *root, candidate *c) {
     static const char *const roles[] = {"codes", "scale", "zero_point"};
     tap_value *parts[TAP_COUNT_OF(roles)];
@@ -161,7 +162,7 @@ static tap_status quantize_first(const tap_rewriter *rewriter, tap_node *root, c
     return NULL;
 }
 
-// The QLinear ops give codes.
+// The QLinear ops give codes, so this adds the node that quantises the result.
 static tap_status quantize_last(const tap_rewriter *rewriter, tap_node *root, const candidate *c) {
     tap_value *inputs[] = {NULL, tap_input_in_role(root, TAP_ROLE_Y_SCALE),
                            tap_input_in_role(root, TAP_ROLE_Y_ZERO_POINT)};

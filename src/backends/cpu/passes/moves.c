@@ -43,7 +43,7 @@ static tap_status find_strided_copy(const tap_node *node, tap_arena *scratch,
     return NULL;
 }
 
-// A Convert bears the name and origin of its neighbour, which the merged node does not stand for.
+// A Convert has the name and origin of its neighbour, which the merged node must not inherit.
 static tap_status replace(const tap_rewriter *rewriter, tap_node *earlier, tap_node *node,
                           bool absorbs, const void *params) {
     const tap_node before[] = {*earlier, *node};

@@ -1,4 +1,4 @@
-// Every attention op, and the attention that tap_fuse_attention finds.
+// Every attention op, and the pattern that passes/attention.c fuses.
 
 #include "backends/cpu/attention/operands.h"
 

@@ -110,7 +110,7 @@ static tap_output_tile result_of(const tap_gemm *gemm, const tap_strip *strip) {
                              .row_step = 1};
 }
 
-// The room holds the table of pieces, and then a patch for each row.
+// The strip's room holds the indirection buffer, and then a padded copy for each row at an edge.
 static void locate_windows(const tap_gemm *gemm, tap_strip *strip) {
     const conv *state = (const conv *)gemm;
     const tap_window *window = &state->window;

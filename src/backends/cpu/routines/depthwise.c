@@ -4,7 +4,7 @@
 #include "backends/cpu/products.h"
 #include "ops/layers/window.h"
 
-// About this many results are made at once, so that their tail finds them in the cache.
+// About this many results are made at once, so that their epilogue finds them in the cache.
 enum { SPAN_FLOATS = 4096 };
 
 typedef struct depthwise {

@@ -12,7 +12,7 @@ typedef struct matmul {
     tap_product product;
 } matmul;
 
-// The left-hand matrix is transposed, so its rows are gathered.
+// The LHS is transposed, so its rows are gathered.
 static void gather_rows(const tap_gemm *gemm, const char *matrix, const tap_strip *strip) {
     const tap_product *p = &((const matmul *)gemm)->product;
     const tap_dtype dtype = gemm->kernel->lhs;
@@ -53,7 +53,7 @@ static tap_status start(const tap_cpu *cpu, tap_arena *arena, tap_step *step,
     TAP_TRY(tap_product_resolve(tap_input(step->node, 0), right, params, p));
     const size_t matrices = tap_tensor_count(right) / (p->depth * p->columns);
     if (matrices == 1 && !params->transA) {
-        // Every product has the same right-hand matrix, so together they are one tall product.
+        // Every product has the same RHS, so together they are one tall product.
         p->rows *= tap_shape_count(&p->batch);
         p->batch.rank = 0;
     }

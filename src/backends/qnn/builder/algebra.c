@@ -185,7 +185,7 @@ tap_expr *tap_clamped(tap_expr *x, double low, double high) {
                               TAP_QNN_SCALAR("max_value", TAP_FLOAT32, fmin(high, limit))}});
 }
 
-// The same held elements, taken for another type.
+// Reinterprets the elements that HTP holds as another type, without converting them.
 static tap_expr *relabelled(tap_expr *x, tap_dtype dtype) {
     return tap_expr_keep(&(tap_expr){x->builder, dtype, x->shape, .inputs = {x}});
 }
@@ -194,7 +194,8 @@ static bool is_narrow_integer(tap_dtype dtype) {
     return tap_qnn_storage_type(dtype) == TAP_INT32 && tap_dtype_bits(dtype) < 32;
 }
 
-// Whichever way the division rounds, the rest is at most one period from its place.
+// Whichever way HTP rounds the quotient, the remainder is off by at most one period, which is then
+// corrected.
 tap_expr *tap_wrapped(tap_expr *x) {
     if (!is_narrow_integer(x->dtype)) {
         return x;
@@ -220,7 +221,8 @@ tap_expr *tap_converted(tap_expr *x, tap_dtype dtype) {
                 ? tap_compared("ElementWiseNotEqual", x, tap_number(x, 0))
                 : tap_pointwise((tap_expr){.type = "Cast", .dtype = dtype, .inputs = {x}});
     }
-    // No FP16 number is this low, but HTP no longer sees a pair of Casts that it could drop.
+    // Max with this bound changes no FP16 number, but separates the two Casts, which HTP would
+    // otherwise cancel.
     if (tap_dtype_is_float(x->dtype) && tap_qnn_storage_type(dtype) == TAP_INT32 &&
         tap_is_avoided(x, TAP_KEEP_TRUNCATION)) {
         y = relabelled(y, TAP_INT32);

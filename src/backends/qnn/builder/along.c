@@ -85,7 +85,7 @@ tap_expr *tap_length(tap_expr *x, unsigned axes) {
     tap_expr *scaled = tap_over(x, unit);
     tap_expr *squares = tap_times(scaled, scaled);
     tap_expr *root = tap_root(tap_reduced("ReduceSum", squares, axes));
-    // The unit stops short of FP16's range, so a square may reach 64.
+    // The values are scaled so that their squares are at most 64, well inside FP16's range.
     const double count = tap_count_over(x, axes);
     if (64 * count > TAP_LARGEST_HALF) {
         tap_expr *typical = tap_root(tap_reduced("ReduceMean", squares, axes));

@@ -24,7 +24,7 @@ double tap_count_over(const tap_expr *x, unsigned axes);
 tap_expr *tap_unit_of(tap_expr *x, unsigned axes);
 // The root of the sum of squares, even where FP16 cannot hold that sum.
 tap_expr *tap_length(tap_expr *x, unsigned axes);
-// The last axis of a term, as such a bit.
+// The last axis of an expression, as such a bit.
 unsigned tap_last_axis(const tap_expr *x);
 
 // A QNN op such as Softmax, which keeps the shape, along the last axis.

@@ -13,7 +13,7 @@ typedef struct entry {
     bool is_created;
 } entry;
 
-// QNN wants every name once, which ours need not be.
+// QNN needs every tensor's name to be unique, which ours need not be.
 static tap_status claim_name(tap_qnn_builder *b, const char *wanted, const char **name) {
     *name = wanted;
     if (tap_map_get_name(&b->names, wanted)) {

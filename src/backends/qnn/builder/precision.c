@@ -153,8 +153,8 @@ static bool all_are_encoded(tap_values values) {
 }
 
 // `model` is one of the op's encoded inputs.
-static tap_status draft_fixed_point(tap_qnn_builder *b, const tap_qnn_op *op,
-                                    const tap_value *model, pending_op *d) {
+static tap_status add_fixed_point(tap_qnn_builder *b, const tap_qnn_op *op, const tap_value *model,
+                                  pending_op *d) {
     TAP_TRY(start(b, op, d));
     for (size_t i = 0; i < op->inputs.count; i++) {
         tap_value *input = d->inputs[i];
@@ -187,7 +187,7 @@ tap_status tap_qnn_add(tap_qnn_builder *builder, const tap_qnn_op *op, bool need
         return add_in_floats(builder, op);
     }
     pending_op d;
-    TAP_TRY(draft_fixed_point(builder, op, model, &d));
+    TAP_TRY(add_fixed_point(builder, op, model, &d));
     if (!all_are_encoded(d.op.inputs)) {
         return add_in_floats(builder, op);
     }

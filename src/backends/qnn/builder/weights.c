@@ -1,5 +1,6 @@
-// Every source becomes real numbers and a grid that they lie on, or are to be rounded to. What does
-// not fit a grid that HTP takes stays in FP16.
+// Turns any form of weights into float values and quantisation parameters: those that the values
+// already fit, or those that they are to be rounded to. Weights that fit no form that HTP takes
+// stay in FP16.
 
 #include "backends/qnn/builder/weights.h"
 
@@ -15,7 +16,7 @@
 typedef struct weights {
     const tap_qnn_filter *filter;
     tap_tensor real_values; // in the filter's shape; without data until they are needed
-    tap_qnn_scales grid;    // has no bits if there is none
+    tap_qnn_scales quant;   // has no bits if there is none
     tap_block_matrix
         blocks; // has no format unless the weights are stored as, or rounded to, blocks
 } weights;
@@ -68,18 +69,18 @@ static tap_status load_floats(tap_qnn_builder *b, weights *w) {
                                   : NULL;
 }
 
-// Gives the grid room for its scales. A `block` of 0 means one scale for each channel.
-static tap_status make_grid(tap_qnn_builder *b, weights *w, size_t bits, size_t block) {
+// Allocates the scales. A `block` of 0 means one scale for each channel.
+static tap_status make_quant(tap_qnn_builder *b, weights *w, size_t bits, size_t block) {
     const tap_qnn_filter *filter = w->filter;
     const size_t channels = (size_t)filter->shape.dims[filter->channel_axis];
     const size_t blocks = block ? (size_t)filter->shape.dims[filter->depth_axis] / block : 1;
-    w->grid = (tap_qnn_scales){.bits = bits,
-                               .channel_axis = filter->channel_axis,
-                               .depth_axis = filter->depth_axis,
-                               .block = block,
-                               .count = channels * blocks,
-                               .values = TAP_NEW(&b->node_scratch, float, (channels * blocks))};
-    TAP_CHECK_ALLOC(w->grid.values);
+    w->quant = (tap_qnn_scales){.bits = bits,
+                                .channel_axis = filter->channel_axis,
+                                .depth_axis = filter->depth_axis,
+                                .block = block,
+                                .count = channels * blocks,
+                                .values = TAP_NEW(&b->node_scratch, float, (channels * blocks))};
+    TAP_CHECK_ALLOC(w->quant.values);
     return NULL;
 }
 
@@ -101,15 +102,15 @@ typedef struct cursor {
 } cursor;
 
 static float *next_scale(cursor *c) {
-    const tap_qnn_scales *grid = &c->of->grid;
+    const tap_qnn_scales *quant = &c->of->quant;
     const tap_shape *shape = &c->of->filter->shape;
-    size_t at = (size_t)c->index[grid->channel_axis];
-    if (grid->block) {
-        const size_t blocks = (size_t)shape->dims[grid->depth_axis] / grid->block;
-        at = at * blocks + (size_t)c->index[grid->depth_axis] / grid->block;
+    size_t at = (size_t)c->index[quant->channel_axis];
+    if (quant->block) {
+        const size_t blocks = (size_t)shape->dims[quant->depth_axis] / quant->block;
+        at = at * blocks + (size_t)c->index[quant->depth_axis] / quant->block;
     }
     tap_index_next(shape, c->index);
-    return &grid->values[at];
+    return &quant->values[at];
 }
 
 // Whether an axis of the filter is this axis of the source.
@@ -119,7 +120,7 @@ static bool is_source_axis(const tap_qnn_filter *filter, int own, const tap_tens
            filter->strides[own] == tap_tensor_view(source).strides[axis];
 }
 
-static tap_status grid_of_dequantize(tap_qnn_builder *b, weights *w, const tap_node *node) {
+static tap_status quant_of_dequantize(tap_qnn_builder *b, weights *w, const tap_node *node) {
     const tap_quantization q = tap_linear_quantization(node);
     const tap_tensor *codes = tap_input(node, 0);
     const tap_qnn_filter *filter = w->filter;
@@ -131,48 +132,49 @@ static tap_status grid_of_dequantize(tap_qnn_builder *b, weights *w, const tap_n
         (is_blocked && (bits != 4 || !takes_blocks(filter, q.block)))) {
         return NULL;
     }
-    TAP_TRY(make_grid(b, w, bits, is_blocked ? (size_t)q.block : 0));
+    TAP_TRY(make_quant(b, w, bits, is_blocked ? (size_t)q.block : 0));
     const size_t channels = (size_t)filter->shape.dims[filter->channel_axis];
-    const size_t blocks = w->grid.count / channels;
+    const size_t blocks = w->quant.count / channels;
     const bool is_block_major = is_blocked && q.axis == 0;
-    for (size_t i = 0; i < w->grid.count; i++) {
+    for (size_t i = 0; i < w->quant.count; i++) {
         const size_t at = is_block_major ? i % blocks * channels + i / blocks : i;
-        w->grid.values[i] = (float)tap_real_at(&q.scale, is_per_tensor ? 0 : at);
+        w->quant.values[i] = (float)tap_real_at(&q.scale, is_per_tensor ? 0 : at);
     }
     return NULL;
 }
 
-// HTP has blocks only of 4 bits, and FP16 is nearer to others than one scale for each channel.
-static tap_status grid_of_blocks(tap_qnn_builder *b, weights *w, bool is_rounded) {
+// HTP takes blocks only at 4 bits. For other widths, FP16 is more accurate than one scale for each
+// channel.
+static tap_status quant_of_blocks(tap_qnn_builder *b, weights *w, bool is_rounded) {
     const tap_block_matrix *m = &w->blocks;
     const bool is_per_channel = is_rounded && m->block_size == m->depth;
     if (!is_per_channel && (m->bits != 4 || !takes_blocks(w->filter, (int64_t)m->block_size))) {
         return NULL;
     }
-    TAP_TRY(make_grid(b, w, m->bits, is_per_channel ? 0 : m->block_size));
+    TAP_TRY(make_quant(b, w, m->bits, is_per_channel ? 0 : m->block_size));
     const size_t blocks = tap_blocks_in_row(m);
-    for (size_t i = 0; i < w->grid.count; i++) {
-        w->grid.values[i] = m->format->params(m, i / blocks, i % blocks).scale;
+    for (size_t i = 0; i < w->quant.count; i++) {
+        w->quant.values[i] = m->format->params(m, i / blocks, i % blocks).scale;
     }
     return NULL;
 }
 
-static tap_status find_grid(tap_qnn_builder *b, weights *w) {
+static tap_status find_quant(tap_qnn_builder *b, weights *w) {
     const tap_value *value = b->node->inputs[1];
     const tap_dtype wanted = b->backend->weights;
     tap_weight_scheme scheme = *b->backend->type->weight_scheme;
     scheme.needs_whole_words = tap_qnn_avoids(b, TAP_UNPACK_ODD_DEPTH);
     tap_weight_view view;
     if (tap_stored_blocks(b->node, &w->blocks)) {
-        return grid_of_blocks(b, w, false);
+        return quant_of_blocks(b, w, false);
     }
     w->blocks.format = NULL;
     if (tap_rounds_weights(b->node, &scheme, wanted, &view)) {
         w->blocks = tap_rounded_matrix(&value->tensor, &view, &scheme, wanted);
-        return grid_of_blocks(b, w, true);
+        return quant_of_blocks(b, w, true);
     }
     const bool has_codes = w->filter->channel_axis >= 0 && !tap_is_constant(value);
-    return has_codes ? grid_of_dequantize(b, w, value->producer) : NULL;
+    return has_codes ? quant_of_dequantize(b, w, value->producer) : NULL;
 }
 
 // Fills `steps`, one to a byte, unless a code less its zero point is no signed integer of its bits.
@@ -204,9 +206,9 @@ static bool unpack_steps(const weights *w, const tap_tensor *steps) {
     return fits;
 }
 
-// Fills `steps`, one to a byte, unless a weight lies outside the signed range of the grid's bits.
-static bool round_to_grid(const weights *w, int8_t *steps) {
-    const float limit = (float)(1 << (w->grid.bits - 1));
+// Fills `steps`, one to a byte, unless a weight lies outside the signed range of the bits.
+static bool round_to_quant(const weights *w, int8_t *steps) {
+    const float limit = (float)(1 << (w->quant.bits - 1));
     const float *real_values = w->real_values.data;
     const size_t count = tap_tensor_count(&w->real_values);
     cursor c = {w};
@@ -242,24 +244,24 @@ static tap_status copy_codes(tap_qnn_builder *b, const weights *w, const tap_ten
     return NULL;
 }
 
-// Leaves `value` NULL if the weights do not fit their grid.
-static tap_status add_on_grid(tap_qnn_builder *b, weights *w, tap_value **value) {
+// Leaves `value` NULL if the weights do not fit their quantisation.
+static tap_status add_on_quant(tap_qnn_builder *b, weights *w, tap_value **value) {
     const tap_tensor *codes = usable_codes(b->node->inputs[1], TAP_INT8);
-    for (size_t i = 0; i < w->grid.count; i++) {
+    for (size_t i = 0; i < w->quant.count; i++) {
         // Such a scale belongs to a channel of zeros.
-        codes = isnormal(w->grid.values[i]) ? codes : NULL;
-        w->grid.values[i] = isnormal(w->grid.values[i]) ? w->grid.values[i] : 1;
+        codes = isnormal(w->quant.values[i]) ? codes : NULL;
+        w->quant.values[i] = isnormal(w->quant.values[i]) ? w->quant.values[i] : 1;
     }
     tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
     held.storage = (tap_storage){TAP_INT8, .scale = 1};
     if (codes) {
         TAP_TRY(copy_codes(b, w, codes, &held));
-        return tap_qnn_static(b, "weights", &held, &w->grid, value);
+        return tap_qnn_static(b, "weights", &held, &w->quant, value);
     }
     TAP_TRY(w->blocks.format ? NULL : load_floats(b, w));
     TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
-    const bool fits = w->blocks.format ? unpack_steps(w, &held) : round_to_grid(w, held.data);
-    return fits ? tap_qnn_static(b, "weights", &held, &w->grid, value) : NULL;
+    const bool fits = w->blocks.format ? unpack_steps(w, &held) : round_to_quant(w, held.data);
+    return fits ? tap_qnn_static(b, "weights", &held, &w->quant, value) : NULL;
 }
 
 static tap_status add_as_stored(tap_qnn_builder *b, const char *role, const tap_tensor *real_values,
@@ -275,7 +277,7 @@ static tap_status add_as_stored(tap_qnn_builder *b, const char *role, const tap_
 static tap_status add_encoded(tap_qnn_builder *b, weights *w, tap_value **value) {
     const tap_value *source = b->node->inputs[1];
     const tap_tensor *codes = usable_codes(source, TAP_UINT8);
-    w->grid.bits = 0;
+    w->quant.bits = 0;
     if (!codes) {
         TAP_TRY(find_floats(b, w));
         return add_as_stored(b, "weights", &w->real_values, source->tensor.storage, value);
@@ -291,7 +293,7 @@ static tap_status add_encoded(tap_qnn_builder *b, weights *w, tap_value **value)
 static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w,
                                  const tap_tensor *real_values, float input_scale,
                                  tap_value **values) {
-    const bool is_per_channel = w->grid.bits;
+    const bool is_per_channel = w->quant.bits;
     const size_t count = tap_tensor_count(real_values);
     const tap_value *bias = tap_input_value(b->node, 2);
     const bool keeps_scale =
@@ -305,7 +307,7 @@ static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w,
     TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
     for (size_t i = 0; i < count; i++) {
         const float weight_scale =
-            is_per_channel ? w->grid.values[i] : values[0]->tensor.storage.scale;
+            is_per_channel ? w->quant.values[i] : values[0]->tensor.storage.scale;
         scales.values[i] =
             own ? (float)tap_real_at(own, i % tap_tensor_count(own)) : input_scale * weight_scale;
         const double steps = rint(tap_real_at(real_values, i) / scales.values[i]);
@@ -331,18 +333,18 @@ tap_status tap_qnn_set_weights(const tap_expr *x, const tap_qnn_filter *filter, 
                                tap_expr *op) {
     tap_qnn_builder *b = x->builder;
     weights w = {filter};
-    TAP_TRY(find_grid(b, &w));
+    TAP_TRY(find_quant(b, &w));
     const tap_value *source = b->node->inputs[1];
     // Blocks go only with FP16 activations.
     const bool may_be_fixed = tap_is_fixed_point(x) && tap_is_fixed_point(op) &&
-                              tap_qnn_is_weight(bias) && !w.grid.block &&
+                              tap_qnn_is_weight(bias) && !w.quant.block &&
                               !tap_qnn_avoids(b, TAP_CONV_IN_FLOATS) &&
                               !tap_qnn_avoids(b, TAP_PRODUCT_IN_FLOATS);
     tap_value *values[] = {NULL, bias};
     if (may_be_fixed && source->tensor.storage.dtype == TAP_UINT8 && tap_qnn_is_encoded(source)) {
         TAP_TRY(add_encoded(b, &w, values));
-    } else if (w.grid.bits && (may_be_fixed || is_whole_matrix(b, filter, w.grid.bits))) {
-        TAP_TRY(add_on_grid(b, &w, values));
+    } else if (w.quant.bits && (may_be_fixed || is_whole_matrix(b, filter, w.quant.bits))) {
+        TAP_TRY(add_on_quant(b, &w, values));
     }
     op->needs_floats = !may_be_fixed || !values[0];
     if (!values[0]) {

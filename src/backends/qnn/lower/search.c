@@ -80,8 +80,9 @@ static tap_expr *count_along_rows(tap_expr *marks) {
     return tap_reduced("ReduceSum", tap_converted(marks, TAP_INT32), tap_last_axis(marks));
 }
 
-// Where each of the sorted `values` is in its row. The nth of some equal values is at the nth
-// element that equals them, and so as far along as there are places with fewer than n behind them.
+// Finds the index of each of the sorted `values` in its row. The nth of several equal values is at
+// the nth element that equals it. That index is the number of positions with fewer than n equal
+// elements up to them.
 static tap_expr *find_in_order(tap_expr *rows, tap_expr *values) {
     enum { LONGEST_SUM = 4096 }; // HTP cannot finalize a much longer CumSum
     const int64_t length = rows->shape.dims[rows->shape.rank - 1];

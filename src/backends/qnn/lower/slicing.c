@@ -9,7 +9,7 @@
 
 enum { FILLER = 2 };
 
-// Whether a stored axis is a spatial one whose ends HTP's own ops must not be left to move.
+// Whether a stored axis is a spatial one, along which HTP's own Slice and Pad go wrong.
 static bool is_fragile(const tap_expr *x, int axis) {
     return axis > 0 && axis < x->shape.rank - 1 && tap_is_avoided(x, TAP_GATHER_IMAGE_BORDERS);
 }
@@ -52,7 +52,8 @@ static bool is_filler(const tap_value *value) {
     return tap_is_constant(value) && tap_tensor_is_uniform(&value->tensor);
 }
 
-// Writes the fillers at one end of a Concat again, innermost first, since each reaches to the end.
+// Writes the constant inputs at one end of a Concat again with Where, innermost first, since each
+// mask reaches to the end of the axis.
 static tap_expr *refill_end(tap_expr *x, int stored_axis, bool is_start) {
     const tap_node *node = x->builder->node;
     const int axis = tap_joint_axis(node);

@@ -7,7 +7,8 @@
 #include "ops/layers/loss.h"
 #include "ops/layers/normalization.h"
 
-// The largest term of the sum is 1. Left out of it, it cannot swallow the others.
+// The largest term of the sum is 1. It is left out of the sum, where it would round the others
+// away.
 static tap_expr *log_softmax(tap_expr *rows) {
     if (!tap_is_avoided(rows, TAP_SPELL_OUT_LOG_SOFTMAX)) {
         return tap_along_rows("LogSoftmax", rows);

@@ -41,7 +41,8 @@ static tap_status describe(tap_qnn_binaries *binaries, tap_qnn_binary *binary) {
     return binary->info.graphs ? NULL : read_aligned(binaries, binary, read_info);
 }
 
-// Another producer's file has only its binaries' word, which may name no SoC that is known.
+// Another producer's file records its SoC only in its binaries, which may name one that we do not
+// know.
 static tap_status find_file_soc(tap_qnn_binaries *binaries, const tap_soc **soc) {
     const tap_environment *environment = binaries->environment;
     if (environment->compiled->info.soc) {

@@ -26,8 +26,8 @@ static bool follows_product(const tap_node *node) {
     return is_in_half(node) && (has_own || (source && source->op->flops));
 }
 
-// An activation such as Gelu is near zero where it is meant to be off. Products that only sum it do
-// not see that it is rough there.
+// Whether the node's small results need relative accuracy. They do not if only products sum them,
+// as after a Gelu.
 static bool needs_small_results(const tap_node *node) {
     const tap_op *op = node->op;
     const tap_facts *result = tap_facts_of(node->outputs[0]);
