@@ -14,7 +14,7 @@
 static bool await_ready(int descriptor, short event, double deadline) {
     struct pollfd watched = {descriptor, event};
     for (;;) {
-        const double seconds = deadline ? deadline - tap_now() : INFINITY;
+        const double seconds = deadline > 0 ? deadline - tap_now() : INFINITY;
         if (seconds <= 0) {
             return false;
         }

@@ -1,4 +1,4 @@
-// Finds what the shapes of later nodes demand of each node. See "Stages" in docs/architecture.md.
+// Finds what the shapes of later nodes demand of each node. See docs/architecture.md.
 
 #ifndef TAP_PLAN_CONSTRAINTS_H
 #define TAP_PLAN_CONSTRAINTS_H

@@ -66,7 +66,7 @@ void tap_program_release(tap_program *program) {
     }
     for (size_t i = 0; i < program->phase_count; i++) {
         const phase *p = &program->phases[i];
-        for (size_t b = 0; b < body_count(p); b++) {
+        for (size_t b = 0, end = body_count(p); b < end; b++) {
             tap_program_release(p->dynamic->bodies[b]);
         }
         tap_dynamic_release(p->dynamic);
@@ -81,7 +81,7 @@ size_t tap_program_stage_count(const tap_program *program) {
     for (size_t i = 0; i < program->phase_count; i++) {
         const phase *p = &program->phases[i];
         count += !p->dynamic;
-        for (size_t b = 0; b < body_count(p); b++) {
+        for (size_t b = 0, end = body_count(p); b < end; b++) {
             count += tap_program_stage_count(p->dynamic->bodies[b]);
         }
     }

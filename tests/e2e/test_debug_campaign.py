@@ -29,9 +29,8 @@ def test_the_campaign(tmp_path, capsys):
         campaign.run(folder, FAULTS_PER_MODEL, seed, tmp_path, tally)
     with capsys.disabled():
         print(f"\n{tally}")
-    assert tally.named_first >= 0.95 * tally.harmful
-    assert tally.kind_right >= 0.85 * tally.harmful
-    assert tally.most_builds <= 8
+    assert tally.named_first == tally.verified == tally.harmful == 201, tally.misses
+    assert (tally.kind_right, tally.most_builds) == (196, 4), tally.misses
 
 
 @pytest.mark.slow

@@ -133,6 +133,14 @@ def test_the_table_of_ops_is_what_the_registry_prints():
     assert (ROOT / "docs/ops.md").read_text().endswith("\n\n" + release("doctor", "--ops").stdout)
 
 
+def test_every_flag_is_on_the_page_of_flags():
+    commands = re.findall(r"^  (\w+)  ", release("--help").stdout, re.MULTILINE)
+    helps = "".join(release(command, "--help").stdout for command in commands)
+    flag = re.compile(r"--[a-z][\w-]+")
+    listed = set(flag.findall((ROOT / "docs/flags.md").read_text()))
+    assert listed == {*flag.findall(helps), "--version"}
+
+
 def test_links_lead_somewhere():
     def anchors(page):
         titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)

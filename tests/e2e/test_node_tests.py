@@ -1,4 +1,4 @@
-"""ONNX's own node tests: no wrong answer, no crash, and few refusals, each of which says why."""
+"""ONNX's own node tests: no wrong answer, no crash, and no refusal but FlexAttention."""
 
 import re
 
@@ -9,10 +9,10 @@ from tests.cases.kit import Case
 from tests.cases.node_tests import nodes_in, write_node_tests
 from tests.e2e.program import tensortap
 
-LEAST_SHARE_PASSED = 0.95
+IN_SCOPE = 1997
 
-# Tests whose stored answer is not what the graph, computed exactly op by op, gives. docs/ops.md has
-# the reasons. Each is held to another standard below, and the list must match exactly.
+# Tests whose stored answer is not what the graph, computed exactly op by op, gives. docs/figures.md
+# has the reasons. Each is held to another standard below, and the list must match exactly.
 ROUNDED_OTHERWISE = {
     "test_attention_4d_causal_fp16_expanded": 1e-3,
     "test_dft_inverse": 1e-7,
@@ -57,7 +57,7 @@ def test_node_tests(backend, suite, write, capsys):
     with capsys.disabled():
         print(f"\nnode tests on {backend}: {counts}, of {len(models)}; {left_out} out of scope")
 
-    assert len(report["cases"]) == len(models) > left_out
+    assert len(report["cases"]) == len(models) == IN_SCOPE
     rounded = ROUNDED_OTHERWISE | (ROUNDED_OTHERWISE_UNFUSED if backend == "reference" else {})
     assert set(results["mismatch"]) == {*rounded, COUNTS_THE_OVERHANG}
     for name, bound in rounded.items():
@@ -65,4 +65,5 @@ def test_node_tests(backend, suite, write, capsys):
     tensortap("test", write(answered_by_peer(root / COUNTS_THE_OVERHANG)), "--backend", backend)
     for name, message in results["refused"].items():
         assert names_its_cause(message, models[name]), message
-    assert len(results["passed"]) >= LEAST_SHARE_PASSED * len(models), results["refused"]
+    flex = {name for name in models if "flexattention" in name and "expanded" not in name}
+    assert set(results["refused"]) == flex

@@ -11,18 +11,13 @@ from tests.e2e.program import release
 pytestmark = pytest.mark.slow
 
 BOUND = 2e-2
+RIGHT_WITH_NO_FALLBACK = 1375
 NPU = ("--backend", "qnn", "--max-error", BOUND)
 
 # The tests that may miss the bound, and why. Every pattern must match one that does.
 EXCUSED = {
-    "*softmax_large_number*": "FP16 cannot tell inputs near 10000 apart",
-    "*_small_inputs_float32": "the results are too small for FP16",
-    "sce_small_loss_float32_*": "the results are too small for FP16",
-    "log1p_near_negative_one_float32": "the input rounds to -1",
-    "*_special_values_float*": "HTP's arithmetic with infinity and NaN is not IEEE's",
-    "attention_4d_with_past_and_present_qk_matmul_bias_?d_mask_causal_expanded": "-inf is -65504",
     "dynamicquantizelinear_expanded": "a value lies half way between two codes",
-    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "see docs/ops.md",
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "see docs/figures.md",
 }
 # It shifts a uint32 of all ones through int64, which is refused rather than wrapped.
 PAST_INT32 = "test_unpack_uint32_axis_expanded"
@@ -50,4 +45,4 @@ def test_node_tests(tmp_path, capsys):
     assert wrong == {name for names in excused.values() for name in names}
     assert all(excused.values())
     assert {name for name in refused if "flexattention" not in name} == {PAST_INT32}
-    assert ours > theirs
+    assert ours == RIGHT_WITH_NO_FALLBACK > theirs

@@ -40,7 +40,7 @@ static double apply_unary(const tap_unary_params *f, double x) {
     case TAP_UNARY_AFFINE:
         return (double)(float)(x * f->alpha) + f->beta;
     case TAP_UNARY_FAKE_QUANTIZE:
-        return f->gamma * rint(fmin(fmax((float)x / f->gamma, f->alpha), f->beta));
+        return f->gamma * (double)rintf(fminf(fmaxf((float)x / f->gamma, f->alpha), f->beta));
     case TAP_UNARY_ABS:
         return fabs(x);
     case TAP_UNARY_SQUARE:

@@ -154,6 +154,9 @@ tap_status tap_expr_value(tap_expr *x, tap_value **value) {
     tap_expr *source = behind_views(x);
     TAP_TRY(compute(source));
     *value = x->value ? x->value : source->value;
+    if (!*value) {
+        return tap_fail(TAP_INTERNAL, "an op lacks its second output; please report this bug");
+    }
     TAP_TRY(reshape(x->builder, &x->shape, value));
     if (x != source) {
         x->value = *value; // so that a view is reshaped once for all who read it
