@@ -140,11 +140,11 @@ typedef struct tap_rescaling {
 } tap_rescaling;
 
 // A weighted sum of `count` neighbouring pixels, at least one, from `first`.
-typedef struct tap_mixed_model {
+typedef struct tap_blend {
     size_t first;
     size_t count;
     const float *weights;
-} tap_mixed_model;
+} tap_blend;
 
 enum { TAP_MOST_INTERLEAVED = 4 };
 
@@ -169,7 +169,7 @@ typedef struct tap_kernels {
     void (*sum_pool)(const float *const *pixels, size_t taps, float scale, float *y,
                      size_t channels);
     // Makes `count` pixels, each by its own blend of those in the line `x`.
-    void (*resample)(const float *x, const tap_mixed_model *blends, size_t count, size_t channels,
+    void (*resample)(const float *x, const tap_blend *blends, size_t count, size_t channels,
                      float *y);
 
     tap_unary_kernel *unary[TAP_UNARY_COUNT];

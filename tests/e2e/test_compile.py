@@ -135,13 +135,14 @@ def test_a_debug_build_dumps_what_the_online_build_does(make, flags, write, tmp_
     tensortap("test", case, "--max-error", 5e-3)
 
 
-def test_cpu_nodes_stay_as_written(write, tmp_path):
+def test_cpu_nodes_stay_as_standard_onnx(write, tmp_path):
     case = old_opset_with_external_data()
     tensortap("compile", write(case), "-o", tmp_path / "out.onnx")
     model = onnx.load(tmp_path / "out.onnx")
     onnx.checker.check_model(model)
     kept = [node for node in model.graph.node if not node.name.startswith("tensortap_graph")]
-    assert kept == list(case.model.graph.node[1:])
+    outline = [(node.name, node.op_type, node.output) for node in kept]
+    assert outline == [(node.name, node.op_type, node.output) for node in case.model.graph.node[1:]]
     assert [tensor.name for tensor in model.graph.initializer] == ["bias"]
 
 

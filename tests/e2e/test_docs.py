@@ -134,7 +134,7 @@ def test_the_table_of_ops_is_what_the_registry_prints():
 
 
 def test_every_flag_is_on_the_page_of_flags():
-    commands = re.findall(r"^  (\w+)  ", release("--help").stdout, re.MULTILINE)
+    commands = re.findall(r"^  tensortap (\w+) ", release("--help").stdout, re.MULTILINE)
     helps = "".join(release(command, "--help").stdout for command in commands)
     flag = re.compile(r"--[a-z][\w-]+")
     listed = set(flag.findall((ROOT / "docs/flags.md").read_text()))

@@ -108,7 +108,7 @@ def test_a_rescaling_keeps_the_nodes_on_the_npu(tmp_path):
     case = root_mean_square(tmp_path)
     halves = rescale("Mul_s", "x", 1 / 64), rescale("Sqrt_y", "y", 64)
     fix = write(tmp_path, *halves, on_cpu("Sqrt_y"))
-    assert passes(compiled(case, fix, tmp_path))
+    assert passes(compiled(shutil.copytree(case, tmp_path / "copy"), fix, tmp_path))
     assert passes(compiled(case, write(tmp_path, *halves), tmp_path), "--no-fallback")
 
 

@@ -17,7 +17,7 @@ NPU = ("--backend", "qnn", "--max-error", BOUND)
 # The tests that may miss the bound, and why. Every pattern must match one that does.
 EXCUSED = {
     "dynamicquantizelinear_expanded": "a value lies half way between two codes",
-    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "see docs/figures.md",
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil*True": "see docs/figures.md",
 }
 # It shifts a uint32 of all ones through int64, which is refused rather than wrapped.
 PAST_INT32 = "test_unpack_uint32_axis_expanded"

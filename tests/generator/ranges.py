@@ -6,6 +6,7 @@ from onnx import TensorProto
 from tests.generator import layers
 from tests.generator.graph import require
 from tests.generator.integers import as_float, whole_like
+from tests.generator.quantised import dynamically_quantised
 
 
 def scaled_through(g, x):
@@ -62,4 +63,4 @@ def wide_integers(g, x):
 FAMILIES = dict.fromkeys(
     [scaled_through, far_input, log_with_floor, position_code, index_to_column, wide_integers], 0.4
 )
-SHOWN_BY_DATA = {scaled_through, far_input, wide_integers}
+SHOWN_BY_DATA = {scaled_through, far_input, wide_integers, dynamically_quantised}

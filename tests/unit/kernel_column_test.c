@@ -122,13 +122,13 @@ static void resampling(void **state) {
     for (size_t channels = 1; channels <= WIDEST; channels++) {
         describe_case("%zu channels", channels);
         const float *x = random_floats(5 * channels);
-        const tap_mixed_model blends[] = {
+        const tap_blend blends[] = {
             {2, 1, random_floats(1)}, {0, 2, random_floats(2)}, {1, 4, random_floats(4)}};
         const size_t count = TAP_COUNT_OF(blends) * channels;
         float *y = output_floats(count);
         k->resample(x, blends, TAP_COUNT_OF(blends), channels, y);
         for (size_t at = 0; at < count; at++) {
-            const tap_mixed_model blend = blends[at / channels];
+            const tap_blend blend = blends[at / channels];
             double sum = 0;
             for (size_t t = 0; t < blend.count; t++) {
                 sum += (double)blend.weights[t] * x[(blend.first + t) * channels + at % channels];

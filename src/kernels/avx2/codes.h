@@ -5,7 +5,7 @@
 
 #include "kernels/vector/integer.h"
 
-typedef int16_t left_code;
+typedef int16_t lhs_code;
 
 enum { CODES_MR = 6, CODES_STEP = 2, CODES_UNROLL = 8 };
 
@@ -18,7 +18,7 @@ INLINE ivec add_pairs(ivec sum, __m256i a, __m256i b) {
     return sum;
 }
 
-INLINE int32_t sum_codes(const left_code *codes, size_t count) {
+INLINE int32_t sum_codes(const lhs_code *codes, size_t count) {
     enum { SHORTS = 2 * LANES };
     ivec sums = {0};
     size_t k = 0;
@@ -36,7 +36,7 @@ INLINE int32_t sum_codes(const left_code *codes, size_t count) {
 }
 
 INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,
-                             const left_code *const *a, size_t k, tile_k_steps b) {
+                             const lhs_code *const *a, size_t k, tile_k_steps b) {
     UNROLLED (group, k_steps / CODES_STEP) {
         __m256i codes[NR_VECTORS];
         UNROLLED (v, vectors) {

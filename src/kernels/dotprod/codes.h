@@ -5,16 +5,16 @@
 
 #include "kernels/dotprod/dot.h"
 
-typedef int8_t left_code;
+typedef int8_t lhs_code;
 
 enum { CODES_MR = 5, CODES_STEP = 4, CODES_UNROLL = VECTOR_BYTES };
 
-INLINE int32_t sum_codes(const left_code *codes, size_t count) {
+INLINE int32_t sum_codes(const lhs_code *codes, size_t count) {
     return sum_bytes(codes, count);
 }
 
 INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,
-                             const left_code *const *a, size_t k, tile_k_steps b) {
+                             const lhs_code *const *a, size_t k, tile_k_steps b) {
     int8x16_t factors[MAX_MR];
     UNROLLED (r, rows) {
         factors[r] = k_steps == CODES_STEP ? repeat_group(a[r] + k) : vld1q_s8(a[r] + k);

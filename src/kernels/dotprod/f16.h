@@ -75,7 +75,7 @@ INLINE void half_tile(size_t rows, const tap_gemm_job *job, size_t column, prefe
     for (size_t segment = 0; segment < job->segments; segment++) {
         const float16_t *a[HALF_MR];
         UNROLLED (r, rows) {
-            a[r] = piece_of(job, r, segment);
+            a[r] = segment_of(job, r, segment);
         }
         for (size_t k = 0; k < depth; k += TAP_HALF_RUN) {
             add_run(rows, sums, a, k, tap_min_size(k + TAP_HALF_RUN, depth), b, &own);

@@ -5,18 +5,18 @@
 
 #include "kernels/neon/bytes.h"
 
-typedef int8_t left_code;
+typedef int8_t lhs_code;
 
 enum { CODES_MR = 6, CODES_STEP = 8, CODES_UNROLL = 2 * CODES_STEP };
 
-INLINE int32_t sum_codes(const left_code *codes, size_t count) {
+INLINE int32_t sum_codes(const lhs_code *codes, size_t count) {
     return sum_bytes(codes, count);
 }
 
 // For a pair of rows, the first's dots hold the first two columns of each vector for both rows, and
 // the second's hold the other two. A row that has no partner is paired with itself.
 INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,
-                             const left_code *const *a, size_t k, tile_k_steps b) {
+                             const lhs_code *const *a, size_t k, tile_k_steps b) {
     const size_t pairs = tap_divide_up(rows, 2);
     UNROLLED (step, k_steps / CODES_STEP) {
         int8x16_t factors[CODES_MR / 2];

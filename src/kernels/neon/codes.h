@@ -6,11 +6,11 @@
 
 #include "kernels/vector/integer.h"
 
-typedef int16_t left_code;
+typedef int16_t lhs_code;
 
 enum { CODES_MR = 5, CODES_STEP = 1, CODES_UNROLL = 8 };
 
-INLINE int32_t sum_codes(const left_code *codes, size_t count) {
+INLINE int32_t sum_codes(const lhs_code *codes, size_t count) {
     ivec sums = {0};
     size_t k = 0;
     for (; k + CODES_UNROLL <= count; k += CODES_UNROLL) {
@@ -46,7 +46,7 @@ INLINE void add_by_lane(ivec dots[2], int16x8_t b, int16x8_t a, size_t lane) {
 }
 
 INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,
-                             const left_code *const *a, size_t k, tile_k_steps b) {
+                             const lhs_code *const *a, size_t k, tile_k_steps b) {
     int16x8_t factors[MAX_MR];
     UNROLLED (r, rows) {
         factors[r] = k_steps == 1 ? vld1q_dup_s16(a[r] + k) : vld1q_s16(a[r] + k);

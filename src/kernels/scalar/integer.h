@@ -10,7 +10,7 @@ static void codes_tile(const tap_gemm_job *job, size_t column) {
     tile_dots dots = {0};
     int32_t row_sum = 0;
     for (size_t segment = 0; segment < job->segments; segment++) {
-        const int8_t *a = piece_of(job, 0, segment);
+        const int8_t *a = segment_of(job, 0, segment);
         for (size_t k = 0; k < job->depth; k++, b += NR) {
             row_sum += a[k];
             UNROLLED (v, NR) {
@@ -35,7 +35,7 @@ INLINE int32_t dot_block(size_t bits, const tap_block *a, const char *codes, siz
 
 INLINE void blocks_tile(size_t bits, const tap_gemm_job *job, size_t column) {
     const bool has_zero_points = job->has_zero_points;
-    const tap_block *a = piece_of(job, 0, 0);
+    const tap_block *a = segment_of(job, 0, 0);
     const char *block = panel_of(job, column);
     tile_sums sums;
     clear_sums(1, NR_VECTORS, sums);

@@ -123,15 +123,15 @@ INLINE void rotate_halves(const float *x, const float *cosines, const float *sin
 // The compiler makes shuffles of these loops when `count` is a constant.
 INLINE void rotate_neighbours(const float *x, const float *cosines, const float *sines,
                               size_t count, float *y) {
-    float f16[2 * LANES] = {0};
+    float halves[2 * LANES] = {0};
     for (size_t i = 0; i < count; i++) {
-        f16[i] = x[2 * i];
-        f16[LANES + i] = x[2 * i + 1];
+        halves[i] = x[2 * i];
+        halves[LANES + i] = x[2 * i + 1];
     }
-    rotate_halves(f16, cosines, sines, count, LANES, f16);
+    rotate_halves(halves, cosines, sines, count, LANES, halves);
     for (size_t i = 0; i < count; i++) {
-        y[2 * i] = f16[i];
-        y[2 * i + 1] = f16[LANES + i];
+        y[2 * i] = halves[i];
+        y[2 * i + 1] = halves[LANES + i];
     }
 }
 

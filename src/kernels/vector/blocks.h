@@ -40,7 +40,7 @@ INLINE void blocks_tile(size_t bits, size_t rows, size_t vectors, const tap_gemm
     tile_k_steps blocks = first_k_steps(job, column);
     const tap_block *a[BLOCK_MR];
     UNROLLED (r, rows) {
-        a[r] = piece_of(job, r, 0);
+        a[r] = segment_of(job, r, 0);
     }
     prefetcher own = *ahead;
     tile_sums sums;

@@ -1,8 +1,8 @@
 // The loops of the GEMM kernel for 8-bit codes. An instruction set first defines:
-// - left_code, the type of the elements of `a`, and sum_codes, which adds up some of those;
+// - lhs_code, the type of the elements of `a`, and sum_codes, which adds up some of those;
 // - CODES_MR, the height of its tile;
 // - CODES_STEP, its depth_step, and CODES_UNROLL, a multiple of that;
-// - add_code_lines, which adds either of those numbers of k steps to a tile's dots;
+// - add_code_k_steps, which adds either of those numbers of k steps to a tile's dots;
 // - if it keeps the dots in some other order, HAS_ORDER_DOTS and order_dots, which puts them in
 // rows.
 
@@ -14,7 +14,7 @@
 static int32_t sum_row(const tap_gemm_job *job, size_t row) {
     int32_t total = 0;
     for (size_t segment = 0; segment < job->segments; segment++) {
-        total += sum_codes(piece_of(job, row, segment), job->depth);
+        total += sum_codes(segment_of(job, row, segment), job->depth);
     }
     return total;
 }
@@ -27,9 +27,9 @@ INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
     prefetcher own = *ahead;
     tile_dots dots = {0};
     for (size_t segment = 0; segment < job->segments; segment++) {
-        const left_code *a[MAX_MR];
+        const lhs_code *a[MAX_MR];
         UNROLLED (r, rows) {
-            a[r] = piece_of(job, r, segment);
+            a[r] = segment_of(job, r, segment);
         }
         size_t k = 0;
         for (; k + CODES_UNROLL <= depth; k += CODES_UNROLL) {

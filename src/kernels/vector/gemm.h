@@ -33,7 +33,7 @@ INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
     for (size_t segment = 0; segment < job->segments; segment++) {
         const float *a[MAX_MR];
         UNROLLED (r, rows) {
-            a[r] = piece_of(job, r, segment);
+            a[r] = segment_of(job, r, segment);
         }
         size_t k = 0;
         for (; k + FLOAT_UNROLL <= depth; k += FLOAT_UNROLL) {

@@ -72,7 +72,7 @@ static void sum_pool(const float *const *pixels, size_t taps, float scale, float
     }
 }
 
-INLINE void blend_strip(const float *x, const tap_mixed_model *blend, size_t channels, float *y,
+INLINE void blend_strip(const float *x, const tap_blend *blend, size_t channels, float *y,
                         size_t vectors, size_t count) {
     vec sums[CHAINS];
     UNROLLED (v, vectors) {
@@ -89,10 +89,9 @@ INLINE void blend_strip(const float *x, const tap_mixed_model *blend, size_t cha
     }
 }
 
-static void resample_elements(const float *x, const tap_mixed_model *blends, size_t count,
-                              float *y) {
+static void resample_elements(const float *x, const tap_blend *blends, size_t count, float *y) {
     for (size_t i = 0; i < count; i++) {
-        const tap_mixed_model blend = blends[i];
+        const tap_blend blend = blends[i];
         float sum = x[blend.first] * blend.weights[0];
         for (size_t t = 1; t < blend.count; t++) {
             sum += x[blend.first + t] * blend.weights[t];
@@ -101,13 +100,13 @@ static void resample_elements(const float *x, const tap_mixed_model *blends, siz
     }
 }
 
-static void resample(const float *x, const tap_mixed_model *blends, size_t count, size_t channels,
+static void resample(const float *x, const tap_blend *blends, size_t count, size_t channels,
                      float *y) {
     if (channels == 1) {
         resample_elements(x, blends, count, y);
         return;
     }
-    for (const tap_mixed_model *blend = blends; blend < blends + count; blend++, y += channels) {
+    for (const tap_blend *blend = blends; blend < blends + count; blend++, y += channels) {
         const float *pixel = x + blend->first * channels;
         size_t c = 0;
         for (; c + SWEEP <= channels; c += SWEEP) {

@@ -107,7 +107,7 @@ static void run_tiles(const tap_gemm_job *job, tile_row_kernel *const *kernels, 
     }
 }
 
-INLINE const void *piece_of(const tap_gemm_job *job, size_t row, size_t segment) {
+INLINE const void *segment_of(const tap_gemm_job *job, size_t row, size_t segment) {
     return job->indirection[row * job->segments + segment];
 }
 

@@ -70,8 +70,8 @@ static void run_block(const gemm_work *work, const part *block, const char *upco
     for (strip.first = block->first_row; strip.first < block->end_row; strip.first += strip.count) {
         // Keeps a short remainder of rows in this job, where the kernel can spread it over its last
         // tiles.
-        const size_t lhs = block->end_row - strip.first;
-        strip.count = lhs < gemm->strip_rows + gemm->kernel->mr ? lhs : gemm->strip_rows;
+        const size_t rest = block->end_row - strip.first;
+        strip.count = rest < gemm->strip_rows + gemm->kernel->mr ? rest : gemm->strip_rows;
         gemm->locate(gemm, &strip);
         tap_output_tile *y = &strip.result;
         if (!y->rows) {

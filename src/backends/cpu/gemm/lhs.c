@@ -40,14 +40,14 @@ tap_lhs tap_lhs_for(const tap_node *node, tap_lhs_conversion conversion,
     return lhs;
 }
 
-static void stage_f16(const void *context, size_t begin, size_t end, size_t worker) {
+static void convert_to_f16(const void *context, size_t begin, size_t end, size_t worker) {
     (void)worker;
     const conversion_work *work = context;
     work->kernels->narrow_to_f16((const float *)work->x->data + begin,
                                  (uint16_t *)work->staged + begin, end - begin);
 }
 
-static void stage_blocks(const void *context, size_t begin, size_t end, size_t worker) {
+static void convert_to_blocks(const void *context, size_t begin, size_t end, size_t worker) {
     (void)worker;
     const conversion_work *work = context;
     const size_t length = row_length(work->x);
@@ -58,7 +58,7 @@ static void stage_blocks(const void *context, size_t begin, size_t end, size_t w
     }
 }
 
-static void stage_codes(const void *context, size_t begin, size_t end, size_t worker) {
+static void convert_to_codes(const void *context, size_t begin, size_t end, size_t worker) {
     (void)worker;
     const conversion_work *work = context;
     if (work->x->dtype == TAP_FLOAT32) {
@@ -106,7 +106,7 @@ static void prepare_codes(const tap_node *node, conversion_work *work, tap_threa
         data->elements = x->data;
         return;
     }
-    tap_parallel_for(threads, tap_tensor_count(x), 1, stage_codes, work);
+    tap_parallel_for(threads, tap_tensor_count(x), 1, convert_to_codes, work);
 }
 
 tap_lhs_data tap_convert_lhs(const tap_lhs *lhs, const tap_kernels *kernels, const tap_node *node,
@@ -119,14 +119,14 @@ tap_lhs_data tap_convert_lhs(const tap_lhs *lhs, const tap_kernels *kernels, con
         data.elements = x->data;
         break;
     case TAP_LHS_TO_F16:
-        tap_parallel_for(threads, tap_tensor_count(x), 1, stage_f16, &work);
+        tap_parallel_for(threads, tap_tensor_count(x), 1, convert_to_f16, &work);
         break;
     case TAP_LHS_TO_CODES:
         prepare_codes(node, &work, threads, &data);
         break;
     case TAP_LHS_TO_BLOCKS:
-        tap_parallel_for(threads, tap_tensor_count(x) / row_length(x), row_length(x), stage_blocks,
-                         &work);
+        tap_parallel_for(threads, tap_tensor_count(x) / row_length(x), row_length(x),
+                         convert_to_blocks, &work);
         break;
     }
     fill_zeros(lhs, data.zero_point, room);

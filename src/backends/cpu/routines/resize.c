@@ -11,8 +11,8 @@ typedef struct resizing {
     tap_resize_axis height;
     tap_resize_axis width;
     size_t channels;
-    const tap_mixed_model *down; // by output position
-    const tap_mixed_model *across;
+    const tap_blend *down; // by output position
+    const tap_blend *across;
     size_t worker_bytes;
 } resizing;
 
@@ -24,7 +24,7 @@ static void resize_lines(const void *context, size_t begin, size_t end, size_t w
     const size_t y_line = (size_t)r->width.output * r->channels;
     float *blended = (float *)(work->workspace + worker * r->worker_bytes);
     for (size_t line = begin; line < end; line++) {
-        const tap_mixed_model *down = &r->down[line % (size_t)r->height.output];
+        const tap_blend *down = &r->down[line % (size_t)r->height.output];
         const float *plane = tap_floats_in(work->node, 0) +
                              line / (size_t)r->height.output * (size_t)r->height.input * x_line;
         const float *source = plane + down->first * x_line;
@@ -38,14 +38,14 @@ static void resize_lines(const void *context, size_t begin, size_t end, size_t w
 }
 
 static tap_status list_blends(const tap_resize_params *params, const tap_resize_axis *axis,
-                              tap_arena *arena, const tap_mixed_model **list) {
+                              tap_arena *arena, const tap_blend **list) {
     static const float whole = 1;
-    tap_mixed_model *blends = TAP_NEW(arena, tap_mixed_model, (size_t)axis->output);
+    tap_blend *blends = TAP_NEW(arena, tap_blend, (size_t)axis->output);
     TAP_CHECK_ALLOC(blends);
     *list = blends;
     if (params->mode == TAP_FILTER_NEAREST || tap_resize_keeps(axis)) {
         for (int64_t at = 0; at < axis->output; at++) {
-            blends[at] = (tap_mixed_model){(size_t)tap_resize_nearest(params, axis, at), 1, &whole};
+            blends[at] = (tap_blend){(size_t)tap_resize_nearest(params, axis, at), 1, &whole};
         }
         return NULL;
     }
@@ -56,7 +56,7 @@ static tap_status list_blends(const tap_resize_params *params, const tap_resize_
         float *weights = TAP_NEW(arena, float, f.count);
         TAP_CHECK_ALLOC(weights);
         tap_store_doubles((tap_run){TAP_FLOAT32, weights, 0, 1}, f.count, f.weights);
-        blends[at] = (tap_mixed_model){f.first, f.count, weights};
+        blends[at] = (tap_blend){f.first, f.count, weights};
     }
     return NULL;
 }
