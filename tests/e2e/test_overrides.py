@@ -1,6 +1,7 @@
 """Files of overrides: each kind on each backend, through compiling, and when they are wrong."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
