@@ -23,6 +23,7 @@ static tap_status add_convert(tap_graph *graph, const tap_node *owner, tap_value
     return NULL;
 }
 
+// The same values in another layout, with the same encoding.
 static tap_value *add_twin(tap_graph *graph, const tap_node *node, const char *side, size_t index,
                            tap_layout layout, const tap_tensor *like) {
     const char *role =
@@ -30,6 +31,7 @@ static tap_value *add_twin(tap_graph *graph, const tap_node *node, const char *s
     tap_value *twin = role ? tap_graph_add_helper(graph, node, role) : NULL;
     if (twin) {
         twin->tensor = tap_tensor_plain(like->dtype, &like->shape);
+        twin->tensor.storage = like->storage.scale != 0 ? like->storage : twin->tensor.storage;
         twin->tensor.storage.layout = layout;
     }
     return twin;

@@ -51,6 +51,11 @@ def test_mixed_on_the_npu(first, tmp_path):
     check(graphs, tmp_path / "cases", release, *NPU)
 
 
+def test_rare_forms_on_the_npu(tmp_path):
+    """Encoded outputs that are also read in another layout, and a stride past a padded window."""
+    check({seed: mixed(seed, FP16) for seed in (495, 580, 982)}, tmp_path / "cases", release, *NPU)
+
+
 @pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 40), marks=slow)], ids=str)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_lowering_is_right_without_the_self_check(family, seeds, tmp_path):

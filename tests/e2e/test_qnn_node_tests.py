@@ -11,7 +11,7 @@ from tests.e2e.program import release
 pytestmark = pytest.mark.slow
 
 BOUND = 2e-2
-RIGHT_WITH_NO_FALLBACK = 1375
+RIGHT_WITH_NO_FALLBACK = 1371
 NPU = ("--backend", "qnn", "--max-error", BOUND)
 
 # The tests that may miss the bound, and why. Every pattern must match one that does.
@@ -19,8 +19,6 @@ EXCUSED = {
     "dynamicquantizelinear_expanded": "a value lies half way between two codes",
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil*True": "see docs/figures.md",
 }
-# It shifts a uint32 of all ones through int64, which is refused rather than wrapped.
-PAST_INT32 = "test_unpack_uint32_axis_expanded"
 
 
 def test_node_tests(tmp_path, capsys):
@@ -44,5 +42,5 @@ def test_node_tests(tmp_path, capsys):
     excused = {pattern: fnmatch.filter(wrong, f"test_{pattern}") for pattern in EXCUSED}
     assert wrong == {name for names in excused.values() for name in names}
     assert all(excused.values())
-    assert {name for name in refused if "flexattention" not in name} == {PAST_INT32}
+    assert {name for name in refused if "flexattention" not in name} == set()
     assert ours == RIGHT_WITH_NO_FALLBACK > theirs

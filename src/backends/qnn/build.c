@@ -20,9 +20,11 @@ static tap_status propagate_layout(tap_rewriter *rewriter) {
 }
 
 static const tap_pass *const passes[] = {
-    &tap_qnn_pass_set_encodings,      &tap_qnn_pass_fold_qdq,
-    &tap_qnn_pass_inherit_encodings,  &(const tap_pass){"propagate layout", propagate_layout},
-    &tap_qnn_pass_encode_conversions, NULL,
+    &tap_qnn_pass_set_encodings,
+    &tap_qnn_pass_fold_qdq,
+    &tap_qnn_pass_inherit_encodings,
+    &(const tap_pass){"propagate layout", propagate_layout},
+    NULL,
 };
 
 // Some consecutive nodes of a partition: all of them, or a few on trial.

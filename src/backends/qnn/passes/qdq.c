@@ -156,21 +156,6 @@ static tap_status inherit_encodings(tap_rewriter *rewriter) {
     return NULL;
 }
 
-static tap_status encode_conversions(tap_rewriter *rewriter) {
-    TAP_EACH_NODE (node, rewriter->graph) {
-        if (node->op != &tap_op_convert) {
-            continue;
-        }
-        if (tap_qnn_is_encoded(node->inputs[0])) {
-            tap_set_encoding(node->outputs[0], &tap_input(node, 0)->storage);
-        } else if (tap_qnn_is_encoded(node->outputs[0])) {
-            tap_set_encoding(node->inputs[0], &tap_output(node, 0)->storage);
-        }
-    }
-    return NULL;
-}
-
 const tap_pass tap_qnn_pass_set_encodings = {"set encodings", set_encodings};
 const tap_pass tap_qnn_pass_fold_qdq = {"fold Q/DQ", fold_pairs, .fuses = true};
 const tap_pass tap_qnn_pass_inherit_encodings = {"inherit encodings", inherit_encodings};
-const tap_pass tap_qnn_pass_encode_conversions = {"encode conversions", encode_conversions};

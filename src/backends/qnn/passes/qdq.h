@@ -17,8 +17,6 @@ extern const tap_pass tap_qnn_pass_set_encodings;
 extern const tap_pass tap_qnn_pass_fold_qdq;
 // Carries encodings through reshapes and Transposes.
 extern const tap_pass tap_qnn_pass_inherit_encodings;
-// Gives both sides of each layout conversion the encoding that one has.
-extern const tap_pass tap_qnn_pass_encode_conversions;
 
 // While a graph is built, integer codes carry the encoding that QNN knows them by. This has their
 // storage describe the integers again.

@@ -93,6 +93,11 @@ static bool subsamples_by_channel(const tap_node *node, const tap_window_axis *a
            axis->stride > 1;
 }
 
+static bool skips_pixels_and_pads(const tap_node *node, const tap_window_axis *axis) {
+    return node->op == &tap_op_conv && axis->stride > axis->kernel &&
+           tap_max(axis->pad_before, axis->pad_after) > 1;
+}
+
 // HTP folds a single row into 8, and then takes the padding from the wrong place.
 static bool is_widely_padded_row(const tap_node *node) {
     if (node->op != &tap_op_conv) {
@@ -118,7 +123,8 @@ static bool is_long_ragged_row(const tap_node *node) {
 
 static bool misplaces_windows(const tap_node *node) {
     return any_window_axis(node, convolves_to_one_pixel) ||
-           any_window_axis(node, subsamples_by_channel) || is_widely_padded_row(node) ||
+           any_window_axis(node, subsamples_by_channel) ||
+           any_window_axis(node, skips_pixels_and_pads) || is_widely_padded_row(node) ||
            is_long_ragged_row(node);
 }
 
