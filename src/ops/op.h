@@ -23,6 +23,8 @@ typedef enum tap_op_flags {
     TAP_OP_NEVER_FOLD = 1 << 5,
     // Its `evaluate` takes tensors in any dense storage, on which its meaning may depend.
     TAP_OP_AS_STORED = 1 << 6,
+    // Attention that may be given earlier keys and values, whose number does not size output 0.
+    TAP_OP_KEEPS_CACHE = 1 << 7,
 } tap_op_flags;
 
 typedef struct tap_arity {

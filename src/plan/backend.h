@@ -89,6 +89,8 @@ struct tap_backend_type {
     tap_status (*compile)(tap_backend *backend, tap_graph *graph, tap_executable **executable);
     // The caller has bound every input and output of the graph by setting its data.
     tap_status (*run)(tap_executable *executable, void *scratch);
+    // Optional: prepares one node again, in which only attention's cache or a mask has a new size.
+    tap_status (*resize)(tap_executable *executable, const tap_node *node);
     void (*release)(tap_executable *executable); // NULL if the arena holds everything
     void (*close)(tap_backend *backend);
 };

@@ -50,6 +50,10 @@ static tap_status write_key(const tap_stage *stage, int64_t *key) {
     return NULL;
 }
 
+static size_t entry_bytes(const entry *e) {
+    return sizeof *e + e->key_words * sizeof(int64_t) + tap_plan_bytes(e->plan);
+}
+
 static void detach(tap_plan_cache *cache, entry *e) {
     entry **link = &e->shelf->first;
     while (*link != e) {
@@ -103,10 +107,8 @@ static tap_status keep(tap_plan_cache *cache, tap_plan_shelf *shelf, size_t key_
     const size_t size = sizeof(entry) + key_words * sizeof(int64_t);
     entry *e = malloc(size);
     TAP_CHECK_ALLOC(e);
-    *e = (entry){.plan = cache->unkept,
-                 .bytes = size + tap_plan_bytes(cache->unkept),
-                 .shelf = shelf,
-                 .key_words = key_words};
+    *e = (entry){.plan = cache->unkept, .shelf = shelf, .key_words = key_words};
+    e->bytes = entry_bytes(e);
     memcpy(e->key, cache->key.data, key_words * sizeof(int64_t));
     cache->unkept = NULL;
     make_room(cache, e, options);
@@ -122,6 +124,20 @@ static entry *find(const tap_plan_shelf *shelf, const int64_t *key, size_t words
     return e;
 }
 
+// Gives the stage's latest plan the key that was just written, if it can be resized to that.
+static tap_status resize_latest(tap_plan_cache *cache, entry *latest, tap_runtime *runtime,
+                                const tap_stage *stage, entry **found) {
+    bool is_resized = false;
+    tap_status status = tap_plan_resize(latest->plan, runtime, stage, &is_resized);
+    if (status) {
+        evict(cache, latest);
+    } else if (is_resized) {
+        memcpy(latest->key, cache->key.data, latest->key_words * sizeof(int64_t));
+        *found = latest;
+    }
+    return status;
+}
+
 tap_status tap_plan_cache_get(tap_plan_cache *cache, tap_plan_shelf *shelf, tap_runtime *runtime,
                               const tap_stage *stage, tap_plan **plan) {
     const tap_options *options = &runtime->environment.options;
@@ -131,8 +147,12 @@ tap_status tap_plan_cache_get(tap_plan_cache *cache, tap_plan_shelf *shelf, tap_
         TAP_TRY(tap_buffer_reserve(&cache->key, words * sizeof(int64_t), 0));
         TAP_TRY(write_key(stage, cache->key.data));
         entry *found = find(shelf, cache->key.data, words);
+        if (!found && shelf->first && shelf->first->key_words == words) {
+            TAP_TRY(resize_latest(cache, shelf->first, runtime, stage, &found));
+        }
         if (found) {
             detach(cache, found);
+            found->bytes = entry_bytes(found);
             attach(cache, found);
             cache->hits++;
             *plan = found->plan;

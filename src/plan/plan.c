@@ -4,6 +4,7 @@
 
 #include "plan/memory.h"
 #include "plan/partition.h"
+#include "plan/resize.h"
 #include "plan/taps.h"
 
 struct tap_plan {
@@ -12,6 +13,7 @@ struct tap_plan {
     tap_partition *partitions;
     size_t partition_count;
     tap_lifetime *lifetimes; // by value id, and then the partitions' rooms
+    tap_resizer *resizer;    // NULL for most
     size_t scratch_bytes;
     size_t crossing_bytes; // from one partition to another
 };
@@ -48,12 +50,13 @@ static tap_status keep_edges(tap_plan *plan, const tap_graph *original) {
     return NULL;
 }
 
-static tap_status place_values(tap_plan *plan) {
+static tap_status place_values(tap_plan *plan, tap_arena *scratch) {
     size_t count = plan->stage.graph->value_count;
     for (size_t p = 0; p < plan->partition_count; p++) {
         count += 1 + plan->partitions[p].subgraph.graph->input_count;
     }
-    plan->lifetimes = TAP_NEW(&plan->arena, tap_lifetime, count);
+    plan->lifetimes =
+        plan->lifetimes ? plan->lifetimes : TAP_NEW(&plan->arena, tap_lifetime, count);
     TAP_CHECK_ALLOC(plan->lifetimes);
     tap_lifetime *room = plan->lifetimes + plan->stage.graph->value_count;
     for (size_t p = 0; p < plan->partition_count; p++) {
@@ -72,7 +75,7 @@ static tap_status place_values(tap_plan *plan) {
             plan->crossing_bytes += bytes;
         }
     }
-    return tap_plan_memory(plan->lifetimes, count, plan->partition_count, &plan->arena,
+    return tap_plan_memory(plan->lifetimes, count, plan->partition_count, scratch,
                            &plan->scratch_bytes);
 }
 
@@ -93,9 +96,13 @@ static tap_status build(tap_plan *plan, tap_runtime *runtime, const tap_stage *s
     TAP_TRY(tap_specialize(runtime, stage, &plan->arena, &plan->stage));
     TAP_TRY(tap_compile_partitions(runtime, plan->stage.graph, &plan->arena, &plan->partitions,
                                    &plan->partition_count));
+    if (plan->partition_count == 1) {
+        TAP_TRY(tap_resizer_create(stage, &plan->stage, plan->partitions, &plan->arena,
+                                   &plan->resizer));
+    }
     TAP_TRY(keep_edges(plan, stage->subgraph.graph));
     TAP_TRY(add_coverage(plan, runtime));
-    return place_values(plan);
+    return place_values(plan, &runtime->planning_arena);
 }
 
 tap_status tap_plan_create(tap_runtime *runtime, const tap_stage *stage, tap_plan **plan) {
@@ -109,6 +116,18 @@ tap_status tap_plan_create(tap_runtime *runtime, const tap_stage *stage, tap_pla
     }
     *plan = made;
     return NULL;
+}
+
+tap_status tap_plan_resize(tap_plan *plan, tap_runtime *runtime, const tap_stage *stage,
+                           bool *is_resized) {
+    *is_resized = false;
+    if (!plan->resizer) {
+        return NULL;
+    }
+    tap_status status = tap_resize(plan->resizer, runtime, stage, plan->stage.outputs, is_resized);
+    status = status || !*is_resized ? status : place_values(plan, &runtime->planning_arena);
+    tap_arena_reset(&runtime->planning_arena);
+    return status;
 }
 
 void tap_plan_free(tap_plan *plan) {

@@ -9,7 +9,10 @@
 typedef struct schedule {
     tap_executable base;
     tap_backend *backend;
+    tap_graph *graph;
+    tap_step_chooser *choose;
     tap_step *steps;
+    size_t *step_of; // by node id
     size_t step_count;
     tap_buffer_alias *aliases; // these two by value id
     tap_lifetime *lifetimes;
@@ -50,31 +53,48 @@ static tap_status place_values(schedule *s, tap_graph *graph) {
                            &s->workspace_offset);
 }
 
+static tap_status prepare_step(const schedule *s, const tap_node *node, tap_step *step) {
+    if (tap_node_has_empty_outputs(node)) {
+        *step = (tap_step){node, "empty"};
+        return NULL;
+    }
+    if (s->aliases[node->outputs[0]->id].is_view) {
+        *step = (tap_step){node, "view"};
+        return NULL;
+    }
+    *step = (tap_step){node, "reference", run_reference};
+    return s->choose ? tap_node_blame(node, s->choose(s->backend, s->graph, step)) : NULL;
+}
+
 tap_status tap_schedule_create(tap_backend *backend, tap_graph *graph, tap_step_chooser *choose,
                                tap_executable **executable) {
     schedule *s = TAP_NEW(graph->arena, schedule, 1);
     tap_step *steps = TAP_NEW(graph->arena, tap_step, graph->node_count);
-    TAP_CHECK_ALLOC(s && steps);
-    *s = (schedule){.backend = backend, .steps = steps};
+    size_t *step_of = TAP_NEW(graph->arena, size_t, graph->node_count);
+    TAP_CHECK_ALLOC(s && steps && step_of);
+    *s = (schedule){.backend = backend, graph, choose, steps, step_of};
     const tap_sharing sharing = choose ? TAP_SHARE_RANGES : TAP_SHARE_RESHAPES;
     TAP_TRY(tap_find_aliases(graph, backend->environment->is_replay ? TAP_SHARE_NOTHING : sharing,
                              &s->aliases));
     size_t workspace_bytes = 0;
     TAP_EACH_NODE (node, graph) {
+        step_of[node->id] = s->step_count;
         tap_step *step = &steps[s->step_count++];
-        if (tap_node_has_empty_outputs(node)) {
-            *step = (tap_step){node, "empty"};
-        } else if (s->aliases[node->outputs[0]->id].is_view) {
-            *step = (tap_step){node, "view"};
-        } else {
-            *step = (tap_step){node, "reference", run_reference};
-            TAP_TRY(choose ? tap_node_blame(node, choose(backend, graph, step)) : NULL);
-        }
+        TAP_TRY(prepare_step(s, node, step));
         workspace_bytes = tap_max_size(workspace_bytes, step->workspace_bytes);
     }
     TAP_TRY(place_values(s, graph));
     s->base.scratch_bytes = s->workspace_offset + workspace_bytes;
     *executable = &s->base;
+    return NULL;
+}
+
+tap_status tap_schedule_resize(tap_executable *executable, const tap_node *node) {
+    schedule *s = (schedule *)executable;
+    tap_step *step = &s->steps[s->step_of[node->id]];
+    TAP_TRY(prepare_step(s, node, step));
+    s->base.scratch_bytes =
+        tap_max_size(s->base.scratch_bytes, s->workspace_offset + step->workspace_bytes);
     return NULL;
 }
 

@@ -19,12 +19,13 @@ struct tap_step {
 };
 
 // Given a step that runs the reference evaluation, may put a better one in its place. It must do so
-// for every move (ops/shaping/strided copy.h), since an input of one may already lie in its output.
+// for every move (ops/shaping/strided_copy.h), since an input of one may already lie in its output.
 typedef tap_status tap_step_chooser(tap_backend *backend, tap_graph *graph, tap_step *step);
 
 // `choose` may be NULL.
 TAP_MUST_USE tap_status tap_schedule_create(tap_backend *backend, tap_graph *graph,
                                             tap_step_chooser *choose, tap_executable **executable);
+TAP_MUST_USE tap_status tap_schedule_resize(tap_executable *executable, const tap_node *node);
 TAP_MUST_USE tap_status tap_schedule_run(tap_executable *executable, void *scratch);
 
 // A `refuses` for backends that run everything, and an `open` and `close` for those with no state.

@@ -6,7 +6,7 @@
 // them: position ids and masks are integer work that an NPU does badly or not at all.
 enum { LARGEST_OPTIONAL_FOLD = 4096 };
 
-static bool should_fold(const tap_node *node) {
+bool tap_should_fold(const tap_node *node) {
     if (node->constraint == TAP_ON_HOST) {
         return true;
     }
@@ -52,7 +52,7 @@ static tap_status add_node(tap_runtime *runtime, tap_static_stage *result, const
             tap_node_set_input(node, i, NULL);
         }
     }
-    if (!should_fold(node)) {
+    if (!tap_should_fold(node)) {
         return NULL;
     }
     TAP_TRY(tap_node_fold(node, TAP_VALUE_FOLDED, arena, &runtime->environment.temporaries));

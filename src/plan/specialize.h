@@ -21,6 +21,9 @@ typedef struct tap_static_stage {
     tap_value **values; // by the ids of the stage's own values; in the planning arena
 } tap_static_stage;
 
+// Whether planning evaluates a node that has been inferred.
+bool tap_should_fold(const tap_node *node);
+
 // Reads the shapes of the stage's inputs and the values of its keyed ones, and nothing else. The
 // graph is made in the runtime's planning arena; the result's lists and folded data are in `arena`.
 TAP_MUST_USE tap_status tap_specialize(tap_runtime *runtime, const tap_stage *stage,

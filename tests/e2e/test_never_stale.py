@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.cases.kit import Case, f32
+from tests.cases.kit import MICROSOFT, Case, f32, i64, normal
 from tests.e2e.program import release
 from zoo.catalogue import case as zoo_case
 
@@ -129,3 +129,36 @@ def test_deciding_values_past_the_bound_are_planned_for_again(write):
     folder = write(case)
     release("test", folder)
     assert release.json("run", folder)["plan_hits"] == 1
+
+
+DECODER = """
+    (float[1,T,16] x, int64[1,L] mask, float[1,1,P,8] past_k, float[1,1,P,8] past_v)
+        => (y, keys, values, total) {
+        count = ReduceSum <keepdims = 0> (mask, axes)
+        wide_last = Sub(count, one)
+        last = Cast <to = 6> (wide_last)
+        length = Shape <start = 1> (mask)
+        total = Cast <to = 6> (length)
+        packed = MatMul(x, w)
+        mixed, keys, values = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1>
+            (packed, "", "", past_k, past_v, last, total)
+        y = Add(mixed, x)
+    }
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--precision", "fp16"], ["--no-fusion"]], ids=str)
+@pytest.mark.parametrize("capacity", [None, 700])
+def test_a_decoder_resizes_its_plan(capacity, flags, write, tmp_path):
+    case = Case(DECODER, 21, domains=MICROSOFT, w=normal(16, 32), axes=i64([1]), one=i64(1))
+    # The longer caches need more workspace, and a prompt comes in between.
+    for tokens, past in [(1, 5), (1, 6), (1, 7), (1, 600), (4, 9), (4, 13), (1, 3), (1, 600)]:
+        inputs = {
+            "x": normal(1, tokens, 16, seed=past),
+            "mask": np.ones((1, past + tokens), np.int64),
+            "past_k": normal(1, 1, capacity or past, 8),
+            "past_v": normal(1, 1, capacity or past, 8, seed=1),
+        }
+        case.call(inputs, *[f32(0)] * 4)
+    report = check_against_fresh_sessions(write(case), flags, tmp_path)
+    assert (report["plans_built"], report["plan_hits"]) == (3, 5)

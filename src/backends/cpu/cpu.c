@@ -84,5 +84,6 @@ const tap_backend_type tap_cpu_backend = {
     .refuses = tap_refuse_nothing,
     .compile = compile,
     .run = tap_schedule_run,
+    .resize = tap_schedule_resize,
     .close = tap_close_stateless,
 };

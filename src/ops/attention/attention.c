@@ -96,6 +96,7 @@ static const tap_field fields[] = {
 
 const tap_op tap_op_attention = {
     .name = "Attention",
+    .flags = TAP_OP_KEEPS_CACHE,
     .inputs = {3, 7},
     .outputs = {1, 4},
     .fields = fields,

@@ -193,6 +193,7 @@ const tap_op tap_op_group_query_attention = {
     .domain = "com.microsoft",
     .inputs = {1, 12},
     .outputs = {1, 3},
+    .flags = TAP_OP_KEEPS_CACHE,
     .shape_inputs = TAP_INPUT(TOTAL_LENGTH),
     .updates = {2, PAST_KEY, 1},
     .fields = fields,

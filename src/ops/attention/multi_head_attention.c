@@ -172,6 +172,7 @@ static tap_status infer_multi_head(const tap_node *node) {
 
 const tap_op tap_op_multi_head_attention = {
     .name = "MultiHeadAttention",
+    .flags = TAP_OP_KEEPS_CACHE,
     .domain = "com.microsoft",
     .inputs = {1, 8},
     .outputs = {1, 4},
