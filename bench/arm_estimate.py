@@ -16,23 +16,30 @@ from bench.programs import ROOT
 from bench.tables import table
 
 BUILD = ROOT / "build" / "aarch64"
-MCA = "llvm-mca-19"
+MCA = "llvm-mca-22"
 ITERATIONS = 100
 LONGEST_STUB = 2000  # characters of assembly, in the function of a height that is never used
 
 LEVELS = ["neon", "dotprod", "i8mm"]
-# Each core's best level. LLVM has no model of the Cortex-A76, A78 or X1, and gives them the A57's;
-# the Neoverse N1 is the A76's design, and the V1 and V2 are close to the X1 and X3.
+# Each core's best level. The first three run in order. LLVM has no model of the Cortex-A76, A78
+# or X1; the Neoverse N1 is the A76's design, the N2 the A710's, and the V1 and V2 are close to the
+# X1 and X3.
 CORES = {
     "cortex-a53": "neon",
-    "cortex-a57": "neon",
     "cortex-a55": "dotprod",
-    "neoverse-n1": "dotprod",
     "cortex-a510": "i8mm",
+    "neoverse-n1": "dotprod",
     "neoverse-n2": "i8mm",
     "neoverse-v1": "i8mm",
     "neoverse-v2": "i8mm",
+    "oryon-1": "i8mm",
 }
+# Oryon's model lacks these instructions, so others that use the same units stand in for them.
+ORYON_STAND_INS = [
+    (r"(sdot\s.*)\.4b\[\d\]", r"\1.16b"),
+    (r"prfu?m\s.*\[(\w+).*", r"ldp x18, xzr, [\1]"),
+    (r"ldu?r\s+[xw](\d+), \[(\w+).*", r"ldp x\1, xzr, [\2]"),
+]
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,8 @@ KERNELS = [
     Kernel("blocks4", "dotprod", "nibble_rows", SDOT),
     Kernel("blocks8", "neon", "byte_rows", SMLAL_BYTES),
     Kernel("blocks8", "dotprod", "byte_rows", SDOT),
+    Kernel("blocks4", "i8mm", "nibble_pairs", SMMLA),
+    Kernel("blocks8", "i8mm", "byte_pairs", SMMLA),
 ]
 
 BRANCH = re.compile(r"(b|b\.?[a-z]{2}|[ct]bn?z)\s.*?(\.L\d+)$")
@@ -143,10 +152,16 @@ def count_products(lines: list[str], multiply: Multiply) -> int:
 
 
 def hottest_loop(function: str, multiply: Multiply) -> list[str]:
-    """The loop that does the most products in one trip: the others do edges and remainders."""
+    """The shortest loop of those that do the most products in one trip.
+
+    The others do edges, remainders and weights with zero points.
+    """
     blocks, labels = blocks_of(function)
-    heaviest = max(range(len(blocks)), key=lambda i: count_products(blocks[i].lines, multiply))
-    loop = loop_through(heaviest, blocks, labels)
+    products = [count_products(block.lines, multiply) for block in blocks]
+    heaviest = [i for i, count in enumerate(products) if count == max(products)]
+    loop = min(
+        filter(None, (loop_through(i, blocks, labels) for i in heaviest)), key=len, default=[]
+    )
     if not count_products(loop, multiply):
         raise ValueError(f"no loop holds {multiply.mnemonics}")
     return loop
@@ -156,7 +171,10 @@ def simulate(lines: list[str], core: str) -> str:
     command = [MCA, "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}"]
     # The Cortex-A510, N2 and V1 have this, which LLVM does not assume of them all.
     command.append("-mattr=+i8mm")
-    return subprocess.check_output(command, input="\n".join(lines), text=True)
+    text = "\n".join(lines)
+    for pattern, stand_in in ORYON_STAND_INS if core == "oryon-1" else []:
+        text = re.sub(pattern, stand_in, text)
+    return subprocess.check_output(command, input=text, text=True)
 
 
 def products_per_cycle(lines: list[str], multiply: Multiply, core: str) -> float:
@@ -168,12 +186,6 @@ def products_per_cycle(lines: list[str], multiply: Multiply, core: str) -> float
 def peak(multiply: Multiply, core: str) -> float:
     lines = [multiply.sample.format(register) for register in range(8, 32)]
     return products_per_cycle(lines * 4, multiply, core)
-
-
-def model_of(core: str) -> str:
-    """The scheduling model that LLVM uses for a core, from the name of its first unit."""
-    (name,) = re.findall(r"Resources:\n\S+\s+- (\w+?)Unit", simulate(["nop"], core))
-    return name
 
 
 def estimate(kernel: Kernel) -> list[str]:
@@ -192,8 +204,7 @@ def estimate(kernel: Kernel) -> list[str]:
 def main() -> None:
     print(f"Estimates by {MCA}, not measurements: multiply-adds per cycle in each inner loop,")
     print("and their share of what a loop of that one instruction reaches on the same model.\n")
-    cores = [f"{core} ({model_of(core)} model)" for core in CORES]
-    header = ["Kernel", "Level", "Rows", "Stack accesses", *cores]
+    header = ["Kernel", "Level", "Rows", "Stack accesses", *CORES]
     print(table(header, [estimate(kernel) for kernel in KERNELS]))
 
 

@@ -18,10 +18,21 @@ from zoo.cache import cache
 from zoo.llama_cpp import PROGRAMS, smollm
 
 PLUGIN = ROOT / "build/ggml/libggml-tensortap.so"
-HOSTS = {
-    "conda-forge's": {},
-    "Built here": {"LD_PRELOAD": str(cache() / "llama.cpp/native/lib/libggml.so.0")},
+NATIVE_GGML = cache() / "llama.cpp/native/lib/libggml.so.0"
+HOSTS = {"conda-forge's": {}, "Built here": {"LD_PRELOAD": str(NATIVE_GGML)}}
+# What each part needs, and the command that makes it. The loader would ignore a missing preload.
+NEEDS = {
+    PROGRAMS / "llama-bench": "scripts/setup.sh llama",
+    NATIVE_GGML: "scripts/setup.sh peers",
+    PLUGIN: "make ggml",
 }
+# A child's peak memory starts from its parent's, so a small process stands between it and this one.
+MEASURED = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss)
+sys.exit(status != 0)
+"""
 WORK = ["-p", "256", "-n", "32", "-r", "2", "-fa", "1"]
 
 
@@ -38,16 +49,15 @@ def measure(host: str, kind: str, threads: int, device: str, best: Best) -> None
         del environment["GGML_BACKEND_PATH"]
     command = [str(PROGRAMS / "llama-bench"), "-m", str(smollm(kind)), "-dev", device]
     command += ["-t", str(threads), "-o", "json", *WORK]
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        report = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    measured = [sys.executable, "-S", "-c", MEASURED, *command]
+    done = subprocess.run(measured, env=environment, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
         sys.exit(f"{' '.join(command)} failed")
+    report, kilobytes = done.stdout.rsplit(maxsplit=1)
     prompt, generation = (max(test["samples_ts"]) for test in json.loads(report))
     best.prompt = max(best.prompt, prompt)
     best.generation = max(best.generation, generation)
-    best.memory_mb = max(best.memory_mb, usage.ru_maxrss / 1024)
+    best.memory_mb = max(best.memory_mb, int(kilobytes) / 1024)
 
 
 def compare(host: str, kind: str, threads: int, rounds: int) -> list[str]:
@@ -64,6 +74,9 @@ def main() -> None:
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+    for path, command in NEEDS.items():
+        if not path.exists():
+            sys.exit(f"'{path}' is missing; run '{command}'")
     settings = itertools.product(HOSTS, ["Q8_0", "Q4_0"], args.threads)
     rows = [compare(host, kind, threads, args.rounds) for host, kind, threads in settings]
     header = ["ggml", "Type", "Threads", "Prompt, tokens/s", "Generation", "Peak memory, MB"]

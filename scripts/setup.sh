@@ -132,7 +132,7 @@ for job in "$@"; do
         arm_libraries "${libraries[@]}" libjansson4 libminizip1 zlib1g libstb0 libcmocka0
         ;;
     peers)
-        system_packages llvm-19 g++ time
+        system_packages llvm-22 g++ time
         python_packages peers --no-deps
         llama_source
         native_ggml
