@@ -10,7 +10,7 @@
 #include "os/string.h"
 
 #if defined(__x86_64__)
-#define ISA_NAMES "scalar or avx2"
+#define ISA_NAMES "scalar, avx2, avxvnni, avx512 or avx512vnni"
 #elif defined(__aarch64__)
 #define ISA_NAMES "scalar, neon, dotprod or i8mm"
 #else
@@ -210,7 +210,7 @@ static const flag flags[] = {
     {"weights", 0, BUILDING, "TYPE", set_weights, 0,
      "int8 or int4: quantise Conv and MatMul weights in blocks"},
     {"threads", 0, BUILDING | COMPARE, "N", set_count, AT(options.threads),
-     "default: one per core"},
+     "default: one per core, but for little ones"},
     {"isa", 0, RUNNING, "NAME", set_text, AT(options.isa),
      ISA_NAMES " (default: $TENSORTAP_ISA, else the best)"},
     {"soc", 0, ALL, "SOC", set_text, AT(options.soc),

@@ -353,7 +353,7 @@ typedef struct tap_options {
     const char *backend;   // "cpu" (default), "qnn" or "reference"; see below
     tap_dtype precision;   // TAP_FLOAT32 or TAP_FLOAT16; the default is the backend's own
     tap_dtype weights;     // TAP_INT8 or TAP_INT4 quantises Conv and MatMul weights in blocks
-    int threads;           // default: one per available core
+    int threads;           // default: one per available core, but for little ones
     const char *isa;       // see tap_isa_name; default: $TENSORTAP_ISA, else the CPU's best
     const char *soc;       // such as "SM8650", or a QNN id; default: the device's, else SM8650
     const char *qnn_path;  // the folder of Qualcomm's libraries, or the backend library itself
@@ -533,9 +533,9 @@ typedef struct tap_op_info {
 bool tap_op_describe(size_t index, tap_op_info *info);
 
 // The instruction sets that this CPU can run, worst first; NULL past the last. After "scalar" comes
-// "avx2" on x86, or "neon", "dotprod" and "i8mm" on Arm.
+// "avx2", "avxvnni", "avx512" and "avx512vnni" on x86, or "neon", "dotprod" and "i8mm" on Arm.
 const char *tap_isa_name(size_t index);
-// The cores that this process may use.
+// The cores that this process may use, as its affinity and its cgroup's quota allow.
 int tap_core_count(void);
 
 typedef struct tap_qnn_info {

@@ -1,6 +1,7 @@
 #include "backend.h"
 
 #include "buffer.h"
+#include "os/cores.h"
 #include "program.h"
 #include "translate.h"
 
@@ -169,7 +170,7 @@ static void free_backend(ggml_backend_t handle) {
 
 void backend_set_threads(ggml_backend_t handle, int count) {
     backend *b = handle->context;
-    b->threads = MIN(count > 0 ? count : tap_core_count(), MOST_THREADS);
+    b->threads = MIN(count > 0 ? count : tap_big_core_count(), MOST_THREADS);
 }
 
 ggml_backend_t backend_create(ggml_backend_dev_t device, bool is_npu) {

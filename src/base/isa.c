@@ -10,6 +10,9 @@
 static const tap_isa isas[] = {
     {"scalar", 0},
     {"avx2", TAP_CPU_AVX2},
+    {"avxvnni", TAP_CPU_AVX2 | TAP_CPU_AVX_VNNI},
+    {"avx512", TAP_CPU_AVX2 | TAP_CPU_AVX512},
+    {"avx512vnni", TAP_CPU_AVX2 | TAP_CPU_AVX512 | TAP_CPU_AVX512_VNNI},
     {"neon", TAP_CPU_NEON},
     {"dotprod", TAP_CPU_NEON | TAP_CPU_DOTPROD | TAP_CPU_FP16},
     {"i8mm", TAP_CPU_NEON | TAP_CPU_DOTPROD | TAP_CPU_FP16 | TAP_CPU_I8MM},

@@ -12,7 +12,7 @@
 
 #include "tensortap/tensortap.h"
 
-// Every kernel's NR divides this, and is a multiple of 4.
+// Every kernel's NR divides this.
 enum { TAP_GEMM_MAX_NR = 64 };
 
 // What a kernel does to each sum before it stores it: clamp(sum + bias + residual).
@@ -44,6 +44,7 @@ typedef struct tap_gemm_job {
     // Memory to bring into the cache in the course of the job. It is never dereferenced.
     uintptr_t upcoming;
     size_t upcoming_bytes;
+    bool is_result_far; // `c` and the residual are unlikely to be in the cache
     // For the integer kernels.
     bool has_zero_points; // in the panels
     float a_scale;        // these two for `codes` only
@@ -65,13 +66,6 @@ typedef struct tap_panel_layout {
     size_t kr;         // for codes and blocks: the k steps of one column that lie together
     size_t depth_step; // for codes: each segment's depth is padded to a multiple of this
 } tap_panel_layout;
-
-typedef struct tap_gemm_kernel {
-    void (*run)(const tap_gemm_job *job); // NULL if the instruction set has no such kernel
-    size_t mr;
-    tap_dtype lhs; // the elements of `a`
-    tap_panel_layout panel;
-} tap_gemm_kernel;
 
 // `floats` and `f16`: a panel is [segments * depth][NR], of the same type as `a`. `f16`
 // multiplies and sums in FP16 for at most TAP_HALF_RUN k steps, and adds those sums in FP32.
@@ -101,11 +95,35 @@ typedef enum tap_codes_row {
 //   in the high ones. The zero point defaults to 8.
 enum { TAP_BLOCK_DEPTH = 32, TAP_BLOCK_GROUP = 4 };
 
+// These are the bits of the float 1.5 * 2^23. Adding a block's integer dot product to them gives
+// the bits of that float plus the product, so a sum that starts here needs no conversion.
+#define TAP_DOT_BASE_BITS 0x4B400000
+#define TAP_DOT_BASE 0x1.8p23F
+
 typedef struct tap_block {
-    float scale;
-    float sum;                     // of the codes
+    _Alignas(16) float scale;
+    float sum; // of the codes
+    // TAP_DOT_BASE_BITS less 8 and 128 times that sum: where a dot product starts if its weights
+    // are unsigned, and so much too large.
+    int32_t nibble_start;
+    int32_t byte_start;
     int8_t codes[TAP_BLOCK_DEPTH]; // from -127 to 127
 } tap_block;
+
+// Merges `count` blocks of each of two rows into the 2 * `count` at `pairs`, in a form of the
+// kernel's own.
+typedef void tap_block_pairer(const tap_block *first, const tap_block *second, size_t count,
+                              tap_block *pairs);
+
+typedef struct tap_gemm_kernel {
+    void (*run)(const tap_gemm_job *job); // NULL if the instruction set has no such kernel
+    size_t mr;
+    tap_dtype lhs; // the elements of `a`
+    tap_panel_layout panel;
+    // If this is set, `a` is dense, and every two rows have been through it. An odd last row has
+    // not.
+    tap_block_pairer *pair;
+} tap_gemm_kernel;
 
 static inline size_t tap_block_header_bytes(size_t width, bool has_zero_points) {
     return width * (sizeof(float) + has_zero_points);

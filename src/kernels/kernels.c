@@ -6,6 +6,15 @@ tap_kernels tap_kernels_for(tap_cpu_features features) {
     if (features & TAP_CPU_AVX2) {
         kernels = tap_kernels_avx2;
     }
+    if (features & TAP_CPU_AVX_VNNI) {
+        tap_kernels_add_avxvnni(&kernels);
+    }
+    if (features & TAP_CPU_AVX512) {
+        tap_kernels_add_avx512(&kernels);
+    }
+    if (features & TAP_CPU_AVX512_VNNI) {
+        tap_kernels_add_avx512vnni(&kernels);
+    }
 #elif defined(__aarch64__)
     if (features & TAP_CPU_NEON) {
         kernels = tap_kernels_neon;
@@ -13,7 +22,7 @@ tap_kernels tap_kernels_for(tap_cpu_features features) {
     if (tap_has_features(features, TAP_CPU_DOTPROD | TAP_CPU_FP16)) {
         tap_kernels_add_dotprod(&kernels);
     }
-    if (features & TAP_CPU_I8MM) {
+    if (tap_has_features(features, TAP_CPU_DOTPROD | TAP_CPU_I8MM)) {
         tap_kernels_add_i8mm(&kernels);
     }
 #endif

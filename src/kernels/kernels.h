@@ -150,6 +150,7 @@ enum { TAP_MOST_INTERLEAVED = 4 };
 
 typedef struct tap_kernels {
     tap_gemm_kernel floats;
+    tap_gemm_kernel thin; // like `floats`, for far fewer columns than a vector has lanes
     tap_gemm_kernel f16;
     tap_gemm_kernel codes;
     tap_gemm_kernel blocks4;
@@ -217,7 +218,10 @@ tap_kernels tap_kernels_for(tap_cpu_features features);
 extern const tap_kernels tap_kernels_scalar;
 extern const tap_kernels tap_kernels_avx2;
 extern const tap_kernels tap_kernels_neon;
-// These replace some of the GEMMs of the level below.
+// These replace some kernels of the level below.
+void tap_kernels_add_avxvnni(tap_kernels *kernels);
+void tap_kernels_add_avx512(tap_kernels *kernels);
+void tap_kernels_add_avx512vnni(tap_kernels *kernels);
 void tap_kernels_add_dotprod(tap_kernels *kernels);
 void tap_kernels_add_i8mm(tap_kernels *kernels);
 

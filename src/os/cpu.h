@@ -1,4 +1,4 @@
-// What the processor can do. tensortap.h declares tap_core_count.
+// What the processor can do.
 
 #ifndef TAP_OS_CPU_H
 #define TAP_OS_CPU_H
@@ -7,6 +7,9 @@
 
 typedef enum tap_cpu_feature {
     TAP_CPU_AVX2 = 1 << 0, // with FMA and F16C
+    TAP_CPU_AVX_VNNI = 1 << 1,
+    TAP_CPU_AVX512 = 1 << 2, // F, BW, DQ and VL
+    TAP_CPU_AVX512_VNNI = 1 << 3,
     TAP_CPU_NEON = 1 << 8,
     TAP_CPU_DOTPROD = 1 << 9,
     TAP_CPU_FP16 = 1 << 10, // arithmetic, not only conversion

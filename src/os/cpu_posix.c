@@ -1,12 +1,10 @@
 #include "os/cpu.h"
 
-#include <limits.h>
-#include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "os/cores.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -19,7 +17,18 @@ tap_cpu_features tap_detect_cpu_features(void) {
     // The builtin also checks that the system saves the wide registers.
     const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-    return has_avx2 ? TAP_CPU_AVX2 : 0;
+    if (!has_avx2) {
+        return 0;
+    }
+    enum { AVX_VNNI_BIT = 1 << 4 };
+    const bool has_avx_vnni =
+        __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & AVX_VNNI_BIT);
+    const bool has_avx512 =
+        __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return TAP_CPU_AVX2 | (has_avx_vnni ? TAP_CPU_AVX_VNNI : 0U) |
+           (has_avx512 ? TAP_CPU_AVX512 : 0U) |
+           (has_avx512 && __builtin_cpu_supports("avx512vnni") ? TAP_CPU_AVX512_VNNI : 0U);
 }
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
@@ -37,25 +46,8 @@ tap_cpu_features tap_detect_cpu_features(void) {
 }
 #endif
 
-int tap_core_count(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
-enum { LONGEST_FACT = 1024 };
-
-// A file's first line, or "" if there is none.
-static const char *cache_fact(const char *folder, int index, const char *name,
-                              char text[LONGEST_FACT]) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/index%d/%s", folder, index, name);
-    FILE *file = fopen(path, "re");
-    if (!file) {
-        return "";
-    }
-    const char *line = fgets(text, LONGEST_FACT, file);
-    fclose(file);
-    return line ? line : "";
+static const char *cache_fact(const char *folder, int index, const char *name, tap_text *text) {
+    return tap_read_system_fact(text, "%s/index%d/%s", folder, index, name);
 }
 
 // The mask is in hexadecimal, with a comma after every eight digits.
@@ -71,11 +63,11 @@ static size_t cores_in_mask(const char *mask) {
 // One core's share of the cache, from a folder like Linux's cpu0/cache, or 0 if it does not say.
 static size_t listed_l2_bytes(const char *folder) {
     enum { MOST_CACHES = 8 };
-    char text[LONGEST_FACT];
+    tap_text text;
     for (int index = 0; index < MOST_CACHES; index++) {
-        if (strtoul(cache_fact(folder, index, "level", text), NULL, 10) == 2) {
-            const size_t kibibytes = strtoul(cache_fact(folder, index, "size", text), NULL, 10);
-            const size_t cores = cores_in_mask(cache_fact(folder, index, "shared_cpu_map", text));
+        if (strtoul(cache_fact(folder, index, "level", &text), NULL, 10) == 2) {
+            const size_t kibibytes = strtoul(cache_fact(folder, index, "size", &text), NULL, 10);
+            const size_t cores = cores_in_mask(cache_fact(folder, index, "shared_cpu_map", &text));
             return (kibibytes << 10) / tap_max_size(cores, 1);
         }
     }

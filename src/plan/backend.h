@@ -47,6 +47,15 @@ static inline tap_rewriter tap_backend_rewriter(const tap_backend *backend, tap_
                           backend};
 }
 
+// See tap_store_packed.
+TAP_MUST_USE static inline tap_status tap_pack_constant(const tap_environment *environment,
+                                                        const tap_value *constant,
+                                                        const tap_packing *packing,
+                                                        tap_arena *arena, const void **packed) {
+    return tap_store_packed(environment->weights, environment->threads, constant, packing, arena,
+                            packed);
+}
+
 // For a compile that is about to fail because of this node, which `refuses` had let through. The
 // plan is then made again with the node on the fallback. `reason` is a static string.
 void tap_reject(tap_backend *backend, const tap_node *node, const char *reason);

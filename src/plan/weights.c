@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/numbers.h"
+#include "base/threads.h"
 #include "os/fork.h"
 #include "os/mapping.h"
 #include "os/memory.h"
@@ -23,7 +25,7 @@ struct tap_weight_store {
 typedef struct key {
     const void *data;
     const void *extra_inputs[TAP_MAX_EXTRA_INPUTS];
-    void (*pack)(const tap_packing *packing, const tap_tensor *source, void *packed);
+    tap_packer *pack;
     size_t count;
     size_t dtype;
     char packing_key[TAP_MAX_PACKING_KEY_BYTES];
@@ -48,12 +50,28 @@ void tap_weight_store_free(tap_weight_store *store) {
     }
 }
 
-static tap_status pack(const tap_tensor *source, const tap_packing *packing, tap_arena *arena,
-                       const void **packed) {
-    void *memory = tap_arena_data(arena, packing->bytes);
-    TAP_CHECK_ALLOC(memory);
-    packing->pack(packing, source, memory);
-    *packed = memory;
+typedef struct job {
+    const tap_packing *packing;
+    const tap_tensor *source;
+    tap_threads *threads;
+    void *packed;
+} job;
+
+static void pack_parts(const void *context, size_t begin, size_t end, size_t worker) {
+    (void)worker;
+    const job *j = context;
+    tap_packing own = *j->packing;
+    own.begin = begin;
+    own.end = end;
+    own.pack(&own, j->source, j->packed);
+}
+
+static tap_status pack(job j, tap_arena *arena, const void **packed) {
+    j.packed = tap_arena_data(arena, j.packing->bytes);
+    TAP_CHECK_ALLOC(j.packed);
+    const size_t parts = tap_max_size(j.packing->parts, 1);
+    tap_parallel_for(j.threads, parts, j.packing->bytes / parts / 2, pack_parts, &j);
+    *packed = j.packed;
     return NULL;
 }
 
@@ -63,8 +81,9 @@ static void release_source(const tap_tensor *source) {
     }
 }
 
-static tap_status find_or_pack(tap_weight_store *store, const tap_tensor *source,
-                               const tap_packing *packing, const void **packed) {
+static tap_status find_or_pack(tap_weight_store *store, job j, const void **packed) {
+    const tap_packing *packing = j.packing;
+    const tap_tensor *source = j.source;
     key wanted = {source->data, {NULL}, packing->pack, tap_tensor_count(source), source->dtype};
     for (size_t i = 0; i < TAP_MAX_EXTRA_INPUTS; i++) {
         wanted.extra_inputs[i] =
@@ -79,7 +98,7 @@ static tap_status find_or_pack(tap_weight_store *store, const tap_tensor *source
     }
     const void *kept = tap_arena_copy(&store->arena, &wanted, key_bytes);
     TAP_CHECK_ALLOC(kept);
-    TAP_TRY(pack(source, packing, &store->arena, packed));
+    TAP_TRY(pack(j, &store->arena, packed));
     release_source(source);
     for (size_t i = 0; i < TAP_MAX_EXTRA_INPUTS; i++) {
         if (packing->extra_inputs[i]) {
@@ -98,17 +117,19 @@ bool tap_is_stored(const tap_value *constant, const tap_packing *packing) {
     return constant->kind == TAP_VALUE_WEIGHT;
 }
 
-tap_status tap_pack_constant(tap_weight_store *store, const tap_value *constant,
-                             const tap_packing *packing, tap_arena *arena, const void **packed) {
+tap_status tap_store_packed(tap_weight_store *store, tap_threads *threads,
+                            const tap_value *constant, const tap_packing *packing, tap_arena *arena,
+                            const void **packed) {
+    const job j = {packing, &constant->tensor, threads};
     if (!tap_is_stored(constant, packing)) {
-        return pack(&constant->tensor, packing, arena, packed);
+        return pack(j, arena, packed);
     }
     TAP_REQUIRE(!is_abandoned(store), "this process was forked while another thread was preparing "
                                       "the model; load the model again");
     store->generation = tap_process_generation();
     store->users++;
     tap_mutex_lock(&store->lock);
-    tap_status status = find_or_pack(store, &constant->tensor, packing, packed);
+    tap_status status = find_or_pack(store, j, packed);
     tap_mutex_unlock(&store->lock);
     store->users--;
     return status;

@@ -7,6 +7,7 @@
 #include "backends/qnn/runtime/device.h"
 #include "backends/reference/reference.h"
 #include "base/sized.h"
+#include "os/cores.h"
 #include "session/edits.h"
 
 // The first is the default.
@@ -68,7 +69,7 @@ tap_status tap_read_options(const tap_options *given, tap_options *options) {
     if (options->shared_threads) {
         options->threads = (int)tap_threads_count(options->shared_threads);
     } else if (!options->threads) {
-        options->threads = (int)tap_min(tap_core_count(), TAP_MAX_THREADS);
+        options->threads = (int)tap_min(tap_big_core_count(), TAP_MAX_THREADS);
     }
     options->max_plans = options->max_plans ? options->max_plans : DEFAULT_MAX_PLANS;
     options->max_plan_bytes =

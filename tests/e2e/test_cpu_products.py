@@ -105,6 +105,24 @@ def depthwise(b):
     b.output(with_tail(b, *convolve(b, x, shape, channels, kernel, channels, strides, dilations)))
 
 
+def deep_conv(b):
+    """Its weights are stored in slices, of whole taps or of a part of the only one."""
+    kernel, channels = b.chance.choice([([1, 1], 2300), ([3, 3], 300), ([2], 1100), ([90], 30)])
+    x, shape = image(b, channels, len(kernel), (3, 4))
+    strides = [2] * len(kernel)
+    b.output(with_tail(b, *convolve(b, x, shape, b.chance.choice([2, 35]), kernel, 1, strides)))
+
+
+def conv_pair(b):
+    shape = [b.chance.choice([1, 2]), b.chance.choice([3, 10]), 51, 45]
+    channels, kernel = b.chance.choice([61, 80]), [b.chance.choice([1, 2])] * 2
+    x, shape = convolve(b, b.input(b.values(shape)), shape, channels, kernel)
+    x = b.node(b.chance.choice(["Relu", "HardSwish"]), x)
+    steps = some(b, [1, 2, 4], 2), some(b, [1, 1, 2], 2)
+    y, shape = convolve(b, x, shape, channels, some(b, [1, 3, 5], 2), channels, *steps)
+    b.output(with_tail(b, y, shape))
+
+
 def conv_transpose(b):
     rank, group = b.chance.randint(1, 2), b.chance.choice([1, 1, 2])
     x, shape = image(b, group * b.chance.choice([1, 5, 18]), rank, (2, 4, 7, 15))
@@ -115,9 +133,11 @@ def conv_transpose(b):
     )
     pads = some(b, [0, 1], 2 * rank)
     w = b.constant(weights(b, [shape[1], filters, *kernel], shape[1]))
-    op = f"ConvTranspose <group = {group}, strides = {strides}, pads = {pads}>"
+    gaps = [b.chance.choice([1, 1, 3, 1 + stride]) for stride in strides]
+    op = f"ConvTranspose <group = {group}, strides = {strides}, dilations = {gaps}, pads = {pads}>"
     sizes = [
-        (shape[2 + i] - 1) * strides[i] + kernel[i] - pads[i] - pads[rank + i] for i in range(rank)
+        (shape[2 + i] - 1) * strides[i] + (kernel[i] - 1) * gaps[i] + 1 - pads[i] - pads[rank + i]
+        for i in range(rank)
     ]
     y = b.node(op, x, w, *maybe_bias(b, group * filters))
     b.output(with_tail(b, y, [shape[0], group * filters, *sizes]))
@@ -220,6 +240,16 @@ def qlinear(b):
     b.output(b.node(op, *x, *(b.constant(np.asarray(part)) for part in w), *grid(b, dtype), bias))
 
 
+def channels_last_pool(b):
+    rank = b.chance.randint(1, 2)
+    x = b.input(codes(b, [2, *some(b, [3, 8], rank), b.chance.choice([3, 20])], "u1"))
+    encoding = b.constant(f32(1 / 8)), b.constant(np.uint8(100))
+    op = b.chance.choice(["GlobalAveragePool <", f"AveragePool <kernel_shape = {[2] * rank}, "])
+    # Averages of multiples of 1/8 do not fall half way between two multiples of this.
+    result = b.constant(f32(0.1237)), encoding[1]
+    b.output(b.node(f"com.microsoft.QLinear{op}channels_last = 1>", x, *encoding, *result))
+
+
 def recurrent(b):
     op, gates, outputs = b.chance.choice([("RNN", 1, 2), ("GRU", 3, 2), ("LSTM", 4, 3)])
     direction = b.chance.choice(["forward", "reverse", "bidirectional"])
@@ -238,7 +268,21 @@ def recurrent(b):
         *(b.chance.choice([name, '""']) for name in optional),
     ]
     more = f", linear_before_reset = {b.chance.randint(0, 1)}" if op == "GRU" else ""
-    op += f' <hidden_size = {size}, direction = "{direction}", layout = {layout}{more}>'
+    if b.chance.random() < 0.3:
+        names = some(b, ['"Softsign"', '"HardSigmoid"', '"Tanh"'], ways * max(gates - 1, 1))
+        more += f", clip = 0.75, activations = [{', '.join(names)}]"
+    if op == "LSTM":
+        more += f", input_forget = {b.chance.choice([0, 0, 1])}"
+        inputs.append(b.chance.choice([b.constant(b.values([ways, 3 * size]) / 9), '""']))
+    if op == "LSTM" and not layout and b.chance.random() < 0.5:
+        op, dtype = "com.microsoft.DynamicQuantizeLSTM", b.chance.choice(["u1", "i1"])
+        each = b.chance.choice([[ways], [ways, gates * size]])
+        for place, depth in ((1, features), (2, size)):
+            inputs[place] = b.constant(codes(b, [ways, depth, gates * size], dtype))
+            scales = f32(b.numbers.uniform(0.5, 1, each) / 300 / np.sqrt(depth))
+            inputs += [b.constant(scales), b.constant(codes(b, each, dtype))]
+    more += ", layout = 1" if layout else ""
+    op += f' <hidden_size = {size}, direction = "{direction}"{more}>'
     b.output(*b.node(op, *inputs, outputs=outputs))
 
 
@@ -274,6 +318,9 @@ def chain(b):
     ("make", "count", "max_error", "kernels"),
     [
         (conv, 50, 1e-5, {"gemm"}),
+        (deep_conv, 8, 1e-5, {"gemm"}),
+        (conv_pair, 5, 1e-5, {"gemm_depthwise"}),
+        (channels_last_pool, 8, 0, {"pool"}),
         (winograd, 16, 3e-5, {"winograd"}),
         (depthwise, 40, 1e-5, {"depthwise"}),
         (conv_transpose, 30, 1e-5, {"gemm"}),
@@ -282,7 +329,7 @@ def chain(b):
         (integer_winograd, 2, 1e-5, set()),
         (fused_matmul, 20, 1e-5, {"gemm"}),
         (qlinear, 30, 0, {"depthwise", "elementwise", "quantize"}),
-        (recurrent, 50, 1e-5, {"recurrent"}),
+        (recurrent, 80, 1e-5, {"recurrent"}),
         (nbits, 30, 1e-5, {"gemm"}),
         (nbits_with_rounded_activations, 30, 2e-2, {"gemm_blocks4", "gemm_blocks8"}),
         (chain, 60, 1e-5, {"elementwise"}),

@@ -67,6 +67,15 @@ def conv(g, x):
     return batch_norm(g, y) if g.chance.random() < 0.2 else y
 
 
+def inverted_residual(g, x):
+    """Its expanded tensor is too large to follow from the others, so it has an input of its own."""
+    x = g.input_like(x, lambda *_: g.normal(1, 8, 40, 40))
+    y = g.op("Relu", g.op("Conv", x, weights(g, 88, 8, 1, 1, depth=8), *maybe_bias(g, 88)))
+    attributes = window(g, y, [3, 5])
+    w = weights(g, 88, 1, *attributes["kernel_shape"], depth=16)
+    return g.op("Conv", y, w, *maybe_bias(g, 88), group=88, **attributes)
+
+
 def conv_transpose(g, x):
     attributes = window(g, x, [2, 3, 1, 2, 4, 8], dilates=False)
     attributes["output_padding"] = [g.chance.choice([0, 0, n - 1]) for n in attributes["strides"]]
@@ -232,4 +241,5 @@ FAMILIES = {
     layer_norm: 4,
     channel_norm: 3,
     recurrent: 2,
+    inverted_residual: 0,
 }

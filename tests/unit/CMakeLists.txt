@@ -1,13 +1,20 @@
 add_compile_definitions(_GNU_SOURCE)
 add_custom_target(kernel_tests)
 
+add_library(kernel_support OBJECT kernel_support.c emulated/avx512vnni.c emulated/avxvnni.c)
+target_include_directories(kernel_support PRIVATE
+  ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(kernel_support PRIVATE TAP_EMULATES_SIMD)
+target_compile_options(kernel_support PRIVATE -Wno-psabi -O1)
+target_link_libraries(kernel_support PRIVATE dependency::cmocka)
+
 # One program per file. models.py writes the models that they load.
 file(GLOB sources CONFIGURE_DEPENDS *_test.c)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source} support.c)
   if(name MATCHES "^kernel_")
-    target_sources(${name} PRIVATE kernel_support.c)
+    target_link_libraries(${name} PRIVATE kernel_support)
     add_dependencies(kernel_tests ${name})
   endif()
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -91,6 +91,33 @@ static void codes(void **state) {
     }
 }
 
+// A product with the inverse of the scale must fall on the same side of a tie as the quotient.
+static void near_ties(void **state) {
+    enum { COUNT = 3 * 254 };
+    const tap_kernels *k = *state;
+    for (int trial = 0; trial < 400; trial++) {
+        const float mantissa = trial % 50 ? 1 + fabsf(random_float()) : nextafterf(2, 0);
+        const tap_quant_params quant = {TAP_INT8, ldexpf(mantissa, random_int(-90, 90)), 0, -128,
+                                        127};
+        describe_case("a scale of %a", quant.scale);
+        float x[COUNT];
+        for (int i = 0; i < COUNT; i++) {
+            const int code = i / 3 - 127;
+            const float tie = ((float)code + 0.5F) * quant.scale;
+            x[i] = i % 3 ? nextafterf(tie, i % 3 == 1 ? INFINITY : -INFINITY) : tie;
+        }
+        int8_t y[COUNT];
+        float reals[COUNT];
+        k->encode(x, y, COUNT, &quant);
+        k->unary[TAP_UNARY_FAKE_QUANTIZE](
+            x, reals, COUNT, &(tap_unary_params){TAP_UNARY_FAKE_QUANTIZE, -128, 127, quant.scale});
+        for (size_t i = 0; i < COUNT; i++) {
+            assert_near(y[i], rintf(x[i] / quant.scale), 0, 0);
+            assert_near(reals[i], rintf(x[i] / quant.scale) * quant.scale, 0, 0);
+        }
+    }
+}
+
 static void check_block(const tap_block *block, const float *x, size_t count) {
     float largest = 0;
     for (size_t i = 0; i < count; i++) {
@@ -107,6 +134,8 @@ static void check_block(const tap_block *block, const float *x, size_t count) {
         sum += block->codes[i];
     }
     assert_near(block->sum, sum, 0, 0);
+    assert_int_equal(block->nibble_start, TAP_DOT_BASE_BITS - 8 * (int32_t)sum);
+    assert_int_equal(block->byte_start, TAP_DOT_BASE_BITS - 128 * (int32_t)sum);
 }
 
 static void blocks(void **state) {
@@ -150,10 +179,8 @@ static void transpose(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(f16),
-        cmocka_unit_test(codes),
-        cmocka_unit_test(blocks),
-        cmocka_unit_test(transpose),
+        cmocka_unit_test(f16),    cmocka_unit_test(codes),     cmocka_unit_test(near_ties),
+        cmocka_unit_test(blocks), cmocka_unit_test(transpose),
     };
     return run_on_every_isa(tests, TAP_COUNT_OF(tests));
 }

@@ -260,6 +260,21 @@ static void make_left_block(const product *p, tap_block *block, size_t count) {
         block->codes[k] = (int8_t)left_code(p, -INT8_MAX, INT8_MAX);
         block->sum += (float)block->codes[k];
     }
+    block->nibble_start = TAP_DOT_BASE_BITS - 8 * (int32_t)block->sum;
+    block->byte_start = TAP_DOT_BASE_BITS - 128 * (int32_t)block->sum;
+}
+
+// Gives the job a copy of its rows in the form that its kernel wants.
+static void pair_rows(product *p, size_t blocks) {
+    tap_gemm_job *job = &p->job;
+    job->a_row_bytes = blocks * sizeof(tap_block);
+    tap_block *a = input_bytes(job->rows * job->a_row_bytes);
+    memcpy(a + (job->rows - 1) * blocks, p->indirection[job->rows - 1], job->a_row_bytes);
+    for (size_t row = 0; row + 1 < job->rows; row += 2) {
+        p->kernel->pair(p->indirection[row], p->indirection[row + 1], blocks, a + row * blocks);
+    }
+    job->indirection = NULL;
+    job->a = a;
 }
 
 static void make_blocks(product *p, size_t bits) {
@@ -286,6 +301,9 @@ static void make_blocks(product *p, size_t bits) {
                 p->sums[row * job->columns + column] += dot * a->scale;
             }
         }
+    }
+    if (p->kernel->pair) {
+        pair_rows(p, blocks);
     }
 }
 
@@ -316,7 +334,9 @@ static void check_independence(const product *p, const float *residual) {
     tap_gemm_job alone = p->job;
     alone.rows = 1;
     alone.columns = tap_min_size(alone.columns, p->kernel->panel.nr);
-    alone.indirection = (const void *const *)p->indirection + row * alone.segments;
+    alone.a = p->indirection[row * alone.segments];
+    alone.indirection =
+        alone.segments > 1 ? (const void *const *)p->indirection + row * alone.segments : NULL;
     alone.c = output_floats(alone.columns);
     alone.epilogue.residual = residual ? residual + row * alone.c_stride : NULL;
     p->kernel->run(&alone);
@@ -378,7 +398,8 @@ static void sweep(const tap_gemm_kernel *kernel, product_maker *make, size_t dee
     }
     for (size_t rows = kernel->mr + 2; rows <= 5 * kernel->mr + 1; rows++) {
         check_product(kernel, make, (shape){rows, 2 * width, 1 + rows % 2, 9}, RANDOM);
-        check_product(kernel, make, (shape){rows, width - rows % 2, 1 + rows % 3, 9}, RANDOM);
+        check_product(kernel, make,
+                      (shape){rows, tap_max_size(width - rows % 2, 1), 1 + rows % 3, 9}, RANDOM);
     }
 }
 
@@ -404,6 +425,12 @@ static void floats(void **state) {
     const tap_kernels *k = *state;
     sweep(&k->floats, make_floats, 18);
     try_not_finite(&k->floats);
+}
+
+static void thin(void **state) {
+    const tap_kernels *k = *state;
+    sweep(&k->thin, make_floats, 2 * k->lanes + 2);
+    try_not_finite(&k->thin);
 }
 
 static void f16(void **state) {
@@ -471,8 +498,9 @@ static void expansion(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(floats),  cmocka_unit_test(f16),     cmocka_unit_test(codes),
-        cmocka_unit_test(blocks4), cmocka_unit_test(blocks8), cmocka_unit_test(expansion),
+        cmocka_unit_test(floats),    cmocka_unit_test(thin),    cmocka_unit_test(f16),
+        cmocka_unit_test(codes),     cmocka_unit_test(blocks4), cmocka_unit_test(blocks8),
+        cmocka_unit_test(expansion),
     };
     return run_on_every_isa(tests, TAP_COUNT_OF(tests));
 }

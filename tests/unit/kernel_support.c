@@ -5,8 +5,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "emulated/kernels.h"
+
 // The fence is a whole number of pages of any size that Linux uses.
-enum { SLOTS = 128, SLOT_BYTES = 1 << 20, FENCE_BYTES = 1 << 16, GUARD_BYTES = 64 };
+enum { SLOTS = 160, SLOT_BYTES = 1 << 20, FENCE_BYTES = 1 << 16, GUARD_BYTES = 64 };
 
 typedef struct slot {
     uint8_t *fence;
@@ -24,15 +26,24 @@ static int give_kernels(void **state) {
     return 0;
 }
 
+static int run_on(const char *name, tap_kernels chosen, const struct CMUnitTest *tests,
+                  size_t count) {
+    kernels = chosen;
+    print_message("Instruction set: %s\n", name);
+    return _cmocka_run_group_tests(name, tests, count, give_kernels, NULL);
+}
+
 int run_on_every_isa(const struct CMUnitTest *tests, size_t count) {
     int failures = 0;
     for (size_t i = 0; tap_isa_name(i); i++) {
         tap_isa isa = {0};
         assert_ok(tap_isa_choose(tap_isa_name(i), &isa));
-        kernels = tap_kernels_for(isa.features);
-        print_message("Instruction set: %s\n", isa.name);
-        failures += _cmocka_run_group_tests(isa.name, tests, count, give_kernels, NULL);
+        failures += run_on(isa.name, tap_kernels_for(isa.features), tests, count);
     }
+#if defined(__x86_64__)
+    failures += run_on("avxvnni, emulated", emulated_avxvnni(), tests, count);
+    failures += run_on("avx512vnni, emulated", emulated_avx512vnni(), tests, count);
+#endif
     return failures;
 }
 

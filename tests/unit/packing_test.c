@@ -48,6 +48,7 @@ static void check_packing(const tap_op *op, const void *params, const tap_tensor
     tap_value *inputs[] = {NULL, &value};
     const tap_node node = {op, params, .inputs = inputs, .input_count = 2};
     const tap_rhs right = {1, DEPTH, COLUMNS, 0, COLUMNS, 1, TAP_ONE_TAP};
+    assert_ok(tap_threads_create(2, &environment.threads));
     assert_ok(tap_weight_store_create(&environment.weights));
     for (size_t nr = 4; nr <= TAP_GEMM_MAX_NR; nr *= 2) {
         cpu.kernels.floats.panel.nr = cpu.kernels.blocks4.panel.nr = cpu.kernels.blocks8.panel.nr =
@@ -61,6 +62,7 @@ static void check_packing(const tap_op *op, const void *params, const tap_tensor
             assert_true(packed_weight(&panels, packed, i / DEPTH, i % DEPTH) == expected[i]);
         }
     }
+    tap_threads_free(environment.threads);
     tap_weight_store_free(environment.weights);
 }
 

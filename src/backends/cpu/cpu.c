@@ -60,12 +60,19 @@ static tap_status propagate_layout(tap_rewriter *rewriter) {
 }
 
 static const tap_pass *const passes[] = {
-    &tap_cpu_pass_hoist_projections, &tap_cpu_pass_dequantize_for_rounding,
-    &tap_cpu_pass_unfold_qlinear,    &tap_cpu_pass_fuse_integer_products,
-    &tap_cpu_pass_fold_dequantize,   &tap_cpu_pass_fuse_attention,
-    &tap_cpu_pass_lower_elementwise, &(const tap_pass){"propagate layout", propagate_layout},
-    &tap_cpu_pass_fold_conversions,  &tap_cpu_pass_merge_copies,
-    &tap_cpu_pass_fuse_epilogues,    NULL,
+    &tap_cpu_pass_hoist_projections,
+    &tap_cpu_pass_dequantize_for_rounding,
+    &tap_cpu_pass_unfold_qlinear,
+    &tap_cpu_pass_fuse_integer_products,
+    &tap_cpu_pass_fold_dequantize,
+    &tap_cpu_pass_fuse_attention,
+    &tap_cpu_pass_lower_elementwise,
+    &(const tap_pass){"propagate layout", propagate_layout},
+    &tap_cpu_pass_fold_conversions,
+    &tap_cpu_pass_merge_copies,
+    &tap_cpu_pass_fuse_epilogues,
+    &tap_cpu_pass_pair_convs,
+    NULL,
 };
 
 static tap_status compile(tap_backend *backend, tap_graph *graph, tap_executable **executable) {

@@ -46,7 +46,7 @@ static tap_status widen_value(const tap_cpu *cpu, tap_arena *arena, bool as_floa
     if (tap_is_constant(own)) {
         const tap_packing packing = {copy_as, tap_tensor_bytes(wide_copy), &dtype, sizeof dtype};
         const void *packed = NULL;
-        TAP_TRY(tap_pack_constant(cpu->base.environment->weights, own, &packing, arena, &packed));
+        TAP_TRY(tap_pack_constant(cpu->base.environment, own, &packing, arena, &packed));
         wide_copy->data = (void *)packed;
     }
     return NULL;

@@ -19,10 +19,17 @@ static bool has_kernel_blocks(const tap_node *node) {
            (!zero_points || zero_points->dtype == TAP_UINT8);
 }
 
-static bool is_undilated(const tap_node *node) {
-    const tap_ints dilations = ((const tap_window_params *)node->params)->dilations;
-    for (size_t i = 0; i < dilations.count; i++) {
-        if (dilations.at[i] != 1) {
+// If a stride and a dilation share a factor, some outputs meet no tap and others several phases.
+static bool has_distinct_phases(const tap_node *node) {
+    const tap_window_params *params = node->params;
+    for (size_t i = 0; i < tap_min_size(params->dilations.count, params->strides.count); i++) {
+        int64_t divisor = params->dilations.at[i];
+        for (int64_t rest = params->strides.at[i]; rest;) {
+            const int64_t next = divisor % rest;
+            divisor = rest;
+            rest = next;
+        }
+        if (divisor != 1) {
             return false;
         }
     }
@@ -43,7 +50,7 @@ static bool is_float_product(const tap_node *node) {
     const tap_op *op = node->op;
     return op == &tap_op_conv || op == &tap_op_matmul ||
            (is_gemm(node) && !tap_is_scaled_product(node)) ||
-           (op == &tap_op_conv_transpose && is_undilated(node)) ||
+           (op == &tap_op_conv_transpose && has_distinct_phases(node)) ||
            (op == &tap_op_tiled_matmul && tap_is_constant(node->inputs[1])) ||
            (op == &tap_op_matmul_nbits && has_kernel_blocks(node));
 }

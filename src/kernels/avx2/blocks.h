@@ -5,7 +5,7 @@
 
 #include "kernels/vector/integer.h"
 
-enum { BLOCK_MR = 4, BLOCK_DOTS = 8 };
+enum { BLOCK_MR = 4, BLOCK_VECTORS = NR_VECTORS, BLOCK_DOTS = 8 };
 
 typedef __m256i block_dots[BLOCK_MR][NR_VECTORS];
 
@@ -73,7 +73,8 @@ INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
     }
     UNROLLED (r, rows) {
         UNROLLED (v, vectors) {
-            dots[r][v] = (ivec)(bits == 4 ? widen_pairs(sums[r][v]) : sums[r][v]);
+            dots[r][v] = bits == 4 ? (ivec)widen_pairs(sums[r][v]) + a[r]->nibble_start
+                                   : (ivec)sums[r][v] + TAP_DOT_BASE_BITS;
         }
     }
 }

@@ -7,7 +7,7 @@
 
 typedef int16_t lhs_code;
 
-enum { CODES_MR = 6, CODES_STEP = 2, CODES_UNROLL = 8 };
+enum { CODES_MR = 6, CODES_VECTORS = NR_VECTORS, CODES_STEP = 2, CODES_UNROLL = 8 };
 
 // Every register is in use, and GCC would spill if it were free to order these.
 INLINE ivec add_pairs(ivec sum, __m256i a, __m256i b) {
@@ -18,21 +18,17 @@ INLINE ivec add_pairs(ivec sum, __m256i a, __m256i b) {
     return sum;
 }
 
-INLINE int32_t sum_codes(const lhs_code *codes, size_t count) {
+INLINE ivec add_codes(ivec sums, const lhs_code *codes, size_t count) {
     enum { SHORTS = 2 * LANES };
-    ivec sums = {0};
     size_t k = 0;
     for (; k + SHORTS <= count; k += SHORTS) {
         sums = add_pairs(sums, (__m256i)ivec_load(codes + k), _mm256_set1_epi16(1));
     }
-    int32_t total = 0;
-    UNROLLED (lane, LANES) {
-        total += sums[lane];
-    }
+    int32_t rest = 0;
     for (; k < count; k++) {
-        total += codes[k];
+        rest += codes[k];
     }
-    return total;
+    return sums + (ivec){rest};
 }
 
 INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,

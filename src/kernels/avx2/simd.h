@@ -8,11 +8,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "kernels/avx2/tile.h"
+
 typedef float vec __attribute__((vector_size(32)));
 typedef int32_t ivec __attribute__((vector_size(32)));
-
-// 12 sums, 2 vectors of b and a broadcast of a fit in the 16 registers.
-enum { LANES = 8, FLOAT_MR = 6, NR_VECTORS = 2 };
 
 static inline vec vec_set(float x) {
     return _mm256_set1_ps(x);

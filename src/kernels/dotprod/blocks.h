@@ -5,8 +5,8 @@
 
 #include "kernels/dotprod/dot.h"
 
-// Four rows take 16 registers for their sums and 8 for their codes.
-enum { BLOCK_MR = 4, BLOCK_DOTS = 4 };
+// 16 registers hold the sums, and 8 the unpacked weights of one vector, which every row then meets.
+enum { BLOCK_MR = 8, BLOCK_VECTORS = 2, BLOCK_DOTS = 2 };
 
 INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
                       const tap_block *const *a, const char *const *codes) {
@@ -14,8 +14,11 @@ INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
         UNROLLED (v, vectors) {
             const int8x16_t b = load_block_group(bits, codes[v], group);
             UNROLLED (r, rows) {
+                if (!group) {
+                    dots[r][v] = bits == 4 ? (ivec){0} + a[r]->nibble_start : load_dot_base();
+                }
                 const int8x16_t factors = vld1q_s8(a[r]->codes + group / LANES * VECTOR_BYTES);
-                dots[r][v] = add_dots(group ? dots[r][v] : (ivec){0}, b, factors, group % LANES);
+                dots[r][v] = add_dots(dots[r][v], b, factors, group % LANES);
             }
         }
     }

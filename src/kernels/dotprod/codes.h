@@ -7,10 +7,10 @@
 
 typedef int8_t lhs_code;
 
-enum { CODES_MR = 5, CODES_STEP = 4, CODES_UNROLL = VECTOR_BYTES };
+enum { CODES_MR = 5, CODES_VECTORS = NR_VECTORS, CODES_STEP = 4, CODES_UNROLL = VECTOR_BYTES };
 
-INLINE int32_t sum_codes(const lhs_code *codes, size_t count) {
-    return sum_bytes(codes, count);
+INLINE ivec add_codes(ivec sums, const lhs_code *codes, size_t count) {
+    return add_bytes(sums, codes, count);
 }
 
 INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_dots dots,

@@ -7,10 +7,10 @@
 
 typedef int8_t lhs_code;
 
-enum { CODES_MR = 6, CODES_STEP = 8, CODES_UNROLL = 2 * CODES_STEP };
+enum { CODES_MR = 6, CODES_VECTORS = NR_VECTORS, CODES_STEP = 8, CODES_UNROLL = 2 * CODES_STEP };
 
-INLINE int32_t sum_codes(const lhs_code *codes, size_t count) {
-    return sum_bytes(codes, count);
+INLINE ivec add_codes(ivec sums, const lhs_code *codes, size_t count) {
+    return add_bytes(sums, codes, count);
 }
 
 // For a pair of rows, the first's dots hold the first two columns of each vector for both rows, and

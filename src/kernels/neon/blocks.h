@@ -5,7 +5,7 @@
 
 #include "kernels/neon/bytes.h"
 
-enum { BLOCK_MR = 4, BLOCK_DOTS = 4 };
+enum { BLOCK_MR = 8, BLOCK_VECTORS = 2, BLOCK_DOTS = 1 };
 
 // The products of `count` groups, for columns 0 and 1 and for columns 2 and 3, four lanes to each.
 INLINE int16x8x2_t multiply_groups(size_t count, const int8_t *a, const int8x16_t *b) {
@@ -47,8 +47,9 @@ INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
             b[group] = load_block_group(bits, codes[v], group);
         }
         UNROLLED (r, rows) {
-            const int8_t *own = rows > 1 ? codes_afresh(a[r]) : a[r]->codes;
-            dots[r][v] = bits == 4 ? dot_nibbles(own, b) : dot_bytes(own, b);
+            const int8_t *own = a[r]->codes;
+            dots[r][v] = bits == 4 ? dot_nibbles(own, b) + a[r]->nibble_start
+                                   : dot_bytes(own, b) + TAP_DOT_BASE_BITS;
         }
     }
 }

@@ -14,10 +14,11 @@ INLINE int8x16_t repeat_group(const int8_t *codes) {
     return vreinterpretq_s8_s32(vdupq_n_s32(group));
 }
 
-// Hides the address, so that the compiler loads the codes again rather than spill to keep them.
-INLINE const int8_t *codes_afresh(const tap_block *block) {
-    __asm__ volatile("" : "+r"(block));
-    return block->codes;
+// A load leaves the vector units free, which copying a register does not.
+INLINE ivec load_dot_base(void) {
+    static const volatile ivec base = {TAP_DOT_BASE_BITS, TAP_DOT_BASE_BITS, TAP_DOT_BASE_BITS,
+                                       TAP_DOT_BASE_BITS};
+    return base;
 }
 
 // One group of lines from the codes of one vector of columns in a block.
@@ -30,17 +31,16 @@ INLINE int8x16_t load_block_group(size_t bits, const char *codes, size_t group) 
     return vreinterpretq_s8_u8(group % 2 ? bytes >> 4 : bytes & 0xF);
 }
 
-INLINE int32_t sum_bytes(const int8_t *codes, size_t count) {
-    ivec sums = {0};
+INLINE ivec add_bytes(ivec sums, const int8_t *codes, size_t count) {
     size_t k = 0;
     for (; k + VECTOR_BYTES <= count; k += VECTOR_BYTES) {
         sums = vpadalq_s16(sums, vpaddlq_s8(vld1q_s8(codes + k)));
     }
-    int32_t total = vaddvq_s32(sums);
+    int32_t rest = 0;
     for (; k < count; k++) {
-        total += codes[k];
+        rest += codes[k];
     }
-    return total;
+    return sums + (ivec){rest};
 }
 
 #endif

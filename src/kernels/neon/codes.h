@@ -8,19 +8,18 @@
 
 typedef int16_t lhs_code;
 
-enum { CODES_MR = 5, CODES_STEP = 1, CODES_UNROLL = 8 };
+enum { CODES_MR = 5, CODES_VECTORS = NR_VECTORS, CODES_STEP = 1, CODES_UNROLL = 8 };
 
-INLINE int32_t sum_codes(const lhs_code *codes, size_t count) {
-    ivec sums = {0};
+INLINE ivec add_codes(ivec sums, const lhs_code *codes, size_t count) {
     size_t k = 0;
     for (; k + CODES_UNROLL <= count; k += CODES_UNROLL) {
         sums = vpadalq_s16(sums, vld1q_s16(codes + k));
     }
-    int32_t total = vaddvq_s32(sums);
+    int32_t rest = 0;
     for (; k < count; k++) {
-        total += codes[k];
+        rest += codes[k];
     }
-    return total;
+    return sums + (ivec){rest};
 }
 
 // Adds the products of eight columns with one lane of `a`. These instructions take that lane only

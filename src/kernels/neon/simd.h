@@ -13,7 +13,8 @@ typedef float vec __attribute__((vector_size(16)));
 typedef int32_t ivec __attribute__((vector_size(16)));
 
 // 20 sums, 4 vectors of b and one of each row of a fit in the 32 registers.
-enum { LANES = 4, FLOAT_MR = 5, NR_VECTORS = 4 };
+enum { LANES = 4, NR_VECTORS = 4, FLOAT_MR = 5, FLOAT_VECTORS = 4, NARROW_VECTORS = 1 };
+enum { HAS_MASKS = 0 };
 
 static inline vec vec_set(float x) {
     return vdupq_n_f32(x);

@@ -28,7 +28,7 @@ INLINE int32_t dot_block(size_t bits, const tap_block *a, const char *codes, siz
         const size_t line = group * bits / 8;
         const int32_t byte =
             ivec_load_int8(codes + (line * NR + column) * TAP_BLOCK_GROUP + k % TAP_BLOCK_GROUP);
-        dot += a->codes[k] * (bits == 8 ? byte : (byte >> (group % 2 * 4)) & 0xF);
+        dot += a->codes[k] * (bits == 8 ? byte : ((byte >> (group % 2 * 4)) & 0xF) - 8);
     }
     return dot;
 }
@@ -42,9 +42,9 @@ INLINE void blocks_tile(size_t bits, const tap_gemm_job *job, size_t column) {
     for (size_t k = 0; k < job->depth; k += TAP_BLOCK_DEPTH, a++) {
         const char *codes = block + tap_block_header_bytes(NR, has_zero_points);
         for (size_t v = 0; v < NR; v++) {
-            sums[0][v] =
-                add_block(sums[0][v], dot_block(bits, a, codes, v), a, block_scales(block, v),
-                          block_zero_points(block, v, bits, has_zero_points));
+            const vec shift = zero_point_shifts(block, v, bits, has_zero_points);
+            sums[0][v] += ((float)dot_block(bits, a, codes, v) - shift * a->sum) *
+                          block_scales(block, v) * a->scale;
         }
         block += tap_block_bytes(NR, bits, has_zero_points);
     }

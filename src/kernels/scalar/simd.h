@@ -14,8 +14,12 @@
 typedef float vec;
 typedef int32_t ivec;
 
-// A tile of floats is FLOAT_MR by NR_VECTORS.
-enum { LANES = 1, FLOAT_MR = 4, NR_VECTORS = 4 };
+// A panel is NR_VECTORS wide. A tile of floats is FLOAT_MR by FLOAT_VECTORS, which is whole panels,
+// or 8 rows by NARROW_VECTORS if the matrix is no wider than that.
+enum { LANES = 1, NR_VECTORS = 4, FLOAT_MR = 4, FLOAT_VECTORS = 4, NARROW_VECTORS = 1 };
+// Whether vec_load_few and vec_store_few cost no more than whole vectors, and take a count of
+// LANES.
+enum { HAS_MASKS = 0 };
 
 static inline vec vec_set(float x) {
     return x;

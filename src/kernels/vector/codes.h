@@ -1,6 +1,7 @@
 // The loops of the GEMM kernel for 8-bit codes. An instruction set first defines:
-// - lhs_code, the type of the elements of `a`, and sum_codes, which adds up some of those;
-// - CODES_MR, the height of its tile;
+// - lhs_code, the type of the elements of `a`, and add_codes, which adds some of those to a
+//   vector of partial sums;
+// - CODES_MR and CODES_VECTORS, the size of its tile;
 // - CODES_STEP, its depth_step, and CODES_UNROLL, a multiple of that;
 // - add_code_k_steps, which adds either of those numbers of k steps to a tile's dots;
 // - if it keeps the dots in some other order, HAS_ORDER_DOTS and order_dots, which puts them in
@@ -12,20 +13,31 @@
 #include "kernels/vector/integer.h"
 
 static int32_t sum_row(const tap_gemm_job *job, size_t row) {
-    int32_t total = 0;
+    ivec sums = {0};
     for (size_t segment = 0; segment < job->segments; segment++) {
-        total += sum_codes(segment_of(job, row, segment), job->depth);
+        sums = add_codes(sums, segment_of(job, row, segment), job->depth);
+    }
+    int32_t total = 0;
+    for (size_t lane = 0; lane < LANES; lane++) {
+        total += sums[lane];
     }
     return total;
 }
 
-INLINE void codes_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t column,
+INLINE void codes_tile(size_t vectors, size_t rows, const tap_gemm_job *job, size_t column,
                        const int32_t *row_sums, prefetcher *ahead) {
     const size_t depth = tap_round_up(job->depth, CODES_STEP);
     tile_k_steps b = first_k_steps(job, column);
     b.at += CODES_HEADER_BYTES;
     prefetcher own = *ahead;
-    tile_dots dots = {0};
+    fetch_results(rows, vectors, job, column);
+    tile_dots dots;
+    // A pair of rows may share their dots.
+    UNROLLED (r, tap_round_up(rows, 2)) {
+        UNROLLED (v, vectors) {
+            dots[r][v] = (ivec){0};
+        }
+    }
     for (size_t segment = 0; segment < job->segments; segment++) {
         const lhs_code *a[MAX_MR];
         UNROLLED (r, rows) {
@@ -54,9 +66,8 @@ INLINE void codes_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) 
     for (size_t r = 0; job->has_zero_points && r < rows; r++) {
         row_sums[r] = sum_row(job, r);
     }
-    for (size_t column = 0; column < job->columns; column += NR) {
-        codes_tile(rows, NR_VECTORS, job, column, row_sums, ahead);
-    }
+    size_t column = 0;
+    EACH_TILE(job, column, CODES_VECTORS, codes_tile, rows, job, column, row_sums, ahead)
 }
 
 ROW_KERNELS(codes_rows, CODES_MR)

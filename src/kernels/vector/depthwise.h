@@ -75,12 +75,12 @@ INLINE void held_pixels(size_t taps, size_t stride, bool is_inside, const tap_de
     for (size_t line = 0; line < job->line_count; line++) {
         vec weights[MOST_HELD_TAPS];
         UNROLLED (tap, taps) {
-            weights[tap] = vec_load(job->weights[line] + tap * channels + run.channel);
+            weights[tap] = load_some(job->weights[line] + tap * channels + run.channel, run.lanes);
         }
         const float *pixels = job->lines[line] + run.channel;
         UNROLLED (i, (DEPTHWISE_PIXELS - 1) * stride + taps) {
             if (is_inside || start + i < width) {
-                const vec x = vec_load(pixels + (start + i) * channels);
+                const vec x = load_some(pixels + (start + i) * channels, run.lanes);
                 UNROLLED (p, DEPTHWISE_PIXELS) {
                     if (i - p * stride < taps) {
                         sums[p] = vec_accumulate(sums[p], x, weights[i - p * stride]);
@@ -92,17 +92,19 @@ INLINE void held_pixels(size_t taps, size_t stride, bool is_inside, const tap_de
     store_pixels(job, run, sums);
 }
 
-// Does the first `channels`, which are whole vectors.
+// Does the first `channels`, which are whole vectors unless there are masks.
 INLINE void held_line(size_t taps, size_t stride, const tap_depthwise_job *job, size_t channels) {
     for (size_t first = 0; first < job->count; first += DEPTHWISE_PIXELS) {
         const size_t start = first_position(job, first);
         if (start < job->width && start + (DEPTHWISE_PIXELS - 1) * stride + taps <= job->width) {
             for (size_t c = 0; c < channels; c += LANES) {
-                held_pixels(taps, stride, true, job, (pixel_run){first, c, LANES});
+                held_pixels(taps, stride, true, job,
+                            (pixel_run){first, c, HAS_MASKS ? channels - c : LANES});
             }
         } else {
             for (size_t c = 0; c < channels; c += LANES) {
-                held_pixels(taps, stride, false, job, (pixel_run){first, c, LANES});
+                held_pixels(taps, stride, false, job,
+                            (pixel_run){first, c, HAS_MASKS ? channels - c : LANES});
             }
         }
     }
@@ -110,7 +112,7 @@ INLINE void held_line(size_t taps, size_t stride, const tap_depthwise_job *job, 
 
 // Returns how many channels it did: none, unless the kernel's size is a common one.
 static size_t common_line(const tap_depthwise_job *job) {
-    const size_t channels = job->channels / LANES * LANES;
+    const size_t channels = HAS_MASKS ? job->channels : job->channels / LANES * LANES;
     const size_t stride = job->dilation == 1 ? job->stride : 0;
     if (job->taps == 3 && stride == 1) {
         held_line(3, 1, job, channels);

@@ -27,8 +27,10 @@
 
 MAP(clamp, vec_clamp(v, f.alpha, f.beta))
 MAP(affine, (v * f.alpha + f.beta))
-MAP(fake_quantize, vec_fma(vec_round(vec_clamp_nan_low(v / f.gamma, f.alpha, f.beta)),
-                           vec_set(f.gamma), vec_set(0)))
+MAP(quantize_by_dividing,
+    vec_fma(vec_round(vec_steps(v, f.gamma, f.alpha, f.beta, false)), vec_set(f.gamma), vec_set(0)))
+MAP(quantize_by_multiplying,
+    vec_fma(vec_round(vec_steps(v, f.gamma, f.alpha, f.beta, true)), vec_set(f.gamma), vec_set(0)))
 MAP(abs, vec_abs(v))
 MAP(square, (v * v))
 MAP(reciprocal, (1.0F / v))
@@ -43,6 +45,11 @@ MAP(gelu, vec_gelu(v))
 MAP(gelu_tanh, vec_gelu_tanh(v))
 MAP(erf, vec_erf(v))
 MAP(exp, vec_exp(v))
+
+static void map_fake_quantize(const float *x, float *y, size_t count, const tap_unary_params *f) {
+    (has_safe_inverse(f->gamma) ? map_quantize_by_multiplying : map_quantize_by_dividing)(x, y,
+                                                                                          count, f);
+}
 
 INLINE vec load_operand(const float *row, size_t stride, size_t i, size_t count) {
     return stride ? load_some(row + i, count) : vec_set(*row);

@@ -5,7 +5,7 @@
 
 #include "kernels/vector/tiles.h"
 
-enum { FLOAT_UNROLL = 4, FLOAT_PREFETCHES = 2, ALONE = FLOAT_UNROLL };
+enum { FLOAT_UNROLL = 4, FLOAT_PREFETCHES = NR_VECTORS > 1 ? 2 : 1, ALONE = FLOAT_UNROLL };
 
 // Adds k step `i` of the four from `k`, or k step `k` itself if `i` is ALONE.
 INLINE void add_k_step(size_t rows, size_t vectors, tile_sums sums, const float *const *a, size_t k,
@@ -23,12 +23,13 @@ INLINE void add_k_step(size_t rows, size_t vectors, tile_sums sums, const float 
     }
 }
 
-INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, size_t column,
+INLINE void float_tile(size_t vectors, size_t rows, const tap_gemm_job *job, size_t column,
                        prefetcher *ahead) {
     const size_t depth = job->depth;
     tile_k_steps b = first_k_steps(job, column);
     prefetcher own = *ahead;
     tile_sums sums;
+    fetch_results(rows, vectors, job, column);
     clear_sums(rows, vectors, sums);
     for (size_t segment = 0; segment < job->segments; segment++) {
         const float *a[MAX_MR];
@@ -50,23 +51,24 @@ INLINE void float_tile(size_t rows, size_t vectors, const tap_gemm_job *job, siz
     store_with_epilogue(rows, vectors, sums, job, column);
 }
 
-// Takes more than FLOAT_MR only if the job is one vector wide.
+// Takes more than FLOAT_MR only if the job is narrow.
 INLINE void float_rows(size_t rows, const tap_gemm_job *job, prefetcher *ahead) {
-    if (rows > FLOAT_MR) {
-        float_tile(rows, 1, job, 0, ahead);
+    const size_t usual = rows > FLOAT_MR ? NARROW_VECTORS : FLOAT_VECTORS;
+    size_t column = 0;
+    // With few rows, it takes more panels at once to keep enough sums and reads in flight.
+    const size_t wide = MOST_TILE_VECTORS / rows / NR_VECTORS * NR_VECTORS;
+    for (; wide > usual && column + wide * LANES <= job->columns; column += wide * LANES) {
+        float_tile(wide, rows, job, column, ahead);
+    }
+    if (NR_VECTORS == 1) {
+        EACH_TILE(job, column, usual, float_tile, rows, job, column, ahead)
         return;
     }
-    size_t column = 0;
-    // With few rows, it takes several panels at once to keep enough sums and reads in flight.
-    const size_t wide = MOST_TILE_VECTORS / rows / NR_VECTORS * NR_VECTORS;
-    for (; wide > NR_VECTORS && column + wide * LANES <= job->columns; column += wide * LANES) {
-        float_tile(rows, wide, job, column, ahead);
-    }
-    for (; column + LANES < job->columns; column += NR) {
-        float_tile(rows, NR_VECTORS, job, column, ahead);
+    for (; usual > 1 && column + LANES < job->columns; column += NR) {
+        float_tile(NR_VECTORS, rows, job, column, ahead);
     }
     if (column < job->columns) {
-        float_tile(rows, 1, job, column, ahead);
+        float_tile(1, rows, job, column, ahead);
     }
 }
 
@@ -75,7 +77,7 @@ ROW_KERNELS(float_rows, MAX_MR)
 
 static void gemm_floats(const tap_gemm_job *job) {
     // A narrow tile needs more rows to hide latency.
-    const size_t rows = job->columns <= LANES ? MAX_MR : FLOAT_MR;
+    const size_t rows = job->columns <= (size_t)NARROW_VECTORS * LANES ? MAX_MR : FLOAT_MR;
     run_tiles(job, float_rows_kernels, rows, job->depth / FLOAT_UNROLL * FLOAT_PREFETCHES);
 }
 

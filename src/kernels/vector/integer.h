@@ -9,7 +9,7 @@ enum { CODES_HEADER_BYTES = sizeof(int32_t) * TAP_CODES_ROWS * NR };
 
 enum { BLOCK_GROUPS = TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP };
 
-typedef ivec tile_dots[MAX_MR][NR_VECTORS];
+typedef ivec tile_dots[MAX_MR][MOST_TILE_VECTORS];
 
 INLINE const void *codes_header(tile_k_steps panels, tap_codes_row row, size_t v) {
     return vector_of(panels, v) + (size_t)row * NR * sizeof(int32_t);
@@ -39,9 +39,10 @@ INLINE void scale_and_store(size_t rows, size_t vectors, tile_dots dots, const i
     store_with_epilogue(rows, vectors, sums, job, column);
 }
 
-// Enough to fetch one block while another is used.
-INLINE size_t block_prefetches(size_t bits) {
-    return tap_divide_up(tap_block_bytes(NR, bits, false), CACHE_LINE);
+// Enough to fetch one block while another is used, shared by the tiles of one panel.
+INLINE size_t block_prefetches(size_t bits, size_t vectors) {
+    const size_t columns = tap_min_size(vectors, NR_VECTORS) * LANES;
+    return tap_divide_up(tap_block_bytes(columns, bits, false), CACHE_LINE);
 }
 
 INLINE vec block_scales(const char *block, size_t vector) {
@@ -53,10 +54,10 @@ INLINE vec block_zero_points(const char *block, size_t vector, size_t bits, bool
     return are_given ? vec_from_ints(ivec_load_int8(given)) : vec_set(bits == 4 ? 8 : 0);
 }
 
-// Adds one block's part to `sum`. `dots` are sums of the codes as they are stored.
-INLINE vec add_block(vec sum, ivec dots, const tap_block *a, vec scales, vec zero_points) {
-    const vec centred = vec_fma(-zero_points, vec_set(a->sum), vec_from_ints(dots));
-    return vec_fma(centred, scales * a->scale, sum);
+// How far the zero points are above the default one.
+INLINE vec zero_point_shifts(const char *block, size_t vector, size_t bits, bool are_given) {
+    return block_zero_points(block, vector, bits, are_given) -
+           block_zero_points(block, vector, bits, false);
 }
 
 #endif

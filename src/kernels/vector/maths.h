@@ -12,8 +12,8 @@
 #define INLINE static inline __attribute__((always_inline))
 
 // A loop whose count is a small constant once its function is inlined. With AddressSanitizer's
-// checks in every copy, it would take minutes to compile.
-#if defined(TAP_SANITIZES_ADDRESSES)
+// checks or an emulation's loops in every copy, it would take minutes to compile.
+#if defined(TAP_SANITIZES_ADDRESSES) || defined(TAP_EMULATES_SIMD)
 #define UNROLLED(i, count) for (size_t i = 0; (i) < (count); (i)++)
 #else
 #define UNROLLED(i, count) _Pragma("GCC unroll 32") for (size_t i = 0; (i) < (count); (i)++)
@@ -21,11 +21,16 @@
 
 // These take any count: LANES or more is a whole vector.
 INLINE vec load_some(const float *x, size_t count) {
+    if (HAS_MASKS && !__builtin_constant_p(count)) {
+        return vec_load_few(x, tap_min_size(count, LANES), 0);
+    }
     return count >= LANES ? vec_load(x) : vec_load_few(x, count, 0);
 }
 
 INLINE void store_some(float *y, vec x, size_t count) {
-    if (count >= LANES) {
+    if (HAS_MASKS && !__builtin_constant_p(count)) {
+        vec_store_few(y, x, tap_min_size(count, LANES));
+    } else if (count >= LANES) {
         vec_store(y, x);
     } else {
         vec_store_few(y, x, count);
@@ -42,6 +47,25 @@ INLINE vec vec_clamp_nan_low(vec x, float low, float high) {
 
 INLINE vec vec_max_or_nan(vec a, vec b) {
     return vec_keep_nan(a, vec_max(a, b));
+}
+
+// Whether vec_steps may multiply by the inverse of `scale`, with no overflow or underflow. Plain C
+// may have no fused multiply-add.
+INLINE bool has_safe_inverse(float scale) {
+    return LANES > 1 && scale > 0x1p-64F && scale < 0x1p64F;
+}
+
+// What rounds to the same whole number as x / scale, clamped to two whole numbers, with NaN as
+// `low`. One correction by the remainder makes a product with the inverse the rounded quotient
+// (Brisebarre, Muller and Raina, 2004).
+INLINE vec vec_steps(vec x, float scale, float low, float high, bool multiplies) {
+    if (!multiplies) {
+        return vec_clamp_nan_low(x / scale, low, high);
+    }
+    const vec inverse = vec_set(1 / scale);
+    const vec bounded = vec_clamp_nan_low(x, low * scale, high * scale);
+    const vec rough = bounded * inverse;
+    return vec_fma(vec_fma(rough, vec_set(-scale), bounded), inverse, rough);
 }
 
 // For `count` sums from `column`, which lie at `offset` in the result.

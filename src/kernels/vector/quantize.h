@@ -8,9 +8,10 @@
 #include "kernels/vector/integer.h"
 
 // Stores LANES codes. The zero point is added after rounding, so that it cannot move a tie.
-INLINE void encode_vector(vec x, void *y, const tap_quant_params *quant, tap_dtype dtype) {
-    const vec steps = vec_clamp_nan_low(x / quant->scale, quant->low - quant->zero_point,
-                                        quant->high - quant->zero_point);
+INLINE void encode_vector(vec x, void *y, const tap_quant_params *quant, tap_dtype dtype,
+                          bool multiplies) {
+    const vec steps = vec_steps(x, quant->scale, quant->low - quant->zero_point,
+                                quant->high - quant->zero_point, multiplies);
     const ivec codes = vec_to_ints(steps) + (int32_t)quant->zero_point;
     if (dtype == TAP_INT16) {
         ivec_store_int16(y, codes);
@@ -23,12 +24,15 @@ INLINE void encode_as(tap_dtype dtype, const float *x, char *y, size_t count,
                       tap_quant_params quant) {
     const size_t size = dtype == TAP_INT16 ? 2 : 1;
     size_t i = 0;
+    for (; has_safe_inverse(quant.scale) && i + LANES <= count; i += LANES) {
+        encode_vector(vec_load(x + i), y + i * size, &quant, dtype, true);
+    }
     for (; i + LANES <= count; i += LANES) {
-        encode_vector(vec_load(x + i), y + i * size, &quant, dtype);
+        encode_vector(vec_load(x + i), y + i * size, &quant, dtype, false);
     }
     if (i < count) {
         int16_t rest[LANES];
-        encode_vector(vec_load_few(x + i, count - i, 0), rest, &quant, dtype);
+        encode_vector(vec_load_few(x + i, count - i, 0), rest, &quant, dtype, false);
         memcpy(y + i * size, rest, (count - i) * size);
     }
 }
@@ -80,6 +84,8 @@ static void encode_block(const float *x, tap_block *y) {
     }
     y->scale = scale + vec_sum_lanes(poison);
     y->sum = vec_sum_lanes(vec_from_ints(sum));
+    y->nibble_start = TAP_DOT_BASE_BITS - 8 * (int32_t)y->sum;
+    y->byte_start = TAP_DOT_BASE_BITS - 128 * (int32_t)y->sum;
 }
 
 static void encode_blocks(const float *x, tap_block *y, size_t count) {

@@ -13,6 +13,7 @@
 #include "kernels/vector/pool.h"
 #include "kernels/vector/quantize.h"
 #include "kernels/vector/rows.h"
+#include "kernels/vector/thin.h"
 #include "kernels/vector/transpose.h"
 #include "kernels/vector/winograd.h"
 
@@ -20,6 +21,7 @@
 // clang-format off
 #define VECTOR_KERNELS \
     .floats = {gemm_floats, FLOAT_MR, TAP_FLOAT32, {TAP_PANELS_FLOATS, NR}}, \
+    .thin = {gemm_thin, THIN_MR, TAP_FLOAT32, {TAP_PANELS_FLOATS, 1}}, \
     .lanes = LANES, \
     .winograd = {EACH_WINOGRAD_FORM(WINOGRAD_RECORD)}, \
     .depthwise = depthwise, \

@@ -10,6 +10,7 @@
 enum { NR = NR_VECTORS * LANES, MAX_MR = 8, MOST_TILE_VECTORS = 8 };
 
 _Static_assert(NR % 4 == 0 && TAP_GEMM_MAX_NR % NR == 0, "packers and threads rely on it");
+_Static_assert(!HAS_MASKS || NR_VECTORS == 1, "only a tile's last vector can be ragged");
 _Static_assert((int)NR_VECTORS <= (int)MOST_TILE_VECTORS, "a tile's sums must hold it");
 
 enum { CACHE_LINE = 64 };
@@ -53,6 +54,29 @@ INLINE const char *panel_with(tile_k_steps b, size_t v) {
 INLINE const char *vector_of(tile_k_steps b, size_t v) {
     return panel_with(b, v) + v % NR_VECTORS * sizeof(vec);
 }
+
+// The vectors in the next tile of a row, of at most `most`. Where panels are one vector wide, the
+// last two tiles share what is left, since a thin tile has too few sums to hide latency.
+INLINE size_t tile_width(const tap_gemm_job *job, size_t column, size_t most) {
+    const size_t rest = tap_divide_up(job->columns - column, LANES);
+    return NR_VECTORS > 1 || rest > 2 * most ? most : rest > most ? tap_divide_up(rest, 2) : rest;
+}
+
+// Calls `tile(vectors, ...)` for each tile from `column` on, with `vectors` a constant, and
+// advances `column`.
+#define EACH_TILE(job, column, most, tile, ...)                                                    \
+    for (size_t width_ = 0; (column) < (job)->columns; (column) += width_ * LANES) {               \
+        width_ = tile_width(job, column, most);                                                    \
+        if (NR_VECTORS > 1 || width_ >= (most) || (most) == 1) {                                   \
+            tile(most, __VA_ARGS__);                                                               \
+        } else if (width_ == 1 || (most) == 2) {                                                   \
+            tile(1, __VA_ARGS__);                                                                  \
+        } else if (width_ == 2 || (most) == 3) {                                                   \
+            tile(2, __VA_ARGS__);                                                                  \
+        } else {                                                                                   \
+            tile(3, __VA_ARGS__);                                                                  \
+        }                                                                                          \
+    }
 
 // Does a fixed number of the job's first rows, across all its columns. The job always has
 // `indirection`.
@@ -111,6 +135,26 @@ INLINE const void *segment_of(const tap_gemm_job *job, size_t row, size_t segmen
     return job->indirection[row * job->segments + segment];
 }
 
+// Asks for the lines that a tile will end by reading and writing, so that they come while it sums.
+INLINE void fetch_results(size_t rows, size_t vectors, const tap_gemm_job *job, size_t column) {
+    enum { LINE = CACHE_LINE / sizeof(float) };
+    if (!job->is_result_far) {
+        return;
+    }
+    const uintptr_t c = (uintptr_t)(job->c + column);
+    const uintptr_t residual =
+        job->epilogue.residual ? (uintptr_t)(job->epilogue.residual + column) : c;
+    UNROLLED (r, rows) {
+        UNROLLED (line, tap_divide_up(vectors * LANES, LINE)) {
+            const size_t offset = (r * job->c_stride + line * LINE) * sizeof(float);
+            __builtin_prefetch((const void *)(c + offset), 1, 2);
+            if (residual != c) {
+                __builtin_prefetch((const void *)(residual + offset), 0, 2);
+            }
+        }
+    }
+}
+
 INLINE void clear_sums(size_t rows, size_t vectors, tile_sums sums) {
     UNROLLED (r, rows) {
         UNROLLED (v, vectors) {
@@ -137,10 +181,12 @@ INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_ge
                        size_t column) {
     const tap_kernel_epilogue epilogue = job->epilogue;
     const size_t stride = job->c_stride;
+    const size_t last = HAS_MASKS ? job->columns - column - (vectors - 1) * LANES : LANES;
     float *const c = job->c + column;
     if (epilogue.bias) {
         UNROLLED (v, vectors) {
-            const vec bias = vec_load(epilogue.bias + column + v * LANES);
+            const vec bias =
+                load_some(epilogue.bias + column + v * LANES, v + 1 < vectors ? LANES : last);
             UNROLLED (r, rows) {
                 sums[r][v] += bias;
             }
@@ -149,14 +195,15 @@ INLINE void store_sums(size_t rows, size_t vectors, tile_sums sums, const tap_ge
     if (epilogue.residual) {
         UNROLLED (r, rows) {
             UNROLLED (v, vectors) {
-                sums[r][v] += vec_load(epilogue.residual + r * stride + column + v * LANES);
+                sums[r][v] += load_some(epilogue.residual + r * stride + column + v * LANES,
+                                        v + 1 < vectors ? LANES : last);
             }
         }
     }
     clamp_sums(rows, vectors, sums, epilogue.low, epilogue.high);
     UNROLLED (r, rows) {
         UNROLLED (v, vectors) {
-            vec_store(c + r * stride + v * LANES, sums[r][v]);
+            store_some(c + r * stride + v * LANES, sums[r][v], v + 1 < vectors ? LANES : last);
         }
     }
 }
@@ -175,7 +222,7 @@ static __attribute__((noinline)) void store_ragged_row(const vec *sums, const ta
 
 INLINE void store_with_epilogue(size_t rows, size_t vectors, tile_sums sums,
                                 const tap_gemm_job *job, size_t column) {
-    if (job->columns - column >= vectors * LANES) {
+    if (HAS_MASKS || job->columns - column >= vectors * LANES) {
         store_sums(rows, vectors, sums, job, column);
         return;
     }

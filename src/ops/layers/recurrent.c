@@ -7,10 +7,8 @@
 #include "ops/layers/gate.h"
 #include "ops/layers/matmul.h"
 #include "ops/rules.h"
-#include "os/string.h"
 
 enum { Y, FINAL_STATE, FINAL_MEMORY };
-enum { MOST_ACTIVATIONS = 3 };
 
 // One direction's weights, and the state of one sequence.
 typedef struct cell {
@@ -29,7 +27,7 @@ typedef struct cell {
 typedef struct cell_kind {
     int64_t gates;
     size_t activation_count;
-    const char *activations[MOST_ACTIVATIONS];
+    const char *activations[TAP_MOST_GATE_KINDS];
     void (*step)(const cell *c);
 } cell_kind;
 
@@ -106,17 +104,6 @@ tap_recurrent_sizes tap_recurrent_sizes_of(const tap_node *node) {
     };
 }
 
-bool tap_has_usual_gates(const tap_node *node) {
-    const tap_strings names = ((const tap_recurrent_params *)node->params)->activations;
-    const cell_kind *kind = node->op->detail;
-    for (size_t i = 0; i < names.count; i++) {
-        if (!tap_equal_ignoring_case(names.at[i], kind->activations[i % kind->activation_count])) {
-            return false;
-        }
-    }
-    return true;
-}
-
 tap_status tap_sequence_length(const tap_node *node, int64_t sequence, int64_t *length) {
     const tap_tensor *lengths = tap_optional_input(node, TAP_RECURRENT_LENGTHS);
     const int64_t steps = tap_recurrent_sizes_of(node).steps;
@@ -140,27 +127,31 @@ tap_recurrent_rows tap_recurrent_rows_at(const tap_node *node, int64_t direction
 
 typedef struct layer {
     tap_recurrent_sizes n;
-    tap_gate activations[2][MOST_ACTIVATIONS];
+    tap_gate activations[2][TAP_MOST_GATE_KINDS];
 } layer;
 
-static tap_status describe(const tap_node *node, layer *l) {
+tap_status tap_recurrent_activations(const tap_node *node, tap_gate gates[2][TAP_MOST_GATE_KINDS]) {
     const tap_recurrent_params *params = node->params;
     const cell_kind *kind = node->op->detail;
-    TAP_TRY(tap_require_rank(node, TAP_RECURRENT_X, 3, 3));
-    TAP_TRY(tap_require_rank(node, TAP_RECURRENT_RECURRENCE, 3, 3));
-    l->n = tap_recurrent_sizes_of(node);
     const tap_strings names = params->activations;
     const size_t each = kind->activation_count;
-    const size_t needed = (size_t)l->n.directions * each;
+    const size_t needed = (params->direction == TAP_BIDIRECTIONAL ? 2 : 1) * each;
     TAP_REQUIRE(!names.count || names.count >= needed, "attribute 'activations' needs %zu names",
                 needed);
     tap_floats alphas = params->activation_alpha;
     tap_floats betas = params->activation_beta;
     for (size_t i = 0; i < needed; i++) {
         const char *name = names.count ? names.at[i] : kind->activations[i % each];
-        TAP_TRY(tap_gate_find(name, &alphas, &betas, &l->activations[i / each][i % each]));
+        TAP_TRY(tap_gate_find(name, &alphas, &betas, &gates[i / each][i % each]));
     }
     return NULL;
+}
+
+static tap_status describe(const tap_node *node, layer *l) {
+    TAP_TRY(tap_require_rank(node, TAP_RECURRENT_X, 3, 3));
+    TAP_TRY(tap_require_rank(node, TAP_RECURRENT_RECURRENCE, 3, 3));
+    l->n = tap_recurrent_sizes_of(node);
+    return tap_recurrent_activations(node, l->activations);
 }
 
 static tap_status infer(const tap_node *node) {

@@ -5,8 +5,9 @@
 
 #include <math.h>
 
-#include "ops/op.h"
+#include "ops/layers/gate.h"
 
+enum { TAP_MOST_GATE_KINDS = 3 };
 enum { TAP_FORWARD, TAP_REVERSE, TAP_BIDIRECTIONAL };
 
 enum {
@@ -47,8 +48,9 @@ typedef struct tap_recurrent_sizes {
 
 // For a node whose first three inputs have rank 3.
 tap_recurrent_sizes tap_recurrent_sizes_of(const tap_node *node);
-// Whether each direction has the op's default activations.
-bool tap_has_usual_gates(const tap_node *node);
+// Gives each direction's activations, in the order of the attribute.
+TAP_MUST_USE tap_status tap_recurrent_activations(const tap_node *node,
+                                                  tap_gate gates[2][TAP_MOST_GATE_KINDS]);
 // The steps of one sequence of the batch. Refuses more than there are.
 TAP_MUST_USE tap_status tap_sequence_length(const tap_node *node, int64_t sequence,
                                             int64_t *length);

@@ -164,8 +164,12 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
-bool tap_is_plain_qlinear(const tap_node *node) {
-    return node->op->evaluate == evaluate && !((const qlinear_params *)node->params)->channels_last;
+bool tap_is_qlinear(const tap_node *node) {
+    return node->op->evaluate == evaluate;
+}
+
+bool tap_qlinear_is_channels_last(const tap_node *node) {
+    return ((const qlinear_params *)node->params)->channels_last;
 }
 
 #define QLINEAR(float_op, operand_count)                                                           \

@@ -6,8 +6,9 @@
 
 #include "ops/delegate.h"
 
-// Whether the node is one of them, and has its channels where the float op does.
-bool tap_is_plain_qlinear(const tap_node *node);
+bool tap_is_qlinear(const tap_node *node);
+// Whether its operand and its result have their channels last, unlike the float op's.
+bool tap_qlinear_is_channels_last(const tap_node *node);
 
 // The float op, on operands that have no data yet.
 TAP_MUST_USE tap_status tap_qlinear_delegate(const tap_node *node, tap_arena *arena,

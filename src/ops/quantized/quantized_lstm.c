@@ -1,37 +1,21 @@
-// DynamicQuantizeLSTM: an LSTM whose two weights are transposed 8-bit codes. ONNX Runtime also
-// rounds the activations to 8 bits on each step; here they stay as they are.
+#include "ops/quantized/quantized_lstm.h"
 
-#include "ops/layers/recurrent.h"
 #include "ops/quantized/quantization.h"
 
-// The LSTM's own inputs, and then a scale and a zero point for each of the two weights.
-enum { FIRST_WEIGHT = 1, WEIGHT_COUNT = 2, LSTM_INPUTS = 8 };
-
-// A plain LSTM with the node's inputs and outputs, but for its weights. It points into itself.
-typedef struct float_lstm {
-    tap_node node;
-    tap_value *inputs[LSTM_INPUTS];
-    tap_value weights[WEIGHT_COUNT];
-} float_lstm;
-
-static size_t scale_input(size_t weight) {
-    return LSTM_INPUTS + 2 * weight;
-}
-
-static void stand_in(const tap_node *node, float_lstm *lstm) {
+void tap_float_lstm_for(const tap_node *node, tap_float_lstm *lstm) {
     lstm->node = *node;
     lstm->node.op = &tap_op_lstm;
     lstm->node.inputs = lstm->inputs;
-    lstm->node.input_count = LSTM_INPUTS;
-    for (size_t i = 0; i < LSTM_INPUTS; i++) {
+    lstm->node.input_count = TAP_LSTM_INPUTS;
+    for (size_t i = 0; i < TAP_LSTM_INPUTS; i++) {
         lstm->inputs[i] = node->inputs[i];
     }
-    for (size_t w = 0; w < WEIGHT_COUNT; w++) {
-        const tap_value *codes = node->inputs[FIRST_WEIGHT + w];
+    for (size_t w = 0; w < TAP_LSTM_WEIGHTS; w++) {
+        const tap_value *codes = node->inputs[TAP_RECURRENT_WEIGHTS + w];
         const int64_t *dims = codes->tensor.shape.dims;
         const tap_shape shape = {3, {dims[0], dims[2], dims[1]}};
         lstm->weights[w] = (tap_value){tap_tensor_plain(TAP_FLOAT32, &shape), codes->name};
-        lstm->inputs[FIRST_WEIGHT + w] = &lstm->weights[w];
+        lstm->inputs[TAP_RECURRENT_WEIGHTS + w] = &lstm->weights[w];
     }
 }
 
@@ -43,15 +27,15 @@ static tap_status check_encoding(const tap_node *node, size_t input, const int64
 }
 
 static tap_status infer(const tap_node *node) {
-    for (size_t w = 0; w < WEIGHT_COUNT; w++) {
-        const int64_t *dims = tap_input(node, FIRST_WEIGHT + w)->shape.dims;
-        TAP_TRY(tap_require_byte_codes(node, FIRST_WEIGHT + w));
-        TAP_TRY(tap_require_rank(node, FIRST_WEIGHT + w, 3, 3));
-        TAP_TRY(check_encoding(node, scale_input(w), dims));
-        TAP_TRY(check_encoding(node, scale_input(w) + 1, dims));
+    for (size_t w = 0; w < TAP_LSTM_WEIGHTS; w++) {
+        const int64_t *dims = tap_input(node, TAP_RECURRENT_WEIGHTS + w)->shape.dims;
+        TAP_TRY(tap_require_byte_codes(node, TAP_RECURRENT_WEIGHTS + w));
+        TAP_TRY(tap_require_rank(node, TAP_RECURRENT_WEIGHTS + w, 3, 3));
+        TAP_TRY(check_encoding(node, tap_lstm_scale_input(TAP_RECURRENT_WEIGHTS + w), dims));
+        TAP_TRY(check_encoding(node, tap_lstm_scale_input(TAP_RECURRENT_WEIGHTS + w) + 1, dims));
     }
-    float_lstm lstm;
-    stand_in(node, &lstm);
+    tap_float_lstm lstm;
+    tap_float_lstm_for(node, &lstm);
     return tap_op_lstm.infer(&lstm.node);
 }
 
@@ -64,19 +48,21 @@ static tap_tensor by_gate(const tap_tensor *encoding) {
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    float_lstm lstm;
-    stand_in(node, &lstm);
-    for (size_t w = 0; w < WEIGHT_COUNT; w++) {
+    tap_float_lstm lstm;
+    tap_float_lstm_for(node, &lstm);
+    for (size_t w = 0; w < TAP_LSTM_WEIGHTS; w++) {
         tap_tensor *real_values = &lstm.weights[w].tensor;
-        tap_tensor codes = *tap_input(node, FIRST_WEIGHT + w);
+        tap_tensor codes = *tap_input(node, TAP_RECURRENT_WEIGHTS + w);
         const tap_view view = tap_tensor_view(&codes);
         codes.shape = real_values->shape;
         codes.storage.strides =
             (const int64_t[]){view.strides[0], view.strides[2], view.strides[1]};
         TAP_TRY(tap_tensor_clone(&codes, scratch, &codes));
         TAP_TRY(tap_tensor_allocate(real_values, scratch));
-        const tap_tensor scale = by_gate(tap_input(node, scale_input(w)));
-        const tap_tensor zero_point = by_gate(tap_input(node, scale_input(w) + 1));
+        const tap_tensor scale =
+            by_gate(tap_input(node, tap_lstm_scale_input(TAP_RECURRENT_WEIGHTS + w)));
+        const tap_tensor zero_point =
+            by_gate(tap_input(node, tap_lstm_scale_input(TAP_RECURRENT_WEIGHTS + w) + 1));
         const tap_quantization q = tap_quantization_of(&scale, &zero_point);
         tap_dequantize(&codes, &q, real_values);
     }
@@ -86,7 +72,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 const tap_op tap_op_dynamic_quantize_lstm = {
     .name = "DynamicQuantizeLSTM",
     .domain = "com.microsoft",
-    .inputs = {3, LSTM_INPUTS + 2 * WEIGHT_COUNT},
+    .inputs = {3, TAP_LSTM_INPUTS + 2 * TAP_LSTM_WEIGHTS},
     .outputs = {1, 3},
     .fields = tap_lstm_fields,
     TAP_RECURRENT_PARAMS,

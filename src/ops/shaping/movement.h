@@ -5,6 +5,10 @@
 
 #include "ops/op.h"
 
+typedef struct tap_transpose_params {
+    tap_ints perm;
+} tap_transpose_params;
+
 // An axis of the node's first input, which may count from the end, counted from the start.
 static inline int tap_input_axis(const tap_node *node, int64_t axis) {
     return tap_axis_from_start(axis, tap_input(node, 0)->shape.rank);

@@ -1,12 +1,8 @@
 #include "ops/rules.h"
 #include "ops/shaping/movement.h"
 
-typedef struct transpose_params {
-    tap_ints perm;
-} transpose_params;
-
 void tap_transpose_order(const tap_node *node, int order[TAP_MAX_RANK]) {
-    const transpose_params *params = node->params;
+    const tap_transpose_params *params = node->params;
     const int rank = tap_input(node, 0)->shape.rank;
     for (int axis = 0; axis < rank; axis++) {
         order[axis] = params->perm.at ? (int)params->perm.at[axis] : rank - 1 - axis;
@@ -33,7 +29,7 @@ static bool is_permutation(tap_ints perm, int rank) {
 }
 
 static tap_status infer(const tap_node *node) {
-    const transpose_params *params = node->params;
+    const tap_transpose_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
     TAP_REQUIRE(!params->perm.at || is_permutation(params->perm, x->shape.rank),
                 "'perm' must list each axis of %s once", tap_shape_text(&x->shape).chars);
@@ -58,8 +54,8 @@ const tap_op tap_op_transpose = {
     .name = "Transpose",
     .inputs = {1, 1},
     .flags = TAP_OP_CHEAP,
-    .fields = (const tap_field[]){TAP_FIELD(transpose_params, perm), {0}},
-    TAP_PARAMS(transpose_params, {0}),
+    .fields = (const tap_field[]){TAP_FIELD(tap_transpose_params, perm), {0}},
+    TAP_PARAMS(tap_transpose_params, {0}),
     .infer = infer,
     .evaluate = evaluate,
 };

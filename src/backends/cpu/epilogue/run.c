@@ -144,8 +144,9 @@ void tap_run_epilogue(const tap_epilogue_plan *epilogue, const tap_node *node,
                                   whole->row_stride * tile->row_step, whole->column_stride};
         }
     }
-    const tap_f32_matrix y = {tap_floats_out(node) + tile->row * epilogue->columns + tile->column,
-                              epilogue->columns * tile->row_step, tile->rows, tile->columns};
+    float *data = tile->data ? tile->data
+                             : tap_floats_out(node) + tile->row * epilogue->columns + tile->column;
+    const tap_f32_matrix y = {data, epilogue->columns * tile->row_step, tile->rows, tile->columns};
     tap_run_post_ops(epilogue->kernels, epilogue->post_ops, epilogue->count,
                      (tap_f32_operand){y.data, y.stride, 1}, operands, &y);
 }

@@ -40,6 +40,7 @@ typedef struct tap_output_tile {
     size_t rows;
     size_t columns;
     size_t row_step;
+    float *data; // its first element, if that is not in the node's output
 } tap_output_tile;
 
 // The kernel's share, for a kernel that writes from this place in the result.

@@ -66,7 +66,7 @@ void tap_pack_blocks(const tap_packing *packing, const tap_tensor *source, void 
                           packing_key->block_size, packing_key->bits,      .data = source,
                           extra_input(packing, 0), extra_input(packing, 1)};
     memcpy(m.layout, packing_key->layout, sizeof m.layout);
-    for (size_t panel = 0; panel < panels->matrices * panels->count; panel++) {
+    for (size_t panel = packing->begin; panel < packing->end; panel++) {
         char *own = (char *)packed + panel * panels->bytes;
         const size_t first = panel % panels->count * panels->layout.nr;
         const size_t columns = tap_min_size(panels->layout.nr, panels->source.columns - first);

@@ -63,7 +63,7 @@ void tap_pack_codes(const tap_packing *packing, const tap_tensor *source, void *
     const packer p = {panels,
                       tap_round_up(panels->k_steps / panels->segments, panels->layout.depth_step),
                       source->dtype == TAP_UINT8 ? 128 : 0};
-    for (size_t panel = 0; panel < panels->matrices * panels->count; panel++) {
+    for (size_t panel = packing->begin; panel < packing->end; panel++) {
         int32_t *header = memset((char *)packed + panel * panels->bytes, 0, panels->bytes);
         const size_t matrix = panel / panels->count;
         const size_t first = panel % panels->count * width;

@@ -42,6 +42,8 @@ struct tap_gemm {
     size_t block_panels;
     size_t strip_rows;
     size_t chunk_rows;
+    bool has_large_result;
+    bool streams_rows;     // past weights that stay in the cache
     bool shares_rows;      // among threads, rather than columns
     size_t expanded_bytes; // at the start of each worker's room, for panels that are kept narrow
     size_t worker_bytes;
@@ -52,5 +54,23 @@ struct tap_gemm {
 // Makes the step run `gemm`, which must live as long as it.
 TAP_MUST_USE tap_status tap_gemm_prepare(const tap_cpu *cpu, tap_arena *arena, tap_gemm *gemm,
                                          tap_step *step);
+
+// One run of a gemm.
+typedef struct tap_gemm_work {
+    const tap_gemm *gemm;
+    const tap_node *node;
+    char *workspace;
+    tap_lhs_data lhs;
+    float *result; // where row `result_row` goes
+    size_t result_row;
+    bool is_result_far;
+} tap_gemm_work;
+
+// For a routine that takes a product's rows as it needs them, in place of running its step.
+// Prepares the operands.
+tap_gemm_work tap_gemm_start(const tap_step *step, tap_threads *threads, void *workspace);
+// Computes `count` rows from `first` of the only product, on this thread, into `result`.
+void tap_gemm_run_rows(const tap_gemm_work *work, size_t first, size_t count, float *result,
+                       size_t worker);
 
 #endif

@@ -47,14 +47,33 @@ static void convert_to_f16(const void *context, size_t begin, size_t end, size_t
                                  (uint16_t *)work->staged + begin, end - begin);
 }
 
+static void encode_pair(const tap_kernels *kernels, const float *x, size_t length, tap_block *y) {
+    enum { AT_ONCE = 8 };
+    tap_block rows[2][AT_ONCE];
+    for (size_t k = 0; k < length;
+         k += (size_t)AT_ONCE * TAP_BLOCK_DEPTH, y += (size_t)2 * AT_ONCE) {
+        const size_t count = tap_min_size((size_t)AT_ONCE * TAP_BLOCK_DEPTH, length - k);
+        kernels->encode_blocks(x + k, rows[0], count);
+        kernels->encode_blocks(x + length + k, rows[1], count);
+        kernels->blocks4.pair(rows[0], rows[1], tap_divide_up(count, TAP_BLOCK_DEPTH), y);
+    }
+}
+
+// Its items are pairs of rows.
 static void convert_to_blocks(const void *context, size_t begin, size_t end, size_t worker) {
     (void)worker;
     const conversion_work *work = context;
     const size_t length = row_length(work->x);
-    for (size_t row = begin; row < end; row++) {
-        work->kernels->encode_blocks((const float *)work->x->data + row * length,
-                                     (tap_block *)work->staged + row * blocks_in_row(work->x),
-                                     length);
+    const size_t rows = tap_min_size(2 * end, tap_tensor_count(work->x) / length);
+    for (size_t row = 2 * begin; row < rows; row++) {
+        const float *x = (const float *)work->x->data + row * length;
+        tap_block *y = (tap_block *)work->staged + row * blocks_in_row(work->x);
+        if (work->kernels->blocks4.pair && row + 1 < rows) {
+            encode_pair(work->kernels, x, length, y);
+            row++;
+        } else {
+            work->kernels->encode_blocks(x, y, length);
+        }
     }
 }
 
@@ -125,8 +144,8 @@ tap_lhs_data tap_convert_lhs(const tap_lhs *lhs, const tap_kernels *kernels, con
         prepare_codes(node, &work, threads, &data);
         break;
     case TAP_LHS_TO_BLOCKS:
-        tap_parallel_for(threads, tap_tensor_count(x) / row_length(x), row_length(x),
-                         convert_to_blocks, &work);
+        tap_parallel_for(threads, tap_divide_up(tap_tensor_count(x) / row_length(x), 2),
+                         2 * row_length(x), convert_to_blocks, &work);
         break;
     }
     fill_zeros(lhs, data.zero_point, room);

@@ -36,7 +36,29 @@ tap_panels tap_panels_for(const tap_cpu *cpu, const tap_rhs *source, size_t segm
     }
     panels.count = tap_divide_up(source->columns, panels.layout.nr);
     panels.bytes = panel_bytes(&panels);
+    panels.slice_steps = panels.k_steps;
     return panels;
+}
+
+void tap_slice_panels(const tap_cpu *cpu, tap_panels *panels) {
+    enum { FEWEST_STEPS = 512 };
+    const size_t fitting = cpu->l2_bytes / 5 / (TAP_GEMM_MAX_NR * sizeof(float));
+    const size_t slices = tap_divide_up(panels->k_steps, tap_max_size(fitting, FEWEST_STEPS));
+    const size_t unit =
+        panels->segments > 1 ? panels->k_steps / panels->segments : TAP_STAGED_K_STEPS;
+    if (panels->layout.format == TAP_PANELS_FLOATS && slices > 1) {
+        panels->slice_steps = tap_min_size(
+            tap_round_up(tap_divide_up(panels->k_steps, slices), unit), panels->k_steps);
+    }
+}
+
+// Where one k step of a panel of floats or halves lies. The panel is counted across matrices.
+static char *k_step_at(const tap_panels *panels, char *packed, size_t panel, size_t k) {
+    const size_t size = panels->layout.format == TAP_PANELS_F16 ? sizeof(uint16_t) : sizeof(float);
+    const size_t first = k < panels->slice_steps ? 0 : k - k % panels->slice_steps;
+    const size_t place = panel % panels->count;
+    return packed + (panel - place) * panels->bytes + tap_slice_offset(panels, first, place) +
+           (k - first) * panels->layout.nr * size;
 }
 
 // The offset of the first element of one tap of a matrix, or SIZE_MAX if that tap is zero.
@@ -80,13 +102,13 @@ void tap_read_k_steps(const tap_panels *panels, const tap_tensor *source, size_t
     }
 }
 
+// The k steps lie in one slice.
 static void store_k_steps(const tap_panels *panels, const tap_kernels *kernels,
-                          const float *k_steps, size_t first, size_t count, char *panel) {
-    const size_t width = panels->layout.nr;
+                          const float *k_steps, size_t count, char *place) {
     if (panels->layout.format == TAP_PANELS_F16) {
-        kernels->narrow_to_f16(k_steps, (uint16_t *)panel + first * width, count * width);
+        kernels->narrow_to_f16(k_steps, (uint16_t *)place, count * panels->layout.nr);
     } else {
-        memcpy((float *)panel + first * width, k_steps, count * width * sizeof *k_steps);
+        memcpy(place, k_steps, count * panels->layout.nr * sizeof *k_steps);
     }
 }
 
@@ -111,8 +133,15 @@ void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const t
 
 static void pack_by_transposing(const tap_panels *panels, const tap_kernels *kernels,
                                 const tap_tensor *source, size_t panel, char *packed) {
+    enum { MOST_LISTED_TAPS = 64 };
     const tap_rhs *from = &panels->source;
     const size_t taps = panels->k_steps / from->depth;
+    const size_t step_bytes = panels->bytes / panels->k_steps;
+    const bool lists_taps = taps <= MOST_LISTED_TAPS && panels->segments > 1;
+    char *tap_starts[MOST_LISTED_TAPS];
+    for (size_t tap = 0; lists_taps && tap < taps; tap++) {
+        tap_starts[tap] = k_step_at(panels, packed, panel, tap * from->depth);
+    }
     float k_steps[TAP_STAGED_K_STEPS * TAP_GEMM_MAX_NR];
     size_t tap = 0;
     size_t k = 0;
@@ -120,12 +149,13 @@ static void pack_by_transposing(const tap_panels *panels, const tap_kernels *ker
         const size_t count = tap_min_size(TAP_STAGED_K_STEPS, panels->k_steps - first);
         tap_read_runs(panels, kernels, source, panel, first, count, k_steps);
         if (taps == 1) {
-            store_k_steps(panels, kernels, k_steps, first, count, packed);
+            store_k_steps(panels, kernels, k_steps, count, k_step_at(panels, packed, panel, first));
             continue;
         }
         for (size_t i = 0; i < count; i++) {
-            store_k_steps(panels, kernels, k_steps + i * panels->layout.nr, tap * from->depth + k,
-                          1, packed);
+            store_k_steps(panels, kernels, k_steps + i * panels->layout.nr, 1,
+                          lists_taps ? tap_starts[tap] + k * step_bytes
+                                     : k_step_at(panels, packed, panel, tap * from->depth + k));
             if (++tap == taps) {
                 tap = 0;
                 k++;
@@ -143,11 +173,12 @@ static void pack_by_copying(const tap_panels *panels, const tap_tensor *source, 
     const size_t row_bytes = from->depth_stride * sizeof(float);
     const char *rows = (const char *)source->data + matrix * from->group_stride * sizeof(float);
     for (size_t first = 0; first < panels->k_steps; first += BAND_K_STEPS) {
-        const size_t last = tap_min_size(first + BAND_K_STEPS, panels->k_steps);
-        for (size_t panel = begin; panel < end; panel++) {
-            char *k_steps = packed + (matrix * panels->count + panel) * panels->bytes;
-            for (size_t k = first; k < last; k++) {
-                const char *k_step = rows + k * row_bytes + panel * k_step_bytes;
+        const size_t count = tap_min_size(BAND_K_STEPS, panels->k_steps - first);
+        const size_t stride = tap_slice_bytes(panels, first - first % panels->slice_steps);
+        char *k_steps = k_step_at(panels, packed, matrix * panels->count + begin, first);
+        for (size_t panel = begin; panel < end; panel++, k_steps += stride) {
+            for (size_t k = 0; k < count; k++) {
+                const char *k_step = rows + (first + k) * row_bytes + panel * k_step_bytes;
                 for (size_t i = 0; i < k_step_bytes; i += PIECE_BYTES) {
                     memcpy(k_steps + k * k_step_bytes + i, k_step + i, PIECE_BYTES);
                 }
@@ -159,10 +190,11 @@ static void pack_by_copying(const tap_panels *panels, const tap_tensor *source, 
 static void pack_by_k_steps(const tap_panels *panels, const tap_kernels *kernels,
                             const tap_tensor *source, size_t panel, char *packed) {
     float k_steps[TAP_STAGED_K_STEPS * TAP_GEMM_MAX_NR];
-    for (size_t first = 0; first < panels->k_steps; first += TAP_STAGED_K_STEPS) {
-        const size_t count = tap_min_size(TAP_STAGED_K_STEPS, panels->k_steps - first);
+    for (size_t first = 0, count = 0; first < panels->k_steps; first += count) {
+        const size_t in_slice = panels->slice_steps - first % panels->slice_steps;
+        count = tap_min_size(tap_min_size(TAP_STAGED_K_STEPS, in_slice), panels->k_steps - first);
         tap_read_k_steps(panels, source, panel, first, count, k_steps);
-        store_k_steps(panels, kernels, k_steps, first, count, packed);
+        store_k_steps(panels, kernels, k_steps, count, k_step_at(panels, packed, panel, first));
     }
 }
 
@@ -174,26 +206,25 @@ void tap_pack_floats(const tap_panels *panels, const tap_tensor *source, size_t 
     const bool has_phases = panels->matrices > from->groups;
     const bool can_copy = from->column_stride == 1 && taps == 1 && !has_phases &&
                           source->dtype == TAP_FLOAT32 &&
-                          panels->layout.format == TAP_PANELS_FLOATS;
+                          panels->layout.format == TAP_PANELS_FLOATS && panels->layout.nr % 4 == 0;
     const size_t whole = from->columns / panels->layout.nr;
     for (size_t panel = begin; panel < end;) {
         const size_t place = panel % panels->count;
-        char *own = (char *)packed + panel * panels->bytes;
         if (can_copy && place < whole) {
             const size_t count = tap_min_size(whole - place, end - panel);
             pack_by_copying(panels, source, panel / panels->count, place, place + count, packed);
             panel += count;
         } else if (from->depth_stride == taps && !has_phases) {
-            pack_by_transposing(panels, &kernels, source, panel++, own);
+            pack_by_transposing(panels, &kernels, source, panel++, packed);
         } else {
-            pack_by_k_steps(panels, &kernels, source, panel++, own);
+            pack_by_k_steps(panels, &kernels, source, panel++, packed);
         }
     }
 }
 
 void tap_pack_all_floats(const tap_packing *packing, const tap_tensor *source, void *packed) {
     const tap_panels *panels = packing->packing_key;
-    tap_pack_floats(panels, source, 0, panels->matrices * panels->count, packed);
+    tap_pack_floats(panels, source, packing->begin, packing->end, packed);
 }
 
 void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,

@@ -39,10 +39,35 @@ typedef struct tap_panels {
     size_t k_steps; // of a matrix
     size_t count;   // of one matrix's panels
     size_t bytes;   // of one panel
+    // A deep matrix of floats is stored in slices of this many k steps, and a last one of the rest.
+    // Each slice has its own, shorter panels. Any other matrix is one slice.
+    size_t slice_steps;
 } tap_panels;
 
 tap_panels tap_panels_for(const tap_cpu *cpu, const tap_rhs *source, size_t segments,
                           tap_panel_layout layout, bool has_zero_points);
+
+// Cuts the matrices into slices if a tile's panels would crowd the cache. A slice is a part of the
+// only segment, or whole segments.
+void tap_slice_panels(const tap_cpu *cpu, tap_panels *panels);
+
+// The k steps of the slice that starts with k step `first`.
+static inline size_t tap_slice_length(const tap_panels *panels, size_t first) {
+    return tap_min_size(panels->slice_steps, panels->k_steps - first);
+}
+
+// The bytes of one panel of that slice.
+static inline size_t tap_slice_bytes(const tap_panels *panels, size_t first) {
+    return panels->slice_steps == panels->k_steps
+               ? panels->bytes
+               : tap_slice_length(panels, first) * panels->layout.nr * sizeof(float);
+}
+
+// Where that panel starts in its matrix.
+static inline size_t tap_slice_offset(const tap_panels *panels, size_t first, size_t panel) {
+    return first * panels->count * panels->layout.nr * sizeof(float) +
+           panel * tap_slice_bytes(panels, first);
+}
 
 static inline size_t tap_panels_bytes(const tap_panels *panels) {
     return panels->matrices * panels->count * panels->bytes;
@@ -63,7 +88,7 @@ void tap_read_runs(const tap_panels *panels, const tap_kernels *kernels, const t
 void tap_pack_floats(const tap_panels *panels, const tap_tensor *source, size_t begin, size_t end,
                      void *packed);
 
-// These are packing functions whose packing key is a tap_panels.
+// These are packing functions whose packing key is a tap_panels, and whose parts are the panels.
 
 void tap_pack_all_floats(const tap_packing *packing, const tap_tensor *source, void *packed);
 // Its extra inputs are the scales, the zero points and the bias of the sums.

@@ -123,6 +123,6 @@ tap_status tap_pack_rhs(const tap_cpu *cpu, const tap_node *node, const tap_meth
     } else if (node->op == &tap_op_tiled_matmul) {
         packing.pack = pack_tiles;
     }
-    return tap_pack_constant(cpu->base.environment->weights, node->inputs[1], &packing, arena,
-                             packed);
+    packing.parts = packing.pack == pack_tiles ? 1 : panels->matrices * panels->count;
+    return tap_pack_constant(cpu->base.environment, node->inputs[1], &packing, arena, packed);
 }

@@ -23,7 +23,7 @@ static void dequantize(const tap_packing *packing, const tap_tensor *codes, void
 }
 
 static tap_status fold(const tap_rewriter *rewriter, tap_node *node) {
-    tap_weight_store *store = tap_cpu_of(rewriter)->base.environment->weights;
+    const tap_environment *environment = tap_cpu_of(rewriter)->base.environment;
     tap_value *y = node->outputs[0];
     const tap_quantization q = tap_linear_quantization(node);
     packing_key r = {y->tensor.dtype, q.axis, q.block};
@@ -36,8 +36,8 @@ static tap_status fold(const tap_rewriter *rewriter, tap_node *node) {
                                  sizeof r,
                                  {node->inputs[1], tap_input_value(node, 2)}};
     const void *real_values = NULL;
-    TAP_TRY(
-        tap_pack_constant(store, node->inputs[0], &packing, rewriter->graph->arena, &real_values));
+    TAP_TRY(tap_pack_constant(environment, node->inputs[0], &packing, rewriter->graph->arena,
+                              &real_values));
     const bool is_stored = tap_is_stored(node->inputs[0], &packing);
     return tap_patch_constant(rewriter, "dequantise a constant", node, real_values,
                               is_stored ? TAP_VALUE_WEIGHT : TAP_VALUE_FOLDED);

@@ -17,7 +17,7 @@ static void pack_channels_last(const tap_packing *packing, const tap_tensor *sou
 
 // A model's constants are all in the ONNX layout, so that is what this converts from.
 static tap_status fold_convert(const tap_rewriter *rewriter, tap_node *node) {
-    tap_weight_store *weights = tap_cpu_of(rewriter)->base.environment->weights;
+    const tap_environment *environment = tap_cpu_of(rewriter)->base.environment;
     const tap_value *constant = node->inputs[0];
     tap_tensor *y = tap_output(node, 0);
     const void *data = constant->tensor.data;
@@ -27,7 +27,7 @@ static tap_status fold_convert(const tap_rewriter *rewriter, tap_node *node) {
         const int64_t sizes[] = {y->shape.dims[0], y->shape.dims[1],
                                  (int64_t)tap_shape_span(&y->shape, 2, y->shape.rank)};
         const tap_packing packing = {pack_channels_last, tap_tensor_bytes(y), sizes, sizeof sizes};
-        TAP_TRY(tap_pack_constant(weights, constant, &packing, rewriter->graph->arena, &data));
+        TAP_TRY(tap_pack_constant(environment, constant, &packing, rewriter->graph->arena, &data));
     }
     return tap_patch_constant(rewriter, "convert a constant's layout", node, data, constant->kind);
 }

@@ -34,6 +34,8 @@ extern const tap_pass tap_cpu_pass_fold_conversions;
 extern const tap_pass tap_cpu_pass_merge_copies;
 // Appends each element-wise node to its producer, where nothing else reads the value between them.
 extern const tap_pass tap_cpu_pass_fuse_epilogues;
+// Joins a Conv whose result would not fit in the cache with the depthwise Conv that reads it.
+extern const tap_pass tap_cpu_pass_pair_convs;
 
 static inline const tap_cpu *tap_cpu_of(const tap_rewriter *rewriter) {
     return rewriter->backend;

@@ -4,6 +4,7 @@
 #include "ops/layers/window.h"
 #include "ops/quantized/integer_product.h"
 #include "ops/quantized/quantization.h"
+#include "ops/shaping/movement.h"
 
 // Codes, a scale and an optional zero point.
 enum { CODES, SCALE, ZERO_POINT, PARTS };
@@ -31,6 +32,27 @@ static tap_status quantize(const tap_rewriter *rewriter, tap_node *root,
         &(tap_node_spec){&tap_op_quantize_linear, params, root->name, parts, PARTS});
 }
 
+// Moves the channels of a channels-last op's tensor to the second axis, or back to the last.
+static tap_status move_channels(const tap_rewriter *rewriter, tap_node *root, bool to_last,
+                                tap_value **value) {
+    const int rank = (*value)->tensor.shape.rank;
+    if (!tap_qlinear_is_channels_last(root) || rank < 3) {
+        return NULL;
+    }
+    int64_t *order = TAP_NEW(rewriter->graph->arena, int64_t, (size_t)rank);
+    tap_transpose_params *params = TAP_NEW(rewriter->graph->arena, tap_transpose_params, 1);
+    TAP_CHECK_ALLOC(order && params);
+    for (int axis = 1; axis < rank; axis++) {
+        const int before = axis > 1 ? axis - 1 : rank - 1;
+        order[to_last ? before : axis] = to_last ? axis : before;
+    }
+    params->perm = (tap_ints){order, (size_t)rank};
+    tap_value *source = *value;
+    return tap_patch_add_part(rewriter, root,
+                              &(tap_node_spec){&tap_op_transpose, params, NULL, &source, 1},
+                              to_last ? "channels_last" : "channels_second", value);
+}
+
 static tap_status unfold(const tap_rewriter *rewriter, tap_node *node) {
     tap_delegate real;
     TAP_TRY(tap_qlinear_delegate(node, rewriter->graph->arena, &real));
@@ -39,12 +61,14 @@ static tap_status unfold(const tap_rewriter *rewriter, tap_node *node) {
         tap_value *const parts[] = {node->inputs[codes], node->inputs[codes + SCALE],
                                     tap_input_value(node, codes + ZERO_POINT)};
         TAP_TRY(dequantize(rewriter, node, i, parts, &real.inputs[i]));
+        TAP_TRY(move_channels(rewriter, node, false, &real.inputs[i]));
     }
     const size_t scale = tap_qlinear_scale_input(node);
     tap_value *parts[] = {NULL, node->inputs[scale], tap_input_value(node, scale + 1)};
     TAP_TRY(tap_patch_add_part(
         rewriter, node, &(tap_node_spec){real.op, real.params, NULL, real.inputs, real.input_count},
         "reals", &parts[CODES]));
+    TAP_TRY(move_channels(rewriter, node, true, &parts[CODES]));
     return quantize(rewriter, node, parts);
 }
 
@@ -146,7 +170,7 @@ static tap_status run(tap_rewriter *rewriter) {
         if (tap_node_has_empty_outputs(node) || !has_float32_scales(node)) {
             continue;
         }
-        if (tap_is_plain_qlinear(node)) {
+        if (tap_is_qlinear(node)) {
             TAP_TRY(unfold(rewriter, node));
         } else if (is_depthwise(node) && has_fixed_factors(node)) {
             TAP_TRY(unfold_depthwise(rewriter, node));

@@ -14,7 +14,8 @@ typedef struct transposed {
     tap_shape steps; // the most outputs that a phase has
 } transposed;
 
-// Along one axis, output `first + i * stride` of a phase meets its tap j at input `source + i - j`.
+// Along one axis, output `first + i * stride` of a phase meets its tap j at input
+// `source + i - j * dilation`.
 typedef struct phase_axis {
     int64_t phase;
     int64_t first;
@@ -22,8 +23,9 @@ typedef struct phase_axis {
 } phase_axis;
 
 static phase_axis phase_along(const tap_window_axis *axis, int64_t phase) {
-    const int64_t first = ((phase - axis->pad_before) % axis->stride + axis->stride) % axis->stride;
-    return (phase_axis){phase, first, (first + axis->pad_before - phase) / axis->stride};
+    const int64_t offset = phase * axis->dilation - axis->pad_before;
+    const int64_t first = (offset % axis->stride + axis->stride) % axis->stride;
+    return (phase_axis){phase, first, (first - offset) / axis->stride};
 }
 
 static size_t split_index(size_t index, const tap_shape *shape, int64_t at[TAP_WINDOW_AXES]) {
@@ -46,7 +48,7 @@ static void list_pieces(const transposed *state, const tap_strip *strip, const c
         int64_t pixel = 0;
         int64_t x = 0;
         for (int a = 0; a < TAP_WINDOW_AXES; a++) {
-            x = phases[a].source + at[a] - tap[a];
+            x = phases[a].source + at[a] - tap[a] * axes[a].dilation;
             has_line &= phases[a].phase + tap[a] * axes[a].stride < axes[a].kernel &&
                         (a == TAP_WINDOW_AXES - 1 || (x >= 0 && x < axes[a].output));
             pixel = pixel * axes[a].output + x;

@@ -1,31 +1,22 @@
 // Convolution with one filter for each channel, a span of a line at a time.
 
-#include "backends/cpu/epilogue/run.h"
+#include "backends/cpu/routines/depthwise.h"
+
 #include "backends/cpu/products.h"
-#include "ops/layers/window.h"
 
 // About this many results are made at once, so that their epilogue finds them in the cache.
 enum { SPAN_FLOATS = 4096 };
 
-typedef struct depthwise {
-    tap_loop loop;
-    tap_window window;
-    tap_epilogue_plan epilogue;
-    const float *weights; // [taps][channels]
-    size_t span_pixels;
-    size_t stretches; // in a line
-    size_t worker_bytes;
-} depthwise;
-
 // Lists the input lines under one of the output, which is counted across the batch.
-static void list_lines(const tap_work *work, size_t line, const float **lists,
-                       tap_depthwise_job *job) {
-    const depthwise *state = work->state;
+static void list_lines(const tap_work *work, const tap_line_ring *ring, size_t line,
+                       const float **lists, tap_depthwise_job *job) {
+    const tap_depthwise *state = work->state;
     const tap_window_axis *axes = state->window.axes;
     const size_t height = (size_t)axes[1].output;
     const size_t lines = (size_t)axes[0].output * height;
-    const float *image =
-        tap_floats_in(work->node, 0) + line / lines * state->window.input_size * job->channels;
+    const float *image = ring ? ring->data
+                              : tap_floats_in(work->node, 0) +
+                                    line / lines * state->window.input_size * job->channels;
     const float **weights = lists + axes[0].kernel * axes[1].kernel;
     job->lines = lists;
     job->weights = weights;
@@ -36,17 +27,18 @@ static void list_lines(const tap_work *work, size_t line, const float **lists,
             const int64_t y = tap_window_source(&axes[1], (int64_t)(line % height), j);
             if (z >= 0 && z < axes[0].input && y >= 0 && y < axes[1].input) {
                 const size_t row = (size_t)(i * axes[1].kernel + j);
+                const size_t place = (size_t)(z * axes[1].input + y);
                 lists[job->line_count] =
-                    image + (size_t)(z * axes[1].input + y) * job->width * job->channels;
+                    image + (ring ? place % ring->count : place) * job->width * job->channels;
                 weights[job->line_count++] = state->weights + row * job->taps * job->channels;
             }
         }
     }
 }
 
-static void run_stretches(const void *context, size_t begin, size_t end, size_t worker) {
-    const tap_work *work = context;
-    const depthwise *state = work->state;
+void tap_depthwise_run(const tap_work *work, const tap_line_ring *ring, size_t begin, size_t end,
+                       size_t worker) {
+    const tap_depthwise *state = work->state;
     const tap_window_axis *width = &state->window.axes[2];
     tap_depthwise_job job = {
         .taps = (size_t)width->kernel,
@@ -56,12 +48,12 @@ static void run_stretches(const void *context, size_t begin, size_t end, size_t 
         .channels = state->epilogue.columns,
     };
     for (size_t span = begin; span < end; span++) {
-        const size_t line = span / state->stretches;
-        const size_t first = span % state->stretches * state->span_pixels;
+        const size_t line = span / state->spans;
+        const size_t first = span % state->spans * state->span_pixels;
         const size_t pixel = line * (size_t)width->output + first;
         if (span == begin || first == 0) {
-            list_lines(work, line, (const float **)(work->workspace + worker * state->worker_bytes),
-                       &job);
+            list_lines(work, ring, line,
+                       (const float **)(work->workspace + worker * state->worker_bytes), &job);
         }
         job.start = tap_window_source(width, (int64_t)first, 0);
         job.count = tap_min_size(state->span_pixels, (size_t)width->output - first);
@@ -71,6 +63,10 @@ static void run_stretches(const void *context, size_t begin, size_t end, size_t 
         tap_run_epilogue(&state->epilogue, work->node,
                          &(tap_output_tile){pixel, 0, job.count, job.channels, 1});
     }
+}
+
+static void run_spans(const void *context, size_t begin, size_t end, size_t worker) {
+    tap_depthwise_run(context, NULL, begin, end, worker);
 }
 
 static bool accepts(const tap_node *node) {
@@ -92,12 +88,12 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const tap_node *node = &main;
     const tap_environment *environment = cpu->base.environment;
     const tap_tensor *weights = tap_input(node, 1);
-    depthwise state = {.epilogue = tap_plan_epilogue(&cpu->kernels, step->node, 2)};
+    tap_depthwise state = {.epilogue = tap_plan_epilogue(&cpu->kernels, step->node, 2)};
     TAP_TRY(tap_conv_window(node, node->params, &state.window));
     const tap_packing packing = {pack_taps_first, tap_tensor_count(weights) * sizeof(float),
                                  weights->shape.dims, sizeof *weights->shape.dims};
     const void *packed = NULL;
-    TAP_TRY(tap_pack_constant(environment->weights, node->inputs[1], &packing, arena, &packed));
+    TAP_TRY(tap_pack_constant(environment, node->inputs[1], &packing, arena, &packed));
     state.weights = packed;
 
     const size_t channels = state.epilogue.columns;
@@ -105,10 +101,10 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     const size_t lines = tap_tensor_count(tap_output(node, 0)) / (width * channels);
     const size_t kernel_rows = state.window.kernel_size / (size_t)state.window.axes[2].kernel;
     state.span_pixels = tap_round_up(tap_divide_up(SPAN_FLOATS, channels), TAP_DEPTHWISE_PIXELS);
-    state.stretches = tap_divide_up(width, state.span_pixels);
+    state.spans = tap_divide_up(width, state.span_pixels);
     state.worker_bytes = tap_round_up(2 * kernel_rows * sizeof(float *), TAP_DATA_ALIGNMENT);
-    state.loop = (tap_loop){&cpu->kernels, run_stretches, lines * state.stretches,
-                            width * tap_tensor_count(weights) / state.stretches / 8};
+    state.loop = (tap_loop){&cpu->kernels, run_spans, lines * state.spans,
+                            width * tap_tensor_count(weights) / state.spans / 8};
     step->workspace_bytes = state.worker_bytes * tap_threads_count(environment->threads);
     return tap_step_loop(step, "depthwise", &state, sizeof state, arena);
 }

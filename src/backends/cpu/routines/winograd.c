@@ -136,9 +136,52 @@ static const char *panel_at(const winograd *state, size_t point, size_t column) 
            (point * panels->count + column / panels->layout.nr) * panels->bytes;
 }
 
-// `next` is the column whose weights will be wanted after these.
+// Memory to bring into the cache.
+typedef struct upcoming {
+    uintptr_t at;
+    size_t bytes;
+} upcoming;
+
+enum { STREAMS = 3 };
+
+// Along a single line, the pixels that a block will write and add, and those that the next will
+// read, each lie together.
+static void find_streams(const tap_work *work, size_t first, size_t last,
+                         upcoming streams[STREAMS]) {
+    const winograd *state = work->state;
+    const tap_tiling *t = &state->tiling;
+    const tap_window_axis *width = &state->window.axes[2];
+    const run r = run_at(t, first, last);
+    const size_t pixels = r.bundles * t->width * t->dilation;
+    const size_t line = r.image * (size_t)state->window.axes[1].output + r.top;
+    const size_t output_bytes = state->epilogue.columns * sizeof(float);
+    const size_t input_bytes = state->weights.points.k_steps * sizeof(float);
+    const size_t written = (line * (size_t)width->output + r.left) * output_bytes;
+    const size_t read = line * (size_t)width->input + r.left + pixels +
+                        (size_t)(tap_window_span(width) - 1 - width->pad_before);
+    const float *residual = tap_floats_in(work->node, state->epilogue.residual);
+    streams[0] = (upcoming){(uintptr_t)tap_floats_out(work->node) + written, pixels * output_bytes};
+    streams[1] = (upcoming){(uintptr_t)residual + written, residual ? pixels * output_bytes : 0};
+    streams[2] = (upcoming){(uintptr_t)tap_floats_in(work->node, 0) + read * input_bytes,
+                            pixels * input_bytes};
+}
+
+// Takes the next `bytes`, or the rest of one stream.
+static upcoming take_upcoming(upcoming streams[STREAMS], size_t bytes) {
+    upcoming *stream = streams;
+    while (!stream->bytes && stream + 1 < streams + STREAMS) {
+        stream++;
+    }
+    const upcoming taken = {stream->at, tap_min_size(bytes, stream->bytes)};
+    *stream = (upcoming){stream->at + taken.bytes, stream->bytes - taken.bytes};
+    return taken;
+}
+
+// It fetches the `streams`, if there are any. Otherwise it fetches weights, and `next` is the
+// column whose weights will be wanted after these.
 static void multiply(const winograd *state, size_t tiles, size_t column, size_t columns,
-                     size_t next, const float *inputs, float *outputs) {
+                     size_t next, upcoming streams[STREAMS], const float *inputs, float *outputs) {
+    const size_t streamed = streams[0].bytes + streams[1].bytes + streams[2].bytes;
     const tap_panels *panels = &state->weights.points;
     const size_t points = state->tiling.points;
     tap_gemm_job job = {
@@ -158,6 +201,12 @@ static void multiply(const winograd *state, size_t tiles, size_t column, size_t 
         job.c = outputs + point * state->output_stride;
         job.upcoming = (uintptr_t)(point + 1 < points ? panel_at(state, point + 1, column)
                                                       : panel_at(state, 0, next));
+        if (streamed) {
+            const upcoming own =
+                take_upcoming(streams, tap_divide_up(streamed, points - STREAMS + 1));
+            job.upcoming = own.at;
+            job.upcoming_bytes = own.bytes;
+        }
         state->loop.kernels->floats.run(&job);
     }
 }
@@ -180,12 +229,16 @@ static void run_items(const void *context, size_t begin, size_t end, size_t work
             spread_run(work, &r, &spread);
             bundle += r.bundles;
         }
+        upcoming streams[STREAMS] = {0};
+        if (t->weights_stay && !t->form->is_square) {
+            find_streams(work, first, last, streams);
+        }
         const size_t start = item % state->parts * share;
         const size_t stop = tap_min_size(start + share, filters);
         for (size_t column = start; column < stop; column += t->block_columns) {
             const size_t columns = tap_min_size(t->block_columns, stop - column);
             multiply(state, (last - first) * t->dilation, column, columns,
-                     column + columns < stop ? column + columns : start, inputs, outputs);
+                     column + columns < stop ? column + columns : start, streams, inputs, outputs);
             cursor gathered = {outputs, is_direct};
             for (size_t bundle = first; bundle < last;) {
                 const run r = run_at(t, bundle, last);

@@ -31,7 +31,7 @@ static size_t weight_bytes(const sizes *s, size_t points) {
 
 // Weights that stay in the cache allow small blocks. The others are read again for each block.
 static void choose_blocks(const tap_cpu *cpu, const sizes *s, tap_tiling *t) {
-    const bool weights_stay = weight_bytes(s, t->points) <= cpu->l2_bytes / 2;
+    const bool weights_stay = t->weights_stay = weight_bytes(s, t->points) <= cpu->l2_bytes / 2;
     t->block_columns = weights_stay ? s->filters : tap_min_size(s->filters, STREAMED_COLUMNS);
     const size_t tile_bytes = t->points * (s->channels + t->block_columns) * sizeof(float);
     const size_t room = weights_stay ? cpu->l2_bytes / 64 : cpu->l2_bytes * 3 / 4;
@@ -65,8 +65,7 @@ static double product_cycles(const tap_cpu *cpu, const sizes *s, size_t rows, si
 
 static double cycles(const tap_cpu *cpu, const sizes *s, const tap_tiling *t) {
     const size_t tiles = t->bundles * t->dilation;
-    const bool weights_stay = weight_bytes(s, t->points) <= cpu->l2_bytes / 2;
-    const size_t readings = weights_stay ? 1 : tap_divide_up(t->bundles, t->block_bundles);
+    const size_t readings = t->weights_stay ? 1 : tap_divide_up(t->bundles, t->block_bundles);
     const size_t vectors = t->points * tap_divide_up(s->channels + s->filters, cpu->kernels.lanes);
     return product_cycles(cpu, s, tiles, t->points, readings) +
            (double)tiles * (CYCLES_PER_TILE + (double)vectors * CYCLES_PER_VECTOR_TRANSFORMED);

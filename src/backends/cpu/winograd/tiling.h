@@ -17,7 +17,8 @@ typedef struct tap_tiling {
     size_t bundles;
     size_t block_bundles; // that are transformed and multiplied together
     size_t block_columns;
-    double gain; // how many times faster than the direct method it should be
+    bool weights_stay; // in the cache, from one block to the next
+    double gain;       // how many times faster than the direct method it should be
 } tap_tiling;
 
 // For a Conv in one group. The choice does not depend on the number of threads.

@@ -38,7 +38,8 @@ static void list_factors(const tap_winograd_kernel *form, float *factors) {
     }
 }
 
-// One channel's taps are themselves a panel, so the GEMM kernel applies the factors.
+// One channel's taps are themselves a panel, so the GEMM kernel applies the factors. The parts are
+// the input channels.
 static void pack(const tap_packing *packing, const tap_tensor *source, void *packed) {
     const packing_key *r = packing->packing_key;
     const tap_kernels kernels = tap_kernels_for((tap_cpu_features)r->points.features);
@@ -48,7 +49,7 @@ static void pack(const tap_packing *packing, const tap_tensor *source, void *pac
     float factors[TAP_WINOGRAD_MAX_POINTS * TAP_WINOGRAD_MAX_TAPS];
     float lines[TAP_STAGED_K_STEPS * TAP_GEMM_MAX_NR];
     float *gains = (float *)((char *)packed + tap_panels_bytes(&r->points));
-    memset(gains, 0, r->points.k_steps * sizeof *gains);
+    memset(gains + packing->begin, 0, (packing->end - packing->begin) * sizeof *gains);
     list_factors(form, factors);
     tap_gemm_job job = {
         .rows = r->points.matrices,
@@ -58,18 +59,17 @@ static void pack(const tap_packing *packing, const tap_tensor *source, void *pac
         .a_row_bytes = taps * sizeof(float),
         .b = lines,
         .panel_bytes = taps * width * sizeof(float),
-        .c = packed,
         .c_stride = r->points.count * r->points.k_steps * width,
         .epilogue = {.low = -INFINITY, .high = INFINITY},
     };
     for (size_t panel = 0; panel < r->points.count; panel++) {
-        for (size_t first = 0; first < r->points.k_steps; first += TAP_STAGED_K_STEPS / taps) {
-            const size_t channels =
-                tap_min_size(TAP_STAGED_K_STEPS / taps, r->points.k_steps - first);
+        for (size_t first = packing->begin; first < packing->end;
+             first += TAP_STAGED_K_STEPS / taps) {
+            const size_t channels = tap_min_size(TAP_STAGED_K_STEPS / taps, packing->end - first);
             tap_read_runs(&r->taps, &kernels, source, panel, first * taps, channels * taps, lines);
             job.columns = channels * width;
+            job.c = (float *)packed + (panel * r->points.k_steps + first) * width;
             kernels.floats.run(&job);
-            job.c += job.columns;
             for (size_t c = 0; c < channels; c++) {
                 gains[first + c] +=
                     kernels.fold_row(TAP_FOLD_SQUARES, lines + c * taps * width, taps * width, 0);
@@ -92,9 +92,10 @@ tap_status tap_pack_winograd(const tap_cpu *cpu, const tap_node *node,
                            tap_panels_for(cpu, &points, 1, cpu->kernels.floats.panel, false),
                            (size_t)(form - cpu->kernels.winograd)};
     const size_t bytes = tap_panels_bytes(&r.points);
-    const tap_packing packing = {pack, bytes + r.points.k_steps * sizeof(float), &r, sizeof r};
+    const tap_packing packing = {pack, bytes + r.points.k_steps * sizeof(float), &r, sizeof r,
+                                 .parts = r.points.k_steps};
     const void *packed = NULL;
-    TAP_TRY(tap_pack_constant(environment->weights, node->inputs[1], &packing, arena, &packed));
+    TAP_TRY(tap_pack_constant(environment, node->inputs[1], &packing, arena, &packed));
     *weights = (tap_winograd_weights){r.taps, r.points, packed,
                                       (const float *)((const char *)packed + bytes)};
     return NULL;
