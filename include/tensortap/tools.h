@@ -396,7 +396,7 @@ typedef struct tap_dump_source {
     // NULL, and is read only with `checks_inputs`.
     const tap_sample_source *inputs;
     bool has_native_files; // qnn-net-run's files hold their own types, even without "_native"
-    int threads;           // for the replays; default: one per available core
+    int threads;           // for the replays; default: as for a session
     bool checks_inputs;    // refuses `inputs` that differ from those that a dump holds
 } tap_dump_source;
 

@@ -81,7 +81,7 @@ size_t tap_program_stage_count(const tap_program *program) {
     for (size_t i = 0; i < program->phase_count; i++) {
         const phase *p = &program->phases[i];
         count += !p->dynamic;
-        for (size_t b = 0, end = body_count(p); b < end; b++) {
+        for (size_t b = 0; p->dynamic && b < body_count(p); b++) {
             count += tap_program_stage_count(p->dynamic->bodies[b]);
         }
     }

@@ -58,8 +58,11 @@ INLINE const char *vector_of(tile_k_steps b, size_t v) {
 // The vectors in the next tile of a row, of at most `most`. Where panels are one vector wide, the
 // last two tiles share what is left, since a thin tile has too few sums to hide latency.
 INLINE size_t tile_width(const tap_gemm_job *job, size_t column, size_t most) {
+    if (NR_VECTORS > 1) {
+        return most;
+    }
     const size_t rest = tap_divide_up(job->columns - column, LANES);
-    return NR_VECTORS > 1 || rest > 2 * most ? most : rest > most ? tap_divide_up(rest, 2) : rest;
+    return rest > 2 * most ? most : rest > most ? tap_divide_up(rest, 2) : rest;
 }
 
 // Calls `tile(vectors, ...)` for each tile from `column` on, with `vectors` a constant, and

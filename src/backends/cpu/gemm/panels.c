@@ -55,7 +55,7 @@ void tap_slice_panels(const tap_cpu *cpu, tap_panels *panels) {
 // Where one k step of a panel of floats or halves lies. The panel is counted across matrices.
 static char *k_step_at(const tap_panels *panels, char *packed, size_t panel, size_t k) {
     const size_t size = panels->layout.format == TAP_PANELS_F16 ? sizeof(uint16_t) : sizeof(float);
-    const size_t first = k < panels->slice_steps ? 0 : k - k % panels->slice_steps;
+    const size_t first = k - k % panels->slice_steps;
     const size_t place = panel % panels->count;
     return packed + (panel - place) * panels->bytes + tap_slice_offset(panels, first, place) +
            (k - first) * panels->layout.nr * size;
