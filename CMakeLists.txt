@@ -3,8 +3,9 @@ project(tensortap VERSION 0.1.0 LANGUAGES C)
 
 option(TENSORTAP_BUILD_TESTS "Build the benchmarks and the unit tests, which need cmocka" ON)
 option(TENSORTAP_WERROR "Treat warnings as errors" OFF)
-option(TENSORTAP_BUNDLE_DEPENDENCIES "Install copies of the libraries that it needs, as for a wheel" OFF)
+option(TENSORTAP_BUNDLE_DEPENDENCIES "Download the libraries that it needs, and build them in" OFF)
 set(TENSORTAP_SANITIZE "" CACHE STRING "A list of sanitizers, as for -fsanitize")
+set(TENSORTAP_DEVICE_WORKERS "" CACHE STRING "Workers of other builds, to install with this one")
 set(TENSORTAP_LLAMA_CPP "" CACHE PATH "llama.cpp's source, to build the ggml plug-in for it")
 
 include(GNUInstallDirs)
@@ -24,8 +25,13 @@ sources_in(core_sources
 list(APPEND core_sources src/kernels/kernels.c)
 
 # Everything else is ISO C, and sees no system declarations.
-file(GLOB os_sources CONFIGURE_DEPENDS src/os/*_posix.c)
-set_source_files_properties(${os_sources} PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
+file(GLOB os_sources CONFIGURE_DEPENDS src/os/*.c)
+if(WIN32)
+  list(FILTER os_sources EXCLUDE REGEX "_posix[.]c$")
+else()
+  list(FILTER os_sources EXCLUDE REGEX "_windows[.]c$")
+  set_source_files_properties(${os_sources} PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
+endif()
 list(APPEND core_sources ${os_sources})
 
 # An instruction set's flags apply to its folder alone, so the rest runs on any processor.
@@ -76,7 +82,6 @@ function(add_libraries name)
       $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   endforeach()
   target_link_libraries(${name} INTERFACE "$<INSTALL_INTERFACE:${its_FLAGS}>")
-  target_link_options(${name}-shared PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(${name} PROPERTIES
     EXPORT_NAME ${its_EXPORT}-static TENSORTAP_LINK_FLAGS "${its_FLAGS}")
   set_target_properties(${name}-shared PROPERTIES
@@ -105,6 +110,13 @@ target_include_directories(tensortap-cli PRIVATE src)
 target_link_libraries(tensortap-cli PRIVATE tensortap-tools dependency::jansson)
 add_dependencies(tensortap-cli tensortap-worker)
 
+if(WIN32)
+  # The manifest makes arguments and variables UTF-8, as paths are everywhere in tensortap.
+  foreach(program tensortap-cli tensortap-worker)
+    target_link_options(${program} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/windows.manifest)
+  endforeach()
+endif()
+
 include(cmake/install.cmake)
 
 if(TENSORTAP_LLAMA_CPP)
@@ -128,7 +140,12 @@ if(TENSORTAP_BUILD_TESTS)
   target_link_options(faulty_worker PRIVATE LINKER:--wrap=tap_session_create)
   target_link_options(fragile_worker PRIVATE LINKER:--wrap=tap_session_create,--wrap=tap_version)
   target_link_options(miscompiling_worker PRIVATE LINKER:--wrap=tap_patch_node)
-  foreach(program plan_probe peak faulty_worker fragile_worker)
+  # What stands for a device's libraries, and what confines the tests' adbd.
+  add_library(thin_qnn MODULE tests/faults/thin_qnn.c)
+  target_include_directories(thin_qnn PRIVATE src)
+  add_library(cdsprpc MODULE tests/faults/fake_fastrpc.c)
+  add_executable(no_vsock tests/devices/no_vsock.c)
+  foreach(program plan_probe peak faulty_worker fragile_worker thin_qnn cdsprpc no_vsock)
     target_compile_definitions(${program} PRIVATE _GNU_SOURCE)
   endforeach()
   enable_testing()

@@ -3,11 +3,12 @@
 SHELL := bash
 WITH_ENV := source scripts/env.sh &&
 
-.PHONY: release debug sanitizers races fuzzers aarch64 android ggml ggml-sanitizers python demo
+.PHONY: release debug sanitizers races fuzzers ggml ggml-sanitizers python demo
+.PHONY: aarch64 android static windows windows-arm64 wheels
 .PHONY: test test-full test-ggml test-setup fuzz lint bench format clean
 .NOTPARALLEL:
 
-release debug sanitizers races fuzzers android:
+release debug sanitizers races fuzzers:
 	@scripts/setup.sh build
 	@cmake --preset $@ --log-level=WARNING >/dev/null
 	cmake --build --preset $@
@@ -16,6 +17,15 @@ aarch64:
 	@scripts/setup.sh build arm
 	@$(WITH_ENV) cmake --preset $@ --log-level=WARNING >/dev/null
 	$(WITH_ENV) cmake --build --preset $@
+
+android static windows windows-arm64:
+	@scripts/setup.sh cmake $(if $(filter android,$@),,zig)
+	@cmake --preset $@ --log-level=WARNING >/dev/null
+	cmake --build --preset $@
+
+wheels: static
+	@scripts/setup.sh wheels
+	scripts/wheels.sh
 
 # `make ggml LLAMA_CPP=<folder>` builds the plug-in for a llama.cpp of your own.
 LLAMA_SOURCE := $(if $(LLAMA_CPP),$(LLAMA_CPP),$$TENSORTAP_CACHE/llama.cpp/source)
@@ -42,15 +52,15 @@ demo: release
 test-setup:
 	@scripts/setup.sh test qnn
 
-test: test-setup python sanitizers races fuzzers aarch64 ggml-sanitizers
+test: test-setup python sanitizers races fuzzers aarch64 static ggml-sanitizers
 	@scripts/setup.sh llama
 	$(WITH_ENV) python -m tests.unit.models build/unit_models
 	$(WITH_ENV) ctest --test-dir build/sanitizers --output-on-failure --no-tests=error
 	build/races/tests/unit/sharing_test
 	$(WITH_ENV) pytest -n 2 -m "not slow and not campaign"
 
-test-full: test
-	@scripts/setup.sh browser
+test-full: test windows windows-arm64 wheels
+	@scripts/setup.sh browser devices wine
 	$(WITH_ENV) pytest -n 2 -m slow
 
 test-ggml: test-setup release ggml-sanitizers

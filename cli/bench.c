@@ -1,54 +1,56 @@
 #include <stdlib.h>
-#include <string.h>
 
 #include "job.h"
 #include "os/clock.h"
 #include "os/memory.h"
+#include "os/transaction.h"
 #include "profile.h"
 
 enum { LEAST_RUNS = 3, MOST_RUNS = 100000 };
 
 typedef struct benchmark {
     job work;
-    profile nodes;
-    double base_rss_mb; // before the model is opened
-    double load_ms;     // reading the model, making the session, and planning
+    bool is_remote;
+    tap_profile *profile; // or NULL
+    size_t base_bytes;    // before the model is opened
+    double load_ms;       // reading the model, making the session, and planning
     double first_ms;
     double *times;
     size_t runs;
 } benchmark;
 
-static double now_ms(void) {
-    return 1e3 * tap_now();
+// Of the call that began then. A device times itself, so that its link does not count.
+static double elapsed_ms(const benchmark *b, double began) {
+    return 1e3 *
+           (b->is_remote ? tap_session_last_call(b->work.session)->seconds : tap_now() - began);
 }
 
-static double resident_mb(bool at_peak) {
-    return (double)tap_resident_bytes(at_peak) / (1 << 20);
-}
-
-static tap_status time_run(job *work, double *ms) {
-    const double start = now_ms();
-    TAP_TRY(run_sample(work));
-    *ms = now_ms() - start;
+static tap_status time_run(benchmark *b, double *ms) {
+    const double began = tap_now();
+    TAP_TRY(run_sample(&b->work));
+    *ms = elapsed_ms(b, began);
     return NULL;
 }
 
 static tap_status load(benchmark *b, const arguments *given) {
     job *work = &b->work;
     tap_options options = given->options;
-    if (given->profile) {
-        options.observer = profile_observer(&b->nodes);
-    }
-    b->base_rss_mb = resident_mb(false);
-    double start = now_ms();
+    options.profiles = b->profile;
+    b->base_bytes = tap_resident_bytes(false);
+    double began = tap_now();
     TAP_TRY(open_job(given->operands[0], given, work));
     TAP_TRY(tap_session_create(work->model, &options, &work->session));
-    b->load_ms = now_ms() - start;
+    b->load_ms = elapsed_ms(b, began);
+    if (given->trace) {
+        TAP_TRY(tap_check_replaceable(given->trace));
+        TAP_TRY(tap_check_spared(work->model_path, given->trace));
+        TAP_TRY(tap_samples_check_spared(work->samples, given->trace));
+    }
     TAP_TRY(read_sample(work, (size_t)given->data_set));
-    start = now_ms();
+    began = tap_now();
     TAP_TRY(tap_session_prepare(work->session, work->sample->feeds, work->sample->feed_count));
-    b->load_ms += now_ms() - start;
-    return time_run(work, &b->first_ms);
+    b->load_ms += elapsed_ms(b, began);
+    return time_run(b, &b->first_ms);
 }
 
 static int ascending(const void *a, const void *b) {
@@ -60,63 +62,83 @@ static tap_status measure(benchmark *b, const arguments *given) {
     const bool is_counted = given->runs > 0;
     const size_t least = is_counted ? (size_t)given->runs : LEAST_RUNS;
     const size_t most = is_counted ? least : MOST_RUNS;
-    const double budget_ms = 1e3 * (given->seconds < 0 ? 2 : given->seconds);
-    for (double spent = b->first_ms, ms = 0; !is_counted && spent < budget_ms / 5; spent += ms) {
-        TAP_TRY(time_run(&b->work, &ms));
+    const double budget = given->seconds < 0 ? 2 : given->seconds;
+    for (const double warm = tap_now() + budget / 5 - b->first_ms / 1e3;
+         !is_counted && tap_now() < warm;) {
+        TAP_TRY(run_sample(&b->work));
     }
     b->times = malloc(most * sizeof *b->times);
     TAP_CHECK_ALLOC(b->times);
-    b->nodes.is_recording = true;
-    for (double spent = 0; b->runs < most && (b->runs < least || spent < budget_ms); b->runs++) {
-        TAP_TRY(time_run(&b->work, &b->times[b->runs]));
-        spent += b->times[b->runs];
+    for (const double end = tap_now() + budget;
+         b->runs < most && (b->runs < least || tap_now() < end); b->runs++) {
+        TAP_TRY(time_run(b, &b->times[b->runs]));
+        TAP_TRY(b->profile ? tap_profile_add(b->profile, b->work.session) : NULL);
     }
     qsort(b->times, b->runs, sizeof *b->times, ascending);
     return NULL;
 }
 
-static tap_status report(benchmark *b, const arguments *given) {
+static double megabytes(size_t bytes) {
+    return (double)bytes / (1 << 20);
+}
+
+static double median_ms(const benchmark *b) {
+    return (b->times[(b->runs - 1) / 2] + b->times[b->runs / 2]) / 2;
+}
+
+static tap_status report_as_json(benchmark *b) {
+    const tap_call_info call = *tap_session_last_call(b->work.session);
     const tap_session_info *info = tap_session_describe(b->work.session);
-    const double median_ms = (b->times[(b->runs - 1) / 2] + b->times[b->runs / 2]) / 2;
-    warn_of_fallback(&b->work);
-    if (given->json) {
-        json_t *gflop = given->profile ? json_real(profile_gflop(&b->nodes, b->runs)) : NULL;
-        return print_json(
-            json_pack("{s:s, s:f, s:f, s:I, s:f, s:f, s:f, s:f, s:i, s:s, s:o, s:o*, s:o*}",
-                      "backend", info->backend, "median_ms", median_ms, "min_ms", b->times[0],
-                      "runs", (json_int_t)b->runs, "load_ms", b->load_ms, "first_ms", b->first_ms,
-                      "base_rss_mb", b->base_rss_mb, "peak_rss_mb", resident_mb(true), "threads",
-                      info->threads, "isa", info->isa, "self_check", json_checks(&b->work), "gflop",
-                      gflop, "profile", given->profile ? json_profile(&b->nodes, b->runs) : NULL));
+    char *profile = NULL;
+    TAP_TRY(b->profile ? tap_profile_json(b->profile, &profile) : NULL);
+    json_t *document =
+        json_pack("{s:s, s:f, s:f, s:I, s:f, s:f, s:f, s:f, s:i, s:s, s:o}", "backend",
+                  info->backend, "median_ms", median_ms(b), "min_ms", b->times[0], "runs",
+                  (json_int_t)b->runs, "load_ms", b->load_ms, "first_ms", b->first_ms,
+                  "base_rss_mb", megabytes(b->is_remote ? call.base_bytes : b->base_bytes),
+                  "peak_rss_mb", megabytes(call.peak_bytes), "threads", info->threads, "isa",
+                  info->isa, "self_check", json_checks(&b->work));
+    if (profile && json_object_update_new(document, json_loads(profile, 0, NULL)) != 0) {
+        json_decref(document);
+        document = NULL;
     }
-    printf("%s: median %.3f ms, least %.3f ms, over %zu runs\n", target_text(info).chars, median_ms,
-           b->times[0], b->runs);
+    free(profile);
+    return print_json(document);
+}
+
+static tap_status report(benchmark *b) {
+    printf("%s: median %.3f ms, least %.3f ms, over %zu runs\n",
+           target_text(tap_session_describe(b->work.session)).chars, median_ms(b), b->times[0],
+           b->runs);
     printf("load and plan %.1f ms, first run %.1f ms, peak memory %.0f MB\n", b->load_ms,
-           b->first_ms, resident_mb(true));
-    if (given->profile) {
-        print_profile(&b->nodes, b->runs);
+           b->first_ms, megabytes(tap_session_last_call(b->work.session)->peak_bytes));
+    if (b->profile) {
+        const tap_profile_summary *summary = NULL;
+        TAP_TRY(tap_profile_summarize(b->profile, &summary));
+        print_profile(summary);
     }
     return NULL;
 }
 
 static tap_status bench(benchmark *b, const arguments *given) {
+    TAP_TRY(given->profile || given->trace ? tap_profile_create(&b->profile) : NULL);
     TAP_TRY(load(b, given));
     TAP_TRY(measure(b, given));
-#if defined(__x86_64__)
-    if (tap_session_describe(b->work.session)->soc) {
+    if (tap_session_last_call(b->work.session)->is_emulated) {
         say(stderr,
             "tensortap: this is the host emulator's time, which says nothing about an NPU\n");
     }
-#endif
-    return report(b, given);
+    warn_of_fallback(&b->work);
+    TAP_TRY(given->trace ? tap_profile_save_trace(b->profile, given->trace) : NULL);
+    return given->json ? report_as_json(b) : report(b);
 }
 
 tap_status command_bench(const arguments *given, exit_status *result) {
     *result = EXIT_FINE;
-    benchmark b = {0};
+    benchmark b = {.is_remote = given->options.device};
     tap_status status = bench(&b, given);
     free(b.times);
-    free_profile(&b.nodes);
+    tap_profile_free(b.profile);
     close_job(&b.work);
     return status;
 }

@@ -34,6 +34,7 @@ typedef struct arguments {
     const char *dump_filter;
     const char *overrides;
     const char *float_model;
+    const char *trace;
     int max_memory_mb;
     double time_limit;
     bool native_files;

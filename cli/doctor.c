@@ -1,3 +1,4 @@
+#include "os/string.h"
 #include "print.h"
 
 static json_t *json_ops(void) {
@@ -27,34 +28,42 @@ static void print_ops(void) {
     }
 }
 
-static json_t *describe(const tap_qnn_info *qnn, tap_status missing) {
+static json_t *describe(tap_machine_info *machine, const char *device) {
+    const tap_qnn_info *qnn = &machine->qnn;
     json_t *isas = json_array();
-    for (size_t i = 0; tap_isa_name(i); i++) {
-        json_array_append_new(isas, json_string(tap_isa_name(i)));
+    for (char *rest = machine->isas, *name; (name = tap_take_token(&rest, " "));) {
+        json_array_append_new(isas, json_string(name));
     }
-    json_t *library = missing ? json_pack("{s:b, s:o}", "found", false, "reason",
-                                          json_text(tap_status_message(missing)))
-                              : json_pack("{s:b, s:o, s:o, s:s, s:s}", "found", true, "path",
-                                          json_text(qnn->path), "build", json_text(qnn->build),
-                                          "api_version", qnn->api_version, "soc", qnn->soc);
-    return json_pack("{s:s, s:{s:i, s:o}, s:o}", "version", tap_version(), "cpu", "cores",
-                     tap_core_count(), "isas", isas, "qnn", library);
+    json_t *library =
+        *machine->qnn_failure
+            ? json_pack("{s:b, s:o}", "found", false, "reason", json_text(machine->qnn_failure))
+            : json_pack("{s:b, s:o, s:o, s:s, s:s}", "found", true, "path", json_text(qnn->path),
+                        "build", json_text(qnn->build), "api_version", qnn->api_version, "soc",
+                        qnn->soc);
+    json_t *far =
+        device ? json_pack("{s:o, s:o}", "name", json_text(device), "soc", json_text(machine->soc))
+               : NULL;
+    return json_pack("{s:s, s:o*, s:o, s:{s:i, s:o}, s:o}", "version", tap_version(), "device", far,
+                     "platform", json_text(machine->platform), "cpu", "cores", machine->cores,
+                     "isas", isas, "qnn", library);
 }
 
-static void print_findings(const tap_qnn_info *qnn, tap_status missing) {
-    printf("tensortap %s\nCPU: %d cores; instruction sets:", tap_version(), tap_core_count());
-    for (size_t i = 0; tap_isa_name(i); i++) {
-        printf(" %s", tap_isa_name(i));
+static void print_findings(const tap_machine_info *machine, const char *device) {
+    const tap_qnn_info *qnn = &machine->qnn;
+    printf("tensortap %s\n", tap_version());
+    if (device) {
+        say(stdout, "Device: %s, %s%s%s\n", device, machine->platform, *machine->soc ? ", " : "",
+            machine->soc);
     }
-    if (missing) {
-        say(stdout, "\nQNN: not usable: %s\n", tap_status_message(missing));
+    say(stdout, "CPU: %d cores; instruction sets: %s\n", machine->cores, machine->isas);
+    if (*machine->qnn_failure) {
+        say(stdout, "QNN: not usable: %s\n", machine->qnn_failure);
     } else {
-        say(stdout, "\nQNN: %s\n     build %s, API %s, for %s\n", qnn->path, qnn->build,
+        say(stdout, "QNN: %s\n     build %s, API %s, for %s\n", qnn->path, qnn->build,
             qnn->api_version, qnn->soc);
     }
 }
 
-// A machine without QNN is a finding, not a failure.
 tap_status command_doctor(const arguments *given, exit_status *result) {
     *result = EXIT_FINE;
     if (given->lists_ops && given->json) {
@@ -64,17 +73,11 @@ tap_status command_doctor(const arguments *given, exit_status *result) {
         print_ops();
         return NULL;
     }
-    tap_qnn_info qnn;
-    tap_status missing = tap_qnn_probe(&given->options, &qnn);
-    if (missing && exit_status_of(missing) != EXIT_BACKEND) {
-        return missing;
-    }
-    tap_status status = NULL;
+    tap_machine_info machine = {sizeof machine};
+    TAP_TRY(tap_machine_probe(&given->options, &machine));
     if (given->json) {
-        status = print_json(describe(&qnn, missing));
-    } else {
-        print_findings(&qnn, missing);
+        return print_json(describe(&machine, given->options.device));
     }
-    tap_status_free(missing);
-    return status;
+    print_findings(&machine, given->options.device);
+    return NULL;
 }

@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "os/string.h"
+#include "print.h"
 
 #if defined(__x86_64__)
 #define ISA_NAMES "scalar, avx2, avxvnni, avx512 or avx512vnni"
@@ -201,8 +202,12 @@ static const flag flags[] = {
      "otherwise, time for this long (default 2)"},
     {"profile", 0, BENCH, NULL, set_switch, AT(profile),
      "add a table of the time per node"},
+    {"trace", 0, BENCH, "FILE", set_text, AT(trace),
+     "write that profile as a trace, which Perfetto opens"},
     {"ops", 0, DOCTOR, NULL, set_switch, AT(lists_ops),
      "list the ops that models may use, and nothing else"},
+    {"device", 0, RUNNING | DOCTOR, "WHERE", set_text, AT(options.device),
+     "adb, adb:SERIAL or ssh:HOST: run there, and not on this machine"},
     {"backend", 0, BUILDING, "NAME", set_text, AT(options.backend),
      "cpu (default), qnn (implied by the NPU's flags and by a compiled file) or reference"},
     {"precision", 0, BUILDING, "P", set_precision, 0,
@@ -218,7 +223,7 @@ static const flag flags[] = {
     {"qnn-path", 0, ALL, "DIR", set_text, AT(options.qnn_path),
      "the folder of libQnnHtp.so (default: $TENSORTAP_QNN_PATH)"},
     {"htp-performance-mode", 0, RUNNING, "MODE", set_text, AT(options.htp_performance_mode),
-     "burst, high_performance, balanced or power_saver"},
+     "such as burst, high_performance, balanced or power_saver"},
     {"htp-graph-finalization-optimization-mode", 0, BUILDING, "N", set_index,
      AT(options.htp_graph_finalization_optimization_mode),
      "from 1, quick to prepare, to 3, quick to run"},
@@ -316,7 +321,9 @@ tap_status parse_arguments(int count, char **words, arguments *parsed, uint64_t 
         .operands = calloc((size_t)count, sizeof *parsed->operands),
         .inputs = calloc((size_t)count, sizeof *parsed->inputs),
         .shapes = calloc((size_t)count, sizeof *parsed->shapes),
-        .options = {.size = sizeof parsed->options, .hide_qnn_output = true},
+        .options = {.size = sizeof parsed->options,
+                    .hide_qnn_output = true,
+                    .transfer_observer.on_progress = print_transfer},
         .source = {.size = sizeof parsed->source},
         .runs = -1,
         .seconds = -1,

@@ -115,6 +115,7 @@ static tap_status inspect(job *work, const arguments *given) {
     TAP_TRY(tap_session_create(work->model, &given->options, &work->session));
     TAP_TRY(read_sample(work, (size_t)given->data_set));
     TAP_TRY(prepare(work));
+    print_notice(work);
     json_t *document = describe(work);
     if (given->json) {
         return print_json(document);

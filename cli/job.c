@@ -93,7 +93,15 @@ void warn_of(const fallbacks *all, bool is_past) {
     }
 }
 
+void print_notice(const job *work) {
+    const char *notice = tap_session_last_call(work->session)->notice;
+    if (notice) {
+        say(stderr, "tensortap: %s\n", notice);
+    }
+}
+
 void warn_of_fallback(const job *work) {
+    print_notice(work);
     fallbacks all = {0};
     for (size_t i = 0; i < tap_model_node_count(work->model); i++) {
         count_fallback(&all, tap_model_node(work->model, i),

@@ -45,7 +45,9 @@ typedef struct fallbacks {
 // `mend` may be NULL.
 void count_fallback(fallbacks *all, const tap_source *node, tap_placement placed, const char *mend);
 void warn_of(const fallbacks *all, bool is_past);
-// Says on standard error if the CPU has stood in for the chosen backend.
+// Says on standard error what the session has had to work around on its device.
+void print_notice(const job *work);
+// The same, and whether the CPU has stood in for the chosen backend.
 void warn_of_fallback(const job *work);
 // What the self-check has done; null if it is off.
 json_t *json_checks(const job *work);

@@ -44,7 +44,8 @@ static const command commands[] = {
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
 exit_status exit_status_of(tap_status status) {
-    return tap_status_code(status) == TAP_BACKEND_FAILED ? EXIT_BACKEND : EXIT_BAD_INPUT;
+    const tap_code code = tap_status_code(status);
+    return code == TAP_BACKEND_FAILED || code == TAP_DEVICE_FAILED ? EXIT_BACKEND : EXIT_BAD_INPUT;
 }
 
 static void print_overview(void) {
@@ -52,10 +53,11 @@ static void print_overview(void) {
     for (const command *c = commands; c < commands + COMMAND_COUNT; c++) {
         printf("  tensortap %-7s %-7s  %s\n", c->name, c->operands, c->summary);
     }
-    puts("\nMODEL is an .onnx file or a CASE: a folder with model.onnx and test_data_set_N "
-         "folders.\n"
-         "'tensortap COMMAND --help' lists a command's flags.\n"
-         "Exit status: 0 fine, 1 a mismatch, 2 bad usage or input, 3 a backend failed.");
+    puts(
+        "\nMODEL is an .onnx file or a CASE: a folder with model.onnx and test_data_set_N "
+        "folders.\n"
+        "'tensortap COMMAND --help' lists a command's flags.\n"
+        "Exit status: 0 fine, 1 a mismatch, 2 bad usage or input, 3 a backend or a device failed.");
 }
 
 static void print_help(const command *c) {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "os/clock.h"
 #include "os/string.h"
 
 enum { WIDEST_COLUMN = 64 };
@@ -66,6 +67,18 @@ tap_text target_text(const tap_session_info *info) {
                  info->weights ? tap_dtype_name(info->weights) : "");
     }
     return text;
+}
+
+void print_transfer(void *user, const char *name, size_t sent, size_t size) {
+    enum { MEGABYTE = 1 << 20 };
+    static double last;
+    (void)user;
+    if (size < MEGABYTE || (sent && tap_now() - last < 1)) {
+        return;
+    }
+    last = tap_now();
+    say(stderr, "tensortap: sending %s: %.0f of %.0f MB\n", name, (double)sent / MEGABYTE,
+        (double)size / MEGABYTE);
 }
 
 json_t *json_text(const char *text) {

@@ -17,6 +17,9 @@ int widen(int width, const char *text);
 // "cpu (avx2, 2 threads, float32)", and the like.
 tap_text target_text(const tap_session_info *info);
 
+// For a tap_transfer_observer. Says on standard error what is sent, and every second how far it is.
+void print_transfer(void *user, const char *name, size_t sent, size_t size);
+
 // These give NULL when memory runs out, which Jansson's builders pass on.
 json_t *json_text(const char *text);
 // JSON has no NaN or infinity, so they become null.

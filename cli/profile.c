@@ -1,103 +1,60 @@
 #include "profile.h"
 
-#include <stdlib.h>
+#include <string.h>
 
-// The strings live as long as the model, so their addresses identify a row.
-typedef struct profile_row {
-    const char *node;
-    const char *op;
-    const char *backend;
-    const char *kernel;
-    double seconds;
-    double flops;
-} row;
-
-static tap_status add_row(profile *p, const row *wanted) {
-    row *made = tap_arena_copy(&p->arena, wanted, sizeof *wanted);
-    TAP_CHECK_ALLOC(made);
-    TAP_APPEND(&p->arena, p->rows, p->count, made);
-    return tap_map_put(&p->by_identity, &p->arena, made, offsetof(row, seconds), made);
-}
-
-// NULL if memory runs out.
-static row *find_row(profile *p, const row *wanted) {
-    if (!tap_map_get(&p->by_identity, wanted, offsetof(row, seconds))) {
-        tap_status_free(add_row(p, wanted));
-    }
-    return tap_map_get(&p->by_identity, wanted, offsetof(row, seconds));
-}
-
-static void on_time(void *user, const tap_layer *layer, const char *kernel, double seconds,
-                    double flops) {
-    profile *p = user;
-    row *r = find_row(p, &(row){layer->name, layer->op, layer->backend, kernel});
-    if (r && p->is_recording) {
-        r->seconds += seconds;
-        r->flops += flops;
-    }
-}
-
-tap_observer profile_observer(profile *p) {
-    return (tap_observer){.user = p, .on_time = on_time};
-}
-
-void free_profile(profile *p) {
-    tap_arena_release(&p->arena);
-}
-
-static int slowest_first(const void *a, const void *b) {
-    const double difference = (*(row *const *)b)->seconds - (*(row *const *)a)->seconds;
-    return (difference > 0) - (difference < 0);
-}
-
-static void sort_rows(profile *p) {
-    if (p->count) {
-        qsort(p->rows, p->count, sizeof *p->rows, slowest_first);
-    }
-}
-
-static double gflops_of(const row *r) {
-    return r->seconds > 0 ? r->flops / r->seconds / 1e9 : 0;
-}
-
-double profile_gflop(const profile *p, size_t runs) {
-    double flops = 0;
-    for (size_t i = 0; i < p->count; i++) {
-        flops += p->rows[i]->flops;
-    }
-    return flops / (double)runs / 1e9;
-}
-
-json_t *json_profile(profile *p, size_t runs) {
-    sort_rows(p);
-    json_t *rows = json_array();
-    for (size_t i = 0; i < p->count; i++) {
-        const row *r = p->rows[i];
-        json_array_append_new(
-            rows, json_pack("{s:o, s:s, s:s, s:s, s:f, s:f}", "node", json_text(r->node), "op",
-                            r->op, "backend", r->backend, "kernel", r->kernel, "ms",
-                            1e3 * r->seconds / (double)runs, "gflops", gflops_of(r)));
-    }
-    return rows;
-}
-
-void print_profile(profile *p, size_t runs) {
-    sort_rows(p);
-    double total = 0;
-    int width = widen(0, "node");
-    for (size_t i = 0; i < p->count; i++) {
-        total += p->rows[i]->seconds;
-        width = widen(width, p->rows[i]->node);
-    }
-    printf("\n%9s %6s %7s  %-*s  %-20s %s\n", "ms", "share", "GFLOPS", width, "node", "op",
-           "kernel");
-    for (size_t i = 0; i < p->count; i++) {
-        const row *r = p->rows[i];
-        char rate[32] = "";
-        if (r->flops > 0) {
-            snprintf(rate, sizeof rate, "%.1f", gflops_of(r));
+// "Conv+Relu" for a fused group, whose heavy op comes first.
+static tap_text ops_of(const tap_layer *layer) {
+    enum { MOST_CHARACTERS = 24 };
+    tap_text text;
+    snprintf(text.chars, sizeof text, "%s", layer->op);
+    for (size_t i = 0; i < layer->source_count && strlen(text.chars) < MOST_CHARACTERS; i++) {
+        const tap_source *source = layer->sources[i];
+        const size_t used = strlen(text.chars);
+        const bool is_part_of_op =
+            strcmp(layer->sources[0]->op, layer->op) != 0 || strstr(source->op, "uantizeLinear");
+        if (!is_part_of_op && strcmp(source->name, layer->name) != 0) {
+            snprintf(text.chars + used, sizeof text - used, "+%s", source->op);
         }
-        say(stdout, "%9.3f %5.1f%% %7s  %-*s  %-20s %s/%s\n", 1e3 * r->seconds / (double)runs,
-            100 * r->seconds / total, rate, width, r->node, r->op, r->backend, r->kernel);
     }
+    return text;
+}
+
+static void print_shapes(const tap_timing *row) {
+    for (size_t i = 0; i < sizeof row->inputs / sizeof *row->inputs && row->inputs[i].rank >= 0;
+         i++) {
+        printf("%s%s", i ? ", " : "", tap_shape_text(&row->inputs[i]).chars);
+    }
+    if (row->output.rank >= 0) {
+        printf(" -> %s", tap_shape_text(&row->output).chars);
+    }
+    putchar('\n');
+}
+
+void print_profile(const tap_profile_summary *summary) {
+    int node_width = widen(0, "node");
+    int op_width = widen(0, "op");
+    for (size_t i = 0; i < summary->row_count; i++) {
+        node_width = widen(node_width, summary->rows[i].layer.name);
+        op_width = widen(op_width, ops_of(&summary->rows[i].layer).chars);
+    }
+    if (summary->npu_seconds > 0) {
+        printf("of a mean run, %.3f ms on the NPU and %.3f ms outside it\n",
+               1e3 * summary->npu_seconds, 1e3 * (summary->seconds - summary->npu_seconds));
+    }
+    printf("\n%9s %6s %7s  %-*s  %-*s  %-20s  shapes\n", "ms", "share", "GFLOPS", node_width,
+           "node", op_width, "op", "kernel");
+    for (const tap_timing *row = summary->rows; row < summary->rows + summary->row_count; row++) {
+        char rate[32] = "";
+        if (row->flops > 0 && row->seconds > 0) {
+            snprintf(rate, sizeof rate, "%.1f", row->flops / row->seconds / 1e9);
+        }
+        tap_text kernel;
+        snprintf(kernel.chars, sizeof kernel, "%s/%s", row->layer.backend, row->kernel);
+        say(stdout, "%9.3f %5.1f%% %7s  %-*s  %-*s  %-20s  ", 1e3 * row->seconds,
+            100 * row->seconds / summary->seconds, rate, node_width, row->layer.name, op_width,
+            ops_of(&row->layer).chars, kernel.chars);
+        print_shapes(row);
+    }
+    printf("%9.3f %5.1f%% %7s  (converting inputs and outputs, and planning)\n",
+           1e3 * summary->other_seconds, 100 * summary->other_seconds / summary->seconds, "");
 }

@@ -138,7 +138,7 @@ static tap_status run_all(runner *r, const arguments *given) {
     for (size_t i = 0; i < tap_samples_count(work->samples); i++) {
         TAP_TRY(run_one(r, i, given->json));
     }
-    TAP_CHECK_ALLOC(fflush(r->report) == 0 && !ferror(r->report));
+    TAP_CHECK_ALLOC(tap_flush_text_stream(r->report));
     warn_of_fallback(work);
     if (r->dump) {
         TAP_TRY(tap_dump_commit(r->dump, work->model_path, tap_session_describe(work->session)));
@@ -159,7 +159,7 @@ tap_status command_run(const arguments *given, exit_status *result) {
     tap_folder_free(r.folder);
     json_decref(r.outputs);
     if (r.report) {
-        fclose(r.report);
+        tap_close_text_stream(r.report);
     }
     free(r.text);
     return status;

@@ -1,16 +1,16 @@
-# Cross-compiles for a phone with the NDK. This has never been run; see docs/devices.md.
+# Cross-compiles for a phone with the NDK. docs/devices.md says what has been tested.
 
-if(NOT EXISTS "$ENV{ANDROID_NDK}/build/cmake/android.toolchain.cmake")
-  message(FATAL_ERROR "Set ANDROID_NDK to the folder of Android's NDK")
-endif()
-if(NOT IS_DIRECTORY "$ENV{TENSORTAP_ANDROID_PREFIX}")
-  message(FATAL_ERROR "Set TENSORTAP_ANDROID_PREFIX to a folder whose include and lib hold "
-                      "arm64 Android builds of Jansson, minizip, stb and zlib")
+foreach(variable ANDROID_NDK ANDROID_NDK_HOME ANDROID_NDK_ROOT)
+  if(NOT ndk AND EXISTS "$ENV{${variable}}/build/cmake/android.toolchain.cmake")
+    set(ndk "$ENV{${variable}}")
+  endif()
+endforeach()
+if(NOT ndk)
+  message(FATAL_ERROR "Set ANDROID_NDK to the folder of Android's NDK, which "
+                      "`sdkmanager --install 'ndk;28.2.13676358'` gets")
 endif()
 
 set(ANDROID_ABI arm64-v8a)
 set(ANDROID_PLATFORM android-28) # the first with aligned_alloc and posix_spawn
 set(ANDROID_STL none)
-include($ENV{ANDROID_NDK}/build/cmake/android.toolchain.cmake)
-list(APPEND CMAKE_FIND_ROOT_PATH $ENV{TENSORTAP_ANDROID_PREFIX})
-list(APPEND CMAKE_PREFIX_PATH $ENV{TENSORTAP_ANDROID_PREFIX})
+include(${ndk}/build/cmake/android.toolchain.cmake)

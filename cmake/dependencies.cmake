@@ -1,10 +1,11 @@
-# Finds the libraries that tensortap uses, and names every one that is missing.
+# Makes a target dependency::<name> for each library that the tools use. The core needs only the C
+# library.
 
 find_package(Threads REQUIRED)
 
 set(missing_packages)
 
-# Makes the target dependency::<name>. `package` is Debian's.
+# `package` is Debian's.
 function(find_dependency name package header library)
   find_path(${name}_INCLUDE_DIR ${header})
   find_library(${name}_LIBRARY ${library})
@@ -15,15 +16,17 @@ function(find_dependency name package header library)
   add_library(dependency::${name} UNKNOWN IMPORTED)
   set_target_properties(dependency::${name} PROPERTIES
     IMPORTED_LOCATION ${${name}_LIBRARY}
-    INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR}
-    TENSORTAP_NOTICE ${${name}_INCLUDE_DIR}/../share/doc/${package}/copyright)
+    INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
 endfunction()
 
-# For the tools only: the core needs nothing but the C library.
-find_dependency(jansson libjansson-dev jansson.h jansson)
-find_dependency(minizip libminizip-dev minizip/unzip.h minizip)
-find_dependency(stb libstb-dev stb/stb_image_resize.h stb)
-find_dependency(zlib zlib1g-dev zlib.h z)
+if(TENSORTAP_BUNDLE_DEPENDENCIES)
+  include(cmake/bundle.cmake)
+else()
+  find_dependency(jansson libjansson-dev jansson.h jansson)
+  find_dependency(minizip libminizip-dev minizip/unzip.h minizip)
+  find_dependency(stb libstb-dev stb/stb_image_resize.h stb)
+  find_dependency(zlib zlib1g-dev zlib.h z)
+endif()
 
 if(TENSORTAP_BUILD_TESTS)
   find_dependency(cmocka libcmocka-dev cmocka.h cmocka)
@@ -32,5 +35,6 @@ endif()
 if(missing_packages)
   list(JOIN missing_packages " " names)
   message(FATAL_ERROR "tensortap needs libraries that are not installed. On Debian and Ubuntu:\n"
-                      "  apt install ${names}")
+                      "  apt install ${names}\n"
+                      "Or have them built, with -DTENSORTAP_BUNDLE_DEPENDENCIES=ON.")
 endif()

@@ -4,29 +4,16 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS tensortap-cli tensortap-worker COMPONENT runtime)
 install(TARGETS tensortap-tools-shared EXPORT tensortap
+  RUNTIME COMPONENT runtime
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT runtime)
 
-# Installs a dependency's licence and, if it is a shared library, a copy under its soname. Debian's
-# static builds will not do instead: not all of them can be linked into a shared library.
-function(bundle name)
-  get_target_property(notice dependency::${name} TENSORTAP_NOTICE)
-  file(REAL_PATH ${notice} notice)
-  install(FILES ${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME ${name}.copyright
-    COMPONENT runtime OPTIONAL)
-  file(REAL_PATH ${${name}_LIBRARY} library)
-  if(library MATCHES "([^/]+\\.so\\.[0-9]+)[^/]*$")
-    install(FILES ${library} TYPE LIB RENAME ${CMAKE_MATCH_1} COMPONENT runtime)
-  endif()
-endfunction()
-
-if(TENSORTAP_BUNDLE_DEPENDENCIES)
-  foreach(name jansson minizip stb zlib)
-    bundle(${name})
-  endforeach()
-  set_target_properties(tensortap-cli tensortap-worker tensortap-tools-shared PROPERTIES
-    INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
-endif()
+# Workers for devices, each as <build>=<path>; see src/remote/platform.c.
+foreach(entry ${TENSORTAP_DEVICE_WORKERS})
+  string(REGEX MATCH "^([^=]+)=(.+)" entry ${entry})
+  install(PROGRAMS ${CMAKE_MATCH_2} TYPE BIN RENAME tensortap-worker-${CMAKE_MATCH_1}
+    COMPONENT runtime)
+endforeach()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 install(TARGETS tensortap-shared tensortap tensortap-tools EXPORT tensortap)

@@ -60,7 +60,7 @@ def layer_of(path: Path) -> str:
 
 def module_of(path: Path) -> str:
     """A header and the source file of its name are one module."""
-    return str(path.with_suffix("")).removesuffix("_posix")
+    return str(path.with_suffix("")).removesuffix("_posix").removesuffix("_windows")
 
 
 def reachable(layer: str) -> set[str]:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each named job: build, demo, qnn, test, arm, peers, browser, ggml or llama.
+# Installs what is missing for each named job; the list is at the end.
 # System packages come from apt; Python ones go into a virtual environment in $TENSORTAP_CACHE.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -85,17 +85,38 @@ llama_source() {
     echo "$hash" >"$target/stamp"
 }
 
+conda_packages() {
+    local prefix=$1
+    shift
+    if ! command -v micromamba >/dev/null; then
+        echo "setup: these come from conda-forge, so put micromamba on the PATH: $*" >&2
+        exit 1
+    fi
+    echo "setup: installing $* into $prefix" >&2
+    rm -rf "$prefix"
+    micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@"
+}
+
+# These build against glibc 2.28, which is older than that of any system in use.
+manylinux_compilers() {
+    local prefix="$TENSORTAP_CACHE/manylinux"
+    [[ ! -e "$prefix/stamp" ]] || return 0
+    conda_packages "$prefix" gcc_impl_linux-{64,aarch64}=14 sysroot_linux-{64,aarch64}=2.28
+    touch "$prefix/stamp"
+}
+
+windows_libraries() {
+    local target="$TENSORTAP_CACHE/qnn-windows"
+    [[ ! -e "$target/onnxruntime_qnn" ]] || return 0
+    pip install -q --disable-pip-version-check --no-deps --only-binary :all: --target "$target" \
+        --python-version 3.12 --platform win_amd64 -r requirements/qnn.txt
+}
+
 # conda-forge leaves out test-backend-ops, so that is compiled against its libraries.
 llama_programs() {
     local prefix="$TENSORTAP_CACHE/llama.cpp/programs"
     [[ ! -x "$prefix/bin/test-backend-ops" ]] || return 0
-    if ! command -v micromamba >/dev/null; then
-        echo "setup: llama.cpp's programs come from conda-forge; put micromamba on the PATH" >&2
-        exit 1
-    fi
-    echo "setup: installing llama.cpp's programs into $prefix" >&2
-    rm -rf "$prefix"
-    micromamba create -q -y -p "$prefix" --override-channels -c conda-forge 'llama.cpp=9222=cpu*'
+    conda_packages "$prefix" 'llama.cpp=9222=cpu*'
     g++ -std=c++17 -O1 -pthread -I"$prefix/include" -o "$prefix/bin/test-backend-ops" \
         "$TENSORTAP_CACHE/llama.cpp/source/tests/test-backend-ops.cpp" \
         -L"$prefix/lib" -lggml -lggml-base -Wl,-rpath,"$prefix/lib"
@@ -114,12 +135,34 @@ native_ggml() {
     cmake --build "$target/build" >/dev/null
 }
 
+# The daemons are only unpacked, so that nothing but the tests' confining scripts can start them.
+device_daemons() {
+    local target="$TENSORTAP_CACHE/daemons"
+    [[ ! -e "$target/stamp" ]] || return 0
+    echo "setup: unpacking adb, adbd and sshd into $target" >&2
+    scripts/debian_packages.sh binary bookworm-backports "$target" adb adbd \
+        android-lib{log,base,boringssl,cutils,ziparchive}
+    scripts/debian_packages.sh binary bookworm "$target" libusb-1.0-0 libprotobuf32 libbrotli1 \
+        openssh-server libwrap0
+    touch "$target/stamp"
+}
+
 libraries=(libjansson-dev libminizip-dev zlib1g-dev libstb-dev libcmocka-dev)
 
 for job in "$@"; do
     case $job in
     build)
         system_packages gcc libc6-dev cmake ninja-build "${libraries[@]}"
+        ;;
+    cmake) system_packages cmake ninja-build ca-certificates ;;
+    zig) python_packages zig ;;
+    wheels)
+        python_packages wheels
+        manylinux_compilers
+        ;;
+    wine)
+        system_packages wine wine64
+        windows_libraries
         ;;
     demo) python_packages demo ;;
     qnn) python_packages qnn --no-deps ;;
@@ -143,9 +186,13 @@ for job in "$@"; do
         llama_source
         llama_programs
         ;;
+    devices)
+        system_packages iproute2 openssh-client
+        device_daemons
+        ;;
     browser) system_packages chromium ;;
     *)
-        echo "setup: there is no job '$job'; choose build, demo, qnn, test, arm, peers, browser, ggml or llama" >&2
+        echo "setup: there is no job '$job'; they are listed at the end of $0" >&2
         exit 2
         ;;
     esac

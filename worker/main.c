@@ -1,4 +1,5 @@
-// tensortap-worker: runs a backend for the debugger, which outlives it if it crashes or hangs.
+// tensortap-worker: runs a session on a device, or for the debugger, which outlives a crash or a
+// hang.
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -41,6 +41,7 @@ typedef enum tap_code {
     TAP_OUT_OF_MEMORY,  // an allocation failed
     TAP_BACKEND_FAILED, // a backend is missing, or could not do its part
     TAP_INTERNAL,       // a bug in tensortap
+    TAP_DEVICE_FAILED,  // the NPU or the link to it failed, which says nothing about the model
 } tap_code;
 
 // NULL is success. Anything else is a failure that the caller must free.
@@ -306,8 +307,7 @@ typedef struct tap_observer {
     tap_status (*on_tensor)(void *user, const tap_event *event);
     // Chooses the tensors to tap, and must always give the same answer. NULL taps them all.
     bool (*wants)(void *user, const char *name);
-    // Receives the time that each layer took, and the name of the kernel that ran it. `flops`
-    // is twice the direct multiply-adds of a convolution, matrix product or attention, and else 0.
+    // Receives each of a run's timings (see tap_timing) when the run has ended.
     void (*on_time)(void *user, const tap_layer *layer, const char *kernel, double seconds,
                     double flops);
     bool skips_helpers; // taps only tensors that the model has
@@ -345,6 +345,12 @@ TAP_MUST_USE tap_status tap_threads_create(size_t count, tap_threads **threads);
 // Free the sessions that use them first.
 void tap_threads_free(tap_threads *threads);
 
+// Hears of each file that goes to a device: first with nothing sent, and last with all of it.
+typedef struct tap_transfer_observer {
+    void *user;
+    void (*on_progress)(void *user, const char *name, size_t sent, size_t size);
+} tap_transfer_observer;
+
 // Start from `{.size = sizeof(tap_options)}`: zero is the default of every other field, and `size`
 // lets later versions add fields. Strings need only outlive the call that takes the options.
 // `soc`, `no_fallback` and the NPU's tuning select "qnn", and are refused with another backend.
@@ -378,6 +384,10 @@ typedef struct tap_options {
     // These two look for faults in tensortap's own rewrites; see tap_session_rewrite.
     bool check_rewrites; // evaluate both sides of each one, and fail if they differ; slow
     size_t max_fusions;  // make only the first so many of those that fuse nodes; 0 for all
+    bool profiles;       // time each layer: see tap_call_info
+    // "adb", "adb:SERIAL" or "ssh:HOST" runs the session there: see docs/devices.md.
+    const char *device;
+    tap_transfer_observer transfer_observer;
 } tap_options;
 
 typedef struct tap_feed {
@@ -405,6 +415,12 @@ const tap_tensor *tap_session_output(const tap_session *session, size_t index);
 // run that fails may have written some.
 TAP_MUST_USE tap_status tap_session_bind_output(tap_session *session, size_t index,
                                                 tap_tensor *tensor);
+
+// Makes a zeroed tensor, dense in `storage` or plain if that is NULL, in memory that the session's
+// NPU reads where it lies. It may outlive the session. With no such memory, it is an ordinary one.
+TAP_MUST_USE tap_status tap_session_create_tensor(const tap_session *session, tap_dtype dtype,
+                                                  const tap_shape *shape,
+                                                  const tap_storage *storage, tap_tensor **tensor);
 
 // Where a node of the model ran in the latest plan that holds it.
 typedef struct tap_placement {
@@ -437,6 +453,32 @@ typedef struct tap_session_info {
 
 // The settings in force and the counters so far. Valid until the next call on the session.
 const tap_session_info *tap_session_describe(tap_session *session);
+
+// What one layer took in a run, over all the trips of any loop that holds it.
+typedef struct tap_timing {
+    tap_layer layer;
+    const char *kernel;
+    double seconds;
+    double flops; // twice the direct multiply-adds of a convolution, product or attention; else 0
+    tap_shape inputs[2]; // the first two; a rank of -1 if there is none, or it is not known
+    tap_shape output;    // the first, likewise
+} tap_timing;
+
+// The last call that made, prepared or ran a session, as measured where the session runs.
+typedef struct tap_call_info {
+    double seconds;            // without a device's link
+    const tap_timing *timings; // with `profiles`, in the order in which the layers first ran
+    size_t timing_count;
+    size_t base_bytes; // resident in a device's worker before it had the model; otherwise 0
+    size_t peak_bytes; // the most that the process has had resident
+    bool is_emulated;  // the NPU is Qualcomm's emulator, whose times say nothing about a real one
+    // These two cover all calls so far.
+    uint64_t recoveries; // runs that were repeated because the NPU restarted or was out of memory
+    const char *notice;  // the last thing that the user should know of and that was no failure
+} tap_call_info;
+
+// Valid until the next call on the session.
+const tap_call_info *tap_session_last_call(tap_session *session);
 
 // On the NPU, a session compares a run with the CPU if it is a graph's first, if its inputs are
 // unlike those already checked, or if an output is not finite. If the run is off by more than
@@ -549,6 +591,20 @@ typedef struct tap_qnn_info {
 TAP_MUST_USE tap_status tap_qnn_find(const tap_options *options);
 // Loads Qualcomm's libraries as a session with these options would, and reports on them.
 TAP_MUST_USE tap_status tap_qnn_probe(const tap_options *options, tap_qnn_info *info);
+
+// Start from `{.size = sizeof(tap_machine_info)}`.
+typedef struct tap_machine_info {
+    size_t size;
+    char platform[32]; // such as "android aarch64"
+    char soc[32];      // as a device's system names it; may be empty
+    int cores;
+    char isas[96];          // as tap_isa_name gives them, with a space between
+    char qnn_failure[2048]; // why QNN cannot be used; if that is empty, `qnn` is set
+    tap_qnn_info qnn;
+} tap_machine_info;
+
+// Reports on the options' device or, without one, on this machine.
+TAP_MUST_USE tap_status tap_machine_probe(const tap_options *options, tap_machine_info *info);
 
 #if defined(__GNUC__)
 #pragma GCC visibility pop

@@ -157,6 +157,35 @@ size_t tap_dump_tensor_count(const tap_dump *dump);
 TAP_MUST_USE tap_status tap_dump_commit(tap_dump *dump, const char *model_path,
                                         const tap_session_info *info);
 
+// Profiles ---------------------------------------------------------------------------------------
+
+// Sums the timings of a session's runs. The model must outlive it.
+typedef struct tap_profile tap_profile;
+
+// Each figure is the mean over the runs.
+typedef struct tap_profile_summary {
+    size_t runs;
+    double seconds;
+    double npu_seconds;   // of those, what the NPU itself took
+    double other_seconds; // in no row: converting inputs and outputs, planning and checking
+    double flops;
+    const tap_timing *rows; // slowest first
+    size_t row_count;
+} tap_profile_summary;
+
+TAP_MUST_USE tap_status tap_profile_create(tap_profile **profile);
+void tap_profile_free(tap_profile *profile);
+// Adds the last run of a session that has `profiles`.
+TAP_MUST_USE tap_status tap_profile_add(tap_profile *profile, tap_session *session);
+// The summary is valid until the next call on the profile.
+TAP_MUST_USE tap_status tap_profile_summarize(tap_profile *profile,
+                                              const tap_profile_summary **summary);
+// The summary as a JSON document, which the caller passes to free().
+TAP_MUST_USE tap_status tap_profile_json(tap_profile *profile, char **text);
+// Writes a mean run in Chrome's trace format, which Perfetto opens. The file appears whole or not
+// at all.
+TAP_MUST_USE tap_status tap_profile_save_trace(tap_profile *profile, const char *path);
+
 // Override files ---------------------------------------------------------------------------------
 
 #define TAP_FIX_FILE "fix.json"
@@ -376,6 +405,9 @@ typedef struct tap_report {
     tap_overflow first_overflow;
     tap_overflow first_harmful_overflow; // the first that the target gets wrong
     const char *cure; // a flag that restores the outputs if the CPU backend is at fault; or NULL
+    // For a faulty NPU in a device, what the host's emulator is: "right", "same" if the fix
+    // restores it too, or "wrong". NULL if it was not tried.
+    const char *on_emulator;
 } tap_report;
 
 // Finds out whether the target that `options` describe runs the samples rightly and, if not, where

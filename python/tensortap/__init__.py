@@ -5,6 +5,8 @@ from tensortap._debugger import compare, debug
 from tensortap._errors import (
     BackendError,
     ConversionWarning,
+    DeviceError,
+    DeviceWarning,
     Error,
     FileError,
     InvalidError,
@@ -14,6 +16,7 @@ from tensortap._errors import (
 )
 from tensortap._library import version as _version
 from tensortap._model import Port
+from tensortap._profiler import Layer, Profile, profile
 from tensortap._report import Culprit, Fix, Report
 from tensortap._session import Placement, SelfCheck, Session
 
@@ -23,13 +26,17 @@ __all__ = [
     "BackendError",
     "ConversionWarning",
     "Culprit",
+    "DeviceError",
+    "DeviceWarning",
     "Error",
     "FileError",
     "Fix",
     "InvalidError",
+    "Layer",
     "OutOfMemoryError",
     "Placement",
     "Port",
+    "Profile",
     "Report",
     "SelfCheck",
     "Session",
@@ -38,4 +45,5 @@ __all__ = [
     "compare",
     "compile",
     "debug",
+    "profile",
 ]

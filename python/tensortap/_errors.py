@@ -25,6 +25,14 @@ class BackendError(Error, RuntimeError):
     """A backend is missing, or could not do its part."""
 
 
+class DeviceError(BackendError):
+    """The NPU or the link to it failed, which says nothing about the model."""
+
+
+class DeviceWarning(UserWarning):
+    """A session has worked around something on its device, such as a restart of the NPU."""
+
+
 class ConversionWarning(UserWarning):
     """An input was converted to the type that the model takes."""
 
@@ -39,4 +47,5 @@ BY_CODE: dict[int, type[Error]] = {
     3: FileError,
     4: OutOfMemoryError,
     5: BackendError,
+    7: DeviceError,
 }

@@ -12,6 +12,7 @@ from tensortap import _errors
 from tensortap._places import LIBRARY
 from tensortap._structs import (
     OnLine,
+    tap_call_info,
     tap_check_info,
     tap_compilation,
     tap_placement,
@@ -60,6 +61,12 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tap_session_describe": (POINTER(tap_session_info), P),
     "tap_session_checks": (POINTER(tap_check_info), P),
     "tap_session_mend": (c_char_p, P, c_size_t),
+    "tap_session_last_call": (POINTER(tap_call_info), P),
+    "tap_profile_create": (STATUS, P),
+    "tap_profile_free": (None, P),
+    "tap_profile_add": (STATUS, P, P),
+    "tap_profile_json": (STATUS, P, P),
+    "tap_profile_save_trace": (STATUS, P, c_char_p),
     "tap_model_compilation": (POINTER(tap_compilation), P),
     "tap_samples_create": (STATUS, P, P, P),
     "tap_samples_free": (None, P),
@@ -139,6 +146,12 @@ class Handle:
         self.address = pointer.value or 0
         # Another thread may still be using it when the interpreter exits.
         weakref.finalize(self, _release, free, pointer, needs).atexit = False
+
+
+def text_from(create: Callable[..., None], *arguments: object) -> str:
+    """The string that `create(*arguments, &text)` makes."""
+    text = Handle(create, lib.free, *arguments)
+    return ctypes.string_at(text.address).decode(errors="replace")
 
 
 def version() -> str:

@@ -2,16 +2,19 @@
 
 import difflib
 import os
+import sys
+import time
 from ctypes import sizeof
 from typing import Any, Literal, TypedDict
 
 from tensortap._errors import InvalidError
-from tensortap._library import Handle, Path, encode, lib
+from tensortap._library import Handle, Path, encode, lib, printable
 from tensortap._places import packaged_qnn
-from tensortap._structs import tap_options, tap_override_file
+from tensortap._structs import OnProgress, tap_options, tap_override_file
 
 
 class Options(TypedDict, total=False):
+    device: str | None
     backend: Literal["cpu", "qnn", "reference"] | None
     precision: Literal["fp32", "fp16"] | None
     weights: Literal["int8", "int4"] | None
@@ -34,7 +37,25 @@ class Options(TypedDict, total=False):
 
 
 CHOICES = {"precision": {"fp32": 1, "fp16": 10}, "weights": {"int8": 3, "int4": 22}}
-TEXTS = {"backend", "isa", "soc", "qnn_path", "htp_performance_mode"}
+TEXTS = {"device", "backend", "isa", "soc", "qnn_path", "htp_performance_mode"}
+
+
+class Progress:
+    """Says every second on standard error how far a transfer to a device has come."""
+
+    def __init__(self) -> None:
+        self._shown = 0.0
+
+    def __call__(self, _user: int, name: bytes, sent: int, size: int) -> None:
+        now = time.monotonic()
+        if sent and now - self._shown < 1:
+            return
+        self._shown = now
+        if sent:
+            print(
+                f"tensortap: sending {printable(name)}: {sent >> 20} of {size >> 20} MB",
+                file=sys.stderr,
+            )
 
 
 class Target:
@@ -49,6 +70,8 @@ class Target:
                 raise TypeError(f"unknown keyword {name!r}; the nearest is {nearest!r}")
             if value is not None:
                 self._set(name, value)
+        if self.struct.device:
+            self.struct.transfer_observer.on_progress = OnProgress(Progress())
         if not self.struct.qnn_path and (folder := packaged_qnn()):
             self.struct.qnn_path = encode(folder)
 

@@ -9,7 +9,7 @@ from ctypes import byref, c_char_p, sizeof
 from dataclasses import dataclass
 from typing import Any
 
-from tensortap._library import Handle, Path, encode, lib, printable
+from tensortap._library import Handle, Path, encode, lib, text_from, printable
 from tensortap._structs import OnLine, tap_report_place
 
 
@@ -56,11 +56,6 @@ class Origin:
             lib.tap_report_check_place(byref(self.place(folder)))
 
 
-def _text_from(create: Callable[..., None], *arguments: object) -> str:
-    text = Handle(create, lib.free, *arguments)
-    return ctypes.string_at(text.address).decode(errors="replace")
-
-
 class Report:
     """Prints as the program's lines, and shows as its page in a notebook.
 
@@ -83,11 +78,11 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         if not self._members:
-            self._members = json.loads(_text_from(lib.tap_report_json, self._handle, self._folder))
+            self._members = json.loads(text_from(lib.tap_report_json, self._handle, self._folder))
         return self._members
 
     def to_html(self) -> str:
-        return _text_from(lib.tap_report_html, self._handle)
+        return text_from(lib.tap_report_html, self._handle)
 
     @property
     def verdict(self) -> str:

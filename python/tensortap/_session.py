@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from ctypes import byref
@@ -12,8 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tensortap._arrays import Array, copy_out, is_usable_in_place, wrap
-from tensortap._errors import Error, InvalidError
-from tensortap._library import Handle, Path, decode, encode, lib
+from tensortap._errors import DeviceWarning, Error, InvalidError
+from tensortap._library import Handle, Path, decode, encode, lib, printable
 from tensortap._model import Model, Port, describe
 from tensortap._options import Options, Target
 from tensortap._structs import tap_feed
@@ -68,6 +69,8 @@ class Session:
         self._output_indices = {name: index for index, name in enumerate(self._output_names)}
         self._turn = threading.Lock()
         self._is_planned = False
+        self._has_npu = bool(lib.tap_session_describe(self._handle)[0].soc)
+        self._notice: bytes | None = None
         SESSIONS.add(self)
 
     def get_inputs(self) -> list[Port]:
@@ -147,6 +150,10 @@ class Session:
             if failure:
                 raise failure from None
             raise
+        notice = lib.tap_session_last_call(self._handle)[0].notice if self._has_npu else None
+        if notice and notice != self._notice:
+            self._notice = notice
+            warnings.warn(printable(notice), DeviceWarning, stacklevel=3)
 
     def _plan(self) -> None:
         ports = [port for port in self._model.inputs if not port.default_value]

@@ -55,6 +55,7 @@ class tap_event(Structure):
 
 OnTensor = CFUNCTYPE(c_void_p, c_void_p, POINTER(tap_event))
 Wants = CFUNCTYPE(c_bool, c_void_p, c_char_p)
+OnProgress = CFUNCTYPE(None, c_void_p, c_char_p, c_size_t, c_size_t)
 OnLine = CFUNCTYPE(None, c_void_p, c_char_p, c_char_p)
 
 
@@ -66,6 +67,10 @@ class tap_observer(Structure):
         ("on_time", c_void_p),
         ("skips_helpers", c_bool),
     )
+
+
+class tap_transfer_observer(Structure):
+    _fields_ = (("user", c_void_p), ("on_progress", OnProgress))
 
 
 class tap_options(Structure):
@@ -97,6 +102,9 @@ class tap_options(Structure):
         ("no_check", c_bool),
         ("check_rewrites", c_bool),
         ("max_fusions", c_size_t),
+        ("profiles", c_bool),
+        ("device", c_char_p),
+        ("transfer_observer", tap_transfer_observer),
     )
 
 
@@ -118,6 +126,19 @@ class tap_session_info(Structure):
         ("threads", c_int),
         ("fuses", c_bool),
         ("stages", c_size_t),
+    )
+
+
+class tap_call_info(Structure):
+    _fields_ = (
+        ("seconds", c_double),
+        ("timings", c_void_p),
+        ("timing_count", c_size_t),
+        ("base_bytes", c_size_t),
+        ("peak_bytes", c_size_t),
+        ("is_emulated", c_bool),
+        ("recoveries", c_uint64),
+        ("notice", c_char_p),
     )
 
 

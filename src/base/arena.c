@@ -146,7 +146,7 @@ void tap_arena_reset(tap_arena *arena) {
 void tap_arena_release(tap_arena *arena) {
     for (struct tap_arena_block *block = arena->blocks, *next = NULL; block; block = next) {
         next = block->next;
-        free(block);
+        tap_free_data(block);
     }
     *arena = (tap_arena){0};
 }

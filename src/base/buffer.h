@@ -4,10 +4,12 @@
 #define TAP_BASE_BUFFER_H
 
 #include "base/status.h"
+#include "os/memory.h"
 
 typedef struct tap_buffer {
     void *data;
     size_t capacity;
+    const tap_allocator *allocator; // or NULL; set it only while there is no data
 } tap_buffer;
 
 // Makes room for `bytes`, keeping the first `kept` of those there. On success data is not NULL.

@@ -2,11 +2,19 @@
 
 #include <string.h>
 
+#include "os/file.h"
 #include "os/string.h"
 
 const char *tap_file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    for (const char *separator; (separator = strpbrk(path, TAP_SEPARATORS));) {
+        path = separator + 1;
+    }
+    return path;
+}
+
+bool tap_is_absolute(const char *path) {
+    const char *separator = strpbrk(path, TAP_SEPARATORS);
+    return separator && (separator == path || *separator == ':');
 }
 
 int tap_folder_length(const char *path) {

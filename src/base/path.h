@@ -5,9 +5,11 @@
 
 #include "base/arena.h"
 
-// What follows the last slash.
+// Whether it starts at a root or, on Windows, with a drive.
+bool tap_is_absolute(const char *path);
+// What follows the last separator.
 const char *tap_file_name(const char *path);
-// Of what comes before that, with the slash.
+// Of what comes before that, with the separator.
 int tap_folder_length(const char *path);
 // The path of `name` in the folder that holds `path`. NULL if memory runs out.
 char *tap_path_beside(tap_arena *arena, const char *path, const char *name);

@@ -60,6 +60,9 @@ tap_status tap_out_of_memory(void) {
 }
 
 tap_status tap_annotate(tap_status failure, const char *format, ...) {
+    if (failure->code == TAP_DEVICE_FAILED) {
+        return failure;
+    }
     va_list arguments;
     va_start(arguments, format);
     tap_status status = compose(failure->code, failure->message, format, arguments);

@@ -13,7 +13,8 @@ TAP_FAILURE TAP_PRINTF(2) tap_status tap_fail(tap_code code, const char *format,
 TAP_FAILURE TAP_PRINTF(1) tap_status tap_fail_errno(const char *format, ...);
 // Allocates nothing.
 TAP_FAILURE tap_status tap_out_of_memory(void);
-// Consumes `failure`, and returns it with "<context>: " in front of its message.
+// Consumes `failure`, and returns it with "<context>: " in front of its message. A device's failure
+// stays as it is, since to name the node or file at hand would be to blame it.
 TAP_FAILURE TAP_PRINTF(2) tap_status tap_annotate(tap_status failure, const char *format, ...);
 
 // If the status has this code, frees it, makes it a success and returns true.

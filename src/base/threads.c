@@ -7,14 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/numbers.h"
 #include "os/clock.h"
 #include "os/fork.h"
+#include "os/memory.h"
 #include "os/thread.h"
 
 // Each thread has a share of every loop, so that it tends to meet the data that it made in the
 // last. A share is several ranges, which lets a fast core take work from a slow one.
-enum { RANGES_PER_SHARE = 4, LEAST_RANGE_CYCLES = 4096, CACHE_LINE = 64 };
+enum { RANGES_PER_SHARE = 4, LEAST_RANGE_CYCLES = 4096, CACHE_LINE = TAP_DATA_ALIGNMENT };
 
 // A waiting thread spins, then offers its core to others, and in the end sleeps.
 enum { SPINS_BETWEEN_YIELDS = 256 };
@@ -124,7 +126,7 @@ tap_status tap_threads_create(size_t count, tap_threads **threads) {
                 "cannot use %zu threads; choose from 1 to %d", count, TAP_MAX_THREADS);
     count = tap_min_size(count, (size_t)tap_core_count());
     const size_t bytes = sizeof(tap_threads) + count * sizeof(member);
-    tap_threads *made = aligned_alloc(CACHE_LINE, bytes);
+    tap_threads *made = tap_allocate_data(bytes);
     TAP_CHECK_ALLOC(made);
     memset(made, 0, bytes);
     made->generation = tap_process_generation();
@@ -142,7 +144,7 @@ tap_status tap_threads_create(size_t count, tap_threads **threads) {
 
 void tap_threads_free(tap_threads *threads) {
     if (!threads || threads->generation != tap_process_generation()) {
-        free(threads);
+        tap_free_data(threads);
         return;
     }
     threads->is_ending = true;
@@ -150,7 +152,7 @@ void tap_threads_free(tap_threads *threads) {
     for (size_t i = 1; i < threads->count; i++) {
         tap_thread_join(&threads->members[i].thread);
     }
-    free(threads);
+    tap_free_data(threads);
 }
 
 size_t tap_threads_count(const tap_threads *threads) {

@@ -10,6 +10,7 @@
 #include "debug/replay/score.h"
 #include "debug/replay/summary.h"
 #include "debug/report/subject.h"
+#include "debug/search/emulator.h"
 #include "debug/search/faults.h"
 #include "debug/verdict.h"
 #include "session/backends.h"
@@ -154,6 +155,7 @@ static tap_status conclude(debug_run *in) {
                 ? tap_blame_coarse_tensors(context, report)
                 : NULL);
     TAP_TRY(tap_conclude(context, worst, in->fault_search.doubt, report));
+    TAP_TRY(tap_ask_emulator(context, report));
     return context->settings.float_model ? tap_explain_quantization(context, worst, report) : NULL;
 }
 

@@ -39,7 +39,7 @@ tap_status tap_dump_create(const char *path, tap_dump **dump) {
 
 static void drop_manifest(tap_dump *dump) {
     if (dump->manifest) {
-        fclose(dump->manifest);
+        tap_close_text_stream(dump->manifest);
         free(dump->text);
     }
     dump->manifest = NULL;
@@ -141,7 +141,7 @@ tap_status tap_dump_end_run(tap_dump *dump) {
     if (!dump->manifest) {
         return NULL;
     }
-    TAP_CHECK_ALLOC(fflush(dump->manifest) == 0 && !ferror(dump->manifest));
+    TAP_CHECK_ALLOC(tap_flush_text_stream(dump->manifest));
     tap_status status = tap_folder_write(dump->folder, name, dump->text, dump->text_size);
     drop_manifest(dump);
     return status;

@@ -28,7 +28,7 @@ static tap_status take_entry(char **rest, char **entry) {
 }
 
 static tap_status resolve(const char *list, tap_arena *arena, const char **path) {
-    if (**path != '/') {
+    if (!tap_is_absolute(*path)) {
         const char *beside = tap_path_beside(arena, list, *path);
         TAP_CHECK_ALLOC(beside);
         *path = tap_file_exists(beside) ? beside : *path;

@@ -43,7 +43,7 @@ static tap_status read_kind(const json_t *entry, tap_override_kind *kind) {
 // `name` is relative to the folder of the file at `path`.
 static tap_status read_values(const char *path, const char *name, tap_arena *arena,
                               const tap_tensor **values) {
-    TAP_REQUIRE(!strchr(name, '/') && tap_has_extension(name, ".npy"),
+    TAP_REQUIRE(!tap_folder_length(name) && tap_has_extension(name, ".npy"),
                 "\"values\" must name an .npy file in the same folder, not '%s'", name);
     const char *beside = tap_path_beside(arena, path, name);
     tap_tensor *tensor = TAP_NEW(arena, tap_tensor, 1);

@@ -1,5 +1,6 @@
 #include "io/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "os/mapping.h"
@@ -38,4 +39,18 @@ char *tap_take_line(char **rest) {
     char *line = tap_take_token(rest, "\r\n");
     *rest = ends_with_pair ? *rest + 1 : *rest;
     return line;
+}
+
+json_t *tap_json_text(const char *chars) {
+    json_t *string = chars ? json_string(chars) : json_null();
+    char *ascii = string || !chars ? NULL : tap_format("%s", chars);
+    if (ascii) {
+        // JSON must be UTF-8, and a model's names need not be.
+        for (char *c = ascii; *c; c++) {
+            *c = (char)((unsigned char)*c < 0x80 ? *c : '?');
+        }
+        string = json_string(ascii);
+        free(ascii);
+    }
+    return string;
 }

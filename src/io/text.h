@@ -11,6 +11,8 @@
 TAP_MUST_USE tap_status tap_read_text(const char *path, tap_arena *arena, char **text);
 // The caller releases `root` with json_decref.
 TAP_MUST_USE tap_status tap_read_json(const char *path, json_t **root);
+// A string of valid UTF-8 for any bytes, or JSON's null for NULL. NULL if memory runs out.
+json_t *tap_json_text(const char *chars);
 // Cuts the next line from the front of the text, in place. Sets `rest` to NULL after the last.
 char *tap_take_line(char **rest);
 

@@ -15,6 +15,7 @@ typedef struct tap_prebuilt_tensor {
     tap_tensor form;  // has data only if shape arithmetic gave it
     size_t slot;      // its place among the node's inputs or outputs, unless it is a tap
     bool is_tap;      // it leaves the graph only to be seen
+    bool is_guard;    // a tap that must be all zero, or an index was out of range
     bool is_adapted;  // while writing: the adapter on its side converts it
     bool is_helper;
     bool is_copy; // as in tap_value
@@ -31,6 +32,19 @@ typedef struct tap_prebuilt_tensors {
         adapter; // while writing: a binary that converts them for other runtimes; may be empty
 } tap_prebuilt_tensors;
 
+// A node of a graph that the vendor's library has built, as a profile needs it.
+typedef struct tap_built_layer {
+    tap_timing timing; // with no time
+    const char **ops;  // the names of the library's ops that it became
+    size_t op_count;
+    size_t reader; // the index of the one layer that reads its result, or 0
+} tap_built_layer;
+
+typedef struct tap_built_layers {
+    tap_built_layer *at;
+    size_t count;
+} tap_built_layers;
+
 // The parameters of an EPContext node. In another producer's file the tensors have only the name
 // and form that the file declares, until the backend has read the rest from the binary.
 typedef struct tap_prebuilt {
@@ -39,6 +53,9 @@ typedef struct tap_prebuilt {
     tap_origin origin;
     tap_prebuilt_tensors inputs;
     tap_prebuilt_tensors outputs; // taps too, in the order produced
+    // Both are zero in a file that does not record them.
+    tap_built_layers layers;
+    bool uses_fp16;
 } tap_prebuilt;
 
 // What was decided ahead for one set of input shapes.

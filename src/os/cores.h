@@ -9,7 +9,8 @@
 // part.
 int tap_big_core_count(void);
 
-// These two read /proc and /sys under `root`, which is "" except in tests.
+// The rest is for Linux and Android. These two read /proc and /sys under `root`, which is "" except
+// in tests.
 
 // The cores' worth of time that this process's cgroups allow, rounded up; INT_MAX with no limit.
 int tap_cgroup_cores(const char *root);

@@ -5,6 +5,15 @@
 
 #include "base/status.h"
 
+// As `uname -m` gives it.
+#if defined(__x86_64__)
+#define TAP_PROCESSOR_NAME "x86_64"
+#elif defined(__aarch64__)
+#define TAP_PROCESSOR_NAME "aarch64"
+#else
+#define TAP_PROCESSOR_NAME "unknown"
+#endif
+
 typedef enum tap_cpu_feature {
     TAP_CPU_AVX2 = 1 << 0, // with FMA and F16C
     TAP_CPU_AVX_VNNI = 1 << 1,

@@ -5,6 +5,13 @@
 
 #include "base/arena.h"
 
+// What ends a folder's name in a path that a user gives. Paths made here have only slashes.
+#if defined(_WIN32)
+#define TAP_SEPARATORS "/\\:"
+#else
+#define TAP_SEPARATORS "/"
+#endif
+
 typedef enum tap_file_kind {
     TAP_FILE_MISSING,
     TAP_FILE_REGULAR,
@@ -38,6 +45,10 @@ static inline bool tap_is_folder(const char *path) {
 bool tap_real_path(const char *path, char real[TAP_MAX_PATH]);
 // The absolute path with its links kept. NULL if memory runs out.
 char *tap_absolute_path(tap_arena *arena, const char *path);
+
+// Gives each name in a folder to `visit`, in no order, until that fails.
+typedef tap_status tap_name_visitor(void *user, const char *name);
+TAP_MUST_USE tap_status tap_visit_folder(const char *folder, tap_name_visitor *visit, void *user);
 
 // Gives the paths of the entries whose names match a shell pattern. Names that differ only in a
 // number come in the order of that number.

@@ -1,6 +1,7 @@
 #include "os/library.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 tap_library *tap_library_open(const char *path, const char **reason) {
@@ -20,4 +21,8 @@ tap_library_function *tap_library_find(tap_library *library, const char *name) {
     tap_library_function *function = NULL;
     memcpy(&function, &symbol, sizeof symbol);
     return function;
+}
+
+bool tap_set_variable(const char *name, const char *value) {
+    return setenv(name, value, 1) == 0;
 }

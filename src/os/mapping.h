@@ -27,7 +27,8 @@ typedef struct tap_file_stamp {
 TAP_MUST_USE tap_status tap_map_lasting_file(const char *path, tap_bytes *mapping,
                                              tap_file_stamp *stamp);
 // Fails if the file has changed, or is about to. One that was deleted, or replaced by renaming, has
-// not. Until the lease ends, which it must even after a failure, the system makes writers wait.
+// not. Until the lease ends, which it must even after a failure, the system makes writers wait
+// or, on Windows, refuses them.
 TAP_MUST_USE tap_status tap_lease_file(const char *path, const tap_file_stamp *stamp, int *lease);
 void tap_end_lease(int lease);
 

@@ -24,6 +24,10 @@ void *tap_allocate_data(size_t bytes) {
     return data;
 }
 
+void tap_free_data(void *data) {
+    free(data);
+}
+
 void *tap_reserve_pages(size_t size) {
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return pages == MAP_FAILED ? NULL : pages;
@@ -86,4 +90,12 @@ size_t tap_resident_bytes(bool at_peak) {
     }
     (void)fclose(file);
     return kibibytes << 10;
+}
+
+void tap_forget_peak(void) {
+    FILE *file = fopen("/proc/self/clear_refs", "we");
+    if (file) {
+        (void)fputs("5", file);
+        (void)fclose(file);
+    }
 }

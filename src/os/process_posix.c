@@ -35,7 +35,7 @@ static int spawn(const char *const *words, int socket, pid_t *id) {
     }
     error = posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
     error = error ? error : posix_spawn_file_actions_adddup2(&actions, socket, STDOUT_FILENO);
-    error = error ? error : posix_spawn(id, *words, &actions, NULL, (char *const *)words, environ);
+    error = error ? error : posix_spawnp(id, *words, &actions, NULL, (char *const *)words, environ);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }
@@ -55,7 +55,7 @@ tap_status tap_process_start(const char *const *words, tap_process *process) {
     return NULL;
 }
 
-tap_status tap_process_fork(tap_process *process) {
+tap_status tap_process_fork(const tap_stream *standard, tap_process *process) {
     int ends[2];
     TAP_TRY(connect_ends(ends));
     const pid_t parent = getpid();
@@ -75,39 +75,55 @@ tap_status tap_process_fork(tap_process *process) {
     }
     close(ends[id != 0]);
     *process = process_on(id, ends[id == 0]);
+    if (id == 0) {
+        process->stream.input = standard->input;
+        close((int)standard->output);
+    }
     return NULL;
 }
 
-static tap_text reap(pid_t id) {
+static tap_ending reap(pid_t id) {
     int how = 0;
     pid_t reaped = 0;
     do {
         reaped = waitpid(id, &how, 0);
     } while (reaped < 0 && errno == EINTR);
-    tap_text text = {"ended"}; // all that is known in a program that ignores SIGCHLD
+    tap_ending ending = {{"ended"}}; // all that is known in a program that ignores SIGCHLD
     if (reaped > 0 && WIFSIGNALED(how)) {
-        snprintf(text.chars, sizeof text.chars, "was ended by signal %d (%s)", WTERMSIG(how),
-                 strsignal(WTERMSIG(how)));
+        const int number = WTERMSIG(how);
+        snprintf(ending.text.chars, sizeof ending.text, "was ended by signal %d (%s)", number,
+                 strsignal(number));
+        ending.was_killed = number == SIGKILL || number == SIGTERM || number == SIGHUP;
     } else if (reaped > 0) {
-        snprintf(text.chars, sizeof text.chars, "exited with status %d", WEXITSTATUS(how));
+        snprintf(ending.text.chars, sizeof ending.text, "exited with status %d", WEXITSTATUS(how));
     }
-    return text;
+    return ending;
 }
 
-tap_text tap_process_stop(tap_process *process, double seconds) {
+tap_ending tap_process_stop(tap_process *process, double seconds) {
     if (!process->id) {
-        return (tap_text){"was not running"};
+        return (tap_ending){{"was not running"}};
     }
-    shutdown(process->stream.output, SHUT_WR);
-    process->stream.deadline = tap_now() + seconds;
-    for (char unread[4096]; !tap_stream_read(&process->stream, unread, sizeof unread);) {
+    const pid_t id = (pid_t)process->id;
+    const int socket = (int)process->stream.input;
+    shutdown(socket, SHUT_WR);
+    char unread[4096];
+    for (const double end = tap_now() + seconds; tap_now() < end;) {
+        if (tap_stream_await(&process->stream, 50) && read(socket, unread, sizeof unread) <= 0) {
+            break;
+        }
     }
     // This leaves the status of a process that is already exiting as it is.
-    kill(process->id, SIGKILL);
-    const tap_text ending = reap(process->id);
-    close(process->stream.input);
+    kill(id, SIGKILL);
+    tap_process_abandon(process);
+    return reap(id);
+}
+
+void tap_process_abandon(tap_process *process) {
+    if (process->id) {
+        close((int)process->stream.input);
+    }
     *process = (tap_process){0};
-    return ending;
 }
 
 bool tap_library_path(char path[TAP_MAX_PATH]) {

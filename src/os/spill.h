@@ -1,4 +1,4 @@
-// Copies of data that a temporary file in $TMPDIR backs, so that the system can take their memory
+// Copies of data that a temporary file backs, so that the system can take their memory
 // back.
 
 #ifndef TAP_OS_SPILL_H

@@ -31,7 +31,11 @@ struct tap_spill {
 
 static const char *temporary_folder(void) {
     const char *chosen = getenv("TMPDIR");
+#if defined(__ANDROID__)
+    return chosen && *chosen ? chosen : "/data/local/tmp";
+#else
     return chosen && *chosen ? chosen : "/tmp";
+#endif
 }
 
 static tap_status fail_temporary(void) {

@@ -6,12 +6,15 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-// A stream that writes into memory. After fclose, `*text` holds `*size` bytes and a terminator, and
-// the caller frees it. NULL if memory runs out.
+// A stream that writes into memory, or NULL if there is none. The caller frees `*text`.
 FILE *tap_open_text_stream(char **text, size_t *size);
+// After either, `*text` holds `*size` bytes and a terminator. Both return false if any write
+// failed.
+bool tap_flush_text_stream(FILE *stream);
+bool tap_close_text_stream(FILE *stream);
 
 // Discards what any thread prints through `stdout`, but not what it writes to the descriptor, as
-// Python does. Calls may nest, on any threads. Returns false if it could not.
+// Python does on Linux. Calls may nest, on any threads. Returns false if it could not.
 bool tap_mute_stdout(void);
 // Undoes one call that returned true.
 void tap_unmute_stdout(void);

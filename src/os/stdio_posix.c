@@ -6,6 +6,16 @@ FILE *tap_open_text_stream(char **text, size_t *size) {
     return open_memstream(text, size);
 }
 
+bool tap_flush_text_stream(FILE *stream) {
+    return fflush(stream) == 0 && !ferror(stream);
+}
+
+bool tap_close_text_stream(FILE *stream) {
+    const bool is_whole = tap_flush_text_stream(stream);
+    return fclose(stream) == 0 && is_whole;
+}
+
+#if defined(__GLIBC__) || defined(__BIONIC__)
 static struct {
     tap_mutex lock;
     size_t callers;
@@ -32,3 +42,12 @@ void tap_unmute_stdout(void) {
     }
     tap_mutex_unlock(&muting.lock);
 }
+#else
+// musl's `stdout` is constant.
+bool tap_mute_stdout(void) {
+    return false;
+}
+
+void tap_unmute_stdout(void) {
+}
+#endif

@@ -5,12 +5,13 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct tap_stream {
-    int input;
-    int output;
+    intptr_t input; // the system's descriptors or handles
+    intptr_t output;
     bool is_socket;
-    double deadline; // for reading and writing, as tap_now counts; 0 for none
+    int patience; // the seconds for which a transfer may make no progress; 0 for no limit
 } tap_stream;
 
 typedef enum tap_stream_result {
@@ -22,9 +23,8 @@ typedef enum tap_stream_result {
 // Both transfer exactly `size` bytes.
 tap_stream_result tap_stream_read(const tap_stream *stream, void *bytes, size_t size);
 tap_stream_result tap_stream_write(const tap_stream *stream, const void *bytes, size_t size);
-// Waits until reading `stream` would not block. Returns false if the far end of `watched` closes
-// first.
-bool tap_stream_await(const tap_stream *stream, const tap_stream *watched);
+// Returns true as soon as reading would not block, or else false after the time given.
+bool tap_stream_await(const tap_stream *stream, int milliseconds);
 
 // Takes this process's standard input and output for the stream. From then on, whatever else reads
 // or prints there meets the null device. Returns false if they are not open.

@@ -2,26 +2,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <math.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "os/clock.h"
-
-// Returns false once the deadline has passed.
-static bool await_ready(int descriptor, short event, double deadline) {
-    struct pollfd watched = {descriptor, event};
-    for (;;) {
-        const double seconds = deadline > 0 ? deadline - tap_now() : INFINITY;
-        if (seconds <= 0) {
-            return false;
-        }
-        if (poll(&watched, 1, (int)fmin(ceil(seconds * 1000), INT_MAX)) > 0) {
+// Counts seconds rather than reading a clock, so that time spent suspended does not count.
+static bool await_ready(intptr_t descriptor, short event, int patience) {
+    struct pollfd watched = {(int)descriptor, event};
+    for (int waited = 0; !patience || waited < patience;) {
+        const int ready = poll(&watched, 1, patience ? 1000 : -1);
+        if (ready > 0) {
             return true;
         }
+        waited += ready == 0;
     }
+    return false;
 }
 
 static bool is_closed(ssize_t count) {
@@ -30,10 +25,10 @@ static bool is_closed(ssize_t count) {
 
 tap_stream_result tap_stream_read(const tap_stream *stream, void *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
-        if (!await_ready(stream->input, POLLIN, stream->deadline)) {
+        if (!await_ready(stream->input, POLLIN, stream->patience)) {
             return TAP_STREAM_TIMED_OUT;
         }
-        const ssize_t count = read(stream->input, (char *)bytes + done, size - done);
+        const ssize_t count = read((int)stream->input, (char *)bytes + done, size - done);
         if (is_closed(count)) {
             return TAP_STREAM_CLOSED;
         }
@@ -44,14 +39,14 @@ tap_stream_result tap_stream_read(const tap_stream *stream, void *bytes, size_t 
 
 tap_stream_result tap_stream_write(const tap_stream *stream, const void *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
-        if (!await_ready(stream->output, POLLOUT, stream->deadline)) {
+        if (!await_ready(stream->output, POLLOUT, stream->patience)) {
             return TAP_STREAM_TIMED_OUT;
         }
         const char *rest = (const char *)bytes + done;
         // The library uses sockets, since a pipe would raise SIGPIPE in the user's program.
-        const ssize_t count =
-            stream->is_socket ? send(stream->output, rest, size - done, MSG_NOSIGNAL | MSG_DONTWAIT)
-                              : write(stream->output, rest, size - done);
+        const ssize_t count = stream->is_socket ? send((int)stream->output, rest, size - done,
+                                                       MSG_NOSIGNAL | MSG_DONTWAIT)
+                                                : write((int)stream->output, rest, size - done);
         if (is_closed(count)) {
             return TAP_STREAM_CLOSED;
         }
@@ -60,11 +55,8 @@ tap_stream_result tap_stream_write(const tap_stream *stream, const void *bytes, 
     return TAP_STREAM_OK;
 }
 
-bool tap_stream_await(const tap_stream *stream, const tap_stream *watched) {
-    struct pollfd both[] = {{stream->input, POLLIN}, {watched->input, POLLRDHUP}};
-    while (poll(both, 2, -1) <= 0) {
-    }
-    return both[0].revents;
+bool tap_stream_await(const tap_stream *stream, int milliseconds) {
+    return poll(&(struct pollfd){(int)stream->input, POLLIN}, 1, milliseconds) > 0;
 }
 
 bool tap_stream_take_standard(tap_stream *stream) {

@@ -21,7 +21,14 @@ void tap_condition_broadcast(tap_condition *condition) {
 }
 
 bool tap_thread_start(tap_thread *thread, void *(*entry)(void *argument), void *argument) {
-    return pthread_create(&thread->system, NULL, entry, argument) == 0;
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) {
+        return false;
+    }
+    pthread_attr_setstacksize(&attributes, TAP_THREAD_STACK_BYTES);
+    const bool has_started = pthread_create(&thread->system, &attributes, entry, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return has_started;
 }
 
 void tap_thread_join(tap_thread *thread) {

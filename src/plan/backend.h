@@ -6,6 +6,7 @@
 #include "base/isa.h"
 #include "base/threads.h"
 #include "ops/prebuilt.h"
+#include "plan/timings.h"
 #include "plan/weights.h"
 #include "quant/rounding.h"
 #include "rewrite/pass.h"
@@ -17,6 +18,9 @@ typedef struct tap_environment {
     tap_threads *threads;
     tap_weight_store *weights;
     tap_rewrite_log rewrites;
+    tap_timings timings;
+    size_t tap_count;             // in this attempt at a run
+    size_t taps_to_skip;          // since an earlier attempt delivered them
     tap_arena temporaries;        // for tap_node_evaluate
     const tap_compiled *compiled; // NULL unless the model has EPContext nodes
     const tap_variant *variant;   // for the shapes being run, if the model records any
@@ -35,6 +39,9 @@ typedef struct tap_backend {
     tap_dtype precision;
     tap_dtype weights;
     const char *soc; // if it builds for one
+    bool is_emulated;
+    const tap_allocator *allocator; // of memory that it shares with its device; or NULL
+    const char *notice;             // as in tap_call_info
     // By source index: why the plan being made must keep a node off this backend, or NULL.
     const char **rejections;
     size_t rejection_count;
@@ -100,6 +107,10 @@ struct tap_backend_type {
     tap_status (*run)(tap_executable *executable, void *scratch);
     // Optional: prepares one node again, in which only attention's cache or a mask has a new size.
     tap_status (*resize)(tap_executable *executable, const tap_node *node);
+    // Optional: after TAP_DEVICE_FAILED, whether the same work may succeed if it is built again.
+    bool (*may_recover)(const tap_backend *backend);
+    // If so, is called once every executable has been released, and drops what else is stale.
+    void (*recover)(tap_backend *backend);
     void (*release)(tap_executable *executable); // NULL if the arena holds everything
     void (*close)(tap_backend *backend);
 };

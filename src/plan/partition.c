@@ -83,8 +83,8 @@ tap_status tap_compile_partitions(tap_runtime *runtime, tap_graph *graph, tap_ar
             tap_release_partitions(*partitions, *count);
             *count = 0;
         }
-    } while (status && target->rejection_count > rejected &&
-             !runtime->environment.options.no_fallback);
+    } while (status && tap_status_code(status) != TAP_DEVICE_FAILED &&
+             target->rejection_count > rejected && !runtime->environment.options.no_fallback);
     if (target->rejection_count) {
         forget_rejections(target, graph);
     }

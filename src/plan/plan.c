@@ -184,7 +184,18 @@ static tap_status run_partition(const tap_plan *plan, const tap_partition *part,
     return NULL;
 }
 
-static tap_status bind(const tap_static_stage *own, const tap_split_graph *outer, tap_slot *slots) {
+// The memory that the plan's tensors cross to the target in: shared with it, if it has such.
+static const tap_allocator *allocator_of(const tap_plan *plan) {
+    for (size_t p = 0; p < plan->partition_count; p++) {
+        if (plan->partitions[p].backend->allocator) {
+            return plan->partitions[p].backend->allocator;
+        }
+    }
+    return NULL;
+}
+
+static tap_status bind(const tap_plan *plan, const tap_split_graph *outer, tap_slot *slots) {
+    const tap_static_stage *own = &plan->stage;
     for (size_t i = 0; i < outer->graph->input_count; i++) {
         if (!tap_is_constant(own->inputs[i])) {
             own->inputs[i]->tensor = outer->inputs[i]->tensor;
@@ -193,6 +204,9 @@ static tap_status bind(const tap_static_stage *own, const tap_split_graph *outer
     for (size_t i = 0; i < outer->graph->output_count; i++) {
         tap_value *result = outer->outputs[i];
         result->tensor = own->outputs[i]->tensor;
+        if (!slots[result->id].buffer.data) {
+            slots[result->id].buffer.allocator = allocator_of(plan);
+        }
         TAP_TRY(tap_slot_claim(&slots[result->id], result));
         if (tap_is_constant(own->outputs[i])) {
             // Copied, because the plan may leave the cache while its result is still needed.
@@ -207,7 +221,7 @@ static tap_status bind(const tap_static_stage *own, const tap_split_graph *outer
 tap_status tap_plan_run(tap_plan *plan, tap_runtime *runtime, const tap_stage *stage,
                         tap_slot *slots) {
     TAP_TRY(tap_buffer_reserve(&runtime->scratch, plan->scratch_bytes, 0));
-    TAP_TRY(bind(&plan->stage, &stage->subgraph, slots));
+    TAP_TRY(bind(plan, &stage->subgraph, slots));
     for (size_t i = 0; i < plan->stage.shown_count; i++) {
         TAP_TRY(tap_emit_outputs(&runtime->environment, plan->stage.shown[i], "host"));
     }

@@ -115,7 +115,7 @@ static tap_status run_step(const schedule *s, const tap_step *step, char *scratc
 
 tap_status tap_schedule_run(tap_executable *executable, void *scratch) {
     const schedule *s = (const schedule *)executable;
-    const tap_environment *environment = s->backend->environment;
+    tap_environment *environment = s->backend->environment;
     const char *backend = s->backend->type->name;
     for (const tap_step *step = s->steps; step < s->steps + s->step_count; step++) {
         const double start = tap_start_timing(environment);

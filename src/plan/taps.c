@@ -19,9 +19,10 @@ tap_layer tap_producer_layer(const tap_value *value, const tap_node *node, const
     return layer;
 }
 
-tap_status tap_emit_from(const tap_environment *environment, const tap_value *value,
+tap_status tap_emit_from(tap_environment *environment, const tap_value *value,
                          const tap_layer *layer) {
-    if (environment->is_muted || !tap_is_tapped(environment, value)) {
+    if (environment->is_muted || !tap_is_tapped(environment, value) ||
+        environment->tap_count++ < environment->taps_to_skip) {
         return NULL;
     }
     const tap_observer *observer = &environment->options.observer;
@@ -29,13 +30,13 @@ tap_status tap_emit_from(const tap_environment *environment, const tap_value *va
     return observer->on_tensor(observer->user, &event);
 }
 
-tap_status tap_emit(const tap_environment *environment, const tap_value *value,
-                    const tap_node *node, const char *backend) {
+tap_status tap_emit(tap_environment *environment, const tap_value *value, const tap_node *node,
+                    const char *backend) {
     const tap_layer layer = tap_producer_layer(value, node, backend);
     return tap_emit_from(environment, value, &layer);
 }
 
-tap_status tap_emit_outputs(const tap_environment *environment, const tap_node *node,
+tap_status tap_emit_outputs(tap_environment *environment, const tap_node *node,
                             const char *backend) {
     for (size_t i = 0; environment->options.observer.on_tensor && i < node->output_count; i++) {
         TAP_TRY(tap_emit(environment, node->outputs[i], node, backend));
@@ -44,22 +45,15 @@ tap_status tap_emit_outputs(const tap_environment *environment, const tap_node *
 }
 
 double tap_start_timing(const tap_environment *environment) {
-    return environment->options.observer.on_time ? tap_now() : 0;
+    return tap_is_timed(environment) ? tap_now() : 0;
 }
 
-void tap_finish_timing(const tap_environment *environment, double start, const tap_node *node,
+void tap_finish_timing(tap_environment *environment, double start, const tap_node *node,
                        const char *backend, const char *kernel) {
-    if (environment->options.observer.on_time) {
-        tap_report_time(environment, tap_now() - start, node, backend, kernel);
-    }
-}
-
-void tap_report_time(const tap_environment *environment, double seconds, const tap_node *node,
-                     const char *backend, const char *kernel) {
-    const tap_observer *observer = &environment->options.observer;
-    if (observer->on_time && !environment->is_muted) {
-        const tap_layer layer = layer_of(node, backend);
-        const double flops = node && node->op->flops ? node->op->flops(node) : 0;
-        observer->on_time(observer->user, &layer, kernel, seconds, flops);
+    if (tap_is_timed(environment)) {
+        const double seconds = tap_now() - start;
+        tap_timing timing = tap_timing_of(node, backend, kernel);
+        timing.seconds = seconds;
+        tap_timings_add(&environment->timings, &timing);
     }
 }

@@ -1,27 +1,25 @@
-// The debugger's side of the protocol: one build of the model, in a worker.
+// The host's side of the protocol: a session that runs in a worker.
 
 #ifndef TAP_REMOTE_CLIENT_H
 #define TAP_REMOTE_CLIENT_H
 
-#include "os/process.h"
-#include "remote/runner.h"
+#include "base/status.h"
 
-// Sets `program` to the worker's path, or to NULL if builds are to run in this process. `chosen` is
-// as in tap_debug_options.
-TAP_MUST_USE tap_status tap_find_worker(const char *chosen, tap_arena *arena, const char **program);
+// What the debugger asks of such a session, beyond its options.
+typedef struct tap_client_settings {
+    const char *program;   // this machine's worker, for options that name no device
+    double time_limit;     // in seconds of work on each call; 0 for none
+    bool admits_any_value; // as in tap_open_message
+    // If not NULL, this is set when a call fails because the model's process crashed or passed the
+    // time limit. It must outlive the session.
+    bool *has_broken_down;
+} tap_client_settings;
 
-// Start with only `program` and `time_limit` set.
-typedef struct tap_client {
-    const char *program;
-    double time_limit; // in seconds, for each run
-    tap_process worker;
-} tap_client;
-
-// Starts a worker for the build unless there is one already, and fills in the outcome but for its
-// count of builds. A run that crashes or passes the time limit is a target failure; a lost
-// connection is a failure. After either, stop the client before using it again.
-TAP_MUST_USE tap_status tap_client_run(tap_client *client, const tap_build *build,
-                                       const tap_sample *sample, tap_outcome *outcome);
-void tap_client_stop(tap_client *client);
+// `options` are whole. After a lost link or a crash, the next call starts another worker.
+TAP_MUST_USE tap_status tap_client_create(const tap_model *model, const tap_options *options,
+                                          const tap_client_settings *settings,
+                                          tap_session **session);
+// Reports on the options' device.
+TAP_MUST_USE tap_status tap_client_probe(const tap_options *options, tap_machine_info *info);
 
 #endif

@@ -9,7 +9,7 @@ static tap_status note(tap_connection *connection, tap_stream_result result) {
                   : NULL;
 }
 
-static tap_status send_bytes(tap_connection *connection, const void *bytes, size_t size) {
+tap_status tap_send_bytes(tap_connection *connection, const void *bytes, size_t size) {
     return note(connection, tap_stream_write(connection->stream, bytes, size));
 }
 
@@ -26,11 +26,18 @@ tap_status tap_send_frame(tap_connection *connection, uint64_t kind, const tap_m
             used += bytes.size;
             continue;
         }
-        TAP_TRY(send_bytes(connection, gathered, used));
-        TAP_TRY(send_bytes(connection, bytes.data, bytes.size));
+        TAP_TRY(tap_send_bytes(connection, gathered, used));
+        TAP_TRY(tap_send_bytes(connection, bytes.data, bytes.size));
         used = 0;
     }
-    return send_bytes(connection, gathered, used);
+    return tap_send_bytes(connection, gathered, used);
+}
+
+tap_status tap_send_plain_frame(tap_connection *connection, uint64_t kind, const void *payload,
+                                size_t size) {
+    tap_message_chunk whole = {{payload, size}};
+    return tap_send_frame(connection, kind,
+                          &(tap_message){NULL, size ? &whole : NULL, &whole, size});
 }
 
 tap_status tap_receive_bytes(tap_connection *connection, void *bytes, size_t size) {

@@ -24,6 +24,9 @@ typedef struct tap_connection {
 
 TAP_MUST_USE tap_status tap_send_frame(tap_connection *connection, uint64_t kind,
                                        const tap_message *payload);
+TAP_MUST_USE tap_status tap_send_plain_frame(tap_connection *connection, uint64_t kind,
+                                             const void *payload, size_t size);
+TAP_MUST_USE tap_status tap_send_bytes(tap_connection *connection, const void *bytes, size_t size);
 TAP_MUST_USE tap_status tap_receive_bytes(tap_connection *connection, void *bytes, size_t size);
 // The payload is valid until the next frame is received.
 TAP_MUST_USE tap_status tap_receive_frame(tap_connection *connection, uint64_t *kind,

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 // Raise it whenever a frame or a schema changes.
-enum { PROTOCOL_VERSION = 3 };
+enum { PROTOCOL_VERSION = 4 };
 
 tap_text tap_handshake(void) {
     tap_text text = {0};
@@ -21,56 +21,83 @@ static const tap_member feed_schema[] = {
     {0},
 };
 
-static const tap_member external_file_schema[] = {
-    TAP_STRING(tap_external_file, location),
-    TAP_BYTES(tap_external_file, bytes),
-    {0},
-};
-
 static const tap_member override_schema[] = {
     TAP_NUMBER(tap_override, kind),   TAP_STRING(tap_override, name),
     TAP_STRING(tap_override, tensor), TAP_NUMBER(tap_override, factor),
     TAP_TENSOR(tap_override, values), {0},
 };
 
-_Static_assert(offsetof(tap_options, max_fusions) + sizeof(size_t) == sizeof(tap_options),
+_Static_assert(offsetof(tap_options, transfer_observer) + sizeof(tap_transfer_observer) ==
+                   sizeof(tap_options),
                "add the new option to the schema below");
 
-const tap_member tap_build_schema[] = {
-    TAP_BYTES(tap_build_message, model.file),
-    TAP_LIST(tap_build_message, model.external, model.external_count, external_file_schema),
-    TAP_LIST(tap_build_message, model.borrowed, model.borrowed_count, feed_schema),
-    TAP_NUMBER(tap_build_message, taps.all_but),
-    TAP_LIST(tap_build_message, taps.names, taps.count, string_schema),
-    TAP_STRING(tap_build_message, options.backend),
-    TAP_NUMBER(tap_build_message, options.precision),
-    TAP_NUMBER(tap_build_message, options.weights),
-    TAP_NUMBER(tap_build_message, options.threads),
-    TAP_STRING(tap_build_message, options.isa),
-    TAP_STRING(tap_build_message, options.soc),
-    TAP_STRING(tap_build_message, options.qnn_path),
-    TAP_NUMBER(tap_build_message, options.hide_qnn_output),
-    TAP_NUMBER(tap_build_message, options.no_fallback),
-    TAP_NUMBER(tap_build_message, options.no_workarounds),
-    TAP_NUMBER(tap_build_message, options.no_fusion),
-    TAP_NUMBER(tap_build_message, options.force_resize),
-    TAP_NUMBER(tap_build_message, options.keep_storage),
-    TAP_NUMBER(tap_build_message, options.max_plans),
-    TAP_NUMBER(tap_build_message, options.max_plan_bytes),
-    TAP_STRING(tap_build_message, options.htp_performance_mode),
-    TAP_NUMBER(tap_build_message, options.htp_graph_finalization_optimization_mode),
-    TAP_NUMBER(tap_build_message, options.vtcm_mb),
-    TAP_NUMBER(tap_build_message, options.hvx_threads),
-    TAP_LIST(tap_build_message, options.overrides, options.override_count, override_schema),
-    TAP_NUMBER(tap_build_message, options.no_check),
-    TAP_NUMBER(tap_build_message, options.check_rewrites),
-    TAP_NUMBER(tap_build_message, options.max_fusions),
+const tap_member tap_options_schema[] = {
+    TAP_NUMBER(tap_options, observer.skips_helpers),
+    TAP_STRING(tap_options, backend),
+    TAP_NUMBER(tap_options, precision),
+    TAP_NUMBER(tap_options, weights),
+    TAP_NUMBER(tap_options, threads),
+    TAP_STRING(tap_options, isa),
+    TAP_STRING(tap_options, soc),
+    TAP_STRING(tap_options, qnn_path),
+    TAP_NUMBER(tap_options, hide_qnn_output),
+    TAP_NUMBER(tap_options, no_fallback),
+    TAP_NUMBER(tap_options, no_workarounds),
+    TAP_NUMBER(tap_options, no_fusion),
+    TAP_NUMBER(tap_options, force_resize),
+    TAP_NUMBER(tap_options, keep_storage),
+    TAP_NUMBER(tap_options, max_plans),
+    TAP_NUMBER(tap_options, max_plan_bytes),
+    TAP_STRING(tap_options, htp_performance_mode),
+    TAP_NUMBER(tap_options, htp_graph_finalization_optimization_mode),
+    TAP_NUMBER(tap_options, vtcm_mb),
+    TAP_NUMBER(tap_options, hvx_threads),
+    TAP_LIST(tap_options, overrides, override_count, override_schema),
+    TAP_NUMBER(tap_options, no_check),
+    TAP_NUMBER(tap_options, check_rewrites),
+    TAP_NUMBER(tap_options, max_fusions),
+    TAP_NUMBER(tap_options, profiles),
     {0},
 };
 
-const tap_member tap_sample_schema[] = {
-    TAP_STRING(tap_sample, label),
-    TAP_LIST(tap_sample, feeds, feed_count, feed_schema),
+static const tap_member file_schema[] = {
+    TAP_STRING(tap_sent_file, name),
+    TAP_STRING(tap_sent_file, path),
+    TAP_NUMBER(tap_sent_file, hash),
+    TAP_NUMBER(tap_sent_file, bytes.size),
+    {0},
+};
+
+static const tap_member choice_schema[] = {
+    TAP_STRING(tap_choice, name),
+    TAP_NUMBER(tap_choice, is_wanted),
+    {0},
+};
+
+const tap_member tap_open_schema[] = {
+    TAP_LIST(tap_open_message, files.at, files.count, file_schema),
+    TAP_NUMBER(tap_open_message, model_file_count),
+    TAP_LIST(tap_open_message, borrowed, borrowed_count, feed_schema),
+    TAP_STRUCT(tap_open_message, options, tap_options_schema),
+    TAP_NUMBER(tap_open_message, has_taps),
+    TAP_NUMBER(tap_open_message, chooses_taps),
+    TAP_LIST(tap_open_message, choices, choice_count, choice_schema),
+    TAP_NUMBER(tap_open_message, admits_any_value),
+    {0},
+};
+
+const tap_member tap_call_schema[] = {
+    TAP_NUMBER(tap_call_message, only_prepares),
+    TAP_LIST(tap_call_message, feeds, feed_count, feed_schema),
+    {0},
+};
+
+static const tap_member layer_schema[] = {
+    TAP_STRING(tap_layer_message, layer.name),
+    TAP_STRING(tap_layer_message, layer.op),
+    TAP_STRING(tap_layer_message, layer.backend),
+    TAP_STRING(tap_layer_message, layer.lowering),
+    TAP_LIST(tap_layer_message, sources, source_count, index_schema),
     {0},
 };
 
@@ -78,11 +105,7 @@ const tap_member tap_event_schema[] = {
     TAP_STRING(tap_event_message, event.name),
     TAP_NUMBER(tap_event_message, event.is_helper),
     TAP_TENSOR(tap_event_message, event.tensor),
-    TAP_STRING(tap_event_message, event.layer.name),
-    TAP_STRING(tap_event_message, event.layer.op),
-    TAP_STRING(tap_event_message, event.layer.backend),
-    TAP_STRING(tap_event_message, event.layer.lowering),
-    TAP_LIST(tap_event_message, sources, source_count, index_schema),
+    TAP_STRUCT(tap_event_message, layer, layer_schema),
     {0},
 };
 
@@ -93,30 +116,67 @@ static const tap_member placement_schema[] = {
     {0},
 };
 
+static const tap_member rewrite_schema[] = {
+    TAP_STRING(tap_rewrite, name),
+    TAP_STRING(tap_rewrite, node),
+    TAP_NUMBER(tap_rewrite, is_fusion),
+    TAP_NUMBER(tap_rewrite, is_checked),
+    {0},
+};
+
+const tap_member tap_plan_schema[] = {
+    TAP_LIST(tap_plan_state, placements, placement_count, placement_schema),
+    TAP_LIST(tap_plan_state, mends, mend_count, string_schema),
+    TAP_LIST(tap_plan_state, rewrites, rewrite_count, rewrite_schema),
+    {0},
+};
+
+static const tap_member timing_schema[] = {
+    TAP_STRUCT(tap_timing_message, layer, layer_schema),
+    TAP_STRING(tap_timing_message, timing.kernel),
+    TAP_NUMBER(tap_timing_message, timing.seconds),
+    TAP_NUMBER(tap_timing_message, timing.flops),
+    TAP_PLAIN(tap_timing_message, timing.inputs),
+    TAP_PLAIN(tap_timing_message, timing.output),
+    {0},
+};
+
+static const tap_member state_schema[] = {
+    TAP_STRING(tap_call_state, info.backend),
+    TAP_STRING(tap_call_state, info.isa),
+    TAP_STRING(tap_call_state, info.soc),
+    TAP_NUMBER(tap_call_state, info.precision),
+    TAP_NUMBER(tap_call_state, info.weights),
+    TAP_NUMBER(tap_call_state, info.threads),
+    TAP_NUMBER(tap_call_state, info.fuses),
+    TAP_NUMBER(tap_call_state, info.stages),
+    TAP_NUMBER(tap_call_state, info.plans_built),
+    TAP_NUMBER(tap_call_state, info.plan_hits),
+    TAP_NUMBER(tap_call_state, info.plans_evicted),
+    TAP_NUMBER(tap_call_state, info.plans_cached),
+    TAP_NUMBER(tap_call_state, info.plan_bytes),
+    TAP_NUMBER(tap_call_state, info.partitions),
+    TAP_NUMBER(tap_call_state, info.crossing_bytes),
+    TAP_NUMBER(tap_call_state, checks.is_on),
+    TAP_NUMBER(tap_call_state, checks.checks),
+    TAP_NUMBER(tap_call_state, checks.builds),
+    TAP_NUMBER(tap_call_state, checks.seconds),
+    TAP_NUMBER(tap_call_state, checks.mended_count),
+    TAP_NUMBER(tap_call_state, call.seconds),
+    TAP_NUMBER(tap_call_state, call.base_bytes),
+    TAP_NUMBER(tap_call_state, call.peak_bytes),
+    TAP_NUMBER(tap_call_state, call.is_emulated),
+    TAP_NUMBER(tap_call_state, call.recoveries),
+    TAP_STRING(tap_call_state, call.notice),
+    {0},
+};
+
 const tap_member tap_reply_schema[] = {
     TAP_NUMBER(tap_reply_message, code),
     TAP_STRING(tap_reply_message, message),
-    TAP_STRING(tap_reply_message, outcome.target_failure),
-    TAP_LIST(tap_reply_message, outcome.placements, placement_count, placement_schema),
-    TAP_LIST(tap_reply_message, outcome.mends, mend_count, string_schema),
-    TAP_NUMBER(tap_reply_message, outcome.fusion_count),
-    TAP_STRING(tap_reply_message, outcome.last_fusion.name),
-    TAP_STRING(tap_reply_message, outcome.last_fusion.node),
-    TAP_STRING(tap_reply_message, outcome.info.backend),
-    TAP_STRING(tap_reply_message, outcome.info.isa),
-    TAP_STRING(tap_reply_message, outcome.info.soc),
-    TAP_NUMBER(tap_reply_message, outcome.info.precision),
-    TAP_NUMBER(tap_reply_message, outcome.info.weights),
-    TAP_NUMBER(tap_reply_message, outcome.info.threads),
-    TAP_NUMBER(tap_reply_message, outcome.info.fuses),
-    TAP_NUMBER(tap_reply_message, outcome.info.stages),
-    TAP_NUMBER(tap_reply_message, outcome.info.plans_built),
-    TAP_NUMBER(tap_reply_message, outcome.info.plan_hits),
-    TAP_NUMBER(tap_reply_message, outcome.info.plans_evicted),
-    TAP_NUMBER(tap_reply_message, outcome.info.plans_cached),
-    TAP_NUMBER(tap_reply_message, outcome.info.plan_bytes),
-    TAP_NUMBER(tap_reply_message, outcome.info.partitions),
-    TAP_NUMBER(tap_reply_message, outcome.info.crossing_bytes),
+    TAP_STRUCT(tap_reply_message, state, state_schema),
+    TAP_LIST(tap_reply_message, timings, timing_count, timing_schema),
+    TAP_BYTES(tap_reply_message, machine),
     {0},
 };
 

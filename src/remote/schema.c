@@ -59,6 +59,10 @@ tap_message tap_serialize(const tap_member *schema, const void *object, tap_aren
             tap_put_int(&message, number, bits);
         } else if (m->kind == TAP_MEMBER_BYTES) {
             tap_put_bytes(&message, number, *(const tap_bytes *)member);
+        } else if (m->kind == TAP_MEMBER_PLAIN) {
+            tap_put_bytes(&message, number, (tap_bytes){(const uint8_t *)member, m->size});
+        } else if (m->kind == TAP_MEMBER_STRUCT) {
+            tap_put_message(&message, number, tap_serialize(m->item, member, arena));
         } else if (!pointer_at(member)) {
             continue;
         } else if (m->kind == TAP_MEMBER_STRING) {
@@ -123,6 +127,10 @@ tap_status tap_deserialize(const tap_member *schema, tap_bytes message, tap_aren
             *(tap_bytes *)member = payload;
         } else if (!payload.data) {
             continue;
+        } else if (m->kind == TAP_MEMBER_PLAIN) {
+            memcpy(member, payload.data, payload.size == m->size ? m->size : 0);
+        } else if (m->kind == TAP_MEMBER_STRUCT) {
+            TAP_TRY(tap_deserialize(m->item, payload, arena, member));
         } else if (m->kind == TAP_MEMBER_STRING) {
             TAP_TRY(set_pointer(member, tap_wire_string(message, number, arena)));
         } else if (m->kind == TAP_MEMBER_TENSOR) {

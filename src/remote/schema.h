@@ -13,6 +13,8 @@ typedef enum tap_member_kind {
     TAP_MEMBER_STRING, // may be NULL
     TAP_MEMBER_BYTES,  // a tap_bytes, which is read in place
     TAP_MEMBER_TENSOR, // may be NULL; it keeps its storage, unless that has strides
+    TAP_MEMBER_PLAIN,  // a struct with no pointers, as its bytes
+    TAP_MEMBER_STRUCT, // one with a schema
     TAP_MEMBER_LIST,   // a pointer to items, and their count
 } tap_member_kind;
 
@@ -20,9 +22,9 @@ typedef enum tap_member_kind {
 typedef struct tap_member {
     tap_member_kind kind;
     size_t offset;
-    size_t size; // of a number, or of a list's item
+    size_t size; // of the member, or of a list's item
     size_t count_offset;
-    const struct tap_member *item; // a list's schema
+    const struct tap_member *item; // the schema of a struct, or of a list's item
 } tap_member;
 
 // clang-format off
@@ -30,6 +32,8 @@ typedef struct tap_member {
 #define TAP_STRING(type, member) {TAP_MEMBER_STRING, offsetof(type, member)}
 #define TAP_BYTES(type, member) {TAP_MEMBER_BYTES, offsetof(type, member)}
 #define TAP_TENSOR(type, member) {TAP_MEMBER_TENSOR, offsetof(type, member)}
+#define TAP_PLAIN(type, member) {TAP_MEMBER_PLAIN, offsetof(type, member), sizeof ((type *)0)->member}
+#define TAP_STRUCT(type, member, schema) {TAP_MEMBER_STRUCT, offsetof(type, member), .item = (schema)}
 #define TAP_LIST(type, items, count, schema) \
     {TAP_MEMBER_LIST, offsetof(type, items), sizeof *((type *)0)->items, offsetof(type, count), schema}
 // clang-format on

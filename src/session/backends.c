@@ -4,7 +4,7 @@
 
 #include "backends/cpu/cpu.h"
 #include "backends/qnn/qnn.h"
-#include "backends/qnn/runtime/device.h"
+#include "backends/qnn/runtime/library.h"
 #include "backends/reference/reference.h"
 #include "base/sized.h"
 #include "os/cores.h"
@@ -68,7 +68,7 @@ tap_status tap_read_options(const tap_options *given, tap_options *options) {
                 "cannot use %d threads; choose from 1 to %d", options->threads, TAP_MAX_THREADS);
     if (options->shared_threads) {
         options->threads = (int)tap_threads_count(options->shared_threads);
-    } else if (!options->threads) {
+    } else if (!options->threads && !options->device) {
         options->threads = (int)tap_min(tap_big_core_count(), TAP_MAX_THREADS);
     }
     options->max_plans = options->max_plans ? options->max_plans : DEFAULT_MAX_PLANS;
@@ -150,6 +150,10 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     tap_options *own = &environment->options;
     size_t chosen = 0;
     TAP_TRY(tap_read_options(options, own));
+    TAP_REQUIRE(
+        !own->device,
+        "a model is compiled on this machine, not on a device; name the device's SoC instead");
+    environment->timings.is_on = own->profiles || own->observer.on_time;
     if (environment->compiled || environment->builds_ahead) {
         TAP_TRY(follow_compiled(environment));
     }
@@ -169,6 +173,7 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
     TAP_TRY(open_backend(backends[chosen].type, environment, &runtime->target));
     runtime->target->precision = own->precision;
     runtime->target->weights = own->weights;
+    runtime->scratch.allocator = runtime->target->allocator;
     own->no_fusion |= tap_runtime_is_reference(runtime);
     if (backends[chosen].fallback) {
         return open_backend(backends[chosen].fallback, environment, &runtime->fallback);
@@ -189,6 +194,7 @@ void tap_runtime_close(tap_runtime *runtime) {
         tap_threads_free(runtime->environment.threads);
     }
     tap_arena_release(&runtime->environment.temporaries);
+    tap_arena_release(&runtime->environment.timings.arena);
     tap_arena_release(&runtime->environment.rewrites.arena);
     tap_buffer_release(&runtime->scratch);
     tap_arena_release(&runtime->planning_arena);
@@ -208,10 +214,4 @@ tap_status tap_qnn_find(const tap_options *options) {
     tap_options own;
     TAP_TRY(tap_read_options(options, &own));
     return tap_qnn_library_find(&own);
-}
-
-tap_status tap_qnn_probe(const tap_options *options, tap_qnn_info *info) {
-    tap_options own;
-    TAP_TRY(tap_read_options(options, &own));
-    return tap_qnn_describe(&own, info);
 }

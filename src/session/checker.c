@@ -73,6 +73,7 @@ static tap_status run_on_cpu(tap_session *s, const tap_feed *feeds, size_t count
                                      .no_fusion = checker->options.no_fusion,
                                      .keep_storage = true,
                                      .observer = checker->held.observer,
+                                     .profiles = s->runtime.environment.timings.is_on,
                                      .shared_threads = checker->options.shared_threads};
         TAP_TRY(tap_session_create_trial(s->model, checker->graph, &options, &checker->on_cpu));
     }

@@ -135,7 +135,7 @@ static tap_status check_samples(const tap_model *model, const tap_compile_option
     }
     options.shared_threads = runtime->environment.threads;
     tap_session *session = NULL;
-    TAP_TRY(tap_session_create(model, &options, &session));
+    TAP_TRY(tap_session_create_here(model, &options, &session));
     tap_status status = check_each(model, how, session, &runtime->planning_arena, compiled);
     tap_session_free(session);
     runtime->mends = compiled->info.mends;

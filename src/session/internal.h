@@ -1,4 +1,4 @@
-// Sessions that the debugger and the self-check make for themselves. `graph`, if not NULL, stands
+// The kinds of session that the library makes for itself. `graph`, if not NULL, stands
 // in for the model's and must outlive the session.
 
 #ifndef TAP_SESSION_INTERNAL_H
@@ -6,6 +6,9 @@
 
 #include "graph/graph.h"
 
+// In this process. The options must name no device.
+TAP_MUST_USE tap_status tap_session_create_here(const tap_model *model, const tap_options *options,
+                                                tap_session **session);
 // Its observer may change each tensor that a node writes, and nothing else changes with it. No
 // kernel approximates.
 TAP_MUST_USE tap_status tap_session_create_replay(const tap_model *model, const tap_graph *graph,

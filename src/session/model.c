@@ -27,7 +27,8 @@ static tap_status complete(tap_model *model) {
     tap_arena *arena = &source->files.arena;
     model->folded = TAP_NEW(arena, tap_graph *, source->graph_count);
     model->fused = TAP_NEW(arena, tap_graph *, source->graph_count);
-    TAP_CHECK_ALLOC(model->folded && model->fused);
+    model->strings = TAP_NEW(arena, tap_string_pool, 1);
+    TAP_CHECK_ALLOC(model->folded && model->fused && model->strings);
     for (size_t i = 0; i < source->graph_count; i++) {
         TAP_TRY(tap_apply_passes(tap_folding_passes, source->graphs[i], NULL, arena,
                                  &model->folded[i]));
@@ -84,6 +85,9 @@ tap_status tap_model_build(const tap_builder *builder, tap_model **model) {
 
 void tap_model_free(tap_model *model) {
     if (model) {
+        if (model->strings) {
+            tap_arena_release(&model->strings->arena);
+        }
         tap_weight_store_free(model->weights);
         tap_onnx_files_close(&model->source.files);
         free(model);

@@ -3,6 +3,7 @@
 #ifndef TAP_SESSION_MODEL_H
 #define TAP_SESSION_MODEL_H
 
+#include "base/string_pool.h"
 #include "formats/onnx/model.h"
 #include "plan/runtime.h"
 
@@ -12,6 +13,7 @@ struct tap_model {
     tap_graph **fused;     // and then with every portable pass
     tap_weight_store *weights;
     tap_map inputs_by_name;
+    tap_string_pool *strings; // that other processes have sent about it
 };
 
 // Loads a model from contents that must outlive it.

@@ -1,8 +1,10 @@
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "backends/qnn/qnn.h"
 #include "ops/shaping/random.h"
+#include "os/clock.h"
 #include "os/fork.h"
 #include "plan/constraints.h"
 #include "plan/program.h"
@@ -68,10 +70,12 @@ static tap_status create(const tap_session *start, const tap_options *options,
     tap_session *made = malloc(sizeof *made);
     TAP_CHECK_ALLOC(made);
     *made = *start;
+    const double began = tap_now();
     tap_leases leases;
     tap_status status = tap_onnx_files_lease(&made->model->source.files, &leases);
     status = status ? status : open_session(made, options);
     tap_end_leases(&leases);
+    made->call_info.seconds = tap_now() - began;
     if (status) {
         tap_session_free(made);
         return status;
@@ -80,8 +84,8 @@ static tap_status create(const tap_session *start, const tap_options *options,
     return NULL;
 }
 
-tap_status tap_session_create(const tap_model *model, const tap_options *options,
-                              tap_session **session) {
+tap_status tap_session_create_here(const tap_model *model, const tap_options *options,
+                                   tap_session **session) {
     return create(&(tap_session){model}, options, session);
 }
 
@@ -97,6 +101,22 @@ tap_status tap_session_create_trial(const tap_model *model, const tap_graph *gra
     own.no_check = true;
     own.override_count = 0;
     return create(&(tap_session){model, graph}, &own, session);
+}
+
+tap_status tap_session_create_proxied(const tap_model *model, const tap_options *options,
+                                      tap_proxy *proxy, tap_session **session) {
+    tap_session *made = calloc(1, sizeof *made);
+    TAP_CHECK_ALLOC(made);
+    made->model = model;
+    made->runtime.environment.options = *options;
+    made->outputs = TAP_NEW(&made->arena, tap_session_result, tap_model_output_count(model));
+    if (!made->outputs) {
+        tap_session_free(made);
+        return tap_out_of_memory();
+    }
+    made->proxy = proxy;
+    *session = made;
+    return NULL;
 }
 
 void tap_session_set_mends(tap_session *session, const char **mends) {
@@ -120,6 +140,9 @@ static bool is_abandoned(const tap_session *s) {
 void tap_session_free(tap_session *session) {
     if (!session || is_abandoned(session)) {
         return;
+    }
+    if (session->proxy) {
+        session->proxy->close(session->proxy);
     }
     tap_checker_close(session->checker);
     tap_plan_cache_release(&session->cache);
@@ -219,21 +242,50 @@ static void offer_bindings(tap_session *s, bool may_write) {
     }
 }
 
-static tap_status run_program(tap_session *s, tap_extent extent) {
+static tap_status attempt(tap_session *s, tap_extent extent) {
     s->runtime.trips = 0;
+    s->runtime.partitions = s->runtime.crossing_bytes = 0;
     s->runtime.watch.doubt = TAP_NO_DOUBT;
+    s->runtime.environment.tap_count = 0;
+    tap_timings_clear(&s->runtime.environment.timings);
     tap_seed_random_ops(s->runtime.seed);
     offer_bindings(s, extent == TAP_RUN_ALL);
-    tap_status status = tap_program_run(s->program, extent);
-    s->is_planned |= !status;
+    return tap_program_run(s->program, extent);
+}
+
+// Consumes a device's failure, and tries once more with every graph built or loaded anew.
+static tap_status recover(tap_session *s, tap_extent extent, tap_status failure) {
+    tap_environment *environment = &s->runtime.environment;
+    const char *message = tap_status_message(failure);
+    snprintf(s->recovery.chars, sizeof s->recovery.chars, "a run was repeated because %.*s",
+             (int)strcspn(message, ";\n"), message);
+    tap_status_free(failure);
+    s->call_info.recoveries++;
+    tap_plan_cache_clear(&s->cache);
+    s->runtime.target->type->recover(s->runtime.target);
+    environment->taps_to_skip = environment->tap_count;
+    tap_status status = attempt(s, extent);
+    environment->taps_to_skip = 0;
     return status;
+}
+
+static tap_status run_program(tap_session *s, tap_extent extent) {
+    const tap_backend *target = s->runtime.target;
+    tap_status status = attempt(s, extent);
+    if (tap_status_code(status) == TAP_DEVICE_FAILED && target->type->may_recover &&
+        target->type->may_recover(target)) {
+        status = recover(s, extent, status);
+    }
+    s->is_planned |= !status;
+    TAP_TRY(status);
+    TAP_CHECK_ALLOC(!s->runtime.environment.timings.is_short_of_memory);
+    return NULL;
 }
 
 tap_status tap_session_execute(tap_session *session) {
     for (size_t i = 0; i < session->graph->input_count; i++) {
         TAP_TRY(tap_emit(&session->runtime.environment, session->graph->inputs[i], NULL, "input"));
     }
-    session->runtime.partitions = session->runtime.crossing_bytes = 0;
     return run_program(session, TAP_RUN_ALL);
 }
 
@@ -261,89 +313,62 @@ static tap_status plan_ahead(tap_session *s, const tap_feed *feeds, size_t count
     return status;
 }
 
-typedef tap_status work(tap_session *s, const tap_feed *feeds, size_t count, uint64_t seed);
+static tap_status call(tap_session *s, bool only_prepares, const tap_feed *feeds, size_t count) {
+    if (!s->proxy) {
+        return (only_prepares ? plan_ahead : tap_session_repeat)(s, feeds, count, tap_fresh_seed());
+    }
+    TAP_TRY(s->proxy->call(s->proxy, only_prepares, feeds, count));
+    TAP_TRY(only_prepares ? NULL : deliver_outputs(s, &s->proxy->results));
+    s->has_results = !only_prepares;
+    return NULL;
+}
 
-static tap_status enter(tap_session *s, work *call, const tap_feed *feeds, size_t count) {
+static void deliver_timings(const tap_session *s) {
+    const tap_observer *observer =
+        s->checker ? &s->checker->held.observer : &s->runtime.environment.options.observer;
+    size_t count = 0;
+    const tap_timing *timings = observer->on_time ? tap_session_timings(s, &count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const tap_timing *each = &timings[i];
+        observer->on_time(observer->user, &each->layer, each->kernel, each->seconds, each->flops);
+    }
+}
+
+static tap_status enter(tap_session *s, bool only_prepares, const tap_feed *feeds, size_t count) {
     s->has_results = false;
     TAP_REQUIRE(!is_abandoned(s), "this process was forked while another thread was running the "
                                   "session; create a new one");
     s->busy_generation = tap_process_generation();
+    const double began = tap_now();
     tap_leases leases;
     tap_status status = tap_onnx_files_lease(&s->model->source.files, &leases);
-    status = status ? status : call(s, feeds, count, tap_fresh_seed());
+    status = status ? status : call(s, only_prepares, feeds, count);
     tap_end_leases(&leases);
+    s->call_info.seconds = tap_now() - began;
+    if (!status) {
+        deliver_timings(s);
+    }
     s->busy_generation = 0;
     return status;
 }
 
 tap_status tap_session_run(tap_session *session, const tap_feed *feeds, size_t count) {
-    return enter(session, tap_session_repeat, feeds, count);
+    return enter(session, false, feeds, count);
 }
 
 tap_status tap_session_prepare(tap_session *session, const tap_feed *feeds, size_t count) {
-    return enter(session, plan_ahead, feeds, count);
-}
-
-const tap_tensor *tap_session_output(const tap_session *session, size_t index) {
-    const bool exists = session->has_results && index < session->graph->output_count;
-    return exists ? &session->outputs[index].value.tensor : NULL;
+    return enter(session, true, feeds, count);
 }
 
 tap_status tap_session_bind_output(tap_session *session, size_t index, tap_tensor *tensor) {
-    TAP_REQUIRE(index < session->graph->output_count, "there is no output %zu; the model has %zu",
-                index, session->graph->output_count);
+    const size_t count = tap_model_output_count(session->model);
+    TAP_REQUIRE(index < count, "there is no output %zu; the model has %zu", index, count);
     session->outputs[index].bound = tensor;
     return NULL;
 }
 
-tap_placement tap_session_placement(const tap_session *session, size_t node_index) {
-    const bool exists = node_index < tap_model_node_count(session->model);
-    if (exists && session->checker && session->checker->ran_on_cpu) {
-        const tap_placement own = tap_session_placement(session->checker->on_cpu, node_index);
-        const tap_placement moved = {"cpu", "an input holds a NaN, which the NPU lacks", true};
-        return strcmp(own.backend, "cpu") == 0 ? moved : own;
-    }
-    if (exists && session->runtime.placements[node_index].backend) {
-        return session->runtime.placements[node_index];
-    }
-    if (!session->is_planned) {
-        return (tap_placement){"unplanned", "no plan has held it yet", false};
-    }
-    return (tap_placement){"folded", "it is constant, or these inputs do not need it", false};
-}
-
-const char *tap_session_mend(const tap_session *session, size_t node_index) {
-    const bool may_be = session->runtime.mends && node_index < tap_model_node_count(session->model);
-    return may_be ? session->runtime.mends[node_index] : NULL;
-}
-
-const tap_rewrite *tap_session_rewrite(const tap_session *session, size_t index) {
-    const tap_rewrite_log *log = &session->runtime.environment.rewrites;
-    return index < log->entry_count ? &log->entries[index] : NULL;
-}
-
-const tap_check_info *tap_session_checks(const tap_session *session) {
-    return &session->check_info;
-}
-
-const tap_session_info *tap_session_describe(tap_session *session) {
-    const tap_runtime *runtime = &session->runtime;
-    session->info = (tap_session_info){
-        .backend = runtime->target->type->name,
-        .isa = runtime->environment.isa.name,
-        .soc = runtime->target->soc,
-        .precision = runtime->target->precision,
-        .weights = runtime->environment.options.weights,
-        .threads = runtime->environment.options.threads,
-        .fuses = !runtime->environment.options.no_fusion,
-        .stages = tap_program_stage_count(session->program),
-        .plans_built = session->cache.built,
-        .plan_hits = session->cache.hits,
-        .plans_evicted = session->cache.evicted,
-        .plans_cached = session->cache.count,
-        .plan_bytes = session->cache.bytes,
-        .partitions = runtime->partitions,
-        .crossing_bytes = runtime->crossing_bytes,
-    };
-    return &session->info;
+tap_status tap_session_create_tensor(const tap_session *session, tap_dtype dtype,
+                                     const tap_shape *shape, const tap_storage *storage,
+                                     tap_tensor **tensor) {
+    return tap_tensor_create_in(session->runtime.scratch.allocator, dtype, shape, storage, tensor);
 }

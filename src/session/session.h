@@ -5,6 +5,7 @@
 
 #include "plan/program.h"
 #include "session/check/events.h"
+#include "session/proxy.h"
 
 typedef struct tap_session_result {
     tap_value value;   // what the caller is shown
@@ -39,12 +40,18 @@ struct tap_session {
     const tap_tensor **given; // by input, during one call
     tap_session_result *outputs;
     tap_checker *checker;     // or NULL
+    tap_proxy *proxy;         // if set, there is no graph, program or backend here
     uint64_t busy_generation; // during a call, that of the process; otherwise 0
     bool is_planned;
     bool has_results;
     tap_session_info info;
     tap_check_info check_info;
+    tap_call_info call_info;
+    tap_text recovery; // says why the last run was repeated, if one was
 };
+
+// The timings of the last call.
+const tap_timing *tap_session_timings(const tap_session *session, size_t *count);
 
 // Runs the program on the inputs that are set, and leaves the results in the graph's outputs.
 TAP_MUST_USE tap_status tap_session_execute(tap_session *session);

@@ -1,7 +1,6 @@
 // Tensors that the caller owns.
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -11,6 +10,7 @@
 typedef struct handle {
     tap_tensor tensor;
     int64_t strides[TAP_MAX_RANK];
+    const tap_allocator *allocator;
     _Alignas(TAP_DATA_ALIGNMENT) char data[];
 } handle;
 
@@ -24,24 +24,39 @@ static tap_status check_storage(const tap_storage *storage) {
     return NULL;
 }
 
-static handle *allocate(tap_dtype dtype, const tap_shape *shape, size_t bytes) {
+static handle *allocate(const tap_allocator *allocator, tap_dtype dtype, const tap_shape *shape,
+                        size_t bytes) {
     const size_t size = tap_round_up(sizeof(handle) + bytes, TAP_DATA_ALIGNMENT);
-    handle *made = aligned_alloc(TAP_DATA_ALIGNMENT, size);
+    handle *made = tap_allocate_from(allocator, size);
     if (made) {
         memset(made, 0, size);
         made->tensor = tap_tensor_plain(dtype, shape);
         made->tensor.data = made->data;
+        made->allocator = allocator;
     }
     return made;
 }
 
-tap_status tap_tensor_create(tap_dtype dtype, const tap_shape *shape, tap_tensor **tensor) {
+tap_status tap_tensor_create_in(const tap_allocator *allocator, tap_dtype dtype,
+                                const tap_shape *shape, const tap_storage *storage,
+                                tap_tensor **tensor) {
     TAP_TRY(tap_dtype_from_onnx(dtype, &dtype));
-    TAP_TRY(tap_tensor_check(dtype, shape));
-    handle *made = allocate(dtype, shape, tap_dtype_bytes(dtype, tap_shape_count(shape)));
+    TAP_TRY(storage ? check_storage(storage) : NULL);
+    TAP_REQUIRE(!storage || !storage->strides, "a new tensor is dense; give it no strides");
+    const tap_dtype stored = storage ? storage->dtype : dtype;
+    TAP_TRY(tap_tensor_check(stored, shape));
+    handle *made =
+        allocate(allocator, dtype, shape, tap_dtype_bytes(stored, tap_shape_count(shape)));
     TAP_CHECK_ALLOC(made);
+    if (storage) {
+        made->tensor.storage = *storage;
+    }
     *tensor = &made->tensor;
     return NULL;
+}
+
+tap_status tap_tensor_create(tap_dtype dtype, const tap_shape *shape, tap_tensor **tensor) {
+    return tap_tensor_create_in(NULL, dtype, shape, NULL, tensor);
 }
 
 tap_status tap_tensor_wrap(tap_dtype dtype, const tap_shape *shape, const tap_storage *storage,
@@ -53,7 +68,7 @@ tap_status tap_tensor_wrap(tap_dtype dtype, const tap_shape *shape, const tap_st
     if (storage) {
         TAP_TRY(check_storage(storage));
     }
-    handle *made = allocate(dtype, shape, 0);
+    handle *made = allocate(NULL, dtype, shape, 0);
     TAP_CHECK_ALLOC(made);
     if (data) {
         made->tensor.data = data;
@@ -82,5 +97,7 @@ tap_status tap_tensor_create_plain(const tap_tensor *source, tap_tensor **tensor
 }
 
 void tap_tensor_free(tap_tensor *tensor) {
-    free(tensor);
+    if (tensor) {
+        tap_free_to(((handle *)tensor)->allocator, tensor);
+    }
 }

@@ -5,6 +5,7 @@
 #define TAP_TENSOR_TENSOR_H
 
 #include "base/arena.h"
+#include "os/memory.h"
 #include "tensor/walk.h"
 
 struct tap_tensor {
@@ -65,5 +66,10 @@ void tap_tensor_clear(const tap_tensor *tensor);
 // Sets all elements.
 void tap_set_doubles(const tap_tensor *tensor, const double *values);
 void tap_set_ints(const tap_tensor *tensor, const int64_t *values);
+
+// As tap_session_create_tensor. `allocator` may be NULL.
+TAP_MUST_USE tap_status tap_tensor_create_in(const tap_allocator *allocator, tap_dtype dtype,
+                                             const tap_shape *shape, const tap_storage *storage,
+                                             tap_tensor **tensor);
 
 #endif

@@ -1,11 +1,14 @@
 """Compiled files pass both ways between tensortap and ONNX Runtime's QNN provider."""
 
+import zipfile
+
 import numpy as np
 import onnx
 import pytest
 
 from bench.npu_peer import open_session
-from tests.cases.kit import Case, f32, i64, normal
+from tests.cases.kit import Case, describe, f32, i64, normal
+from tests.cases.qdq import qdq_case
 from tests.e2e.program import tensortap
 
 
@@ -121,3 +124,40 @@ def test_context_nodes_may_feed_each_other(write, tmp_path):
     onnx.save(model, out)
     for chained, whole in zip(our_outputs(case, inputs, tmp_path, out), expected, strict=True):
         np.testing.assert_array_equal(np.float16(chained), np.float16(whole))
+
+
+def test_the_providers_names_bind_whatever_the_order(write, tmp_path):
+    """For a QDQ model it renames the binary's tensors, and lists how."""
+    lines = ["a = Tanh(x)", "b = Sigmoid(x)", "y = Add(a, b)"]
+    case = qdq_case(lines, {"x": normal(2, 8)}, "uint8")
+    case.model.graph.output.extend(describe({"a": normal(2, 8)}))
+    case.calls.clear()
+    inputs = {"x_given": normal(2, 8)}
+    out = compile_with(write(case), embeds=1)
+    expected = open_session(out, fallback=True).run(None, inputs)
+    model = onnx.load(out)
+    (node,) = [node for node in model.graph.node if node.op_type == "EPContext"]
+    assert len(node.output) == 2 and "io_name_overrides" in [each.name for each in node.attribute]
+    node.output.reverse()
+    onnx.save(model, out)
+    np.testing.assert_equal(our_outputs(case, inputs, tmp_path, out), expected)
+
+
+def test_shared_weights_in_any_file_are_kept_from_the_emulator(write, tmp_path):
+    case = Case("(float[n, 64] x) => (y) {y = MatMul(x, w)}", w=normal(64, 64))
+    out = tmp_path / "shared.onnx"
+    tensortap("compile", write(case), "--share-weights", "-o", out, 2, "1x64", "2x64")
+    model = onnx.load(out)
+    model.ClearField("metadata_props")
+    model.ClearField("producer_name")
+    onnx.save(model, out)
+    tensortap.refuses("run", out, saying=["shares its weights", "emulator"])
+
+
+def test_a_file_for_several_socs_is_refused_by_name(write):
+    out = compile_with(write(floats()[0]), embeds=0)
+    [binary] = out.parent.glob("*.bin")
+    contents = binary.read_bytes()
+    with zipfile.ZipFile(binary, "w") as container:
+        container.writestr("htp.cache.57.0", contents)
+    tensortap.refuses("run", out, saying=["DLC", "one SoC"])

@@ -1,4 +1,4 @@
-// What crosses between the debugger and its worker.
+// What crosses between a session and its worker.
 
 #include "remote/protocol.h"
 #include "support.h"
@@ -11,15 +11,16 @@ static tap_bytes write_build(tap_arena *arena) {
                                .data = columns};
     const tap_override overrides[] = {{TAP_WIDEN, "w", .values = &values},
                                       {TAP_RESCALE, "Mul_y", "x", 0.25}};
-    const tap_build_message build = {.model.file = {(const uint8_t *)"model", 5},
-                                     .options = {.backend = "qnn",
-                                                 .soc = "",
-                                                 .htp_performance_mode = "burst",
-                                                 .vtcm_mb = 4,
-                                                 .overrides = overrides,
-                                                 .override_count = 2},
-                                     .taps = {true, (const char *[]){"hidden"}, 1}};
-    const tap_message message = tap_serialize(tap_build_schema, &build, arena);
+    const tap_open_message build = {.files = {&(tap_sent_file){"model", .bytes.size = 5}, 1},
+                                    .options = {.backend = "qnn",
+                                                .soc = "",
+                                                .htp_performance_mode = "burst",
+                                                .vtcm_mb = 4,
+                                                .overrides = overrides,
+                                                .override_count = 2},
+                                    .choices = &(tap_choice){"hidden", true},
+                                    .choice_count = 1};
+    const tap_message message = tap_serialize(tap_open_schema, &build, arena);
     tap_bytes bytes;
     assert_null(tap_message_flatten(&message, &bytes));
     return bytes;
@@ -28,11 +29,11 @@ static tap_bytes write_build(tap_arena *arena) {
 static void a_build_arrives_whole(void **state) {
     (void)state;
     tap_arena arena = {0};
-    tap_build_message build = {0};
-    assert_null(tap_deserialize(tap_build_schema, write_build(&arena), &arena, &build));
+    tap_open_message build = {0};
+    assert_null(tap_deserialize(tap_open_schema, write_build(&arena), &arena, &build));
     const tap_options *options = &build.options;
-    assert_int_equal(build.model.file.size, 5);
-    assert_memory_equal(build.model.file.data, "model", 5);
+    assert_int_equal(build.files.at[0].bytes.size, 5);
+    assert_string_equal(build.files.at[0].name, "model");
     assert_string_equal(options->backend, "qnn");
     assert_string_equal(options->soc, "");
     assert_null(options->isa);
@@ -45,8 +46,8 @@ static void a_build_arrives_whole(void **state) {
     assert_string_equal(options->overrides[1].tensor, "x");
     assert_true(options->overrides[1].factor == 0.25);
     assert_null(options->overrides[1].values);
-    assert_true(build.taps.all_but);
-    assert_string_equal(build.taps.names[0], "hidden");
+    assert_true(build.choices[0].is_wanted);
+    assert_string_equal(build.choices[0].name, "hidden");
     tap_arena_release(&arena);
 }
 
@@ -59,8 +60,8 @@ static void a_damaged_message_is_read_safely(void **state) {
     for (size_t at = 0; at < whole.size; at++) {
         uint8_t *copy = tap_arena_copy(&arena, whole.data, whole.size);
         copy[at] ^= 0xFF;
-        tap_status status = tap_deserialize(tap_build_schema, (tap_bytes){copy, whole.size}, &arena,
-                                            &(tap_build_message){0});
+        tap_status status = tap_deserialize(tap_open_schema, (tap_bytes){copy, whole.size}, &arena,
+                                            &(tap_open_message){0});
         refused += status != NULL;
         tap_status_free(status);
     }

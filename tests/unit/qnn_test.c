@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "backends/qnn/builder/emit.h"
+#include "backends/qnn/runtime/open.h"
+#include "backends/qnn/runtime/probe.h"
 #include "backends/qnn/runtime/quiet.h"
 #include "support.h"
 
@@ -18,7 +20,7 @@ static void a_rejected_op_is_reported_with_the_librarys_words(void **state) {
     tap_qnn_builder b = {NULL, &device, &environment, tap_graph_create(&arena),
                          .node = &(tap_node){.name = "bad"}};
     qnn_handle context = NULL;
-    assert_ok(tap_qnn_device_open(&environment.options, &device));
+    assert_ok(tap_qnn_device_open(&environment.options, NULL, &device));
     assert_ok(tap_qnn_context_create(&device, false, &context));
     assert_ok(tap_qnn_graph_create(&device, context, "test", &b.made.handle));
     tap_value *x = NULL;
@@ -104,9 +106,30 @@ static void output_comes_back_after_overlapping_calls(void **state) {
     assert_ptr_equal(stdout, original);
 }
 
+static void the_table_of_socs_is_what_the_library_builds(void **state) {
+    (void)state;
+    uint32_t last = 0;
+    for (size_t i = 0; tap_soc_at(i); last = tap_soc_at(i++)->id) {
+        const tap_soc *listed = tap_soc_at(i);
+        if (listed->id == last) {
+            continue;
+        }
+        tap_qnn_device device = {0};
+        tap_soc found = {0};
+        assert_ok(tap_qnn_device_open(&(tap_options){.soc = listed->name}, NULL, &device));
+        assert_ok(tap_qnn_probe_hardware(&device, &found));
+        assert_ok(tap_qnn_probe_fp16(&device, &found.has_fp16));
+        tap_qnn_device_close(&device);
+        assert_int_equal(listed->arch, found.arch);
+        assert_int_equal(listed->vtcm_mb, found.vtcm_mb);
+        assert_int_equal(listed->has_fp16, found.has_fp16 && found.arch > TAP_OLDEST_ARCH);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rejected_op_is_reported_with_the_librarys_words),
+        cmocka_unit_test(the_table_of_socs_is_what_the_library_builds),
         cmocka_unit_test(an_output_in_npu_form_feeds_another_session),
         cmocka_unit_test(a_call_on_another_thread_neither_takes_nor_adds_log_lines),
         cmocka_unit_test(output_comes_back_after_overlapping_calls),

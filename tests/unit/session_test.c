@@ -187,6 +187,25 @@ static void options_from_an_older_header_are_accepted(void **state) {
     tap_model_free(model);
 }
 
+static void a_tensor_that_a_session_makes_has_its_storage(void **state) {
+    (void)state;
+    tap_model *model = load_model("range");
+    tap_session *session = NULL;
+    tap_tensor *halves = NULL;
+    const tap_shape shape = {2, {3, 5}};
+    assert_ok(tap_session_create(model, NULL, &session));
+    assert_ok(tap_session_create_tensor(session, TAP_FLOAT32, &shape, &(tap_storage){TAP_FLOAT16},
+                                        &halves));
+    const tap_storage strided = {TAP_FLOAT32, .strides = (const int64_t[]){10, 1}};
+    assert_fails(tap_session_create_tensor(session, TAP_FLOAT32, &shape, &strided, &halves),
+                 TAP_INVALID, "no strides");
+    tap_session_free(session);
+    tap_model_free(model);
+    assert_int_equal(tap_tensor_bytes(halves), 30);
+    assert_memory_equal(tap_tensor_data(halves), (char[30]){0}, 30);
+    tap_tensor_free(halves);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_output_can_be_fed_back),
@@ -196,6 +215,7 @@ int main(void) {
         cmocka_unit_test(a_failed_run_leaves_the_session_usable),
         cmocka_unit_test(a_tap_gets_a_fused_tensor_as_stored_and_can_stop_the_run),
         cmocka_unit_test(options_from_an_older_header_are_accepted),
+        cmocka_unit_test(a_tensor_that_a_session_makes_has_its_storage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

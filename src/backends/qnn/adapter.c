@@ -34,9 +34,9 @@ static tap_status add_conversion(const tap_qnn_device *device, qnn_handle graph,
     }
     tap_status refusal = TAP_QNN_CALL(device->call, backend_validate_op, device->backend, op);
     tensor->is_adapted = !refusal;
-    tap_status_free(refusal);
-    if (!tensor->is_adapted) {
-        return NULL;
+    if (refusal) {
+        tap_dismiss(&refusal, TAP_BACKEND_FAILED);
+        return refusal;
     }
     TAP_TRY(TAP_QNN_CALL(device->call, tensor_create, graph, op.inputs));
     TAP_TRY(TAP_QNN_CALL(device->call, tensor_create, graph, op.outputs));

@@ -3,6 +3,7 @@
 #include "backends/qnn/builder/op_list.h"
 #include "backends/qnn/lower/lowering.h"
 #include "backends/qnn/passes/qdq.h"
+#include "backends/qnn/runtime/probe.h"
 #include "backends/qnn/runtime/quiet.h"
 #include "ops/quantized/linear.h"
 
@@ -64,11 +65,40 @@ static tap_status lower_node(tap_qnn_builder *b, const tap_node *node) {
     return lowering->lower(b, lowering);
 }
 
+// `indices` holds, by node id, the index of each layer so far.
+static tap_status add_layer(tap_qnn_builder *b, const tap_node *node, size_t *indices) {
+    tap_built_layers *layers = &b->made.layers;
+    if (tap_is_dequantized_constant(node->outputs[0])) {
+        return NULL; // it is a weight
+    }
+    indices[node->id] = layers->count;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const tap_value *input = node->inputs[i];
+        if (input && input->producer && input->uses == 1 && !tap_is_dequantized_constant(input)) {
+            layers->at[indices[input->producer->id]].reader = layers->count;
+        }
+    }
+    const char *kernel = node->op == &tap_op_convert ? "layout" : "htp";
+    TAP_APPEND(b->graph->arena, layers->at, layers->count,
+               (tap_built_layer){tap_timing_of(node, "qnn", kernel)});
+    return NULL;
+}
+
 // Goes on validating after a failure, so that one retry is enough however many nodes fail.
 static tap_status lower_span(tap_qnn *backend, tap_qnn_builder *b, span nodes) {
+    const bool lists_layers = nodes.first == nodes.graph->first &&
+                              (b->environment->timings.is_on || b->environment->builds_ahead);
+    size_t *indices = TAP_NEW(&b->scratch, size_t, lists_layers ? nodes.graph->node_count : 0);
+    TAP_CHECK_ALLOC(indices);
     tap_status first_failure = NULL;
     for (const tap_node *node = nodes.first; node != nodes.end; node = node->next) {
-        tap_status status = tap_node_blame(node, lower_node(b, node));
+        tap_status status = lists_layers ? add_layer(b, node, indices) : NULL;
+        status = status ? status : tap_node_blame(node, lower_node(b, node));
+        if (tap_status_code(status) == TAP_DEVICE_FAILED ||
+            tap_status_code(status) == TAP_OUT_OF_MEMORY) {
+            tap_status_free(first_failure);
+            return status;
+        }
         if (tap_status_code(status) == TAP_BACKEND_FAILED) {
             tap_reject(&backend->base, node, b->refusal);
         }
@@ -113,52 +143,81 @@ static tap_status build_span(tap_qnn *backend, span nodes, qnn_handle context, c
     tap_arena_release(&b.scratch);
     tap_arena_release(&b.node_scratch);
     *made = b.made;
+    made->context = context;
     return status;
 }
 
-static bool fails_to_finalize(tap_qnn *backend, span nodes) {
+// Sets `fails` if the nodes are at fault. A failure is the device's.
+static tap_status try_finalizing(tap_qnn *backend, span nodes, bool *fails) {
     qnn_handle context = NULL;
     tap_qnn_graph made;
     tap_status finalizing = NULL;
     tap_status status = tap_qnn_context_create(&backend->device, false, &context);
     status = status ? status : build_span(backend, nodes, context, "trial", &made, &finalizing);
     tap_qnn_context_free(&backend->device, context);
-    const bool fails = finalizing;
-    tap_status_free(status);
-    tap_status_free(finalizing);
-    return fails;
+    *fails = tap_dismiss(&finalizing, TAP_BACKEND_FAILED);
+    tap_dismiss(&status, TAP_BACKEND_FAILED);
+    return status ? status : finalizing;
 }
 
-// The last node of the shortest prefix of the graph that fails to finalize.
-static const tap_node *find_culprit(tap_qnn *backend, tap_graph *graph) {
+// The last node of the shortest prefix of the graph that fails to finalize; NULL if none does.
+static tap_status find_culprit(tap_qnn *backend, tap_graph *graph, const tap_node **culprit) {
     const tap_node *low = graph->first;
     size_t count = 0;
     TAP_EACH_NODE (node, graph) {
         count++;
     }
+    bool fails = false;
     while (count > 1) {
         const tap_node *middle = low;
         for (size_t i = 0; i < count / 2; i++) {
             middle = middle->next;
         }
-        const bool is_early = fails_to_finalize(backend, (span){graph, graph->first, middle});
-        low = is_early ? low : middle;
-        count = is_early ? count / 2 : count - count / 2;
+        TAP_TRY(try_finalizing(backend, (span){graph, graph->first, middle}, &fails));
+        low = fails ? low : middle;
+        count = fails ? count / 2 : count - count / 2;
     }
-    return low;
+    // A node is blamed only for a failure that comes again.
+    TAP_TRY(try_finalizing(backend, (span){graph, graph->first, low->next}, &fails));
+    *culprit = fails ? low : NULL;
+    return NULL;
 }
 
 // A model repeats its layers, so later nodes of the culprit's op are each tried alone.
-static tap_status reject_culprits(tap_qnn *backend, tap_graph *graph, tap_status failure) {
-    const tap_node *culprit = find_culprit(backend, graph);
+static tap_status reject_alike(tap_qnn *backend, tap_graph *graph, const tap_node *culprit) {
     for (const tap_node *node = culprit; node; node = node->next) {
-        if (node == culprit || (node->op == culprit->op &&
-                                fails_to_finalize(backend, (span){graph, node, node->next}))) {
+        bool fails = node == culprit;
+        if (!fails && node->op == culprit->op) {
+            TAP_TRY(try_finalizing(backend, (span){graph, node, node->next}, &fails));
+        }
+        if (fails) {
             tap_reject(&backend->base, node, "the library cannot finalize a graph that holds it");
         }
     }
+    return NULL;
+}
+
+// Consumes the failure of finalizing the graph, and returns it as a node's or as the device's.
+static tap_status assign_blame(tap_qnn *backend, tap_graph *graph, tap_status failure) {
+    if (tap_status_code(failure) != TAP_BACKEND_FAILED) {
+        return failure;
+    }
+    const tap_node *culprit = NULL;
+    tap_status status = find_culprit(backend, graph, &culprit);
+    status = status ? status : tap_qnn_probe_building(&backend->device);
+    if (tap_dismiss(&status, TAP_BACKEND_FAILED)) {
+        return tap_qnn_blame_device(failure, "it cannot build even the smallest graph");
+    }
+    if (!status && !culprit) {
+        return tap_qnn_blame_device(failure, "it fails to build a graph only at times");
+    }
+    status = status ? status : reject_alike(backend, graph, culprit);
+    if (status) {
+        tap_status_free(failure);
+        return status;
+    }
     return tap_node_blame(
-        culprit, tap_annotate(failure, "cannot be built for %s", backend->device.soc->name));
+        culprit, tap_annotate(failure, "cannot be built for %s", backend->device.soc.name));
 }
 
 static tap_status build(tap_qnn *backend, tap_graph *source, qnn_handle context, const char *name,
@@ -167,7 +226,7 @@ static tap_status build(tap_qnn *backend, tap_graph *source, qnn_handle context,
     TAP_TRY(tap_run_passes(passes, tap_backend_rewriter(&backend->base, source)));
     TAP_TRY(build_span(backend, (span){source, source->first}, context, name, graph, &finalizing));
     if (finalizing) {
-        return reject_culprits(backend, source, finalizing);
+        return assign_blame(backend, source, finalizing);
     }
     for (size_t i = 0; i < graph->input_count; i++) {
         tap_qnn_restore_codes(graph->inputs[i].value);

@@ -45,6 +45,7 @@ static tap_status describe_ports(const tap_qnn_port *ports, size_t count, edges 
             .wire = port->tensor->described.name,
             .form = port->value->tensor,
             .is_tap = at == edge.count,
+            .is_guard = port->is_guard,
             .is_helper = named->is_helper,
             .is_copy = named->is_copy,
             .layer = tap_producer_layer(port->value, port->node, "qnn"),
@@ -68,21 +69,10 @@ static tap_status list_sources(const tap_graph *graph, tap_arena *arena, tap_ori
     return NULL;
 }
 
-static tap_status copy_binary(const qnn_functions *call, qnn_handle context, tap_arena *arena,
-                              tap_bytes *binary) {
-    uint64_t size = 0;
-    TAP_TRY(TAP_QNN_CALL(call, context_get_binary_size, context, &size));
-    uint8_t *data = tap_arena_alloc(arena, size, 1);
-    TAP_CHECK_ALLOC(data);
-    TAP_TRY(TAP_QNN_CALL(call, context_get_binary, context, data, size, &size));
-    *binary = (tap_bytes){data, size};
-    return NULL;
-}
-
 static tap_status save_context(const tap_qnn *backend, qnn_handle context, tap_arena *arena,
                                tap_bytes *binary) {
     const bool is_hidden = tap_qnn_hide_output(&backend->base.environment->options);
-    tap_status status = copy_binary(backend->device.call, context, arena, binary);
+    tap_status status = tap_qnn_context_save(&backend->device, context, arena, binary);
     tap_qnn_restore_output(is_hidden);
     return status;
 }
@@ -95,7 +85,8 @@ static tap_status describe(const tap_partition *partition, bool with_binary, tap
     const edges inputs = {subgraph->graph->inputs, subgraph->inputs, subgraph->graph->input_count};
     const edges outputs = {subgraph->graph->outputs, subgraph->outputs,
                            subgraph->graph->output_count};
-    *prebuilt = (tap_prebuilt){built->name};
+    *prebuilt =
+        (tap_prebuilt){built->name, .layers = e->graph.layers, .uses_fp16 = e->graph.uses_fp16};
     TAP_TRY(list_sources(built->unbuilt, arena, &prebuilt->origin));
     TAP_TRY(
         describe_ports(e->graph.inputs, e->graph.input_count, inputs, arena, &prebuilt->inputs));
@@ -127,16 +118,16 @@ static tap_status export_adapter(const tap_qnn *qnn, bool is_input, tap_arena *a
     TAP_TRY(tap_qnn_context_create(&qnn->device, false, &context));
     bool is_empty = true;
     const bool is_hidden = tap_qnn_hide_output(&qnn->base.environment->options);
-    tap_status refusal =
-        tap_qnn_build_adapter(&qnn->device, context, *tensors, is_input, &is_empty);
+    tap_status status = tap_qnn_build_adapter(&qnn->device, context, *tensors, is_input, &is_empty);
     tap_qnn_restore_output(is_hidden);
     // Without an adapter, ordinary nodes convert.
-    for (size_t i = 0; refusal && i < tensors->count; i++) {
+    const bool is_refused = tap_dismiss(&status, TAP_BACKEND_FAILED);
+    for (size_t i = 0; is_refused && i < tensors->count; i++) {
         tensors->at[i].is_adapted = false;
     }
-    tap_status status =
-        refusal || is_empty ? NULL : save_context(qnn, context, arena, &tensors->adapter);
-    tap_status_free(refusal);
+    if (!status && !is_refused && !is_empty) {
+        status = save_context(qnn, context, arena, &tensors->adapter);
+    }
     tap_qnn_context_free(&qnn->device, context);
     return status;
 }

@@ -6,8 +6,10 @@
 #include "backends/qnn/export.h"
 #include "backends/qnn/lower/lowering.h"
 #include "backends/qnn/runtime/loaded.h"
+#include "backends/qnn/runtime/open.h"
 #include "backends/qnn/runtime/run.h"
 #include "backends/qnn/runtime/sequence.h"
+#include "backends/qnn/runtime/shared_memory.h"
 
 typedef struct qnn_backend {
     tap_qnn qnn;
@@ -22,18 +24,41 @@ static void close_qnn(tap_backend *backend) {
     free(own);
 }
 
+static void publish_vote(tap_qnn *qnn) {
+    tap_status refusal = qnn->device.refused_vote;
+    qnn->base.notice = refusal ? tap_status_message(refusal) : NULL;
+}
+
+static bool may_recover(const tap_backend *backend) {
+    (void)backend;
+    return tap_qnn_failure_may_pass();
+}
+
+// After a restart the library has already reconnected, and only its contexts are stale.
+static void recover(tap_backend *backend) {
+    qnn_backend *own = (qnn_backend *)backend;
+    tap_qnn_binaries_unload(&own->binaries);
+    tap_qnn_device_vote(&own->qnn.device);
+    publish_vote(&own->qnn);
+}
+
 static tap_status open_qnn(tap_environment *environment, tap_backend **backend) {
     qnn_backend *own = calloc(1, sizeof *own);
     TAP_CHECK_ALLOC(own);
     tap_qnn_device *device = &own->qnn.device;
     tap_status status = environment->compiled
                             ? tap_qnn_binaries_open(&own->binaries, environment, device)
-                            : tap_qnn_device_open(&environment->options, device);
+                            : tap_qnn_device_open(&environment->options, NULL, device);
     if (status) {
         close_qnn(&own->qnn.base);
         return status;
     }
-    own->qnn.base.soc = device->soc->name;
+    own->qnn.base.soc = device->soc.name;
+    own->qnn.base.is_emulated = device->is_emulator;
+    if (!device->is_emulator && device->call->memory_register && device->call->memory_deregister) {
+        own->qnn.base.allocator = tap_qnn_shared_allocator();
+    }
+    publish_vote(&own->qnn);
     *backend = &own->qnn.base;
     return NULL;
 }
@@ -160,6 +185,8 @@ const tap_backend_type tap_qnn_backend = {
     .refuses = refuses,
     .compile = compile,
     .run = run,
+    .may_recover = may_recover,
+    .recover = recover,
     .release = release,
     .close = close_qnn,
 };

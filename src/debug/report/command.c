@@ -42,6 +42,7 @@ static void write_flags(FILE *out, const flag *flags, size_t count) {
 
 void tap_write_target_flags(FILE *out, const tap_options *options) {
     const flag flags[] = {
+        {"device", options->device},
         {"backend", options->backend},
         {"soc", options->soc},
         {"isa", options->isa},

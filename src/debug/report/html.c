@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "debug/report/json.h"
+#include "io/text.h"
 
 void tap_html_text(FILE *out, const char *text) {
     json_t *valid = tap_json_text(text);

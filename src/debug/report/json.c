@@ -8,23 +8,10 @@
 
 #include "base/status.h"
 #include "debug/report/files.h"
+#include "io/text.h"
 #include "os/string.h"
 
 // Each builder gives NULL when memory runs out, which Jansson passes on.
-
-json_t *tap_json_text(const char *chars) {
-    json_t *string = chars ? json_string(chars) : json_null();
-    char *ascii = string || !chars ? NULL : tap_format("%s", chars);
-    if (ascii) {
-        // JSON must be UTF-8, and a model's names need not be.
-        for (char *c = ascii; *c; c++) {
-            *c = (char)((unsigned char)*c < 0x80 ? *c : '?');
-        }
-        string = json_string(ascii);
-        free(ascii);
-    }
-    return string;
-}
 
 static bool is_utf8(const char *chars) {
     json_t *string = json_string(chars ? chars : "");
@@ -241,7 +228,8 @@ static json_t *document_of(const tap_report *r, const char *folder) {
         MEMBER(text, r, model), MEMBER(text, r, inputs), MEMBER(text, r, arguments),
         MEMBER(whole, r, quantized_bits), {"mends", ARRAY(r->mends, r->mend_count, mend_item)},
         MEMBER(overflow, r, first_overflow), MEMBER(overflow, r, first_harmful_overflow),
-        MEMBER(text, r, cure), {"culprits", ARRAY(r->culprits, r->culprit_count, culprit_item)},
+        MEMBER(text, r, cure), MEMBER(text, r, on_emulator),
+        {"culprits", ARRAY(r->culprits, r->culprit_count, culprit_item)},
         {"fix", fix(r->fix, tap_has_fix_file(r) ? folder : NULL)},
         {"notes", ARRAY(r->notes, r->note_count, text_item)},
         {"reproducer", file_in(r->reproducer_count ? folder : NULL, TAP_REPORT_REPRODUCER)},

@@ -3,12 +3,7 @@
 #ifndef TAP_DEBUG_REPORT_JSON_H
 #define TAP_DEBUG_REPORT_JSON_H
 
-#include <jansson.h>
-
 #include "tensortap/tools.h"
-
-// A string of valid UTF-8 for any bytes, or JSON's null for NULL. NULL if memory runs out.
-json_t *tap_json_text(const char *chars);
 
 // Whether there is a fix that JSON can hold. Its names must be exact, so they must be UTF-8.
 bool tap_has_fix_file(const tap_report *report);

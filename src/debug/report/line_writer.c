@@ -34,7 +34,7 @@ void tap_end_line(tap_line_writer *n, const char *label) {
     if (!n->stream) {
         return;
     }
-    n->has_failed |= fclose(n->stream) != 0;
+    n->has_failed |= !tap_close_text_stream(n->stream);
     if (!n->has_failed) {
         n->visit(n->user, label, n->line);
     }

@@ -264,8 +264,7 @@ tap_status tap_report_page(const tap_report *report, const char *folder, char **
     FILE *out = tap_open_text_stream(text, &size);
     TAP_CHECK_ALLOC(out);
     tap_status status = write_page(out, report, folder);
-    const bool has_failed = ferror(out);
-    if ((fclose(out) != 0 || has_failed) && !status) {
+    if (!tap_close_text_stream(out) && !status) {
         status = tap_out_of_memory();
     }
     if (status) {

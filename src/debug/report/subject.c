@@ -17,7 +17,7 @@ static tap_status write_arguments(const tap_debug_context *context, const tap_op
     tap_write_word(out, report->model);
     tap_write_input_flags(out, tap_samples_source(context->samples));
     tap_write_target_flags(out, target);
-    if (fclose(out) == 0) {
+    if (tap_close_text_stream(out)) {
         report->arguments = tap_arena_string(context->arena, text + 1, size - 1);
     }
     free(text);

@@ -70,7 +70,7 @@ static tap_status add_readme(file_list *files, const tap_options *options,
     FILE *out = tap_open_text_stream(&text, &size);
     TAP_CHECK_ALLOC(out);
     tap_status status = write_readme(out, options, candidate, max_error);
-    if (fclose(out) != 0 && !status) {
+    if (!tap_close_text_stream(out) && !status) {
         status = tap_out_of_memory();
     }
     status = status ? status : add_file(files, TAP_REPRODUCER_README, text, size);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "remote/runner.h"
+#include "debug/target/runner.h"
 
 // The tensors of one name, of which a Loop's body makes many.
 typedef struct occurrences {

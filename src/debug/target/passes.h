@@ -6,7 +6,7 @@
 #ifndef TAP_DEBUG_TARGET_PASSES_H
 #define TAP_DEBUG_TARGET_PASSES_H
 
-#include "remote/runner.h"
+#include "debug/target/runner.h"
 
 // Starts zeroed.
 typedef struct tap_pass_plan {

@@ -4,7 +4,7 @@
 #ifndef TAP_DEBUG_TARGET_TARGET_H
 #define TAP_DEBUG_TARGET_TARGET_H
 
-#include "remote/runner.h"
+#include "debug/target/runner.h"
 
 typedef struct tap_target tap_target;
 

@@ -55,8 +55,8 @@ tap_status tap_onnx_files_borrow(tap_onnx_files *files, const tap_onnx_contents 
 }
 
 static bool climbs(const char *location) {
-    for (const char *part = location; *part; part += strspn(part, "/")) {
-        const size_t length = strcspn(part, "/");
+    for (const char *part = location; *part; part += strspn(part, TAP_SEPARATORS)) {
+        const size_t length = strcspn(part, TAP_SEPARATORS);
         if (length == 2 && strncmp(part, "..", 2) == 0) {
             return true;
         }
@@ -83,7 +83,7 @@ static bool links_outside(const tap_onnx_files *files, const char *path) {
         !tap_real_path(*files->folder ? files->folder : ".", folder)) {
         return true;
     }
-    if (strcmp(folder, "/") != 0) {
+    if (*tap_file_name(folder)) {
         memcpy(folder + strlen(folder), "/", sizeof "/");
     }
     return !lies_beside(data, folder) && !lies_beside(data, model);
@@ -94,7 +94,7 @@ tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location, ta
     if (!mapping) {
         TAP_REQUIRE(files->folder,
                     "its data is in the file '%s'; load the model from its own file too", location);
-        TAP_REQUIRE(*location && *location != '/' && !climbs(location),
+        TAP_REQUIRE(*location && !tap_is_absolute(location) && !climbs(location),
                     "its data is at '%s', outside the model's folder; save the two together",
                     location);
         const char *path = tap_arena_format(&files->arena, "%s%s", files->folder, location);

@@ -124,7 +124,7 @@ static tap_status try_first(search *s, size_t count, score *result) {
     tap_check *check = s->check;
     if (!s->trial) {
         tap_options options = *check->options;
-        options.no_fallback = false;
+        options.no_fallback = options.profiles = false;
         options.observer =
             (tap_observer){s, on_tensor, wants, NULL,
                            !options.observer.on_tensor || options.observer.skips_helpers};

@@ -4,23 +4,10 @@
 
 #include "tensor/tensor.h"
 
-// A tensor or, if it has a kernel, a time.
 typedef struct tap_held_event {
     tap_event event;
     tap_tensor tensor;
-    const char *kernel;
-    double seconds;
-    double flops;
 } held_event;
-
-static tap_status hold(tap_held_events *held, held_event item) {
-    tap_layer *layer = &item.event.layer;
-    layer->sources = tap_arena_copy(&held->arena, layer->sources,
-                                    layer->source_count * sizeof(const tap_source *));
-    TAP_CHECK_ALLOC(layer->sources);
-    TAP_APPEND(&held->arena, held->events, held->count, item);
-    return NULL;
-}
 
 static tap_status hold_tensor(void *user, const tap_event *event) {
     tap_held_events *held = user;
@@ -32,7 +19,12 @@ static tap_status hold_tensor(void *user, const tap_event *event) {
         TAP_TRY(tap_tensor_allocate(&item.tensor, &held->arena));
         memcpy(item.tensor.data, data, tap_tensor_bytes(&item.tensor));
     }
-    return hold(held, item);
+    tap_layer *layer = &item.event.layer;
+    layer->sources = tap_arena_copy(&held->arena, layer->sources,
+                                    layer->source_count * sizeof(const tap_source *));
+    TAP_CHECK_ALLOC(layer->sources);
+    TAP_APPEND(&held->arena, held->events, held->count, item);
+    return NULL;
 }
 
 static bool ask(void *user, const char *name) {
@@ -40,32 +32,19 @@ static bool ask(void *user, const char *name) {
     return observer->wants(observer->user, name);
 }
 
-static void hold_time(void *user, const tap_layer *layer, const char *kernel, double seconds,
-                      double flops) {
-    tap_held_events *held = user;
-    held_event item = {.event.layer = *layer, .kernel = kernel, .seconds = seconds, .flops = flops};
-    tap_status status = hold(held, item);
-    held->is_short_of_memory |= tap_dismiss(&status, TAP_OUT_OF_MEMORY);
-}
-
 tap_observer tap_holding_observer(tap_held_events *held) {
     const tap_observer *own = &held->observer;
-    return (tap_observer){held, own->on_tensor ? hold_tensor : NULL, own->wants ? ask : NULL,
-                          own->on_time ? hold_time : NULL, own->skips_helpers};
+    return (tap_observer){held, own->on_tensor ? hold_tensor : NULL, own->wants ? ask : NULL, NULL,
+                          own->skips_helpers};
 }
 
 tap_status tap_deliver_events(tap_held_events *held) {
     const tap_observer *observer = &held->observer;
-    tap_status status = held->is_short_of_memory ? tap_out_of_memory() : NULL;
+    tap_status status = NULL;
     for (size_t i = 0; i < held->count && !status; i++) {
         held_event *item = &held->events[i];
-        if (item->kernel) {
-            observer->on_time(observer->user, &item->event.layer, item->kernel, item->seconds,
-                              item->flops);
-        } else {
-            item->event.tensor = &item->tensor;
-            status = observer->on_tensor(observer->user, &item->event);
-        }
+        item->event.tensor = &item->tensor;
+        status = observer->on_tensor(observer->user, &item->event);
     }
     tap_forget_events(held);
     return status;

@@ -1,4 +1,4 @@
-// Holds what a run tells its observer until the self-check has passed that run. An observer then
+// Holds the tensors that a run taps until the self-check has passed that run. An observer then
 // never hears of a run whose results were thrown away.
 
 #ifndef TAP_SESSION_CHECK_EVENTS_H
@@ -12,7 +12,6 @@ typedef struct tap_held_events {
     tap_arena arena;
     struct tap_held_event *events;
     size_t count;
-    bool is_short_of_memory;
 } tap_held_events;
 
 // For the session's options. `held` must not move.

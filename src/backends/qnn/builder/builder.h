@@ -20,6 +20,7 @@ typedef struct tap_qnn_builder {
     tap_arena scratch; // needed until the graph is finalized
     tap_map tensors;   // by value id
     tap_map floats;    // by the id of an encoded value: the same numbers in FP16
+    tap_map guards;    // by value id; see tap_qnn_port
     tap_map names;
     tap_map op_lists; // by node name; see op_list.h
     bool only_validates;

@@ -35,6 +35,10 @@ static tap_status describe(tap_qnn_builder *b, const char *wanted_name, qnn_role
     return NULL;
 }
 
+static bool is_guard(const tap_qnn_builder *b, const tap_value *value) {
+    return value && tap_map_get(&b->guards, &value->id, sizeof value->id);
+}
+
 static tap_status create(tap_qnn_builder *b, entry *e) {
     qnn_tensor *described = &e->tensor->described;
     if (e->is_created) {
@@ -43,7 +47,7 @@ static tap_status create(tap_qnn_builder *b, entry *e) {
     TAP_TRY_IN(TAP_QNN_CALL(b->device->call, tensor_create, b->made.handle, described),
                "tensor '%s'", described->name);
     e->is_created = true;
-    const tap_qnn_port port = {e->value, b->node, e->tensor};
+    const tap_qnn_port port = {e->value, b->node, e->tensor, .is_guard = is_guard(b, e->value)};
     if (described->role == QNN_APP_WRITE) {
         TAP_APPEND(b->graph->arena, b->made.inputs, b->made.input_count, port);
     } else if (described->role == QNN_APP_READ) {
@@ -60,7 +64,8 @@ static qnn_role role_of(const tap_qnn_builder *b, const tap_value *value, bool i
         return is_static ? QNN_STATIC : QNN_APP_WRITE;
     }
     const bool is_read_later = value->id < b->marked_count && b->is_read_later[value->id];
-    const bool is_read = value->is_output || is_read_later || tap_is_tapped(b->environment, value);
+    const bool is_read = value->is_output || is_read_later || is_guard(b, value) ||
+                         tap_is_tapped(b->environment, value);
     return is_read ? QNN_APP_READ : QNN_NATIVE;
 }
 
@@ -171,14 +176,21 @@ static tap_status configure(tap_qnn_builder *b, const tap_qnn_op *op, config *c)
     return NULL;
 }
 
+static bool uses_fp16(const config *c) {
+    const uint32_t half = tap_qnn_data_type(&(tap_storage){.dtype = TAP_FLOAT16});
+    for (size_t i = 0; i < operand_count(c); i++) {
+        if (c->op.inputs[i].data_type == half && c->op.inputs[i].role != QNN_LEFT_OUT) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static tap_status validate(tap_qnn_builder *b, const config *c) {
     const tap_qnn_device *device = b->device;
-    const uint32_t half = tap_qnn_data_type(&(tap_storage){.dtype = TAP_FLOAT16});
-    for (size_t i = 0; !device->soc->has_fp16 && i < operand_count(c); i++) {
-        if (c->op.inputs[i].data_type == half) {
-            b->refusal = "this SoC's NPU has no FP16";
-            return tap_fail(TAP_BACKEND_FAILED, "%s", b->refusal);
-        }
+    if (!device->soc.has_fp16 && uses_fp16(c)) {
+        b->refusal = "this SoC's NPU has no FP16";
+        return tap_fail(TAP_BACKEND_FAILED, "%s", b->refusal);
     }
     TAP_TRY_IN(TAP_QNN_CALL(device->call, backend_validate_op, device->backend, c->op),
                "as QNN op %s", c->op.type);
@@ -203,8 +215,11 @@ tap_status tap_qnn_emit(tap_qnn_builder *builder, const tap_qnn_op *op) {
     }
     copy_descriptions(&c);
     TAP_TRY(claim_name(builder, builder->node->name, &c.op.name));
-    TAP_TRY(tap_map_put_name(&builder->made.nodes, builder->graph->arena, c.op.name,
-                             (void *)builder->node));
+    builder->made.uses_fp16 |= uses_fp16(&c);
+    if (builder->made.layers.count) {
+        tap_built_layer *layer = &builder->made.layers.at[builder->made.layers.count - 1];
+        TAP_APPEND(builder->graph->arena, layer->ops, layer->op_count, c.op.name);
+    }
     TAP_TRY_IN(TAP_QNN_CALL(builder->device->call, graph_add_node, builder->made.handle, c.op),
                "as QNN op %s", c.op.type);
     return tap_qnn_note_op(builder, c.op.type);

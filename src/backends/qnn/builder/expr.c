@@ -147,6 +147,9 @@ static tap_status compute(tap_expr *x) {
     }
     tap_value *output = NULL;
     TAP_TRY(make_temporary(x, x->type, &x->encoding, &output));
+    TAP_TRY(x->is_guard ? tap_map_put(&x->builder->guards, &x->builder->scratch, &output->id,
+                                      sizeof output->id, output)
+                        : NULL);
     return add_op(x, output);
 }
 

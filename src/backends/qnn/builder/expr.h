@@ -26,6 +26,7 @@ struct tap_expr {
     double number;
     tap_storage encoding;  // if this has a scale, the tensor is in fixed point
     bool needs_floats;     // the op runs in FP16 even if its values have encodings
+    bool is_guard;         // as in tap_qnn_port
     tap_exprs many_inputs; // in place of `inputs`, for a Concat
     // An op's second output is an expression of its own, and the two point to each other.
     tap_expr *second;

@@ -20,17 +20,28 @@ static tap_status resolve_constant(tap_qnn_builder *b, int64_t size, tap_expr **
     return NULL;
 }
 
-// Makes the run fail if a position is out of range. Only a Gather of floats does that reliably, and
-// only past the end, so each position's distance from the range picks from a table of one row. The
-// zeros that this gives are added in, or the compiler would drop it.
+// A Gather of floats fails reliably past the end of its table, so each distance picks from a table
+// of one row. The zeros that this gives must be used, or the compiler would drop it.
+static tap_expr *zeros_or_failure(tap_expr *distances) {
+    tap_expr *table = tap_expr_keep(&(tap_expr){distances->builder, TAP_FLOAT32, {2, {1, 2}}});
+    tap_expr *picked = tap_gathered(table, distances, 0);
+    tap_expr *zeros =
+        tap_pointwise((tap_expr){.type = "Cast", .dtype = TAP_INT32, .inputs = {picked}});
+    return tap_viewed(tap_sliced(zeros, 1, 0, 1), distances->shape);
+}
+
+// Makes the run fail if a position is out of range. No op does that without FP16, so there the host
+// is given each position's distance from the range.
 static tap_expr *guarded(tap_expr *positions, int64_t size) {
     tap_expr *clamped = tap_binary("ElementWiseMaximum", positions, tap_number(positions, 0));
     clamped = tap_binary("ElementWiseMinimum", clamped, tap_number(positions, (double)(size - 1)));
-    tap_expr *table = tap_expr_keep(&(tap_expr){positions->builder, TAP_FLOAT32, {2, {1, 2}}});
-    tap_expr *picked = tap_gathered(table, tap_magnitude(tap_minus(positions, clamped)), 0);
-    tap_expr *zeros =
-        tap_pointwise((tap_expr){.type = "Cast", .dtype = TAP_INT32, .inputs = {picked}});
-    return tap_plus(clamped, tap_viewed(tap_sliced(zeros, 1, 0, 1), positions->shape));
+    tap_expr *distances = tap_magnitude(tap_minus(positions, clamped));
+    distances->is_guard = !positions->builder->device->soc.has_fp16;
+    if (distances->is_guard) {
+        // This is `clamped`, but only what a result depends on is computed.
+        return tap_binary("ElementWiseMinimum", tap_plus(clamped, distances), clamped);
+    }
+    return tap_plus(clamped, zeros_or_failure(distances));
 }
 
 // Turns a list of indices that are not constant into positions.

@@ -2,25 +2,7 @@
 
 #include <string.h>
 
-#include "os/thread.h"
-
-// A tap's strings outlive its session. There are few different lists, so each is kept for good.
-static struct {
-    tap_mutex lock;
-    tap_arena arena;
-    tap_map texts;
-} kept;
-
-static tap_status keep(const char *text, const char **lasting) {
-    *lasting = tap_map_get_name(&kept.texts, text);
-    if (*lasting) {
-        return NULL;
-    }
-    char *copy = tap_arena_string(&kept.arena, text, strlen(text));
-    TAP_CHECK_ALLOC(copy);
-    *lasting = copy;
-    return tap_map_put_name(&kept.texts, &kept.arena, copy, copy);
-}
+#include "base/string_pool.h"
 
 static bool holds(const char *list, const char *type) {
     while (*list) {
@@ -45,13 +27,12 @@ tap_status tap_qnn_note_op(tap_qnn_builder *builder, const char *type) {
 }
 
 tap_status tap_qnn_publish_op_lists(tap_qnn_builder *builder) {
-    tap_status status = NULL;
-    tap_mutex_lock(&kept.lock);
-    for (size_t i = 0; i < builder->made.output_count && !status; i++) {
+    // A tap's strings outlive its session. There are few different lists, so each is kept for good.
+    static tap_string_pool lists;
+    for (size_t i = 0; i < builder->made.output_count; i++) {
         tap_qnn_port *port = &builder->made.outputs[i];
-        const char *list = tap_map_get_name(&builder->op_lists, port->node->name);
-        status = list ? keep(list, &port->lowering) : NULL;
+        port->lowering = tap_map_get_name(&builder->op_lists, port->node->name);
+        TAP_TRY(tap_intern(&lists, &port->lowering));
     }
-    tap_mutex_unlock(&kept.lock);
-    return status;
+    return NULL;
 }

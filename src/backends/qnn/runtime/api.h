@@ -1,4 +1,4 @@
-// The part of QNN's binary interface that tensortap uses, for 64-bit Linux and Android.
+// The part of QNN's binary interface that tensortap uses, on 64-bit systems.
 //
 // These are the project's own declarations, written from a sheet of facts about the interface
 // (offsets, slots and numbers), and checked against the x86-64 library of QAIRT 2.51. They are not
@@ -73,13 +73,33 @@ typedef struct qnn_tensor {
     uint32_t rank;
     uint32_t *dimensions;
     uint32_t memory_type;
-    void *data;
+    void *data; // or, with QNN_MEMORY_HANDLE, the handle
     uint32_t data_size;
     uint8_t *is_dynamic;
     uint32_t sparse_layout;
     uint32_t sparse_counts[2];
     uint8_t is_produced;
 } qnn_tensor;
+
+enum { QNN_MEMORY_HANDLE = 1, QNN_MEMORY_CUSTOM = 2, QNN_HTP_SHARED_BUFFER = 1 };
+
+// Where a tensor lies in a block that the NPU shares.
+typedef struct qnn_htp_region {
+    uint32_t kind;
+    uint64_t block_size;
+    int32_t descriptor;
+    uint64_t offset;
+} qnn_htp_region;
+
+typedef struct qnn_memory {
+    uint32_t rank;
+    uint32_t *dimensions;
+    const char *shape_config;
+    uint32_t data_type;
+    uint32_t kind;
+    const qnn_htp_region *region;
+    uint64_t room;
+} qnn_memory;
 
 typedef struct qnn_param {
     uint32_t is_tensor;
@@ -117,11 +137,22 @@ typedef struct qnn_htp_setting {
     _Alignas(8) uint32_t words[32];
 } qnn_htp_setting;
 
-enum { QNN_HTP_DEVICE_SOC = 0, QNN_HTP_CONTEXT_SHARES_WEIGHTS = 1 };
+typedef struct qnn_htp_spill_group {
+    uint32_t option;
+    qnn_handle first; // NULL starts a group
+    uint64_t bytes;
+    uint64_t room[13];
+} qnn_htp_spill_group;
+
+enum {
+    QNN_HTP_DEVICE_SOC = 0,
+    QNN_HTP_CONTEXT_SHARES_WEIGHTS = 1,
+    QNN_HTP_CONTEXT_SPILL_GROUP = 2
+};
 enum { QNN_HTP_GRAPH_OPTIMIZATION = 1, QNN_HTP_GRAPH_VTCM = 3, QNN_HTP_GRAPH_HVX_THREADS = 6 };
 enum { QNN_HTP_OPTIMIZATION_LEVEL = 3 };
 
-enum { QNN_POWER_CLOCKS = 1, QNN_POWER_POLLING = 3 };
+enum { QNN_POWER_CLOCKS = 1, QNN_POWER_LATENCY = 2, QNN_POWER_POLLING = 3 };
 
 typedef struct qnn_power_corners {
     uint32_t are_set;
@@ -157,7 +188,8 @@ typedef struct qnn_power_functions {
     qnn_error (*set_power)(uint32_t id, const qnn_power_setting *const *settings);
 } qnn_power_functions;
 
-enum { QNN_PROFILE_DETAILED = 2, QNN_EVENT_NODE = 404 };
+enum { QNN_PROFILE_DETAILED = 2 };
+enum { QNN_EVENT_NODE = 404, QNN_EVENT_CYCLES = 3003, QNN_EVENT_MICROSECONDS = 3004 };
 
 typedef struct qnn_event {
     uint32_t type;
@@ -166,11 +198,13 @@ typedef struct qnn_event {
     const char *label;
 } qnn_event;
 
-// From a device's description of itself, only the way to its SoC id.
+// From a device's description of itself, only the way to its NPU's.
 typedef struct qnn_htp_hardware {
     uint32_t kind;
     size_t vtcm_megabytes;
     uint32_t soc;
+    uint32_t unread;
+    uint32_t arch;
 } qnn_htp_hardware;
 
 typedef struct qnn_hardware {
@@ -226,7 +260,9 @@ typedef struct qnn_functions {
     qnn_error (*profile_get_event_data)(uint64_t id, qnn_event *event);
     void *unused_33[1];
     qnn_error (*profile_free)(qnn_handle profile);
-    void *unused_35[2];
+    qnn_error (*memory_register)(qnn_handle context, const qnn_memory *memories, uint32_t count,
+                                 qnn_handle *handles);
+    qnn_error (*memory_deregister)(const qnn_handle *handles, uint32_t count);
     qnn_error (*device_get_platform)(qnn_handle log, const qnn_platform **platform);
     qnn_error (*device_free_platform)(qnn_handle log, const qnn_platform *platform);
     qnn_error (*device_get_infrastructure)(const qnn_power_functions **power);
@@ -249,6 +285,8 @@ _Static_assert(sizeof(qnn_tensor) == 144 && offsetof(qnn_tensor, quantization) =
                    offsetof(qnn_tensor, data) == 104,
                "tensor layout");
 _Static_assert(sizeof(qnn_param) == 160 && sizeof(qnn_op) == 80, "op layout");
+_Static_assert(sizeof(qnn_memory) == 48 && sizeof(qnn_htp_region) == 32, "memory layout");
+_Static_assert(offsetof(qnn_htp_hardware, arch) == 24, "hardware layout");
 _Static_assert(offsetof(qnn_provider, call) == 40, "provider layout");
 _Static_assert(offsetof(qnn_functions, graph_execute) / 8 == 21 &&
                    offsetof(qnn_functions, device_free) / 8 == 43,

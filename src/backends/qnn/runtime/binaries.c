@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "backends/qnn/runtime/open.h"
 #include "backends/qnn/runtime/quiet.h"
 #include "base/buffer.h"
 #include "os/memory.h"
@@ -32,35 +33,35 @@ static tap_status read_info(tap_qnn_binaries *binaries, tap_qnn_binary *binary, 
 }
 
 static tap_status describe(tap_qnn_binaries *binaries, tap_qnn_binary *binary) {
-    if (binaries->environment->compiled->info.shares_weights && TAP_QNN_IS_EMULATOR) {
-        return tap_fail(TAP_UNSUPPORTED,
-                        "the file shares its weights, and Qualcomm's host emulator crashes on "
-                        "loading such a binary; run it on a device, or compile it without "
-                        "--share-weights");
-    }
     return binary->info.graphs ? NULL : read_aligned(binaries, binary, read_info);
 }
 
-// Another producer's file records its SoC only in its binaries, which may name one that we do not
-// know.
-static tap_status find_file_soc(tap_qnn_binaries *binaries, const tap_soc **soc) {
-    const tap_environment *environment = binaries->environment;
-    if (environment->compiled->info.soc) {
-        return tap_soc_find(environment->compiled->info.soc, soc);
-    }
-    TAP_REQUIRE(binaries->count,
-                "no EPContext node holds a context binary; run the file that does");
-    TAP_TRY(tap_qnn_library_load(&environment->options, &binaries->device->library));
-    TAP_TRY(describe(binaries, &binaries->at[0]));
-    tap_status_free(tap_soc_find_id(binaries->at[0].info.soc, soc));
-    return NULL;
+// `need` says what the file has that the device lacks.
+static tap_status refuse(const tap_qnn_binaries *binaries, const char *need) {
+    const char *actual = binaries->device->soc.name;
+    return tap_fail(
+        TAP_INVALID,
+        "the file was compiled for %s, not %s, and needs %s; compile the model again with --soc %s",
+        binaries->soc.id ? binaries->soc.name : "another SoC", actual, need, actual);
 }
 
-static tap_status check_soc(const tap_soc *file, const tap_soc *actual) {
-    TAP_REQUIRE(!file || file == actual,
-                "the file was compiled for %s, not %s; compile the model again with --soc %s",
-                file->name, actual->name, actual->name);
-    return NULL;
+// The emulator loads nearly anything, so these checks must be ours.
+static tap_status check_hardware(const tap_qnn_binaries *binaries,
+                                 const tap_qnn_binary_info *info) {
+    const tap_soc *actual = &binaries->device->soc;
+    tap_text need = {""};
+    if (info->arch > actual->arch) {
+        snprintf(need.chars, sizeof need.chars, "Hexagon %d where that has %d", info->arch,
+                 actual->arch);
+    } else if (info->vtcm_mb > actual->vtcm_mb) {
+        snprintf(need.chars, sizeof need.chars, "%d MB of VTCM where that has %d", info->vtcm_mb,
+                 actual->vtcm_mb);
+    }
+    return *need.chars ? refuse(binaries, need.chars) : NULL;
+}
+
+tap_status tap_qnn_binaries_require_fp16(const tap_qnn_binaries *binaries) {
+    return binaries->device->soc.has_fp16 ? NULL : refuse(binaries, "FP16, which that lacks");
 }
 
 tap_status tap_qnn_binaries_open(tap_qnn_binaries *binaries, const tap_environment *environment,
@@ -71,27 +72,32 @@ tap_status tap_qnn_binaries_open(tap_qnn_binaries *binaries, const tap_environme
         TAP_APPEND(&binaries->arena, binaries->at, binaries->count,
                    (tap_qnn_binary){compiled->binaries[i]});
     }
-    const tap_soc *soc = NULL;
-    TAP_TRY(find_file_soc(binaries, &soc));
-    tap_options options = environment->options;
-    if (options.soc) {
-        const tap_soc *asked = NULL;
-        TAP_TRY(tap_soc_find(options.soc, &asked));
-        TAP_TRY(check_soc(soc, asked));
-    }
-    // A device is always asked what it is. The emulator can be anything.
-    if (soc) {
-        options.soc = TAP_QNN_IS_EMULATOR ? soc->name : NULL;
-    }
-    TAP_TRY(tap_qnn_device_open(&options, device));
+    TAP_REQUIRE(binaries->count,
+                "no EPContext node holds a context binary; run the file that does");
+    TAP_TRY(tap_qnn_library_load(&environment->options, &device->library));
     TAP_TRY(tap_qnn_check_has_binaries(&device->library));
-    return check_soc(soc, device->soc);
+    TAP_TRY(describe(binaries, binaries->at));
+    // Another producer's file records its SoC only in its binaries.
+    binaries->soc = tap_soc_with_id(binaries->at->info.soc);
+    TAP_TRY(compiled->info.soc ? tap_soc_find(compiled->info.soc, &binaries->soc) : NULL);
+    TAP_TRY(tap_qnn_device_open(&environment->options, binaries->soc.id ? binaries->soc.name : NULL,
+                                device));
+    return check_hardware(binaries, &binaries->at->info);
+}
+
+void tap_qnn_binaries_unload(tap_qnn_binaries *binaries) {
+    for (tap_qnn_binary *each = binaries->at; each != binaries->at + binaries->count; each++) {
+        if (each->context != binaries->group_owner) {
+            tap_qnn_context_free(binaries->device, each->context);
+        }
+        each->context = NULL;
+    }
+    tap_qnn_context_free(binaries->device, binaries->group_owner);
+    binaries->group_owner = NULL;
 }
 
 void tap_qnn_binaries_close(tap_qnn_binaries *binaries) {
-    for (size_t i = 0; i < binaries->count; i++) {
-        tap_qnn_context_free(binaries->device, binaries->at[i].context);
-    }
+    tap_qnn_binaries_unload(binaries);
     tap_arena_release(&binaries->arena);
 }
 
@@ -115,24 +121,65 @@ tap_status tap_qnn_binaries_find(tap_qnn_binaries *binaries, const tap_prebuilt 
                     prebuilt->name);
 }
 
+// The size of the group's buffer, which its first context settles; 0 for no group.
+static uint64_t group_bytes(const tap_qnn_binaries *binaries) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < binaries->count; i++) {
+        bytes = tap_max_size(bytes, binaries->at[i].info.spill_bytes);
+    }
+    return binaries->has_no_groups ? 0 : bytes;
+}
+
+static tap_status create_context(const tap_qnn_device *device, qnn_configs configs,
+                                 tap_bytes aligned, qnn_handle *context) {
+    qnn_handle made = NULL;
+    tap_qnn_note_context();
+    TAP_TRY(TAP_QNN_CALL(device->call, context_create_from_binary, device->backend, device->device,
+                         configs, aligned.data, aligned.size, &made, NULL));
+    *context = made;
+    return NULL;
+}
+
 static tap_status load_context(tap_qnn_binaries *binaries, tap_qnn_binary *binary,
                                tap_bytes aligned) {
     const tap_qnn_device *device = binaries->device;
-    qnn_handle context = NULL;
-    tap_qnn_note_context();
-    TAP_TRY_IN(TAP_QNN_CALL(device->call, context_create_from_binary, device->backend,
-                            device->device, NULL, aligned.data, aligned.size, &context, NULL),
-               "cannot load the context binary for %s (it may need a newer SDK than this one)",
-               device->soc->name);
-    binary->context = context;
+    const qnn_htp_spill_group group = {QNN_HTP_CONTEXT_SPILL_GROUP, binaries->group_owner,
+                                       group_bytes(binaries)};
+    const qnn_config *const configs[] = {&(qnn_config){.value = &group}, NULL};
+    tap_status status =
+        create_context(device, group.bytes ? configs : NULL, aligned, &binary->context);
+    if (group.bytes && tap_dismiss(&status, TAP_BACKEND_FAILED)) {
+        binaries->has_no_groups = true;
+        status = create_context(device, NULL, aligned, &binary->context);
+    } else if (group.bytes && !group.first) {
+        binaries->group_owner = binary->context;
+    }
+    TAP_TRY_IN(status,
+               "cannot load the context binary on %s (use the SDK that compiled it or a later one, "
+               "or compile the model again with --soc %s)",
+               device->soc.name, device->soc.name);
     return NULL;
+}
+
+static tap_status load(tap_qnn_binaries *binaries, tap_qnn_binary *binary) {
+    const bool is_emulator = binaries->device->is_emulator;
+    if (binary->info.shares_weights && is_emulator) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "the file shares its weights, and Qualcomm's host emulator crashes on "
+                        "loading such a binary; run it on a device, or compile it without "
+                        "--share-weights");
+    }
+    TAP_TRY(check_hardware(binaries, &binary->info));
+    binaries->has_no_groups |= is_emulator || binaries->count == 1;
+    for (size_t i = 0; !binaries->has_no_groups && i < binaries->count; i++) {
+        TAP_TRY(describe(binaries, &binaries->at[i]));
+    }
+    return read_aligned(binaries, binary, load_context);
 }
 
 tap_status tap_qnn_binaries_load(tap_qnn_binaries *binaries, tap_qnn_binary *binary,
                                  const tap_qnn_binary_graph *graph, qnn_handle *handle) {
-    if (!binary->context) {
-        TAP_TRY(read_aligned(binaries, binary, load_context));
-    }
+    TAP_TRY(binary->context ? NULL : load(binaries, binary));
     const bool is_hidden = tap_qnn_hide_output(&binaries->environment->options);
     tap_status status =
         TAP_QNN_CALL(binaries->device->call, graph_retrieve, binary->context, graph->name, handle);

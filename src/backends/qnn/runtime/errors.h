@@ -12,8 +12,13 @@ qnn_log_callback tap_qnn_log;
 
 void tap_qnn_begin_call(void);
 // Passes success through. A failure gives the call, the code's name and meaning, and the lines
-// logged since it began.
+// logged since it began. It is TAP_DEVICE_FAILED if no graph can be at fault.
 TAP_MUST_USE tap_status tap_qnn_end_call(const char *call, qnn_error error);
+
+// Consumes a failure whose code could be a graph's, but which `reason` shows to be the device's.
+TAP_FAILURE tap_status tap_qnn_blame_device(tap_status failure, const char *reason);
+// Whether this thread's last TAP_DEVICE_FAILED may not recur once every context has been freed.
+bool tap_qnn_failure_may_pass(void);
 
 // Calls a member of a qnn_functions and checks the result.
 #define TAP_QNN_CALL(functions, name, ...)                                                         \

@@ -13,6 +13,14 @@ tap_status tap_qnn_executable_finish(tap_qnn_executable *executable) {
     for (size_t i = 0; i < graph->output_count; i++) {
         executable->base.scratch_bytes += tap_qnn_scratch_bytes(&graph->outputs[i]);
     }
+    const bool is_timed = executable->backend->base.environment->timings.is_on;
+    for (size_t i = 0; is_timed && i < graph->layers.count; i++) {
+        tap_built_layer *layer = &graph->layers.at[i];
+        for (size_t op = 0; op < layer->op_count; op++) {
+            TAP_TRY(tap_map_put_name(&executable->layers_by_op, executable->source->arena,
+                                     layer->ops[op], layer));
+        }
+    }
     return NULL;
 }
 

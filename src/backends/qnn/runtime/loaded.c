@@ -52,7 +52,10 @@ static tap_status complete_tensors(const tap_node *node, tap_qnn_binary_ports po
     TAP_CHECK_ALLOC(tensors->at);
     for (size_t i = 0; i < tensors->count; i++) {
         tap_prebuilt_tensor *tensor = &tensors->at[i];
-        const tap_qnn_binary_port *port = find_port(ports, tensor->name);
+        const tap_qnn_binary_port *port =
+            find_port(ports, tensor->wire ? tensor->wire : tensor->name);
+        TAP_REQUIRE(port || !tensor->wire,
+                    "the context binary has no tensor '%s'; compile the model again", tensor->wire);
         port = port ? port : &ports.at[i];
         tensor->wire = port->tensor.described.name;
         tensor->layer = (tap_layer){node->name, node->op->name, "qnn", node->origin.sources,
@@ -115,12 +118,22 @@ static tap_status connect_outputs(const tap_node *node, tap_qnn_binary_ports des
         const tap_value tap = {tensor->form, tensor->name, .is_helper = tensor->is_helper};
         ports[i].value =
             tensor->is_tap ? tap_arena_copy(arena, &tap, sizeof tap) : node->outputs[tensor->slot];
+        ports[i].is_guard = tensor->is_guard && tensor->form.storage.dtype == TAP_INT32;
         ports[i].lowering = tensor->layer.lowering;
         ports[i].node = tap_layer_as_node(&tensor->layer, node->op, arena);
         TAP_CHECK_ALLOC(ports[i].value && ports[i].node);
         TAP_TRY(connect(tensor, described, ports, i));
     }
     return NULL;
+}
+
+static bool has_halves(tap_qnn_binary_ports ports) {
+    for (size_t i = 0; i < ports.count; i++) {
+        if (ports.at[i].form.dtype == TAP_FLOAT16) {
+            return true;
+        }
+    }
+    return false;
 }
 
 tap_status tap_qnn_load_graph(tap_qnn_binaries *binaries, const tap_node *node, tap_arena *arena,
@@ -130,7 +143,12 @@ tap_status tap_qnn_load_graph(tap_qnn_binaries *binaries, const tap_node *node, 
     const tap_qnn_binary_graph *graph = NULL;
     TAP_TRY(tap_qnn_binaries_find(binaries, prebuilt, &binary, &graph));
     TAP_TRY(check_counts(prebuilt, graph));
+    // Where the file does not record it, only the ports can tell.
+    if (prebuilt->uses_fp16 || has_halves(graph->inputs) || has_halves(graph->outputs)) {
+        TAP_TRY(tap_qnn_binaries_require_fp16(binaries));
+    }
     *made = (tap_qnn_graph){
+        .layers = prebuilt->layers,
         .inputs = TAP_NEW(arena, tap_qnn_port, graph->inputs.count),
         .outputs = TAP_NEW(arena, tap_qnn_port, graph->outputs.count),
         .input_count = graph->inputs.count,
@@ -147,7 +165,9 @@ tap_status tap_qnn_load_graph(tap_qnn_binaries *binaries, const tap_node *node, 
         TAP_TRY(connect(tensor, graph->inputs, made->inputs, i));
     }
     TAP_TRY(connect_outputs(node, graph->outputs, arena, made->outputs));
-    return tap_qnn_binaries_load(binaries, binary, graph, &made->handle);
+    TAP_TRY(tap_qnn_binaries_load(binaries, binary, graph, &made->handle));
+    made->context = binary->context;
+    return NULL;
 }
 
 static tap_status check_widths(const tap_qnn_port *ports, size_t count) {

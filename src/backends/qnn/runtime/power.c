@@ -6,22 +6,38 @@
 #include "base/numbers.h"
 
 // Voltage corners.
-enum { SVS = 0x40, NOMINAL_PLUS = 0x70, TURBO = 0x80, HIGHEST = 0xA0 };
+enum {
+    OFF = 0x10,
+    SVS2 = 0x30,
+    SVS = 0x40,
+    SVS_PLUS = 0x50,
+    NOMINAL = 0x60,
+    NOMINAL_PLUS = 0x70,
+    TURBO = 0x80,
+    HIGHEST = 0xA0
+};
+// How the clocks follow the load.
+enum { SAVER = 0x4, PERFORMANCE = 0x10 };
 
 struct tap_qnn_power_mode {
     const char *name;
     uint32_t scales_clocks;
     uint32_t wake_microseconds;
     uint32_t corner;
+    uint32_t policy;
     uint32_t polling_microseconds;
 };
 
 static const tap_qnn_power_mode modes[] = {
-    {"burst", false, 40, HIGHEST, 9999},
-    {"high_performance", false, 100, TURBO, 0},
-    {"sustained_high_performance", false, 100, TURBO, 0},
-    {"balanced", true, 1000, NOMINAL_PLUS, 0},
-    {"power_saver", true, 1000, SVS, 0},
+    {"burst", false, 40, HIGHEST, PERFORMANCE, 9999},
+    {"sustained_high_performance", false, 40, HIGHEST, PERFORMANCE},
+    {"high_performance", false, 100, TURBO, PERFORMANCE},
+    {"balanced", true, 1000, NOMINAL_PLUS, PERFORMANCE},
+    {"low_balanced", true, 1000, NOMINAL, PERFORMANCE},
+    {"high_power_saver", true, 1000, SVS_PLUS, PERFORMANCE},
+    {"power_saver", true, 1000, SVS, PERFORMANCE},
+    {"low_power_saver", true, 1000, SVS2, PERFORMANCE},
+    {"extreme_power_saver", true, 1000, OFF, SAVER},
 };
 
 tap_status tap_qnn_find_power_mode(const char *name, const tap_qnn_power_mode **mode) {
@@ -30,15 +46,23 @@ tap_status tap_qnn_find_power_mode(const char *name, const tap_qnn_power_mode **
         *mode = strcmp(name, modes[i].name) == 0 ? &modes[i] : *mode;
     }
     TAP_REQUIRE(*mode || !name || strcmp(name, "default") == 0,
-                "there is no performance mode '%s'; choose default, burst, high_performance, "
-                "sustained_high_performance, balanced or power_saver",
+                "there is no performance mode '%s'; choose default, burst, "
+                "sustained_high_performance, high_performance, balanced, low_balanced, "
+                "high_power_saver, power_saver, low_power_saver or extreme_power_saver",
                 name);
     return NULL;
 }
 
+// The oldest NPUs cannot poll, and that is no reason to lose the clocks.
+static void ask_for_polling(const tap_qnn_vote *vote, uint32_t microseconds) {
+    const qnn_power_setting latency = {QNN_POWER_LATENCY, .as.microseconds = 100};
+    const qnn_power_setting polling = {QNN_POWER_POLLING, .as.microseconds = microseconds};
+    const qnn_power_setting *const settings[] = {&latency, &polling, NULL};
+    tap_status_free(TAP_QNN_CALL(vote->call, set_power, vote->id, settings));
+}
+
 tap_status tap_qnn_cast_vote(const qnn_functions *call, const tap_qnn_power_mode *mode,
                              tap_qnn_vote *vote) {
-    enum { PERFORMANCE = 0x10 };
     const qnn_power_functions *power = NULL;
     TAP_TRY(TAP_QNN_CALL(call, device_get_infrastructure, &power));
     TAP_TRY(TAP_QNN_CALL(power, create_id, 0, 0, &vote->id));
@@ -48,19 +72,22 @@ tap_status tap_qnn_cast_vote(const qnn_functions *call, const tap_qnn_power_mode
                                       .as.clocks = {.id = vote->id,
                                                     .sets_scaling = true,
                                                     .scales = mode->scales_clocks,
-                                                    .mode = PERFORMANCE,
+                                                    .mode = mode->policy,
                                                     .sets_wake_time = true,
                                                     .wake_microseconds = mode->wake_microseconds,
                                                     .bus = corners,
                                                     .core = corners}};
-    const qnn_power_setting polling = {QNN_POWER_POLLING,
-                                       .as.microseconds = mode->polling_microseconds};
-    const qnn_power_setting *const settings[] = {&clocks, &polling, NULL};
-    return TAP_QNN_CALL(power, set_power, vote->id, settings);
+    const qnn_power_setting *const settings[] = {&clocks, NULL};
+    TAP_TRY(TAP_QNN_CALL(power, set_power, vote->id, settings));
+    if (mode->polling_microseconds) {
+        ask_for_polling(vote, mode->polling_microseconds);
+    }
+    return NULL;
 }
 
 void tap_qnn_withdraw_vote(tap_qnn_vote *vote) {
     if (vote->call) {
         tap_status_free(TAP_QNN_CALL(vote->call, destroy_id, vote->id));
     }
+    *vote = (tap_qnn_vote){0};
 }

@@ -7,8 +7,8 @@
 
 // Leaves `profile` NULL unless the session's layers are timed.
 TAP_MUST_USE tap_status tap_qnn_profile_start(const tap_qnn *backend, qnn_handle *profile);
-// Tells the observer of each node's share of `seconds`, or of the graph as a whole if the library
-// has counted nothing.
+// Records each layer's share of the NPU's own time, or the graph as a whole if the library has
+// counted nothing. The rest of `seconds` is recorded as the host's.
 TAP_MUST_USE tap_status tap_qnn_profile_report(const tap_qnn_executable *executable,
                                                qnn_handle profile, double seconds);
 // Accepts NULL.

@@ -7,11 +7,27 @@
 
 #include "backends/qnn/runtime/errors.h"
 #include "base/limits.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "os/library.h"
 #include "tensor/qnn_types.h"
 
 enum { SYSTEM_MAJOR = 1, OLDEST_SYSTEM_MINOR = 4, NEWEST_INFO_VERSION = 3 };
+
+typedef struct graph_details {
+    uint32_t version;
+    uint64_t spill_bytes;
+    uint32_t vtcm_bytes;
+    uint32_t unread[5];
+    uint32_t second_version; // the rest is there if this is 2
+    uint64_t more_unread[7];
+    uint64_t shared_weight_bytes;
+} graph_details;
+
+typedef struct context_details {
+    uint32_t version;
+    uint32_t arch;
+} context_details;
 
 typedef struct graph_info {
     uint32_t version;
@@ -20,7 +36,10 @@ typedef struct graph_info {
     const qnn_tensor *inputs;
     uint32_t output_count;
     const qnn_tensor *outputs;
-    uint64_t unread[5];
+    uint64_t unread[2];
+    uint32_t details_size; // these two from version 3
+    const graph_details *details;
+    uint64_t more_unread;
 } graph_info;
 
 typedef struct graph_list {
@@ -38,7 +57,9 @@ typedef struct binary_info {
         struct {
             uint64_t unread[11];
             graph_list graphs;
-            uint64_t more_unread[3];
+            const void *platform;
+            uint32_t details_size;
+            const context_details *details;
             uint32_t soc;
         } from_3;
     } as;
@@ -62,6 +83,7 @@ typedef struct system_provider {
 typedef qnn_error get_system_providers(const system_provider *const **providers, uint32_t *count);
 
 _Static_assert(sizeof(graph_info) == 88 && offsetof(system_provider, call) == 32, "system layout");
+_Static_assert(offsetof(graph_details, shared_weight_bytes) == 104, "graph details layout");
 _Static_assert(offsetof(binary_info, as.before_3.graphs) == 120 &&
                    offsetof(binary_info, as.from_3.graphs) == 96 &&
                    offsetof(binary_info, as.from_3.soc) == 136,
@@ -88,8 +110,8 @@ static const system_functions *find_functions(tap_library *handle) {
 // Like the backend's, the library stays loaded until the process ends.
 static tap_status load_system(const tap_qnn_library *library, const system_functions **call) {
     char path[TAP_MAX_PATH + 32];
-    snprintf(path, sizeof path, "%.*slibQnnSystem.so", tap_folder_length(library->path),
-             library->path);
+    snprintf(path, sizeof path, "%.*s" TAP_LIBRARY_NAME("QnnSystem"),
+             tap_folder_length(library->path), library->path);
     const char *reason = "its version is unknown";
     tap_library *handle = tap_library_open(path, &reason);
     *call = handle ? find_functions(handle) : NULL;
@@ -154,16 +176,35 @@ static tap_status check_version(uint32_t version) {
     return NULL;
 }
 
+static void add_needs(const graph_info *graph, tap_qnn_binary_info *info) {
+    enum { MEGABYTE = 1 << 20 };
+    const graph_details *details = graph->version < 3 ? NULL : graph->details;
+    if (!details || graph->details_size < offsetof(graph_details, unread) ||
+        details->version != 1) {
+        return;
+    }
+    info->vtcm_mb = (int)tap_max(info->vtcm_mb, details->vtcm_bytes / MEGABYTE);
+    info->spill_bytes = tap_max_size(info->spill_bytes, details->spill_bytes);
+    info->shares_weights |= graph->details_size >= sizeof *details &&
+                            details->second_version == 2 && details->shared_weight_bytes;
+}
+
 static tap_status copy_info(const binary_info *given, tap_arena *arena, tap_qnn_binary_info *info) {
     TAP_TRY(check_version(given->version));
     const graph_list list =
         given->version < 3 ? given->as.before_3.graphs : given->as.from_3.graphs;
-    *info = (tap_qnn_binary_info){given->version < 3 ? 0 : given->as.from_3.soc,
-                                  TAP_NEW(arena, tap_qnn_binary_graph, list.count), list.count};
+    *info = (tap_qnn_binary_info){TAP_NEW(arena, tap_qnn_binary_graph, list.count), list.count};
     TAP_CHECK_ALLOC(info->graphs);
+    if (given->version >= 3) {
+        const context_details *details = given->as.from_3.details;
+        info->soc = given->as.from_3.soc;
+        info->arch =
+            details && given->as.from_3.details_size >= sizeof *details ? (int)details->arch : 0;
+    }
     for (size_t i = 0; i < list.count; i++) {
         const graph_info *graph = &list.at[i];
         TAP_TRY(check_version(graph->version));
+        add_needs(graph, info);
         info->graphs[i].name = tap_arena_format(arena, "%s", graph->name ? graph->name : "");
         TAP_CHECK_ALLOC(info->graphs[i].name);
         TAP_TRY(copy_ports(graph->inputs, graph->input_count, arena, &info->graphs[i].inputs));

@@ -24,9 +24,14 @@ typedef struct tap_qnn_binary_graph {
 } tap_qnn_binary_graph;
 
 typedef struct tap_qnn_binary_info {
-    uint32_t soc; // 0 if the binary does not say
     tap_qnn_binary_graph *graphs;
     size_t graph_count;
+    // These are 0 if the binary does not say.
+    uint32_t soc;
+    int arch;
+    int vtcm_mb;          // the most that any of its graphs needs
+    uint64_t spill_bytes; // likewise, of scratch outside VTCM
+    bool shares_weights;
 } tap_qnn_binary_info;
 
 // Uses the System library beside `library`. `binary` must be aligned. The result is in `arena`.

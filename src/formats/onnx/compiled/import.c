@@ -34,6 +34,11 @@ static tap_status read_binary(tap_onnx_model *model, tap_bytes node, tap_bytes *
         TAP_TRY(tap_onnx_files_beside(&model->files, location, binary));
     }
     TAP_REQUIRE(binary->size, "its context binary is empty; compile the model again");
+    static const char zip[] = "PK\3\4";
+    if (binary->size >= sizeof zip && memcmp(binary->data, zip, sizeof zip - 1) == 0) {
+        return tap_fail(TAP_UNSUPPORTED, "it holds a DLC, as a file for several SoCs does, and not "
+                                         "a context binary; compile the model for one SoC");
+    }
     TAP_APPEND(arena, model->compiled->binaries, model->compiled->binary_count, *binary);
     return NULL;
 }
@@ -52,10 +57,23 @@ static tap_status find_declaration(tap_importer *importer, const char *name, tap
     return NULL;
 }
 
-static tap_status declare_tensors(tap_importer *importer, tap_strings names, bool is_output,
-                                  tap_prebuilt_tensors *tensors) {
+// ONNX Runtime lists the tensors that the binary names otherwise, as "ours=theirs;".
+static tap_status read_renamings(tap_bytes node, tap_arena *arena, tap_map *wires) {
+    char *rest = (char *)tap_wire_string(tap_find_attribute(node, "io_name_overrides"),
+                                         ATTRIBUTE_STRING, arena);
+    TAP_CHECK_ALLOC(rest);
+    for (char *wire; (wire = tap_take_token(&rest, ";"));) {
+        const char *name = tap_take_token(&wire, "=");
+        TAP_TRY(wire ? tap_map_put_name(wires, arena, name, wire) : NULL);
+    }
+    return NULL;
+}
+
+static tap_status declare_tensors(tap_importer *importer, tap_strings names, const tap_map *wires,
+                                  bool is_output, tap_prebuilt_tensors *tensors) {
     for (size_t i = 0; i < names.count; i++) {
-        tap_prebuilt_tensor tensor = {.name = names.at[i], .form.shape.rank = -1, .slot = i};
+        tap_prebuilt_tensor tensor = {names.at[i], tap_map_get_name(wires, names.at[i]),
+                                      .form.shape.rank = -1, .slot = i};
         if (is_output) {
             TAP_TRY(find_declaration(importer, tensor.name, &tensor.form));
         }
@@ -64,18 +82,20 @@ static tap_status declare_tensors(tap_importer *importer, tap_strings names, boo
     return NULL;
 }
 
-static tap_status declare_foreign(tap_importer *importer, const tap_node_proto *proto,
-                                  tap_prebuilt *prebuilt) {
+static tap_status declare_foreign(tap_importer *importer, tap_bytes node,
+                                  const tap_node_proto *proto, tap_prebuilt *prebuilt) {
     tap_onnx_model *model = importer->model;
     if (!model->compiled) {
         model->compiled = TAP_NEW(&model->files.arena, tap_compiled, 1);
         TAP_CHECK_ALLOC(model->compiled);
     }
+    tap_map wires = {0};
+    TAP_TRY(read_renamings(node, &model->files.arena, &wires));
     prebuilt->name = proto->name;
-    TAP_TRY(declare_tensors(importer, (tap_strings){proto->inputs, proto->input_count}, false,
-                            &prebuilt->inputs));
-    return declare_tensors(importer, (tap_strings){proto->outputs, proto->output_count}, true,
-                           &prebuilt->outputs);
+    TAP_TRY(declare_tensors(importer, (tap_strings){proto->inputs, proto->input_count}, &wires,
+                            false, &prebuilt->inputs));
+    return declare_tensors(importer, (tap_strings){proto->outputs, proto->output_count}, &wires,
+                           true, &prebuilt->outputs);
 }
 
 // A copy's name is taken, so it gets none here; tap_take_prebuilt_copy finds it.
@@ -118,7 +138,7 @@ tap_status tap_import_context(tap_importer *importer, const tap_scope *scope, ta
     tap_prebuilt *prebuilt = TAP_NEW(scope->graph->arena, tap_prebuilt, 1);
     TAP_CHECK_ALLOC(prebuilt);
     TAP_TRY(importer->variant ? declare_recorded(importer, proto, prebuilt)
-                              : declare_foreign(importer, proto, prebuilt));
+                              : declare_foreign(importer, message, proto, prebuilt));
     node->op = &tap_op_ep_context;
     node->params = prebuilt;
     node->origin = prebuilt->origin;

@@ -126,6 +126,7 @@ static tap_status read_tensors(tap_onnx_model *model, tap_bytes message, uint32_
             .wire = tap_wire_string(port, PORT_WIRE, arena),
             .slot = slot,
             .is_tap = number == PREBUILT_OUTPUT && tap_wire_int(port, PORT_IS_TAP),
+            .is_guard = tap_wire_int(port, PORT_IS_GUARD),
             .is_helper = tap_wire_int(port, PORT_IS_HELPER),
             .is_copy = tap_wire_int(port, PORT_IS_COPY),
             .layer = {tap_wire_string(port, PORT_LAYER, arena),
@@ -138,6 +139,54 @@ static tap_status read_tensors(tap_onnx_model *model, tap_bytes message, uint32_
         TAP_TRY_IN(read_form(port, arena, &t.form), "tensor '%s'", t.name);
         slot += !t.is_tap;
         TAP_APPEND(arena, tensors->at, tensors->count, t);
+    }
+    return NULL;
+}
+
+static tap_status read_shapes(tap_bytes layer, uint32_t number, tap_arena *arena, tap_shape *shapes,
+                              size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        tap_bytes dims;
+        shapes[i].rank = -1;
+        TAP_TRY(tap_wire_next(&layer, number, &dims)
+                    ? tap_read_dims(dims, SHAPE_DIMS, arena, &shapes[i])
+                    : NULL);
+    }
+    return NULL;
+}
+
+static tap_status read_layer(tap_onnx_model *model, tap_bytes layer, tap_built_layer *built) {
+    tap_arena *arena = &model->files.arena;
+    tap_timing *timing = &built->timing;
+    tap_origin origin = {0};
+    TAP_TRY(read_origin(model, layer, LAYER_SOURCES, &origin));
+    *timing =
+        (tap_timing){{tap_wire_string(layer, LAYER_NAME, arena),
+                      tap_wire_string(layer, LAYER_OP, arena), "qnn", origin.sources, origin.count},
+                     tap_wire_string(layer, LAYER_KERNEL, arena),
+                     .flops = (double)tap_wire_int(layer, LAYER_FLOPS)};
+    TAP_CHECK_ALLOC(timing->layer.name && timing->layer.op && timing->kernel);
+    TAP_TRY(read_shapes(layer, LAYER_INPUT, arena, timing->inputs, TAP_COUNT_OF(timing->inputs)));
+    TAP_TRY(read_shapes(layer, LAYER_OUTPUT, arena, &timing->output, 1));
+    built->reader = (size_t)tap_wire_int(layer, LAYER_READER);
+    for (tap_bytes name; tap_wire_next(&layer, LAYER_QNN_OP, &name);) {
+        const char *op = tap_arena_string(arena, (const char *)name.data, name.size);
+        TAP_CHECK_ALLOC(op);
+        TAP_APPEND(arena, built->ops, built->op_count, op);
+    }
+    return NULL;
+}
+
+static tap_status read_layers(tap_onnx_model *model, tap_bytes graph, tap_built_layers *layers) {
+    layers->count = tap_wire_count(graph, PREBUILT_LAYER);
+    layers->at = TAP_NEW(&model->files.arena, tap_built_layer, layers->count);
+    TAP_CHECK_ALLOC(layers->at);
+    tap_bytes layer;
+    for (size_t i = 0; tap_wire_next(&graph, PREBUILT_LAYER, &layer); i++) {
+        TAP_TRY(read_layer(model, layer, &layers->at[i]));
+        const size_t reader = layers->at[i].reader;
+        REQUIRE_SOUND(!reader || (reader > i && reader < layers->count),
+                      "its layers are out of order");
     }
     return NULL;
 }
@@ -170,6 +219,8 @@ static tap_status read_variant(tap_onnx_model *model, tap_bytes message, tap_var
         TAP_TRY(read_origin(model, graph, PREBUILT_SOURCES, &prebuilt.origin));
         TAP_TRY(read_tensors(model, graph, PREBUILT_INPUT, &prebuilt.inputs));
         TAP_TRY(read_tensors(model, graph, PREBUILT_OUTPUT, &prebuilt.outputs));
+        TAP_TRY(read_layers(model, graph, &prebuilt.layers));
+        prebuilt.uses_fp16 = tap_wire_int(graph, PREBUILT_USES_FP16);
         TAP_APPEND(arena, variant->graphs, variant->graph_count, prebuilt);
     }
     return NULL;

@@ -24,6 +24,7 @@ static void put_tensors(tap_message *message, uint32_t number, tap_prebuilt_tens
         tap_put_float(&port, PORT_SCALE, t->form.storage.scale);
         tap_put_int(&port, PORT_ZERO_POINT, t->form.storage.zero_point);
         tap_put_int(&port, PORT_IS_TAP, t->is_tap);
+        tap_put_int(&port, PORT_IS_GUARD, t->is_guard);
         tap_put_int(&port, PORT_IS_HELPER, t->is_helper);
         tap_put_int(&port, PORT_IS_COPY, t->is_copy);
         tap_put_string(&port, PORT_LAYER, t->layer.name);
@@ -36,6 +37,37 @@ static void put_tensors(tap_message *message, uint32_t number, tap_prebuilt_tens
             tap_put_int(&port, PORT_TAKES_NAN, t->is_only_moved);
         }
         tap_put_message(message, number, port);
+    }
+}
+
+static void put_shape(tap_message *message, uint32_t number, const tap_shape *shape) {
+    tap_message dims = {message->arena};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        tap_put_int(&dims, SHAPE_DIMS, shape->dims[axis]);
+    }
+    if (shape->rank >= 0) {
+        tap_put_message(message, number, dims);
+    }
+}
+
+static void put_layers(tap_message *graph, tap_built_layers layers) {
+    for (const tap_built_layer *built = layers.at; built != layers.at + layers.count; built++) {
+        const tap_timing *timing = &built->timing;
+        tap_message layer = {graph->arena};
+        tap_put_string(&layer, LAYER_NAME, timing->layer.name);
+        tap_put_string(&layer, LAYER_OP, timing->layer.op);
+        put_sources(&layer, LAYER_SOURCES,
+                    (tap_origin){timing->layer.sources, timing->layer.source_count});
+        tap_put_string(&layer, LAYER_KERNEL, timing->kernel);
+        tap_put_int(&layer, LAYER_FLOPS, (int64_t)timing->flops);
+        tap_put_int(&layer, LAYER_READER, (int64_t)built->reader);
+        for (size_t i = 0; i < built->op_count; i++) {
+            tap_put_string(&layer, LAYER_QNN_OP, built->ops[i]);
+        }
+        put_shape(&layer, LAYER_INPUT, &timing->inputs[0]);
+        put_shape(&layer, LAYER_INPUT, &timing->inputs[1]);
+        put_shape(&layer, LAYER_OUTPUT, &timing->output);
+        tap_put_message(graph, PREBUILT_LAYER, layer);
     }
 }
 
@@ -59,6 +91,8 @@ static void put_variant(tap_message *message, const tap_variant *variant, size_t
         put_sources(&graph, PREBUILT_SOURCES, prebuilt->origin);
         put_tensors(&graph, PREBUILT_INPUT, prebuilt->inputs);
         put_tensors(&graph, PREBUILT_OUTPUT, prebuilt->outputs);
+        tap_put_int(&graph, PREBUILT_USES_FP16, prebuilt->uses_fp16);
+        put_layers(&graph, prebuilt->layers);
         tap_put_message(message, VARIANT_GRAPH, graph);
     }
     put_tensors(message, VARIANT_KNOWN, variant->known);

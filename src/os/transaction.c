@@ -1,17 +1,12 @@
 #include "os/transaction.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
 #include "base/path.h"
+#include "os/change.h"
 #include "os/file.h"
 
 #define STAGING_PREFIX ".tensortap-partial-"
@@ -28,10 +23,10 @@ typedef struct path_list {
 struct tap_transaction {
     tap_arena arena;
     const char *folder;
-    int folder_lock;     // or -1
-    const char *staging; // holds "new-N" for each of `written`, and "old-N" for each of `moved`
-    int staging_lock;    // tells other processes that it is in use
-    path_list made;      // folders, outermost first
+    intptr_t folder_lock;
+    const char *staging;   // holds "new-N" for each of `written`, and "old-N" for each of `moved`
+    intptr_t staging_lock; // tells other processes that it is in use
+    path_list made;        // folders, outermost first
     path_list written;
     path_list deleted;
     path_list moved;
@@ -49,39 +44,25 @@ static path_text staged(const char *staging, const char *age, size_t index) {
     return path;
 }
 
-// Gives -1 where the file system has no locks.
-static int lock(const char *folder, int open_flags, int operation) {
-    const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC | open_flags);
-    if (descriptor >= 0 && flock(descriptor, operation) != 0) {
-        close(descriptor);
-        return -1;
-    }
-    return descriptor;
-}
-
-static void unlock(int *descriptor) {
-    if (*descriptor >= 0) {
-        close(*descriptor);
-    }
-    *descriptor = -1;
-}
-
 void tap_transaction_lock(tap_transaction *transaction) {
-    if (transaction->folder_lock < 0) {
-        transaction->folder_lock = lock(transaction->folder, 0, LOCK_EX);
+    if (transaction->folder_lock == TAP_NO_LOCK) {
+        transaction->folder_lock = tap_lock_folder(transaction->folder);
     }
+}
+
+static tap_status delete_entry(void *folder, const char *name) {
+    path_text path;
+    snprintf(path.chars, sizeof path.chars, "%s/%s", (const char *)folder, name);
+    tap_remove_file(path.chars);
+    return NULL;
 }
 
 // "old-0" is the first file to be moved aside and the last to be moved back. While it is there, the
 // folder may hold the only copy of someone's files.
 static void delete_staging(const char *staging) {
-    DIR *listing = tap_file_exists(staged(staging, "old", 0).chars) ? NULL : opendir(staging);
-    if (listing) {
-        for (const struct dirent *entry; (entry = readdir(listing));) {
-            unlinkat(dirfd(listing), entry->d_name, 0);
-        }
-        closedir(listing);
-        rmdir(staging);
+    if (!tap_file_exists(staged(staging, "old", 0).chars)) {
+        tap_status_free(tap_visit_folder(staging, delete_entry, (void *)staging));
+        tap_remove_folder(staging);
     }
 }
 
@@ -91,27 +72,28 @@ static void delete_abandoned_staging(tap_transaction *t) {
     tap_status_free(
         tap_list_folder(t->folder, STAGING_PREFIX "??????", &t->arena, &found.at, &found.count));
     for (size_t i = 0; i < found.count; i++) {
-        int claim = lock(found.at[i], O_NOFOLLOW, LOCK_EX | LOCK_NB);
-        if (claim >= 0) {
+        intptr_t claim = tap_try_locking_folder(found.at[i]);
+        if (claim != TAP_NO_LOCK) {
             delete_staging(found.at[i]);
         }
-        unlock(&claim);
+        tap_unlock_folder(&claim);
     }
 }
 
-// Makes each missing folder of `path`, up to its last slash.
+// Makes each missing folder that leads to `path`, outermost first.
 static tap_status make_parents(tap_transaction *t, const char *path) {
-    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        path_text parent;
-        snprintf(parent.chars, sizeof parent.chars, "%.*s", (int)(slash - path), path);
-        if (!tap_file_exists(parent.chars)) {
-            TAP_TRY(append(t, &t->made, parent.chars));
-            if (mkdir(parent.chars, 0777) != 0 && errno != EEXIST) {
-                return tap_fail_errno("cannot make the folder '%s'", parent.chars);
-            }
-        }
+    const int length = tap_folder_length(path) - 1;
+    if (length <= 0) {
+        return NULL;
     }
-    return NULL;
+    const char *parent = tap_arena_string(&t->arena, path, (size_t)length);
+    TAP_CHECK_ALLOC(parent);
+    if (tap_file_exists(parent)) {
+        return NULL;
+    }
+    TAP_TRY(make_parents(t, parent));
+    TAP_APPEND(&t->arena, t->made.at, t->made.count, parent);
+    return tap_make_folder(parent) ? NULL : tap_fail_errno("cannot make the folder '%s'", parent);
 }
 
 static tap_status begin(tap_transaction *t, const char *folder) {
@@ -121,19 +103,19 @@ static tap_status begin(tap_transaction *t, const char *folder) {
     TAP_TRY(make_parents(t, staging));
     tap_transaction_lock(t);
     delete_abandoned_staging(t);
-    if (!mkdtemp(staging)) {
+    if (!tap_make_unique_folder(staging)) {
         return tap_fail_errno("cannot write in '%s'", folder);
     }
     t->staging = staging;
-    t->staging_lock = lock(staging, O_NOFOLLOW, LOCK_EX | LOCK_NB);
-    unlock(&t->folder_lock);
+    t->staging_lock = tap_try_locking_folder(staging);
+    tap_unlock_folder(&t->folder_lock);
     return NULL;
 }
 
 tap_status tap_transaction_begin(const char *folder, tap_transaction **transaction) {
     tap_transaction *made = malloc(sizeof *made);
     TAP_CHECK_ALLOC(made);
-    *made = (tap_transaction){.folder_lock = -1, .staging_lock = -1};
+    *made = (tap_transaction){.folder_lock = TAP_NO_LOCK, .staging_lock = TAP_NO_LOCK};
     tap_status status = begin(made, folder);
     if (status) {
         tap_transaction_free(made);
@@ -150,10 +132,10 @@ void tap_transaction_free(tap_transaction *transaction) {
     if (transaction->staging) {
         delete_staging(transaction->staging);
     }
-    unlock(&transaction->staging_lock);
-    unlock(&transaction->folder_lock);
+    tap_unlock_folder(&transaction->staging_lock);
+    tap_unlock_folder(&transaction->folder_lock);
     for (size_t i = transaction->made.count; i-- > 0;) {
-        rmdir(transaction->made.at[i]); // only if it is still empty
+        tap_remove_folder(transaction->made.at[i]);
     }
     tap_arena_release(&transaction->arena);
     free(transaction);
@@ -161,7 +143,7 @@ void tap_transaction_free(tap_transaction *transaction) {
 
 tap_status tap_transaction_write(tap_transaction *transaction, const tap_new_file *file) {
     FILE *stream =
-        fopen(staged(transaction->staging, "new", transaction->written.count).chars, "wbe");
+        tap_create_file(staged(transaction->staging, "new", transaction->written.count).chars);
     bool is_written = stream;
     for (size_t i = 0; i < file->part_count && is_written; i++) {
         const tap_bytes part = file->parts[i];
@@ -170,7 +152,7 @@ tap_status tap_transaction_write(tap_transaction *transaction, const tap_new_fil
     is_written = is_written && fflush(stream) == 0;
     if (is_written) {
         // Starting the writeback now lets the commit wait once, rather than for each file in turn.
-        (void)sync_file_range(fileno(stream), 0, 0, SYNC_FILE_RANGE_WRITE);
+        tap_start_sync(stream);
     }
     if ((stream && fclose(stream) != 0) || !is_written) {
         return tap_fail_errno("cannot write '%s'", file->path);
@@ -184,26 +166,20 @@ tap_status tap_transaction_delete(tap_transaction *transaction, const char *path
 
 static tap_status sync_new_files(const tap_transaction *t) {
     for (size_t i = 0; i < t->written.count; i++) {
-        const int file = open(staged(t->staging, "new", i).chars, O_RDONLY | O_CLOEXEC);
-        tap_status status = file >= 0 && fdatasync(file) == 0
-                                ? NULL
-                                : tap_fail_errno("cannot write '%s'", t->written.at[i]);
-        if (file >= 0) {
-            close(file);
+        if (!tap_sync_file(staged(t->staging, "new", i).chars)) {
+            return tap_fail_errno("cannot write '%s'", t->written.at[i]);
         }
-        TAP_TRY(status);
     }
     return NULL;
 }
 
 // A folder stays, and makes the rename that would replace it fail.
 static tap_status move_aside(tap_transaction *t, const char *path) {
-    struct stat facts;
-    if (lstat(path, &facts) != 0 || S_ISDIR(facts.st_mode)) {
+    if (!tap_is_file_or_link(path)) {
         return NULL;
     }
     TAP_APPEND(&t->arena, t->moved.at, t->moved.count, path);
-    if (rename(path, staged(t->staging, "old", t->moved.count - 1).chars) != 0) {
+    if (!tap_move_file(path, staged(t->staging, "old", t->moved.count - 1).chars)) {
         t->moved.count--;
         return tap_fail_errno("cannot replace '%s'", path);
     }
@@ -222,7 +198,7 @@ static tap_status apply(tap_transaction *t, size_t *placed) {
     for (; *placed < t->written.count; ++*placed) {
         const char *path = t->written.at[*placed];
         TAP_TRY(make_parents(t, path));
-        if (rename(staged(t->staging, "new", *placed).chars, path) != 0) {
+        if (!tap_move_file(staged(t->staging, "new", *placed).chars, path)) {
             return tap_fail_errno("cannot write '%s'", path);
         }
     }
@@ -231,10 +207,10 @@ static tap_status apply(tap_transaction *t, size_t *placed) {
 
 static tap_status roll_back(const tap_transaction *t, size_t placed, tap_status failure) {
     while (placed-- > 0) {
-        unlink(t->written.at[placed]);
+        tap_remove_file(t->written.at[placed]);
     }
     for (size_t i = t->moved.count; i-- > 0;) {
-        if (rename(staged(t->staging, "old", i).chars, t->moved.at[i]) != 0) {
+        if (!tap_move_file(staged(t->staging, "old", i).chars, t->moved.at[i])) {
             return tap_annotate(failure, "the older files are now in '%s'", t->staging);
         }
     }
@@ -243,13 +219,13 @@ static tap_status roll_back(const tap_transaction *t, size_t placed, tap_status 
 
 static void delete_old_files(const tap_transaction *t) {
     for (size_t i = 0; i < t->moved.count; i++) {
-        unlink(staged(t->staging, "old", i).chars);
+        tap_remove_file(staged(t->staging, "old", i).chars);
         path_text path;
         snprintf(path.chars, sizeof path.chars, "%s", t->moved.at[i]);
         char *under = path.chars + tap_min_size(strlen(t->folder) + 1, strlen(path.chars));
         for (char *slash; (slash = strrchr(under, '/'));) {
             *slash = '\0';
-            rmdir(path.chars); // only if it is empty
+            tap_remove_folder(path.chars);
         }
     }
 }
@@ -264,7 +240,7 @@ tap_status tap_transaction_commit(tap_transaction *transaction) {
         delete_old_files(transaction);
     }
     transaction->written = transaction->deleted = transaction->moved = (path_list){0};
-    unlock(&transaction->folder_lock);
+    tap_unlock_folder(&transaction->folder_lock);
     return status;
 }
 
@@ -279,8 +255,8 @@ tap_status tap_check_replaceable(const char *path) {
     const tap_file_kind kind = tap_describe_file(path).kind;
     TAP_REQUIRE(kind == TAP_FILE_MISSING || kind == TAP_FILE_REGULAR,
                 "cannot write '%s', which is not a regular file; give the name of one", path);
-    return access(folder_of(path).chars, W_OK) == 0 ? NULL
-                                                    : tap_fail_errno("cannot write '%s'", path);
+    return tap_may_write_in(folder_of(path).chars) ? NULL
+                                                   : tap_fail_errno("cannot write '%s'", path);
 }
 
 tap_status tap_replace_files(const tap_new_file *files, size_t count) {

@@ -1,7 +1,7 @@
-// One build of the model, in this process.
+// One build of the model, with the taps and the results that the debugger needs.
 
-#ifndef TAP_REMOTE_RUNNER_H
-#define TAP_REMOTE_RUNNER_H
+#ifndef TAP_DEBUG_TARGET_RUNNER_H
+#define TAP_DEBUG_TARGET_RUNNER_H
 
 #include "session/trace.h"
 #include "tensortap/tools.h"
@@ -44,9 +44,12 @@ typedef struct tap_sink {
     void *user;
 } tap_sink;
 
-// Start with only `build` set. It must not move once it has run.
+// Start with only the first three members set. It must not move once it has run.
 typedef struct tap_runner {
     tap_build build;
+    const char *worker; // with neither this nor a device, it runs in this process
+    double time_limit;
+    bool has_broken_down;
     tap_arena arena;
     tap_map named;
     tap_session *session; // made by the first run

@@ -1,5 +1,6 @@
-#include "remote/runner.h"
+#include "debug/target/runner.h"
 
+#include "remote/client.h"
 #include "session/internal.h"
 
 static bool wants(void *user, const char *name) {
@@ -21,6 +22,11 @@ static tap_status open_session(tap_runner *runner) {
     options.observer = (tap_observer){0};
     if (taps->all_but || taps->count) {
         options.observer = (tap_observer){runner, on_tensor, wants, .skips_helpers = true};
+    }
+    if (runner->worker || options.device) {
+        const tap_client_settings settings = {runner->worker, runner->time_limit, true,
+                                              &runner->has_broken_down};
+        return tap_client_create(runner->build.model, &options, &settings, &runner->session);
     }
     TAP_TRY(tap_session_create(runner->build.model, &options, &runner->session));
     if (!tap_session_checks(runner->session)->is_on) {
@@ -66,13 +72,15 @@ static tap_status collect(const tap_runner *runner, tap_outcome *outcome) {
 
 tap_status tap_runner_run(tap_runner *runner, const tap_sample *sample, tap_sink sink,
                           tap_outcome *outcome) {
-    if (!runner->session) {
-        TAP_TRY(open_session(runner));
-    }
     runner->sink = sink;
-    tap_status status = tap_session_run(runner->session, sample->feeds, sample->feed_count);
+    tap_status status = runner->session ? NULL : open_session(runner);
+    if (status && !runner->has_broken_down) {
+        return status;
+    }
+    status = status ? status : tap_session_run(runner->session, sample->feeds, sample->feed_count);
     // With no fallback, the user has asked for a node that the backend refuses to be an error.
-    if (tap_status_code(status) == TAP_BACKEND_FAILED && !runner->build.options.no_fallback) {
+    if (runner->has_broken_down ||
+        (tap_status_code(status) == TAP_BACKEND_FAILED && !runner->build.options.no_fallback)) {
         outcome->target_failure =
             tap_arena_format(&outcome->outputs.arena, "%s", tap_status_message(status));
         tap_status_free(status);
