@@ -71,6 +71,7 @@ fuzz: test-setup release fuzzers
 	$(WITH_ENV) pytest -n 2 -m campaign -rP
 
 lint: test-setup release aarch64 ggml
+	@scripts/setup.sh zig
 	scripts/lint.sh
 
 bench: test-setup release aarch64 ggml

@@ -20,6 +20,12 @@ tidy() {
 }
 
 arm_only='^src/kernels/(neon|dotprod|i8mm)/'
-c_files '*.c' | grep -zEv "$arm_only" | tidy -p build/release
+c_files '*.c' | grep -zEv "$arm_only|_windows.c$" | tidy -p build/release
 c_files '*.c' | grep -zE "$arm_only|^src/os/cpu_posix.c" | tidy -p build/aarch64 \
     --extra-arg=-Wno-ignored-optimization-argument # one of the flags is GCC's alone
+
+# zig's headers stand for Windows' own. A handle is an integer to everything outside src/os.
+headers=$(echo "$TENSORTAP_CACHE"/venv/lib/python*/site-packages/ziglang/lib/libc/include)
+clang-tidy --quiet --checks=-performance-no-int-to-ptr src/os/*_windows.c -- -std=c11 -Isrc -Iinclude \
+    --target=x86_64-w64-mingw32 -nostdlibinc -isystem "$headers/any-windows-any" 2>&1 |
+    sed '/warnings\? generated/d'

@@ -1,15 +1,13 @@
 """What the debugger found."""
 
-import ctypes
 import html
 import json
 import os
-from collections.abc import Callable
 from ctypes import byref, c_char_p, sizeof
 from dataclasses import dataclass
 from typing import Any
 
-from tensortap._library import Handle, Path, encode, lib, text_from, printable
+from tensortap._library import Handle, Path, encode, lib, printable, text_from
 from tensortap._structs import OnLine, tap_report_place
 
 

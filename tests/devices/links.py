@@ -61,7 +61,7 @@ class Link:
         return self.home / ".cache/tensortap/device"
 
     def launch_with(self, variables, *words):
-        """The environment under which the far worker has these variables, and runs under `words`."""
+        """The environment in which the far worker has these variables, and runs under `words`."""
         settings = [f"{name}={value}" for name, value in variables.items()]
         line = shlex.join(["exec", "env", *settings, *map(str, words)])
         return self.env | {

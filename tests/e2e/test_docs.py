@@ -4,13 +4,13 @@ import os
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
 from tests.cases.kit import normal
+from tests.devices.links import Pipes, script
 from tests.e2e.foreign_dumps import as_mnn, as_net_run
 from tests.e2e.program import ROOT, execute, release
 from tests.package.checkout import copy_checkout
@@ -20,21 +20,8 @@ from zoo.cache import cache
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 DOWNLOADS = re.compile(r"^pip install|zoo\.llama_cpp", re.MULTILINE)
 
-# The targets have built and started these very tests, so they are only looked up. The phone is a
-# folder, in which the host's program and libraries stand for Android's.
-STAND_INS = r"""
-make() { command make --dry-run --directory "$CHECKOUT" "$@" >/dev/null; }
-adb() {
-    local verb=$1
-    shift
-    set -- "${@//\/data\/local\/tmp/$PWD/phone}"
-    if [[ $verb == shell ]]; then
-        env -u TENSORTAP_QNN_PATH -u QNN_SDK_ROOT sh -c "$*"
-    else
-        cp -r "$@"
-    fi
-}
-"""
+# The targets have built and started these very tests, so they are only looked up.
+STAND_INS = 'make() { command make --dry-run --directory "$CHECKOUT" "$@" >/dev/null; }\n'
 
 
 def blocks(page, language):
@@ -48,21 +35,6 @@ def pages_with(language):
             yield pytest.param(page, id=page.name, marks=marks)
 
 
-def furnish_for_android(folder):
-    (folder / "build/android").symlink_to(ROOT / "build/release")
-    android, hexagon = folder / "sdk/lib/aarch64-android", folder / "sdk/lib/hexagon-v75/unsigned"
-    wheel = Path(os.environ["TENSORTAP_QNN_PATH"])
-    android.mkdir(parents=True)
-    hexagon.mkdir(parents=True)
-    for name in ("libQnnHtp.so", "libQnnSystem.so"):
-        (android / name).symlink_to(wheel / name)
-    (folder / "phone").mkdir()
-    # What the host's libraries need, where they look for it.
-    (folder / "phone/onnxruntime_qnn.libs").symlink_to(wheel.with_suffix(".libs"))
-    (android / "libQnnHtpV75Stub.so").touch()
-    (hexagon / "libQnnHtpV75Skel.so").touch()
-
-
 @pytest.fixture
 def shell(tmp_path):
     """Runs a command in a built checkout that has the files which the pages call the user's."""
@@ -70,7 +42,8 @@ def shell(tmp_path):
     (folder / "build").mkdir()
     for preset in ("release", "aarch64", "ggml"):
         (folder / "build" / preset).symlink_to(ROOT / "build" / preset)
-    furnish_for_android(folder)
+    link = Pipes(tmp_path)
+    script(link.bin / "adb", 'exec ssh -T -- board "${@: -1}"')
     onnx.save(MODELS["dense"], folder / "model.onnx")
     np.save(folder / "input.npy", normal(1, 8))
     (folder / "list.txt").write_text("input.npy\n")
@@ -82,10 +55,9 @@ def shell(tmp_path):
     for name in ("old_sdk_dump", "new_sdk_dump"):
         shutil.copytree(dump, folder / name)
     env = os.environ | {
-        "PATH": f"{release.path.parent}:{os.environ['PATH']}",
+        "PATH": f"{release.path.parent}:{link.env['PATH']}",
         "PYTHONPATH": str(ROOT / "build/python"),
         "CHECKOUT": str(ROOT),
-        "QNN_SDK_ROOT": str(folder / "sdk"),
         "TENSORTAP_CACHE": str(cache()),
     }
 
@@ -94,13 +66,11 @@ def shell(tmp_path):
 
 @pytest.mark.parametrize("page", list(pages_with("sh")))
 def test_commands(page, shell):
-    script = "".join(blocks(page, "sh"))
-    if "pip install" in script:
+    text = "".join(blocks(page, "sh"))
+    if "pip install" in text:
         shell(sys.executable, "-m", "venv", "../venv")
-        script = (
-            "unset PYTHONPATH TENSORTAP_QNN_PATH QNN_SDK_ROOT\n. ../venv/bin/activate\n" + script
-        )
-    shell("bash", "-euc", STAND_INS + script)
+        text = "unset PYTHONPATH TENSORTAP_QNN_PATH QNN_SDK_ROOT\n. ../venv/bin/activate\n" + text
+    shell("bash", "-euc", STAND_INS + text)
 
 
 @pytest.mark.parametrize("page", list(pages_with("console")))

@@ -29,6 +29,7 @@ static qnn_functions real;
 static qnn_power_functions power;
 static qnn_error (*real_set_power)(uint32_t, const qnn_power_setting *const *);
 static qnn_log_callback *callback;
+static const char *chip;
 static qnn_handle live_graphs[MOST];
 static size_t live_count;
 static region regions[MOST];
@@ -74,7 +75,7 @@ static qnn_error injected(const char *call) {
         return 0;
     }
     note("fail %s", call);
-    while (!code) {
+    if (!code) {
         pause();
     }
     log_line("%s", rest);
@@ -97,7 +98,9 @@ static qnn_error get_platform(qnn_handle log, const qnn_platform **platform) {
     static qnn_htp_hardware htp;
     static const qnn_hardware hardware = {.htp = &htp};
     static const qnn_platform own = {1, 1, &hardware};
-    char *rest = getenv("THIN_CHIP");
+    char text[64];
+    char *rest = text;
+    snprintf(text, sizeof text, "%s", chip);
     (void)log;
     htp.soc = (uint32_t)strtoul(rest, &rest, 10);
     htp.vtcm_megabytes = strtoul(rest, &rest, 10);
@@ -262,7 +265,8 @@ static void intercept(qnn_functions *call) {
     call->graph_finalize = finalize;
     call->graph_retrieve = retrieve;
     call->graph_execute = execute;
-    if (getenv("THIN_CHIP")) {
+    chip = getenv("THIN_CHIP");
+    if (chip) {
         call->device_get_platform = get_platform;
         call->device_free_platform = free_platform;
     }

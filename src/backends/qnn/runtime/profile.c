@@ -65,10 +65,11 @@ static tap_status add_op(tally *t, const qnn_event *event) {
     TAP_CHECK_ALLOC(name);
     t->cycles += (double)event->value;
     const tap_built_layer *layer = tap_map_get_name(&t->executable->layers_by_op, name);
-    if (!layer) {
+    const size_t index = layer ? (size_t)(layer - t->executable->graph.layers.at) : t->count;
+    if (index >= t->count) {
         return add_lone_op(t, name, (double)event->value);
     }
-    t->costs[layer - t->executable->graph.layers.at].cycles += (double)event->value;
+    t->costs[index].cycles += (double)event->value;
     return NULL;
 }
 
