@@ -143,7 +143,8 @@ def test_cpu_nodes_stay_as_standard_onnx(write, tmp_path):
     kept = [node for node in model.graph.node if not node.name.startswith("tensortap_graph")]
     outline = [(node.name, node.op_type, node.output) for node in kept]
     assert outline == [(node.name, node.op_type, node.output) for node in case.model.graph.node[1:]]
-    assert [tensor.name for tensor in model.graph.initializer] == ["bias"]
+    constants = [tensor.name for tensor in model.graph.initializer]
+    assert constants == ["Slice_cut/starts", "Slice_cut/ends", "bias"]  # the old attributes too
 
 
 @pytest.mark.parametrize("position", [0, 1, 2, 3, 4])

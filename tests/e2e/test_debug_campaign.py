@@ -17,10 +17,8 @@ def test_a_slice_of_the_campaign(tmp_path):
     tally = campaign.Tally()
     campaign.run(campaign.one_data_set(case("minilm"), 1, tmp_path / "case"), 8, 0, tmp_path, tally)
     assert tally.harmful >= 6
-    # Rounding differs between processors, and decides whether a few faults count.
-    assert tally.named_first == tally.verified == tally.harmful >= 195, tally.misses
-    assert tally.kind_right >= tally.harmful - 2, tally.misses
-    assert tally.most_builds <= 5
+    assert tally.named_first == tally.verified == tally.harmful, tally.misses
+    assert tally.kind_right >= tally.harmful - 1, tally.misses
 
 
 @pytest.mark.slow
@@ -31,8 +29,10 @@ def test_the_campaign(tmp_path, capsys):
         campaign.run(folder, FAULTS_PER_MODEL, seed, tmp_path, tally)
     with capsys.disabled():
         print(f"\n{tally}")
-    assert tally.named_first == tally.verified == tally.harmful == 201, tally.misses
-    assert (tally.kind_right, tally.most_builds) == (196, 4), tally.misses
+    # Rounding differs between processors, and decides whether a few faults count.
+    assert tally.named_first == tally.verified == tally.harmful >= 195, tally.misses
+    assert tally.kind_right >= tally.harmful - 2, tally.misses
+    assert tally.most_builds <= 5
 
 
 @pytest.mark.slow
