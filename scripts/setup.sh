@@ -169,6 +169,7 @@ for job in "$@"; do
     test)
         system_packages git clang libclang-rt-dev clang-format clang-tidy espeak-ng pkg-config
         python_packages test
+        python_packages mnn --no-deps
         ;;
     arm)
         system_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user

@@ -2,9 +2,9 @@
 
 import argparse
 
-from zoo.catalogue import BUILDERS, case
+from zoo.catalogue import NAMES, case
 
 parser = argparse.ArgumentParser(prog="python -m zoo", description=__doc__)
-parser.add_argument("names", nargs="+", choices=BUILDERS, metavar="NAME", help=" ".join(BUILDERS))
+parser.add_argument("names", nargs="+", choices=NAMES, metavar="NAME", help=" ".join(NAMES))
 for name in parser.parse_args().names:
     print(case(name), flush=True)

@@ -1,15 +1,12 @@
 """The list of models, and the cache that they are built into."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 
-import onnx
-from onnx import numpy_helper
-
-from zoo.cache import cached
+from zoo.cache import cached, staged
 from zoo.classifiers import mobilenetv2_random, resnet
 from zoo.inputs import Builder
+from zoo.mnn.cases import CONVERSIONS, write_converted, write_data_set
 from zoo.published import minilm, piper, pplcnet, silero_vad
 from zoo.quantised import dynamic_int8, qdq
 from zoo.reference import reference
@@ -42,26 +39,26 @@ BUILDERS: dict[str, Builder] = {
     "paraformer-decoder-random": exported("paraformer", "streaming_decoder"),
     "paraformer-random": exported("paraformer", "whole"),
 }
+NAMES = [*BUILDERS, *CONVERSIONS]
 
 
-def build(builder: Builder, folder: Path) -> None:
-    """The folder appears only once it is complete."""
-    staging = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(staging, ignore_errors=True)
-    staging.mkdir(parents=True)
-    feeds = builder(staging / "model.onnx")
-    session = reference(staging / "model.onnx")
+def write_case(builder: Builder, folder: Path) -> None:
+    feeds = builder(folder / "model.onnx")
+    session = reference(folder / "model.onnx")
     for n, feed in enumerate(feeds):
-        data = staging / f"test_data_set_{n}"
-        data.mkdir()
-        inputs = [(i.name, feed[i.name]) for i in session.get_inputs()]
+        inputs = {i.name: feed[i.name] for i in session.get_inputs()}
         outputs = zip((o.name for o in session.get_outputs()), session.run(None, feed), strict=True)
-        for kind, tensors in (("input", inputs), ("output", outputs)):
-            for k, (name, array) in enumerate(tensors):
-                onnx.save_tensor(numpy_helper.from_array(array, name), data / f"{kind}_{k}.pb")
-    staging.rename(folder)
+        write_data_set(folder / f"test_data_set_{n}", inputs, dict(outputs))
+
+
+def build(name: str, folder: Path) -> None:
+    with staged(folder) as staging:
+        if name in CONVERSIONS:
+            write_converted(CONVERSIONS[name], case(CONVERSIONS[name].original), staging)
+        else:
+            write_case(BUILDERS[name], staging)
 
 
 def case(name: str) -> Path:
     """The model's case folder, built first if the cache lacks it."""
-    return cached(name, lambda folder: build(BUILDERS[name], folder))
+    return cached(name, partial(build, name))

@@ -1,6 +1,5 @@
 """How each peer converts, loads and runs a model. Importing this imports none of them."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
@@ -8,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from zoo.mnn.native import CONVERTER
 
 Run = Callable[[], list[np.ndarray]]
 
@@ -67,10 +68,8 @@ def load_openvino(ov: Any, job: Job) -> Run:
 
 
 def mnn_converter(inputs: list[np.ndarray]) -> list[str]:
-    # The `mnnconvert` command would import MNN.tools, so the native converter is called directly.
-    native = "import sys, _tools; _tools.mnnconvert(sys.argv)"
     files = ["--modelFile", "model.onnx", "--MNNModel", "model.mnn"]
-    return [sys.executable, "-c", native, "-f", "ONNX", *files, "--optimizePrefer", "2"]
+    return [*CONVERTER, "-f", "ONNX", *files, "--optimizePrefer", "2"]
 
 
 def load_mnn(mnn: Any, job: Job) -> Run:

@@ -1,0 +1,1 @@
+"""Cases in MNN's format, made by its converter and answered by its runtime."""
