@@ -25,6 +25,8 @@ tap_stream_result tap_stream_read(const tap_stream *stream, void *bytes, size_t 
 tap_stream_result tap_stream_write(const tap_stream *stream, const void *bytes, size_t size);
 // Returns true as soon as reading would not block, or else false after the time given.
 bool tap_stream_await(const tap_stream *stream, int milliseconds);
+// Whether the other side has stopped sending, even if some of what it sent is still unread.
+bool tap_stream_has_ended(const tap_stream *stream);
 
 // Takes this process's standard input and output for the stream. From then on, whatever else reads
 // or prints there meets the null device. Returns false if they are not open.

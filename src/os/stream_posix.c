@@ -59,6 +59,10 @@ bool tap_stream_await(const tap_stream *stream, int milliseconds) {
     return poll(&(struct pollfd){(int)stream->input, POLLIN}, 1, milliseconds) > 0;
 }
 
+bool tap_stream_has_ended(const tap_stream *stream) {
+    return poll(&(struct pollfd){(int)stream->input, POLLRDHUP}, 1, 0) > 0;
+}
+
 bool tap_stream_take_standard(tap_stream *stream) {
     *stream = (tap_stream){fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
                            fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};

@@ -66,6 +66,12 @@ bool tap_stream_await(const tap_stream *stream, int milliseconds) {
     }
 }
 
+// A peek would wait behind another process's read. Here a host that has gone fails the next write.
+bool tap_stream_has_ended(const tap_stream *stream) {
+    (void)stream;
+    return false;
+}
+
 static bool take(DWORD which, int descriptor, intptr_t *taken) {
     HANDLE self = GetCurrentProcess();
     HANDLE copy = NULL;

@@ -19,6 +19,10 @@ static tap_status send_text(tap_connection *out, tap_frame_kind kind, tap_text t
 static tap_status relay(tap_connection *in, tap_connection *out) {
     for (bool is_busy = false;;) {
         if (!tap_stream_await(in->stream, is_busy ? TAP_BEAT_MILLISECONDS : IDLE_MILLISECONDS)) {
+            // adb outlives a host that was killed, and goes on taking the beats.
+            if (tap_stream_has_ended(out->stream)) {
+                return NULL;
+            }
             TAP_TRY(is_busy ? tap_send_plain_frame(out, TAP_FRAME_BEAT, NULL, 0) : NULL);
             continue;
         }

@@ -170,8 +170,9 @@ def test_a_killed_host_leaves_no_process(link, thin):
     words = [release.path, "run", CNN, *NPU, "--device", link.device]
     with subprocess.Popen(words, env=os.environ | env) as host:
         wait_for(lambda: thin.lines("fail"))
-        assert len(processes_under(link.store)) == 2
+        workers = processes_under(link.store)
         host.kill()
+    assert len(workers) == 2
 
 
 def test_a_worker_that_the_device_kills_is_no_culprit(pipes, thin):
