@@ -18,6 +18,7 @@ typedef enum command_bit {
     DOCTOR = 1 << 5,
     COMPILE = 1 << 6,
     COMPARE = 1 << 7,
+    CONVERT = 1 << 8,
 } command_bit;
 
 // The command line, parsed. A number that was not given is negative.
@@ -61,6 +62,7 @@ command_function command_run;
 command_function command_debug;
 command_function command_compare;
 command_function command_compile;
+command_function command_convert;
 command_function command_inspect;
 command_function command_bench;
 command_function command_test;

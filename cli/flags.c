@@ -170,7 +170,7 @@ static const flag flags[] = {
      "nchw or nhwc: of raw files, or of an image's input whose shape does not tell"},
     {"data-set", 0, BENCH | INSPECT, "N", set_index, AT(data_set),
      "the sample to use (default 0)"},
-    {"output", 'o', RUN | DEBUG | COMPILE | COMPARE, "PATH", set_text, AT(output),
+    {"output", 'o', RUN | DEBUG | COMPILE | COMPARE | CONVERT, "PATH", set_text, AT(output),
      "the folder for the results, or the compiled file"},
     {"output-format", 0, RUN, "F", set_output_format, 0,
      "npy (default), or qnn-net-run for Result_N folders of raw files"},

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/model_file.h"
 #include "os/file.h"
 #include "os/string.h"
 #include "print.h"
 
 tap_status load_model(const char *operand, job *work) {
     work->operand = operand;
-    snprintf(work->model_path, sizeof work->model_path, "%s%s", operand,
-             tap_is_folder(operand) ? "/model.onnx" : "");
+    tap_find_model_file(operand, work->model_path);
     return tap_model_load(work->model_path, &work->model);
 }
 

@@ -10,7 +10,7 @@
 
 // Starts zeroed, and must not move. Close it even after a failure.
 typedef struct job {
-    const char *operand; // an .onnx file or a case folder
+    const char *operand; // a model file or a case folder
     char model_path[TAP_MAX_PATH];
     tap_model *model;
     tap_samples *samples;

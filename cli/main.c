@@ -29,6 +29,8 @@ static const command commands[] = {
     {"compile", COMPILE, command_compile, "MODEL", 1, SIZE_MAX,
      "Build for the NPU ahead of time, into an ONNX file that runs like any other",
      "model.onnx --soc SM8650 -o compiled.onnx 2 1x8 2x8"},
+    {"convert", CONVERT, command_convert, "MODEL", 1, 1, "Write a model as plain ONNX",
+     "model.mnn -o model.onnx"},
     {"inspect", INSPECT, command_inspect, "MODEL", 1, 1,
      "Show inputs, outputs, ops, and which node runs where and why",
      "model.onnx --shape 1x128 --backend qnn"},
@@ -49,13 +51,13 @@ exit_status exit_status_of(tap_status status) {
 }
 
 static void print_overview(void) {
-    puts("tensortap runs ONNX models on a CPU or a Snapdragon NPU, and taps any tensor.\n");
+    puts("tensortap runs ONNX and MNN models on a CPU or a Snapdragon NPU, and taps any tensor.\n");
     for (const command *c = commands; c < commands + COMMAND_COUNT; c++) {
         printf("  tensortap %-7s %-7s  %s\n", c->name, c->operands, c->summary);
     }
     puts(
-        "\nMODEL is an .onnx file or a CASE: a folder with model.onnx and test_data_set_N "
-        "folders.\n"
+        "\nMODEL is an .onnx or .mnn file, or a CASE: a folder with model.onnx or model.mnn,\n"
+        "and test_data_set_N folders.\n"
         "'tensortap COMMAND --help' lists a command's flags.\n"
         "Exit status: 0 fine, 1 a mismatch, 2 bad usage or input, 3 a backend or a device failed.");
 }

@@ -47,7 +47,7 @@ static tap_status test_case(const char *folder, const arguments *given, job *wor
                             outcome *result) {
     if (tap_file_exists(folder) && !tap_is_folder(folder)) {
         return tap_fail(TAP_INVALID,
-                        "'%s' is not a case; give a folder with model.onnx and test_data_set_N",
+                        "'%s' is not a case; give a folder with a model and test_data_set_N",
                         folder);
     }
     tap_tolerance tolerance;

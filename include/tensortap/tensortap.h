@@ -152,7 +152,8 @@ typedef struct tap_port {
     const tap_tensor *default_value;     // used when a call leaves this input out; or NULL
 } tap_port;
 
-// A node as the user wrote it. Its name is its ONNX name if that is non-empty and unique, else
+// A node as the user wrote it, or one of MNN's ops. Its name is its own if that is non-empty and
+// unique, else
 // "<op>_<first output>"; inside a body it is a path, such as "If_3/then/Squeeze_1".
 typedef struct tap_source {
     const char *name;
@@ -161,11 +162,14 @@ typedef struct tap_source {
     const char *module; // the PyTorch module that it came from, if the file says; or NULL
 } tap_source;
 
-// Maps an ONNX file; only a small one is copied. If a mapped file is written over, the model's
-// sessions fail from then on, and name it. Replacing it by renaming another does no harm.
+// Maps an ONNX or MNN file, or the one in a case folder; only a small one is copied. If a mapped
+// file is written over, the model's sessions fail from then on, and name it. Replacing it by
+// renaming another does no harm.
 TAP_MUST_USE tap_status tap_model_load(const char *path, tap_model **model);
-// Copies the contents of an ONNX file that has no external data. It takes more memory than a path.
+// Copies the contents of a file that has no external data. It takes more memory than a path.
 TAP_MUST_USE tap_status tap_model_load_bytes(const void *bytes, size_t size, tap_model **model);
+// Writes the model as one file of plain ONNX, whole or not at all.
+TAP_MUST_USE tap_status tap_model_convert(const tap_model *model, const char *path);
 // Free a model's sessions first.
 void tap_model_free(tap_model *model);
 

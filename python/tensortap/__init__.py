@@ -1,4 +1,4 @@
-"""Runs ONNX models on a CPU or a Snapdragon NPU, and names the layer that went wrong."""
+"""Runs ONNX and MNN models on a CPU or a Snapdragon NPU, and names the layer that went wrong."""
 
 from tensortap._compiler import compile
 from tensortap._debugger import compare, debug
@@ -15,7 +15,7 @@ from tensortap._errors import (
     UnsupportedError,
 )
 from tensortap._library import version as _version
-from tensortap._model import Port
+from tensortap._model import Port, convert
 from tensortap._profiler import Layer, Profile, profile
 from tensortap._report import Culprit, Fix, Report
 from tensortap._session import Placement, SelfCheck, Session
@@ -44,6 +44,7 @@ __all__ = [
     "UnsupportedError",
     "compare",
     "compile",
+    "convert",
     "debug",
     "profile",
 ]

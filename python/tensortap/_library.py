@@ -50,6 +50,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tap_model_node_count": (c_size_t, P),
     "tap_model_node": (POINTER(tap_source), P, c_size_t),
     "tap_model_find_input": (STATUS, P, c_char_p, P),
+    "tap_model_convert": (STATUS, P, c_char_p),
     "tap_model_compile": (STATUS, P, P, P, c_char_p),
     "tap_session_create": (STATUS, P, P, P),
     "tap_session_free": (None, P),

@@ -35,7 +35,7 @@ def describe(port: tap_port) -> Port:
 
 
 class Model(Handle):
-    """From an .onnx file, a case folder, or a file's contents."""
+    """From an .onnx or .mnn file, a case folder, or a file's contents."""
 
     def __init__(self, source: Path | bytes) -> None:
         self.case: Path | None = None
@@ -43,8 +43,7 @@ class Model(Handle):
             super().__init__(lib.tap_model_load_bytes, lib.tap_model_free, source, len(source))
         else:
             self.case = source if os.path.isdir(source) else None
-            path = os.path.join(source, "model.onnx") if self.case else source
-            super().__init__(lib.tap_model_load, lib.tap_model_free, encode(path))
+            super().__init__(lib.tap_model_load, lib.tap_model_free, encode(source))
         inputs, outputs = lib.tap_model_input_count(self), lib.tap_model_output_count(self)
         self.inputs: list[tap_port] = [lib.tap_model_input(self, i)[0] for i in range(inputs)]
         self.outputs: list[tap_port] = [lib.tap_model_output(self, i)[0] for i in range(outputs)]
@@ -66,3 +65,8 @@ class Model(Handle):
             notice = f"input {name!r} was converted from {array.dtype} to {TYPE_NAMES[port.dtype]}"
             warnings.warn(notice, ConversionWarning, stacklevel=4)
         return tensor
+
+
+def convert(model: Path | bytes, output: Path) -> None:
+    """Writes a model, such as one of MNN's, as plain ONNX."""
+    lib.tap_model_convert(Model(model), encode(output))

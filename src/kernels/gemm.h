@@ -63,8 +63,9 @@ typedef enum tap_panel_format {
 typedef struct tap_panel_layout {
     size_t format; // a tap_panel_format, which selects the packer
     size_t nr;
-    size_t kr;         // for codes and blocks: the k steps of one column that lie together
-    size_t depth_step; // for codes: each segment's depth is padded to a multiple of this
+    size_t kr;           // for codes and blocks: the k steps of one column that lie together
+    size_t depth_step;   // for codes: each segment's depth is padded to a multiple of this
+    size_t has_minimums; // for blocks that are only expanded
 } tap_panel_layout;
 
 // `floats` and `f16`: a panel is [segments * depth][NR], of the same type as `a`. `f16`
@@ -93,6 +94,7 @@ typedef enum tap_codes_row {
 // - 8-bit codes are int8[8][NR][4], four k steps together. The zero point defaults to 0.
 // - 4-bit codes are 0 to 15, in bytes [4][NR][4]: four k steps in the low halves, and the next four
 //   in the high ones. The zero point defaults to 8.
+// A panel with minimums ends with float[blocks][NR], which are added to its weights.
 enum { TAP_BLOCK_DEPTH = 32, TAP_BLOCK_GROUP = 4 };
 
 // These are the bits of the float 1.5 * 2^23. Adding a block's integer dot product to them gives

@@ -115,8 +115,9 @@ typedef struct tap_quant_params {
 } tap_quant_params;
 
 // Turns the first `lines` lines of a panel of blocks into a panel of floats. Both have the NR of
-// the `floats` kernel, and the blocks a KR of TAP_BLOCK_GROUP.
-typedef void tap_expand_kernel(const void *panel, bool has_zero_points, float *y, size_t lines);
+// the `floats` kernel, and the blocks a KR of TAP_BLOCK_GROUP. `minimums` may be NULL.
+typedef void tap_expand_kernel(const void *panel, bool has_zero_points, const float *minimums,
+                               float *y, size_t lines);
 
 // The last two give NaN if any element is.
 typedef enum tap_fold_kind {

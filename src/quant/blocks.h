@@ -36,6 +36,7 @@ struct tap_block_matrix {
     const tap_tensor *scales;
     const tap_tensor *zero_points;
     size_t layout[5];
+    bool has_minimums; // some are not 0, and every zero point is the middle code
 };
 
 static inline size_t tap_blocks_in_row(const tap_block_matrix *matrix) {

@@ -24,7 +24,8 @@ static tap_status ignore_tensor(void *user, const tap_event *event) {
     return NULL;
 }
 
-static tap_status settle_shape(const tap_port *port, const tap_shape *given, tap_shape *shape) {
+static tap_status settle_shape(const tap_port *port, bool is_resizable, const tap_shape *given,
+                               tap_shape *shape) {
     bool is_known = given->rank >= 0 && given->rank <= TAP_MAX_RANK;
     for (int axis = 0; is_known && axis < given->rank; axis++) {
         is_known = given->dims[axis] >= 0;
@@ -34,7 +35,7 @@ static tap_status settle_shape(const tap_port *port, const tap_shape *given, tap
                 port->name, given->rank > TAP_MAX_RANK ? "?" : tap_shape_text(given).chars);
     *shape = is_known ? *given : port->default_value->shape;
     TAP_TRY_IN(tap_shape_check(shape), "input '%s'", port->name);
-    return tap_check_input_shape(port, shape);
+    return tap_check_input_shape(port, is_resizable, shape);
 }
 
 // `entry` is an index into the options' lists. The tensor has data only if that is needed.
@@ -43,7 +44,8 @@ static tap_status settle_input(const tap_aot_planner *aot, const tap_compile_opt
     const tap_port *port = &aot->source->inputs[input];
     TAP_REQUIRE(port->dtype, "input '%s' has no declared type; export it with one", port->name);
     tap_shape shape;
-    TAP_TRY(settle_shape(port, how->shape_count ? &how->shapes[entry] : &port->shape, &shape));
+    TAP_TRY(settle_shape(port, aot->source->resizes_inputs,
+                         how->shape_count ? &how->shapes[entry] : &port->shape, &shape));
     *tensor = tap_tensor_plain(port->dtype, &shape);
     if (!tap_aot_needs_value(aot, input)) {
         return NULL;

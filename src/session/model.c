@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/model_file.h"
+#include "formats/load.h"
 #include "formats/onnx/builder.h"
-#include "formats/onnx/import/load.h"
 #include "passes/passes.h"
 #include "session/backends.h"
 
@@ -56,17 +57,25 @@ static tap_status deliver(tap_model *made, tap_status status, tap_model **model)
     return NULL;
 }
 
+static tap_status load(const char *path, tap_onnx_model *source) {
+    char found[TAP_MAX_PATH];
+    tap_find_model_file(path, found);
+    TAP_TRY(tap_onnx_files_open(&source->files, found));
+    TAP_TRY_IN(tap_read_model(source), "cannot load '%s'", found);
+    return NULL;
+}
+
 tap_status tap_model_load(const char *path, tap_model **model) {
     tap_model *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
-    return deliver(made, tap_onnx_load(path, &made->source), model);
+    return deliver(made, load(path, &made->source), model);
 }
 
 tap_status tap_model_load_bytes(const void *bytes, size_t size, tap_model **model) {
     tap_model *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
     tap_status status = tap_onnx_files_copy(&made->source.files, (tap_bytes){bytes, size});
-    status = status ? status : tap_onnx_read(&made->source);
+    status = status ? status : tap_read_model(&made->source);
     return deliver(made, status ? tap_annotate(status, "cannot load the model") : NULL, model);
 }
 
@@ -74,7 +83,7 @@ tap_status tap_model_borrow(const tap_onnx_contents *contents, tap_model **model
     tap_model *made = calloc(1, sizeof *made);
     TAP_CHECK_ALLOC(made);
     tap_status status = tap_onnx_files_borrow(&made->source.files, contents);
-    return deliver(made, status ? status : tap_onnx_read(&made->source), model);
+    return deliver(made, status ? status : tap_read_model(&made->source), model);
 }
 
 tap_status tap_model_build(const tap_builder *builder, tap_model **model) {

@@ -157,6 +157,12 @@ void tap_session_free(tap_session *session) {
     free(session);
 }
 
+// NULL unless the model has a graph for each of some sets of shapes.
+static const tap_compilation *shape_sets_of(const tap_session *s) {
+    return s->runtime.environment.variant ? tap_model_compilation(s->model)
+                                          : s->model->source.shape_sets;
+}
+
 static tap_status match_feeds(tap_session *s, const tap_feed *feeds, size_t count) {
     for (size_t i = 0; i < s->graph->input_count; i++) {
         s->given[i] = NULL;
@@ -172,8 +178,9 @@ static tap_status match_feeds(tap_session *s, const tap_feed *feeds, size_t coun
                     "input '%s' is %s but the model takes %s; convert it", port->name,
                     tap_dtype_name(feed->tensor->dtype), tap_dtype_name(port->dtype));
         // A compiled file's own list of shapes says more than a declaration could.
-        if (!s->runtime.environment.variant) {
-            TAP_TRY(tap_check_input_shape(port, &feed->tensor->shape));
+        if (!shape_sets_of(s)) {
+            TAP_TRY(
+                tap_check_input_shape(port, s->model->source.resizes_inputs, &feed->tensor->shape));
         }
         s->given[index] = feed->tensor;
     }
@@ -190,10 +197,10 @@ static tap_status begin_run(tap_session *s, const tap_feed *feeds, size_t count)
         TAP_REQUIRE(s->given[i], "input '%s' (%s, %s) is missing; give it a value", port->name,
                     tap_dtype_name(port->dtype), tap_shape_text(&port->shape).chars);
     }
-    if (s->runtime.environment.variant) {
+    if (shape_sets_of(s)) {
         size_t index = 0;
-        TAP_TRY(tap_find_set(tap_model_compilation(s->model), s->model->source.inputs, s->given,
-                             input_count, &index));
+        TAP_TRY(
+            tap_find_set(shape_sets_of(s), s->model->source.inputs, s->given, input_count, &index));
         use_version(s, index);
     }
     for (size_t i = 0; i < input_count; i++) {

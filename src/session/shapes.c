@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-tap_status tap_check_input_shape(const tap_port *port, const tap_shape *shape) {
-    bool fits = port->shape.rank < 0 || port->shape.rank == shape->rank;
-    for (int axis = 0; fits && axis < port->shape.rank; axis++) {
+tap_status tap_check_input_shape(const tap_port *port, bool is_resizable, const tap_shape *shape) {
+    bool fits = port->shape.rank < is_resizable || port->shape.rank == shape->rank;
+    for (int axis = 0; fits && !is_resizable && axis < port->shape.rank; axis++) {
         fits = port->shape.dims[axis] < 0 || port->shape.dims[axis] == shape->dims[axis];
     }
     TAP_REQUIRE(fits, "input '%s' has shape %s but the model takes %s; reshape or resize it",

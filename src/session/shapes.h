@@ -5,8 +5,10 @@
 
 #include "tensor/tensor.h"
 
-// Refuses a shape that the port's declaration rules out.
-TAP_MUST_USE tap_status tap_check_input_shape(const tap_port *port, const tap_shape *shape);
+// Refuses a shape that the port's declaration rules out. That of a resizable one settles only its
+// rank, and not even that if it is a scalar.
+TAP_MUST_USE tap_status tap_check_input_shape(const tap_port *port, bool is_resizable,
+                                              const tap_shape *shape);
 
 // "1x8_1x256". It is in `arena`, unless memory runs out.
 const char *tap_shapes_text(tap_arena *arena, const tap_shape *shapes, size_t count);

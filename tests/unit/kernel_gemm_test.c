@@ -480,9 +480,19 @@ static void check_expansion(const tap_kernels *k, size_t bits, size_t lines, boo
         make_block_column(&p, bits, i / blocks, i % blocks, weights + i * TAP_BLOCK_DEPTH);
     }
     float *y = output_floats(lines * width);
-    (bits == 4 ? k->expand_blocks4 : k->expand_blocks8)(p.panels, has_zero_points, y, lines);
+    (bits == 4 ? k->expand_blocks4 : k->expand_blocks8)(p.panels, has_zero_points, NULL, y, lines);
+    float *minimums = output_floats(width * blocks);
+    float *raised = output_floats(lines * width);
+    for (size_t i = 0; i < width * blocks; i++) {
+        minimums[i] = (float)i;
+    }
+    (bits == 4 ? k->expand_blocks4 : k->expand_blocks8)(p.panels, has_zero_points, minimums, raised,
+                                                        lines);
     for (size_t i = 0; i < lines * width; i++) {
         assert_near(y[i], weights[i % width * blocks * TAP_BLOCK_DEPTH + i / width], 0, 0);
+        assert_near(raised[i],
+                    (double)y[i] + minimums[i / width / TAP_BLOCK_DEPTH * width + i % width], 1e-6,
+                    1e-6);
     }
     release_buffers();
 }

@@ -64,6 +64,7 @@ static const tap_pass *const passes[] = {
     &tap_cpu_pass_dequantize_for_rounding,
     &tap_cpu_pass_unfold_qlinear,
     &tap_cpu_pass_fuse_integer_products,
+    &tap_cpu_pass_keep_blocks,
     &tap_cpu_pass_fold_dequantize,
     &tap_cpu_pass_fuse_attention,
     &tap_cpu_pass_lower_elementwise,

@@ -1,5 +1,6 @@
 #include "backends/cpu/products.h"
 
+#include "backends/cpu/block_ops.h"
 #include "backends/cpu/epilogue/epilogue.h"
 #include "backends/cpu/routine.h"
 #include "ops/layers/matmul.h"
@@ -59,7 +60,7 @@ const tap_op *tap_product_op(const tap_node *node) {
     if (node->op == &tap_op_fused) {
         return ((const tap_fused_params *)node->params)->op;
     }
-    const bool is_product =
-        tap_is_integer_product(node) || (is_float_product(node) && tap_is_tunable(node));
+    const bool is_product = tap_is_integer_product(node) || tap_is_block_product(node) ||
+                            (is_float_product(node) && tap_is_tunable(node));
     return is_product ? node->op : NULL;
 }

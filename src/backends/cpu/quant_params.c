@@ -5,7 +5,7 @@ static tap_dtype code_type(const tap_node *node) {
 }
 
 bool tap_has_quant_params(const tap_node *node) {
-    if (!tap_is_qdq(node)) {
+    if (!tap_is_qdq(node) || tap_has_real_zero_points(node)) {
         return false;
     }
     const tap_tensor *real_values =

@@ -61,14 +61,18 @@ static tap_shape squeezed(const tap_shape *shape) {
     return result;
 }
 
-double tap_pairing_misfit(const tap_dump_tensor *dump_tensor,
-                          const tap_reference_tensor *reference_tensor, tap_layout layout) {
+bool tap_pairing_fits(const tap_tensor *dumped, const tap_reference_tensor *reference_tensor,
+                      tap_layout layout) {
     const tap_shape stored = tap_shape_stored(&reference_tensor->shape, layout);
     const tap_shape wanted = squeezed(&stored);
-    const tap_shape found = squeezed(&dump_tensor->tensor.shape);
-    if (!tap_shape_equal(&found, &wanted) ||
-        tap_dtype_is_float(dump_tensor->tensor.dtype) !=
-            tap_dtype_is_float(reference_tensor->dtype) ||
+    const tap_shape found = squeezed(&dumped->shape);
+    return tap_shape_equal(&found, &wanted) &&
+           tap_dtype_is_float(dumped->dtype) == tap_dtype_is_float(reference_tensor->dtype);
+}
+
+double tap_pairing_misfit(const tap_dump_tensor *dump_tensor,
+                          const tap_reference_tensor *reference_tensor, tap_layout layout) {
+    if (!tap_pairing_fits(&dump_tensor->tensor, reference_tensor, layout) ||
         (layout != TAP_LAYOUT_ONNX && tap_layouts_coincide(&reference_tensor->shape))) {
         return NAN;
     }

@@ -44,6 +44,9 @@ typedef struct tap_alignment {
 
 // Sets the fingerprint of a dump tensor from its elements.
 TAP_MUST_USE tap_status tap_fingerprint_dump_tensor(tap_dump_tensor *dump_tensor, tap_arena *arena);
+// Whether the type and the shape of a dump's tensor allow the pairing.
+bool tap_pairing_fits(const tap_tensor *dumped, const tap_reference_tensor *reference_tensor,
+                      tap_layout layout);
 // As tap_misfit, but NaN if the type or the shape rules the pairing out.
 double tap_pairing_misfit(const tap_dump_tensor *dump_tensor,
                           const tap_reference_tensor *reference_tensor, tap_layout layout);

@@ -5,6 +5,7 @@
 
 #include "debug/dumps/mnn.h"
 #include "debug/dumps/net_run.h"
+#include "debug/dumps/numbered.h"
 #include "io/manifest.h"
 #include "session/model.h"
 
@@ -143,9 +144,12 @@ static tap_status recall_foreign(recollection *r, const char *path) {
     tap_recognition task = {r->context->model,     &r->context->graph_index,
                             dump_reader->replayer, r->sample,
                             &r->scratch,           &outcome->taps};
-    TAP_TRY(dump_reader->dump.kind == TAP_DUMP_MNN
-                ? tap_recognize_mnn(&task, path)
-                : tap_recognize_net_run(&task, path, dump_reader->has_native_files));
+    if (dump_reader->dump.kind != TAP_DUMP_MNN) {
+        TAP_TRY(tap_recognize_net_run(&task, path, dump_reader->has_native_files));
+    } else {
+        TAP_TRY(task.model->source.numbered ? tap_recognize_numbered(&task, path)
+                                            : tap_recognize_mnn(&task, path));
+    }
     TAP_REQUIRE(outcome->taps.count,
                 "'%s' holds none of the model's tensors; give the model that was run", path);
     r->match_quality->doubt = task.doubt;

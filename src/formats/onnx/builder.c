@@ -27,6 +27,7 @@ struct tap_builder {
     size_t field_count;
     borrowed_tensor *borrowed;
     size_t borrowed_count;
+    tap_builder *next_body; // freed with it
 };
 
 tap_status tap_builder_create(int opset, tap_builder **builder) {
@@ -37,11 +38,20 @@ tap_status tap_builder_create(int opset, tap_builder **builder) {
     return NULL;
 }
 
+tap_status tap_builder_create_body(tap_builder *main, tap_builder **body) {
+    TAP_TRY(tap_builder_create(main->opset, body));
+    (*body)->next_body = main->next_body;
+    main->next_body = *body;
+    return NULL;
+}
+
 void tap_builder_free(tap_builder *builder) {
-    if (builder) {
+    while (builder) {
+        tap_builder *next = builder->next_body;
         tap_arena_release(&builder->arena);
         tap_arena_release(&builder->scratch);
         free(builder);
+        builder = next;
     }
 }
 
@@ -99,6 +109,7 @@ tap_status tap_builder_add_constant(tap_builder *builder, const char *name,
                 "constant '%s' is not plain, so it cannot be borrowed; copy it instead", name);
     borrowed_tensor added = {name, tap_tensor_plain(tensor->dtype, &tensor->shape)};
     added.tensor.data = tensor->data;
+    added.tensor.is_mapped = tensor->is_mapped;
     TAP_TRY(tap_arena_keep(&builder->arena, &added.name));
     TAP_APPEND(&builder->arena, builder->borrowed, builder->borrowed_count, added);
     return NULL;
@@ -133,7 +144,20 @@ static bool has_value(const tap_attribute *attribute) {
     }
 }
 
+static tap_message with_fields(const tap_builder *builder, const char *name, tap_message graph) {
+    tap_put_string(&graph, GRAPH_NAME, name);
+    for (size_t i = 0; i < builder->field_count; i++) {
+        tap_put_encoded(&graph, builder->fields[i]);
+    }
+    return graph;
+}
+
 tap_status tap_builder_add_node(tap_builder *builder, const tap_node_recipe *node) {
+    return tap_builder_add_parent(builder, node, (tap_builder_bodies){0});
+}
+
+tap_status tap_builder_add_parent(tap_builder *builder, const tap_node_recipe *node,
+                                  tap_builder_bodies bodies) {
     const char *name = node->name ? node->name : "";
     TAP_REQUIRE(node->op && are_all_set(node->inputs) && are_all_set(node->outputs),
                 "node '%s' needs an op, and a name for each input and output; \"\" leaves one out",
@@ -147,50 +171,61 @@ tap_status tap_builder_add_node(tap_builder *builder, const tap_node_recipe *nod
                     name, node->op);
         tap_put_attribute(&message, &node->attributes[i]);
     }
+    for (const tap_builder_body *body = bodies.at; bodies.count--; body++) {
+        tap_put_graph_attribute(
+            &message, body->attribute,
+            with_fields(body->builder, body->attribute, (tap_message){message.arena}));
+    }
     return add_field(builder, GRAPH_NODE, message);
 }
 
 // `graph` has the initializers that stand for the borrowed tensors.
 static tap_status write_model(const tap_builder *builder, tap_message graph, tap_bytes *file) {
-    tap_put_string(&graph, GRAPH_NAME, "main");
-    for (size_t i = 0; i < builder->field_count; i++) {
-        tap_put_encoded(&graph, builder->fields[i]);
-    }
     tap_message model = {graph.arena};
     tap_put_int(&model, MODEL_IR_VERSION, IR_VERSION);
     tap_put_string(&model, MODEL_PRODUCER, "tensortap");
-    tap_put_message(&model, MODEL_GRAPH, graph);
+    tap_put_message(&model, MODEL_GRAPH, with_fields(builder, "main", graph));
     tap_put_opset(&model, "", builder->opset);
     tap_put_opset(&model, "com.microsoft", 1);
     tap_put_opset(&model, TAP_DOMAIN, TAP_DOMAIN_VERSION);
     return tap_message_flatten(&model, file);
 }
 
-static tap_status build(const tap_builder *builder, tap_arena *scratch, tap_onnx_model *model) {
-    tap_onnx_files *files = &model->files;
+// Lists the borrowed tensors in `arena`, and writes the rest in `scratch`.
+static tap_status write_contents(const tap_builder *builder, tap_arena *arena, tap_arena *scratch,
+                                 tap_onnx_contents *contents) {
     tap_message graph = {scratch};
     for (size_t i = 0; i < builder->borrowed_count; i++) {
         const borrowed_tensor *next = &builder->borrowed[i];
         tap_message name_only = {scratch};
         tap_put_string(&name_only, TENSOR_NAME, next->name);
         tap_put_message(&graph, GRAPH_INITIALIZER, name_only);
-        tap_feed kept = {next->name,
-                         tap_arena_copy(&files->arena, &next->tensor, sizeof next->tensor)};
+        tap_feed kept = {next->name, tap_arena_copy(arena, &next->tensor, sizeof next->tensor)};
         TAP_CHECK_ALLOC(kept.tensor);
-        TAP_TRY(tap_arena_keep(&files->arena, &kept.name));
-        TAP_APPEND(&files->arena, files->contents.borrowed, files->contents.borrowed_count, kept);
+        TAP_TRY(tap_arena_keep(arena, &kept.name));
+        TAP_APPEND(arena, contents->borrowed, contents->borrowed_count, kept);
     }
-    tap_bytes file;
-    TAP_TRY(write_model(builder, graph, &file));
-    TAP_TRY(tap_onnx_files_copy(files, file));
-    return tap_onnx_read(model);
+    return write_model(builder, graph, &contents->file);
 }
 
 tap_status tap_onnx_build(const tap_builder *builder, tap_onnx_model *model) {
+    tap_onnx_files *files = &model->files;
     tap_arena scratch = {0};
-    tap_status status = build(builder, &scratch, model);
+    tap_status status = write_contents(builder, &files->arena, &scratch, &files->contents);
+    status = status ? status : tap_onnx_files_copy(files, files->contents.file);
     tap_arena_release(&scratch);
+    status = status ? status : tap_onnx_read(model);
     return status ? tap_annotate(status, "cannot build the model") : NULL;
+}
+
+tap_status tap_onnx_build_translated(const tap_builder *builder, const tap_translation *translation,
+                                     tap_onnx_model *model) {
+    tap_arena scratch = {0};
+    tap_onnx_contents contents = {0};
+    tap_status status = write_contents(builder, &scratch, &scratch, &contents);
+    status = status ? status : tap_onnx_read_translated(model, &contents, translation);
+    tap_arena_release(&scratch);
+    return status;
 }
 
 static tap_status save(const tap_builder *builder, const char *path, tap_arena *scratch) {

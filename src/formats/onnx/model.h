@@ -1,4 +1,4 @@
-// A model as its ONNX file has it.
+// A model as its ONNX file has it, or as a file in another format translates to ONNX.
 
 #ifndef TAP_FORMATS_ONNX_MODEL_H
 #define TAP_FORMATS_ONNX_MODEL_H
@@ -6,8 +6,15 @@
 #include "formats/onnx/files.h"
 #include "ops/prebuilt.h"
 
+// A tensor of an MNN file, by whose number MNN's own dumps name it.
+typedef struct tap_numbered_tensor {
+    const char *name; // NULL if nothing gives it
+    bool is_packed;   // as NC4HW4, and so dumped with its channels last
+} tap_numbered_tensor;
+
 typedef struct tap_onnx_model {
     tap_onnx_files files; // owns all the rest
+    tap_bytes message;    // the main file if that is a ModelProto; otherwise empty
     tap_graph *graph;
     tap_port *inputs; // one for each input of the graph
     tap_port *outputs;
@@ -22,6 +29,12 @@ typedef struct tap_onnx_model {
     // model that it came from. Otherwise there is only `graph`, which is always the first.
     tap_graph **graphs;
     size_t graph_count;
+
+    // These are set only for MNN's files.
+    bool resizes_inputs; // the sizes that the inputs declare are only defaults
+    tap_numbered_tensor *numbered;
+    size_t numbered_count;
+    const tap_compilation *shape_sets; // of a precompiled one: the shapes of each of its graphs
 } tap_onnx_model;
 
 #endif

@@ -100,8 +100,8 @@ static void encode_blocks(const float *x, tap_block *y, size_t count) {
 }
 
 // Expands one vector of columns. A 32-bit word holds 4 or 8 lines of one column.
-INLINE void expand_vector(size_t bits, const char *block, bool has_zero_points, size_t v, float *y,
-                          size_t lines) {
+INLINE void expand_vector(size_t bits, const char *block, bool has_zero_points, vec minimums,
+                          size_t v, float *y, size_t lines) {
     const size_t word_lines = 32 / bits;
     const char *words = block + tap_block_header_bytes(NR, has_zero_points);
     const vec scales = block_scales(block, v);
@@ -116,29 +116,40 @@ INLINE void expand_vector(size_t bits, const char *block, bool has_zero_points, 
             const int shift = (int)(i % TAP_BLOCK_GROUP * 8 + i / TAP_BLOCK_GROUP * 4);
             const vec codes = vec_from_ints((packed >> shift) & mask);
             if (first + i < lines) {
-                vec_store(y + (first + i) * NR + v * LANES, (codes - zeros) * scales);
+                vec_store(y + (first + i) * NR + v * LANES,
+                          vec_fma(codes - zeros, scales, minimums));
             }
         }
     }
 }
 
-INLINE void expand_blocks(size_t bits, const char *block, bool has_zero_points, float *y,
-                          size_t lines) {
+INLINE void expand_blocks(size_t bits, const char *block, bool has_zero_points,
+                          const float *minimums, float *y, size_t lines) {
     for (size_t first = 0; first < lines; first += TAP_BLOCK_DEPTH) {
         for (size_t v = 0; v < NR_VECTORS; v++) {
-            expand_vector(bits, block, has_zero_points, v, y + first * NR,
-                          tap_min_size(TAP_BLOCK_DEPTH, lines - first));
+            const size_t at = first / TAP_BLOCK_DEPTH * NR + v * LANES;
+            const vec least = minimums ? vec_load(minimums + at) : vec_set(-0.0F);
+            // A whole block needs no check on each line.
+            if (lines - first >= TAP_BLOCK_DEPTH) {
+                expand_vector(bits, block, has_zero_points, least, v, y + first * NR,
+                              TAP_BLOCK_DEPTH);
+            } else {
+                expand_vector(bits, block, has_zero_points, least, v, y + first * NR,
+                              lines - first);
+            }
         }
         block += tap_block_bytes(NR, bits, has_zero_points);
     }
 }
 
-static void expand_blocks4(const void *panel, bool has_zero_points, float *y, size_t lines) {
-    expand_blocks(4, panel, has_zero_points, y, lines);
+static void expand_blocks4(const void *panel, bool has_zero_points, const float *minimums, float *y,
+                           size_t lines) {
+    expand_blocks(4, panel, has_zero_points, minimums, y, lines);
 }
 
-static void expand_blocks8(const void *panel, bool has_zero_points, float *y, size_t lines) {
-    expand_blocks(8, panel, has_zero_points, y, lines);
+static void expand_blocks8(const void *panel, bool has_zero_points, const float *minimums, float *y,
+                           size_t lines) {
+    expand_blocks(8, panel, has_zero_points, minimums, y, lines);
 }
 
 #endif

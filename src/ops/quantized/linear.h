@@ -9,8 +9,14 @@ static inline bool tap_is_quantize(const tap_node *node) {
     return node->op == &tap_op_quantize_linear || node->op == &tap_op_ms_quantize_linear;
 }
 
+// Whether a dequantising node's zero points may lie between codes, which no integer kernel allows.
+static inline bool tap_has_real_zero_points(const tap_node *node) {
+    return node->op == &tap_op_dequantize_affine;
+}
+
 static inline bool tap_is_dequantize(const tap_node *node) {
-    return node->op == &tap_op_dequantize_linear || node->op == &tap_op_ms_dequantize_linear;
+    return node->op == &tap_op_dequantize_linear || node->op == &tap_op_ms_dequantize_linear ||
+           tap_has_real_zero_points(node);
 }
 
 // Whether there is a node, and it is either.
@@ -22,7 +28,7 @@ static inline bool tap_is_qdq(const tap_node *node) {
 static inline bool tap_has_one_encoding(const tap_node *node) {
     const tap_tensor *zero_point = tap_optional_input(node, 2);
     return tap_inputs_are_constant(node, 1) && tap_tensor_count(tap_input(node, 1)) == 1 &&
-           (!zero_point || tap_tensor_count(zero_point) == 1);
+           (!zero_point || tap_tensor_count(zero_point) == 1) && !tap_has_real_zero_points(node);
 }
 
 // Whether a value is a quantised weight: constant in all but name, since it is never folded.

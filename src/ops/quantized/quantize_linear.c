@@ -1,4 +1,4 @@
-// QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear.
+// QuantizeLinear, DequantizeLinear, DequantizeAffine and DynamicQuantizeLinear.
 
 #include "ops/quantized/quantization.h"
 
@@ -76,7 +76,8 @@ static tap_status infer_dequantize(const tap_node *node) {
     TAP_REQUIRE(holds_codes(x->dtype), "'%s' is %s but must be an integer of at most 32 bits",
                 node->inputs[X]->name, tap_dtype_name(x->dtype));
     TAP_TRY(tap_require_floats(node, SCALE));
-    TAP_TRY(tap_require_same_type(node, ZERO_POINT, X));
+    TAP_TRY(
+        tap_require_same_type(node, ZERO_POINT, node->op == &tap_op_dequantize_affine ? SCALE : X));
     TAP_TRY(check_granularity(node));
     tap_dtype dtype = tap_input(node, SCALE)->dtype;
     TAP_TRY(tap_read_float_type("output_dtype", params->output_dtype, &dtype));
@@ -114,14 +115,17 @@ static const tap_field dequantize_fields[] = {
 
 // Folding would hide from backends that a weight is quantised, and keep it at its full size.
 #define DEQUANTIZE                                                                                 \
-    .name = "DequantizeLinear", .inputs = {2, 3}, .flags = TAP_OP_NEVER_FOLD,                      \
-    .fields = dequantize_fields, TAP_PARAMS(tap_linear_params, .axis = 1),                         \
-    .infer = infer_dequantize, .evaluate = evaluate_dequantize
+    .flags = TAP_OP_NEVER_FOLD, .fields = dequantize_fields,                                       \
+    TAP_PARAMS(tap_linear_params, .axis = 1), .infer = infer_dequantize,                           \
+    .evaluate = evaluate_dequantize
 
 const tap_op tap_op_quantize_linear = {QUANTIZE};
-const tap_op tap_op_dequantize_linear = {DEQUANTIZE};
+const tap_op tap_op_dequantize_linear = {"DequantizeLinear", NULL, {2, 3}, DEQUANTIZE};
 const tap_op tap_op_ms_quantize_linear = {.domain = "com.microsoft", QUANTIZE};
-const tap_op tap_op_ms_dequantize_linear = {.domain = "com.microsoft", DEQUANTIZE};
+const tap_op tap_op_ms_dequantize_linear = {
+    "DequantizeLinear", "com.microsoft", {2, 3}, DEQUANTIZE};
+// Its zero points are floats, so a block's codes may start from any minimum.
+const tap_op tap_op_dequantize_affine = {"DequantizeAffine", TAP_DOMAIN, {3, 3}, DEQUANTIZE};
 
 static tap_status infer_dynamic(const tap_node *node) {
     TAP_TRY(tap_require_floats(node, X));

@@ -39,6 +39,7 @@ static void pack_panel(const tap_panels *panels, const tap_block_matrix *m, size
                        size_t columns, char *block) {
     const size_t bits = panels->layout.format == TAP_PANELS_BLOCKS4 ? 4 : 8;
     tap_block_params params[TAP_GEMM_MAX_NR];
+    float *minimums = (float *)(block + panels->bytes - tap_minimums_bytes(panels));
     for (size_t k = 0; k < m->depth; k += TAP_BLOCK_DEPTH) {
         const size_t count = tap_min_size(TAP_BLOCK_DEPTH, m->depth - k);
         const size_t index = k / m->block_size;
@@ -50,6 +51,9 @@ static void pack_panel(const tap_panels *panels, const tap_block_matrix *m, size
             }
             m->format->unpack(m, first_row + c, k, count, &params[c], codes);
             store_column(panels, &params[c], codes, c, block);
+            if (panels->layout.has_minimums) {
+                minimums[k / TAP_BLOCK_DEPTH * panels->layout.nr + c] = params[c].minimum;
+            }
         }
         block += tap_block_bytes(panels->layout.nr, bits, panels->has_zero_points);
     }

@@ -19,8 +19,9 @@ static size_t panel_bytes(const tap_panels *p) {
                 p->segments * tap_round_up(p->k_steps / p->segments, layout->depth_step));
     default:
         return tap_divide_up(p->k_steps, TAP_BLOCK_DEPTH) *
-               tap_block_bytes(layout->nr, layout->format == TAP_PANELS_BLOCKS4 ? 4 : 8,
-                               p->has_zero_points);
+                   tap_block_bytes(layout->nr, layout->format == TAP_PANELS_BLOCKS4 ? 4 : 8,
+                                   p->has_zero_points) +
+               tap_minimums_bytes(p);
     }
 }
 
@@ -238,7 +239,9 @@ void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, con
                                     ? kernels->expand_blocks4
                                     : kernels->expand_blocks8;
     for (size_t i = 0; i < count; i++) {
-        expand((const char *)packed + i * panels->bytes, panels->has_zero_points,
+        const char *panel = (const char *)packed + i * panels->bytes;
+        const void *minimums = panel + panels->bytes - tap_minimums_bytes(panels);
+        expand(panel, panels->has_zero_points, panels->layout.has_minimums ? minimums : NULL,
                expanded + i * floats, panels->k_steps);
     }
 }

@@ -69,6 +69,12 @@ static inline size_t tap_slice_offset(const tap_panels *panels, size_t first, si
            panel * tap_slice_bytes(panels, first);
 }
 
+// Of one panel.
+static inline size_t tap_minimums_bytes(const tap_panels *panels) {
+    return panels->layout.has_minimums * tap_divide_up(panels->k_steps, TAP_BLOCK_DEPTH) *
+           panels->layout.nr * sizeof(float);
+}
+
 static inline size_t tap_panels_bytes(const tap_panels *panels) {
     return panels->matrices * panels->count * panels->bytes;
 }
@@ -105,7 +111,7 @@ typedef struct tap_blocks_key {
     size_t layout[TAP_COUNT_OF(((tap_block_matrix *)0)->layout)];
 } tap_blocks_key;
 
-// The matrix's blocks must be multiples of TAP_BLOCK_DEPTH, with whole zero points and no minimum.
+// The matrix's blocks must be multiples of TAP_BLOCK_DEPTH, with whole zero points.
 tap_blocks_key tap_blocks_key_for(const tap_panels *panels, const tap_block_matrix *matrix);
 void tap_pack_blocks(const tap_packing *packing, const tap_tensor *source, void *packed);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backends/cpu/block_ops.h"
 #include "backends/cpu/products.h"
 #include "ops/quantized/matmul_nbits.h"
 #include "ops/quantized/weights.h"
@@ -43,7 +44,9 @@ static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
         method = (tap_method){has_bytes ? "gemm_blocks8" : "gemm_blocks4", kernel,
                               TAP_LHS_TO_BLOCKS, kernel->panel};
     }
-    method.has_zero_points = !blocks->is_symmetric || (blocks->bits != 4 && blocks->bits != 8);
+    method.panel.has_minimums = blocks->has_minimums;
+    method.has_zero_points = (!blocks->is_symmetric && !blocks->has_minimums) ||
+                             (blocks->bits != 4 && blocks->bits != 8);
     method.blocks = *blocks;
     return method;
 }
@@ -68,6 +71,10 @@ tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node) {
     tap_weight_view view;
     if (tap_is_integer_product(node)) {
         return for_codes(cpu, node);
+    }
+    if (tap_is_block_product(node)) {
+        blocks = tap_block_weights(node);
+        return for_blocks(cpu, node, &blocks, false);
     }
     if (tap_stored_blocks(node, &blocks)) {
         const bool may_round_left =
@@ -112,9 +119,9 @@ tap_status tap_pack_rhs(const tap_cpu *cpu, const tap_node *node, const tap_meth
     const tap_blocks_key blocks = tap_blocks_key_for(panels, &method->blocks);
     if (method->blocks.format) {
         packing = (tap_packing){tap_pack_blocks, packing.bytes, &blocks, sizeof blocks};
-        packing.extra_inputs[0] = method->blocks.scales ? node->inputs[TAP_NBITS_SCALES] : NULL;
-        packing.extra_inputs[1] =
-            method->blocks.zero_points ? node->inputs[TAP_NBITS_ZERO_POINTS] : NULL;
+        const size_t scales = tap_is_block_product(node) ? TAP_BLOCK_SCALES : TAP_NBITS_SCALES;
+        packing.extra_inputs[0] = method->blocks.scales ? node->inputs[scales] : NULL;
+        packing.extra_inputs[1] = method->blocks.zero_points ? node->inputs[scales + 1] : NULL;
     } else if (panels->layout.format == TAP_PANELS_CODES) {
         packing.pack = tap_pack_codes;
         for (size_t i = 0; i < TAP_MAX_EXTRA_INPUTS; i++) {

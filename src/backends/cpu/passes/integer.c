@@ -121,7 +121,8 @@ static tap_status fuse_dequantized(const tap_rewriter *rewriter, tap_node *node)
                    {a->inputs[0], b->inputs[0], tap_input_value(node, 2), a->inputs[1],
                     tap_input_value(a, 2), b->inputs[1], tap_input_value(b, 2)}};
     const tap_quantization q = tap_linear_quantization(b);
-    if (q.block || (q.scale.shape.rank && q.axis != column_axis(&c)) || !is_fit(&c)) {
+    if (q.block || tap_has_real_zero_points(b) ||
+        (q.scale.shape.rank && q.axis != column_axis(&c)) || !is_fit(&c)) {
         return NULL;
     }
     bool stays = false;

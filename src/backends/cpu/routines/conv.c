@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "backends/cpu/block_ops.h"
 #include "backends/cpu/gemm/gemm.h"
 #include "backends/cpu/products.h"
 
@@ -153,7 +154,7 @@ static bool is_pointwise(const tap_window *window) {
 
 static bool accepts(const tap_node *node) {
     const tap_op *op = tap_product_op(node);
-    return op == &tap_op_conv || op == &tap_op_integer_conv;
+    return op == &tap_op_conv || op == &tap_op_integer_conv || op == &tap_op_block_conv;
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {

@@ -2,6 +2,7 @@
 
 #include "ops/layers/matmul.h"
 
+#include "backends/cpu/block_ops.h"
 #include "backends/cpu/gemm/gemm.h"
 #include "backends/cpu/products.h"
 #include "ops/layers/tiled_matmul.h"
@@ -77,13 +78,15 @@ static tap_status start(const tap_cpu *cpu, tap_arena *arena, tap_step *step,
 static bool accepts(const tap_node *node) {
     const tap_op *op = tap_product_op(node);
     return op == &tap_op_matmul || op == &tap_op_gemm || op == &tap_op_fused_matmul ||
-           op == &tap_op_integer_matmul;
+           op == &tap_op_integer_matmul || op == &tap_op_block_matmul;
 }
 
 static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) {
     const tap_node main = tap_main_node(step->node);
     const tap_node *node = &main;
-    const size_t bias = tap_is_integer_product(node) ? TAP_INTEGER_BIAS : TAP_NO_INPUT;
+    const size_t bias = tap_is_integer_product(node) ? TAP_INTEGER_BIAS
+                        : tap_is_block_product(node) ? TAP_BLOCK_BIAS
+                                                     : TAP_NO_INPUT;
     return start(cpu, arena, step, tap_input(node, 1), node->params, bias);
 }
 

@@ -128,7 +128,8 @@ static tap_status quant_of_dequantize(tap_qnn_builder *b, weights *w, const tap_
     const bool is_blocked = q.block && !is_per_tensor;
     const int axis = is_blocked ? filter->depth_axis : filter->channel_axis;
     const size_t bits = tap_dtype_bits(codes->dtype);
-    if (bits > 8 || (!is_per_tensor && !is_source_axis(filter, axis, codes, q.axis)) ||
+    if (bits > 8 || tap_has_real_zero_points(node) ||
+        (!is_per_tensor && !is_source_axis(filter, axis, codes, q.axis)) ||
         (is_blocked && (bits != 4 || !takes_blocks(filter, q.block)))) {
         return NULL;
     }

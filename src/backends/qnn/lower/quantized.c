@@ -35,9 +35,7 @@ static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
                                                 .reads_weights = true
 
 const tap_lowering tap_quantized_lowerings[] = {
-    {&tap_op_quantize_linear, LINEAR},
-    {&tap_op_dequantize_linear, LINEAR},
-    {&tap_op_ms_quantize_linear, LINEAR},
-    {&tap_op_ms_dequantize_linear, LINEAR},
-    {0},
+    {&tap_op_quantize_linear, LINEAR},    {&tap_op_dequantize_linear, LINEAR},
+    {&tap_op_ms_quantize_linear, LINEAR}, {&tap_op_ms_dequantize_linear, LINEAR},
+    {&tap_op_dequantize_affine, LINEAR},  {0},
 };

@@ -229,7 +229,7 @@ tap_status tap_export_graph(tap_exporter *exporter, const tap_selection *selecti
 }
 
 tap_message tap_export_model(tap_exporter *exporter, tap_message graph, const char *producer) {
-    tap_bytes source = exporter->source->files.contents.file;
+    tap_bytes source = exporter->source->message;
     tap_message model = {&exporter->arena};
     tap_put_int(&model, MODEL_IR_VERSION,
                 tap_max(tap_wire_int(source, MODEL_IR_VERSION), ITS_IR_VERSION));

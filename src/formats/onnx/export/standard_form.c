@@ -130,6 +130,21 @@ static void emit_old_resize(const tap_emitter *e, const char **inputs, size_t co
     tap_emit_node(e, op, NULL, (tap_strings){inputs, count}, tap_encode_params(arena, op, &params));
 }
 
+// The scaled codes, less the scaled zero points. Dequantising ones spreads those over their blocks.
+static void emit_affine(const tap_emitter *e, const char **inputs) {
+    const tap_op *linear = &tap_op_dequantize_linear;
+    tap_arena *arena = &e->exporter->arena;
+    const char *one = tap_emit_constant(e, "one", TAP_UINT8, &(tap_shape){0}, &(double){1});
+    const char *scaled = tap_emit_node(e, linear, "scaled", NAMES(inputs[0], inputs[1]),
+                                       tap_encode_params(arena, linear, e->node->params));
+    const char *shape = apply(e, &tap_op_shape, "shape", NAMES(scaled));
+    const char *ones = apply(e, &tap_op_expand, "ones", NAMES(one, shape));
+    const char *offsets = apply(e, &tap_op_mul, "offsets", NAMES(inputs[1], inputs[2]));
+    const char *spread = tap_emit_node(e, linear, "spread", NAMES(ones, offsets),
+                                       tap_encode_params(arena, linear, e->node->params));
+    apply(e, &tap_op_sub, NULL, NAMES(scaled, spread));
+}
+
 // Old opsets gave these as float32 attributes, whatever the type of the input.
 static void cast_former_attributes(const tap_emitter *e, const char **inputs) {
     for (size_t i = 1; i < e->node->input_count; i++) {
@@ -162,6 +177,8 @@ void tap_emit_in_standard_form(const tap_emitter *emitter, const char **inputs, 
         emit_softmax(emitter, inputs[0]);
     } else if ((op == &tap_op_layer_norm || op == &tap_op_rms_norm) && node->origin.count > 1) {
         emit_fused_norm(emitter, inputs);
+    } else if (op == &tap_op_dequantize_affine) {
+        emit_affine(emitter, inputs);
     } else if (op == &tap_op_resize && ((const tap_resize_params *)node->params)->nearest_mode ==
                                            TAP_RESIZE_CEIL_IF_SHRINKING) {
         emit_old_resize(emitter, inputs, count);

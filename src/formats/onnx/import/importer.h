@@ -5,6 +5,7 @@
 
 #include "formats/onnx/compiled/record.h"
 #include "formats/onnx/import/function.h"
+#include "formats/onnx/import/load.h"
 #include "formats/onnx/import/proto.h"
 #include "formats/onnx/import/scope.h"
 #include "formats/onnx/model.h"
@@ -16,6 +17,7 @@ typedef struct tap_importer {
     size_t node_count; // so far, in the graph below
     tap_bytes graph;   // the main GraphProto being imported
     tap_map borrowed;  // tensors by name: a builder's, or those of a compiled file's first variant
+    const tap_translation *translation; // or NULL
     // These are set only for a file that tensortap compiled.
     tap_compiled_record record;
     const tap_variant *variant; // being imported

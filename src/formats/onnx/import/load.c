@@ -1,21 +1,16 @@
 #include "formats/onnx/import/load.h"
 
-#include <string.h>
-
 #include "formats/onnx/fields.h"
 #include "formats/onnx/import/importer.h"
 #include "formats/onnx/import/supported_ops.h"
 #include "formats/protobuf/wire.h"
 
-static tap_status check_is_model(tap_bytes file) {
-    static const char lfs_pointer[] = "version https://git-lfs";
-    TAP_REQUIRE(file.size, "the file is empty; download or export it again");
-    TAP_REQUIRE(file.size < sizeof lfs_pointer ||
-                    memcmp(file.data, lfs_pointer, sizeof lfs_pointer - 1) != 0,
-                "it is a Git LFS pointer, not the model; fetch that with 'git lfs pull'");
+bool tap_is_onnx(tap_bytes file) {
     const int64_t ir_version = tap_wire_int(file, MODEL_IR_VERSION);
-    TAP_REQUIRE(ir_version > 0 && ir_version < 100,
-                "it is not an ONNX model; export the model to a .onnx file");
+    return ir_version > 0 && ir_version < 100;
+}
+
+static tap_status check_is_whole(tap_bytes file) {
     TAP_TRY(tap_wire_check(file));
     TAP_REQUIRE(tap_wire_bytes(file, MODEL_GRAPH).data,
                 "it has no graph, so it is cut short or not an ONNX model; export it again");
@@ -52,10 +47,17 @@ static tap_status read_variants(tap_importer *importer) {
 }
 
 tap_status tap_onnx_read(tap_onnx_model *model) {
-    const tap_onnx_contents *contents = &model->files.contents;
+    model->message = model->files.contents.file;
+    return tap_onnx_read_translated(model, &model->files.contents, NULL);
+}
+
+tap_status tap_onnx_read_translated(tap_onnx_model *model, const tap_onnx_contents *contents,
+                                    const tap_translation *translation) {
     const tap_bytes file = contents->file;
-    TAP_TRY(check_is_model(file));
-    tap_importer importer = {.model = model, .ir_version = tap_wire_int(file, MODEL_IR_VERSION)};
+    TAP_TRY(check_is_whole(file));
+    tap_importer importer = {.model = model,
+                             .ir_version = tap_wire_int(file, MODEL_IR_VERSION),
+                             .translation = translation};
     tap_arena *arena = &model->files.arena;
     for (size_t i = 0; i < contents->borrowed_count; i++) {
         const tap_feed *weight = &contents->borrowed[i];
@@ -66,15 +68,9 @@ tap_status tap_onnx_read(tap_onnx_model *model) {
     }
     TAP_TRY(tap_read_opset(arena, file, MODEL_OPSET, &model->opset));
     TAP_TRY(tap_read_functions(arena, file, model->opset, &importer.functions));
-    if (model->compiled) {
+    if (model->compiled && !translation) {
         return read_variants(&importer);
     }
     return read_graph(&importer, tap_wire_bytes(file, MODEL_GRAPH), &model->inputs,
                       &model->outputs);
-}
-
-tap_status tap_onnx_load(const char *path, tap_onnx_model *model) {
-    TAP_TRY(tap_onnx_files_open(&model->files, path));
-    TAP_TRY_IN(tap_onnx_read(model), "cannot load '%s'", path);
-    return NULL;
 }

@@ -5,9 +5,22 @@
 
 #include "formats/onnx/model.h"
 
-// `model` starts zeroed and must not move. Close its files afterwards, even after a failure.
-TAP_MUST_USE tap_status tap_onnx_load(const char *path, tap_onnx_model *model);
-// The same for a model whose files have been given their contents.
+// Whether the file starts as an ONNX model does.
+bool tap_is_onnx(tap_bytes file);
+
+// As tap_read_model.
 TAP_MUST_USE tap_status tap_onnx_read(tap_onnx_model *model);
+
+// How ONNX that was made from a model in another format relates to that.
+typedef struct tap_translation {
+    tap_map origins; // by the name of each node: its one source, among the model's
+    tap_map helpers; // by name: the tensors that the original lacks
+} tap_translation;
+
+// Adds a graph from contents other than the model's own. Of those, only the borrowed tensors' data
+// need last.
+TAP_MUST_USE tap_status tap_onnx_read_translated(tap_onnx_model *model,
+                                                 const tap_onnx_contents *contents,
+                                                 const tap_translation *translation);
 
 #endif

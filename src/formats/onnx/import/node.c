@@ -70,7 +70,21 @@ static tap_status find_origin(const tap_importer *importer, pending_node *d) {
     return NULL;
 }
 
+static void take_translated_origin(const tap_translation *translation, pending_node *d) {
+    tap_node *node = &d->node;
+    node->origin = (tap_origin){tap_map_get_name(&translation->origins, d->proto.name), 1};
+    node->name = node->origin.sources[0]->name;
+    for (size_t i = 0; i < node->output_count; i++) {
+        node->outputs[i]->is_helper |=
+            tap_map_get_name(&translation->helpers, node->outputs[i]->name) != NULL;
+    }
+}
+
 static tap_status add_source(const tap_importer *importer, pending_node *d) {
+    if (importer->translation) {
+        take_translated_origin(importer->translation, d);
+        return NULL;
+    }
     if (importer->variant) {
         return d->node.op == &tap_op_ep_context ? NULL : find_origin(importer, d);
     }
