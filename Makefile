@@ -77,6 +77,7 @@ lint: test-setup release aarch64 ggml
 bench: test-setup release aarch64 ggml
 	@scripts/setup.sh peers llama
 	$(WITH_ENV) python -m bench.latency
+	$(WITH_ENV) python -m bench.mnn
 	$(WITH_ENV) python -m bench.arm_estimate
 	$(WITH_ENV) python -m bench.planning
 	$(WITH_ENV) python -m bench.scaling

@@ -42,6 +42,10 @@ class Workload:
     def data_set(self) -> Path:
         return self.folder / f"test_data_set_{self.number}"
 
+    @property
+    def is_mnn(self) -> bool:
+        return (self.folder / "model.mnn").exists()
+
     def model_files(self) -> list[Path]:
         """The model, and the files beside it, which may hold its weights."""
         return sorted(path for path in self.folder.iterdir() if path.is_file())

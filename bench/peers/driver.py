@@ -16,7 +16,8 @@ from bench.workloads import Workload
 
 def prepare(peer: Peer, workload: Workload) -> None:
     """Converts the model if the peer needs that. Raises PeerFailure."""
-    convert(peer, workload, entry_of(peer, workload))
+    if not workload.is_mnn:
+        convert(peer, workload, entry_of(peer, workload))
 
 
 def measure(peer: Peer, workload: Workload, threads: int, seconds: float) -> tuple[Timing, float]:
@@ -24,7 +25,7 @@ def measure(peer: Peer, workload: Workload, threads: int, seconds: float) -> tup
     entry = entry_of(peer, workload)
     job = Job(
         model=workload.folder / "model.onnx",
-        converted=entry,
+        converted=workload.folder if workload.is_mnn else entry,
         inputs=workload.inputs,
         outputs=list(workload.expected),
         dims=workload.dims,

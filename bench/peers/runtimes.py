@@ -74,11 +74,13 @@ def mnn_converter(inputs: list[np.ndarray]) -> list[str]:
 
 def load_mnn(mnn: Any, job: Job) -> Run:
     config = {"backend": "CPU", "precision": "high", "numThread": job.threads}
+    manager = mnn.nn.create_runtime_manager((config,))
+    manager.set_external(str(job.converted / "model.mnn.weight"))
     module = mnn.nn.load_module_from_file(
         str(job.converted / "model.mnn"),
         list(job.inputs),
         job.outputs,
-        runtime_manager=mnn.nn.create_runtime_manager((config,)),
+        runtime_manager=manager,
         shape_mutable=False,
         rearrange=True,
     )

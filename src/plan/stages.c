@@ -3,6 +3,7 @@
 
 #include "plan/stages.h"
 
+#include "ops/quantized/linear.h"
 #include "plan/constraints.h"
 
 static bool is_dynamic(const tap_node *node) {
@@ -28,20 +29,25 @@ static size_t assign_earliest(const tap_graph *graph, size_t *levels) {
 }
 
 // Shape arithmetic moves to the first stage that uses it, which keeps its inputs out of the keys
-// of earlier stages. Shape itself stays, so that a large tensor need not outlive its stage.
+// of earlier stages. Shape itself stays, so that a large tensor need not outlive its stage. A
+// quantised weight moves too, since only beside its reader is it a weight.
 static void delay_arithmetic(const tap_graph *graph, size_t *levels, size_t *first_use) {
     for (size_t id = 0; id < graph->node_count; id++) {
         first_use[id] = SIZE_MAX;
     }
     for (const tap_node *node = graph->last; node; node = node->previous) {
-        if (node->constraint == TAP_ON_HOST && !(node->op->flags & TAP_OP_READS_SHAPE) &&
-            first_use[node->id] != SIZE_MAX) {
+        const bool moves = node->constraint == TAP_ON_HOST
+                               ? !(node->op->flags & TAP_OP_READS_SHAPE)
+                               : tap_is_dequantized_constant(node->outputs[0]);
+        if (moves && first_use[node->id] != SIZE_MAX) {
             levels[node->id] = first_use[node->id];
         }
         for (size_t i = 0; i < node->input_count; i++) {
             if (node->inputs[i] && node->inputs[i]->producer) {
                 size_t *use = &first_use[node->inputs[i]->producer->id];
-                *use = tap_min_size(*use, levels[node->id]);
+                const bool waits = node->inputs[i]->producer->constraint != TAP_ON_HOST &&
+                                   tap_plans_with_value(node, i);
+                *use = tap_min_size(*use, levels[node->id] - waits);
             }
         }
     }

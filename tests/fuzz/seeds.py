@@ -13,6 +13,8 @@ from tests.cases.node_tests import write_node_tests
 from tests.e2e.foreign_dumps import as_mnn
 from tests.e2e.program import release
 from tests.unit.models import MODELS
+from tests.mnn import nets
+from tests.mnn.writer import Net
 
 LARGEST_SEED = 8000
 X = normal(1, 3, 4, 4)
@@ -70,6 +72,15 @@ def models(folder):
     return [model for model in found if len(model) < LARGEST_SEED]
 
 
+def mnn_files(_):
+    made = [
+        nets.make(name, seed)
+        for name, (_, count) in nets.MAKERS.items()
+        for seed in range(min(count, 12))
+    ]
+    return [file for file in map(Net.to_bytes, made) if len(file) < LARGEST_SEED]
+
+
 def compiled_files(folder):
     command = ["compile", "model.onnx", "--shape", "1x3x4x4", "-o", "compiled.onnx"]
     second_shape = ["--shape", "2x3x4x4", "--share-weights"]
@@ -121,6 +132,7 @@ def overrides(_):
 
 SEEDS = {
     "onnx": models,
+    "mnn": mnn_files,
     "compiled": compiled_files,
     "npy": arrays,
     "manifest": manifests,

@@ -37,6 +37,20 @@ def quantised_weights(g, x):
     return g.op("MatMul", x, dequantised(g, w, 1))
 
 
+def large_quantised_weights(g, x):
+    """Enough weights to stay codes on the CPU, with and without zero points."""
+    depth, columns = 128, g.chance.choice([128, 136, 200])
+    require(x.rank == 2 and x.size(0) <= 64)
+    wide = g.op("MatMul", x, layers.weights(g, x.size(-1), depth, depth=x.size(-1)))
+    w = layers.weights(g, columns, depth, depth=depth)
+    if g.chance.random() < 0.5:
+        return g.op("Gemm", wide, dequantised(g, w, 0), *layers.maybe_bias(g, columns), transB=1)
+    scale = abs(w).max(1) / 100
+    zero_point = np.arange(columns, dtype="u1") % 9 + 120
+    codes = (np.round(w / scale[:, None]) + zero_point[:, None]).astype("u1")
+    return g.op("Gemm", wide, g.op("DequantizeLinear", codes, scale, zero_point, axis=0), transB=1)
+
+
 def quantised_layer(g, x):
     dtype = g.chance.choice(["u1", "u1", "i1", "u2"])
     layer = g.chance.choice(
@@ -100,6 +114,7 @@ FAMILIES = {
     quantised_tiles: 0.5,
     pair: 1,
     quantised_weights: 3,
+    large_quantised_weights: 2,
     quantised_layer: 3,
     qlinear_op: 1.5,
     dynamically_quantised: 1.5,

@@ -15,9 +15,6 @@ extern const tap_pass tap_cpu_pass_dequantize_for_rounding;
 extern const tap_pass tap_cpu_pass_unfold_qlinear;
 // Turns products of 8-bit codes, however a model spells them, into the ops of integer_ops.h.
 extern const tap_pass tap_cpu_pass_fuse_integer_products;
-// A Gemm or Softmax between views that flatten a tensor to rows and back works on the tensor
-// itself, so that its neighbours can fuse with it.
-extern const tap_pass tap_cpu_pass_restore_ranks;
 // Turns float products with large dequantised weights into the ops of block_ops.h.
 extern const tap_pass tap_cpu_pass_keep_blocks;
 // Removes the DequantizeLinear nodes that are left. That of a constant becomes a constant. One that

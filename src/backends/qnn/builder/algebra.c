@@ -76,10 +76,18 @@ static tap_shape working_shape(const tap_expr *op, const tap_shape *shape) {
     return own;
 }
 
+// HTP tiles each sample of a batch by itself, and takes minutes to prepare thousands of such tiles.
+static bool is_batch_of_pixels(const tap_shape *shape) {
+    enum { FEWEST_SAMPLES = 8 };
+    return shape->rank == 4 && shape->dims[0] >= FEWEST_SAMPLES && shape->dims[2] == 1 &&
+           (shape->dims[1] == 1 || shape->dims[3] == 1);
+}
+
 tap_expr *tap_pointwise(tap_expr op) {
     op.builder = op.inputs[0]->builder;
     op.shape = broadcast_shape(&op);
-    if (op.shape.rank <= TAP_QNN_SAFE_RANK && size_from_end(&op.shape, 1) <= LONGEST_ROW) {
+    if (op.shape.rank <= TAP_QNN_SAFE_RANK && size_from_end(&op.shape, 1) <= LONGEST_ROW &&
+        !is_batch_of_pixels(&op.shape)) {
         return tap_expr_keep(&op);
     }
     tap_expr merged = op;

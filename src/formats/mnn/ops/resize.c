@@ -141,10 +141,11 @@ static tap_status interp(tap_mnn_emitter *e, tap_mnn_op *op) {
     }
     find_sizes(e, op, x, &r);
     if (r.mapping == NOT_SET) {
-        r.mapping = tap_table_byte(op->params, HAS_HALF_PIXELS, 0) && r.filter != FLOOR
-                        ? HALF_PIXELS
-                    : tap_table_byte(op->params, ALIGNS_CORNERS, 0) ? CORNERS
-                                                                    : ASYMMETRIC;
+        r.mapping =
+            tap_table_byte(op->params, ALIGNS_CORNERS, 0) && !r.scales ? CORNERS : ASYMMETRIC;
+        if (tap_table_byte(op->params, HAS_HALF_PIXELS, 0) && r.filter != FLOOR) {
+            r.mapping = HALF_PIXELS;
+        }
     }
     if (r.filter <= LINEAR && r.mapping != TENSORFLOW_HALF_PIXELS) {
         return tap_mnn_give_image(e, op, resize_as_onnx(e, &r, x));
