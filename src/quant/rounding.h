@@ -16,7 +16,8 @@ typedef struct tap_weight_scheme {
     bool has_signed_scales;
     // Blocks are only for 4 bits, and must be whole. Other weights have one scale for each row.
     bool has_few_blocks;
-    // Only a single matrix is rounded: no batch of them, and no convolution but an ungrouped 1x1.
+    // Only a single matrix is rounded: no batch of them, and no convolution but a 1x1 with no
+    // groups or strides.
     bool takes_only_matrices;
     // Weights whose rows do not fill whole 32-bit words are left alone.
     bool needs_whole_words;

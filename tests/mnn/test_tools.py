@@ -104,7 +104,8 @@ def test_a_file_from_mnn2qnnmodel_runs_its_binary(write, tmp_path):
     source = peer_case("y = MatMul(x, w)", {"x": normal(2, 8)}, w=normal(8, 4))
     source.model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
     release("compile", write(source), "--shape", "2x8", "-o", tmp_path / "compiled.onnx")
-    (context,) = onnx.load(tmp_path / "compiled.onnx").graph.node
+    nodes = onnx.load(tmp_path / "compiled.onnx").graph.node
+    (context,) = [node for node in nodes if node.name == "tensortap_graph_0"]
     binary = next(a.s for a in context.attribute if a.name == "ep_cache_context")
     (tmp_path / "net_57_75.bin").write_bytes(bytes(24) + binary + bytes(8))
     lists = {
@@ -126,7 +127,7 @@ def test_a_file_from_mnn2qnnmodel_runs_its_binary(write, tmp_path):
         attributes=attributes,
     )
     (tmp_path / "net.mnn").write_bytes(net.to_bytes())
-    np.save(tmp_path / "x.npy", normal(2, 8))
+    np.save(tmp_path / "x.npy", normal(2, 8).astype("f2"))
     release("run", tmp_path / "net.mnn", "-i", tmp_path / "x.npy", "-o", tmp_path / "out")
     np.testing.assert_allclose(
         np.load(tmp_path / "out/scores.npy"), normal(2, 8) @ normal(8, 4), atol=2e-2

@@ -9,7 +9,7 @@
 #include "formats/mnn/value.h"
 #include "formats/onnx/import/load.h"
 
-enum { TAP_MNN_OPSET = 23 };
+enum { TAP_MNN_OPSET = 21 };
 
 // Start with the members up to `builder` set.
 typedef struct tap_mnn_emitter {

@@ -180,7 +180,7 @@ static tap_status unpack_codes(tap_mnn_emitter *e, tap_table encoding, const tap
 // point to say that has one value, which becomes the scale of a code of 1.
 static void convert_minimum(tap_mnn_weights *w, size_t run, double lowest, double minimum,
                             double factor) {
-    const double zero_point = minimum ? lowest - minimum / w->scales[run] : lowest;
+    const double zero_point = minimum != 0 ? lowest - minimum / w->scales[run] : lowest;
     const size_t length = tap_tensor_count(&w->elements) / w->runs;
     const bool is_flat = !(fabs(zero_point) < 0x1p40);
     if (is_flat) {

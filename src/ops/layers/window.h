@@ -127,4 +127,12 @@ void tap_window_sources(const tap_window *window, size_t output, int64_t *source
 // How many taps of one output position fall inside the input or its declared padding.
 size_t tap_window_padded_size(const tap_window *window, size_t output);
 
+static inline bool tap_has_strides(const tap_window_params *params) {
+    bool has = false;
+    for (size_t i = 0; i < params->strides.count; i++) {
+        has |= params->strides.at[i] != 1;
+    }
+    return has;
+}
+
 #endif

@@ -41,8 +41,9 @@ static bool view_filters(const tap_node *node, const tap_shape *shape,
     *view = (tap_weight_view){1, (size_t)shape->dims[0], taps, channels, channels * taps, taps};
     const bool is_depthwise = channels == 1 && shape->dims[0] == groups;
     return shape->rank > 2 &&
-           (scheme->takes_only_matrices ? groups == 1 && taps == 1 && shape->rank < 5
-                                        : !is_depthwise);
+           (scheme->takes_only_matrices
+                ? groups == 1 && taps == 1 && shape->rank < 5 && !tap_has_strides(node->params)
+                : !is_depthwise);
 }
 
 static bool view_matrices(const tap_shape *shape, bool is_transposed,

@@ -127,7 +127,8 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
         op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
     }
     tap_qnn_filter filter = kernel_first(node, &window, 1);
-    if (params->group == 1 && !is_3d && window.kernel_size == 1) {
+    // With FP16 activations, HTP takes integer weights only where the Conv is a plain product.
+    if (params->group == 1 && !is_3d && window.kernel_size == 1 && !tap_has_strides(params)) {
         filter.depth_axis = 2;
     }
     TAP_TRY(set_weights(x, &filter, 1, &op));

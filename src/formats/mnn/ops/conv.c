@@ -70,11 +70,12 @@ static tap_mnn_value *half_of(tap_mnn_emitter *e, tap_mnn_value *x) {
     return APPLY(e, div, x, NUMBERS(e, 2));
 }
 
-// Only a stride well beyond the kernel makes SAME crop, which ONNX's does not.
-static bool may_crop(const tap_mnn_window *w) {
+// A stride well beyond the kernel makes SAME crop, which ONNX's does not. ONNX Runtime refuses it
+// with a dilation.
+static bool needs_own_padding(const tap_mnn_window *w) {
     bool may = false;
     for (size_t i = 0; i < w->axes; i++) {
-        may |= w->strides[i] > (w->kernel[i] - 1) * w->dilations[i] + 2;
+        may |= w->strides[i] > w->kernel[i] + 1 || w->dilations[i] > 1;
     }
     return may && w->padding == TAP_MNN_SAME;
 }
@@ -88,7 +89,7 @@ tap_mnn_value *tap_mnn_convolve(tap_mnn_emitter *e, const tap_mnn_conv *conv,
         return APPLY(e, reshape, activate(e, conv, y), NUMBERS(e, 0, conv->filters, 1, 1));
     }
     tap_mnn_window w = conv->window;
-    if (may_crop(&w)) {
+    if (needs_own_padding(&w)) {
         tap_mnn_value *total = tap_mnn_same_padding(e, &w, x);
         tap_mnn_value *before = half_of(e, total);
         x = tap_mnn_pad_image(e, x, before, APPLY(e, sub, total, before), "constant", NULL);

@@ -7,6 +7,17 @@ static tap_status softmax(tap_mnn_emitter *e, tap_mnn_op *op) {
     return tap_mnn_give(op, APPLY_WITH(e, softmax, WITH(AN_INT("axis", axis)), op->inputs.at[0]));
 }
 
+// Spelled out, since the opset has no such op. A pass fuses it again.
+static tap_mnn_value *rms_norm(tap_mnn_emitter *e, tap_mnn_value *x, int64_t axis, float epsilon) {
+    int64_t axes[TAP_MAX_RANK];
+    for (int64_t i = 0; i < -axis; i++) {
+        axes[i] = axis + i;
+    }
+    tap_mnn_value *power = APPLY(e, reduce_mean, APPLY(e, mul, x, x),
+                                 tap_mnn_ints(e, (tap_ints){axes, (size_t)-axis}));
+    return APPLY(e, div, x, APPLY(e, sqrt, APPLY(e, add, power, tap_mnn_like(e, x, epsilon))));
+}
+
 static tap_status layer_norm(tap_mnn_emitter *e, tap_mnn_op *op) {
     enum { AXES, EPSILON, GAMMA, BETA, GROUPS, EXTERNAL, IS_RMS };
     tap_tensor gamma;
@@ -17,7 +28,7 @@ static tap_status layer_norm(tap_mnn_emitter *e, tap_mnn_op *op) {
                                 &beta));
     const int64_t groups = tap_table_int(op->params, GROUPS, 1);
     const int64_t axis = groups > 1 ? -1 : -(int64_t)tap_table_vector(op->params, AXES, 4).count;
-    TAP_REQUIRE(axis, "it has no axes; convert the model again");
+    TAP_REQUIRE(axis && -axis <= TAP_MAX_RANK, "its axes make no sense; convert the model again");
     tap_mnn_value *whole = op->inputs.at[0];
     tap_mnn_value *x = groups > 1 ? APPLY(e, reshape, whole, NUMBERS(e, 0, groups, -1)) : whole;
     tap_mnn_value *sizes = tap_mnn_sizes(e, x, axis, TAP_MAX_RANK);
@@ -26,15 +37,16 @@ static tap_status layer_norm(tap_mnn_emitter *e, tap_mnn_op *op) {
     for (size_t i = 0; axis < -1 && i < TAP_COUNT_OF(weights); i++) {
         weights[i] = weights[i] ? tap_mnn_reshape(e, weights[i], sizes) : NULL;
     }
-    weights[0] = weights[0] ? weights[0] : APPLY(e, expand, tap_mnn_like(e, x, 1), sizes);
-    const tap_mnn_attributes how =
-        WITH(AN_INT("axis", axis), A_FLOAT("epsilon", tap_table_float(op->params, EPSILON, 0)));
+    const float epsilon = tap_table_float(op->params, EPSILON, 0);
     tap_mnn_value *y = NULL;
     if (tap_table_byte(op->params, IS_RMS, 0)) {
-        y = APPLY_WITH(e, rms_norm, how, x, weights[0]);
+        y = rms_norm(e, x, axis, epsilon);
+        y = weights[0] ? APPLY(e, mul, y, weights[0]) : y;
         y = weights[1] ? APPLY(e, add, y, weights[1]) : y;
     } else {
-        y = APPLY_WITH(e, layer_norm, how, x, weights[0], weights[1]);
+        weights[0] = weights[0] ? weights[0] : APPLY(e, expand, tap_mnn_like(e, x, 1), sizes);
+        y = APPLY_WITH(e, layer_norm, WITH(AN_INT("axis", axis), A_FLOAT("epsilon", epsilon)), x,
+                       weights[0], weights[1]);
     }
     return tap_mnn_give(op, groups > 1 ? tap_mnn_reshape(e, y, APPLY(e, shape, whole)) : y);
 }

@@ -52,10 +52,12 @@ static bool may_differ_from_onnx(const pool *p) {
     bool may = false;
     for (size_t i = 0; i < w->axes; i++) {
         const int64_t overhang = p->rounds_up ? w->strides[i] - 1 : 0;
-        may |= tap_max(w->before[i], w->after[i] + overhang) >= w->kernel[i] ||
-               w->kernel[i] - w->before[i] - w->after[i] > SMALL_KERNEL;
+        may |= w->padding == TAP_MNN_SAME
+                   ? w->strides[i] > w->kernel[i]
+                   : tap_max(w->before[i], w->after[i] + overhang) >= w->kernel[i] ||
+                         w->kernel[i] - w->before[i] - w->after[i] > SMALL_KERNEL;
     }
-    return may && w->padding != TAP_MNN_SAME;
+    return may;
 }
 
 static tap_mnn_value *pool_padded(tap_mnn_emitter *e, const pool *p, tap_mnn_value *x) {
@@ -63,6 +65,11 @@ static tap_mnn_value *pool_padded(tap_mnn_emitter *e, const pool *p, tap_mnn_val
     tap_mnn_value *none = tap_mnn_each_of(e, w, (int64_t[]){0, 0});
     tap_mnn_value *before = tap_mnn_each_of(e, w, w->before);
     tap_mnn_value *after = tap_mnn_each_of(e, w, w->after);
+    if (w->padding == TAP_MNN_SAME) {
+        tap_mnn_value *total = APPLY(e, max, tap_mnn_same_padding(e, w, x), none);
+        before = APPLY(e, div, total, NUMBERS(e, 2));
+        after = APPLY(e, sub, total, before);
+    }
     tap_mnn_value *sizes = tap_mnn_sizes(e, x, 2, TAP_MAX_RANK);
     tap_mnn_value *lacking = APPLY(e, sub, tap_mnn_each_of(e, w, w->kernel),
                                    APPLY(e, add, sizes, APPLY(e, add, before, after)));
@@ -101,13 +108,14 @@ static tap_status read_pool(tap_mnn_emitter *e, tap_table params, pool *p) {
         w->before[i] = w->after[i] = tap_table_int(params, PAD + 1 - i, 0);
     }
     const tap_ints pads = tap_mnn_int_field(e, params, PADS);
-    tap_mnn_set_pads(w, pads);
     const bool is_caffe = w->padding == TAP_MNN_AS_GIVEN;
+    TAP_TRY(tap_mnn_check_window(w));
+    tap_mnn_set_pads(w, pads);
     const int8_t counting = tap_table_byte(params, COUNTING, BY_DEFAULT);
     p->rounds_up = is_caffe && tap_table_byte(params, ROUNDS_UP, 1);
     p->counts_padding =
         counting == WITH_PADDING || (counting == BY_DEFAULT && is_caffe && !pads.at);
-    return tap_mnn_check_window(w);
+    return NULL;
 }
 
 static tap_status pooling(tap_mnn_emitter *e, tap_mnn_op *op) {

@@ -19,9 +19,14 @@ void tap_mnn_set_pads(tap_mnn_window *window, tap_ints pads) {
         window->before[i] = i < axes ? pads.at[i] : 0;
         window->after[i] = i < axes ? pads.at[axes + i] : 0;
     }
+    const bool is_fixed =
+        window->padding == TAP_MNN_SAME && window->strides[0] == 1 && window->strides[1] == 1;
     for (size_t i = 0; window->padding != TAP_MNN_AS_GIVEN && i < 2; i++) {
-        window->before[i] = window->after[i] = 0;
+        const int64_t total = is_fixed ? (window->kernel[i] - 1) * window->dilations[i] : 0;
+        window->before[i] = total / 2;
+        window->after[i] = total - total / 2;
     }
+    window->padding = is_fixed ? TAP_MNN_AS_GIVEN : window->padding;
 }
 
 tap_mnn_value *tap_mnn_with_four_axes(tap_mnn_emitter *e, tap_mnn_value *x) {

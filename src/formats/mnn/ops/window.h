@@ -19,7 +19,8 @@ typedef struct tap_mnn_window {
 
 // Refuses sizes that are not positive, or so large that arithmetic on them could overflow.
 TAP_MUST_USE tap_status tap_mnn_check_window(const tap_mnn_window *window);
-// Sets the pads from a `pads` field, unless that is absent.
+// Sets the pads from a `pads` field, unless that is absent. SAME with strides of 1 becomes pads
+// too.
 void tap_mnn_set_pads(tap_mnn_window *window, tap_ints pads);
 
 // Appends axes of size 1 to a tensor that has two or three.

@@ -10,6 +10,7 @@
 
 // Before this, HammingWindow has no attributes for its coefficients.
 enum { OPSET_WITH_WINDOW_COEFFICIENTS = 29 };
+enum { OPSET_WITH_RMS_NORM = 23 };
 
 static tap_message no_attributes(const tap_emitter *e) {
     return (tap_message){&e->exporter->arena};
@@ -59,6 +60,14 @@ static bool was_written_so(const tap_node *node) {
         }
     }
     return false;
+}
+
+static bool is_fused_norm(const tap_emitter *e) {
+    const tap_node *node = e->node;
+    if (node->op == &tap_op_rms_norm) {
+        return node->origin.count > 1 || e->exporter->opset < OPSET_WITH_RMS_NORM;
+    }
+    return node->op == &tap_op_layer_norm && node->origin.count > 1;
 }
 
 // The pattern that the passes fuse. They count several axes only from the end.
@@ -175,7 +184,7 @@ void tap_emit_in_standard_form(const tap_emitter *emitter, const char **inputs, 
     const tap_op *op = node->op;
     if (op == &tap_op_softmax || op == &tap_op_log_softmax || op == &tap_op_hardmax) {
         emit_softmax(emitter, inputs[0]);
-    } else if ((op == &tap_op_layer_norm || op == &tap_op_rms_norm) && node->origin.count > 1) {
+    } else if (is_fused_norm(emitter)) {
         emit_fused_norm(emitter, inputs);
     } else if (op == &tap_op_dequantize_affine) {
         emit_affine(emitter, inputs);
