@@ -13,6 +13,7 @@ from tests.cases.kit import normal
 from tests.devices.links import Pipes, script
 from tests.e2e.foreign_dumps import as_mnn, as_net_run
 from tests.e2e.program import ROOT, execute, release
+from tests.mnn.writer import Net
 from tests.package.checkout import copy_checkout
 from tests.unit.models import MODELS
 from zoo.cache import cache
@@ -45,6 +46,9 @@ def shell(tmp_path):
     link = Pipes(tmp_path)
     script(link.bin / "adb", 'exec ssh -T -- board "${@: -1}"')
     onnx.save(MODELS["dense"], folder / "model.onnx")
+    net = Net()
+    net.op("MatMul", net.input(normal(1, 8), name="x"), normal(8, 4))
+    (folder / "model.mnn").write_bytes(net.to_bytes())
     np.save(folder / "input.npy", normal(1, 8))
     (folder / "list.txt").write_text("input.npy\n")
     dump = folder / "phone_dump"

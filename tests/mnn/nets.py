@@ -228,7 +228,7 @@ def layouts(net, rng, _):
     y = net.op("Scale", y, channels=4, scaleData=floats(rng, 4), biasData=floats(rng, 4))
     y = net.op("PReLU", y, slopeCount=4, slope=floats(rng, 4))
     net.op("Shape", y)
-    net.op("Shape", y, op_format=NCHW)
+    net.op("Cast", net.op("Shape", y, op_format=NCHW), dstT=10)
     net.op("ConvertTensor", y, source=NC4HW4, dest=NHWC)
     net.op("Reshape", y, i32([2, 3, 4, 8]), dimType=NHWC)
     net.op("Reshape", y, dims=[2, 8, 3, 4], dimType=NHWC)
@@ -250,7 +250,7 @@ def moves(net, rng, _):
     net.op("ExpandDims", x, axis=1)
     net.op("Permute", x)
     net.op("Reverse", x, i32(1))
-    net.op("GatherV2", x, net.input(i32([[0, 5], [9, -1]])), i32(1))
+    net.op("GatherV2", x, net.input(i32([[0, 1], [9, -1]])), i32(0))
     net.op("OneHot", net.input(i32([2, 0])), i32(3), f32(5), f32(-1))
     net.op("ScatterNd", i32([[2], [0]]), net.input(floats(rng, 2, 3)), i32([4, 3]))
     for mode in range(4):

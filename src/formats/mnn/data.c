@@ -137,7 +137,11 @@ static tap_status reshape(tap_arena *arena, tap_tensor *vector, const tap_shape 
     }
     tap_tensor halves = *vector;
     halves.dtype = TAP_FLOAT32;
-    return tap_tensor_clone(&halves, arena, vector);
+    TAP_TRY(tap_tensor_clone(&halves, arena, vector));
+    if (halves.is_mapped) {
+        tap_release_pages(halves.data, tap_tensor_bytes(&halves));
+    }
+    return NULL;
 }
 
 tap_mnn_value *tap_mnn_shaped(tap_mnn_emitter *e, tap_tensor vector, const tap_shape *shape) {
