@@ -12,9 +12,9 @@ from tests.cases.kit import Case, f32, normal
 from tests.cases.node_tests import write_node_tests
 from tests.e2e.foreign_dumps import as_mnn
 from tests.e2e.program import release
-from tests.unit.models import MODELS
 from tests.mnn import nets
 from tests.mnn.writer import Net
+from tests.unit.models import MODELS
 
 LARGEST_SEED = 8000
 X = normal(1, 3, 4, 4)

@@ -10,7 +10,8 @@ DATA_TYPES = {"float32": 1, "int32": 3, "uint8": 4, "int8": 6}
 # A table's tag and its fields, each as "slot:name:type". A type is one of struct's codes, "s" for a
 # string or a table's name, and a list if it starts with "[".
 TABLES = {
-    "Net": "0 1:described:[Described 3:ops:[Op 4:outputs:[s 7:tensors:[s 9:usage:b 10:graphs:[Graph",
+    "Net": "0 1:described:[Described 3:ops:[Op 4:outputs:[s 7:tensors:[s 9:usage:b "
+    "10:graphs:[Graph",
     "Op": "0 0:inputs:[i 1:tag:B 2:params:? 3:name:s 4:outputs:[i 5:type:i 6:format:b 7:path:s",
     "Graph": "0 0:name:s 1:inputs:[i 2:outputs:[i 3:tensors:[s 4:ops:[Op",
     "Described": "0 1:index:i 4:encoding:Encoding",

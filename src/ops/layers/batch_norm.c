@@ -50,7 +50,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
-// Statistics that are not per channel, as `spatial = 0` once allowed, fail the shape rule.
+// The importer expands a node whose statistics are not per channel, as `spatial = 0` allowed.
 static const tap_field fields[] = {
     TAP_FIELD(tap_batch_norm_params, epsilon),
     TAP_FIELD(tap_batch_norm_params, training_mode),

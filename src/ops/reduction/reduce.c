@@ -14,7 +14,14 @@ typedef struct reduction {
 tap_status tap_reduce_axes(const tap_node *node, unsigned *axes) {
     const tap_reduce_params *params = node->params;
     const int rank = tap_input(node, 0)->shape.rank;
-    TAP_TRY(tap_read_axes(tap_optional_input(node, 1), rank, axes));
+    tap_shape given;
+    TAP_TRY(tap_read_list(tap_optional_input(node, 1), &given));
+    *axes = 0;
+    for (int i = 0; i < given.rank; i++) {
+        int axis = 0; // it may repeat an earlier one
+        TAP_TRY(tap_axis_resolve(given.dims[i], rank, &axis));
+        *axes |= 1U << axis;
+    }
     if (!*axes && !params->noop_with_empty_axes) {
         *axes = (1U << rank) - 1;
     }

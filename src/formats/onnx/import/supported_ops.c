@@ -1,5 +1,7 @@
 #include "formats/onnx/import/supported_ops.h"
 
+#include <string.h>
+
 #include "formats/onnx/fields.h"
 #include "formats/onnx/import/scope.h"
 #include "formats/onnx/import/upgrade.h"
@@ -12,6 +14,7 @@ typedef struct op_check {
     tap_arena arena;
     tap_map lacking;
     const char *list;
+    const char *way_out;
     size_t node_count;
 } op_check;
 
@@ -26,6 +29,12 @@ static tap_status note_lacking(op_check *s, const tap_node_proto *node) {
     s->list =
         tap_arena_format(&s->arena, "%s%s%s (node '%s')", s->list, *s->list ? ", " : "", op, name);
     TAP_CHECK_ALLOC(s->list);
+    if (strcmp(node->domain, "com.microsoft.nchwc") == 0) {
+        s->way_out = "ONNX Runtime has tuned it for one x86 processor, so use the original, or "
+                     "save it at the level ORT_ENABLE_EXTENDED";
+    } else if (strcmp(node->domain, "ai.onnx.ml") == 0) {
+        s->way_out = "it runs only neural networks, so leave such steps to ONNX Runtime";
+    }
     return tap_map_put_name(&s->lacking, &s->arena, op, op);
 }
 
@@ -51,13 +60,13 @@ static tap_status visit_nodes(op_check *s, tap_bytes owner, uint32_t field, size
 }
 
 tap_status tap_check_ops_are_supported(tap_bytes graph, const tap_functions *functions) {
-    op_check s = {.functions = functions, .list = ""};
+    op_check s = {.functions = functions, .list = "", .way_out = "export the model without them"};
     tap_status status = visit_nodes(&s, graph, GRAPH_NODE, 0);
     if (!status && s.lacking.count) {
         status = tap_fail(TAP_UNSUPPORTED,
-                          "it uses ops that tensortap lacks: %s; export the model without them "
-                          "('tensortap doctor --ops' lists those that there are)",
-                          s.list);
+                          "it uses ops that tensortap lacks: %s; %s ('tensortap doctor --ops' "
+                          "lists those that there are)",
+                          s.list, s.way_out);
     }
     tap_arena_release(&s.arena);
     return status;

@@ -43,6 +43,7 @@ static tap_status find_external(tap_onnx_files *files, tap_bytes message, size_t
             TAP_TRY(read_size(key, value, &offset));
         } else if (strcmp(key, "length") == 0) {
             TAP_TRY(read_size(key, value, &length));
+            length = length ? length : needed; // as in ONNX Runtime
         }
     }
     tap_bytes file;

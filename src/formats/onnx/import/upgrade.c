@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "formats/onnx/import/expansion.h"
 #include "ops/control.h"
 
 // clang-format off
@@ -18,6 +19,7 @@ static const struct {
     const char *op;
     const char *successor; // in ONNX's own domain
 } renamed[] = {
+    {"", "DynamicSlice", "Slice"},
     {"", "Scatter", "ScatterElements"},
     {"", "Upsample", "Resize"},
     {"com.microsoft", "Gelu", "Gelu"},
@@ -55,7 +57,6 @@ static const struct {
     int64_t until;
     const char *attribute;
 } dropped[] = {
-    {"*", 6, "consumed_inputs"},
     {"*", 7, "broadcast"},
     {"*", 7, "is_test"},
     {"*", 7, "output_sequence"},
@@ -68,6 +69,7 @@ static const struct {
     const char *before;
     const char *after;
 } respelled[] = {
+    {"*", "auto_pad", "", "NOTSET"},
     {"GridSample", "mode", "bicubic", "cubic"},
     {"GridSample", "mode", "bilinear", "linear"},
     {"Upsample", "mode", "bilinear", "linear"},
@@ -108,7 +110,8 @@ const tap_op *tap_onnx_find_op(const tap_node_proto *proto) {
             return tap_op_find("", renamed[i].successor);
         }
     }
-    return tap_op_find(proto->domain, proto->op);
+    // An expansion chooses its ops later.
+    return tap_onnx_expands(proto) ? &tap_op_identity : tap_op_find(proto->domain, proto->op);
 }
 
 bool tap_onnx_is_constant(const tap_node_proto *proto) {
@@ -269,10 +272,25 @@ static tap_status unbatch_scan(tap_node_proto *proto, tap_node *node) {
     return NULL;
 }
 
+// A name that starts with two underscores is a tool's own note, and `consumed_inputs` was a hint.
+// ONNX Runtime's optimiser saves each attribute at its default, even those of features that are
+// off.
+static void drop_idle_attributes(tap_node_proto *proto) {
+    for (size_t i = proto->attribute_count; i-- > 0;) {
+        tap_attribute *attribute = &proto->attributes[i];
+        const bool is_zero = attribute->kind == TAP_ATTRIBUTE_INT && !attribute->value.integer;
+        if (matches("__*", attribute->name) || matches("consumed_inputs", attribute->name) ||
+            (is_zero && matches("sliding_window_cache", attribute->name))) {
+            remove_attribute(proto, attribute);
+        }
+    }
+}
+
 tap_status tap_onnx_upgrade(tap_graph *graph, int64_t opset, tap_node_proto *proto,
                             tap_node *node) {
+    drop_idle_attributes(proto);
     if (*proto->domain) {
-        return NULL;
+        return tap_onnx_expand(graph, opset, proto, node);
     }
     TAP_REQUIRE(opset > 0, "the model names no opset for ONNX's own ops; export it again");
     if (opset > TAP_NEWEST_OPSET) {
@@ -285,6 +303,7 @@ tap_status tap_onnx_upgrade(tap_graph *graph, int64_t opset, tap_node_proto *pro
     if (is_batched_scan(opset, node)) {
         TAP_TRY(unbatch_scan(proto, node));
     }
+    TAP_TRY(tap_onnx_expand(graph, opset, proto, node));
     TAP_TRY(upgrade_attributes(graph->arena, opset, proto));
     return upgrade_inputs(graph, opset, proto, node);
 }

@@ -1,0 +1,153 @@
+"""Files as ONNX Runtime's optimiser saves them, and old and untidy ones."""
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.cases.kit import Case, f32, i64, normal, peer_case, ramp
+from tests.e2e.program import ONLY_NPU, tensortap
+
+IMAGE = {"x": normal(2, 3, 6, 7)}
+MICROSOFT = [("com.microsoft", 1)]
+
+
+@pytest.fixture
+def check(write):
+    def on_each_backend(case, takes_npu=True):
+        folder = write(case)
+        tensortap("test", folder, "--max-error", 1e-5, "--check-rewrites")
+        tensortap("test", folder, "--max-error", 1e-5, "--backend", "reference")
+        if takes_npu:
+            tensortap("test", folder, "--max-error", 5e-3, *ONLY_NPU)
+        assert len(tensortap.placements(folder)) == len(case.model.graph.node)
+        tensortap("convert", folder, "-o", folder / "plain.onnx")
+        (folder / "plain.onnx").replace(folder / "model.onnx")
+        tensortap("test", folder, "--max-error", 1e-5)
+
+    return on_each_backend
+
+
+@pytest.mark.parametrize("operands", ["x, w", "x, w, b", "x, w, b, z"])
+@pytest.mark.parametrize(
+    ("activation", "params"),
+    [
+        ("Relu", 0),
+        ("Tanh", 0),
+        ("LeakyRelu", [0.3]),
+        ("Clip", [-0.5, 1.0]),
+        ("HardSigmoid", [0.8, 0.4]),
+    ],
+)
+def test_fused_conv(activation, params, operands, check):
+    attributes = f'activation = "{activation}"' + (
+        f", activation_params = {params}" if params else ""
+    )
+    node = f"y = com.microsoft.FusedConv <{attributes}, pads = [1, 0, 1, 0]> ({operands})"
+    constants = {"w": normal(4, 3, 3, 3) / 5, "b": normal(4), "z": normal(2, 4, 6, 5)}
+    check(peer_case(node, IMAGE, domains=MICROSOFT, **constants))
+
+
+@pytest.mark.parametrize(
+    "activation",
+    [
+        '"Relu"',
+        '"LeakyRelu", activation_alpha = 0.3',
+        '"HardSigmoid", activation_alpha = 0.3, activation_beta = 0.6',
+    ],
+)
+def test_fused_gemm(activation, check):
+    attributes = f"activation = {activation}, transB = 1, alpha = 0.5"
+    node = f"y = com.microsoft.FusedGemm <{attributes}> (x, w, b)"
+    check(peer_case(node, {"x": normal(3, 8)}, domains=MICROSOFT, w=normal(5, 8), b=normal(5)))
+
+
+@pytest.mark.parametrize("sizes", [(6,), (6, 7)])
+def test_channels_last(sizes, check):
+    nodes = f"""
+        c = com.microsoft.QLinearConv <channels_last = 1> (x, step, zero, w, step, none, wide, zero)
+        y = com.microsoft.NhwcMaxPool <kernel_shape = {[2] * len(sizes)}> (c)
+    """
+    x = np.uint8(normal(2, *sizes, 3) * 20 + 128)
+    w = np.int8(normal(4, 3, *[3] * len(sizes)) * 20)
+    numbers = {"step": f32(0.03), "wide": f32(0.071), "zero": np.uint8(128), "none": np.int8(0)}
+    check(peer_case(nodes, {"x": x}, domains=MICROSOFT, w=w, **numbers), takes_npu=False)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "ImageScaler <scale = 0.5, bias = [-1.0, 0.0, 0.25]>",
+        "Affine <alpha = 0.5, beta = -2.0>",
+        "Scale <scale = 3.0>",
+        "ScaledTanh <alpha = 2.0, beta = 0.5>",
+        "ParametricSoftplus <alpha = 2.0, beta = 0.5>",
+        "Crop <border = [1, 2, 0, 1]>",
+        "Crop <border = [1, 2, 0, 0], scale = [3, 4]>",
+    ],
+)
+def test_withdrawn_ops(node, check):
+    check(peer_case(f"y = {node} (x)", IMAGE, opset=8))
+
+
+@pytest.mark.parametrize(("axis", "shape"), [(0, (2,)), (1, (3,)), (1, (3, 6)), (3, (7,)), (2, ())])
+def test_broadcasting_from_an_axis(axis, shape, check):
+    b = normal(12, 12).ravel()[: np.prod(shape, dtype=int)].reshape(shape)
+    node = f"y = Sub <broadcast = 1, axis = {axis}> (x, b)"
+    text = f"(float[2,3,6,7] x) => (float[2,3,6,7] y) {{ {node} }}"
+    aligned = b.reshape(shape + (1,) * (4 - axis - len(shape)))
+    check(Case(text, opset=6, ir_version=3, b=b).call(IMAGE, IMAGE["x"] - aligned))
+
+
+def test_statistics_for_each_position(check):
+    statistics = {name: normal(3, 6, 7, seed=seed) for seed, name in enumerate("gbm")}
+    node = "y = BatchNormalization <spatial = 0, epsilon = 0.1> (x, g, b, m, v)"
+    check(peer_case(node, IMAGE, opset=8, v=ramp(3, 6, 7) / 99, **statistics))
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        'Conv <auto_pad = "", pads = [1, 0, 1, 0]> (x, w)',
+        'Softmax <axis = 1, __source_layer = "head"> (x)',
+        "ReduceSum <keepdims = 0> (x, axes)",
+    ],
+)
+def test_untidy_nodes(node, check):
+    check(peer_case(f"y = {node}", IMAGE, w=normal(2, 3, 3, 3), axes=i64([1, -3, 1])))
+
+
+def test_external_data_of_length_0_has_the_size_of_its_tensor(write):
+    case = peer_case("y = Add(x, w)", IMAGE, w=normal(7))
+    (w,) = case.model.graph.initializer
+    case.attach("w.bin", w.raw_data)
+    onnx.external_data_helper.set_external_data(w, "w.bin", length=0)
+    w.ClearField("raw_data")
+    tensortap("test", write(case))
+
+
+def test_an_attribute_is_ignored_only_at_its_default(write):
+    def attention(window):
+        text = f"""(float[1,3,32] q, float[1,3,16] k) => (y, keys, values) {{
+            y, keys, values = com.microsoft.GroupQueryAttention
+                <num_heads = 4, kv_num_heads = 2, sliding_window_cache = {window}>
+                (q, k, k, "", "", last, total)
+        }}"""
+        return (
+            write(Case(text, domains=MICROSOFT, last=np.int32([2]), total=np.int32(3)))
+            / "model.onnx"
+        )
+
+    tensortap("run", attention(0))
+    tensortap.refuses("run", attention(1), saying=["'sliding_window_cache'"])
+
+
+@pytest.mark.parametrize(
+    ("domain", "op", "way_out"),
+    [
+        ("com.microsoft.nchwc", "ReorderInput", "ORT_ENABLE_EXTENDED"),
+        ("ai.onnx.ml", "Scaler", "neural"),
+    ],
+)
+def test_a_domain_that_is_not_taken_has_its_own_advice(domain, op, way_out, write):
+    case = Case(f"(float[2] x) => (y) {{ y = {domain}.{op}(x) }}", domains=[(domain, 1)])
+    tensortap.refuses("run", write(case) / "model.onnx", saying=[op, way_out])
