@@ -23,6 +23,11 @@ def test_onnx_runtime_runs_the_conversion(name, tmp_path):
     check_converted(case(name), tmp_path)
 
 
+def test_a_worker_is_sent_the_weight_file():
+    report = release.json("debug", case("mnn-pplcnet-external"))
+    assert (report["verdict"], report["ran_in_process"]) == ("healthy", False)
+
+
 def test_linear_layers_are_products_of_codes_again():
     def measure(name):
         return release.json("bench", case(name), "--profile", "--runs", 1)

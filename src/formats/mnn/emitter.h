@@ -7,7 +7,6 @@
 #define TAP_FORMATS_MNN_EMITTER_H
 
 #include "formats/mnn/value.h"
-#include "formats/onnx/import/load.h"
 
 enum { TAP_MNN_OPSET = 21 };
 

@@ -36,9 +36,8 @@ tap_mnn_value *tap_mnn_cast(tap_mnn_emitter *e, tap_mnn_value *x, tap_dtype dtyp
         return x;
     }
     tap_mnn_value *source = tap_mnn_operand(x, &tap_op_cast, 0);
-    const bool is_size =
-        source && tap_mnn_dtype(source) == TAP_INT64 && tap_mnn_dtype(x) == TAP_INT32;
-    if (tap_mnn_truth(x) || is_size) {
+    if (source && (tap_mnn_dtype(source) == TAP_BOOL ||
+                   (tap_mnn_dtype(source) == TAP_INT64 && tap_mnn_dtype(x) == TAP_INT32))) {
         x = source;
     }
     return tap_mnn_dtype(x) == dtype ? x : APPLY_WITH(e, cast, WITH(AN_INT("to", dtype)), x);

@@ -4,7 +4,7 @@
 #ifndef TAP_FORMATS_ONNX_BUILDER_H
 #define TAP_FORMATS_ONNX_BUILDER_H
 
-#include "formats/onnx/import/load.h"
+#include "formats/onnx/model.h"
 
 // The model starts zeroed, and borrows nothing from the builder but what that has borrowed.
 TAP_MUST_USE tap_status tap_onnx_build(const tap_builder *builder, tap_onnx_model *model);

@@ -12,6 +12,12 @@ typedef struct tap_numbered_tensor {
     bool is_packed;   // as NC4HW4, and so dumped with its channels last
 } tap_numbered_tensor;
 
+// How ONNX that was made from a model in another format relates to that.
+typedef struct tap_translation {
+    tap_map origins; // by the name of each node: its one source, among the model's
+    tap_map helpers; // by name: the tensors that the original lacks
+} tap_translation;
+
 typedef struct tap_onnx_model {
     tap_onnx_files files; // owns all the rest
     tap_bytes message;    // the main file if that is a ModelProto; otherwise empty

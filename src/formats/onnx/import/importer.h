@@ -5,7 +5,6 @@
 
 #include "formats/onnx/compiled/record.h"
 #include "formats/onnx/import/function.h"
-#include "formats/onnx/import/load.h"
 #include "formats/onnx/import/proto.h"
 #include "formats/onnx/import/scope.h"
 #include "formats/onnx/model.h"

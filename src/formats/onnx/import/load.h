@@ -11,12 +11,6 @@ bool tap_is_onnx(tap_bytes file);
 // As tap_read_model.
 TAP_MUST_USE tap_status tap_onnx_read(tap_onnx_model *model);
 
-// How ONNX that was made from a model in another format relates to that.
-typedef struct tap_translation {
-    tap_map origins; // by the name of each node: its one source, among the model's
-    tap_map helpers; // by name: the tensors that the original lacks
-} tap_translation;
-
 // Adds a graph from contents other than the model's own. Of those, only the borrowed tensors' data
 // need last.
 TAP_MUST_USE tap_status tap_onnx_read_translated(tap_onnx_model *model,
