@@ -7,9 +7,9 @@ import sys
 from bench import ours
 from bench.contest import hold_contest
 from bench.peers.runtimes import MNN
-from bench.tensors import read_tensors
 from bench.workloads import Workload, locate, read_workload
 from zoo.catalogue import case
+from zoo.data_sets import read_tensors
 from zoo.mnn.cases import CONVERSIONS
 
 

@@ -14,7 +14,7 @@ import onnx
 import onnxruntime as ort
 import onnxruntime_qnn
 
-from bench.tensors import read_tensors
+from zoo.data_sets import read_tensors
 
 SM8650 = "57"
 Result = dict[str, Any]

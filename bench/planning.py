@@ -11,8 +11,8 @@ import onnx
 
 from bench.programs import PLAN_PROBE
 from bench.tables import table
-from bench.tensors import Tensors
 from zoo.catalogue import case
+from zoo.data_sets import Tensors
 
 LENGTHS = 24
 

@@ -1,20 +1,9 @@
-"""Reads the tensors of a data set, and compares outputs with the expected ones."""
+"""Compares outputs with the expected ones."""
 
 import math
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
-import onnx
-
-Tensors = dict[str, np.ndarray]
-
-
-def read_tensors(data_set: Path, kind: str) -> Tensors:
-    """The tensors of `kind`, "input" or "output", by name and in the order of their files."""
-    count = len(list(data_set.glob(f"{kind}_*.pb")))
-    tensors = [onnx.load_tensor(data_set / f"{kind}_{k}.pb") for k in range(count)]
-    return {tensor.name: onnx.numpy_helper.to_array(tensor).copy() for tensor in tensors}
 
 
 def relative_error(outputs: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import onnx
 
-from bench.tensors import Tensors, read_tensors
 from zoo.catalogue import BUILDERS, case
+from zoo.data_sets import Tensors, read_tensors
 
 STANDARD = [
     "resnet18",

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from zoo.cache import cached, staged
 from zoo.classifiers import mobilenetv2_random, resnet
+from zoo.data_sets import write_data_set
 from zoo.inputs import Builder
-from zoo.mnn.cases import CONVERSIONS, write_converted, write_data_set
+from zoo.mnn.cases import CONVERSIONS, write_converted
 from zoo.published import minilm, piper, pplcnet, silero_vad
 from zoo.quantised import dynamic_int8, qdq
 from zoo.reference import reference

@@ -16,14 +16,6 @@ char *tap_vformat(const char *format, va_list arguments) {
     return text;
 }
 
-char *tap_format(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = tap_vformat(format, arguments);
-    va_end(arguments);
-    return text;
-}
-
 bool tap_equal_ignoring_case(const char *a, const char *b) {
     return _stricmp(a, b) == 0;
 }

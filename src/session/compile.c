@@ -5,7 +5,6 @@
 #include "base/sized.h"
 #include "formats/onnx/compiled/export.h"
 #include "os/string.h"
-#include "os/transaction.h"
 #include "session/aot.h"
 #include "session/backends.h"
 #include "session/check/subject.h"
@@ -204,10 +203,7 @@ tap_status tap_model_compile(const tap_model *model, const tap_options *options,
     TAP_TRY(TAP_READ_SIZED(tap_compile_options, compile_options, &how));
     TAP_REQUIRE(!model->source.compiled,
                 "the model is already compiled; compile the one that it came from");
-    TAP_TRY(tap_check_replaceable(path));
-    TAP_REQUIRE(!tap_file_set_find(&model->source.files.opened, path),
-                "'%s' is the model being compiled, or holds its weights; write to another file",
-                path);
+    TAP_TRY(tap_onnx_files_spare(&model->source.files, path, "compiled"));
     tap_runtime runtime = {.environment.builds_ahead = true};
     tap_leases leases;
     tap_status status = tap_onnx_files_lease(&model->source.files, &leases);

@@ -28,10 +28,7 @@ static tap_status convert(const tap_model *model, const char *path, tap_arena *a
 }
 
 tap_status tap_model_convert(const tap_model *model, const char *path) {
-    TAP_TRY(tap_check_replaceable(path));
-    TAP_REQUIRE(!tap_file_set_find(&model->source.files.opened, path),
-                "'%s' is the model being converted, or holds its weights; write to another file",
-                path);
+    TAP_TRY(tap_onnx_files_spare(&model->source.files, path, "converted"));
     tap_arena arena = {0};
     tap_leases leases;
     tap_status status = tap_onnx_files_lease(&model->source.files, &leases);

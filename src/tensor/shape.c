@@ -116,3 +116,11 @@ bool tap_index_next(const tap_shape *shape, int64_t *index) {
     }
     return false;
 }
+
+void tap_channel_order(int rank, bool to_last, int64_t *order) {
+    order[0] = 0;
+    for (int axis = 1; axis < rank; axis++) {
+        const int before = axis > 1 ? axis - 1 : rank - 1;
+        order[to_last ? before : axis] = to_last ? axis : before;
+    }
+}

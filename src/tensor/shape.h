@@ -34,6 +34,10 @@ TAP_MUST_USE tap_status tap_shape_broadcast(tap_shape *shape, const tap_shape *o
 // The dimensions in the order in which `layout` stores them.
 tap_shape tap_shape_stored(const tap_shape *shape, tap_layout layout);
 
+// Fills the `rank` entries of a Transpose's order that moves the channels to the last axis, or
+// back.
+void tap_channel_order(int rank, bool to_last, int64_t *order);
+
 // Turns an axis that may count from the end into one that counts from the start.
 static inline int tap_axis_from_start(int64_t axis, int rank) {
     return (int)(axis < 0 ? axis + rank : axis);

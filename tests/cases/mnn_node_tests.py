@@ -9,7 +9,8 @@ import numpy as np
 
 from tests.cases.node_tests import write_node_tests
 from zoo.cache import cached, staged
-from zoo.mnn.cases import read_data_sets, write_data_set, write_tolerance
+from zoo.data_sets import write_data_set
+from zoo.mnn.cases import read_data_sets, write_tolerance
 from zoo.mnn.native import MnnFailure, convert, run
 
 RTOL, ATOL = 1e-3, 1e-5

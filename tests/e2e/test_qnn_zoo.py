@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from bench import npu_peer
-from bench.tensors import read_tensors
 from tests.e2e.program import release
 from zoo.catalogue import BUILDERS, case
+from zoo.data_sets import read_tensors
 
 pytestmark = pytest.mark.slow
 

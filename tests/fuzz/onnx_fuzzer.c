@@ -1,4 +1,4 @@
-// An ONNX file, through planning and running on both host backends.
+// A model file, through planning and running on both host backends.
 
 #include "support.h"
 

@@ -7,7 +7,8 @@ import onnx
 
 from tests.cases.kit import run_peer
 from tests.e2e.program import release
-from zoo.mnn.cases import read_data_sets, write_data_set, write_tolerance
+from zoo.data_sets import write_data_set
+from zoo.mnn.cases import read_data_sets, write_tolerance
 from zoo.mnn.native import run
 
 

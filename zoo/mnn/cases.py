@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnx
-from onnx import numpy_helper
 
-from zoo.mnn.native import Tensors, convert, run
+from zoo.data_sets import Tensors, read_tensors, write_data_set
+from zoo.mnn.native import convert, run
 
 
 @dataclass(frozen=True)
@@ -55,21 +54,10 @@ CONVERSIONS = {
 
 def read_data_sets(case: Path) -> dict[str, tuple[Tensors, Tensors]]:
     """The inputs and outputs of each of an ONNX case's data sets."""
-
-    def read(data: Path, kind: str) -> Tensors:
-        count = len(list(data.glob(f"{kind}_*.pb")))
-        tensors = [onnx.load_tensor(data / f"{kind}_{k}.pb") for k in range(count)]
-        return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
-
     folders = sorted(case.glob("test_data_set_*"))
-    return {data.name: (read(data, "input"), read(data, "output")) for data in folders}
-
-
-def write_data_set(data: Path, inputs: Tensors, outputs: Tensors) -> None:
-    data.mkdir()
-    for kind, tensors in (("input", inputs), ("output", outputs)):
-        for k, (name, array) in enumerate(tensors.items()):
-            onnx.save_tensor(numpy_helper.from_array(array, name), data / f"{kind}_{k}.pb")
+    return {
+        data.name: (read_tensors(data, "input"), read_tensors(data, "output")) for data in folders
+    }
 
 
 def write_tolerance(folder: Path, rtol: float, atol: float) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-Tensors = dict[str, np.ndarray]
+from zoo.data_sets import Tensors
 
 CONVERTER = [sys.executable, "-c", "import sys, _tools; _tools.mnnconvert(sys.argv)"]
 WINOGRAD_MEMORY_LEVEL = 3

@@ -36,8 +36,13 @@ int32_t tap_table_int(tap_table table, size_t slot, int32_t absent);
 float tap_table_float(tap_table table, size_t slot, float absent);
 
 tap_table tap_table_child(tap_table table, size_t slot);
-// The elements of a string are 1 byte each. Those of a list of tables or strings are 4.
+// The elements of a string are 1 byte each.
 tap_vector tap_table_vector(tap_table table, size_t slot, size_t element_bytes);
+
+// A vector of tables, strings or 32-bit numbers.
+static inline tap_vector tap_table_list(tap_table table, size_t slot) {
+    return tap_table_vector(table, slot, sizeof(uint32_t));
+}
 
 // These give zeros past the end.
 int32_t tap_vector_int(tap_vector vector, size_t index);

@@ -97,10 +97,6 @@ tap_status tap_mnn_find_tensor(const tap_mnn_graph *graph, int32_t index, tap_mn
     return NULL;
 }
 
-static tap_vector indices_of(tap_table op, size_t slot) {
-    return tap_table_vector(op, slot, sizeof(int32_t));
-}
-
 tap_status tap_mnn_count_work(tap_mnn_importer *importer, size_t amount) {
     enum { MOST_PER_NODE = 8 };
     size_t nodes = 0;
@@ -111,9 +107,9 @@ tap_status tap_mnn_count_work(tap_mnn_importer *importer, size_t amount) {
 static tap_status count_writers(tap_mnn_importer *importer, const tap_mnn_graph *graph) {
     for (size_t i = 0; i < graph->ops.count; i++) {
         const tap_table op = tap_vector_table(graph->ops, i);
-        const tap_vector outputs = indices_of(op, TAP_MNN_OP_OUTPUTS);
-        TAP_TRY(tap_mnn_count_work(importer,
-                                   1 + outputs.count + indices_of(op, TAP_MNN_OP_INPUTS).count));
+        const tap_vector outputs = tap_table_list(op, TAP_MNN_OP_OUTPUTS);
+        TAP_TRY(tap_mnn_count_work(importer, 1 + outputs.count +
+                                                 tap_table_list(op, TAP_MNN_OP_INPUTS).count));
         for (size_t k = 0; k < outputs.count; k++) {
             tap_mnn_tensor *tensor = NULL;
             TAP_TRY(tap_mnn_find_tensor(graph, tap_vector_int(outputs, k), &tensor));
@@ -163,7 +159,7 @@ tap_status tap_mnn_start_source(tap_mnn_importer *importer, const char *name, co
 }
 
 static tap_status find_inputs(tap_mnn_emitter *e, const tap_mnn_graph *graph, tap_mnn_op *op) {
-    const tap_vector indices = indices_of(op->table, TAP_MNN_OP_INPUTS);
+    const tap_vector indices = tap_table_list(op->table, TAP_MNN_OP_INPUTS);
     tap_mnn_value **inputs = TAP_NEW(&e->arena, tap_mnn_value *, indices.count);
     TAP_CHECK_ALLOC(inputs);
     TAP_REQUIRE(indices.count >= op->type->least_inputs,
@@ -190,7 +186,7 @@ static const char *claim_name(tap_mnn_emitter *e, tap_mnn_tensor *tensor) {
 }
 
 static tap_status translate_op(tap_mnn_emitter *e, const tap_mnn_graph *graph, tap_mnn_op *op) {
-    const tap_vector indices = indices_of(op->table, TAP_MNN_OP_OUTPUTS);
+    const tap_vector indices = tap_table_list(op->table, TAP_MNN_OP_OUTPUTS);
     const size_t count = op->output_count = indices.count;
     TAP_REQUIRE(count && count <= tap_max_size(op->type->most_outputs, 1),
                 "it cannot have %zu outputs" AGAIN, count);

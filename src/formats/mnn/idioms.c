@@ -70,7 +70,7 @@ tap_mnn_value *tap_mnn_slice(tap_mnn_emitter *e, tap_mnn_value *x, int64_t axis,
 
 tap_mnn_value *tap_mnn_with_ones(tap_mnn_emitter *e, tap_mnn_value *sizes, tap_mnn_value *x,
                                  int64_t axis) {
-    tap_mnn_value *after = tap_mnn_sizes(e, x, axis == -1 ? TAP_MAX_RANK : axis + 1, TAP_MAX_RANK);
+    tap_mnn_value *after = tap_mnn_sizes(e, x, tap_mnn_after(axis), TAP_MAX_RANK);
     return JOINED(e, 0, sizes, APPLY(e, expand, NUMBERS(e, 1), APPLY(e, shape, after)));
 }
 
@@ -83,10 +83,8 @@ tap_mnn_value *tap_mnn_by_channel(tap_mnn_emitter *e, tap_mnn_value *vector, tap
 
 static tap_mnn_value *move_channels(tap_mnn_emitter *e, tap_mnn_value *x, bool to_last) {
     const int rank = tap_mnn_rank(x) < 0 ? 4 : tap_mnn_rank(x);
-    int64_t order[TAP_MAX_RANK] = {0};
-    for (int axis = 1; axis < rank; axis++) {
-        order[axis] = 1 + (to_last ? axis : axis + rank - 3) % (rank - 1);
-    }
+    int64_t order[TAP_MAX_RANK];
+    tap_channel_order(rank, to_last, order);
     const tap_ints perm = {order, (size_t)rank};
     return rank > 2 ? APPLY_WITH(e, transpose, WITH(SOME_INTS("perm", perm)), x) : x;
 }

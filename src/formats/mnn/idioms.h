@@ -25,6 +25,11 @@ tap_mnn_value *tap_mnn_list(tap_mnn_emitter *e, tap_mnn_value *x);
 tap_mnn_value *tap_mnn_reshape(tap_mnn_emitter *e, tap_mnn_value *x, tap_mnn_value *shape);
 // The sizes of the axes from `start` up to `end`, as Shape counts them.
 tap_mnn_value *tap_mnn_sizes(tap_mnn_emitter *e, tap_mnn_value *x, int64_t start, int64_t end);
+// The `start` or `end` that follows `axis`, which may count from the end.
+static inline int64_t tap_mnn_after(int64_t axis) {
+    return axis == -1 ? TAP_MAX_RANK : axis + 1;
+}
+
 tap_mnn_value *tap_mnn_slice(tap_mnn_emitter *e, tap_mnn_value *x, int64_t axis, int64_t start,
                              int64_t end);
 // `sizes`, and then a 1 for each axis that `x` has after `axis`.

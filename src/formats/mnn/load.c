@@ -22,14 +22,10 @@ bool tap_is_mnn(tap_bytes file) {
     return net.file && net.at <= UINT16_MAX && net.slot_count > NET_OPS;
 }
 
-static tap_vector list_of(tap_table table, size_t slot) {
-    return tap_table_vector(table, slot, sizeof(uint32_t));
-}
-
 static tap_status add_input(tap_mnn_emitter *e, const tap_mnn_graph *graph, tap_table op) {
     enum { DIMS, TYPE, FORMAT };
     const tap_table params = tap_table_child(op, TAP_MNN_OP_PARAMS);
-    const tap_vector outputs = list_of(op, TAP_MNN_OP_OUTPUTS);
+    const tap_vector outputs = tap_table_list(op, TAP_MNN_OP_OUTPUTS);
     tap_mnn_tensor *tensor = NULL;
     TAP_TRY(tap_mnn_find_tensor(graph, outputs.count ? tap_vector_int(outputs, 0) : -1, &tensor));
     tap_port port = {tensor->name};
@@ -108,14 +104,14 @@ static tap_status read_net(tap_mnn_importer *importer) {
         return tap_fail(TAP_UNSUPPORTED, "it is a static MNN model, whose layers have been lowered "
                                          "to Raster copies; convert it without --saveStaticModel");
     }
-    tap_mnn_graph graph = {list_of(net, NET_OPS), list_of(net, NET_TENSORS),
-                           list_of(net, NET_DESCRIPTIONS), ""};
+    tap_mnn_graph graph = {tap_table_list(net, NET_OPS), tap_table_list(net, NET_TENSORS),
+                           tap_table_list(net, NET_DESCRIPTIONS), ""};
     TAP_REQUIRE(graph.ops.count, "it is an MNN model with no ops; convert it again");
     TAP_TRY(tap_mnn_open_graph(importer, &graph));
     if (tap_mnn_is_precompiled(importer, &graph)) {
         return tap_mnn_read_precompiled(importer, &graph);
     }
-    TAP_TRY(list_subgraphs(importer, list_of(net, NET_SUBGRAPHS)));
+    TAP_TRY(list_subgraphs(importer, tap_table_list(net, NET_SUBGRAPHS)));
     for (size_t i = 0; i < graph.ops.count; i++) {
         const tap_table op = tap_vector_table(graph.ops, i);
         if (tap_table_int(op, TAP_MNN_OP_TYPE, 0) == TAP_MNN_INPUT_TYPE) {
@@ -123,7 +119,7 @@ static tap_status read_net(tap_mnn_importer *importer) {
         }
     }
     TAP_TRY(tap_mnn_translate(importer, &graph));
-    TAP_TRY(add_outputs(e, &graph, list_of(net, NET_OUTPUTS)));
+    TAP_TRY(add_outputs(e, &graph, tap_table_list(net, NET_OUTPUTS)));
     TAP_TRY(tap_mnn_write(e, NULL, NULL, 0, false));
     TAP_TRY(number_tensors(importer->model, &graph));
     importer->model->resizes_inputs = true;

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "os/file.h"
+#include "os/transaction.h"
 
 static tap_status map(tap_onnx_files *files, const char *path, tap_bytes **mapping) {
     *mapping = TAP_NEW(&files->arena, tap_bytes, 1);
@@ -109,6 +110,14 @@ tap_status tap_onnx_files_beside(tap_onnx_files *files, const char *location, ta
         TAP_APPEND(&files->arena, files->contents.external, files->contents.external_count, file);
     }
     *contents = *mapping;
+    return NULL;
+}
+
+tap_status tap_onnx_files_spare(const tap_onnx_files *files, const char *path, const char *action) {
+    TAP_TRY(tap_check_replaceable(path));
+    TAP_REQUIRE(!tap_file_set_find(&files->opened, path),
+                "'%s' is the model being %s, or holds its weights; write to another file", path,
+                action);
     return NULL;
 }
 

@@ -50,6 +50,11 @@ TAP_MUST_USE tap_status tap_onnx_files_beside(tap_onnx_files *files, const char 
                                               tap_bytes *contents);
 void tap_onnx_files_close(tap_onnx_files *files);
 
+// Refuses to write at a path that cannot be replaced, or that is one of these files. `action` is
+// what is being done to the model, such as "compiled".
+TAP_MUST_USE tap_status tap_onnx_files_spare(const tap_onnx_files *files, const char *path,
+                                             const char *action);
+
 // Each lease is an open file, so any beyond these is only checked.
 typedef struct tap_leases {
     int at[64];

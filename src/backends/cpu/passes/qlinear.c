@@ -42,10 +42,7 @@ static tap_status move_channels(const tap_rewriter *rewriter, tap_node *root, bo
     int64_t *order = TAP_NEW(rewriter->graph->arena, int64_t, (size_t)rank);
     tap_transpose_params *params = TAP_NEW(rewriter->graph->arena, tap_transpose_params, 1);
     TAP_CHECK_ALLOC(order && params);
-    for (int axis = 1; axis < rank; axis++) {
-        const int before = axis > 1 ? axis - 1 : rank - 1;
-        order[to_last ? before : axis] = to_last ? axis : before;
-    }
+    tap_channel_order(rank, to_last, order);
     params->perm = (tap_ints){order, (size_t)rank};
     tap_value *source = *value;
     return tap_patch_add_part(rewriter, root,

@@ -17,13 +17,9 @@ typedef struct subgraph {
     tap_vector outputs;
 } subgraph;
 
-static tap_vector list_of(tap_table table, size_t slot) {
-    return tap_table_vector(table, slot, sizeof(uint32_t));
-}
-
 // Entry `index` of a list of StringVec.
 static tap_vector names_at(const tap_mnn_op *op, size_t slot, size_t index) {
-    return list_of(tap_vector_table(list_of(op->params, slot), index), 0);
+    return tap_table_list(tap_vector_table(tap_table_list(op->params, slot), index), 0);
 }
 
 static const char *name_at(tap_mnn_emitter *e, tap_vector names, size_t index) {
@@ -35,10 +31,11 @@ static tap_status open_subgraph(tap_mnn_emitter *e, const tap_mnn_op *op, size_t
     const char *name = tap_mnn_text(e, tap_table_vector(op->params, slot, 1));
     const tap_table *table = tap_map_get_name(&op->importer->subgraphs, name);
     TAP_REQUIRE(table, "the file has no subgraph '%s'; convert the model again", name);
-    *s = (subgraph){{list_of(*table, OPS), list_of(*table, TENSORS), list_of(*table, DESCRIPTIONS),
+    *s = (subgraph){{tap_table_list(*table, OPS), tap_table_list(*table, TENSORS),
+                     tap_table_list(*table, DESCRIPTIONS),
                      tap_body_path(&e->arena, (*e->source)->name, role)},
-                    list_of(*table, INPUTS),
-                    list_of(*table, OUTPUTS)};
+                    tap_table_list(*table, INPUTS),
+                    tap_table_list(*table, OUTPUTS)};
     TAP_CHECK_ALLOC(s->graph.path);
     return tap_mnn_open_graph(op->importer, &s->graph);
 }
@@ -302,8 +299,8 @@ static tap_status map_names(tap_mnn_emitter *e, const tap_mnn_op *op, loop *l, t
                 tap_map_put_name(places, &e->arena, name_at(e, names, k), (void *)&l->values[i]));
         }
     }
-    TAP_TRY(tap_mnn_count_work(op->importer, list_of(op->params, UPDATES).count));
-    for (size_t i = 0; i < list_of(op->params, UPDATES).count; i++) {
+    TAP_TRY(tap_mnn_count_work(op->importer, tap_table_list(op->params, UPDATES).count));
+    for (size_t i = 0; i < tap_table_list(op->params, UPDATES).count; i++) {
         const tap_vector pair = names_at(op, UPDATES, i);
         tap_mnn_value **place = tap_map_get_name(places, name_at(e, pair, 1));
         TAP_REQUIRE(place, MISMATCH);
@@ -325,7 +322,7 @@ static tap_status conditional_loop(tap_mnn_emitter *e, tap_mnn_op *op) {
     TAP_TRY(start_loop(e, op, &l));
     TAP_TRY(bind_by_name(e, op, l.values, &l.body));
     TAP_TRY(translate(e, op, &l.body));
-    for (size_t i = 0; i < list_of(op->params, UPDATES).count; i++) {
+    for (size_t i = 0; i < tap_table_list(op->params, UPDATES).count; i++) {
         const tap_vector pair = names_at(op, UPDATES, i);
         TAP_TRY(output_named(&l.body, name_at(e, pair, 0),
                              tap_map_get_name(&places, name_at(e, pair, 1))));
@@ -334,7 +331,7 @@ static tap_status conditional_loop(tap_mnn_emitter *e, tap_mnn_op *op) {
     TAP_TRY(end_loop(e, op, &l, NULL, starts, NULL, 0));
     for (size_t i = 0; i < op->output_count; i++) {
         tap_mnn_value **place =
-            tap_map_get_name(&places, name_at(e, list_of(op->params, OUTPUT_NAMES), i));
+            tap_map_get_name(&places, name_at(e, tap_table_list(op->params, OUTPUT_NAMES), i));
         TAP_REQUIRE(place, MISMATCH);
         op->outputs[i] = *place;
     }

@@ -64,7 +64,7 @@ static bool has_only_places(const tap_tensor *indices, int64_t size) {
 // Where an index is out of range, MNN gives zeros.
 static tap_mnn_value *gather_or_zeros(tap_mnn_emitter *e, tap_mnn_value *x, tap_mnn_value *indices,
                                       int64_t axis) {
-    tap_mnn_value *size = tap_mnn_sizes(e, x, axis, axis == -1 ? TAP_MAX_RANK : axis + 1);
+    tap_mnn_value *size = tap_mnn_sizes(e, x, axis, tap_mnn_after(axis));
     size = tap_mnn_cast(e, tap_mnn_scalar(e, size), TAP_INT32);
     tap_mnn_value *last = APPLY(e, sub, size, tap_mnn_like(e, size, 1));
     tap_mnn_value *nearest = APPLY(e, max, APPLY(e, min, indices, last), tap_mnn_like(e, size, 0));

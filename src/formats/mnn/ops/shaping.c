@@ -77,7 +77,7 @@ static tap_status flatten(tap_mnn_emitter *e, tap_mnn_op *op) {
     if (!last) {
         return tap_mnn_give(op, APPLY_WITH(e, flatten, WITH(AN_INT("axis", axis)), x));
     }
-    tap_mnn_value *after = tap_mnn_sizes(e, x, last == -1 ? TAP_MAX_RANK : last + 1, TAP_MAX_RANK);
+    tap_mnn_value *after = tap_mnn_sizes(e, x, tap_mnn_after(last), TAP_MAX_RANK);
     tap_mnn_value *sizes = JOINED(e, 0, tap_mnn_sizes(e, x, 0, axis), NUMBERS(e, -1), after);
     return tap_mnn_give(op, APPLY(e, reshape, x, sizes));
 }

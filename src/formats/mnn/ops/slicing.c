@@ -64,7 +64,7 @@ static tap_mnn_value *complete_sizes(tap_mnn_emitter *e, tap_mnn_value *sizes, t
     if (is_complete) {
         return sizes;
     }
-    tap_mnn_value *whole = tap_mnn_sizes(e, x, axis, axis == -1 ? TAP_MAX_RANK : axis + 1);
+    tap_mnn_value *whole = tap_mnn_sizes(e, x, axis, tap_mnn_after(axis));
     tap_mnn_value *taken = APPLY(e, add, APPLY(e, reduce_sum, sizes), NUMBERS(e, 1));
     return APPLY(e, where, is_negative(e, sizes), APPLY(e, sub, whole, taken), sizes);
 }

@@ -163,9 +163,8 @@ static tap_status fused_gemm(expansion *e) {
 
 static void become_transpose(expansion *e, tap_value *x, int rank, bool to_last) {
     int64_t *order = checked(e, TAP_NEW(e->graph->arena, int64_t, (size_t)rank));
-    for (int axis = 1; order && axis < rank; axis++) {
-        const int before = axis > 1 ? axis - 1 : rank - 1;
-        order[to_last ? before : axis] = to_last ? axis : before;
+    if (order) {
+        tap_channel_order(rank, to_last, order);
     }
     become(e, &tap_op_transpose, VALUES(x));
     give(e, (tap_attribute){"perm", TAP_ATTRIBUTE_INTS, {.ints = {order, (size_t)rank}}});
