@@ -101,7 +101,7 @@ tap_status tap_node_fold(const tap_node *node, tap_value_kind kind, tap_arena *a
     if (node->op->flags & TAP_OP_VIEW) {
         tap_output(node, 0)->data = tap_input(node, 0)->data;
         tap_output(node, 0)->is_mapped = tap_input(node, 0)->is_mapped;
-        node->outputs[0]->kind = node->inputs[0]->kind;
+        node->outputs[0]->kind = tap_is_constant(node->inputs[0]) ? node->inputs[0]->kind : kind;
         return NULL;
     }
     for (size_t i = 0; i < node->output_count; i++) {

@@ -115,8 +115,9 @@ TAP_MUST_USE tap_status tap_node_check_arity(const tap_node *node);
 TAP_MUST_USE tap_status tap_node_infer(const tap_node *node);
 // Evaluates into outputs that have data, then resets `scratch`.
 TAP_MUST_USE tap_status tap_node_evaluate(const tap_node *node, tap_arena *scratch);
-// Evaluates an inferred node whose inputs are constant, and makes its outputs constants of `kind`
-// with data in `arena`. A view shares its input's data and kind. The node stays in its graph.
+// Evaluates an inferred node whose inputs are constant or empty, and makes its outputs constants of
+// `kind` with data in `arena`. A view shares its input's data and kind. The node stays in its
+// graph.
 TAP_MUST_USE tap_status tap_node_fold(const tap_node *node, tap_value_kind kind, tap_arena *arena,
                                       tap_arena *scratch);
 // Puts "node '<name>' (<op>)" in front of a failure, and passes success through.

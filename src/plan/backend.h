@@ -94,6 +94,7 @@ struct tap_backend_type {
     const char *name;
     tap_dtype precisions[2];                // those that it can compute in, its default first
     const tap_weight_scheme *weight_scheme; // NULL if it cannot round weights
+    const tap_pass *const *portable_passes; // for each session that has it as its target; or NULL
     const tap_serializer *serializer;       // NULL if it cannot compile ahead of time
 
     tap_status (*open)(tap_environment *environment, tap_backend **backend);

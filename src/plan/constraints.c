@@ -8,8 +8,9 @@ typedef enum demand { ANY, EXACT, AT_PLAN_TIME } demand;
 
 typedef struct analysis {
     tap_arena *arena;
-    bool *is_small;  // by value id: made only from shapes, constants and small inputs
-    demand *demands; // by value id
+    bool *is_small;    // by value id: made only from shapes, constants and small inputs
+    bool *is_inferred; // by value id: a product has gone into it, as into a network's scores
+    demand *demands;   // by value id
 } analysis;
 
 bool tap_plans_with_value(const tap_node *node, size_t input) {
@@ -53,6 +54,36 @@ static void find_small_values(analysis *a, const tap_graph *graph) {
     }
 }
 
+static bool reads_inferred(const analysis *a, const tap_node *node) {
+    bool reads = false;
+    for (size_t i = 0; i < node->input_count; i++) {
+        reads |= node->inputs[i] && a->is_inferred[node->inputs[i]->id];
+    }
+    return reads && !(node->op->flags & TAP_OP_READS_SHAPE);
+}
+
+static void find_inferred_values(analysis *a, const tap_graph *graph) {
+    TAP_EACH_NODE (node, graph) {
+        for (size_t i = 0; i < node->output_count; i++) {
+            a->is_inferred[node->outputs[i]->id] = node->op->flops || reads_inferred(a, node);
+        }
+    }
+}
+
+// A selection picks among a network's results. Rounding may rightly tip it, so although it decides
+// sizes, the network before it need not be exact.
+static bool is_threshold(const analysis *a, const tap_node *node) {
+    const tap_op *op = node->op;
+    return (op == &tap_op_greater || op == &tap_op_greater_or_equal || op == &tap_op_less ||
+            op == &tap_op_less_or_equal) &&
+           reads_inferred(a, node);
+}
+
+static bool selects_among(const analysis *a, const tap_node *node, size_t input) {
+    return (node->op->flags & TAP_OP_DYNAMIC) && node->inputs[input] &&
+           a->is_inferred[node->inputs[input]->id];
+}
+
 static void raise_demand(analysis *a, const tap_value *value, demand least) {
     if (value && a->demands[value->id] < least) {
         a->demands[value->id] = least;
@@ -63,6 +94,9 @@ static tap_placement_constraint choose_constraint(const analysis *a, const tap_n
     // A prebuilt graph can run only on the backend that it was built for.
     if (node->op == &tap_op_ep_context) {
         return TAP_UNCONSTRAINED;
+    }
+    if (is_threshold(a, node)) {
+        return node->constraint;
     }
     demand most = ANY;
     for (size_t i = 0; i < node->output_count; i++) {
@@ -122,8 +156,10 @@ static tap_status visit_bodies(analysis *a, tap_node *node) {
 static tap_status analyse(tap_graph *graph, size_t exact_outputs, tap_arena *arena,
                           const demand **demands) {
     analysis a = {arena, TAP_NEW(arena, bool, graph->value_count),
+                  TAP_NEW(arena, bool, graph->value_count),
                   TAP_NEW(arena, demand, graph->value_count)};
-    TAP_CHECK_ALLOC(a.is_small && a.demands);
+    TAP_CHECK_ALLOC(a.is_small && a.is_inferred && a.demands);
+    find_inferred_values(&a, graph);
     find_small_values(&a, graph);
     for (size_t i = 0; i < exact_outputs; i++) {
         raise_demand(&a, graph->outputs[i], EXACT);
@@ -138,7 +174,7 @@ static tap_status analyse(tap_graph *graph, size_t exact_outputs, tap_arena *are
             if (tap_plans_with_value(node, i)) {
                 raise_demand(&a, node->inputs[i], AT_PLAN_TIME);
             } else if (node->constraint == TAP_EXACT_ON_CPU &&
-                       !tap_has_input(node->op->type_inputs, i)) {
+                       !tap_has_input(node->op->type_inputs, i) && !selects_among(&a, node, i)) {
                 raise_demand(&a, node->inputs[i], EXACT);
             }
         }

@@ -20,6 +20,23 @@ bool tap_should_fold(const tap_node *node) {
     return count <= LARGEST_OPTIONAL_FOLD || (node->op->flags & TAP_OP_VIEW);
 }
 
+// An NPU holds no empty tensor, and computes positions badly, so more is folded for it: whatever
+// has no result, and whatever but a product reads nothing that may change.
+static bool should_fold_for_npu(const tap_node *node) {
+    enum { LARGEST_FOLD = 1 << 22 };
+    size_t count = 0;
+    for (size_t i = 0; i < node->output_count; i++) {
+        count += tap_tensor_count(tap_output(node, i));
+    }
+    bool is_known = !(node->op->flags & TAP_OP_NEVER_FOLD) && count <= LARGEST_FOLD &&
+                    !(node->op->flops && node->op->flops(node) > 0);
+    for (size_t i = 0; i < node->input_count; i++) {
+        const tap_value *input = node->inputs[i];
+        is_known &= !input || tap_is_constant(input) || !tap_tensor_count(&input->tensor);
+    }
+    return node->op->evaluate && (is_known || !count);
+}
+
 static bool should_show(const tap_options *options, const tap_node *node) {
     bool is_shown = options->no_fusion && node->origin.count;
     for (size_t i = 0; i < node->output_count; i++) {
@@ -52,7 +69,8 @@ static tap_status add_node(tap_runtime *runtime, tap_static_stage *result, const
             tap_node_set_input(node, i, NULL);
         }
     }
-    if (!tap_should_fold(node)) {
+    if (!tap_should_fold(node) &&
+        !(runtime->target != runtime->fallback && should_fold_for_npu(node))) {
         return NULL;
     }
     TAP_TRY(tap_node_fold(node, TAP_VALUE_FOLDED, arena, &runtime->environment.temporaries));

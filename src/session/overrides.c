@@ -62,18 +62,30 @@ static tap_status copy_graph(const tap_model *model, size_t index, const tap_gra
                             log, arena, graph);
 }
 
+static tap_status copy_for_target(const tap_model *model, size_t index, const tap_graph *stand_in,
+                                  tap_runtime *runtime, tap_arena *arena, tap_edits *edits,
+                                  tap_graph **graph) {
+    const tap_pass *const *passes = runtime->target->type->portable_passes;
+    TAP_TRY(copy_graph(model, index, stand_in, runtime, arena, edits, graph));
+    // A compiled file keeps the nodes that it leaves on the CPU as they were compiled.
+    return passes && !model->source.compiled
+               ? tap_run_passes(passes,
+                                (tap_rewriter){*graph, .log = &runtime->environment.rewrites})
+               : NULL;
+}
+
 tap_status tap_overridden_graph(const tap_model *model, size_t index, const tap_graph *stand_in,
                                 tap_runtime *runtime, tap_arena *arena, tap_edits *edits,
                                 tap_graph **graph) {
     const tap_options *options = &runtime->environment.options;
     *edits = (tap_edits){0};
     if (!options->override_count) {
-        return copy_graph(model, index, stand_in, runtime, arena, edits, graph);
+        return copy_for_target(model, index, stand_in, runtime, arena, edits, graph);
     }
     bool *is_moved = TAP_NEW(arena, bool, tap_model_node_count(model));
     TAP_CHECK_ALLOC(is_moved);
     TAP_TRY(find_moved(model, options, arena, is_moved));
-    TAP_TRY(copy_graph(model, index, stand_in, runtime, arena, edits, graph));
+    TAP_TRY(copy_for_target(model, index, stand_in, runtime, arena, edits, graph));
     note_moved(edits->writers, edits->writer_count, is_moved);
     // The CPU reads FP32 at any precision, but the NPU would round it on the way in.
     if (runtime->target != runtime->fallback) {

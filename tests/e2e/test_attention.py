@@ -1,4 +1,4 @@
-"""The CPU backend's attention and rotary routines, and the fusion of spelled-out attention."""
+"""Attention and rotary embeddings on each backend, and the fusion of spelled-out attention."""
 
 import itertools
 import random
@@ -8,7 +8,7 @@ import pytest
 
 from tests.cases.kit import MICROSOFT, Case, f32, i32, i64, maybe, normal, peer_case
 from tests.e2e.bundle import ISAS
-from tests.e2e.program import release, tensortap
+from tests.e2e.program import ONLY_NPU, release, tensortap
 
 LOWEST = np.finfo(np.float32).min
 
@@ -180,6 +180,14 @@ def test_routines_agree_with_the_reference(make, count, kernels, answered):
     check_on_every_isa(folders)
     ran = {row["kernel"] for folder in folders for row in profile(folder)}
     assert ran - {"gemm"} == kernels
+
+
+@pytest.mark.parametrize("count", [4, pytest.param(30, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("make", [standard, group_query, multi_head, projected, rotary])
+def test_lowerings_agree_with_the_reference(make, count, answered):
+    chance = random.Random(make.__name__)
+    folders = [answered(*make(chance)) for _ in range(count)]
+    release("test", *folders, *ONLY_NPU, "--no-check", "--max-error", 2e-2)
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(1, 20), (2, 600), (40, 40), (30, 600)])

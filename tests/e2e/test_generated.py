@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.e2e.program import NPU, ROOT, release, tensortap
-from tests.generator import FAMILIES, FP16, FP32, mixed, ranges, sweep
+from tests.generator import FAMILIES, FP16, FP32, mixed, ranges, rarer, sweep
 
 BATCH = 50
 slow = pytest.mark.slow
@@ -62,7 +62,9 @@ def test_each_lowering_is_right_without_the_self_check(family, seeds, tmp_path):
     """The self-check would hide a faulty lowering. Only it can know what data holds, though."""
     graphs = {seed: sweep(family, seed, FP16) for seed in seeds}
     needs_data = FAMILIES[family] in ranges.SHOWN_BY_DATA
-    check(graphs, tmp_path / "cases", release, *NPU, *([] if needs_data else ["--no-check"]))
+    flags = [] if needs_data else ["--no-check"]
+    flags += ["--no-fallback"] if FAMILIES[family] in rarer.FAMILIES else []
+    check(graphs, tmp_path / "cases", release, *NPU, *flags)
 
 
 def rewrites_in_the_source():

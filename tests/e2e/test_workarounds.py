@@ -33,6 +33,19 @@ def running_sum(length):
 
 
 FAULTS = {
+    "cum_sum_of_columns": (
+        peer_case("y = CumSum(x, axis)", {"x": np.int32(normal(24, 100) * 4)}, axis=i64(0)),
+        WRONG,
+    ),
+    "outer_product": (
+        peer_case(
+            "column = Unsqueeze(a, last) row = Unsqueeze(b, middle) y = Mul(column, row)",
+            {"a": normal(2, 8), "b": normal(2, 8, seed=1)},
+            last=i64([2]),
+            middle=i64([1]),
+        ),
+        WRONG,
+    ),
     "wide_padding": (
         peer_case("y = Conv <pads = [3,0,0,3]> (x, w)", IMAGE, w=normal(4, 4, 3, 3)),
         WRONG,

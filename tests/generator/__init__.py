@@ -1,11 +1,11 @@
 """Seeded random graphs that imitate what exporters write, with the reference's answers."""
 
-from tests.generator import arithmetic, control, integers, layers, moves, quantised, ranges
+from tests.generator import arithmetic, control, integers, layers, moves, quantised, ranges, rarer
 from tests.generator.graph import FP16, FP32, Graph
 
 __all__ = ["FAMILIES", "FP16", "FP32", "mixed", "sweep"]
 
-MODULES = (arithmetic, control, integers, layers, moves, quantised, ranges)
+MODULES = (arithmetic, control, integers, layers, moves, quantised, ranges, rarer)
 # Each family of ops, with how often it is chosen.
 WEIGHTS = {family: weight for module in MODULES for family, weight in module.FAMILIES.items()}
 FAMILIES = {family.__name__: family for family in WEIGHTS}

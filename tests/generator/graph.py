@@ -186,16 +186,38 @@ class Graph:
         results = [self.name("t") for _ in range(outputs)]
         node = helper.make_node(op_type, names, results, f"{op_type}_{results[0]}", **attributes)
         given = {x.name: x for x in (*operands, *captures) if isinstance(x, Value)}
-        values = self._evaluate(node, given, constants, step)
+        values = self._evaluate([node], given, constants, step)
         self.nodes.append(node)
         self.constants += constants
         self.values += values
         return values[0] if outputs == 1 else values
 
-    def _evaluate(self, node, given, constants, step):
+    def nodes_at_once(self, steps, step=0, **operands):
+        """For nodes between which a tensor is not finite, or of a type that NumPy lacks. A step is
+        an op, its inputs, its output and any attributes. Gives the last one's result."""
+        given = {x.name: x for x in operands.values() if isinstance(x, Value)}
+        names = {key: getattr(x, "name", None) or self.name("c") for key, x in operands.items()}
+        constants = [
+            numpy_helper.from_array(as_array(x), names[key])
+            for key, x in operands.items()
+            if not isinstance(x, Value)
+        ]
+        nodes = []
+        for op, inputs, output, *attributes in steps:
+            names[output] = self.name("t")
+            ends = [names[key] for key in inputs], [names[output]]
+            nodes.append(helper.make_node(op, *ends, f"{op}_{names[output]}", **dict(*attributes)))
+        (value,) = self._evaluate(nodes, given, constants, step)
+        self.nodes += nodes
+        self.constants += constants
+        self.values.append(value)
+        return value
+
+    def _evaluate(self, nodes, given, constants, step):
+        node = nodes[-1]
         inputs = [declare(name, x.exact) for name, x in given.items()]
         outputs = [onnx.ValueInfoProto(name=name) for name in node.output]
-        model = model_of([node], inputs, outputs, constants).SerializeToString()
+        model = model_of(nodes, inputs, outputs, constants).SerializeToString()
         has_noise = any(x.error for x in given.values())
         try:
             run = tensortap.Session(model, backend="reference", threads=1).run
@@ -210,7 +232,8 @@ class Graph:
         values = []
         for i, name in enumerate(node.output):
             value = Value(name, [x[i] for x in exact], [x[i] for x in noisy], is_stepped)
-            if (step or node.op_type not in EXACT_OPS) and value.dtype.kind == "f":
+            is_exact = all(each.op_type in EXACT_OPS for each in nodes)
+            if (step or not is_exact) and value.dtype.kind == "f":
                 value.noisy = [self._with_noise(x, step) for x in value.noisy]
             self._check(value)
             values.append(value)

@@ -5,6 +5,8 @@
 #include "backends/qnn/build.h"
 #include "backends/qnn/export.h"
 #include "backends/qnn/lower/lowering.h"
+#include "backends/qnn/lower/unlowered.h"
+#include "backends/qnn/passes/unfold.h"
 #include "backends/qnn/runtime/loaded.h"
 #include "backends/qnn/runtime/open.h"
 #include "backends/qnn/runtime/run.h"
@@ -64,7 +66,7 @@ static tap_status open_qnn(tap_environment *environment, tap_backend **backend) 
 }
 
 bool tap_qnn_lowers(const tap_op *op) {
-    return op == &tap_op_ep_context || tap_find_lowering(op);
+    return op == &tap_op_ep_context || tap_find_lowering(op) || tap_is_unfolded_for_qnn(op);
 }
 
 tap_status tap_qnn_complete_graph(tap_backend *backend, tap_graph *graph) {
@@ -180,6 +182,7 @@ const tap_backend_type tap_qnn_backend = {
     .weight_scheme = &(const tap_weight_scheme){.has_few_blocks = true,
                                                 .takes_only_matrices = true,
                                                 .needs_whole_words = true},
+    .portable_passes = tap_qnn_portable_passes,
     .serializer = &tap_qnn_serializer,
     .open = open_qnn,
     .refuses = refuses,

@@ -69,6 +69,11 @@ typedef struct tap_attention_form {
 // already projected. Only backends make these.
 extern const tap_op tap_op_packed_attention;
 
+// What MultiHeadAttention, or ONNX Runtime's Attention, adds to the score of a key that is padding.
+double tap_padding_score(const tap_node *node);
+// Whether a GroupQueryAttention's heads each have a sink, which is 0 unless an input gives it.
+bool tap_has_sinks(const tap_node *node);
+
 // The `describe` of ONNX's Attention.
 TAP_MUST_USE tap_status tap_attention_describe(const tap_node *node, tap_attention *a);
 

@@ -158,10 +158,15 @@ static tap_status read_positions(const tap_node *node, tap_attention *a, tap_are
     return tap_rotation_place(node, &a->rotation, positions, (size_t)(a->query.batch * tokens));
 }
 
+bool tap_has_sinks(const tap_node *node) {
+    return ((const group_params *)node->params)->smooth_softmax == 1 ||
+           tap_optional_input(node, SINKS);
+}
+
 static tap_status arrange(const tap_node *node, tap_attention *a, tap_arena *scratch) {
     const group_params *params = node->params;
     TAP_TRY(read_sequences(node, a, scratch));
-    if (params->smooth_softmax == 1 || tap_optional_input(node, SINKS)) {
+    if (tap_has_sinks(node)) {
         a->sinks = tap_doubles_or_zeros(node, SINKS, (size_t)a->query.count, scratch);
         TAP_CHECK_ALLOC(a->sinks);
     }

@@ -1,9 +1,10 @@
 // LinearAttention: each head keeps a matrix that keys and values write to and queries read from.
 
+#include "ops/attention/linear_attention.h"
+
 #include <math.h>
 #include <string.h>
 
-#include "ops/attention/heads.h"
 #include "ops/layers/matmul.h"
 #include "ops/rules.h"
 
@@ -19,16 +20,6 @@ typedef struct linear_params {
     float scale;
 } linear_params;
 
-// Each head of values has a state. Where an operand has fewer heads, neighbours share one.
-typedef struct operands {
-    tap_heads query;
-    tap_heads key;
-    tap_heads value;
-    tap_heads decay;
-    tap_heads beta;
-    tap_heads output;
-} operands;
-
 // Reads the decay or beta, whose last axis has one of two lengths.
 static tap_status read_rates(const tap_node *node, size_t input, const tap_heads *value,
                              int64_t other_length, tap_heads *rates) {
@@ -43,10 +34,10 @@ static tap_status read_rates(const tap_node *node, size_t input, const tap_heads
     return NULL;
 }
 
-static tap_status describe(const tap_node *node, operands *o) {
+tap_status tap_linear_attention_describe(const tap_node *node, tap_linear_attention *o) {
     const linear_params *params = node->params;
     const int64_t states = params->v_num_heads ? params->v_num_heads : params->kv_num_heads;
-    *o = (operands){0};
+    *o = (tap_linear_attention){0};
     for (size_t i = QUERY; i <= VALUE; i++) {
         TAP_TRY(tap_require_rank(node, i, 3, 3));
     }
@@ -65,6 +56,7 @@ static tap_status describe(const tap_node *node, operands *o) {
     TAP_TRY(tap_shape_check(
         &(tap_shape){4, {q->batch, tap_max(q->count, states), q->width, o->value.width}}));
     o->output = (tap_heads){q->batch, tap_max(q->count, states), q->tokens, o->value.width};
+    o->scale = params->scale != 0 ? params->scale : 1 / sqrt((double)q->width);
     TAP_TRY(read_rates(node, DECAY, &o->value, states * q->width, &o->decay));
     return read_rates(node, BETA, &o->value, 1, &o->beta);
 }
@@ -75,8 +67,8 @@ static tap_status infer(const tap_node *node) {
         !(params->update_rule & GATED) == !tap_optional_input(node, DECAY) &&
             !(params->update_rule & DELTA) == !tap_optional_input(node, BETA),
         "a gated 'update_rule' takes a decay and a delta one takes a beta; the others do not");
-    operands o;
-    TAP_TRY(describe(node, &o));
+    tap_linear_attention o;
+    TAP_TRY(tap_linear_attention_describe(node, &o));
     const tap_heads *v = &o.value;
     const tap_shape state = {4, {v->batch, v->count, o.key.width, v->width}};
     const tap_shape shape = tap_heads_merged_shape(&o.output);
@@ -102,12 +94,13 @@ typedef struct step {
     double *value;
 } step;
 
-static void load_shared(const operands *o, const step *s, const tap_heads *heads, double *values) {
+static void load_shared(const tap_linear_attention *o, const step *s, const tap_heads *heads,
+                        double *values) {
     const int64_t head = s->head / (o->value.count / heads->count);
     tap_load_doubles(tap_heads_row(heads, s->batch, head, s->token), (size_t)heads->width, values);
 }
 
-static void write_state(const operands *o, const step *s) {
+static void write_state(const tap_linear_attention *o, const step *s) {
     if (tap_heads_exist(&o->decay)) {
         load_shared(o, s, &o->decay, s->key);
         for (size_t r = 0; r < s->rows; r++) {
@@ -131,14 +124,14 @@ static void write_state(const operands *o, const step *s) {
     }
 }
 
-static void read_state(const operands *o, const step *s, double scale) {
+static void read_state(const tap_linear_attention *o, const step *s) {
     const int64_t readers = o->output.count / o->value.count;
     for (int64_t head = s->head * readers; head < (s->head + 1) * readers; head++) {
         const int64_t query = head / (o->output.count / o->query.count);
         tap_load_doubles(tap_heads_row(&o->query, s->batch, query, s->token), s->rows, s->key);
         memset(s->value, 0, s->columns * sizeof *s->value);
         for (size_t r = 0; r < s->rows; r++) {
-            tap_add_scaled(s->value, scale * s->key[r], s->state + r * s->columns, s->columns);
+            tap_add_scaled(s->value, o->scale * s->key[r], s->state + r * s->columns, s->columns);
         }
         tap_store_doubles(tap_heads_row(&o->output, s->batch, head, s->token), s->columns,
                           s->value);
@@ -146,13 +139,11 @@ static void read_state(const operands *o, const step *s, double scale) {
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const linear_params *params = node->params;
-    operands o;
-    TAP_TRY(describe(node, &o));
+    tap_linear_attention o;
+    TAP_TRY(tap_linear_attention_describe(node, &o));
     o.output = tap_heads_of(tap_output(node, 0), o.output.count);
     step s = {.rows = (size_t)o.key.width, .columns = (size_t)o.value.width};
     const size_t size = s.rows * s.columns;
-    const double scale = params->scale != 0 ? params->scale : 1 / sqrt((double)s.rows);
     double *states =
         tap_doubles_or_zeros(node, PAST, (size_t)(o.value.batch * o.value.count) * size, scratch);
     s.key = TAP_NEW(scratch, double, s.rows);
@@ -163,7 +154,7 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         for (s.head = 0; s.head < o.value.count; s.head++, s.state += size) {
             for (s.token = 0; s.token < o.value.tokens; s.token++) {
                 write_state(&o, &s);
-                read_state(&o, &s, scale);
+                read_state(&o, &s);
                 if (node->output_count > TRAJECTORY) {
                     const int64_t at =
                         (s.batch * o.value.tokens + s.token) * o.value.count + s.head;
@@ -183,8 +174,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 // A token writes to each state, reads it first under a delta rule, and reads it for each output.
 static double flops(const tap_node *node) {
     const linear_params *params = node->params;
-    operands o;
-    tap_status status = describe(node, &o);
+    tap_linear_attention o;
+    tap_status status = tap_linear_attention_describe(node, &o);
     if (status) {
         tap_status_free(status);
         return 0;

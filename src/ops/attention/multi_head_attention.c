@@ -64,6 +64,10 @@ static bool is_padding(const tap_tensor *mask, const tap_heads *heads, int64_t i
            (has_starts && key < tap_int_at(mask, (size_t)(heads->batch + b)));
 }
 
+double tap_padding_score(const tap_node *node) {
+    return ((const head_params *)node->params)->mask_filter_value;
+}
+
 // Padding lowers a score by a finite amount, so a sequence that is all padding still has a result.
 static tap_status arrange(const tap_node *node, tap_attention *a, tap_arena *scratch) {
     const head_params *params = node->params;

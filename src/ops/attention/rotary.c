@@ -99,8 +99,11 @@ tap_status tap_rotation_describe(const tap_node *node, tap_heads *x, tap_rotatio
     return tap_rotation_check(node, rotation, x);
 }
 
-// ONNX Runtime's op also takes the position of the first token alone.
-static bool is_offset(const tap_node *node, const tap_tensor *ids) {
+size_t tap_rotation_positions_input(const tap_node *node) {
+    return ((const input_order *)node->op->detail)->positions;
+}
+
+bool tap_is_position_offset(const tap_node *node, const tap_tensor *ids) {
     return node->op->domain && ids->shape.rank < 2 && tap_tensor_count(ids) == 1;
 }
 
@@ -131,7 +134,7 @@ static void read_positions(const tap_node *node, const tap_tensor *positions) {
     const input_order *order = node->op->detail;
     const tap_tensor *ids = tap_optional_input(node, order->positions);
     const tap_shape *shape = &positions->shape;
-    if (ids && !is_offset(node, ids)) {
+    if (ids && !tap_is_position_offset(node, ids)) {
         tap_copy_view(shape, tap_tensor_broadcast(ids, shape), tap_tensor_view(positions));
         return;
     }

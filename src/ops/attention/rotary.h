@@ -27,7 +27,10 @@ TAP_MUST_USE tap_status tap_rotate(const tap_node *node, const tap_rotation *rot
 // Reads a node of either RotaryEmbedding: its heads, and all of the rotation but its positions.
 TAP_MUST_USE tap_status tap_rotation_describe(const tap_node *node, tap_heads *x,
                                               tap_rotation *rotation);
-// The same for a node that is about to run, with the positions.
+size_t tap_rotation_positions_input(const tap_node *node);
+// Whether that input is the position of the first token alone, as ONNX Runtime's op allows.
+bool tap_is_position_offset(const tap_node *node, const tap_tensor *ids);
+// As tap_rotation_describe, for a node that is about to run, with the positions.
 TAP_MUST_USE tap_status tap_rotation_arrange(const tap_node *node, tap_heads *x,
                                              tap_rotation *rotation, tap_arena *scratch);
 

@@ -40,4 +40,9 @@ TAP_MUST_USE tap_status tap_evaluate_unary(const tap_node *node, tap_arena *scra
         __VA_ARGS__                                                                                \
     }
 
+typedef struct tap_is_inf_params {
+    int64_t detect_negative;
+    int64_t detect_positive;
+} tap_is_inf_params;
+
 #endif

@@ -1,4 +1,4 @@
-#include "ops/rules.h"
+#include "ops/image/image.h"
 
 enum { MOST_AXES = 3 };
 
@@ -23,17 +23,15 @@ static tap_status infer(const tap_node *node) {
     return NULL;
 }
 
-// Where a pixel's centre lies on an axis that runs from -1 to 1. ONNX does not say which corner a
-// lone pixel is aligned with; this is ONNX Runtime's choice.
-static double centre(int64_t index, int64_t size, bool aligns_corners) {
-    if (aligns_corners) {
+// ONNX does not say which corner a lone pixel is aligned with; this is ONNX Runtime's choice.
+double tap_affine_grid_centre(const tap_node *node, int64_t index, int64_t size) {
+    if (((const affine_grid_params *)node->params)->align_corners) {
         return size > 1 ? 2 * (double)index / (double)(size - 1) - 1 : 1;
     }
     return (2 * (double)index + 1) / (double)size - 1;
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const affine_grid_params *params = node->params;
     const double *theta = tap_tensor_doubles(tap_input(node, 0), scratch);
     TAP_CHECK_ALLOC(theta);
     tap_shape points = tap_output(node, 0)->shape;
@@ -48,8 +46,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
             moved[i] = row[spatial];
             // Coordinates run from the last axis to the first.
             for (size_t j = 0; j < spatial; j++) {
-                moved[i] += row[j] * centre(index[spatial - j], points.dims[spatial - j],
-                                            params->align_corners);
+                moved[i] += row[j] * tap_affine_grid_centre(node, index[spatial - j],
+                                                            points.dims[spatial - j]);
             }
         }
         tap_store_doubles(target, spatial, moved);

@@ -2,7 +2,7 @@
 
 #include "ops/layers/window.h"
 
-static tap_status resolve(const tap_node *node, tap_shape *image, tap_window *window) {
+tap_status tap_col2im_resolve(const tap_node *node, tap_shape *image, tap_window *window) {
     TAP_TRY(tap_require_rank(node, 0, 3, 3));
     const tap_shape *columns = &tap_input(node, 0)->shape;
     tap_shape sizes;
@@ -28,7 +28,7 @@ static tap_status resolve(const tap_node *node, tap_shape *image, tap_window *wi
 static tap_status infer(const tap_node *node) {
     tap_shape image;
     tap_window window;
-    TAP_TRY(resolve(node, &image, &window));
+    TAP_TRY(tap_col2im_resolve(node, &image, &window));
     tap_declare(node, 0, tap_input(node, 0)->dtype, &image);
     return NULL;
 }
@@ -36,7 +36,7 @@ static tap_status infer(const tap_node *node) {
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     tap_shape image;
     tap_window window;
-    TAP_TRY(resolve(node, &image, &window));
+    TAP_TRY(tap_col2im_resolve(node, &image, &window));
     const double *columns = tap_tensor_doubles(tap_input(node, 0), scratch);
     double *totals = TAP_NEW(scratch, double, tap_shape_count(&image));
     int64_t *places = TAP_NEW(scratch, int64_t, window.kernel_size);

@@ -21,6 +21,19 @@ typedef struct tap_grid_sample_params {
     int64_t align_corners;
 } tap_grid_sample_params;
 
+enum { TAP_ROI_AVERAGE, TAP_ROI_MAX };
+enum { TAP_ROI_HALF_PIXEL, TAP_ROI_OUTPUT_HALF_PIXEL };
+
+typedef struct tap_roi_params {
+    float spatial_scale;
+    tap_ints pooled_shape; // MaxRoiPool's; the rest are RoiAlign's
+    int mode;
+    int coordinate_transformation_mode;
+    int64_t output_height;
+    int64_t output_width;
+    int64_t sampling_ratio;
+} tap_roi_params;
+
 // The distance from which a linear or cubic filter gives no weight.
 static inline int tap_filter_radius(int filter) {
     return filter == TAP_FILTER_CUBIC ? 2 : 1;
@@ -29,6 +42,9 @@ static inline int tap_filter_radius(int filter) {
 // The weight that a linear or cubic filter gives a pixel. `a` is the free parameter of Keys's
 // cubic.
 double tap_filter_weight(int filter, double distance, double a);
+
+// Where a pixel's centre lies for an AffineGrid, on an axis that runs from -1 to 1.
+double tap_affine_grid_centre(const tap_node *node, int64_t index, int64_t size);
 
 // The elements of a tensor [batch, channels, ...], widened into the arena with the channels of each
 // pixel side by side. NULL if memory runs out.

@@ -5,21 +5,8 @@
 
 #include "ops/image/image.h"
 
-enum { POOL_AVERAGE, POOL_MAX };
-enum { HALF_PIXEL, OUTPUT_HALF_PIXEL };
-
 // Along one axis of one bin. Only a region far larger than any image needs more.
 enum { MOST_SAMPLES = 1 << 14 };
-
-typedef struct roi_params {
-    float spatial_scale;
-    tap_ints pooled_shape; // MaxRoiPool's; the rest are RoiAlign's
-    int mode;
-    int coordinate_transformation_mode;
-    int64_t output_height;
-    int64_t output_width;
-    int64_t sampling_ratio;
-} roi_params;
 
 // One axis of a region.
 typedef struct region_axis {
@@ -40,9 +27,9 @@ typedef struct region {
 // How the two ops differ.
 typedef struct pooling {
     size_t columns; // of the regions: the last four are the corners
-    tap_status (*divide)(const roi_params *params, float low, float high, int64_t bins,
+    tap_status (*divide)(const tap_roi_params *params, float low, float high, int64_t bins,
                          region_axis *axis);
-    void (*pool)(const roi_params *params, const region *r, int64_t row, int64_t column,
+    void (*pool)(const tap_roi_params *params, const region *r, int64_t row, int64_t column,
                  double *result);
 } pooling;
 
@@ -52,9 +39,9 @@ static void fill(double *values, size_t count, double value) {
     }
 }
 
-static tap_status divide_exactly(const roi_params *params, float low, float high, int64_t bins,
+static tap_status divide_exactly(const tap_roi_params *params, float low, float high, int64_t bins,
                                  region_axis *axis) {
-    const bool is_centred = params->coordinate_transformation_mode == HALF_PIXEL;
+    const bool is_centred = params->coordinate_transformation_mode == TAP_ROI_HALF_PIXEL;
     const float shift = is_centred ? 0.5F : 0;
     axis->start = low - shift;
     const float length = high - shift - axis->start;
@@ -104,9 +91,9 @@ static void take_sample(const region *r, const sample *y, const sample *x, bool 
     }
 }
 
-static void pool_samples(const roi_params *params, const region *r, int64_t row, int64_t column,
+static void pool_samples(const tap_roi_params *params, const region *r, int64_t row, int64_t column,
                          double *result) {
-    const bool is_max = params->mode == POOL_MAX;
+    const bool is_max = params->mode == TAP_ROI_MAX;
     const int64_t count = r->y.samples * r->x.samples;
     fill(result, r->channels, is_max && count ? -INFINITY : 0);
     int64_t taken = 0;
@@ -132,8 +119,8 @@ static void pool_samples(const roi_params *params, const region *r, int64_t row,
     }
 }
 
-static tap_status divide_whole_pixels(const roi_params *params, float low, float high, int64_t bins,
-                                      region_axis *axis) {
+static tap_status divide_whole_pixels(const tap_roi_params *params, float low, float high,
+                                      int64_t bins, region_axis *axis) {
     (void)params;
     axis->start = roundf(low);
     axis->bin_size = fmaxf(roundf(high) - axis->start + 1, 1) / (float)bins;
@@ -145,7 +132,7 @@ static size_t pixel_offset(const region_axis *axis, float distance) {
     return (size_t)fmin(fmax(axis->start + distance, 0), (double)axis->size) * axis->stride;
 }
 
-static void pool_pixels(const roi_params *params, const region *r, int64_t row, int64_t column,
+static void pool_pixels(const tap_roi_params *params, const region *r, int64_t row, int64_t column,
                         double *result) {
     (void)params;
     const size_t top = pixel_offset(&r->y, floorf((float)row * r->y.bin_size));
@@ -180,19 +167,19 @@ static tap_status declare_bins(const tap_node *node, int64_t height, int64_t wid
 }
 
 static tap_status infer_align(const tap_node *node) {
-    const roi_params *params = node->params;
+    const tap_roi_params *params = node->params;
     return declare_bins(node, params->output_height, params->output_width);
 }
 
 static tap_status infer_max_pool(const tap_node *node) {
-    const tap_ints bins = ((const roi_params *)node->params)->pooled_shape;
+    const tap_ints bins = ((const tap_roi_params *)node->params)->pooled_shape;
     TAP_REQUIRE(bins.count == 2, "'pooled_shape' has %zu values but needs 2", bins.count);
     return declare_bins(node, bins.at[0], bins.at[1]);
 }
 
 static tap_status read_region(const tap_node *node, const double *pixels, size_t index, region *r) {
     const pooling *kind = node->op->detail;
-    const roi_params *params = node->params;
+    const tap_roi_params *params = node->params;
     const int64_t *x = tap_input(node, 0)->shape.dims;
     const int64_t *y = tap_output(node, 0)->shape.dims;
     // Without an input of their own, the images' numbers are the regions' first column.
@@ -241,12 +228,12 @@ static const char *const modes[] = {"avg", "max", NULL};
 static const char *const mappings[] = {"half_pixel", "output_half_pixel", NULL};
 
 static const tap_field align_fields[] = {
-    TAP_FIELD(roi_params, spatial_scale),
-    TAP_CHOICE_FIELD(roi_params, mode, modes),
-    TAP_CHOICE_FIELD(roi_params, coordinate_transformation_mode, mappings),
-    TAP_FIELD(roi_params, output_height),
-    TAP_FIELD(roi_params, output_width),
-    TAP_FIELD(roi_params, sampling_ratio),
+    TAP_FIELD(tap_roi_params, spatial_scale),
+    TAP_CHOICE_FIELD(tap_roi_params, mode, modes),
+    TAP_CHOICE_FIELD(tap_roi_params, coordinate_transformation_mode, mappings),
+    TAP_FIELD(tap_roi_params, output_height),
+    TAP_FIELD(tap_roi_params, output_width),
+    TAP_FIELD(tap_roi_params, sampling_ratio),
     {0},
 };
 
@@ -254,15 +241,15 @@ const tap_op tap_op_roi_align = {
     .name = "RoiAlign",
     .inputs = {3, 3},
     .fields = align_fields,
-    TAP_PARAMS(roi_params, .spatial_scale = 1, .output_height = 1, .output_width = 1),
+    TAP_PARAMS(tap_roi_params, .spatial_scale = 1, .output_height = 1, .output_width = 1),
     .infer = infer_align,
     .evaluate = evaluate,
     .detail = &(const pooling){4, divide_exactly, pool_samples},
 };
 
 static const tap_field max_pool_fields[] = {
-    TAP_FIELD(roi_params, spatial_scale),
-    TAP_REQUIRED_FIELD(roi_params, pooled_shape),
+    TAP_FIELD(tap_roi_params, spatial_scale),
+    TAP_REQUIRED_FIELD(tap_roi_params, pooled_shape),
     {0},
 };
 
@@ -270,7 +257,7 @@ const tap_op tap_op_max_roi_pool = {
     .name = "MaxRoiPool",
     .inputs = {2, 2},
     .fields = max_pool_fields,
-    TAP_PARAMS(roi_params, .spatial_scale = 1),
+    TAP_PARAMS(tap_roi_params, .spatial_scale = 1),
     .infer = infer_max_pool,
     .evaluate = evaluate,
     .detail = &(const pooling){5, divide_whole_pixels, pool_pixels},

@@ -3,17 +3,13 @@
 #include <math.h>
 
 #include "ops/layers/matmul.h"
+#include "ops/layers/window.h"
 #include "ops/rules.h"
 
 enum { X, WEIGHTS, BIAS, PAST };
 
-typedef struct causal_params {
-    int64_t dilation;
-    int activation; // 0 for none; the other two names mean one function
-} causal_params;
-
 static tap_status infer(const tap_node *node) {
-    const causal_params *params = node->params;
+    const tap_causal_conv_params *params = node->params;
     TAP_TRY(tap_require_rank(node, X, 3, 3));
     TAP_TRY(tap_require_rank(node, WEIGHTS, 3, 3));
     const tap_tensor *x = tap_input(node, X);
@@ -30,7 +26,7 @@ static tap_status infer(const tap_node *node) {
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const causal_params *params = node->params;
+    const tap_causal_conv_params *params = node->params;
     const tap_tensor *x = tap_input(node, X);
     const size_t channels = (size_t)x->shape.dims[1];
     const size_t length = (size_t)x->shape.dims[2];
@@ -70,8 +66,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 static const char *const activation_names[] = {"none", "silu", "swish", NULL};
 
 static const tap_field fields[] = {
-    TAP_FIELD(causal_params, dilation),
-    TAP_CHOICE_FIELD(causal_params, activation, activation_names),
+    TAP_FIELD(tap_causal_conv_params, dilation),
+    TAP_CHOICE_FIELD(tap_causal_conv_params, activation, activation_names),
     {0},
 };
 
@@ -80,7 +76,7 @@ const tap_op tap_op_causal_conv = {
     .inputs = {2, 4},
     .outputs = {1, 2},
     .fields = fields,
-    TAP_PARAMS(causal_params, .dilation = 1),
+    TAP_PARAMS(tap_causal_conv_params, .dilation = 1),
     .infer = infer,
     .evaluate = evaluate,
 };

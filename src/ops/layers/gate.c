@@ -14,14 +14,13 @@ static double scaled_tanh(double x, const void *params) {
     return p->alpha * tanh(p->beta * x);
 }
 
-// These two are no longer ops of their own.
-static const tap_op affine_op = {
+const tap_op tap_gate_affine = {
     .name = "Affine",
     TAP_PARAMS(tap_activation_params, .alpha = 1),
     TAP_UNARY(.with_params = affine),
 };
 
-static const tap_op scaled_tanh_op = {
+const tap_op tap_gate_scaled_tanh = {
     .name = "ScaledTanh",
     TAP_PARAMS(tap_activation_params, .alpha = 1, .beta = 1),
     TAP_UNARY(.with_params = scaled_tanh),
@@ -39,8 +38,8 @@ static const struct {
     {&tap_op_leaky_relu, 1},
     {&tap_op_thresholded_relu, 1},
     {&tap_op_elu, 1},
-    {&affine_op, 2},
-    {&scaled_tanh_op, 2},
+    {&tap_gate_affine, 2},
+    {&tap_gate_scaled_tanh, 2},
     {&tap_op_hard_sigmoid, 2},
 };
 
@@ -57,7 +56,7 @@ tap_status tap_gate_find(const char *name, tap_floats *alphas, tap_floats *betas
         const tap_op *op = kinds[i].op;
         if (tap_equal_ignoring_case(name, op->name)) {
             const tap_activation_params *usual = op->defaults;
-            *gate = (tap_gate){op->detail};
+            *gate = (tap_gate){op};
             gate->params.alpha = kinds[i].parameter_count > 0 ? take(alphas, usual->alpha) : 0;
             gate->params.beta = kinds[i].parameter_count > 1 ? take(betas, usual->beta) : 0;
             return NULL;
@@ -68,5 +67,5 @@ tap_status tap_gate_find(const char *name, tap_floats *alphas, tap_floats *betas
 }
 
 double tap_gate_apply(const tap_gate *gate, double x) {
-    return tap_unary_apply(gate->math, x, &gate->params);
+    return tap_unary_apply(gate->op->detail, x, &gate->params);
 }

@@ -6,8 +6,12 @@
 #include "ops/elementwise/unary.h"
 #include "ops/rules.h"
 
+// These two are no longer ops that a model may use.
+extern const tap_op tap_gate_affine;
+extern const tap_op tap_gate_scaled_tanh;
+
 typedef struct tap_gate {
-    const tap_unary_math *math;
+    const tap_op *op;
     tap_activation_params params;
 } tap_gate;
 

@@ -34,6 +34,11 @@ typedef struct tap_lp_norm_params {
     int64_t p;
 } tap_lp_norm_params;
 
+typedef struct tap_variance_params {
+    tap_ints axes;
+    float epsilon;
+} tap_variance_params;
+
 // The shape rule of Softmax, LogSoftmax and Hardmax.
 TAP_MUST_USE tap_status tap_infer_softmax(const tap_node *node);
 
@@ -56,6 +61,9 @@ tap_moments tap_standardise(double *values, size_t count, size_t stride, bool ce
 
 // Replaces values by the logarithm of their softmax.
 void tap_log_softmax(double *values, size_t count);
+
+// The axes of a MeanVarianceNormalization, one bit each.
+TAP_MUST_USE tap_status tap_variance_axes(const tap_node *node, unsigned *axes);
 
 // For GroupNormalization, and for InstanceNormalization, where each channel is a group.
 int64_t tap_norm_group_count(const tap_node *node);

@@ -58,13 +58,8 @@ const tap_op tap_op_lp_norm = {
     .evaluate = evaluate_lp,
 };
 
-typedef struct variance_params {
-    tap_ints axes;
-    float epsilon;
-} variance_params;
-
-static tap_status read_axes(const tap_node *node, unsigned *axes) {
-    const variance_params *params = node->params;
+tap_status tap_variance_axes(const tap_node *node, unsigned *axes) {
+    const tap_variance_params *params = node->params;
     *axes = params->axes.count ? 0 : ~0U;
     for (size_t i = 0; i < params->axes.count; i++) {
         int axis = 0;
@@ -76,7 +71,7 @@ static tap_status read_axes(const tap_node *node, unsigned *axes) {
 
 static tap_status infer_variance(const tap_node *node) {
     unsigned axes = 0;
-    TAP_TRY(read_axes(node, &axes));
+    TAP_TRY(tap_variance_axes(node, &axes));
     return tap_infer_same(node);
 }
 
@@ -107,10 +102,10 @@ static void normalise_variance(double *values, size_t count, double epsilon) {
 }
 
 static tap_status evaluate_variance(const tap_node *node, tap_arena *scratch) {
-    const variance_params *params = node->params;
+    const tap_variance_params *params = node->params;
     const tap_tensor *x = tap_input(node, 0);
     unsigned axes = 0;
-    TAP_TRY(read_axes(node, &axes));
+    TAP_TRY(tap_variance_axes(node, &axes));
     double *values = TAP_NEW(scratch, double, tap_tensor_count(x));
     TAP_CHECK_ALLOC(values);
     tap_view rows = {.dtype = TAP_FLOAT64, .data = values};
@@ -129,10 +124,10 @@ static const int64_t all_but_channels[] = {0, 2, 3};
 const tap_op tap_op_mean_variance_norm = {
     .name = "MeanVarianceNormalization",
     .inputs = {1, 1},
-    .fields = (const tap_field[]){TAP_FIELD(variance_params, axes),
-                                  TAP_FIELD(variance_params, epsilon),
+    .fields = (const tap_field[]){TAP_FIELD(tap_variance_params, axes),
+                                  TAP_FIELD(tap_variance_params, epsilon),
                                   {0}},
-    TAP_PARAMS(variance_params, .axes = {all_but_channels, 3}, .epsilon = 1e-9F),
+    TAP_PARAMS(tap_variance_params, .axes = {all_but_channels, 3}, .epsilon = 1e-9F),
     .infer = infer_variance,
     .evaluate = evaluate_variance,
 };

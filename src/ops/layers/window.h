@@ -135,4 +135,13 @@ static inline bool tap_has_strides(const tap_window_params *params) {
     return has;
 }
 
+// The image that a Col2Im gives, and the window whose blocks are its columns.
+TAP_MUST_USE tap_status tap_col2im_resolve(const tap_node *node, tap_shape *image,
+                                           tap_window *window);
+
+typedef struct tap_causal_conv_params {
+    int64_t dilation;
+    int activation; // 0 for none; the other two names mean one function
+} tap_causal_conv_params;
+
 #endif

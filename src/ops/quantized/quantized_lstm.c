@@ -47,11 +47,11 @@ static tap_tensor by_gate(const tap_tensor *encoding) {
     return shaped;
 }
 
-static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    tap_float_lstm lstm;
-    tap_float_lstm_for(node, &lstm);
+tap_status tap_dequantize_lstm(const tap_node *node, tap_arena *scratch, tap_float_lstm *lstm) {
+    tap_float_lstm_for(node, lstm);
     for (size_t w = 0; w < TAP_LSTM_WEIGHTS; w++) {
-        tap_tensor *real_values = &lstm.weights[w].tensor;
+        lstm->weights[w].kind = TAP_VALUE_FOLDED;
+        tap_tensor *real_values = &lstm->weights[w].tensor;
         tap_tensor codes = *tap_input(node, TAP_RECURRENT_WEIGHTS + w);
         const tap_view view = tap_tensor_view(&codes);
         codes.shape = real_values->shape;
@@ -66,6 +66,12 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
         const tap_quantization q = tap_quantization_of(&scale, &zero_point);
         tap_dequantize(&codes, &q, real_values);
     }
+    return NULL;
+}
+
+static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
+    tap_float_lstm lstm;
+    TAP_TRY(tap_dequantize_lstm(node, scratch, &lstm));
     return tap_op_lstm.evaluate(&lstm.node, scratch);
 }
 

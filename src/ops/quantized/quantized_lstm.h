@@ -23,4 +23,8 @@ typedef struct tap_float_lstm {
 
 void tap_float_lstm_for(const tap_node *node, tap_float_lstm *lstm);
 
+// The same, with the weights in `scratch`. The codes and their encodings must have data.
+TAP_MUST_USE tap_status tap_dequantize_lstm(const tap_node *node, tap_arena *scratch,
+                                            tap_float_lstm *lstm);
+
 #endif

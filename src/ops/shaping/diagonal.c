@@ -80,7 +80,7 @@ static tap_status evaluate_eye(const tap_node *node, tap_arena *scratch) {
 const tap_op tap_op_eye_like = {
     .name = "EyeLike",
     .inputs = {1, 1},
-    .flags = TAP_OP_CHEAP,
+    .flags = TAP_OP_READS_SHAPE,
     .fields = (const tap_field[]){TAP_FIELD(eye_params, dtype), TAP_FIELD(eye_params, k), {0}},
     TAP_PARAMS(eye_params, 0),
     .infer = infer_eye,

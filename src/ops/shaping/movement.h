@@ -93,4 +93,14 @@ static inline tap_view tap_view_advance(tap_view view, int axis, int64_t steps) 
     return view;
 }
 
+typedef struct tap_tensor_scatter_params {
+    int64_t axis;
+    int mode; // 1 if the cache is circular
+} tap_tensor_scatter_params;
+
+typedef struct tap_reverse_sequence_params {
+    int64_t batch_axis;
+    int64_t time_axis;
+} tap_reverse_sequence_params;
+
 #endif

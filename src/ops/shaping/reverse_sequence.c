@@ -3,13 +3,8 @@
 
 enum { LENGTHS = 1 };
 
-typedef struct reverse_params {
-    int64_t batch_axis;
-    int64_t time_axis;
-} reverse_params;
-
 static tap_status infer(const tap_node *node) {
-    const reverse_params *params = node->params;
+    const tap_reverse_sequence_params *params = node->params;
     TAP_REQUIRE((params->batch_axis == 0 && params->time_axis == 1) ||
                     (params->batch_axis == 1 && params->time_axis == 0),
                 "one of 'batch_axis' and 'time_axis' must be 0 and the other 1");
@@ -20,7 +15,7 @@ static tap_status infer(const tap_node *node) {
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const reverse_params *params = node->params;
+    const tap_reverse_sequence_params *params = node->params;
     const int batch_axis = (int)params->batch_axis;
     const int time_axis = (int)params->time_axis;
     const tap_tensor *x = tap_input(node, 0);
@@ -44,8 +39,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 static const tap_field fields[] = {
-    TAP_FIELD(reverse_params, batch_axis),
-    TAP_FIELD(reverse_params, time_axis),
+    TAP_FIELD(tap_reverse_sequence_params, batch_axis),
+    TAP_FIELD(tap_reverse_sequence_params, time_axis),
     {0},
 };
 
@@ -53,7 +48,7 @@ const tap_op tap_op_reverse_sequence = {
     .name = "ReverseSequence",
     .inputs = {2, 2},
     .fields = fields,
-    TAP_PARAMS(reverse_params, .batch_axis = 1),
+    TAP_PARAMS(tap_reverse_sequence_params, .batch_axis = 1),
     .infer = infer,
     .evaluate = evaluate,
 };

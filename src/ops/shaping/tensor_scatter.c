@@ -1,19 +1,15 @@
 // TensorScatter, which writes each sample's new steps into a cache of fixed length.
 
 #include "ops/rules.h"
+#include "ops/shaping/movement.h"
 
 enum { CACHE, UPDATE, STARTS };
 enum { LINEAR, CIRCULAR };
 
 static const char *const modes[] = {"linear", "circular", NULL};
 
-typedef struct cache_params {
-    int64_t axis;
-    int mode;
-} cache_params;
-
 static tap_status infer(const tap_node *node) {
-    const cache_params *params = node->params;
+    const tap_tensor_scatter_params *params = node->params;
     const tap_shape *cache = &tap_input(node, CACHE)->shape;
     const tap_shape *update = &tap_input(node, UPDATE)->shape;
     int axis = 0;
@@ -32,7 +28,7 @@ static tap_status infer(const tap_node *node) {
 }
 
 static tap_status find_start(const tap_node *node, int axis, size_t sample, size_t *start) {
-    const cache_params *params = node->params;
+    const tap_tensor_scatter_params *params = node->params;
     const tap_tensor *starts = tap_optional_input(node, STARTS);
     const int64_t room = tap_input(node, CACHE)->shape.dims[axis];
     const int64_t steps = tap_input(node, UPDATE)->shape.dims[axis];
@@ -45,7 +41,7 @@ static tap_status find_start(const tap_node *node, int axis, size_t sample, size
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const cache_params *params = node->params;
+    const tap_tensor_scatter_params *params = node->params;
     const tap_tensor *update = tap_input(node, UPDATE);
     const tap_tensor *y = tap_output(node, 0);
     int axis = 0;
@@ -68,8 +64,8 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 static const tap_field fields[] = {
-    TAP_FIELD(cache_params, axis),
-    TAP_CHOICE_FIELD(cache_params, mode, modes),
+    TAP_FIELD(tap_tensor_scatter_params, axis),
+    TAP_CHOICE_FIELD(tap_tensor_scatter_params, mode, modes),
     {0},
 };
 
@@ -78,7 +74,7 @@ const tap_op tap_op_tensor_scatter = {
     .inputs = {2, 3},
     .updates = {1, CACHE},
     .fields = fields,
-    TAP_PARAMS(cache_params, .axis = -2),
+    TAP_PARAMS(tap_tensor_scatter_params, .axis = -2),
     .infer = infer,
     .evaluate = evaluate,
 };

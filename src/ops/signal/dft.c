@@ -1,5 +1,7 @@
 // DFT and STFT. A tensor's last axis holds the parts of a number: 1 if it is real, 2 if complex.
 
+#include "ops/signal/dft.h"
+
 #include <string.h>
 
 #include "ops/rules.h"
@@ -73,7 +75,7 @@ static bool restores_real_signal(const dft_params *params) {
     return params->inverse && params->onesided;
 }
 
-static tap_status resolve_dft(const tap_node *node, int *axis, int64_t *length) {
+tap_status tap_dft_resolve(const tap_node *node, int *axis, int64_t *length) {
     const tap_shape *shape = &tap_input(node, 0)->shape;
     TAP_TRY(tap_require_rank(node, 0, 2, TAP_MAX_RANK));
     TAP_TRY(check_parts(node));
@@ -93,7 +95,7 @@ static tap_status infer_dft(const tap_node *node) {
     const dft_params *params = node->params;
     int axis = 0;
     int64_t length = 0;
-    TAP_TRY(resolve_dft(node, &axis, &length));
+    TAP_TRY(tap_dft_resolve(node, &axis, &length));
     tap_shape shape = tap_input(node, 0)->shape;
     shape.dims[axis] = params->onesided && !params->inverse ? length / 2 + 1 : length;
     shape.dims[shape.rank - 1] = restores_real_signal(params) ? 1 : 2;
@@ -108,7 +110,7 @@ static tap_status evaluate_dft(const tap_node *node, tap_arena *scratch) {
     int axis = 0;
     int64_t length = 0;
     transformer t = {0};
-    TAP_TRY(resolve_dft(node, &axis, &length));
+    TAP_TRY(tap_dft_resolve(node, &axis, &length));
     TAP_TRY(prepare(length, scratch, &t));
     const tap_lanes from = tap_lanes_of(&x->shape, axis, axis + 1);
     const tap_lanes to = tap_lanes_of(&y->shape, axis, axis + 1);
@@ -129,7 +131,7 @@ static tap_status evaluate_dft(const tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
-static tap_status resolve_frames(const tap_node *node, int64_t *step, int64_t *length) {
+tap_status tap_stft_resolve(const tap_node *node, int64_t *step, int64_t *length) {
     const tap_shape *signal = &tap_input(node, 0)->shape;
     const tap_tensor *window = tap_optional_input(node, 2);
     // PyTorch exports a real signal without the axis for its parts.
@@ -153,7 +155,7 @@ static tap_status infer_stft(const tap_node *node) {
     const tap_tensor *x = tap_input(node, 0);
     int64_t step = 1;
     int64_t length = 0;
-    TAP_TRY(resolve_frames(node, &step, &length));
+    TAP_TRY(tap_stft_resolve(node, &step, &length));
     const int64_t frames = (x->shape.dims[1] - length) / step + 1;
     const int64_t bins = params->onesided ? length / 2 + 1 : length;
     tap_declare(node, 0, x->dtype, &(tap_shape){4, {x->shape.dims[0], frames, bins, 2}});
@@ -166,7 +168,7 @@ static tap_status evaluate_stft(const tap_node *node, tap_arena *scratch) {
     int64_t step = 1;
     int64_t length = 0;
     transformer t = {0};
-    TAP_TRY(resolve_frames(node, &step, &length));
+    TAP_TRY(tap_stft_resolve(node, &step, &length));
     TAP_TRY(prepare(length, scratch, &t));
     const double *window = NULL;
     if (tap_input_value(node, 2)) {

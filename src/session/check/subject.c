@@ -76,7 +76,8 @@ static bool decides(const tap_node *node) {
         const int64_t to = ((const tap_cast_params *)node->params)->to;
         return tap_dtype_is_known(to) && !tap_dtype_is_float((tap_dtype)to);
     }
-    return compares(node->op) || is_among(node->op, list, TAP_COUNT_OF(list));
+    const bool selects = (node->op->flags & TAP_OP_DYNAMIC) && !node->body_count;
+    return selects || compares(node->op) || is_among(node->op, list, TAP_COUNT_OF(list));
 }
 
 static bool is_rounded(const reader *r, const tap_value *value) {
@@ -148,9 +149,9 @@ static tap_status read_graph(reader *r, const tap_graph *graph) {
         } else if (rounds || (reads_rounded && !(node->op->flags & TAP_OP_READS_SHAPE))) {
             TAP_TRY(mark(r, &r->rounded, node->outputs, node->output_count));
         }
-        // The values that a TopK picks are as rounded as its operand.
-        TAP_TRY(reads_rounded && node->op == &tap_op_top_k ? mark(r, &r->rounded, node->outputs, 1)
-                                                           : NULL);
+        // The values that these pick are as rounded as their operand.
+        const bool picks = node->op == &tap_op_top_k || node->op == &tap_op_compress;
+        TAP_TRY(reads_rounded && picks ? mark(r, &r->rounded, node->outputs, 1) : NULL);
     }
     return NULL;
 }

@@ -4,80 +4,10 @@
 #include "ops/layers/window.h"
 #include "ops/quantized/integer_product.h"
 #include "ops/quantized/quantization.h"
-#include "ops/shaping/movement.h"
-
-// Codes, a scale and an optional zero point.
-enum { CODES, SCALE, ZERO_POINT, PARTS };
+#include "passes/qlinear.h"
 
 // A sum of this many products of codes is still exact in float32.
 enum { MOST_EXACT_TAPS = 256 };
-
-// Several scales lie along the first axis.
-static tap_status dequantize(const tap_rewriter *rewriter, tap_node *root, size_t operand,
-                             tap_value *const parts[PARTS], tap_value **real_values) {
-    static const tap_linear_params first_axis = {0};
-    return tap_patch_add_part(
-        rewriter, root,
-        &(tap_node_spec){&tap_op_dequantize_linear, &first_axis, NULL, parts, PARTS},
-        tap_arena_format(rewriter->graph->arena, "reals_%zu", operand), real_values);
-}
-
-static tap_status quantize(const tap_rewriter *rewriter, tap_node *root,
-                           tap_value *const parts[PARTS]) {
-    const tap_linear_params own = {.output_dtype = tap_output(root, 0)->dtype};
-    const void *params = tap_arena_copy(rewriter->graph->arena, &own, sizeof own);
-    TAP_CHECK_ALLOC(params);
-    return tap_patch_node(
-        rewriter, "unfold a QLinear op", root,
-        &(tap_node_spec){&tap_op_quantize_linear, params, root->name, parts, PARTS});
-}
-
-// Moves the channels of a channels-last op's tensor to the second axis, or back to the last.
-static tap_status move_channels(const tap_rewriter *rewriter, tap_node *root, bool to_last,
-                                tap_value **value) {
-    const int rank = (*value)->tensor.shape.rank;
-    if (!tap_qlinear_is_channels_last(root) || rank < 3) {
-        return NULL;
-    }
-    int64_t *order = TAP_NEW(rewriter->graph->arena, int64_t, (size_t)rank);
-    tap_transpose_params *params = TAP_NEW(rewriter->graph->arena, tap_transpose_params, 1);
-    TAP_CHECK_ALLOC(order && params);
-    tap_channel_order(rank, to_last, order);
-    params->perm = (tap_ints){order, (size_t)rank};
-    tap_value *source = *value;
-    return tap_patch_add_part(rewriter, root,
-                              &(tap_node_spec){&tap_op_transpose, params, NULL, &source, 1},
-                              to_last ? "channels_last" : "channels_second", value);
-}
-
-static tap_status unfold(const tap_rewriter *rewriter, tap_node *node) {
-    tap_delegate real;
-    TAP_TRY(tap_qlinear_delegate(node, rewriter->graph->arena, &real));
-    for (size_t i = 0; i < real.input_count; i++) {
-        const size_t codes = tap_qlinear_codes_input(node, i);
-        tap_value *const parts[] = {node->inputs[codes], node->inputs[codes + SCALE],
-                                    tap_input_value(node, codes + ZERO_POINT)};
-        TAP_TRY(dequantize(rewriter, node, i, parts, &real.inputs[i]));
-        TAP_TRY(move_channels(rewriter, node, false, &real.inputs[i]));
-    }
-    const size_t scale = tap_qlinear_scale_input(node);
-    tap_value *parts[] = {NULL, node->inputs[scale], tap_input_value(node, scale + 1)};
-    TAP_TRY(tap_patch_add_part(
-        rewriter, node, &(tap_node_spec){real.op, real.params, NULL, real.inputs, real.input_count},
-        "reals", &parts[CODES]));
-    TAP_TRY(move_channels(rewriter, node, true, &parts[CODES]));
-    return quantize(rewriter, node, parts);
-}
-
-static bool has_float32_scales(const tap_node *node) {
-    for (size_t i = 0; i < node->input_count; i++) {
-        const tap_tensor *x = tap_optional_input(node, i);
-        if (x && tap_dtype_is_float(x->dtype) && x->dtype != TAP_FLOAT32) {
-            return false;
-        }
-    }
-    return true;
-}
 
 static bool is_depthwise(const tap_node *node) {
     if (tap_summing_op(node) != &tap_op_conv) {
@@ -112,12 +42,13 @@ static tap_status centre(const tap_rewriter *rewriter, tap_node *node, tap_produ
                          tap_product_role zero_point, tap_value **real_values) {
     tap_value *parts[] = {tap_input_in_role(node, codes), NULL,
                           tap_input_in_role(node, zero_point)};
-    const tap_shape shape = parts[ZERO_POINT] ? parts[ZERO_POINT]->tensor.shape : (tap_shape){0};
-    TAP_TRY(add_constant(rewriter, node, "ones", &shape, &parts[SCALE]));
+    const tap_shape shape =
+        parts[TAP_ZERO_POINT] ? parts[TAP_ZERO_POINT]->tensor.shape : (tap_shape){0};
+    TAP_TRY(add_constant(rewriter, node, "ones", &shape, &parts[TAP_SCALE]));
     for (size_t i = 0; i < tap_shape_count(&shape); i++) {
-        tap_set_real(&parts[SCALE]->tensor, i, 1);
+        tap_set_real(&parts[TAP_SCALE]->tensor, i, 1);
     }
-    return dequantize(rewriter, node, codes == TAP_ROLE_B, parts, real_values);
+    return tap_add_dequantize(rewriter, node, codes == TAP_ROLE_B, 0, parts, real_values);
 }
 
 // Turns a QLinearConv's sums into its codes.
@@ -136,8 +67,8 @@ static tap_status requantize(const tap_rewriter *rewriter, tap_node *node, tap_v
                           tap_input_in_role(node, TAP_ROLE_Y_ZERO_POINT)};
     TAP_TRY(tap_patch_add_part(rewriter, node,
                                &(tap_node_spec){&tap_op_mul, tap_op_mul.defaults, NULL, factors, 2},
-                               "reals", &parts[CODES]));
-    return quantize(rewriter, node, parts);
+                               "reals", &parts[TAP_CODES]));
+    return tap_patch_quantize(rewriter, node, parts);
 }
 
 // The float kernel sums whole numbers, which it does exactly.
@@ -164,11 +95,11 @@ static tap_status unfold_depthwise(const tap_rewriter *rewriter, tap_node *node)
 
 static tap_status run(tap_rewriter *rewriter) {
     TAP_EACH_NODE (node, rewriter->graph) {
-        if (tap_node_has_empty_outputs(node) || !has_float32_scales(node)) {
+        if (tap_node_has_empty_outputs(node) || !tap_has_float32_scales(node)) {
             continue;
         }
         if (tap_is_qlinear(node)) {
-            TAP_TRY(unfold(rewriter, node));
+            TAP_TRY(tap_unfold_qlinear(rewriter, node, tap_output(node, 0)->shape.rank));
         } else if (is_depthwise(node) && has_fixed_factors(node)) {
             TAP_TRY(unfold_depthwise(rewriter, node));
         }

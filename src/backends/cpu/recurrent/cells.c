@@ -46,9 +46,8 @@ static void combine(const tap_recurrent *r, tap_binary_kind kind, const float *a
 static void activate(const tap_sequences *b, size_t which, const float *x, float *y) {
     const tap_recurrent *r = b->r;
     const tap_gate *gate = &r->activations[b->direction][which];
-    if (gate->math == tap_op_sigmoid.detail || gate->math == tap_op_tanh.detail) {
-        const tap_unary_kind kind =
-            gate->math == tap_op_tanh.detail ? TAP_UNARY_TANH : TAP_UNARY_SIGMOID;
+    if (gate->op == &tap_op_sigmoid || gate->op == &tap_op_tanh) {
+        const tap_unary_kind kind = gate->op == &tap_op_tanh ? TAP_UNARY_TANH : TAP_UNARY_SIGMOID;
         r->kernels->unary[kind](x, y, r->size, &(tap_unary_params){0});
         return;
     }

@@ -1,7 +1,9 @@
 #include "backends/qnn/builder/algebra.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "backends/qnn/builder/moves.h"
 #include "base/half.h"
 #include "base/numbers.h"
 #include "plan/facts/facts.h"
@@ -83,19 +85,40 @@ static bool is_batch_of_pixels(const tap_shape *shape) {
            (shape->dims[1] == 1 || shape->dims[3] == 1);
 }
 
+// Whether the operands are of one size, yet each is repeated, as in an outer product.
+static bool is_square(const tap_expr *op) {
+    const size_t count = tap_shape_count(&op->inputs[0]->shape);
+    return op->inputs[1] && tap_shape_count(&op->inputs[1]->shape) == count &&
+           count < tap_shape_count(&op->shape);
+}
+
+// A Gather that changes nothing keeps HTP from moving the reshapes of both operands past the op.
+static tap_expr *keep_broadcast(tap_expr *op) {
+    if (is_square(op) && strcmp(op->type, "ElementWiseMultiply") == 0 &&
+        tap_is_avoided(op, TAP_SEPARATE_OUTER_PRODUCT)) {
+        tap_expr *x = op->inputs[1];
+        int axis = x->shape.rank - 1;
+        while (x->shape.dims[axis] == 1) {
+            axis--;
+        }
+        op->inputs[1] = tap_taken_evenly(x, axis, 0, 1, x->shape.dims[axis]);
+    }
+    return tap_expr_keep(op);
+}
+
 tap_expr *tap_pointwise(tap_expr op) {
     op.builder = op.inputs[0]->builder;
     op.shape = broadcast_shape(&op);
     if (op.shape.rank <= TAP_QNN_SAFE_RANK && size_from_end(&op.shape, 1) <= LONGEST_ROW &&
         !is_batch_of_pixels(&op.shape)) {
-        return tap_expr_keep(&op);
+        return keep_broadcast(&op);
     }
     tap_expr merged = op;
     merged.shape = working_shape(&op, &op.shape);
     for (size_t i = 0; i < TAP_COUNT_OF(op.inputs) && op.inputs[i]; i++) {
         merged.inputs[i] = tap_viewed(op.inputs[i], working_shape(&op, shape_of_input(&op, i)));
     }
-    return tap_viewed(tap_expr_keep(&merged), op.shape);
+    return tap_viewed(keep_broadcast(&merged), op.shape);
 }
 
 tap_expr *tap_unary(const char *type, tap_expr *x) {
@@ -144,6 +167,26 @@ tap_expr *tap_shifted(tap_expr *x, double offset) {
 
 tap_expr *tap_scaled(tap_expr *x, double factor) {
     return factor == 1 ? x : tap_times(x, tap_number(x, factor));
+}
+
+tap_expr *tap_floored(tap_expr *x) {
+    return tap_unary("ElementWiseFloor", x);
+}
+
+tap_expr *tap_larger(tap_expr *a, tap_expr *b) {
+    return tap_binary("ElementWiseMaximum", a, b);
+}
+
+tap_expr *tap_smaller(tap_expr *a, tap_expr *b) {
+    return tap_binary("ElementWiseMinimum", a, b);
+}
+
+tap_expr *tap_both(tap_expr *a, tap_expr *b) {
+    return a ? tap_binary("ElementWiseAnd", a, b) : b;
+}
+
+tap_expr *tap_less(tap_expr *a, tap_expr *b) {
+    return tap_compared("ElementWiseLess", a, b);
 }
 
 tap_expr *tap_magnitude(tap_expr *x) {

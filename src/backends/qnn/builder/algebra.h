@@ -23,6 +23,13 @@ tap_expr *tap_over_any(tap_expr *a, tap_expr *b);
 tap_expr *tap_shifted(tap_expr *x, double offset);
 tap_expr *tap_scaled(tap_expr *x, double factor);
 
+// Rounds down, as a float.
+tap_expr *tap_floored(tap_expr *x);
+tap_expr *tap_larger(tap_expr *a, tap_expr *b);
+tap_expr *tap_smaller(tap_expr *a, tap_expr *b);
+// Of two conditions. NULL stands for one that always holds, and only `a` may be that.
+tap_expr *tap_both(tap_expr *a, tap_expr *b);
+tap_expr *tap_less(tap_expr *a, tap_expr *b);
 tap_expr *tap_magnitude(tap_expr *x);
 tap_expr *tap_root(tap_expr *x);
 tap_expr *tap_below(tap_expr *x, double limit);

@@ -57,6 +57,9 @@ tap_expr *tap_reduced(const char *type, tap_expr *x, unsigned axes) {
 
 tap_expr *tap_running_sum(tap_expr *x, int axis) {
     tap_expr *lanes = tap_as_lanes(x, axis);
+    if (lanes->shape.dims[2] > 1 && tap_is_avoided(x, TAP_SUM_ALONG_ROWS)) {
+        return tap_with_axis_back(tap_running_sum(tap_with_axis_last(x, axis), 2), x->shape, axis);
+    }
     const tap_expr op = {x->builder,
                          x->dtype,
                          lanes->shape,
@@ -153,4 +156,10 @@ tap_expr *tap_counting(tap_qnn_builder *builder, int64_t count) {
     }
     return tap_table(builder, "counting", (tap_shape){1, {count}},
                      (tap_view){TAP_INT32, numbers, 0, {1}});
+}
+
+tap_expr *tap_counting_along(tap_qnn_builder *builder, int64_t count, int axis, int rank) {
+    tap_shape shape = tap_shape_pad(&(tap_shape){0}, rank);
+    shape.dims[axis] = count;
+    return tap_viewed(tap_counting(builder, count), shape);
 }

@@ -42,5 +42,7 @@ tap_expr *tap_any_matrix_product(tap_expr *a, bool transposes_a, tap_expr *b, bo
 
 // The constant 0, 1, 2, ... as int32, with the shape [count].
 tap_expr *tap_counting(tap_qnn_builder *builder, int64_t count);
+// The same along one axis of `rank`, whose others have size 1.
+tap_expr *tap_counting_along(tap_qnn_builder *builder, int64_t count, int axis, int rank);
 
 #endif

@@ -169,7 +169,7 @@ tap_status tap_expr_value(tap_expr *x, tap_value **value) {
 
 tap_status tap_emit_output(tap_expr *x, size_t output) {
     tap_qnn_builder *b = x->builder;
-    if (output >= b->node->output_count) {
+    if (output >= b->node->output_count || !tap_tensor_count(tap_output(b->node, output))) {
         return NULL;
     }
     tap_value *y = b->node->outputs[output];

@@ -48,6 +48,10 @@ tap_expr *tap_table(tap_qnn_builder *builder, const char *role, tap_shape shape,
 // The same elements in another shape. It costs a Reshape only where an op reads it.
 tap_expr *tap_viewed(tap_expr *x, tap_shape shape);
 
+static inline tap_expr *tap_as_list(tap_expr *x) {
+    return tap_viewed(x, (tap_shape){1, {(int64_t)tap_shape_count(&x->shape)}});
+}
+
 // `x` in fixed point, if `encoding` has a scale and `x` is an op that has none, or a view of one.
 tap_expr *tap_encoded(tap_expr *x, const tap_storage *encoding);
 
@@ -57,8 +61,8 @@ static inline bool tap_is_fixed_point(const tap_expr *x) {
 
 // Adds the ops that an expression needs now, and gives a value that is held in its shape.
 TAP_MUST_USE tap_status tap_expr_value(tap_expr *x, tap_value **value);
-// Adds the ops that make an expression an output of the node, if the node has that output, with a
-// Cast if HTP holds the two in different types. A result that a later one reads is best emitted
+// Adds the ops that make an expression an output of the node, unless that is absent or empty, with
+// a Cast if HTP holds the two in different types. A result that a later one reads is best emitted
 // first.
 TAP_MUST_USE tap_status tap_emit_output(tap_expr *x, size_t output);
 

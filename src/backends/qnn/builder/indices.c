@@ -33,22 +33,40 @@ static tap_expr *zeros_or_failure(tap_expr *distances) {
 // Makes the run fail if a position is out of range. No op does that without FP16, so there the host
 // is given each position's distance from the range.
 static tap_expr *guarded(tap_expr *positions, int64_t size) {
-    tap_expr *clamped = tap_binary("ElementWiseMaximum", positions, tap_number(positions, 0));
-    clamped = tap_binary("ElementWiseMinimum", clamped, tap_number(positions, (double)(size - 1)));
+    tap_expr *clamped = tap_larger(positions, tap_number(positions, 0));
+    clamped = tap_smaller(clamped, tap_number(positions, (double)(size - 1)));
     tap_expr *distances = tap_magnitude(tap_minus(positions, clamped));
     distances->is_guard = !positions->builder->device->soc.has_fp16;
     if (distances->is_guard) {
         // This is `clamped`, but only what a result depends on is computed.
-        return tap_binary("ElementWiseMinimum", tap_plus(clamped, distances), clamped);
+        return tap_smaller(tap_plus(clamped, distances), clamped);
     }
     return tap_plus(clamped, zeros_or_failure(distances));
+}
+
+tap_expr *tap_in_range(tap_expr *positions, int64_t size) {
+    if (!tap_is_avoided(positions, TAP_GUARD_INDICES)) {
+        return positions;
+    }
+    return tap_viewed(guarded(tap_as_list(positions), size), positions->shape);
 }
 
 // Turns a list of indices that are not constant into positions.
 static tap_expr *resolved(tap_expr *indices, int64_t size) {
     tap_expr *positions =
         tap_chosen(tap_below(indices, 0), tap_shifted(indices, (double)size), indices);
-    return tap_is_avoided(indices, TAP_GUARD_INDICES) ? guarded(positions, size) : positions;
+    return tap_in_range(positions, size);
+}
+
+tap_expr *tap_scattered(tap_expr *matrix, tap_expr *numbers, tap_expr *updates, int reduction) {
+    const int64_t count = (int64_t)tap_shape_count(&numbers->shape);
+    // HTP numbers the reductions as we do.
+    const tap_expr op = {
+        .type = "ScatterNd",
+        .inputs = {NULL, tap_viewed(numbers, (tap_shape){2, {count, 1}}),
+                   tap_movable(updates, (tap_shape){2, {count, matrix->shape.dims[1]}})},
+        .params = {TAP_QNN_SCALAR("reduction", TAP_UINT32, reduction)}};
+    return tap_applied_along(op, matrix, 0, matrix->shape.dims[0]);
 }
 
 tap_status tap_qnn_positions(tap_qnn_builder *builder, tap_expr **positions) {
@@ -57,8 +75,7 @@ tap_status tap_qnn_positions(tap_qnn_builder *builder, tap_expr **positions) {
     if (tap_is_constant(node->inputs[INDICES])) {
         return resolve_constant(builder, size, positions);
     }
-    tap_expr *given = tap_operand(builder, INDICES);
-    tap_expr *list = tap_viewed(given, (tap_shape){1, {(int64_t)tap_shape_count(&given->shape)}});
+    tap_expr *list = tap_as_list(tap_operand(builder, INDICES));
     *positions = tap_qnn_avoids(builder, TAP_WRAP_INDICES) ? resolved(list, size) : list;
     return NULL;
 }

@@ -240,6 +240,15 @@ tap_expr *tap_tiled(tap_expr *x, int axis, int64_t repeats) {
     return moved_along(op, x, axis, x->shape.dims[axis] * repeats);
 }
 
+tap_expr *tap_stretched(tap_expr *x, int axis, int64_t size) {
+    const int64_t repeats = size / x->shape.dims[axis];
+    int64_t *positions = TAP_NEW(&x->builder->node_scratch, int64_t, (size_t)size);
+    for (int64_t i = 0; positions && i < size; i++) {
+        positions[i] = i / repeats;
+    }
+    return repeats == 1 ? x : tap_taken(x, axis, positions, size);
+}
+
 tap_expr *tap_padded(tap_expr *x, int axis, int64_t before, int64_t after, double filler) {
     enum { CONSTANT_SCHEME = 0 };
     if (!before && !after) {

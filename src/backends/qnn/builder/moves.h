@@ -43,6 +43,8 @@ tap_expr *tap_taken_evenly(tap_expr *x, int axis, int64_t start, int64_t step, i
 tap_expr *tap_concatenated(tap_exprs parts, int axis);
 tap_expr *tap_joined(tap_expr *a, tap_expr *b, int axis);
 tap_expr *tap_tiled(tap_expr *x, int axis, int64_t repeats);
+// Repeats each position along an axis until that has `size`, as heads that share one are repeated.
+tap_expr *tap_stretched(tap_expr *x, int axis, int64_t size);
 // HTP has this only for floats, and its result has no encoding.
 tap_expr *tap_padded(tap_expr *x, int axis, int64_t before, int64_t after, double filler);
 // Pads to `size` in a tap_pad_mode that repeats elements.

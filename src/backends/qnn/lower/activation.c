@@ -3,7 +3,7 @@
 #include "backends/qnn/builder/exponential.h"
 #include "backends/qnn/builder/sigmoids.h"
 #include "backends/qnn/lower/pointwise.h"
-#include "ops/elementwise/unary.h"
+#include "ops/layers/gate.h"
 
 // The operations of ElementWiseNeuron.
 enum { HARD_SIGMOID = 2, SOFTPLUS = 7 };
@@ -12,22 +12,22 @@ static const tap_activation_params *params_of(const tap_expr *x) {
     return x->builder->node->params;
 }
 
-static tap_expr *leaky_relu(tap_expr *x) {
-    return tap_binary("Prelu", x, tap_number(x, params_of(x)->alpha));
+static tap_expr *leaky_relu(tap_expr *x, const tap_activation_params *p) {
+    return tap_binary("Prelu", x, tap_number(x, p->alpha));
 }
 
 static tap_expr *prelu(tap_expr *x) {
     return tap_binary("Prelu", x, tap_operand(x->builder, 1));
 }
 
-static tap_expr *hard_sigmoid(tap_expr *x) {
+static tap_expr *hard_sigmoid(tap_expr *x, const tap_activation_params *p) {
     return tap_pointwise(
         (tap_expr){.type = "ElementWiseNeuron",
                    .dtype = x->dtype,
                    .inputs = {x},
                    .params = {TAP_QNN_SCALAR("operation", TAP_UINT32, HARD_SIGMOID),
-                              TAP_QNN_SCALAR("alpha", TAP_FLOAT32, params_of(x)->alpha),
-                              TAP_QNN_SCALAR("beta", TAP_FLOAT32, params_of(x)->beta)}});
+                              TAP_QNN_SCALAR("alpha", TAP_FLOAT32, p->alpha),
+                              TAP_QNN_SCALAR("beta", TAP_FLOAT32, p->beta)}});
 }
 
 static tap_expr *hard_swish(tap_expr *x) {
@@ -37,8 +37,8 @@ static tap_expr *hard_swish(tap_expr *x) {
     return tap_times(x, tap_scaled(tap_shifted(tap_clamped(x, -3, 3), 3), 1.0 / 6));
 }
 
-static tap_expr *elu(tap_expr *x) {
-    const double alpha = params_of(x)->alpha;
+static tap_expr *elu(tap_expr *x, const tap_activation_params *p) {
+    const double alpha = p->alpha;
     if (tap_is_avoided(x, TAP_REFINE_FUNCTION)) {
         return tap_chosen(tap_below(x, 0), tap_scaled(tap_expm1(x), alpha), x);
     }
@@ -49,7 +49,7 @@ static tap_expr *elu(tap_expr *x) {
 }
 
 static tap_expr *selu(tap_expr *x) {
-    return tap_scaled(elu(x), params_of(x)->gamma);
+    return tap_scaled(elu(x, params_of(x)), params_of(x)->gamma);
 }
 
 static tap_expr *celu(tap_expr *x) {
@@ -87,8 +87,8 @@ static tap_expr *swish(tap_expr *x) {
     return tap_times(x, tap_sigmoid(tap_scaled(x, params_of(x)->alpha)));
 }
 
-static tap_expr *thresholded_relu(tap_expr *x) {
-    return tap_chosen(tap_above(x, params_of(x)->alpha), x, tap_number(x, 0));
+static tap_expr *thresholded_relu(tap_expr *x, const tap_activation_params *p) {
+    return tap_chosen(tap_above(x, p->alpha), x, tap_number(x, 0));
 }
 
 static tap_expr *shrink(tap_expr *x) {
@@ -110,19 +110,34 @@ static tap_expr *swiglu(tap_expr *x) {
     return tap_times(swish(x), tap_operand(x->builder, 1));
 }
 
-TAP_LOWER_AS(leaky_relu)
+tap_expr *tap_activated(const tap_op *op, const tap_activation_params *p, tap_expr *x) {
+    if (op == &tap_op_sigmoid || op == &tap_op_tanh) {
+        return op == &tap_op_tanh ? tap_tanh(x) : tap_sigmoid(x);
+    }
+    if (op == &tap_op_softsign || op == &tap_op_softplus) {
+        return op == &tap_op_softsign ? softsign(x) : softplus(x);
+    }
+    if (op == &tap_gate_affine || op == &tap_gate_scaled_tanh) {
+        return op == &tap_gate_affine ? tap_shifted(tap_scaled(x, p->alpha), p->beta)
+                                      : tap_scaled(tap_tanh(tap_scaled(x, p->beta)), p->alpha);
+    }
+    return op == &tap_op_leaky_relu         ? leaky_relu(x, p)
+           : op == &tap_op_thresholded_relu ? thresholded_relu(x, p)
+           : op == &tap_op_elu              ? elu(x, p)
+           : op == &tap_op_hard_sigmoid     ? hard_sigmoid(x, p)
+                                            : tap_unary("Relu", x);
+}
+
+static tap_status lower_activation(tap_qnn_builder *b, const tap_lowering *self) {
+    return tap_emit_output(tap_activated(self->op, b->node->params, tap_operand(b, 0)), 0);
+}
+
 TAP_LOWER_AS(prelu)
-TAP_LOWER_AS(hard_sigmoid)
-TAP_LOWER_AS(elu)
 TAP_LOWER_AS(selu)
 TAP_LOWER_AS(celu)
-TAP_LOWER_AS(softplus)
 TAP_LOWER_AS(mish)
-TAP_LOWER_AS(softsign)
 TAP_LOWER_AS(swish)
-TAP_LOWER_AS(thresholded_relu)
 TAP_LOWER_AS(shrink)
-TAP_LOWER_AS(tap_sigmoid)
 TAP_LOWER_AS(hard_swish)
 TAP_LOWER_AS(tap_gelu)
 TAP_LOWER_AS(biased_gelu)
@@ -131,20 +146,20 @@ TAP_LOWER_AS(swiglu)
 
 const tap_lowering tap_activation_lowerings[] = {
     {&tap_op_relu, "Relu", tap_lower_unary, TAP_POINTWISE},
-    {&tap_op_sigmoid, NULL, lower_tap_sigmoid, TAP_POINTWISE},
+    {&tap_op_sigmoid, NULL, lower_activation, TAP_POINTWISE},
     {&tap_op_hard_swish, NULL, lower_hard_swish, TAP_POINTWISE},
-    {&tap_op_leaky_relu, NULL, lower_leaky_relu, TAP_POINTWISE},
+    {&tap_op_leaky_relu, NULL, lower_activation, TAP_POINTWISE},
     {&tap_op_prelu, NULL, lower_prelu, TAP_POINTWISE},
-    {&tap_op_hard_sigmoid, NULL, lower_hard_sigmoid, TAP_POINTWISE},
-    {&tap_op_elu, NULL, lower_elu, TAP_POINTWISE},
+    {&tap_op_hard_sigmoid, NULL, lower_activation, TAP_POINTWISE},
+    {&tap_op_elu, NULL, lower_activation, TAP_POINTWISE},
     {&tap_op_selu, NULL, lower_selu, TAP_POINTWISE},
     {&tap_op_celu, NULL, lower_celu, TAP_POINTWISE},
-    {&tap_op_softplus, NULL, lower_softplus, TAP_POINTWISE},
+    {&tap_op_softplus, NULL, lower_activation, TAP_POINTWISE},
     {&tap_op_mish, NULL, lower_mish, TAP_POINTWISE},
-    {&tap_op_softsign, NULL, lower_softsign, TAP_POINTWISE},
+    {&tap_op_softsign, NULL, lower_activation, TAP_POINTWISE},
     {&tap_op_swish, NULL, lower_swish, TAP_POINTWISE},
     {&tap_op_quick_gelu, NULL, lower_swish, TAP_POINTWISE},
-    {&tap_op_thresholded_relu, NULL, lower_thresholded_relu, TAP_POINTWISE},
+    {&tap_op_thresholded_relu, NULL, lower_activation, TAP_POINTWISE},
     {&tap_op_shrink, NULL, lower_shrink, TAP_POINTWISE},
     {&tap_op_gelu, NULL, lower_tap_gelu, TAP_POINTWISE},
     {&tap_op_bias_gelu, NULL, lower_biased_gelu, TAP_POINTWISE},

@@ -160,7 +160,7 @@ static tap_status lower_grid_sample(tap_qnn_builder *b, const tap_lowering *self
 
 const tap_lowering tap_image_lowerings[] = {
     {&tap_op_resize, NULL, lower_resize, refuses_resize, TAP_MOVES_ANYTHING, TAP_CHANNELS_LAST,
-     .reads_weights = true},
+     .reads_weights = true, .drops_empty_inputs = true},
     {&tap_op_grid_sample, "GridSample", lower_grid_sample, refuses_grid_sample, TAP_CHANNELS_LAST},
     {0},
 };

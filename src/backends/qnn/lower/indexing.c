@@ -54,25 +54,20 @@ static const char *refuses_scatter(const tap_node *node) {
 }
 
 static tap_status lower_scatter(tap_qnn_builder *b, const tap_lowering *self) {
+    (void)self;
     const tap_index_params *params = b->node->params;
     tap_qnn_rows rows;
     TAP_TRY(tap_qnn_rows_of(b, &rows));
-    const int64_t count = rows.numbers->shape.dims[0];
-    // HTP numbers the reductions as we do.
-    const tap_expr op = {.type = self->type,
-                         .inputs = {NULL, tap_viewed(rows.numbers, (tap_shape){2, {count, 1}}),
-                                    tap_movable(tap_operand(b, UPDATES),
-                                                (tap_shape){2, {count, rows.matrix.dims[1]}})},
-                         .params = {TAP_QNN_SCALAR("reduction", TAP_UINT32, params->reduction)}};
-    tap_expr *matrix = tap_viewed(tap_operand(b, DATA), rows.matrix);
-    return tap_emit_output(tap_applied_along(op, matrix, 0, rows.matrix.dims[0]), 0);
+    return tap_emit_output(tap_scattered(tap_viewed(tap_operand(b, DATA), rows.matrix),
+                                         rows.numbers, tap_operand(b, UPDATES), params->reduction),
+                           0);
 }
 
 const tap_lowering tap_indexing_lowerings[] = {
     {&tap_op_gather, NULL, lower_gather, TAP_MOVES_ANYTHING},
     {&tap_op_gather_elements, "GatherElements", lower_gather_elements, TAP_MOVES_ANYTHING},
     {&tap_op_gather_nd, NULL, lower_gather_nd, TAP_MOVES_ANYTHING},
-    {&tap_op_scatter_elements, "ScatterNd", lower_scatter, refuses_scatter, TAP_MOVES_ANYTHING},
-    {&tap_op_scatter_nd, "ScatterNd", lower_scatter, refuses_scatter, TAP_MOVES_ANYTHING},
+    {&tap_op_scatter_elements, NULL, lower_scatter, refuses_scatter, TAP_MOVES_ANYTHING},
+    {&tap_op_scatter_nd, NULL, lower_scatter, refuses_scatter, TAP_MOVES_ANYTHING},
     {0},
 };

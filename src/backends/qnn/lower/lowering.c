@@ -1,5 +1,7 @@
 #include "backends/qnn/lower/lowering.h"
 
+#include "backends/qnn/lower/unlowered.h"
+
 static const tap_lowering *const families[] = {
 #define TAP_FAMILY(name) tap_##name##_lowerings,
 #include "backends/qnn/lower/families.h"
@@ -27,7 +29,7 @@ static const char *refuses_value(const tap_lowering *lowering, const tap_value *
 const char *tap_refuse_lowering(const tap_node *node) {
     const tap_lowering *lowering = tap_find_lowering(node->op);
     if (!lowering) {
-        return "its op has no QNN lowering";
+        return tap_why_not_lowered(node->op);
     }
     if (node->output_count > 1 && !lowering->gives_several) {
         return "only its first output can be lowered";
@@ -37,13 +39,14 @@ const char *tap_refuse_lowering(const tap_node *node) {
     }
     const char *reason = NULL;
     for (size_t i = 0; i < node->output_count && !reason; i++) {
-        reason = refuses_value(lowering, node->outputs[i]);
+        const bool is_dropped = node->output_count > 1 && !tap_tensor_count(tap_output(node, i));
+        reason = is_dropped ? NULL : refuses_value(lowering, node->outputs[i]);
     }
     for (size_t i = 0; i < node->input_count && !reason; i++) {
         // None of these, nor what decides a shape, reaches the library as a tensor.
         const bool is_read_here = lowering->reads_weights && tap_is_constant(node->inputs[i]);
-        const bool is_dropped =
-            lowering->drops_empty_inputs && !tap_tensor_count(tap_input(node, i));
+        const bool is_dropped = lowering->drops_empty_inputs && node->inputs[i] &&
+                                !tap_tensor_count(tap_input(node, i));
         if (node->inputs[i] && !tap_has_input(node->op->shape_inputs, i) && !is_read_here &&
             !is_dropped) {
             reason = refuses_value(lowering, node->inputs[i]);

@@ -2,7 +2,8 @@
 
 #include "ops/layers/matmul.h"
 #include "backends/qnn/builder/along.h"
-#include "backends/qnn/builder/weights.h"
+#include "backends/qnn/builder/indices.h"
+#include "backends/qnn/lower/fully_connected.h"
 #include "backends/qnn/lower/lowering.h"
 #include "ops/layers/tiled_matmul.h"
 #include "ops/quantized/matmul_nbits.h"
@@ -25,6 +26,9 @@ static size_t matrix_count(const tap_tensor *operand) {
 
 // Batch axes past the second are merged, which only an operand with all of them or none allows.
 static const char *refuses(const tap_node *node) {
+    if (node->op == &tap_op_fused_matmul && tap_transposes_batches(node)) {
+        return "it transposes its batch axes";
+    }
     const tap_product p = product_of(node);
     for (size_t i = 0; i < 2 && p.batch.rank > 2 && !is_fully_connected(node); i++) {
         const size_t count = matrix_count(tap_input(node, i));
@@ -35,12 +39,11 @@ static const char *refuses(const tap_node *node) {
     return NULL;
 }
 
-// The weights have a row for each output column. `is_last` if no other op follows it in the node.
-static tap_status fully_connected(tap_expr *x, tap_qnn_filter *filter, tap_value *bias,
-                                  bool is_last, tap_expr **y) {
+tap_status tap_fully_connected(tap_expr *x, tap_qnn_filter *filter, tap_value *bias, bool is_last,
+                               tap_expr **y) {
     const tap_tensor *output = tap_output(x->builder->node, 0);
     const int64_t columns = filter->shape.dims[0];
-    const int64_t rows = (int64_t)tap_tensor_count(output) / columns;
+    const int64_t rows = (int64_t)tap_shape_count(&x->shape) / filter->shape.dims[1];
     filter->depth_axis = 1;
     tap_expr op = {x->builder,
                    x->dtype,
@@ -78,15 +81,18 @@ static tap_status multiply(tap_qnn_builder *b, tap_value *bias, bool is_last, ta
     const tap_gemm_params *params = node->params;
     const tap_product p = product_of(node);
     tap_expr *x = tap_operand(b, 0);
+    const int rank = x->shape.rank;
+    const bool transposes_a = params->transA && rank > 1;
+    const bool transposes_b = params->transB && tap_input(node, 1)->shape.rank > 1;
     if (is_fully_connected(node)) {
         tap_qnn_filter filter = {{2, {(int64_t)p.columns, (int64_t)p.depth}},
                                  {p.b.column_stride, p.b.row_stride}};
-        return fully_connected(params->transA ? tap_swapped(x, 0, 1) : x, &filter, bias, is_last,
-                               y);
+        return tap_fully_connected(transposes_a ? tap_swapped(x, rank - 2, rank - 1) : x, &filter,
+                                   bias, is_last, y);
     }
     *y = tap_any_matrix_product(
-        tap_viewed(x, as_matrices(&p, tap_input(node, 0), true)), params->transA,
-        tap_viewed(tap_operand(b, 1), as_matrices(&p, tap_input(node, 1), false)), params->transB,
+        tap_viewed(x, as_matrices(&p, tap_input(node, 0), true)), transposes_a,
+        tap_viewed(tap_operand(b, 1), as_matrices(&p, tap_input(node, 1), false)), transposes_b,
         with_batch(p.batch, (int64_t)p.rows, (int64_t)p.columns));
     return NULL;
 }
@@ -123,8 +129,8 @@ static tap_status lower_nbits(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_nbits_params *params = node->params;
     tap_qnn_filter filter = {{2, {params->N, params->K}}};
     tap_expr *y = NULL;
-    TAP_TRY(fully_connected(tap_operand(b, 0), &filter, tap_input_value(node, TAP_NBITS_BIAS), true,
-                            &y));
+    TAP_TRY(tap_fully_connected(tap_operand(b, 0), &filter, tap_input_value(node, TAP_NBITS_BIAS),
+                                true, &y));
     return tap_emit_output(y, 0);
 }
 
@@ -133,11 +139,43 @@ static tap_status lower_tiled(tap_qnn_builder *b, const tap_lowering *self) {
     const tap_matrix weights = tap_tiled_matrix(b->node);
     tap_qnn_filter filter = {{2, {weights.rows, weights.columns}}};
     tap_expr *y = NULL;
-    TAP_TRY(fully_connected(tap_operand(b, 0), &filter, NULL, true, &y));
+    TAP_TRY(tap_fully_connected(tap_operand(b, 0), &filter, NULL, true, &y));
     return tap_emit_output(y, 0);
 }
 
+// With few rows it gathers their matrices. Otherwise it multiplies by all, and gathers the results.
+static tap_expr *grouped_product(tap_expr *x) {
+    enum { WEIGHTS = 1, GROUPS, BIAS };
+    tap_qnn_builder *b = x->builder;
+    const bool transposes = ((const tap_gemm_params *)b->node->params)->transB;
+    const int64_t *sizes = tap_output(b->node, 0)->shape.dims;
+    const int64_t count = sizes[0] * sizes[1];
+    const int64_t depth = x->shape.dims[1];
+    tap_expr *weights = tap_operand(b, WEIGHTS);
+    const int64_t matrices = weights->shape.dims[0];
+    tap_expr *groups = tap_in_range(tap_operand(b, GROUPS), matrices);
+    tap_expr *y = NULL;
+    if (count < matrices) {
+        x = tap_viewed(tap_stretched(x, 0, count), (tap_shape){3, {count, 1, depth}});
+        y = tap_matrix_product(x, tap_gathered(weights, groups, 0), transposes);
+    } else {
+        y = tap_any_matrix_product(tap_viewed(x, tap_shape_pad(&x->shape, 3)), false, weights,
+                                   transposes, (tap_shape){3, {matrices, sizes[0], sizes[2]}});
+        y = tap_gathered(
+            tap_viewed(y, (tap_shape){2, {matrices * sizes[0], sizes[2]}}),
+            tap_plus(tap_scaled(groups, (double)sizes[0]), tap_counting_along(b, sizes[0], 0, 2)),
+            0);
+    }
+    y = tap_viewed(y, (tap_shape){2, {count, sizes[2]}});
+    tap_expr *biases = tap_operand(b, BIAS);
+    return biases ? tap_plus(y, tap_gathered(biases, groups, 0)) : y;
+}
+
+TAP_LOWER_AS(grouped_product)
+
 const tap_lowering tap_matmul_lowerings[] = {
+    {&tap_op_fused_matmul, NULL, lower, refuses, .takes_any_rank = true},
+    {&tap_op_grouped_matmul, NULL, lower_grouped_product},
     {&tap_op_matmul, NULL, lower, refuses, .takes_any_rank = true},
     {&tap_op_gemm, NULL, lower, refuses},
     {&tap_op_matmul_nbits, NULL, lower_nbits, refuses_packed, .takes_any_rank = true,

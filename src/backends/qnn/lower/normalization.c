@@ -1,8 +1,9 @@
-// The layer, RMS and Lp normalisations, and the forms with a skip connection.
+// The layer, RMS, Lp and variance normalisations, and the forms with a sum before them.
 
 #include <math.h>
 
 #include "backends/qnn/builder/along.h"
+#include "backends/qnn/builder/indices.h"
 #include "backends/qnn/lower/lowering.h"
 #include "ops/layers/normalization.h"
 
@@ -89,6 +90,50 @@ static tap_expr *lp_norm(tap_expr *x) {
     return tap_over(scaled, params->p == 1 ? total : tap_root(total));
 }
 
+static tap_status lower_variance_norm(tap_qnn_builder *b, const tap_lowering *self) {
+    (void)self;
+    const tap_variance_params *params = b->node->params;
+    tap_expr *x = tap_operand(b, 0);
+    unsigned axes = 0;
+    TAP_TRY(tap_variance_axes(b->node, &axes));
+    tap_expr *centred = tap_minus(x, tap_reduced("ReduceMean", x, axes));
+    tap_expr *unit = tap_unit_of(centred, axes);
+    tap_expr *scaled = tap_over(centred, unit);
+    tap_expr *deviation = tap_root(tap_reduced("ReduceMean", tap_times(scaled, scaled), axes));
+    deviation = tap_plus(deviation, tap_over(tap_number(x, params->epsilon), unit));
+    return tap_emit_output(tap_over(scaled, tap_clamped(deviation, 0x1p-14, INFINITY)), 0);
+}
+
+// The rows of a table that the ids name, as [batch or 1, tokens, width].
+static tap_expr *embedded(tap_qnn_builder *b, size_t table, tap_expr *ids) {
+    tap_expr *rows = tap_operand(b, table);
+    const tap_shape places = tap_shape_pad(&ids->shape, 2);
+    return tap_viewed(tap_gathered(rows, tap_in_range(ids, rows->shape.dims[0]), 0),
+                      (tap_shape){3, {places.dims[0], places.dims[1], rows->shape.dims[1]}});
+}
+
+static tap_status lower_embed_norm(tap_qnn_builder *b, const tap_lowering *self) {
+    enum { WORD_IDS, SEGMENT_IDS, WORDS, POSITIONS, SEGMENTS, GAMMA, BETA, MASK, POSITION_IDS };
+    enum { MASK_INDEX = 1, SUM };
+    const tap_norm_params *params = b->node->params;
+    tap_expr *ids = tap_operand(b, WORD_IDS);
+    tap_expr *positions = tap_operand(b, POSITION_IDS);
+    tap_expr *sum = tap_plus(
+        embedded(b, WORDS, ids),
+        embedded(b, POSITIONS, positions ? positions : tap_counting(b, ids->shape.dims[1])));
+    if (tap_input_value(b->node, SEGMENTS)) {
+        sum = tap_plus(sum, embedded(b, SEGMENTS, tap_operand(b, SEGMENT_IDS)));
+    }
+    TAP_TRY(tap_emit_output(sum, SUM));
+    tap_expr *mask = tap_operand(b, MASK);
+    tap_expr *is_real = mask ? tap_equal_to(mask, 1) : tap_less(ids, ids);
+    TAP_TRY(tap_emit_output(tap_reduced("ReduceSum", tap_converted(is_real, TAP_INT32), 1U << 1),
+                            MASK_INDEX));
+    return tap_emit_output(tap_normalised_rows(self->type, separated(sum), tap_operand(b, GAMMA),
+                                               tap_operand(b, BETA), params->epsilon),
+                           0);
+}
+
 TAP_LOWER_AS(lp_norm)
 
 #define ANY_FORM .takes_any_rank = true, .gives_several = true
@@ -99,6 +144,8 @@ const tap_lowering tap_normalization_lowerings[] = {
     {&tap_op_simplified_layer_norm, "RmsNorm", lower_norm, ANY_FORM},
     {&tap_op_skip_layer_norm, "LayerNorm", lower_skip_norm, ANY_FORM},
     {&tap_op_skip_rms_norm, "RmsNorm", lower_skip_norm, ANY_FORM},
+    {&tap_op_embed_layer_norm, "LayerNorm", lower_embed_norm, ANY_FORM, .takes_any_type = true},
+    {&tap_op_mean_variance_norm, NULL, lower_variance_norm, .takes_any_rank = true},
     {&tap_op_lp_norm, NULL, lower_lp_norm, TAP_IN_EITHER_LAYOUT, .takes_any_rank = true},
     {0},
 };

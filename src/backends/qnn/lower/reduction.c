@@ -32,7 +32,27 @@ static tap_expr *log_sum_exp(tap_expr *x, unsigned axes) {
     return tap_plus(peak, tap_shifted(tap_log(total), -log(scale)));
 }
 
+// HTP has no such reduction, so each step multiplies the two halves of an axis.
+static tap_expr *product(tap_expr *x, unsigned axes) {
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        tap_expr *odd = NULL;
+        for (int64_t size = axes >> axis & 1 ? x->shape.dims[axis] : 1; size > 1; size /= 2) {
+            if (size % 2) {
+                tap_expr *last = tap_sliced(x, axis, size - 1, 1);
+                odd = odd ? tap_times(odd, last) : last;
+            }
+            x = tap_times(tap_sliced(x, axis, 0, size / 2),
+                          tap_sliced(x, axis, size / 2, size / 2));
+        }
+        x = odd ? tap_times(x, odd) : x;
+    }
+    return x;
+}
+
 static tap_expr *composed(const tap_op *op, tap_expr *x, unsigned axes) {
+    if (op == &tap_op_reduce_prod) {
+        return product(x, axes);
+    }
     if (op == &tap_op_reduce_l1) {
         return sum(tap_magnitude(x), axes);
     }
@@ -66,6 +86,7 @@ const tap_lowering tap_reduction_lowerings[] = {
     {&tap_op_reduce_max, "ReduceMax", lower_reduce, ANY_FORM, .takes_any_type = true},
     {&tap_op_reduce_min, "ReduceMin", lower_reduce, ANY_FORM, .takes_any_type = true},
     {&tap_op_reduce_mean, "ReduceMean", lower_reduce, ANY_FORM},
+    {&tap_op_reduce_prod, NULL, lower_reduce, ANY_FORM},
     {&tap_op_reduce_l1, NULL, lower_reduce, ANY_FORM},
     {&tap_op_reduce_l2, NULL, lower_reduce, ANY_FORM},
     {&tap_op_reduce_sum_square, NULL, lower_reduce, ANY_FORM},

@@ -10,6 +10,7 @@ tap_dtype tap_qnn_storage_type(tap_dtype dtype) {
     switch (dtype) {
     case TAP_FLOAT32:
     case TAP_FLOAT16:
+    case TAP_BFLOAT16:
         return TAP_FLOAT16;
     case TAP_INT64:
     case TAP_INT32:

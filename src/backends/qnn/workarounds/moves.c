@@ -6,6 +6,7 @@
 #include "ops/image/resize.h"
 #include "ops/reduction/reduce.h"
 #include "ops/shaping/movement.h"
+#include "plan/facts/steps.h"
 
 static bool is_pad(const tap_node *node) {
     return node->op == &tap_op_pad || node->op == &tap_op_center_crop_pad;
@@ -60,16 +61,25 @@ static bool follows_broadcast(const tap_node *node, int *budget) {
 
 static bool normalises_broadcast(const tap_node *node) {
     int budget = 32;
+    if (node->op == &tap_op_embed_layer_norm) {
+        return tap_input(node, 0)->shape.dims[0] > 1;
+    }
     return (node->op == &tap_op_layer_norm || node->op == &tap_op_skip_layer_norm) &&
            follows_broadcast(node, &budget);
 }
 
+// Several lowerings multiply, and they know the shapes.
+static bool has_two_operands(const tap_node *node) {
+    return node->input_count > 1;
+}
+
 static bool has_variable_indices(const tap_node *node) {
-    const tap_op *op = node->op;
-    const bool has_indices = op == &tap_op_gather || op == &tap_op_gather_elements ||
-                             op == &tap_op_gather_nd || op == &tap_op_scatter_elements ||
-                             op == &tap_op_scatter_nd;
-    return has_indices && !tap_is_constant(node->inputs[1]);
+    return tap_indexes_with(node, 1) && !tap_is_constant(node->inputs[1]);
+}
+
+// The other lowerings that take positions or lengths check them whether they are constant or not.
+static bool may_index_out_of_range(const tap_node *node) {
+    return has_variable_indices(node) || !tap_indexes_with(node, 1);
 }
 
 // Several lowerings gather, and they know how many elements each index takes.
@@ -147,8 +157,11 @@ const tap_workaround_entry tap_move_workarounds[TAP_WORKAROUND_COUNT] = {
     [TAP_SEPARATE_FROM_BROADCAST] =
         {normalises_broadcast, false,
          "HTP's LayerNorm is wrong, or crashes, after an operand was repeated over the batch"},
+    [TAP_SEPARATE_OUTER_PRODUCT] =
+        {has_two_operands, false,
+         "HTP does not broadcast a Mul of two tensors that were reshaped from one shape"},
     [TAP_WRAP_INDICES] = {has_variable_indices, false, "HTP fails or is wrong on a negative index"},
-    [TAP_GUARD_INDICES] = {has_variable_indices, false,
+    [TAP_GUARD_INDICES] = {may_index_out_of_range, false,
                            "HTP often lets an index out of range pass"},
     [TAP_GATHER_SINGLY] = {moves_integers, false,
                            "HTP gathers short rows of integers or codes wrongly"},

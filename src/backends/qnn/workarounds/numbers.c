@@ -21,9 +21,7 @@ static bool follows_product(const tap_node *node) {
         const bool is_second = source->input_count > 1 && tap_is_constant(source->inputs[0]);
         source = tap_input_value(source, is_second) ? source->inputs[is_second]->producer : NULL;
     }
-    const bool has_own = node->op == &tap_op_rnn || node->op == &tap_op_gru ||
-                         node->op == &tap_op_lstm || node->op == &tap_op_attention;
-    return is_in_half(node) && (has_own || (source && source->op->flops));
+    return is_in_half(node) && (node->op->flops || (source && source->op->flops));
 }
 
 // Whether the node's small results need relative accuracy. They do not if only products sum them,
@@ -49,8 +47,8 @@ static bool may_divide_at_extremes(const tap_node *node) {
 }
 
 static bool may_have_large_scores(const tap_node *node) {
-    return is_in_half(node) && (node->op == &tap_op_attention ||
-                                tap_interval_peak(tap_facts_of(node->inputs[0])->range) > 8);
+    return is_in_half(node) &&
+           (node->op->flops || tap_interval_peak(tap_facts_of(node->inputs[0])->range) > 8);
 }
 
 static bool has_tiny_floor(const tap_node *node) {
@@ -62,7 +60,7 @@ static bool is_exp(const tap_node *node) {
 }
 
 static bool has_softplus(const tap_node *node) {
-    return node->op == &tap_op_softplus || node->op == &tap_op_mish;
+    return node->op == &tap_op_softplus || node->op == &tap_op_mish || node->op->flops;
 }
 
 static bool has_log_softmax(const tap_node *node) {
@@ -144,6 +142,10 @@ static bool is_float_cum_sum(const tap_node *node) {
     return node->op == &tap_op_cum_sum && tap_reads_floats(node);
 }
 
+static bool has_running_sum(const tap_node *node) {
+    return node->op == &tap_op_cum_sum || node->op == &tap_op_top_k;
+}
+
 static bool is_long_cum_sum(const tap_node *node) {
     return is_float_cum_sum(node) && tap_cum_sum_length(node) > TAP_LONGEST_SUM_BY_MATRIX;
 }
@@ -191,5 +193,7 @@ const tap_workaround_entry tap_number_workarounds[TAP_WORKAROUND_COUNT] = {
     [TAP_AVOID_INTEGER_SUM] = {is_large_integer_sum, true,
                                "HTP rounds a sum of integers to 24 bits"},
     [TAP_SUM_BY_MATRIX] = {is_float_cum_sum, false, "HTP's CumSum drifts"},
+    [TAP_SUM_ALONG_ROWS] = {has_running_sum, false,
+                            "HTP's CumSum is wrong if more than 32 elements follow its axis"},
     [TAP_AVOID_LONG_CUM_SUM] = {is_long_cum_sum, true, "HTP's CumSum drifts"},
 };
