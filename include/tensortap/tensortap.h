@@ -72,8 +72,14 @@ typedef enum tap_dtype {
     TAP_UINT32 = 12,
     TAP_UINT64 = 13,
     TAP_BFLOAT16 = 16,
+    TAP_FLOAT8E4M3FN = 17,
+    TAP_FLOAT8E4M3FNUZ = 18,
+    TAP_FLOAT8E5M2 = 19,
+    TAP_FLOAT8E5M2FNUZ = 20,
     TAP_UINT4 = 21,
     TAP_INT4 = 22,
+    TAP_FLOAT4E2M1 = 23,
+    TAP_FLOAT8E8M0 = 24,
 } tap_dtype;
 
 // The name that NumPy uses, such as "float32".

@@ -13,8 +13,13 @@ from tensortap._structs import MAX_RANK, tap_shape, tap_storage
 Array = NDArray[Any]
 
 # By ONNX's numbers. The library's names for them are NumPy's.
-TYPE_NAMES = {n: decode(lib.tap_dtype_name(n)) for n in (*range(1, 8), *range(9, 14), 16, 21, 22)}
-STAND_INS = {"bfloat16": "float32", "int4": "int8", "uint4": "uint8"}  # for those that NumPy lacks
+TYPE_NAMES = {
+    n: decode(lib.tap_dtype_name(n)) for n in (*range(1, 8), *range(9, 14), *range(16, 25))
+}
+# For the types that NumPy lacks.
+STAND_INS = {"int4": "int8", "uint4": "uint8"} | {
+    TYPE_NAMES[number]: "float32" for number in (*range(16, 21), 23, 24)
+}
 NUMBERS = {name: number for number, name in TYPE_NAMES.items() if not name.endswith("int4")}
 
 

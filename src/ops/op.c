@@ -113,3 +113,11 @@ tap_status tap_node_fold(const tap_node *node, tap_value_kind kind, tap_arena *a
     }
     return NULL;
 }
+
+bool tap_node_has_small_floats(const tap_node *node) {
+    bool has = tap_dtype_is_small_float(tap_output(node, 0)->dtype);
+    for (size_t i = 0; i < node->input_count; i++) {
+        has |= node->inputs[i] && tap_dtype_is_small_float(tap_input(node, i)->dtype);
+    }
+    return has;
+}

@@ -25,6 +25,8 @@ typedef enum tap_op_flags {
     TAP_OP_AS_STORED = 1 << 6,
     // Attention that may be given earlier keys and values, whose number does not size output 0.
     TAP_OP_KEEPS_CACHE = 1 << 7,
+    // It makes or reads a sequence or an optional; see ops/containers/container.h.
+    TAP_OP_CONTAINER = 1 << 8,
 } tap_op_flags;
 
 typedef struct tap_arity {
@@ -100,6 +102,12 @@ const tap_op *tap_op_find(const char *domain, const char *name);
 // The registered ops in turn; NULL past the last.
 const tap_op *tap_op_at(size_t index);
 
+// Whether it is NonZero, NonMaxSuppression or the like, whose data decides how much of it is kept.
+static inline bool tap_is_selection(const tap_node *node) {
+    return (node->op->flags & (TAP_OP_DYNAMIC | TAP_OP_CONTAINER)) == TAP_OP_DYNAMIC &&
+           !node->body_count;
+}
+
 static inline const char *tap_node_op_name(const tap_node *node) {
     return node->op->label ? node->op->label(node) : node->op->name;
 }
@@ -126,5 +134,6 @@ TAP_MUST_USE tap_status tap_node_blame(const tap_node *node, tap_status status);
 // Whether the node may be evaluated ahead of time, and all that it reads is constant.
 bool tap_node_is_foldable(const tap_node *node);
 bool tap_node_has_empty_outputs(const tap_node *node);
+bool tap_node_has_small_floats(const tap_node *node);
 
 #endif

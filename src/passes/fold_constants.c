@@ -1,5 +1,7 @@
-// Evaluates nodes whose inputs are all constant.
+// Evaluates nodes whose inputs are all constant, and removes the structure that constants settle.
 
+#include "ops/quantized/linear.h"
+#include "passes/fold_structure.h"
 #include "passes/passes.h"
 
 // A node that would make the model larger by more than this is left to run.
@@ -35,20 +37,45 @@ static tap_status fold(tap_graph *graph, tap_node *node, tap_arena *scratch) {
     return NULL;
 }
 
-static tap_status run(tap_rewriter *rewriter) {
+static tap_status fold_if_constant(tap_graph *graph, tap_node *node, tap_arena *scratch) {
+    if (tap_is_dequantized_constant(node->outputs[0])) {
+        tap_mark_float_codes(node);
+    }
+    tap_status status =
+        tap_node_is_foldable(node) && !gives_output(node) ? fold(graph, node, scratch) : NULL;
+    // The node may be in a branch that is never taken. If it runs, it will fail then.
+    if (tap_status_code(status) != TAP_OUT_OF_MEMORY) {
+        tap_status_free(status);
+        return NULL;
+    }
+    return status;
+}
+
+// Nodes that take another's place are visited in their turn.
+static tap_status fold_all(const tap_rewriter *rewriter, tap_arena *scratch) {
     tap_graph *graph = rewriter->graph;
-    tap_arena scratch = {0};
-    tap_status status = NULL;
-    for (tap_node *node = graph->first; node && !status; node = node->next) {
-        if (tap_node_is_foldable(node) && !gives_output(node)) {
-            status = fold(graph, node, &scratch);
+    for (tap_node *node = graph->first; node;) {
+        const bool may_open = node->op == &tap_op_if || (node->op->flags & TAP_OP_CONTAINER);
+        const uint32_t node_count = graph->node_count;
+        tap_node *next = node->next;
+        TAP_TRY(may_open ? tap_inline_branch(graph, node) : NULL);
+        TAP_TRY(may_open ? tap_fold_container(rewriter, node) : NULL);
+        if (graph->node_count == node_count) {
+            TAP_TRY(fold_if_constant(graph, node, scratch));
+            node = next;
+            continue;
         }
-        // The node may be in a branch that is never taken. If it runs, it will fail then.
-        if (tap_status_code(status) != TAP_OUT_OF_MEMORY) {
-            tap_status_free(status);
-            status = NULL;
+        node = next ? next->previous : graph->last;
+        while (node->previous && node->previous->id >= node_count) {
+            node = node->previous;
         }
     }
+    return NULL;
+}
+
+static tap_status run(tap_rewriter *rewriter) {
+    tap_arena scratch = {0};
+    tap_status status = fold_all(rewriter, &scratch);
     tap_arena_release(&scratch);
     return status;
 }

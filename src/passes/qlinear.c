@@ -16,8 +16,8 @@ tap_status tap_add_dequantize(const tap_rewriter *rewriter, tap_node *root, size
 
 tap_status tap_patch_quantize(const tap_rewriter *rewriter, tap_node *root,
                               tap_value *const parts[TAP_CODE_PARTS]) {
-    const tap_linear_params own = {.output_dtype =
-                                       rewriter->has_shapes ? tap_output(root, 0)->dtype : 0};
+    const tap_linear_params own = {
+        .output_dtype = rewriter->has_shapes ? tap_output(root, 0)->dtype : 0, .saturate = 1};
     const void *params = tap_arena_copy(rewriter->graph->arena, &own, sizeof own);
     TAP_CHECK_ALLOC(params);
     return tap_patch_node(

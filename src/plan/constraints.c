@@ -80,8 +80,7 @@ static bool is_threshold(const analysis *a, const tap_node *node) {
 }
 
 static bool selects_among(const analysis *a, const tap_node *node, size_t input) {
-    return (node->op->flags & TAP_OP_DYNAMIC) && node->inputs[input] &&
-           a->is_inferred[node->inputs[input]->id];
+    return tap_is_selection(node) && node->inputs[input] && a->is_inferred[node->inputs[input]->id];
 }
 
 static void raise_demand(analysis *a, const tap_value *value, demand least) {
@@ -109,8 +108,7 @@ static tap_placement_constraint choose_constraint(const analysis *a, const tap_n
     if ((flags & TAP_OP_READS_SHAPE) || (most == AT_PLAN_TIME && is_arithmetic)) {
         return TAP_ON_HOST;
     }
-    const bool sizes_own_output = (flags & TAP_OP_DYNAMIC) && !node->body_count;
-    return most != ANY || sizes_own_output ? TAP_EXACT_ON_CPU : node->constraint;
+    return most != ANY || tap_is_selection(node) ? TAP_EXACT_ON_CPU : node->constraint;
 }
 
 static tap_status analyse(tap_graph *graph, size_t exact_outputs, tap_arena *arena,

@@ -1,6 +1,7 @@
 #include "plan/specialize.h"
 
 #include "graph/edit.h"
+#include "ops/quantized/linear.h"
 
 // Cheap nodes that the key determines are folded too, up to this size, even if no shape needs
 // them: position ids and masks are integer work that an NPU does badly or not at all.
@@ -64,6 +65,7 @@ static tap_status add_node(tap_runtime *runtime, tap_static_stage *result, const
     tap_node *node = tap_graph_import_node(graph, original, map);
     TAP_CHECK_ALLOC(node);
     TAP_TRY(tap_node_infer(node));
+    tap_mark_float_codes(node);
     for (size_t i = 0; node->op->type_inputs && i < node->input_count; i++) {
         if (tap_has_input(node->op->type_inputs, i)) {
             tap_node_set_input(node, i, NULL);

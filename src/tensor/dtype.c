@@ -29,14 +29,14 @@ static const struct {
     [14] = {.name = "complex64"},
     [15] = {.name = "complex128"},
     [TAP_BFLOAT16] = {"bfloat16", 16, true, -0x1.fep127, 0x1.fep127},
-    [17] = {.name = "float8e4m3fn"},
-    [18] = {.name = "float8e4m3fnuz"},
-    [19] = {.name = "float8e5m2"},
-    [20] = {.name = "float8e5m2fnuz"},
+    [TAP_FLOAT8E4M3FN] = {"float8e4m3fn", 8, true, -448, 448},
+    [TAP_FLOAT8E4M3FNUZ] = {"float8e4m3fnuz", 8, true, -240, 240},
+    [TAP_FLOAT8E5M2] = {"float8e5m2", 8, true, -57344, 57344},
+    [TAP_FLOAT8E5M2FNUZ] = {"float8e5m2fnuz", 8, true, -57344, 57344},
     [TAP_UINT4] = {"uint4", 4, false, 0, 15},
     [TAP_INT4] = {"int4", 4, false, -8, 7},
-    [23] = {.name = "float4e2m1"},
-    [24] = {.name = "float8e8m0"},
+    [TAP_FLOAT4E2M1] = {"float4e2m1", 4, true, -6, 6},
+    [TAP_FLOAT8E8M0] = {"float8e8m0", 8, true, 0x1p-127, 0x1p127},
     [25] = {.name = "uint2"},
     [26] = {.name = "int2"},
     [27] = {.name = "float6e2m3"},
@@ -67,7 +67,7 @@ const char *tap_dtype_name(tap_dtype dtype) {
 }
 
 tap_dtype tap_dtype_named(const char *name) {
-    for (tap_dtype dtype = TAP_FLOAT32; dtype <= TAP_INT4; dtype++) {
+    for (tap_dtype dtype = TAP_FLOAT32; is_listed(dtype); dtype++) {
         if (tap_dtype_is_known(dtype) && strcmp(tap_dtype_name(dtype), name) == 0) {
             return dtype;
         }

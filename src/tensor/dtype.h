@@ -16,6 +16,10 @@ size_t tap_dtype_bits(tap_dtype dtype);
 // The bytes that `count` elements fill.
 size_t tap_dtype_bytes(tap_dtype dtype, size_t count);
 bool tap_dtype_is_float(tap_dtype dtype);
+// Floats of at most 8 bits, which only store numbers: no backend computes in them.
+static inline bool tap_dtype_is_small_float(tap_dtype dtype) {
+    return tap_dtype_is_float(dtype) && tap_dtype_bits(dtype) <= 8;
+}
 // The range of a type's finite values.
 double tap_dtype_lowest(tap_dtype dtype);
 double tap_dtype_highest(tap_dtype dtype);

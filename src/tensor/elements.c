@@ -4,6 +4,7 @@
 
 #include "base/half.h"
 #include "base/numbers.h"
+#include "tensor/small_floats.h"
 
 // These expand inside a function that has `run`, `count` and `values`. `element` is the stored
 // form of one element.
@@ -42,6 +43,29 @@ static void store_nibbles(tap_run run, size_t count, const int64_t *values) {
     }
 }
 
+static void load_small_floats(tap_run run, size_t count, double *values) {
+    for (size_t i = 0; i < count; i++) {
+        int64_t bits = 0;
+        if (run.dtype == TAP_FLOAT4E2M1) {
+            load_nibbles(tap_run_advance(run, i), 1, &bits);
+        } else {
+            bits = *(const uint8_t *)address(run, i, 1);
+        }
+        values[i] = tap_small_float_value(run.dtype, (unsigned)bits);
+    }
+}
+
+static void store_small_floats(tap_run run, size_t count, const double *values) {
+    for (size_t i = 0; i < count; i++) {
+        const int64_t bits = tap_small_float_bits(run.dtype, values[i]);
+        if (run.dtype == TAP_FLOAT4E2M1) {
+            store_nibbles(tap_run_advance(run, i), 1, &bits);
+        } else {
+            *(uint8_t *)address(run, i, 1) = (uint8_t)bits;
+        }
+    }
+}
+
 static void load_floats(tap_run run, size_t count, double *values) {
     switch (run.dtype) {
     case TAP_FLOAT32:
@@ -53,8 +77,11 @@ static void load_floats(tap_run run, size_t count, double *values) {
     case TAP_BFLOAT16:
         LOAD(uint16_t, tap_bfloat_to_float(element))
         break;
-    default:
+    case TAP_FLOAT64:
         LOAD(double, element)
+        break;
+    default:
+        load_small_floats(run, count, values);
     }
 }
 
@@ -69,8 +96,11 @@ static void store_floats(tap_run run, size_t count, const double *values) {
     case TAP_BFLOAT16:
         STORE(uint16_t, tap_bfloat_from_real(values[i]))
         break;
-    default:
+    case TAP_FLOAT64:
         STORE(double, values[i])
+        break;
+    default:
+        store_small_floats(run, count, values);
     }
 }
 

@@ -12,13 +12,12 @@ LEFT_OUT_DOMAINS = {"ai.onnx.ml", "ai.onnx.preview.training"}
 LEFT_OUT_OPS = re.compile(
     "Random.*|Bernoulli|Multinomial"
     "|String.*|RegexFullMatch|TfIdfVectorizer"
-    "|Sequence.*|ConcatFromSequence|SplitToSequence|Optional.*"
-    "|ImageDecoder"
+    "|SequenceMap|ImageDecoder"
 )
 LEFT_OUT_TYPES = {
     number
     for name, number in TensorProto.DataType.items()
-    if re.fullmatch("STRING|FLOAT[864]E.*|U?INT2", name)
+    if re.fullmatch("STRING|FLOAT6E.*|U?INT2", name)
 }
 TYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype"}
 

@@ -22,7 +22,7 @@ static tap_status open_cpu(tap_environment *environment, tap_backend **backend) 
 
 // The place of the first routine from `first` on that accepts the node, or their count.
 static size_t find_routine(const tap_node *node, size_t first) {
-    if (tap_node_has_empty_outputs(node)) {
+    if (tap_node_has_empty_outputs(node) || tap_node_has_small_floats(node)) {
         return TAP_COUNT_OF(routines);
     }
     while (first < TAP_COUNT_OF(routines) && !routines[first]->accepts(node)) {

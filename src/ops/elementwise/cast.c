@@ -2,6 +2,8 @@
 
 #include "ops/elementwise/cast.h"
 
+#include <math.h>
+
 #include "ops/rules.h"
 
 static tap_status infer_cast(const tap_node *node) {
@@ -12,18 +14,50 @@ static tap_status infer_cast(const tap_node *node) {
     return NULL;
 }
 
+enum { ROUND_UP, ROUND_DOWN, ROUND_TO_NEAREST };
+
+static double power_of_two_near(double x, int round_mode) {
+    if (!isfinite(x) || x == 0) {
+        return x;
+    }
+    const double below = ldexp(1, ilogb(x));
+    const bool rises = round_mode == ROUND_UP
+                           ? fabs(x) > below
+                           : round_mode == ROUND_TO_NEAREST && fabs(x) >= 1.5 * below;
+    return rises ? 2 * below : below;
+}
+
+static void cast_to_small_floats(const tap_node *node) {
+    const tap_cast_params *params = node->params;
+    const tap_tensor *y = tap_output(node, 0);
+    for (size_t i = 0; i < tap_tensor_count(y); i++) {
+        double x = tap_real_at(tap_input(node, 0), i);
+        x = y->dtype == TAP_FLOAT8E8M0 ? power_of_two_near(x, params->round_mode) : x;
+        if (params->saturate && !isnan(x)) {
+            x = fmin(fmax(x, tap_dtype_lowest(y->dtype)), tap_dtype_highest(y->dtype));
+        }
+        tap_set_real(y, i, x);
+    }
+}
+
 static tap_status evaluate_cast(const tap_node *node, tap_arena *scratch) {
     (void)scratch;
     const tap_tensor *y = tap_output(node, 0);
+    if (tap_dtype_is_small_float(y->dtype)) {
+        cast_to_small_floats(node);
+        return NULL;
+    }
     tap_copy_run(tap_tensor_run(tap_input(node, 0), 0), tap_tensor_run(y, 0), tap_tensor_count(y));
     return NULL;
 }
 
-// The ignored attributes bear only on 8-bit floats.
+static const char *const round_modes[] = {"up", "down", "nearest", NULL};
+
+// CastLike has all but the first.
 static const tap_field cast_fields[] = {
     TAP_REQUIRED_FIELD(tap_cast_params, to),
-    TAP_IGNORED_FIELD("saturate"),
-    TAP_IGNORED_FIELD("round_mode"),
+    TAP_FIELD(tap_cast_params, saturate),
+    TAP_CHOICE_FIELD(tap_cast_params, round_mode, round_modes),
     {0},
 };
 
@@ -32,7 +66,7 @@ const tap_op tap_op_cast = {
     .inputs = {1, 1},
     .flags = TAP_OP_CHEAP,
     .fields = cast_fields,
-    TAP_PARAMS(tap_cast_params, 0),
+    TAP_PARAMS(tap_cast_params, .saturate = 1),
     .infer = infer_cast,
     .evaluate = evaluate_cast,
 };
@@ -47,8 +81,8 @@ const tap_op tap_op_cast_like = {
     .inputs = {2, 2},
     .flags = TAP_OP_CHEAP,
     .type_inputs = TAP_INPUT(1),
-    .fields =
-        (const tap_field[]){TAP_IGNORED_FIELD("saturate"), TAP_IGNORED_FIELD("round_mode"), {0}},
+    .fields = cast_fields + 1,
+    TAP_PARAMS(tap_cast_params, .saturate = 1),
     .infer = infer_cast_like,
     .evaluate = evaluate_cast,
 };

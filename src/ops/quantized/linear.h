@@ -24,6 +24,10 @@ static inline bool tap_is_qdq(const tap_node *node) {
     return node && (tap_is_quantize(node) || tap_is_dequantize(node));
 }
 
+// Codes that are small floats suit no integer kernel and no encoding. If a node's are, this gives
+// it an op that means the same, but that the tests above do not take and that may be folded.
+void tap_mark_float_codes(tap_node *node);
+
 // Whether such a node has one constant scale, and at most one constant zero point.
 static inline bool tap_has_one_encoding(const tap_node *node) {
     const tap_tensor *zero_point = tap_optional_input(node, 2);

@@ -65,6 +65,7 @@ static void round_to(tap_dtype dtype, size_t count, double *values) {
 static void quantize_row(const tap_run *runs, size_t count, const tap_quantization *q) {
     const double lowest = tap_dtype_lowest(runs[CODES].dtype);
     const double highest = tap_dtype_highest(runs[CODES].dtype);
+    const bool are_floats = tap_dtype_is_float(runs[CODES].dtype);
     for (size_t done = 0; done < count; done += TAP_CHUNK) {
         const size_t length = tap_min_size(TAP_CHUNK, count - done);
         double values[TAP_CHUNK];
@@ -80,9 +81,11 @@ static void quantize_row(const tap_run *runs, size_t count, const tap_quantizati
         }
         round_to(q->precision, length, values);
         for (size_t i = 0; i < length; i++) {
-            const double code = rint(values[i]) + zero_points[i];
+            const double code = (are_floats ? values[i] : rint(values[i])) + zero_points[i];
             const double capped = code > highest ? highest : code;
-            values[i] = capped > lowest ? capped : lowest;
+            values[i] = are_floats && (q->overflows || isnan(code)) ? code
+                        : capped > lowest                           ? capped
+                                                                    : lowest;
         }
         tap_store_doubles(tap_run_advance(runs[CODES], done), length, values);
     }
@@ -92,9 +95,9 @@ static void quantize_row(const tap_run *runs, size_t count, const tap_quantizati
 // Returns how many elements it has done.
 static size_t dequantize_bytes(const tap_run *runs, size_t count) {
     enum { LANES = 16 };
-    if (tap_dtype_bits(runs[CODES].dtype) != 8 || runs[REAL_VALUES].dtype != TAP_FLOAT32 ||
-        runs[CODES].stride != 1 || runs[REAL_VALUES].stride != 1 || runs[SCALE].stride ||
-        runs[ZERO_POINT].stride) {
+    if ((runs[CODES].dtype != TAP_INT8 && runs[CODES].dtype != TAP_UINT8) ||
+        runs[REAL_VALUES].dtype != TAP_FLOAT32 || runs[CODES].stride != 1 ||
+        runs[REAL_VALUES].stride != 1 || runs[SCALE].stride || runs[ZERO_POINT].stride) {
         return 0;
     }
     double scale = 0;

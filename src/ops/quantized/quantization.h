@@ -15,6 +15,7 @@ typedef struct tap_quantization {
     int64_t block;
     int axis;
     tap_dtype precision; // in which quantising divides
+    bool overflows;      // codes that are floats do not saturate
 } tap_quantization;
 
 // NULL stands for a scale of 1 or a zero point of 0. A tensor of one element becomes a scalar.
@@ -30,6 +31,7 @@ typedef struct tap_linear_params {
     int64_t block_size;
     int64_t output_dtype;
     int64_t precision;
+    int64_t saturate;
 } tap_linear_params;
 
 // The quantisation of an inferred QuantizeLinear or DequantizeLinear.

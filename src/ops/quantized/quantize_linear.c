@@ -1,6 +1,6 @@
 // QuantizeLinear, DequantizeLinear, DequantizeAffine and DynamicQuantizeLinear.
 
-#include "ops/quantized/quantization.h"
+#include "ops/quantized/linear.h"
 
 enum { X, SCALE, ZERO_POINT };
 
@@ -11,6 +11,7 @@ tap_quantization tap_linear_quantization(const tap_node *node) {
     if (params->precision) {
         q.precision = (tap_dtype)params->precision;
     }
+    q.overflows = !params->saturate;
     const int rank = tap_input(node, X)->shape.rank;
     tap_quantize_along(&q, tap_axis_from_start(params->axis, rank), params->block_size, rank);
     return q;
@@ -36,7 +37,8 @@ static tap_status check_granularity(const tap_node *node) {
 }
 
 static bool holds_codes(tap_dtype dtype) {
-    return !tap_dtype_is_float(dtype) && dtype != TAP_BOOL && tap_dtype_bits(dtype) <= 32;
+    return tap_dtype_is_float(dtype) ? tap_dtype_is_small_float(dtype)
+                                     : dtype != TAP_BOOL && tap_dtype_bits(dtype) <= 32;
 }
 
 tap_status tap_quantized_type(const tap_node *node, tap_dtype *dtype) {
@@ -56,8 +58,10 @@ static tap_status infer_quantize(const tap_node *node) {
     TAP_REQUIRE(!zero_point || zero_point->tensor.dtype == dtype,
                 "'%s' is %s but attribute 'output_dtype' is %s", zero_point->name,
                 tap_dtype_name(zero_point->tensor.dtype), tap_dtype_name(dtype));
-    TAP_REQUIRE(holds_codes(dtype), "'%s' would be %s but must be an integer of at most 32 bits",
-                node->outputs[0]->name, tap_dtype_name(dtype));
+    TAP_REQUIRE(
+        holds_codes(dtype),
+        "'%s' would be %s but must be an integer of at most 32 bits, or a float of at most 8",
+        node->outputs[0]->name, tap_dtype_name(dtype));
     TAP_TRY(check_granularity(node));
     tap_declare(node, 0, dtype, &tap_input(node, X)->shape);
     return NULL;
@@ -73,13 +77,15 @@ static tap_status evaluate_quantize(const tap_node *node, tap_arena *scratch) {
 static tap_status infer_dequantize(const tap_node *node) {
     const tap_linear_params *params = node->params;
     const tap_tensor *x = tap_input(node, X);
-    TAP_REQUIRE(holds_codes(x->dtype), "'%s' is %s but must be an integer of at most 32 bits",
+    TAP_REQUIRE(holds_codes(x->dtype),
+                "'%s' is %s but must be an integer of at most 32 bits, or a float of at most 8",
                 node->inputs[X]->name, tap_dtype_name(x->dtype));
     TAP_TRY(tap_require_floats(node, SCALE));
     TAP_TRY(
         tap_require_same_type(node, ZERO_POINT, node->op == &tap_op_dequantize_affine ? SCALE : X));
     TAP_TRY(check_granularity(node));
     tap_dtype dtype = tap_input(node, SCALE)->dtype;
+    dtype = dtype == TAP_FLOAT8E8M0 ? TAP_FLOAT32 : dtype;
     TAP_TRY(tap_read_float_type("output_dtype", params->output_dtype, &dtype));
     tap_declare(node, 0, dtype, &x->shape);
     return NULL;
@@ -93,12 +99,9 @@ static tap_status evaluate_dequantize(const tap_node *node, tap_arena *scratch) 
 }
 
 static const tap_field quantize_fields[] = {
-    TAP_FIELD(tap_linear_params, axis),
-    TAP_FIELD(tap_linear_params, block_size),
-    TAP_FIELD(tap_linear_params, output_dtype),
-    TAP_FIELD(tap_linear_params, precision),
-    TAP_IGNORED_FIELD("saturate"), // concerns only 8-bit floats
-    {0},
+    TAP_FIELD(tap_linear_params, axis),         TAP_FIELD(tap_linear_params, block_size),
+    TAP_FIELD(tap_linear_params, output_dtype), TAP_FIELD(tap_linear_params, precision),
+    TAP_FIELD(tap_linear_params, saturate),     {0},
 };
 
 static const tap_field dequantize_fields[] = {
@@ -110,7 +113,7 @@ static const tap_field dequantize_fields[] = {
 
 #define QUANTIZE                                                                                   \
     .name = "QuantizeLinear", .inputs = {2, 3}, .fields = quantize_fields,                         \
-    TAP_PARAMS(tap_linear_params, .axis = 1), .infer = infer_quantize,                             \
+    TAP_PARAMS(tap_linear_params, .axis = 1, .saturate = 1), .infer = infer_quantize,              \
     .evaluate = evaluate_quantize
 
 // Folding would hide from backends that a weight is quantised, and keep it at its full size.
@@ -126,6 +129,23 @@ const tap_op tap_op_ms_dequantize_linear = {
     "DequantizeLinear", "com.microsoft", {2, 3}, DEQUANTIZE};
 // Its zero points are floats, so a block's codes may start from any minimum.
 const tap_op tap_op_dequantize_affine = {"DequantizeAffine", TAP_DOMAIN, {3, 3}, DEQUANTIZE};
+
+static const tap_op quantize_to_floats = {QUANTIZE};
+static const tap_op dequantize_floats = {"DequantizeLinear",
+                                         NULL,
+                                         {2, 3},
+                                         .fields = dequantize_fields,
+                                         TAP_PARAMS(tap_linear_params, .axis = 1),
+                                         .infer = infer_dequantize,
+                                         .evaluate = evaluate_dequantize};
+
+void tap_mark_float_codes(tap_node *node) {
+    if (tap_is_quantize(node) && tap_dtype_is_float(tap_output(node, 0)->dtype)) {
+        node->op = &quantize_to_floats;
+    } else if (tap_is_dequantize(node) && tap_dtype_is_float(tap_input(node, X)->dtype)) {
+        node->op = &dequantize_floats;
+    }
+}
 
 static tap_status infer_dynamic(const tap_node *node) {
     TAP_TRY(tap_require_floats(node, X));

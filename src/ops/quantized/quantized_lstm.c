@@ -75,6 +75,12 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
     return tap_op_lstm.evaluate(&lstm.node, scratch);
 }
 
+static double flops(const tap_node *node) {
+    tap_float_lstm lstm;
+    tap_float_lstm_for(node, &lstm);
+    return tap_op_lstm.flops(&lstm.node);
+}
+
 const tap_op tap_op_dynamic_quantize_lstm = {
     .name = "DynamicQuantizeLSTM",
     .domain = "com.microsoft",
@@ -84,4 +90,5 @@ const tap_op tap_op_dynamic_quantize_lstm = {
     TAP_RECURRENT_PARAMS,
     .infer = infer,
     .evaluate = evaluate,
+    .flops = flops,
 };

@@ -76,8 +76,8 @@ static bool decides(const tap_node *node) {
         const int64_t to = ((const tap_cast_params *)node->params)->to;
         return tap_dtype_is_known(to) && !tap_dtype_is_float((tap_dtype)to);
     }
-    const bool selects = (node->op->flags & TAP_OP_DYNAMIC) && !node->body_count;
-    return selects || compares(node->op) || is_among(node->op, list, TAP_COUNT_OF(list));
+    return tap_is_selection(node) || compares(node->op) ||
+           is_among(node->op, list, TAP_COUNT_OF(list));
 }
 
 static bool is_rounded(const reader *r, const tap_value *value) {

@@ -28,6 +28,9 @@ static const char *refuses_value(const tap_lowering *lowering, const tap_value *
 
 const char *tap_refuse_lowering(const tap_node *node) {
     const tap_lowering *lowering = tap_find_lowering(node->op);
+    if (tap_node_has_small_floats(node)) {
+        return "HTP has no floats of 8 bits or fewer";
+    }
     if (!lowering) {
         return tap_why_not_lowered(node->op);
     }

@@ -200,7 +200,8 @@ static tap_status dequantize_around(const tap_rewriter *rewriter, tap_node *node
 // Likewise for a table of codes, as ONNX Runtime quantises an embedding.
 static tap_status dequantize_table(const tap_rewriter *rewriter, tap_node *node) {
     const tap_node *gather = tap_private_producer(node->inputs[0], &tap_op_gather);
-    if (!gather || !tap_is_constant(gather->inputs[0]) || !tap_has_one_encoding(node) ||
+    if (!gather || !tap_is_constant(gather->inputs[0]) ||
+        tap_dtype_is_float(tap_input(gather, 0)->dtype) || !tap_has_one_encoding(node) ||
         ((const tap_linear_params *)node->params)->output_dtype) {
         return NULL;
     }

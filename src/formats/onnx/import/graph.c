@@ -1,7 +1,7 @@
 #include "formats/onnx/fields.h"
 #include "formats/onnx/import/importer.h"
 #include "formats/protobuf/wire.h"
-#include "ops/op.h"
+#include "ops/containers/container.h"
 
 // A tensor with only a name is one that has been borrowed.
 static tap_status read_initializer(tap_importer *importer, const tap_scope *scope,
@@ -39,12 +39,20 @@ static tap_status import_initializers(tap_importer *importer, tap_bytes graph, t
     return importer->variant && scope->is_main ? tap_import_known(importer, scope) : NULL;
 }
 
+static tap_status refuse_container(const tap_port *port) {
+    return tap_fail(TAP_UNSUPPORTED,
+                    "'%s' is a sequence or an optional, which only the inside of a graph may hold; "
+                    "export the model with tensors as its inputs and outputs",
+                    port->name);
+}
+
 // `ports` has room for every listed input.
 static tap_status import_inputs(tap_importer *importer, tap_bytes graph, tap_scope *scope,
                                 tap_port *ports) {
     for (tap_bytes message; tap_wire_next(&graph, GRAPH_INPUT, &message);) {
         tap_port *port = &ports[scope->graph->input_count];
         TAP_TRY(tap_read_port_proto(&importer->model->files, message, port));
+        TAP_TRY(scope->is_main && tap_declares_container(message) ? refuse_container(port) : NULL);
         tap_value *value = tap_map_get_name(&scope->values, port->name);
         if (!tap_is_constant(value)) {
             TAP_TRY(tap_scope_define(scope, port->name, &value));
@@ -95,6 +103,10 @@ static tap_status import_outputs(tap_importer *importer, tap_bytes graph, tap_sc
         TAP_TRY(tap_scope_find(scope, port->name, &value));
         TAP_REQUIRE(value, "output '%s' is an input that the function's caller left out",
                     port->name);
+        if (scope->is_main && (tap_declares_container(message) ||
+                               (value->producer && tap_gives_container(value->producer)))) {
+            return refuse_container(port);
+        }
         if (!value->producer || value->is_output) {
             TAP_TRY(copy_output(importer, scope->graph, &value));
         }

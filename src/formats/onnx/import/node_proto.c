@@ -5,6 +5,9 @@
 #include "formats/protobuf/wire.h"
 #include "ops/op.h"
 
+// Only an empty Optional has one, and nothing needs it.
+enum { ATTRIBUTE_OF_TYPE_PROTO = 13 };
+
 const char *tap_onnx_domain(const char *spelling) {
     return strcmp(spelling, "ai.onnx") == 0 ? "" : spelling;
 }
@@ -165,7 +168,7 @@ tap_status tap_read_attribute_protos(tap_onnx_files *files, tap_bytes message,
         if (is_body(proto)) {
             const tap_body_proto body = {attribute.name, tap_wire_bytes(proto, ATTRIBUTE_GRAPH)};
             TAP_APPEND(&files->arena, node->bodies, node->body_count, body);
-        } else if (proto.data) {
+        } else if (proto.data && tap_wire_int(proto, ATTRIBUTE_TYPE) != ATTRIBUTE_OF_TYPE_PROTO) {
             TAP_TRY_IN(read_value(files, proto, &attribute), "attribute '%s'", attribute.name);
             TAP_APPEND(&files->arena, node->attributes, node->attribute_count, attribute);
         }

@@ -19,10 +19,9 @@ static tap_status read_shape(tap_bytes shape, tap_arena *arena, tap_port *port) 
 
 static tap_status read_type(tap_bytes type, tap_arena *arena, tap_port *port) {
     TAP_TRY(tap_wire_check(type));
-    if (tap_wire_has(type, TYPE_SEQUENCE) || tap_wire_has(type, TYPE_MAP) ||
-        tap_wire_has(type, TYPE_SPARSE) || tap_wire_has(type, TYPE_OPTIONAL)) {
-        return tap_fail(TAP_UNSUPPORTED, "sequence, map, optional and sparse values are not "
-                                         "supported; export with dense tensors only");
+    if (tap_wire_has(type, TYPE_MAP) || tap_wire_has(type, TYPE_SPARSE)) {
+        return tap_fail(TAP_UNSUPPORTED,
+                        "maps and sparse values are not supported; export with dense tensors only");
     }
     const tap_bytes tensor = tap_wire_bytes(type, TYPE_TENSOR);
     TAP_TRY(tap_wire_check(tensor));
@@ -43,4 +42,9 @@ tap_status tap_read_port_proto(tap_onnx_files *files, tap_bytes message, tap_por
     TAP_TRY_IN(read_type(tap_wire_bytes(message, VALUE_TYPE), &files->arena, port), "tensor '%s'",
                port->name);
     return NULL;
+}
+
+bool tap_declares_container(tap_bytes message) {
+    const tap_bytes type = tap_wire_bytes(message, VALUE_TYPE);
+    return tap_wire_has(type, TYPE_SEQUENCE) || tap_wire_has(type, TYPE_OPTIONAL);
 }

@@ -41,6 +41,8 @@ TAP_MUST_USE tap_status tap_read_dims(tap_bytes message, uint32_t field, tap_are
 // A ValueInfoProto.
 TAP_MUST_USE tap_status tap_read_port_proto(tap_onnx_files *files, tap_bytes message,
                                             tap_port *port);
+// Whether that is of a sequence or an optional, for which the port has no type or shape.
+bool tap_declares_container(tap_bytes message);
 // A NodeProto, all but its attributes and bodies.
 TAP_MUST_USE tap_status tap_read_node_proto(tap_arena *arena, tap_bytes message,
                                             tap_node_proto *node);

@@ -93,13 +93,11 @@ static const struct {
     size_t input;
     bool becomes_list; // a number becomes a list of one
 } moved[] = {
-    {"Clip", "min", 1},       {"Clip", "max", 2},
-    {"DFT", "axis", 2},       {"Dropout", "ratio", 1},
-    {"Pad", "pads", 1},       {"Pad", "value", 2},
-    {"Reduce*", "axes", 1},   {"Reshape", "shape", 1},
-    {"Slice", "starts", 1},   {"Slice", "ends", 2},
-    {"Slice", "axes", 3},     {"Split", "split", 1},
-    {"Squeeze", "axes", 1},   {"TopK", "k", 1, .becomes_list = true},
+    {"Clip", "min", 1},       {"Clip", "max", 2},        {"DFT", "axis", 2},
+    {"Dropout", "ratio", 1},  {"Pad", "paddings", 1},    {"Pad", "pads", 1},
+    {"Pad", "value", 2},      {"Reduce*", "axes", 1},    {"Reshape", "shape", 1},
+    {"Slice", "starts", 1},   {"Slice", "ends", 2},      {"Slice", "axes", 3},
+    {"Split", "split", 1},    {"Squeeze", "axes", 1},    {"TopK", "k", 1, .becomes_list = true},
     {"Unsqueeze", "axes", 1}, {"Upsample", "scales", 2},
 };
 
@@ -180,20 +178,13 @@ static void remove_attribute(tap_node_proto *proto, tap_attribute *attribute) {
 }
 
 // Refuses the old meanings that no attribute would give away.
-static tap_status check_before_opset_7(const tap_node_proto *proto, const tap_node *node) {
+static tap_status check_before_opset_7(const tap_node_proto *proto) {
     if (matches("BatchNormalization", proto->op) || matches("Dropout", proto->op)) {
         const tap_attribute *is_test = find_attribute(proto, "is_test");
         if (!is_test || is_test->kind != TAP_ATTRIBUTE_INT || !is_test->value.integer) {
             return tap_fail(TAP_UNSUPPORTED, "attribute 'is_test' is not set, which means "
                                              "training; export the model for inference");
         }
-    }
-    const tap_value *slope = matches("PRelu", proto->op) ? tap_input_value(node, 1) : NULL;
-    if (slope && !(tap_is_constant(slope) && tap_tensor_count(&slope->tensor) == 1)) {
-        return tap_fail(TAP_UNSUPPORTED,
-                        "before opset 7 there is no rule for broadcasting '%s'; convert the model "
-                        "to opset 7 or later",
-                        slope->name);
     }
     return NULL;
 }
@@ -298,7 +289,7 @@ tap_status tap_onnx_upgrade(tap_graph *graph, int64_t opset, tap_node_proto *pro
                         (long long)opset, TAP_NEWEST_OPSET);
     }
     if (opset < 7) {
-        TAP_TRY(check_before_opset_7(proto, node));
+        TAP_TRY(check_before_opset_7(proto));
     }
     if (is_batched_scan(opset, node)) {
         TAP_TRY(unbatch_scan(proto, node));
