@@ -34,11 +34,11 @@ static tap_status time_run(benchmark *b, double *ms) {
 
 static tap_status load(benchmark *b, const arguments *given) {
     job *work = &b->work;
-    tap_options options = given->options;
-    options.profiles = b->profile;
     b->base_bytes = tap_resident_bytes(false);
     double began = tap_now();
     TAP_TRY(open_job(given->operands[0], given, work));
+    tap_options options = work->settings.options;
+    options.profiles = b->profile;
     TAP_TRY(tap_session_create(work->model, &options, &work->session));
     b->load_ms = elapsed_ms(b, began);
     if (given->trace) {

@@ -21,6 +21,12 @@ typedef enum command_bit {
     CONVERT = 1 << 8,
 } command_bit;
 
+// The values of a flag that may be repeated.
+typedef struct word_list {
+    const char **at;
+    size_t count;
+} word_list;
+
 // The command line, parsed. A number that was not given is negative.
 typedef struct arguments {
     const char **operands;
@@ -28,6 +34,10 @@ typedef struct arguments {
     const char **inputs;
     const char **shapes; // every --shape; the source has the last
     size_t shape_count;
+    word_list buckets;
+    word_list pads;
+    word_list fixed;
+    word_list carried;
     tap_options options;
     tap_sample_source source;
     const char *output;
@@ -36,6 +46,8 @@ typedef struct arguments {
     const char *overrides;
     const char *float_model;
     const char *trace;
+    const char *labels;
+    int top;
     int max_memory_mb;
     double time_limit;
     bool native_files;

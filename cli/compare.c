@@ -15,8 +15,8 @@ static tap_status compare(job *work, const arguments *given, tap_report **report
                                     .threads = given->options.threads,
                                     .checks_inputs =
                                         given->source.item_count || given->source.input_list};
-    const tap_debug_options settings = debug_settings(given);
-    return tap_compare_dumps(work->model, &source, &settings, report);
+    const tap_debug_options how = debug_settings(given);
+    return tap_compare_dumps(work->model, &source, &how, report);
 }
 
 tap_status command_compare(const arguments *given, exit_status *result) {

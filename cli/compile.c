@@ -91,6 +91,11 @@ static tap_status report(const compiler *c, const arguments *given) {
         count_fallback(&moved, tap_model_node(c->result, i), file->placements[i], file->mends[i]);
     }
     warn_of(&moved, false);
+    warn_of_idle_flags(c->work.model, given, "qnn");
+    if (given->shares_weights && file->shape_count == 1) {
+        say(stderr,
+            "tensortap: --share-weights saved nothing, since the file has one set of shapes\n");
+    }
     if (!file->checked_count && !file->is_fixed_point && !given->options.no_check &&
         !given->options.no_workarounds) {
         say(stderr, "tensortap: the file is not checked against the CPU, since there were no "
@@ -124,10 +129,10 @@ static tap_status compile(compiler *c, const arguments *given) {
     if (given->dumps) {
         how.dump_filter = given->dump_filter ? given->dump_filter : "*";
     }
-    TAP_TRY(load_model(given->operands[0], &c->work));
+    TAP_TRY(load_with_settings(given->operands[0], given, &c->work));
     const bool has_samples = given->source.item_count || given->source.input_list;
     TAP_TRY(has_samples ? read_samples(c, given, &how) : read_shapes(c, given, &how));
-    TAP_TRY(tap_model_compile(c->work.model, &given->options, &how, given->output));
+    TAP_TRY(tap_model_compile(c->work.model, &c->work.settings.options, &how, given->output));
     TAP_TRY(tap_model_load(given->output, &c->result));
     return report(c, given);
 }

@@ -8,15 +8,16 @@ typedef struct inquiry {
 } inquiry;
 
 static tap_status debug(inquiry *in, const arguments *given, exit_status *result) {
-    tap_debug_options settings = debug_settings(given);
+    tap_debug_options how = debug_settings(given);
     TAP_TRY(open_job(given->operands[0], given, &in->work));
     TAP_TRY(check_report_folder(given));
     if (given->float_model) {
         TAP_TRY(load_model(given->float_model, &in->original));
-        settings.float_model = in->original.model;
+        how.float_model = in->original.model;
     }
     TAP_TRY(read_sample(&in->work, 0));
-    TAP_TRY(tap_debug(in->work.model, &given->options, in->work.samples, &settings, &in->report));
+    TAP_TRY(
+        tap_debug(in->work.model, &in->work.settings.options, in->work.samples, &how, &in->report));
     return present_report(given, in->report, result);
 }
 

@@ -1,13 +1,11 @@
 #include "flags.h"
 
-#include <limits.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
-#include "os/string.h"
+#include "flag_values.h"
 #include "print.h"
 
 #if defined(__x86_64__)
@@ -17,131 +15,6 @@
 #else
 #define ISA_NAMES "scalar"
 #endif
-
-typedef struct flag flag;
-
-struct flag {
-    const char *name;
-    char letter;
-    unsigned commands;
-    const char *value; // its name in the help; NULL for a switch
-    tap_status (*parse)(const flag *self, const char *text, arguments *parsed);
-    size_t offset;
-    const char *help;
-};
-
-static void *field_of(const flag *self, arguments *parsed) {
-    return (char *)parsed + self->offset;
-}
-
-static tap_status bad_value(const flag *self, const char *text, const char *wanted) {
-    return tap_fail(TAP_INVALID, "--%s takes %s, not '%s'", self->name, wanted, text);
-}
-
-static tap_status set_switch(const flag *self, const char *text, arguments *parsed) {
-    (void)text;
-    *(bool *)field_of(self, parsed) = true;
-    return NULL;
-}
-
-static tap_status set_text(const flag *self, const char *text, arguments *parsed) {
-    *(const char **)field_of(self, parsed) = text;
-    return NULL;
-}
-
-static tap_status set_integer(const flag *self, const char *text, long least, arguments *parsed) {
-    char *end = NULL;
-    const long value = strtol(text, &end, 10);
-    if (end == text || *end || value < least || value > INT_MAX) {
-        return bad_value(self, text, least ? "a whole number from 1" : "a whole number from 0");
-    }
-    *(int *)field_of(self, parsed) = (int)value;
-    return NULL;
-}
-
-static tap_status set_index(const flag *self, const char *text, arguments *parsed) {
-    return set_integer(self, text, 0, parsed);
-}
-
-static tap_status set_count(const flag *self, const char *text, arguments *parsed) {
-    return set_integer(self, text, 1, parsed);
-}
-
-static tap_status set_real(const flag *self, const char *text, arguments *parsed) {
-    char *end = NULL;
-    const double value = strtod(text, &end);
-    if (end == text || *end || !isfinite(value) || value < 0) {
-        return bad_value(self, text, "a number from 0, such as 1e-3");
-    }
-    *(double *)field_of(self, parsed) = value;
-    return NULL;
-}
-
-static tap_status set_per_channel(const flag *self, const char *text, arguments *parsed) {
-    float *values = field_of(self, parsed);
-    const char *rest = text;
-    for (int i = 0; i < 3; i++) {
-        char *end = NULL;
-        values[i] = strtof(rest, &end);
-        const bool is_single = end != rest && !*end && rest == text;
-        if (end == rest || !isfinite(values[i]) || (!is_single && *end != (i < 2 ? ',' : '\0'))) {
-            return bad_value(self, text, "one number, or three such as 0.485,0.456,0.406");
-        }
-        rest = is_single ? text : end + 1;
-    }
-    return NULL;
-}
-
-// For a flag that takes one of two words.
-static tap_status choose(const flag *self, const char *text, const char *first, const char *second,
-                         bool *is_first) {
-    *is_first = tap_equal_ignoring_case(text, first);
-    if (!*is_first && !tap_equal_ignoring_case(text, second)) {
-        return tap_fail(TAP_INVALID, "--%s takes %s or %s, not '%s'", self->name, first, second,
-                        text);
-    }
-    return NULL;
-}
-
-static tap_status set_precision(const flag *self, const char *text, arguments *parsed) {
-    bool is_single = false;
-    TAP_TRY(choose(self, text, "fp32", "fp16", &is_single));
-    parsed->options.precision = is_single ? TAP_FLOAT32 : TAP_FLOAT16;
-    return NULL;
-}
-
-static tap_status set_weights(const flag *self, const char *text, arguments *parsed) {
-    bool is_int8 = false;
-    TAP_TRY(choose(self, text, "int8", "int4", &is_int8));
-    parsed->options.weights = is_int8 ? TAP_INT8 : TAP_INT4;
-    return NULL;
-}
-
-static tap_status set_layout(const flag *self, const char *text, arguments *parsed) {
-    bool is_nchw = false;
-    TAP_TRY(choose(self, text, "nchw", "nhwc", &is_nchw));
-    parsed->source.image_layout = is_nchw ? TAP_IMAGE_NCHW : TAP_IMAGE_NHWC;
-    return NULL;
-}
-
-static tap_status set_output_format(const flag *self, const char *text, arguments *parsed) {
-    bool is_npy = false;
-    TAP_TRY(choose(self, text, "npy", "qnn-net-run", &is_npy));
-    parsed->writes_as_net_run = !is_npy;
-    return NULL;
-}
-
-static tap_status add_input(const flag *self, const char *text, arguments *parsed) {
-    (void)self;
-    parsed->inputs[parsed->source.item_count++] = text;
-    return NULL;
-}
-
-static tap_status add_shapes(const flag *self, const char *text, arguments *parsed) {
-    (void)self;
-    parsed->shapes[parsed->shape_count++] = parsed->source.shapes = text;
-    return NULL;
-}
 
 enum {
     FED = RUN | DEBUG | INSPECT | BENCH,
@@ -155,7 +28,7 @@ enum {
 // clang-format off
 static const flag flags[] = {
     {"input", 'i', FED | COMPILE | COMPARE, "INPUT", add_input, 0,
-     "NAME=FILE (.npy, .pb, .raw, .png, .jpg), FILE.npz or a case folder"},
+     "NAME=FILE (.npy, .pb, .raw, .png, .jpg), FILE.npz, a folder of such files, or a case"},
     {"input-list", 0, FED | COMPILE | COMPARE, "FILE", set_text, AT(source.input_list),
      "one sample per line, as for qnn-net-run"},
     {"use-native-input-files", 0, FED | COMPILE | COMPARE, NULL, set_switch,
@@ -168,6 +41,22 @@ static const flag flags[] = {
      "divides them after that"},
     {"layout", 0, FED | COMPILE | COMPARE, "L", set_layout, 0,
      "nchw or nhwc: of raw files, or of an image's input whose shape does not tell"},
+    {"fit", 0, FED | COMPILE | COMPARE, "HOW", set_fit, 0,
+     "stretch (default), crop or letterbox: how an image comes to its input's size"},
+    {"bgr", 0, FED | COMPILE | COMPARE, NULL, set_switch, AT(source.is_bgr),
+     "give an image's channels as blue, green, red"},
+    {"fix", 0, BUILDING, "INPUT=VALUE", add_pair, AT(fixed),
+     "make an input a constant: a number, numbers with commas, or a file"},
+    {"carry", 0, RUN | TEST, "OUTPUT=INPUT", add_pair, AT(carried),
+     "feed an output of each sample to an input of the next"},
+    {"buckets", 0, BUILDING & ~DEBUG, "DIM=SIZES", add_pair, AT(buckets),
+     "such as length=16,32,64: pad that dimension up to the next size"},
+    {"pad", 0, BUILDING & ~DEBUG, "INPUT=VALUE", add_pair, AT(pads),
+     "what that input is padded with (default 0)"},
+    {"top", 0, RUN, "K", set_count, AT(top),
+     "print each output's K best classes"},
+    {"labels", 0, RUN, "FILE", set_text, AT(labels),
+     "the names of those classes, one on each line"},
     {"data-set", 0, BENCH | INSPECT, "N", set_index, AT(data_set),
      "the sample to use (default 0)"},
     {"output", 'o', RUN | DEBUG | COMPILE | COMPARE | CONVERT, "PATH", set_text, AT(output),
@@ -256,7 +145,7 @@ static const flag flags[] = {
 
 enum { FLAG_COUNT = sizeof flags / sizeof *flags, LONGEST_WORD = 64 };
 
-_Static_assert(FLAG_COUNT <= 64, "one bit each in `used`");
+_Static_assert(FLAG_COUNT <= sizeof(flag_set), "one entry each");
 
 size_t edit_distance(const char *a, const char *b) {
     const size_t length = tap_min_size(strlen(b), LONGEST_WORD);
@@ -299,10 +188,10 @@ static tap_status find_flag(const char *word, const flag **found) {
                     word, nearest->name);
 }
 
-static tap_status parse_flag(int count, char **words, int *at, arguments *parsed, uint64_t *used) {
+static tap_status parse_flag(int count, char **words, int *at, arguments *parsed, flag_set *used) {
     const flag *found = NULL;
     TAP_TRY(find_flag(words[*at], &found));
-    *used |= (uint64_t)1 << (found - flags);
+    used->has[found - flags] = true;
     const char *equals = strchr(words[*at], '=');
     if (!found->value && equals) {
         return tap_fail(TAP_INVALID, "--%s takes no value", found->name);
@@ -316,7 +205,7 @@ static tap_status parse_flag(int count, char **words, int *at, arguments *parsed
     return found->parse(found, words[*at], parsed);
 }
 
-tap_status parse_arguments(int count, char **words, arguments *parsed, uint64_t *used) {
+tap_status parse_arguments(int count, char **words, arguments *parsed, flag_set *used) {
     *parsed = (arguments){
         .operands = calloc((size_t)count, sizeof *parsed->operands),
         .inputs = calloc((size_t)count, sizeof *parsed->inputs),
@@ -350,11 +239,15 @@ void free_arguments(arguments *parsed) {
     free(parsed->operands);
     free(parsed->inputs);
     free(parsed->shapes);
+    free(parsed->buckets.at);
+    free(parsed->pads.at);
+    free(parsed->fixed.at);
+    free(parsed->carried.at);
 }
 
-tap_status check_flags(uint64_t used, command_bit command, const char *name) {
+tap_status check_flags(const flag_set *used, command_bit command, const char *name) {
     for (size_t i = 0; i < FLAG_COUNT; i++) {
-        if ((used >> i & 1) && !(flags[i].commands & command)) {
+        if (used->has[i] && !(flags[i].commands & command)) {
             return tap_fail(TAP_INVALID, "'%s' does not take --%s; see 'tensortap %s --help'", name,
                             flags[i].name, name);
         }

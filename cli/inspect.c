@@ -29,13 +29,14 @@ static void count_in(json_t *counts, const char *key) {
                         json_integer(json_integer_value(json_object_get(counts, key)) + 1));
 }
 
-static json_t *describe(const job *work) {
+static json_t *describe(const job *work, bool is_planned) {
     json_t *nodes = json_array();
     json_t *ops = json_object();
     json_t *backends = json_object();
     for (size_t i = 0; i < tap_model_node_count(work->model); i++) {
         const tap_source *node = tap_model_node(work->model, i);
-        const tap_placement placement = tap_session_placement(work->session, i);
+        const tap_placement placement =
+            is_planned ? tap_session_placement(work->session, i) : (tap_placement){"unplanned", ""};
         count_in(ops, node->op);
         count_in(backends, placement.backend);
         json_array_append_new(
@@ -110,28 +111,64 @@ static tap_status prepare(job *work) {
     return NULL;
 }
 
-static tap_status inspect(job *work, const arguments *given) {
-    TAP_TRY(open_job(given->operands[0], given, work));
-    TAP_TRY(tap_session_create(work->model, &given->options, &work->session));
-    TAP_TRY(read_sample(work, (size_t)given->data_set));
-    TAP_TRY(prepare(work));
-    print_notice(work);
-    json_t *document = describe(work);
-    if (given->json) {
+static bool has_open_shapes(const tap_model *model) {
+    for (size_t i = 0; i < tap_model_input_count(model); i++) {
+        const tap_port *port = tap_model_input(model, i);
+        bool is_open = port->shape.rank < 0;
+        for (int axis = 0; axis < port->shape.rank; axis++) {
+            is_open |= port->shape.dims[axis] < 0;
+        }
+        if (is_open && !port->default_value) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static tap_status show(const job *work, bool is_planned, bool as_json) {
+    json_t *document = describe(work, is_planned);
+    if (as_json) {
         return print_json(document);
     }
     TAP_CHECK_ALLOC(document);
-    const tap_session_info *info = tap_session_describe(work->session);
     print_ports("Inputs", work->model, tap_model_input);
     print_ports("Outputs", work->model, tap_model_output);
     print_compilation(work->model);
     print_counts("Ops", json_object_get(document, "ops"));
-    printf("Target: %s\nStages: %zu\n", target_text(info).chars, info->stages);
-    print_counts("Nodes", json_object_get(document, "backends"));
-    print_nodes(work);
-    print_compiled_tensors(work->model);
+    if (is_planned) {
+        const tap_session_info *info = tap_session_describe(work->session);
+        printf("Target: %s\nStages: %zu\n", target_text(info).chars, info->stages);
+        print_counts("Nodes", json_object_get(document, "backends"));
+        print_nodes(work);
+        print_compiled_tensors(work->model);
+    }
     json_decref(document);
     return NULL;
+}
+
+// What the file declares is shown even if it cannot be planned.
+static tap_status inspect(job *work, const arguments *given) {
+    TAP_TRY(open_job(given->operands[0], given, work));
+    TAP_TRY(tap_session_create(work->model, &work->settings.options, &work->session));
+    const tap_sample_source source = source_for(work, given);
+    const bool guesses =
+        !source.item_count && !source.input_list && !source.shapes && has_open_shapes(work->model);
+    tap_status failure = read_sample(work, (size_t)given->data_set);
+    TAP_TRY(guesses ? NULL : failure);
+    failure = failure ? failure : prepare(work);
+    print_notice(work);
+    tap_status status = show(work, !failure, given->json);
+    if (!status && guesses && tap_status_code(failure) == TAP_INVALID) {
+        fflush(stdout);
+        say(stderr,
+            "tensortap: to see where each node runs, give the open sizes with --shape, or inputs "
+            "with -i; with each at 1, %s\n",
+            tap_status_message(failure));
+    } else if (!status) {
+        return failure;
+    }
+    tap_status_free(failure);
+    return status;
 }
 
 tap_status command_inspect(const arguments *given, exit_status *result) {

@@ -14,8 +14,15 @@ tap_status load_model(const char *operand, job *work) {
     return tap_model_load(work->model_path, &work->model);
 }
 
+tap_status load_with_settings(const char *operand, const arguments *given, job *work) {
+    work->given = given;
+    TAP_TRY(load_model(operand, work));
+    return read_settings(work->model, given, &work->settings);
+}
+
 tap_sample_source source_for(const job *work, const arguments *given) {
     tap_sample_source source = given->source;
+    source.defaults = (tap_feeds){work->settings.defaults, work->settings.default_count};
     if (tap_is_folder(work->operand) && !source.item_count && !source.input_list &&
         !source.shapes) {
         source.items = &work->operand;
@@ -25,7 +32,7 @@ tap_sample_source source_for(const job *work, const arguments *given) {
 }
 
 tap_status open_job(const char *operand, const arguments *given, job *work) {
-    TAP_TRY(load_model(operand, work));
+    TAP_TRY(load_with_settings(operand, given, work));
     const tap_sample_source source = source_for(work, given);
     return tap_samples_create(work->model, &source, &work->samples);
 }
@@ -34,6 +41,7 @@ void close_job(job *work) {
     free(work->notice);
     tap_session_free(work->session);
     tap_samples_free(work->samples);
+    free_settings(&work->settings);
     tap_model_free(work->model);
 }
 
@@ -60,9 +68,33 @@ tap_status read_sample(job *work, size_t index) {
     return NULL;
 }
 
+static tap_status run_carrying(job *work) {
+    const settings *s = &work->settings;
+    const size_t count = work->sample->feed_count;
+    tap_feed *feeds = calloc(count + 1, sizeof *feeds);
+    TAP_CHECK_ALLOC(feeds);
+    for (size_t i = 0; i < count; i++) {
+        feeds[i] = work->sample->feeds[i];
+        for (const carry *c = s->carries; c < s->carries + s->carry_count; c++) {
+            feeds[i].tensor =
+                c->state && strcmp(c->input, feeds[i].name) == 0 ? c->state : feeds[i].tensor;
+        }
+    }
+    tap_status status = tap_session_run(work->session, feeds, count);
+    free(feeds);
+    for (carry *c = s->carries; !status && c < s->carries + s->carry_count; c++) {
+        tap_tensor_free(c->state);
+        c->state = NULL;
+        status = tap_tensor_create_plain(tap_session_output(work->session, c->output), &c->state);
+    }
+    return status;
+}
+
 tap_status run_sample(job *work) {
     tap_status status =
-        tap_session_run(work->session, work->sample->feeds, work->sample->feed_count);
+        work->settings.carry_count
+            ? run_carrying(work)
+            : tap_session_run(work->session, work->sample->feeds, work->sample->feed_count);
     if (!status || tap_samples_count(work->samples) == 1) {
         return status;
     }
@@ -108,6 +140,7 @@ void warn_of_fallback(const job *work) {
                        tap_session_placement(work->session, i), tap_session_mend(work->session, i));
     }
     warn_of(&all, true);
+    warn_of_idle_flags(work->model, work->given, tap_session_describe(work->session)->backend);
 }
 
 json_t *json_checks(const job *work) {

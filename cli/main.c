@@ -94,7 +94,7 @@ static tap_status call_with_overrides(const command *c, arguments *given, exit_s
     return status;
 }
 
-static tap_status dispatch(arguments given, uint64_t used, exit_status *result) {
+static tap_status dispatch(arguments given, const flag_set *used, exit_status *result) {
     if (given.version) {
         printf("tensortap %s\n", tap_version());
         return NULL;
@@ -127,10 +127,10 @@ static tap_status dispatch(arguments given, uint64_t used, exit_status *result) 
 
 int main(int count, char **words) {
     arguments given;
-    uint64_t used = 0;
+    flag_set used = {0};
     exit_status result = EXIT_FINE;
     tap_status status = parse_arguments(count, words, &given, &used);
-    status = status ? status : dispatch(given, used, &result);
+    status = status ? status : dispatch(given, &used, &result);
     if (!status && (fflush(stdout) != 0 || ferror(stdout))) {
         status = tap_fail(TAP_IO_FAILED, "cannot write to standard output: %s", strerror(errno));
     }

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "classes.h"
 #include "job.h"
 #include "os/stdio.h"
 #include "summary.h"
@@ -15,11 +16,14 @@ typedef struct runner {
     FILE *report; // in memory: lines for a person, or the items of a JSON array
     char *text;
     size_t text_size;
+    tap_strings *labels;
     json_t *outputs; // of the latest sample
 } runner;
 
 static tap_status report_sample(runner *r, size_t index, bool as_json) {
     job *work = &r->work;
+    const size_t top = (size_t)work->given->top;
+    TAP_TRY(top ? check_labels(work->model, work->session, r->labels) : NULL);
     if (!as_json) {
         say(r->report, "Outputs of %s for %s:\n",
             target_text(tap_session_describe(work->session)).chars, work->sample->label);
@@ -29,10 +33,14 @@ static tap_status report_sample(runner *r, size_t index, bool as_json) {
         summary output;
         TAP_TRY(summarise(tap_model_output(work->model, i)->name,
                           tap_session_output(work->session, i), &output));
-        if (as_json) {
-            TAP_CHECK_ALLOC(json_array_append_new(r->outputs, json_summary(&output)) == 0);
-        } else {
+        json_t *classes = NULL;
+        TAP_TRY(top ? rank_classes(output.tensor, top, r->labels, &classes) : NULL);
+        json_t *entry = json_summary(&output);
+        json_object_set_new(entry, "top", classes);
+        TAP_CHECK_ALLOC(json_array_append_new(r->outputs, entry) == 0);
+        if (!as_json) {
             print_summary(r->report, &output);
+            print_classes(r->report, classes);
         }
     }
     if (!as_json) {
@@ -123,10 +131,12 @@ static tap_status run_all(runner *r, const arguments *given) {
     job *work = &r->work;
     const char *dump_folder = given->dump_folder ? given->dump_folder : "tensortap_dump";
     TAP_TRY(check_dump_flags(given));
+    TAP_REQUIRE(given->top || !given->labels, "--labels has no effect alone; add --top K");
+    TAP_TRY(given->labels ? tap_lines_load(given->labels, &r->labels) : NULL);
     r->report = tap_open_text_stream(&r->text, &r->text_size);
     TAP_CHECK_ALLOC(r->report && r->outputs);
     TAP_TRY(open_job(given->operands[0], given, work));
-    tap_options options = given->options;
+    tap_options options = work->settings.options;
     TAP_TRY(open_results(r, given));
     if (given->dumps) {
         TAP_TRY(tap_dump_create(dump_folder, &r->dump));
@@ -158,6 +168,7 @@ tap_status command_run(const arguments *given, exit_status *result) {
     tap_dump_free(r.dump);
     tap_folder_free(r.folder);
     json_decref(r.outputs);
+    tap_lines_free(r.labels);
     if (r.report) {
         tap_close_text_stream(r.report);
     }

@@ -53,7 +53,7 @@ static tap_status test_case(const char *folder, const arguments *given, job *wor
     tap_tolerance tolerance;
     TAP_TRY(open_job(folder, given, work));
     TAP_TRY(choose_tolerance(folder, given, &tolerance));
-    TAP_TRY(tap_session_create(work->model, &given->options, &work->session));
+    TAP_TRY(tap_session_create(work->model, &work->settings.options, &work->session));
     for (size_t i = 0; i < tap_samples_count(work->samples); i++) {
         TAP_TRY(read_sample(work, i));
         TAP_TRY(run_sample(work));

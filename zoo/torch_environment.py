@@ -16,7 +16,7 @@ from zoo.cache import cache
 from zoo.inputs import Builder, Feed
 
 ROOT = Path(__file__).parents[1]
-CONDA_PACKAGES = ["python=3.11", "pip", "pytorch-cpu=2.13.0"]
+CONDA_PACKAGES = ["python=3.11", "pip", "pytorch-cpu=2.13.0", "timm"]
 
 
 def run(*words: str | Path) -> None:

@@ -361,8 +361,24 @@ typedef struct tap_transfer_observer {
     void (*on_progress)(void *user, const char *name, size_t sent, size_t size);
 } tap_transfer_observer;
 
+typedef struct tap_feed {
+    const char *name;
+    const tap_tensor *tensor; // in any storage; may be an output of this or another session
+} tap_feed;
+
+// The sizes that a dimension of the inputs is padded up to; see docs/shapes.md.
+typedef struct tap_bucket {
+    const char *dimension; // its name in the model
+    tap_ints sizes;        // in any order
+} tap_bucket;
+
+typedef struct tap_pad {
+    const char *input;
+    double value;
+} tap_pad;
+
 // Start from `{.size = sizeof(tap_options)}`: zero is the default of every other field, and `size`
-// lets later versions add fields. Strings need only outlive the call that takes the options.
+// lets later versions add fields. What it points to need only outlive the call that takes it.
 // `soc`, `no_fallback` and the NPU's tuning select "qnn", and are refused with another backend.
 typedef struct tap_options {
     size_t size;
@@ -398,17 +414,24 @@ typedef struct tap_options {
     // "adb", "adb:SERIAL" or "ssh:HOST" runs the session there: see docs/devices.md.
     const char *device;
     tap_transfer_observer transfer_observer;
+    // Inputs that become constants. A run may leave one out, and may give it no other value.
+    const tap_feed *fixed;
+    size_t fixed_count;
+    // Each run is padded up to the next bucket, and its outputs are cut back. The first that is
+    // padded to each is compared with an unpadded one on the CPU, and fails if they differ.
+    const tap_bucket *buckets;
+    size_t bucket_count;
+    const tap_pad *pads; // an input that has none is padded with 0
+    size_t pad_count;
 } tap_options;
-
-typedef struct tap_feed {
-    const char *name;
-    const tap_tensor *tensor; // in any storage; may be an output of this or another session
-} tap_feed;
 
 // `options` may be NULL. The model must outlive the session.
 TAP_MUST_USE tap_status tap_session_create(const tap_model *model, const tap_options *options,
                                            tap_session **session);
 void tap_session_free(tap_session *session);
+
+// The share of the weights of the model's products that the options' `weights` would quantise.
+double tap_model_quantized_share(const tap_model *model, const tap_options *options);
 
 // Runs the model. A run at shapes already seen allocates nothing, unless it is checked. After a
 // failure there are no outputs, and the session can be run again.
@@ -560,7 +583,9 @@ typedef struct tap_compilation {
     bool is_fixed_point;  // and so exempt from the self-check
     // By node. The placements are for the first set of shapes, with no backend for a late node.
     const tap_placement *placements;
-    const char **mends; // as tap_session_mend gives
+    const char **mends;        // as tap_session_mend gives
+    const tap_bucket *buckets; // that its sessions pad to, with their sizes in order
+    size_t bucket_count;
 } tap_compilation;
 
 // NULL unless the model has EPContext nodes. Its sessions use "qnn" with no need to be told, and

@@ -29,11 +29,19 @@ typedef enum tap_image_layout {
     TAP_IMAGE_NHWC,
 } tap_image_layout;
 
+// How an image comes to the height and width that an input takes.
+typedef enum tap_image_fit {
+    TAP_IMAGE_STRETCH,
+    TAP_IMAGE_CROP,      // it is scaled to cover them, and its centre is kept
+    TAP_IMAGE_LETTERBOX, // it is scaled to lie within them, in the centre of a grey of 114
+} tap_image_fit;
+
 // Where a model's inputs come from: items, a list, or tensors. With none, seeded random data.
 typedef struct tap_sample_source {
     size_t size; // sizeof(tap_sample_source)
     // Each is "NAME=FILE" (.npy, .pb, .raw, PNG or JPEG), an .npz file, a file alone for a model
-    // with one input, or a case folder. Together they are one sample, but a case brings its own.
+    // with one input, or a case folder. Together they are one sample, but a case brings its own,
+    // and a folder in place of a file gives a sample for each of its files.
     const char *const *items;
     size_t item_count;
     const char *input_list;        // a file with one sample per line, as for qnn-net-run
@@ -44,6 +52,9 @@ typedef struct tap_sample_source {
     const tap_feeds *given;        // one for each sample
     size_t given_count;
     bool use_native_input_files; // raw files hold each input's own type, not float32
+    tap_feeds defaults;          // for the inputs that a sample lacks
+    tap_image_fit image_fit;
+    bool is_bgr; // an image's channels go in that order; `mean` and `deviation` stay in RGB's
 } tap_sample_source;
 
 typedef struct tap_sample {
@@ -81,6 +92,11 @@ TAP_MUST_USE tap_status tap_tensor_create_converted(const tap_tensor *source, co
 // model. `text` may be NULL. What neither it nor the model settles is -1.
 TAP_MUST_USE tap_status tap_parse_shapes(const tap_model *model, const char *text,
                                          tap_shape *shapes);
+
+// The lines of a text file, such as the names of a model's classes, without spaces at their ends or
+// empty lines after the last.
+TAP_MUST_USE tap_status tap_lines_load(const char *path, tap_strings **lines);
+void tap_lines_free(tap_strings *lines);
 
 // Comparison -------------------------------------------------------------------------------------
 

@@ -10,7 +10,7 @@ from tensortap._library import Handle, Path, encode, lib
 from tensortap._model import Model
 from tensortap._options import Options, Target
 from tensortap._samples import Inputs, Source
-from tensortap._structs import MAX_RANK, tap_compile_options, tap_sample, tap_shape
+from tensortap._structs import MAX_RANK, tap_compile_options, tap_feeds, tap_sample, tap_shape
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -76,14 +76,17 @@ def compile(
     `shape` is one set of input shapes or a list of them, each as "1x8_1x256" or {"ids": (1, 8)}.
     `inputs` gives samples instead, as for `debug`, and the self-check runs on them.
     """
-    target, loaded = Target(options), Model(model)
+    loaded = Model(model)
+    target = Target(options, loaded)
     variants = Variants(loaded)
     if overrides := options.get("overrides"):
         lib.tap_check_spared(encode(overrides), encode(output))
     if inputs is not None or input_list:
         if shape:
             raise InvalidError("give either samples or a list of shapes, not both")
-        samples = Source(loaded, inputs, input_list, use_native_input_files).open()
+        source = Source(loaded, inputs, input_list, use_native_input_files)
+        source.struct.defaults = tap_feeds(target.struct.fixed, target.struct.fixed_count)
+        samples = source.open()
         lib.tap_samples_check_spared(samples, encode(output))
         for index in range(lib.tap_samples_count(samples)):
             variants.add_sample(samples, index)

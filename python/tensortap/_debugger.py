@@ -8,7 +8,7 @@ from tensortap._model import Model
 from tensortap._options import Options, Target
 from tensortap._report import Origin, Report
 from tensortap._samples import Inputs, Source
-from tensortap._structs import tap_debug_options, tap_dump_source
+from tensortap._structs import tap_debug_options, tap_dump_source, tap_feeds
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -33,8 +33,9 @@ def debug(
     none, a case brings its own, and a file gets seeded random data. `max_memory` is in MB.
     Nothing is written unless `output` names a folder.
     """
-    target = Target(options)
     source = Source(Model(model), inputs, input_list, use_native_input_files)
+    target = Target(options, source.model)
+    source.struct.defaults = tap_feeds(target.struct.fixed, target.struct.fixed_count)
     original = Model(float_model) if float_model else None
     origin = Origin([model, source.path, float_model], input_list, options.get("overrides"))
     origin.check(output)

@@ -4,13 +4,23 @@ import difflib
 import os
 import sys
 import time
-from ctypes import sizeof
+from collections.abc import Mapping, Sequence
+from ctypes import c_int64, sizeof
 from typing import Any, Literal, TypedDict
 
 from tensortap._errors import InvalidError
 from tensortap._library import Handle, Path, encode, lib, printable
+from tensortap._model import Model
 from tensortap._places import packaged_qnn
-from tensortap._structs import OnProgress, tap_options, tap_override_file
+from tensortap._structs import (
+    OnProgress,
+    tap_bucket,
+    tap_feed,
+    tap_ints,
+    tap_options,
+    tap_override_file,
+    tap_pad,
+)
 
 
 class Options(TypedDict, total=False):
@@ -34,6 +44,9 @@ class Options(TypedDict, total=False):
     htp_graph_finalization_optimization_mode: int
     vtcm_mb: int
     hvx_threads: int
+    fix: Mapping[str, object] | None
+    buckets: Mapping[str, Sequence[int]] | None
+    pad: Mapping[str, float] | None
 
 
 CHOICES = {"precision": {"fp32": 1, "fp16": 10}, "weights": {"int8": 3, "int4": 22}}
@@ -61,7 +74,8 @@ class Progress:
 class Target:
     """A tap_options, with the memory that it points to."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, model: Model) -> None:
+        self._model = model
         self.struct = tap_options(sizeof(tap_options), hide_qnn_output=True)
         self._overrides: Handle | None = None
         for name, value in options.items():
@@ -78,6 +92,20 @@ class Target:
     def _set(self, name: str, value: Any) -> None:
         if name == "overrides":
             self._load_overrides(value)
+        elif name == "fix":
+            self._fixed = {key: self._model.tensor_for(key, each) for key, each in value.items()}
+            feeds = [tap_feed(encode(key), each.address) for key, each in self._fixed.items()]
+            self.struct.fixed, self.struct.fixed_count = (tap_feed * len(feeds))(*feeds), len(feeds)
+        elif name == "buckets":
+            lists = [
+                tap_bucket(encode(key), tap_ints((c_int64 * len(sizes))(*sizes), len(sizes)))
+                for key, sizes in value.items()
+            ]
+            self.struct.buckets = (tap_bucket * len(lists))(*lists)
+            self.struct.bucket_count = len(lists)
+        elif name == "pad":
+            pads = [tap_pad(encode(key), filler) for key, filler in value.items()]
+            self.struct.pads, self.struct.pad_count = (tap_pad * len(pads))(*pads), len(pads)
         elif name in CHOICES:
             if value not in CHOICES[name]:
                 raise InvalidError(f"{name} takes {' or '.join(CHOICES[name])}, not {value!r}")

@@ -54,8 +54,9 @@ class Session:
     def __init__(
         self, model: Path | bytes, *, taps: Choice = False, **options: "Unpack[Options]"
     ) -> None:
-        target = Target(options)
         self._model = Model(model)
+        target = Target(options, self._model)
+        self._fixed = set(options.get("fix") or ())
         self._taps = Taps(taps)
         target.struct.observer = self._taps.observer()
         self._handle = Handle(
@@ -75,7 +76,8 @@ class Session:
 
     def get_inputs(self) -> list[Port]:
         """The inputs that a run must be given."""
-        return [describe(port) for port in self._model.inputs if not port.default_value]
+        ports = [describe(port) for port in self._model.inputs if not port.default_value]
+        return [port for port in ports if port.name not in self._fixed]
 
     def get_overridable_initializers(self) -> list[Port]:
         """The inputs that have a default."""

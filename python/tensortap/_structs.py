@@ -73,6 +73,22 @@ class tap_transfer_observer(Structure):
     _fields_ = (("user", c_void_p), ("on_progress", OnProgress))
 
 
+class tap_feed(Structure):
+    _fields_ = (("name", c_char_p), ("tensor", c_void_p))
+
+
+class tap_ints(Structure):
+    _fields_ = (("at", POINTER(c_int64)), ("count", c_size_t))
+
+
+class tap_bucket(Structure):
+    _fields_ = (("dimension", c_char_p), ("sizes", tap_ints))
+
+
+class tap_pad(Structure):
+    _fields_ = (("input", c_char_p), ("value", c_double))
+
+
 class tap_options(Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -105,11 +121,13 @@ class tap_options(Structure):
         ("profiles", c_bool),
         ("device", c_char_p),
         ("transfer_observer", tap_transfer_observer),
+        ("fixed", POINTER(tap_feed)),
+        ("fixed_count", c_size_t),
+        ("buckets", POINTER(tap_bucket)),
+        ("bucket_count", c_size_t),
+        ("pads", POINTER(tap_pad)),
+        ("pad_count", c_size_t),
     )
-
-
-class tap_feed(Structure):
-    _fields_ = (("name", c_char_p), ("tensor", c_void_p))
 
 
 class tap_placement(Structure):
@@ -198,6 +216,9 @@ class tap_sample_source(Structure):
         ("given", POINTER(tap_feeds)),
         ("given_count", c_size_t),
         ("use_native_input_files", c_bool),
+        ("defaults", tap_feeds),
+        ("image_fit", c_int),
+        ("is_bgr", c_bool),
     )
 
 

@@ -186,6 +186,8 @@ tap_status tap_debug(const tap_model *model, const tap_options *options, tap_sam
                      const tap_debug_options *settings, tap_report **report) {
     debug_run in = {.context = {model, samples}};
     TAP_TRY(tap_read_options(options, &in.context.options));
+    TAP_REQUIRE(!in.context.options.bucket_count,
+                "the debugger takes no buckets; give it samples of a bucket's size");
     TAP_TRY(tap_read_debug_options(settings, &in.context.settings));
     TAP_TRY(tap_report_create(&in.fault_search.report, &in.context.arena));
     in.fault_search.context = &in.context;

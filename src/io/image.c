@@ -6,6 +6,7 @@
 #include <stb/stb_image_resize.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "io/exif.h"
 #include "io/png.h"
 
@@ -56,9 +57,6 @@ static tap_status resize(picture *image, int64_t height, int64_t width, tap_aren
     if (height == image->height && width == image->width) {
         return NULL;
     }
-    TAP_REQUIRE(height > 0 && width > 0 && height <= SHRT_MAX && width <= SHRT_MAX &&
-                    height * width <= MOST_PIXELS,
-                "cannot resize it to %lldx%lld", (long long)height, (long long)width);
     void *pixels = tap_arena_data(arena, (size_t)(height * width) * pixel_bytes(image));
     TAP_CHECK_ALLOC(pixels && stbir_resize(image->pixels, image->width, image->height, 0, pixels,
                                            (int)width, (int)height, 0,
@@ -70,11 +68,53 @@ static tap_status resize(picture *image, int64_t height, int64_t width, tap_aren
     return NULL;
 }
 
+// Gives the picture this height and width, about its centre. What it does not cover is grey.
+static tap_status frame(picture *image, int64_t height, int64_t width, tap_arena *arena) {
+    enum { GREY = 114 }; // both bytes of a deep pixel have it too
+    const int64_t size = (int64_t)pixel_bytes(image);
+    char *pixels = tap_arena_data(arena, (size_t)(height * width * size));
+    TAP_CHECK_ALLOC(pixels);
+    memset(pixels, GREY, (size_t)(height * width * size));
+    const int64_t rows = tap_min(height, image->height);
+    const int64_t columns = tap_min(width, image->width);
+    for (int64_t row = 0; row < rows; row++) {
+        const int64_t from =
+            (row + (image->height - rows) / 2) * image->width + (image->width - columns) / 2;
+        const int64_t to = (row + (height - rows) / 2) * width + (width - columns) / 2;
+        memcpy(pixels + to * size, (const char *)image->pixels + from * size,
+               (size_t)(columns * size));
+    }
+    *image = (picture){pixels, (int)height, (int)width, image->channels, image->is_deep};
+    return NULL;
+}
+
+static tap_status fit(picture *image, int64_t height, int64_t width, tap_image_fit how,
+                      tap_arena *arena) {
+    const double scales[] = {(double)height / image->height, (double)width / image->width};
+    TAP_REQUIRE(height > 0 && width > 0 && height <= SHRT_MAX && width <= SHRT_MAX &&
+                    height * width <= MOST_PIXELS,
+                "cannot resize it to %lldx%lld", (long long)height, (long long)width);
+    if (how == TAP_IMAGE_CROP) {
+        const double scale = fmax(scales[0], scales[1]);
+        TAP_TRY(frame(image, tap_max(llround((double)height / scale), 1),
+                      tap_max(llround((double)width / scale), 1), arena));
+    } else if (how == TAP_IMAGE_LETTERBOX) {
+        const double scale = fmin(scales[0], scales[1]);
+        TAP_TRY(resize(image, tap_max(llround(image->height * scale), 1),
+                       tap_max(llround(image->width * scale), 1), arena));
+        return frame(image, height, width, arena);
+    }
+    return resize(image, height, width, arena);
+}
+
 static tap_status fill(picture image, bool channels_last, const tap_port *port,
                        const tap_sample_source *source, tap_arena *arena, tap_tensor *tensor) {
     const int64_t *size = port->shape.dims + (channels_last ? 1 : 2);
-    TAP_TRY(resize(&image, size[0] < 0 ? image.height : size[0],
-                   size[1] < 0 ? image.width : size[1], arena));
+    const int64_t height = size[0] < 0 ? image.height : size[0];
+    const int64_t width = size[1] < 0 ? image.width : size[1];
+    TAP_TRY(height == image.height && width == image.width
+                ? NULL
+                : fit(&image, height, width, source->image_fit, arena));
     const tap_shape nchw = {4, {1, image.channels, image.height, image.width}};
     const tap_shape shape =
         tap_shape_stored(&nchw, channels_last ? TAP_LAYOUT_CHANNELS_LAST : TAP_LAYOUT_ONNX);
@@ -93,7 +133,8 @@ static tap_status fill(picture image, bool channels_last, const tap_port *port,
         } else if (port->dtype == TAP_UINT8) {
             value = round(value * UINT8_MAX / white);
         }
-        tap_set_real(tensor, channels_last ? i : c * area + i / channels, value);
+        const size_t place = source->is_bgr ? channels - 1 - c : c;
+        tap_set_real(tensor, channels_last ? i - c + place : place * area + i / channels, value);
     }
     return NULL;
 }

@@ -98,7 +98,7 @@ tap_status tap_npy_parse(tap_bytes file, tap_arena *arena, tap_tensor *tensor) {
 }
 
 static size_t nearest_type(tap_dtype dtype) {
-    if (dtype == TAP_BFLOAT16) {
+    if (dtype == TAP_BFLOAT16 || tap_dtype_is_small_float(dtype)) {
         dtype = TAP_FLOAT32;
     } else if (tap_dtype_bits(dtype) < 8) {
         dtype = dtype == TAP_INT4 ? TAP_INT8 : TAP_UINT8;

@@ -8,7 +8,7 @@
 #include "io/npy.h"
 #include "io/raw.h"
 
-static bool is_image(const char *path) {
+bool tap_is_image_file(const char *path) {
     return tap_has_extension(path, ".png") || tap_has_extension(path, ".jpg") ||
            tap_has_extension(path, ".jpeg");
 }
@@ -17,10 +17,13 @@ static bool is_named_raw(const char *path) {
     return tap_has_extension(path, ".raw") || tap_has_extension(path, ".bin");
 }
 
+bool tap_is_tensor_file(const char *path) {
+    return is_named_raw(path) || tap_is_image_file(path) || tap_has_extension(path, ".npy") ||
+           tap_has_extension(path, ".npz") || tap_has_extension(path, ".pb");
+}
+
 bool tap_is_raw_file(const char *path, const tap_sample_source *source) {
-    return is_named_raw(path) ||
-           (source->input_list && !is_image(path) && !tap_has_extension(path, ".npy") &&
-            !tap_has_extension(path, ".npz") && !tap_has_extension(path, ".pb"));
+    return is_named_raw(path) || (source->input_list && !tap_is_tensor_file(path));
 }
 
 static tap_status read_pb(tap_onnx_files *files, const char *path, tap_arena *arena,
@@ -55,7 +58,7 @@ static tap_status parse(const char *path, tap_bytes file, const tap_port *port,
         }
         return tap_parse_raw(file, port, source, arena, tensor);
     }
-    TAP_REQUIRE(is_image(path), "its kind is unknown; use .npy, .pb, .raw, .png or .jpg");
+    TAP_REQUIRE(tap_is_image_file(path), "its kind is unknown; use .npy, .pb, .raw, .png or .jpg");
     return tap_decode_image(file, port, source, arena, tensor);
 }
 

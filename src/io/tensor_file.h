@@ -7,6 +7,9 @@
 #include "tensor/tensor.h"
 #include "tensortap/tools.h"
 
+// These go by the extension.
+bool tap_is_image_file(const char *path);
+bool tap_is_tensor_file(const char *path);
 // In an input list, so is any file of an unknown kind.
 bool tap_is_raw_file(const char *path, const tap_sample_source *source);
 

@@ -67,11 +67,29 @@ typedef struct tap_variant {
     bool *is_exact;             // by source index: a later shape depends on it
 } tap_variant;
 
+// How an input is padded, or an output is cut back.
+typedef struct tap_padded_port {
+    uint8_t buckets[TAP_MAX_RANK]; // by axis: 1 more than the index of its bucket, or 0
+    double filler;
+} tap_padded_port;
+
+enum { TAP_MAX_BUCKETS = 8 };
+
+typedef struct tap_bucketing {
+    tap_bucket *buckets; // each with its sizes in rising order
+    size_t count;
+    tap_padded_port *ports; // the model's inputs, and then its outputs
+    size_t port_count;
+} tap_bucketing;
+
 // A model with EPContext nodes.
 typedef struct tap_compiled {
     tap_compilation info;
     bool no_fusion;
     tap_dtype weights;
+    tap_bucketing bucketing;
+    const tap_feed *fixed; // while writing: the inputs whose values become their defaults
+    size_t fixed_count;
     tap_variant *variants; // one for each of the info's shapes
     tap_bytes *binaries;
     size_t binary_count;

@@ -84,6 +84,14 @@ static void evict(tap_plan_cache *cache, entry *e) {
     cache->evicted++;
 }
 
+static void free_bytes(tap_plan_cache *cache, size_t needed, const tap_options *options) {
+    for (entry *e = cache->oldest; e && cache->bytes + needed > options->max_plan_bytes;) {
+        entry *newer = e->newer;
+        evict(cache, e);
+        e = newer;
+    }
+}
+
 // Makes room for a new plan, which is kept even if it alone is past the limit on bytes.
 static void make_room(tap_plan_cache *cache, const entry *added, const tap_options *options) {
     size_t count = 0;
@@ -95,11 +103,7 @@ static void make_room(tap_plan_cache *cache, const entry *added, const tap_optio
     if (last && count >= options->max_plans) {
         evict(cache, last);
     }
-    for (entry *e = cache->oldest; e && cache->bytes + added->bytes > options->max_plan_bytes;) {
-        entry *newer = e->newer;
-        evict(cache, e);
-        e = newer;
-    }
+    free_bytes(cache, added->bytes, options);
 }
 
 static tap_status keep(tap_plan_cache *cache, tap_plan_shelf *shelf, size_t key_words,
@@ -161,6 +165,10 @@ tap_status tap_plan_cache_get(tap_plan_cache *cache, tap_plan_shelf *shelf, tap_
     }
     tap_plan_free(cache->unkept);
     cache->unkept = NULL;
+    // Room is made first too, since an NPU's plan has its own weights, and is much like the last.
+    if (shelf->first && runtime->target != runtime->fallback) {
+        free_bytes(cache, shelf->first->bytes, options);
+    }
     TAP_TRY(tap_plan_create(runtime, stage, &cache->unkept));
     cache->built++;
     *plan = cache->unkept;

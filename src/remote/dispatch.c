@@ -9,14 +9,24 @@
 #include "os/process.h"
 #include "remote/client.h"
 #include "session/backends.h"
+#include "session/buckets/padder.h"
 #include "session/internal.h"
+#include "session/session.h"
 
 tap_status tap_session_create(const tap_model *model, const tap_options *options,
                               tap_session **session) {
     tap_options own;
     TAP_TRY(tap_read_options(options, &own));
-    return own.device ? tap_client_create(model, &own, &(tap_client_settings){0}, session)
-                      : tap_session_create_here(model, &own, session);
+    tap_session *made = NULL;
+    TAP_TRY(own.device ? tap_client_create(model, &own, &(tap_client_settings){0}, &made)
+                       : tap_session_create_here(model, &own, &made));
+    tap_status status = tap_padder_open(model, &own, &made->padder);
+    if (status) {
+        tap_session_free(made);
+        return status;
+    }
+    *session = made;
+    return NULL;
 }
 
 // A machine without QNN is a finding, not a failure.

@@ -27,8 +27,8 @@ static const tap_member override_schema[] = {
     TAP_TENSOR(tap_override, values), {0},
 };
 
-_Static_assert(offsetof(tap_options, transfer_observer) + sizeof(tap_transfer_observer) ==
-                   sizeof(tap_options),
+// The host does the padding.
+_Static_assert(offsetof(tap_options, pad_count) + sizeof(size_t) == sizeof(tap_options),
                "add the new option to the schema below");
 
 const tap_member tap_options_schema[] = {
@@ -57,6 +57,7 @@ const tap_member tap_options_schema[] = {
     TAP_NUMBER(tap_options, check_rewrites),
     TAP_NUMBER(tap_options, max_fusions),
     TAP_NUMBER(tap_options, profiles),
+    TAP_LIST(tap_options, fixed, fixed_count, feed_schema),
     {0},
 };
 

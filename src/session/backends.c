@@ -166,7 +166,8 @@ tap_status tap_runtime_open(const tap_options *options, tap_weight_store *weight
         TAP_TRY(tap_threads_create((size_t)own->threads, &environment->threads));
     }
     environment->rewrites = (tap_rewrite_log){own->check_rewrites, own->max_fusions};
-    if (!weights || tap_has_edits(own) || tap_rewrite_log_is_on(&environment->rewrites)) {
+    if (!weights || tap_has_edits(own) || own->fixed_count ||
+        tap_rewrite_log_is_on(&environment->rewrites)) {
         TAP_TRY(tap_weight_store_create(&runtime->own_weights));
     }
     environment->weights = runtime->own_weights ? runtime->own_weights : weights;

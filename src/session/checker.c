@@ -72,6 +72,8 @@ static tap_status run_on_cpu(tap_session *s, const tap_feed *feeds, size_t count
                                      .isa = checker->options.isa,
                                      .no_fusion = checker->options.no_fusion,
                                      .keep_storage = true,
+                                     .fixed = checker->options.fixed,
+                                     .fixed_count = checker->options.fixed_count,
                                      .observer = checker->held.observer,
                                      .profiles = s->runtime.environment.timings.is_on,
                                      .shared_threads = checker->options.shared_threads};

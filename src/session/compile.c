@@ -7,9 +7,12 @@
 #include "os/string.h"
 #include "session/aot.h"
 #include "session/backends.h"
+#include "session/buckets/compiled_sets.h"
 #include "session/check/subject.h"
+#include "session/fixed.h"
 #include "session/internal.h"
 #include "session/model.h"
+#include "session/session.h"
 #include "session/shapes.h"
 
 static bool matches_filter(void *filter, const char *name) {
@@ -42,6 +45,11 @@ static tap_status settle_input(const tap_aot_planner *aot, const tap_compile_opt
                                size_t input, size_t entry, tap_tensor *tensor) {
     const tap_port *port = &aot->source->inputs[input];
     TAP_REQUIRE(port->dtype, "input '%s' has no declared type; export it with one", port->name);
+    const tap_tensor *fixed = tap_fixed_value(&aot->runtime->environment.options, port->name);
+    if (fixed) {
+        *tensor = *fixed;
+        return NULL;
+    }
     tap_shape shape;
     TAP_TRY(settle_shape(port, aot->source->resizes_inputs,
                          how->shape_count ? &how->shapes[entry] : &port->shape, &shape));
@@ -91,14 +99,14 @@ static tap_status add_variant(tap_aot_planner *aot, const tap_compile_options *h
 }
 
 // Returns false if the set lacks an input.
-static bool gather_sample(const tap_model *model, const tap_tensor *const *values, tap_feed *feeds,
-                          size_t *count) {
+static bool gather_sample(const tap_model *model, const tap_options *options,
+                          const tap_tensor *const *values, tap_feed *feeds, size_t *count) {
     *count = 0;
     for (size_t i = 0; i < tap_model_input_count(model); i++) {
         const tap_port *port = tap_model_input(model, i);
         if (values[i]) {
             feeds[(*count)++] = (tap_feed){port->name, values[i]};
-        } else if (!port->default_value) {
+        } else if (!port->default_value && !tap_fixed_value(options, port->name)) {
             return false;
         }
     }
@@ -113,7 +121,8 @@ static tap_status check_each(const tap_model *model, const tap_compile_options *
     TAP_CHECK_ALLOC(feeds && compiled->info.mends);
     for (size_t set = 0, count = 0; set < how->shape_count && tap_session_checks(session)->is_on;
          set++) {
-        if (gather_sample(model, how->values + set * input_count, feeds, &count)) {
+        if (gather_sample(model, &session->runtime.environment.options,
+                          how->values + set * input_count, feeds, &count)) {
             tap_session_forget_checks(session);
             TAP_TRY_IN(tap_session_run(session, feeds, count), "with sample %zu", set);
             compiled->info.checked_count++;
@@ -160,8 +169,8 @@ static tap_status finish_binaries(tap_aot_planner *aot, tap_compiled *compiled) 
                                      &compiled->variants[0].graphs[0].binary);
 }
 
-static tap_status compile(const tap_model *model, const tap_compile_options *how,
-                          tap_runtime *runtime, const char *path) {
+static tap_status compile(const tap_model *model, tap_compile_options *how, tap_runtime *runtime,
+                          const char *path) {
     tap_arena *arena = &runtime->planning_arena;
     tap_options *options = &runtime->environment.options;
     options->observer = (tap_observer){0};
@@ -178,8 +187,12 @@ static tap_status compile(const tap_model *model, const tap_compile_options *how
     TAP_TRY(runtime->target->type->serializer->sdk_version(runtime->target, arena,
                                                            &compiled.info.sdk_version));
     const size_t input_count = tap_model_input_count(model);
-    const size_t set_count = tap_max_size(how->shape_count, 1);
     TAP_REQUIRE(how->shapes || !how->shape_count || !input_count, "the list of shapes is missing");
+    TAP_TRY(tap_keep_fixed(model, options, arena));
+    compiled.fixed = options->fixed;
+    compiled.fixed_count = options->fixed_count;
+    TAP_TRY(tap_bucket_sets(model, options, arena, how, &compiled.bucketing));
+    const size_t set_count = tap_max_size(how->shape_count, 1);
     compiled.info.shapes = tap_arena_alloc(arena, set_count, input_count * sizeof(tap_shape));
     compiled.info.values = tap_arena_alloc(arena, set_count, input_count * sizeof(tap_tensor *));
     compiled.variants = TAP_NEW(arena, tap_variant, set_count);

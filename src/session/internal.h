@@ -25,6 +25,9 @@ void tap_session_admit_any_value(tap_session *session);
 // Has the self-check compare the next run, whatever it has covered.
 void tap_session_forget_checks(tap_session *session);
 
+// Gives the shape of each output, without running the last stage.
+TAP_MUST_USE tap_status tap_session_infer(tap_session *session, const tap_feed *feeds, size_t count,
+                                          tap_shape *shapes);
 // Runs with the random numbers of another session's run.
 TAP_MUST_USE tap_status tap_session_repeat(tap_session *session, const tap_feed *feeds,
                                            size_t count, uint64_t seed);

@@ -1,6 +1,8 @@
 #include "session/overrides.h"
 
 #include "passes/passes.h"
+#include "session/backends.h"
+#include "session/fixed.h"
 
 // A node goes wherever any of the user's nodes that it stands for must.
 static void move_nodes(tap_graph *graph, const bool *is_moved) {
@@ -51,10 +53,16 @@ static tap_status copy_graph(const tap_model *model, size_t index, const tap_gra
     const tap_options *options = &runtime->environment.options;
     tap_rewrite_log *log = &runtime->environment.rewrites;
     const tap_graph *folded = stand_in ? stand_in : model->folded[index];
+    const bool fixes = options->fixed_count && !stand_in && !model->source.compiled &&
+                       !tap_runtime_is_reference(runtime);
+    if (fixes) {
+        TAP_TRY(tap_fold_fixed(folded, options, arena, graph));
+        folded = *graph;
+    }
     if (tap_has_edits(options)) {
         TAP_TRY(tap_edit_graph(folded, options->overrides, options->override_count, arena, edits));
         folded = edits->graph;
-    } else if (stand_in || options->no_fusion || !tap_rewrite_log_is_on(log)) {
+    } else if (!fixes && (stand_in || options->no_fusion || !tap_rewrite_log_is_on(log))) {
         return tap_graph_clone(stand_in ? stand_in : tap_model_graph(model, index, runtime), arena,
                                graph);
     }

@@ -1,7 +1,11 @@
 #include "session/rounded_weights.h"
 
+#include <math.h>
+
 #include "ops/quantized/linear.h"
 #include "rewrite/patch.h"
+#include "session/backends.h"
+#include "session/model.h"
 
 static tap_status quantize(const tap_value *weights, const tap_weight_view *view,
                            const tap_weight_rounding *rounding, const tap_tensor *rounded,
@@ -51,4 +55,33 @@ tap_status tap_round_graph_weights(tap_graph *graph, const tap_weight_rounding *
         }
     }
     return NULL;
+}
+
+static void count_weights(const tap_graph *graph, const tap_weight_scheme *scheme, tap_dtype dtype,
+                          double counts[2]) {
+    TAP_EACH_NODE (node, graph) {
+        const tap_value *weights = node->op->flops ? tap_input_value(node, 1) : NULL;
+        const tap_value *stored =
+            tap_is_dequantized_constant(weights) ? weights->producer->inputs[0] : weights;
+        tap_weight_view view;
+        if (tap_is_constant(stored)) {
+            counts[tap_rounds_weights(node, scheme, dtype, &view)] +=
+                (double)tap_tensor_count(&stored->tensor);
+        }
+        for (size_t b = 0; b < node->body_count; b++) {
+            count_weights(node->bodies[b], scheme, dtype, counts);
+        }
+    }
+}
+
+double tap_model_quantized_share(const tap_model *model, const tap_options *options) {
+    tap_options own;
+    tap_status status = tap_read_options(options, &own);
+    const tap_weight_scheme *scheme = status ? NULL : tap_backend_weight_scheme(own.backend);
+    tap_status_free(status);
+    double counts[2] = {0};
+    if (scheme) {
+        count_weights(model->fused[0], scheme, own.weights, counts);
+    }
+    return counts[1] / fmax(counts[0] + counts[1], 1);
 }

@@ -10,11 +10,12 @@
 #include "plan/program.h"
 #include "plan/taps.h"
 #include "session/backends.h"
+#include "session/buckets/padder.h"
+#include "session/fixed.h"
 #include "session/internal.h"
 #include "session/model.h"
 #include "session/overrides.h"
 #include "session/session.h"
-#include "session/shapes.h"
 
 static tap_status open_version(tap_session *s, size_t index) {
     tap_graph_version *made = &s->versions[index];
@@ -29,26 +30,11 @@ static tap_status open_version(tap_session *s, size_t index) {
     return tap_program_create(&s->runtime, &s->cache, made->graph, &made->program);
 }
 
-static void use_version(tap_session *s, size_t index) {
-    s->graph = s->versions[index].graph;
-    s->program = s->versions[index].program;
-    const tap_compiled *compiled = s->model->source.compiled;
-    const tap_variant *variant = compiled && compiled->variants ? &compiled->variants[index] : NULL;
-    if (variant == s->runtime.environment.variant) {
-        return;
-    }
-    s->runtime.environment.variant = variant;
-    for (size_t i = 0; variant && i < tap_model_node_count(s->model); i++) {
-        if (variant->placements[i].backend) {
-            s->runtime.placements[i] = variant->placements[i];
-        }
-    }
-}
-
 static tap_status open_session(tap_session *s, const tap_options *options) {
     const tap_model *model = s->model;
     s->runtime.environment.compiled = model->source.compiled;
     TAP_TRY(tap_runtime_open(options, s->stand_in ? NULL : model->weights, &s->runtime));
+    TAP_TRY(tap_keep_fixed(model, &s->runtime.environment.options, &s->arena));
     s->runtime.placements = TAP_NEW(&s->arena, tap_placement, tap_model_node_count(model));
     s->given = TAP_NEW(&s->arena, const tap_tensor *, tap_model_input_count(model));
     s->outputs = TAP_NEW(&s->arena, tap_session_result, tap_model_output_count(model));
@@ -59,7 +45,7 @@ static tap_status open_session(tap_session *s, const tap_options *options) {
     for (size_t i = 0; i < model->source.graph_count; i++) {
         TAP_TRY(open_version(s, i));
     }
-    use_version(s, 0);
+    tap_session_use_version(s, 0);
     s->is_planned = s->runtime.environment.variant;
     s->runtime.mends = model->source.compiled ? model->source.compiled->info.mends : NULL;
     return tap_checker_open(s);
@@ -144,6 +130,7 @@ void tap_session_free(tap_session *session) {
     if (session->proxy) {
         session->proxy->close(session->proxy);
     }
+    tap_padder_close(session->padder);
     tap_checker_close(session->checker);
     tap_plan_cache_release(&session->cache);
     for (size_t i = 0; session->versions && i < session->model->source.graph_count; i++) {
@@ -157,80 +144,31 @@ void tap_session_free(tap_session *session) {
     free(session);
 }
 
-// NULL unless the model has a graph for each of some sets of shapes.
-static const tap_compilation *shape_sets_of(const tap_session *s) {
-    return s->runtime.environment.variant ? tap_model_compilation(s->model)
-                                          : s->model->source.shape_sets;
+// While a run is padded, its outputs go to their bindings only once they are cut.
+static tap_tensor *binding_of(const tap_session *s, size_t output) {
+    return s->is_padded ? NULL : s->outputs[output].bound;
 }
 
-static tap_status match_feeds(tap_session *s, const tap_feed *feeds, size_t count) {
-    for (size_t i = 0; i < s->graph->input_count; i++) {
-        s->given[i] = NULL;
-    }
-    for (size_t i = 0; i < count; i++) {
-        const tap_feed *feed = &feeds[i];
-        TAP_REQUIRE(feed->name && feed->tensor, "each feed needs a name and a tensor");
-        size_t index = 0;
-        TAP_TRY(tap_model_find_input(s->model, feed->name, &index));
-        const tap_port *port = tap_model_input(s->model, index);
-        TAP_REQUIRE(!s->given[index], "input '%s' is given twice; give it once", feed->name);
-        TAP_REQUIRE(!port->dtype || feed->tensor->dtype == port->dtype,
-                    "input '%s' is %s but the model takes %s; convert it", port->name,
-                    tap_dtype_name(feed->tensor->dtype), tap_dtype_name(port->dtype));
-        // A compiled file's own list of shapes says more than a declaration could.
-        if (!shape_sets_of(s)) {
-            TAP_TRY(
-                tap_check_input_shape(port, s->model->source.resizes_inputs, &feed->tensor->shape));
-        }
-        s->given[index] = feed->tensor;
-    }
-    return NULL;
-}
-
-static tap_status begin_run(tap_session *s, const tap_feed *feeds, size_t count) {
-    const size_t input_count = s->graph->input_count;
-    s->has_results = false;
-    TAP_TRY(match_feeds(s, feeds, count));
-    for (size_t i = 0; i < input_count; i++) {
-        const tap_port *port = tap_model_input(s->model, i);
-        s->given[i] = s->given[i] ? s->given[i] : port->default_value;
-        TAP_REQUIRE(s->given[i], "input '%s' (%s, %s) is missing; give it a value", port->name,
-                    tap_dtype_name(port->dtype), tap_shape_text(&port->shape).chars);
-    }
-    if (shape_sets_of(s)) {
-        size_t index = 0;
-        TAP_TRY(
-            tap_find_set(shape_sets_of(s), s->model->source.inputs, s->given, input_count, &index));
-        use_version(s, index);
-    }
-    for (size_t i = 0; i < input_count; i++) {
-        s->graph->inputs[i]->tensor = *s->given[i];
-    }
-    return NULL;
-}
-
-static tap_status check_bindings(const tap_session *s, const tap_graph *results) {
-    for (size_t i = 0; i < results->output_count; i++) {
-        const tap_value *value = results->outputs[i];
-        const tap_tensor *bound = s->outputs[i].bound;
-        TAP_REQUIRE(!bound || (bound->dtype == value->tensor.dtype &&
-                               tap_shape_equal(&bound->shape, &value->tensor.shape)),
-                    "output '%s' is %s %s but is bound to %s %s; bind a tensor that matches",
-                    value->name, tap_dtype_name(value->tensor.dtype),
-                    tap_shape_text(&value->tensor.shape).chars, tap_dtype_name(bound->dtype),
-                    tap_shape_text(&bound->shape).chars);
-    }
+static tap_status check_binding(const tap_tensor *bound, const tap_value *value) {
+    TAP_REQUIRE(!bound || (bound->dtype == value->tensor.dtype &&
+                           tap_shape_equal(&bound->shape, &value->tensor.shape)),
+                "output '%s' is %s %s but is bound to %s %s; bind a tensor that matches",
+                value->name, tap_dtype_name(value->tensor.dtype),
+                tap_shape_text(&value->tensor.shape).chars, tap_dtype_name(bound->dtype),
+                tap_shape_text(&bound->shape).chars);
     return NULL;
 }
 
 // The inputs have all been read by now, so one that lies where an output goes is safe to overwrite.
 static tap_status deliver_outputs(tap_session *s, const tap_graph *results) {
-    TAP_TRY(check_bindings(s, results));
+    for (size_t i = 0; i < results->output_count; i++) {
+        TAP_TRY(check_binding(binding_of(s, i), results->outputs[i]));
+    }
     for (size_t i = 0; i < results->output_count; i++) {
         const tap_value *value = results->outputs[i];
         tap_session_result *out = &s->outputs[i];
         out->value = *value;
-        if (out->bound) {
+        if (binding_of(s, i)) {
             if (value->tensor.data != out->bound->data) {
                 TAP_TRY_IN(tap_tensor_copy(&value->tensor, out->bound), "output '%s'", value->name);
             }
@@ -245,7 +183,7 @@ static tap_status deliver_outputs(tap_session *s, const tap_graph *results) {
 
 static void offer_bindings(tap_session *s, bool may_write) {
     for (size_t i = 0; i < s->graph->output_count; i++) {
-        tap_program_offer(s->program, i, may_write ? s->outputs[i].bound : NULL);
+        tap_program_offer(s->program, i, may_write ? binding_of(s, i) : NULL);
     }
 }
 
@@ -298,7 +236,7 @@ tap_status tap_session_execute(tap_session *session) {
 
 tap_status tap_session_repeat(tap_session *session, const tap_feed *feeds, size_t count,
                               uint64_t seed) {
-    TAP_TRY(begin_run(session, feeds, count));
+    TAP_TRY(tap_session_feed(session, feeds, count));
     session->runtime.seed = seed;
     const tap_graph *results = session->graph;
     TAP_TRY(session->checker ? tap_checker_run(session, feeds, count, &results)
@@ -308,8 +246,18 @@ tap_status tap_session_repeat(tap_session *session, const tap_feed *feeds, size_
     return NULL;
 }
 
+tap_status tap_session_infer(tap_session *session, const tap_feed *feeds, size_t count,
+                             tap_shape *shapes) {
+    TAP_TRY(tap_session_feed(session, feeds, count));
+    TAP_TRY(attempt(session, TAP_INFER_LAST_STAGE));
+    for (size_t i = 0; i < session->graph->output_count; i++) {
+        shapes[i] = session->graph->outputs[i]->tensor.shape;
+    }
+    return NULL;
+}
+
 static tap_status plan_ahead(tap_session *s, const tap_feed *feeds, size_t count, uint64_t seed) {
-    TAP_TRY(begin_run(s, feeds, count));
+    TAP_TRY(tap_session_feed(s, feeds, count));
     s->runtime.seed = seed;
     tap_status status = run_program(s, TAP_PLAN_LAST_STAGE);
     if (s->checker) {
@@ -328,6 +276,26 @@ static tap_status call(tap_session *s, bool only_prepares, const tap_feed *feeds
     TAP_TRY(only_prepares ? NULL : deliver_outputs(s, &s->proxy->results));
     s->has_results = !only_prepares;
     return NULL;
+}
+
+static tap_status cut_outputs(tap_session *s) {
+    for (size_t i = 0; i < tap_model_output_count(s->model); i++) {
+        tap_session_result *out = &s->outputs[i];
+        TAP_TRY(tap_padder_cut(s->padder, i, &out->value));
+        TAP_TRY(check_binding(out->bound, &out->value));
+        TAP_TRY(out->bound ? tap_tensor_copy(&out->value.tensor, out->bound) : NULL);
+        out->value.tensor = out->bound ? *out->bound : out->value.tensor;
+    }
+    return NULL;
+}
+
+static tap_status call_padded(tap_session *s, bool only_prepares, const tap_feed *feeds,
+                              size_t count) {
+    TAP_TRY(s->padder ? tap_padder_pad(s->padder, &feeds, count, &s->is_padded) : NULL);
+    TAP_TRY(call(s, only_prepares, feeds, count));
+    tap_status status = s->is_padded && !only_prepares ? cut_outputs(s) : NULL;
+    s->has_results &= !status;
+    return status;
 }
 
 static void deliver_timings(const tap_session *s) {
@@ -349,7 +317,7 @@ static tap_status enter(tap_session *s, bool only_prepares, const tap_feed *feed
     const double began = tap_now();
     tap_leases leases;
     tap_status status = tap_onnx_files_lease(&s->model->source.files, &leases);
-    status = status ? status : call(s, only_prepares, feeds, count);
+    status = status ? status : call_padded(s, only_prepares, feeds, count);
     tap_end_leases(&leases);
     s->call_info.seconds = tap_now() - began;
     if (!status) {

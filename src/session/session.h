@@ -39,9 +39,11 @@ struct tap_session {
     tap_program *program;
     const tap_tensor **given; // by input, during one call
     tap_session_result *outputs;
-    tap_checker *checker;     // or NULL
-    tap_proxy *proxy;         // if set, there is no graph, program or backend here
-    uint64_t busy_generation; // during a call, that of the process; otherwise 0
+    tap_checker *checker;      // or NULL
+    struct tap_padder *padder; // or NULL
+    bool is_padded;            // the last call
+    tap_proxy *proxy;          // if set, there is no graph, program or backend here
+    uint64_t busy_generation;  // during a call, that of the process; otherwise 0
     bool is_planned;
     bool has_results;
     tap_session_info info;
@@ -53,6 +55,9 @@ struct tap_session {
 // The timings of the last call.
 const tap_timing *tap_session_timings(const tap_session *session, size_t *count);
 
+void tap_session_use_version(tap_session *s, size_t index);
+// Checks the feeds, and sets the graph's inputs.
+TAP_MUST_USE tap_status tap_session_feed(tap_session *s, const tap_feed *feeds, size_t count);
 // Runs the program on the inputs that are set, and leaves the results in the graph's outputs.
 TAP_MUST_USE tap_status tap_session_execute(tap_session *session);
 

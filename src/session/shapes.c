@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+tap_status tap_check_input_type(const tap_port *port, tap_dtype dtype) {
+    TAP_REQUIRE(!port->dtype || dtype == port->dtype,
+                "input '%s' is %s but the model takes %s; convert it", port->name,
+                tap_dtype_name(dtype), tap_dtype_name(port->dtype));
+    return NULL;
+}
+
 tap_status tap_check_input_shape(const tap_port *port, bool is_resizable, const tap_shape *shape) {
     bool fits = port->shape.rank < is_resizable || port->shape.rank == shape->rank;
     for (int axis = 0; fits && !is_resizable && axis < port->shape.rank; axis++) {
@@ -31,7 +38,10 @@ static bool has_shapes(const tap_compilation *file, size_t set, const tap_tensor
     return true;
 }
 
-static bool has_value(const tap_tensor *input, const tap_tensor *value) {
+bool tap_has_value(const tap_tensor *input, const tap_tensor *value) {
+    if (input->dtype != value->dtype || !tap_shape_equal(&input->shape, &value->shape)) {
+        return false;
+    }
     tap_arena arena = {0};
     tap_tensor plain;
     tap_status status = tap_tensor_as_plain(input, &arena, &plain);
@@ -47,7 +57,7 @@ static size_t find_other_value(const tap_compilation *file, size_t set,
                                const tap_tensor *const *inputs, size_t count) {
     const tap_tensor *const *values = file->values + set * count;
     size_t i = 0;
-    while (i < count && (!values[i] || has_value(inputs[i], values[i]))) {
+    while (i < count && (!values[i] || tap_has_value(inputs[i], values[i]))) {
         i++;
     }
     return i;
@@ -95,7 +105,8 @@ tap_status tap_find_set(const tap_compilation *file, const tap_port *ports,
         differing = ports[other].name;
     }
     TAP_REQUIRE(!differing,
-                "the values of input '%s' decide shapes, and the file was compiled for others; "
+                "the values of input '%s' decide shapes or were fixed, and the file was compiled "
+                "for others; "
                 "compile it again with these inputs, given by -i",
                 differing);
     return refuse_shapes(file, inputs, count);

@@ -9,7 +9,7 @@ from tests.cases.kit import Case
 from tests.cases.node_tests import nodes_in, write_node_tests
 from tests.e2e.program import tensortap
 
-IN_SCOPE = 1997
+IN_SCOPE = 2098
 
 # Tests whose stored answer is not what the graph, computed exactly op by op, gives. docs/figures.md
 # has the reasons. Each is held to another standard below, and the list must match exactly.

@@ -55,6 +55,18 @@ def test_as_accurate_as_the_peer(name, tmp_path, capsys):
             assert snr > 60 or snr >= theirs[output] - 2, output
 
 
+@pytest.mark.parametrize("exporter", ["", "-traced"])
+@pytest.mark.parametrize("name", ["distilbert", "dinov2-small"])
+def test_transformers_from_both_exporters(name, exporter):
+    release("test", case(name + exporter), *NPU, "--no-fallback", "--max-error", 2e-2)
+
+
+def test_the_network_of_a_detector_is_on_the_npu():
+    nodes = release.json("inspect", case("detr"), *NPU)["nodes"]
+    assert {node["backend"] for node in nodes if node["op"] in PRODUCTS} <= {"qnn", "folded"}
+    release("test", case("detr"), *NPU, "--max-error", 2e-2)
+
+
 def test_the_decoder_is_one_graph():
     words = ["inspect", case("paraformer-decoder-random"), "--data-set", 1, *NPU, "--no-fallback"]
     report = release.json(*words)

@@ -151,3 +151,67 @@ def test_an_attribute_is_ignored_only_at_its_default(write):
 def test_a_domain_that_is_not_taken_has_its_own_advice(domain, op, way_out, write):
     case = Case(f"(float[2] x) => (y) {{ y = {domain}.{op}(x) }}", domains=[(domain, 1)])
     tensortap.refuses("run", write(case) / "model.onnx", saying=[op, way_out])
+
+
+@pytest.mark.parametrize("kind", [0, 1], ids=["fp4", "nf4"])
+@pytest.mark.parametrize(("depth", "block"), [(32, 16), (24, 64)])
+def test_bnb4_weights(kind, depth, block, check):
+    attributes = f"K = {depth}, N = 8, block_size = {block}, quant_type = {kind}"
+    node = f"y = com.microsoft.MatMulBnb4 <{attributes}> (x, codes, peaks)"
+    codes, peaks = np.uint8(i64(ramp(4 * depth)) * 29 % 256), ramp(8 * depth // block) / 8 + 0.5
+    check(peer_case(node, {"x": normal(3, depth)}, domains=MICROSOFT, codes=codes, peaks=peaks))
+
+
+@pytest.mark.parametrize("attributes", ["", ", unidirectional = 1"])
+def test_quantised_attention(attributes, write):
+    nodes = f"""
+        codes, step, zero = DynamicQuantizeLinear(x)
+        y = com.microsoft.QAttention <num_heads = 2 {attributes}>
+            (codes, w, b, step, w_step, lengths, zero, w_zero)
+    """
+    inputs = {"x": normal(2, 5, 16), "lengths": np.int32([5, 2])}
+    constants = {"w": np.int8(normal(16, 48) * 16), "w_step": f32(1 / 64), "w_zero": np.int8(0)}
+    folder = write(peer_case(nodes, inputs, domains=MICROSOFT, b=normal(48), **constants))
+    tensortap("test", folder, "--max-error", 1e-5)
+    tensortap("test", folder, "--max-error", 3e-2, *ONLY_NPU)
+
+
+@pytest.mark.parametrize("kind", ["FLOAT8E4M3FN", "FLOAT8E5M2", "FLOAT8E4M3FNUZ"])
+def test_weights_in_small_floats(kind, write):
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, kind))
+    nodes = "w = DequantizeLinear(codes, step) y = MatMul(x, w)"
+    codes = (normal(16, 8) * 32).astype(dtype)
+    folder = write(peer_case(nodes, {"x": normal(2, 16)}, opset=21, codes=codes, step=f32(0.01)))
+    tensortap("test", folder, "--max-error", 1e-5)
+    tensortap("test", folder, "--max-error", 5e-3, *ONLY_NPU)
+
+
+def test_a_sequence_that_grows_in_a_loop(write):
+    text = """(float[5] x, int64 trips) => (y) {
+        none = SequenceEmpty <dtype = 1> ()
+        tails = Loop(trips, "", none) <body = trip (int64 i, bool on, seq(float[N]) old)
+                                        => (bool still, seq(float[N]) new) {
+            still = Identity(on)
+            start = Reshape(i, one)
+            tail = Slice(x, start, five)
+            new = SequenceInsert(old, tail, front)
+        }>
+        y = ConcatFromSequence <axis = 0> (tails)
+    }"""
+    case = Case(text, one=i64([1]), five=i64([5]), front=i64(0))
+    for trips in (2, 5, 1):
+        case.ask_peer(x=ramp(5), trips=i64(trips))
+    tensortap("test", write(case))
+
+
+def test_an_optional_that_one_branch_leaves_empty(write):
+    text = """(float[2] x, bool gives) => (y) {
+        maybe = If(gives) <
+            then_branch = a () => (optional(float[2]) some) { some = Optional(x) },
+            else_branch = b () => (optional(float[2]) none) { none = Optional <type = float[2]> () }>
+        has = OptionalHasElement(maybe)
+        y = If(has) <then_branch = c () => (float[2] it) { it = OptionalGetElement(maybe) },
+                     else_branch = d () => (float[2] other) { other = Neg(x) }>
+    }"""
+    case = Case(text, opset=18).call({"x": [1, 2], "gives": True}, f32([1, 2]))
+    tensortap("test", write(case.call({"x": [1, 2], "gives": False}, f32([-1, -2]))))

@@ -253,13 +253,42 @@ def in_bfloat16(g, x):
     return g.nodes_at_once([*steps, ("Cast", ["size"], "wide", {"to": 1})], x=x, step=x.peak / 200)
 
 
+def through_a_sequence(g, x):
+    axis = g.axis(x)
+    size = g.chance.randint(1, x.size(axis))
+    steps = [("SplitToSequence", ["x", "size"], "parts", {"axis": axis})]
+    steps += g.chance.choice(
+        [
+            [("SequenceAt", ["parts", "place"], "y")],
+            [
+                ("SequenceInsert", ["parts", "x", "place"], "more"),
+                ("SequenceErase", ["more"], "fewer"),
+                ("ConcatFromSequence", ["fewer"], "y", {"axis": axis}),
+            ],
+            [("Optional", ["x"], "maybe"), ("OptionalGetElement", ["maybe"], "y")],
+        ]
+    )
+    place = g.chance.choice([0, -1])
+    return g.op("Neg", g.nodes_at_once(steps, x=x, size=size, place=place))
+
+
+def quantised_table(g, _):
+    table = g.numbers.integers(0, 256, (30, g.chance.choice(SIZES))).astype("u1")
+    steps = [
+        ("Gather", ["table", "ids"], "codes"),
+        ("DequantizeLinear", ["codes", "scale", "zero"], "y"),
+    ]
+    ids, zero = whole(g, 30, 2, g.chance.randint(1, 9)), np.uint8(g.chance.randint(0, 255))
+    return g.nodes_at_once(steps, table=table, ids=ids, scale=1 / 64, zero=zero)
+
+
 # They are swept, and never drawn for a mixed graph.
 FAMILIES = dict.fromkeys(
     [
         *(einsum, outer_product, fused_matmul, grouped_matmul, nan_guard, infinite, cache_update),
         *(reverse_sequence, causal_conv, linear_attention, unusual_recurrent, quantised_lstm),
         *(roi_align, affine_grid, unpool, col2im, fourier, running, variance_norm, embedding_norm),
-        *(runtime_rotary, in_bfloat16),
+        *(runtime_rotary, in_bfloat16, through_a_sequence, quantised_table),
     ],
     0,
 )

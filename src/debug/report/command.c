@@ -1,8 +1,11 @@
 #include "debug/report/command.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "os/string.h"
+#include "tensor/tensor.h"
 
 #define SAFE_CHARACTERS                                                                            \
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"                               \
@@ -57,6 +60,14 @@ void tap_write_target_flags(FILE *out, const tap_options *options) {
         {"no-fusion", .is_set = options->no_fusion},
     };
     write_flags(out, flags, TAP_COUNT_OF(flags));
+    for (const tap_feed *fixed = options->fixed; fixed != options->fixed + options->fixed_count;
+         fixed++) {
+        char *word = tap_tensor_count(fixed->tensor) == 1
+                         ? tap_format("%s=%.17g", fixed->name, tap_real_at(fixed->tensor, 0))
+                         : NULL;
+        write_flags(out, &(flag){"fix", word}, 1);
+        free(word);
+    }
 }
 
 static void write_per_channel(FILE *out, const char *name, const float values[3]) {
@@ -77,6 +88,10 @@ void tap_write_input_flags(FILE *out, const tap_sample_source *source) {
         {"input-list", source->input_list},
         {"use-native-input-files", .is_set = source->use_native_input_files},
         {"shape", source->shapes},
+        {"fit", source->image_fit == TAP_IMAGE_CROP ? "crop"
+                : source->image_fit                 ? "letterbox"
+                                                    : NULL},
+        {"bgr", .is_set = source->is_bgr},
         {"layout", layout < TAP_COUNT_OF(layouts) ? layouts[layout] : NULL},
     };
     write_flags(out, flags, TAP_COUNT_OF(flags));

@@ -52,6 +52,7 @@ static tap_status add_file(tap_samples *s, tap_named_path file, size_t position)
     part.shape.dims[0] /= (int64_t)s->parts;
     const bool is_raw = tap_is_raw_file(file.path, &s->source);
     tap_tensor tensor;
+    s->has_image |= tap_is_image_file(file.path);
     TAP_TRY(tap_read_tensor_file(file.path, &part, &s->source, &s->current, &tensor));
     TAP_TRY_IN(tap_add_feed(s, port, &tensor, is_raw), "'%s'%s", file.path,
                is_raw ? " is read as float32 (" TAP_NATIVE_HINT ")" : "");
@@ -113,9 +114,11 @@ tap_status tap_add_lines(tap_samples *s, size_t index) {
     const char *list = s->source.input_list;
     const tap_list_line *lines = s->lines + index * s->parts;
     const size_t count = tap_min_size(s->parts, s->line_count - index * s->parts);
-    s->sample.label =
-        list ? tap_arena_format(&s->current, "%s, line %zu", list, lines->number) : TAP_GIVEN_LABEL;
-    s->sample.name = name_files(lines, &s->current);
+    s->sample.label = list ? tap_arena_format(&s->current, "%s, line %zu", list, lines->number)
+                      : s->folder_item < lines->count ? lines->entries[s->folder_item].path
+                                                      : TAP_GIVEN_LABEL;
+    s->sample.name = !list && s->folder_item < lines->count ? tap_file_name(s->sample.label)
+                                                            : name_files(lines, &s->current);
     TAP_CHECK_ALLOC(s->sample.label && s->sample.name);
     for (size_t i = 0; i < count; i++) {
         TAP_TRY(add_line(s, &lines[i]));

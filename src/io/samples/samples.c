@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/sized.h"
 #include "io/case.h"
@@ -31,41 +32,6 @@ tap_status tap_check_spared(const char *input, const char *path) {
     return status;
 }
 
-static tap_status list_case(tap_samples *s, const char *folder) {
-    TAP_REQUIRE(s->source.item_count == 1, "the case '%s' brings all the inputs; give no others",
-                folder);
-    TAP_TRY(tap_case_data_sets(folder, &s->arena, &s->data_sets, &s->count));
-    for (size_t set = 0; set < s->count; set++) {
-        const char **paths = NULL;
-        size_t count = 0;
-        TAP_TRY(tap_list_folder(s->data_sets[set], "*.pb", &s->arena, &paths, &count));
-        for (size_t i = 0; i < count; i++) {
-            TAP_TRY(tap_file_set_add(&s->files, &s->arena, paths[i]));
-        }
-    }
-    return NULL;
-}
-
-static tap_status list_items(tap_samples *s) {
-    tap_list_line line = {0};
-    for (size_t i = 0; i < s->source.item_count; i++) {
-        tap_named_path file = {NULL, s->source.items[i]};
-        if (tap_is_folder(file.path)) {
-            return list_case(s, file.path);
-        }
-        const char *equals = strchr(file.path, '=');
-        if (equals && !tap_file_exists(file.path)) {
-            file.name = tap_arena_string(&s->arena, file.path, (size_t)(equals - file.path));
-            file.path = equals + 1;
-            TAP_CHECK_ALLOC(file.name);
-        }
-        TAP_APPEND(&s->arena, line.entries, line.count, file);
-    }
-    TAP_APPEND(&s->arena, s->lines, s->line_count, line);
-    s->count = s->parts = 1;
-    return NULL;
-}
-
 static tap_status list_samples(tap_samples *s, const tap_sample_source *given) {
     const tap_sample_source *source = &s->source;
     TAP_TRY(TAP_READ_SIZED(tap_sample_source, given, &s->source));
@@ -77,7 +43,7 @@ static tap_status list_samples(tap_samples *s, const tap_sample_source *given) {
     if (source->input_list) {
         TAP_TRY(tap_list_lines(s, source->input_list));
     } else if (source->item_count) {
-        TAP_TRY(list_items(s));
+        TAP_TRY(tap_list_items(s));
     } else {
         s->count = source->given_count ? source->given_count : 1;
     }
@@ -131,6 +97,44 @@ static tap_status add_given(tap_samples *s, size_t index) {
     return tap_add_feeds(s, s->source.given[index]);
 }
 
+static bool has_feed(tap_feeds feeds, const char *name) {
+    for (size_t i = 0; i < feeds.count; i++) {
+        if (feeds.at[i].name && strcmp(feeds.at[i].name, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static tap_status add_defaults(tap_samples *s) {
+    const tap_feeds defaults = s->source.defaults;
+    for (size_t i = 0; i < defaults.count; i++) {
+        const bool is_given =
+            defaults.at[i].name &&
+            has_feed((tap_feeds){s->feeds, s->sample.feed_count}, defaults.at[i].name);
+        TAP_TRY(is_given ? NULL : tap_add_feeds(s, (tap_feeds){&defaults.at[i], 1}));
+    }
+    return NULL;
+}
+
+static bool shapes_images(const tap_sample_source *source) {
+    bool shapes = source->image_fit || source->is_bgr;
+    for (size_t c = 0; c < TAP_COUNT_OF(source->mean); c++) {
+        shapes |= source->mean[c] != 0 || source->deviation[c] != 0;
+    }
+    return shapes;
+}
+
+static tap_status add_data_set(tap_samples *s, const char *folder) {
+    tap_sample own = {0};
+    TAP_TRY(tap_case_read(s->model, folder, &s->current, &own));
+    s->sample = (tap_sample){folder, .expected = own.expected, .name = tap_file_name(folder)};
+    for (size_t i = 0; i < own.feed_count; i++) {
+        TAP_APPEND(&s->current, s->feeds, s->sample.feed_count, own.feeds[i]);
+    }
+    return NULL;
+}
+
 static tap_status add_random(tap_samples *s) {
     const tap_compilation *file = tap_model_compilation(s->model);
     for (size_t i = 0; i < tap_model_input_count(s->model); i++) {
@@ -141,7 +145,7 @@ static tap_status add_random(tap_samples *s) {
         }
         if (follows_file && file->values[i]) {
             TAP_TRY(tap_add_feed(s, &s->ports[i], file->values[i], false));
-        } else if (!s->ports[i].default_value) {
+        } else if (!s->ports[i].default_value && !has_feed(s->source.defaults, s->ports[i].name)) {
             tap_tensor random;
             TAP_TRY(tap_random_input(&s->ports[i], i, &s->current, &random));
             TAP_TRY(tap_add_feed(s, &s->ports[i], &random, false));
@@ -173,24 +177,28 @@ tap_status tap_samples_read(tap_samples *samples, size_t index, const tap_sample
     samples->sample = (tap_sample){0};
     samples->feeds = NULL;
     samples->converted = 0;
+    samples->has_image = false;
     *sample = &samples->sample;
     if (samples->data_sets) {
-        samples->sample.label = samples->data_sets[index];
-        samples->sample.name = tap_file_name(samples->sample.label);
-        return tap_case_read(samples->model, samples->data_sets[index], &samples->current,
-                             &samples->sample);
-    }
-    if (samples->dump) {
+        TAP_TRY(add_data_set(samples, samples->data_sets[index]));
+    } else if (samples->dump) {
         TAP_TRY(add_execution(samples, samples->dump->executions[index].path));
     } else if (samples->lines) {
         TAP_TRY(tap_add_lines(samples, index));
     } else {
         TAP_TRY(samples->source.given_count ? add_given(samples, index) : add_random(samples));
     }
+    TAP_TRY(add_defaults(samples));
+    if (!samples->sample.notice && !samples->has_image && shapes_images(&samples->source)) {
+        samples->sample.notice =
+            "--mean, --std, --fit and --bgr have no effect, since no input is an image";
+    }
     samples->sample.feeds = samples->feeds;
     samples->sample.name = samples->sample.name ? samples->sample.name : samples->sample.label;
-    samples->sample.expected =
-        TAP_NEW(&samples->current, const tap_tensor *, tap_model_output_count(samples->model));
+    if (!samples->sample.expected) {
+        samples->sample.expected =
+            TAP_NEW(&samples->current, const tap_tensor *, tap_model_output_count(samples->model));
+    }
     TAP_CHECK_ALLOC(samples->sample.expected);
     return NULL;
 }

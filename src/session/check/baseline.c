@@ -54,6 +54,8 @@ static tap_status open_replay(tap_baseline *baseline, const tap_graph *graph,
     const tap_options options = {.size = sizeof options,
                                  .isa = check->options->isa,
                                  .no_fusion = true,
+                                 .fixed = check->options->fixed,
+                                 .fixed_count = check->options->fixed_count,
                                  .observer = {baseline, on_tensor, .skips_helpers = true},
                                  .shared_threads = check->options->shared_threads};
     return tap_session_create_replay(check->model, graph, &options, session);

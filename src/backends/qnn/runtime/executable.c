@@ -9,7 +9,11 @@ tap_status tap_qnn_executable_finish(tap_qnn_executable *executable) {
     executable->bound =
         TAP_NEW(executable->source->arena, qnn_tensor, graph->input_count + graph->output_count);
     TAP_CHECK_ALLOC(executable->bound);
-    executable->base.retained_bytes = graph->static_bytes;
+    // The library tells nothing of its memory. A context that it has built was measured to keep
+    // the weights three times over, and a few megabytes besides.
+    enum { COPIES = 3, OVERHEAD = 4 << 20 };
+    executable->base.retained_bytes =
+        executable->context ? COPIES * graph->static_bytes + OVERHEAD : 0;
     for (size_t i = 0; i < graph->output_count; i++) {
         executable->base.scratch_bytes += tap_qnn_scratch_bytes(&graph->outputs[i]);
     }

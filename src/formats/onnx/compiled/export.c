@@ -167,6 +167,11 @@ static tap_status write_variant(file_writer *w, size_t index, const tap_message 
     for (size_t i = 0; i < input_count; i++) {
         inputs[i] = source->inputs[i];
         inputs[i].shape = w->compiled->info.shapes[index * input_count + i];
+        for (size_t f = 0; f < w->compiled->fixed_count; f++) {
+            const tap_feed *fixed = &w->compiled->fixed[f];
+            inputs[i].default_value =
+                fixed->name == inputs[i].name ? fixed->tensor : inputs[i].default_value;
+        }
     }
     for (size_t i = 0; i < variant->known.count; i++) {
         constants[i] = (tap_feed){variant->known.at[i].name, &variant->known.at[i].form};

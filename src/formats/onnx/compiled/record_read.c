@@ -240,6 +240,34 @@ static tap_status read_checks(tap_onnx_model *model, tap_bytes record, tap_compi
     return NULL;
 }
 
+static tap_status read_bucketing(tap_bytes record, tap_arena *arena, tap_bucketing *b) {
+    tap_bytes rest = record;
+    for (tap_bytes list; tap_wire_next(&rest, RECORD_BUCKET, &list);) {
+        tap_bucket bucket = {tap_wire_string(list, BUCKET_DIMENSION, arena)};
+        void *sizes = NULL;
+        TAP_CHECK_ALLOC(bucket.dimension);
+        TAP_TRY(tap_wire_numbers(list, BUCKET_SIZES, 0, arena, &sizes, &bucket.sizes.count));
+        bucket.sizes.at = sizes;
+        REQUIRE_SOUND(bucket.sizes.count && b->count < TAP_MAX_BUCKETS,
+                      "its buckets are impossible");
+        TAP_APPEND(arena, b->buckets, b->count, bucket);
+    }
+    for (tap_bytes padded; tap_wire_next(&record, RECORD_PADDED_PORT, &padded);) {
+        tap_padded_port port;
+        const tap_bytes buckets = tap_wire_bytes(padded, PADDED_BUCKETS);
+        const tap_bytes filler = tap_wire_bytes(padded, PADDED_FILLER);
+        REQUIRE_SOUND(buckets.size == sizeof port.buckets && filler.size == sizeof port.filler,
+                      "its padding is impossible");
+        memcpy(&port.filler, filler.data, filler.size);
+        for (size_t axis = 0; axis < buckets.size; axis++) {
+            port.buckets[axis] = buckets.data[axis];
+            REQUIRE_SOUND(port.buckets[axis] <= b->count, "an axis follows an unknown bucket");
+        }
+        TAP_APPEND(arena, b->ports, b->port_count, port);
+    }
+    return NULL;
+}
+
 static tap_bytes find_record(tap_bytes graph) {
     for (tap_bytes node; tap_wire_next(&graph, GRAPH_NODE, &node);) {
         const tap_bytes attribute = tap_find_attribute(node, TAP_RECORD_ATTRIBUTE);
@@ -261,6 +289,9 @@ tap_status tap_read_record(tap_bytes file, tap_onnx_model *model, tap_compiled_r
     REQUIRE_SOUND(count, "it has no record of its shapes");
     TAP_TRY(read_sources(model, record));
     TAP_TRY(read_checks(model, rest, compiled));
+    TAP_TRY(read_bucketing(rest, arena, &compiled->bucketing));
+    compiled->info.buckets = compiled->bucketing.buckets;
+    compiled->info.bucket_count = compiled->bucketing.count;
     compiled->no_fusion = tap_wire_int(rest, RECORD_NO_FUSION);
     if (tap_wire_int(rest, RECORD_WEIGHTS)) {
         TAP_TRY(tap_dtype_from_onnx(tap_wire_int(rest, RECORD_WEIGHTS), &compiled->weights));

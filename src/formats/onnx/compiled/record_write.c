@@ -98,6 +98,26 @@ static void put_variant(tap_message *message, const tap_variant *variant, size_t
     put_tensors(message, VARIANT_KNOWN, variant->known);
 }
 
+static void put_bucketing(tap_message *record, const tap_bucketing *bucketing) {
+    for (size_t i = 0; i < bucketing->count; i++) {
+        const tap_bucket *bucket = &bucketing->buckets[i];
+        tap_message list = {record->arena};
+        tap_put_string(&list, BUCKET_DIMENSION, bucket->dimension);
+        for (size_t at = 0; at < bucket->sizes.count; at++) {
+            tap_put_int(&list, BUCKET_SIZES, bucket->sizes.at[at]);
+        }
+        tap_put_message(record, RECORD_BUCKET, list);
+    }
+    for (size_t i = 0; bucketing->count && i < bucketing->port_count; i++) {
+        const tap_padded_port *port = &bucketing->ports[i];
+        tap_message padded = {record->arena};
+        tap_put_bytes(&padded, PADDED_BUCKETS, (tap_bytes){port->buckets, sizeof port->buckets});
+        tap_put_bytes(&padded, PADDED_FILLER,
+                      (tap_bytes){(const uint8_t *)&port->filler, sizeof port->filler});
+        tap_put_message(record, RECORD_PADDED_PORT, padded);
+    }
+}
+
 tap_message tap_encode_record(tap_arena *arena, const tap_onnx_model *source,
                               const tap_compiled *compiled, const tap_message *graphs) {
     tap_message record = {arena};
@@ -138,6 +158,7 @@ tap_message tap_encode_record(tap_arena *arena, const tap_onnx_model *source,
     }
     tap_put_int(&record, RECORD_CHECKED, (int64_t)compiled->info.checked_count);
     tap_put_int(&record, RECORD_FIXED_POINT, compiled->info.is_fixed_point);
+    put_bucketing(&record, &compiled->bucketing);
     return record;
 }
 
