@@ -8,7 +8,7 @@ import pytest
 import tensortap as tap
 from tensortap._library import lib
 from tests.cases.kit import Case, f32, normal, run_peer
-from tests.e2e.program import ONLY_NPU, execute, tensortap
+from tests.e2e.program import ONLY_NPU, ROOT, execute, tensortap
 from zoo.catalogue import case as zoo_case
 
 BUCKETS = ("--buckets", "length=4,9")
@@ -90,7 +90,8 @@ def test_npu_plans_stay_within_their_bytes(write):
             session.run(None, {"x": numpy.ones((rows, 1024), "f4")})
             print(open("/proc/self/statm").read().split()[1])
     """
-    pages = execute(sys.executable, "-c", script, write(case) / "model.onnx").stdout.split()
+    words = [sys.executable, "-c", script, write(case) / "model.onnx"]
+    pages = execute(*words, cwd=ROOT / "build/python").stdout.split()
     assert (max(map(int, pages)) - int(pages[0])) * 4096 <= 64 << 20
 
 

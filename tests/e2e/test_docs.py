@@ -13,6 +13,8 @@ from tests.cases.kit import normal
 from tests.devices.links import Pipes, script
 from tests.e2e.foreign_dumps import as_mnn, as_net_run
 from tests.e2e.program import ROOT, execute, release
+from tests.e2e.test_buckets import attention
+from tests.e2e.test_streaming import save_chunks, stream
 from tests.mnn.writer import Net
 from tests.package.checkout import copy_checkout
 from tests.unit.models import MODELS
@@ -46,6 +48,9 @@ def shell(tmp_path):
     link = Pipes(tmp_path)
     script(link.bin / "adb", 'exec ssh -T -- board "${@: -1}"')
     onnx.save(MODELS["dense"], folder / "model.onnx")
+    onnx.save(attention().model, folder / "encoder.onnx")
+    onnx.save(stream().model, folder / "stream.onnx")
+    save_chunks(folder / "chunks", normal(3, 1, 4))
     net = Net()
     net.op("MatMul", net.input(normal(1, 8), name="x"), normal(8, 4))
     (folder / "model.mnn").write_bytes(net.to_bytes())

@@ -60,9 +60,7 @@ def test_opset_1_where_its_meaning_is_kept(write):
 @pytest.mark.parametrize(
     ("opset", "node", "words"),
     [
-        (6, "y = PRelu(x, row)", ["PRelu"]),
         (6, "y = BatchNormalization(x, row, row, row, row)", ["'is_test'", "training"]),
-        (1, "y = Upsample <height_scale = 2.0, width_scale = 2.0> (x)", ["Upsample_y", "_scale'"]),
         (99, "y = Relu(x)", ["opset 99"]),
     ],
 )

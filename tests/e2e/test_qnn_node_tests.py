@@ -11,7 +11,7 @@ from tests.e2e.program import release
 pytestmark = pytest.mark.slow
 
 BOUND = 2e-2
-RIGHT_WITH_NO_FALLBACK = 1371
+RIGHT_WITH_NO_FALLBACK = 1588
 NPU = ("--backend", "qnn", "--max-error", BOUND)
 
 # The tests that may miss the bound, and why. Every pattern must match one that does.

@@ -18,9 +18,13 @@ FILTER = """(float[1,4] x, float[1,4] state, int64 rate) => (float[1,4] y, float
 }"""
 
 
+def stream():
+    return Case(FILTER, high=i64(16000), half=f32(0.5))
+
+
 @pytest.fixture
 def model(write):
-    return write(Case(FILTER, high=i64(16000), half=f32(0.5))) / "model.onnx"
+    return write(stream()) / "model.onnx"
 
 
 def save_chunks(folder, chunks):
