@@ -56,7 +56,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_instruction_set(i8mm ${keep_order} -march=armv8.2-a+dotprod+i8mm)
 endif()
 
-sources_in(tools_sources src/io src/debug)
+sources_in(tools_sources src/io src/debug src/quantizer)
 add_library(core OBJECT ${core_sources})
 add_library(tools OBJECT ${tools_sources})
 foreach(objects core tools)

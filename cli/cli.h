@@ -19,6 +19,8 @@ typedef enum command_bit {
     COMPILE = 1 << 6,
     COMPARE = 1 << 7,
     CONVERT = 1 << 8,
+    QUANTIZE = 1 << 9,
+    EVAL = 1 << 10,
 } command_bit;
 
 // The values of a flag that may be repeated.
@@ -47,6 +49,8 @@ typedef struct arguments {
     const char *float_model;
     const char *trace;
     const char *labels;
+    const char *against;
+    tap_quantize_options quantizing;
     int top;
     int max_memory_mb;
     double time_limit;
@@ -75,6 +79,8 @@ command_function command_debug;
 command_function command_compare;
 command_function command_compile;
 command_function command_convert;
+command_function command_quantize;
+command_function command_eval;
 command_function command_inspect;
 command_function command_bench;
 command_function command_test;

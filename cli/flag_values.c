@@ -1,5 +1,6 @@
 #include "flag_values.h"
 
+#include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -52,6 +53,30 @@ tap_status set_real(const flag *self, const char *text, arguments *parsed) {
     }
     *(double *)field_of(self, parsed) = value;
     return NULL;
+}
+
+tap_status set_positive(const flag *self, const char *text, arguments *parsed) {
+    tap_status status = set_real(self, text, parsed);
+    const bool is_bad = tap_dismiss(&status, TAP_INVALID) || *(double *)field_of(self, parsed) == 0;
+    return is_bad ? bad_value(self, text, "a number above 0") : NULL;
+}
+
+// In the options a share of 0 is none, so the least above it stands for that.
+tap_status set_share(const flag *self, const char *text, arguments *parsed) {
+    double *share = field_of(self, parsed);
+    tap_status status = set_real(self, text, parsed);
+    if (tap_dismiss(&status, TAP_INVALID) || *share > 1) {
+        return bad_value(self, text, "a share from 0 to 1, such as 0.25");
+    }
+    *share = fmax(*share, DBL_MIN);
+    return NULL;
+}
+
+tap_status set_activations(const flag *self, const char *text, arguments *parsed) {
+    parsed->quantizing.activations = strcmp(text, "8") == 0 ? 8 : strcmp(text, "16") == 0 ? 16 : 0;
+    return parsed->quantizing.activations || tap_equal_ignoring_case(text, "mixed")
+               ? NULL
+               : bad_value(self, text, "8, 16 or mixed");
 }
 
 tap_status set_per_channel(const flag *self, const char *text, arguments *parsed) {

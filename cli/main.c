@@ -29,6 +29,11 @@ static const command commands[] = {
     {"compile", COMPILE, command_compile, "MODEL", 1, SIZE_MAX,
      "Build for the NPU ahead of time, into an ONNX file that runs like any other",
      "model.onnx --soc SM8650 -o compiled.onnx 2 1x8 2x8"},
+    {"quantize", QUANTIZE, command_quantize, "MODEL", 1, 1,
+     "Write the most accurate int8 model for the NPU",
+     "model.onnx -i photos --mean 0.5 --std 0.5 --soc SM8635 -o quantized.onnx"},
+    {"eval", EVAL, command_eval, "MODEL", 1, 1, "Compare a model with its original over a data set",
+     "quantized.onnx --against model.onnx -i photos --labels classes.txt"},
     {"convert", CONVERT, command_convert, "MODEL", 1, 1, "Write a model as plain ONNX",
      "model.mnn -o model.onnx"},
     {"inspect", INSPECT, command_inspect, "MODEL", 1, 1,
@@ -53,7 +58,7 @@ exit_status exit_status_of(tap_status status) {
 static void print_overview(void) {
     puts("tensortap runs ONNX and MNN models on a CPU or a Snapdragon NPU, and taps any tensor.\n");
     for (const command *c = commands; c < commands + COMMAND_COUNT; c++) {
-        printf("  tensortap %-7s %-7s  %s\n", c->name, c->operands, c->summary);
+        printf("  tensortap %-8s %-7s  %s\n", c->name, c->operands, c->summary);
     }
     puts(
         "\nMODEL is an .onnx or .mnn file, or a CASE: a folder with model.onnx or model.mnn,\n"

@@ -131,3 +131,19 @@ tap_status print_json(json_t *document) {
     free(text);
     return NULL;
 }
+
+void print_line(void *user, const char *label, const char *text) {
+    (void)user;
+    printf("%-10s ", label);
+    say_inline(stdout, text, 0);
+    putchar('\n');
+}
+
+void print_steps(void *user, const char *text) {
+    static double next;
+    (void)user;
+    if (tap_now() >= next) {
+        next = tap_now() + 1;
+        say(stderr, "tensortap: %s\n", text);
+    }
+}

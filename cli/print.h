@@ -17,6 +17,10 @@ int widen(int width, const char *text);
 // "cpu (avx2, 2 threads, float32)", and the like.
 tap_text target_text(const tap_session_info *info);
 
+// A tap_line_visitor that prints to standard output.
+void print_line(void *user, const char *label, const char *text);
+// Says on standard error how far long work is, at most once a second.
+void print_steps(void *user, const char *text);
 // For a tap_transfer_observer. Says on standard error what is sent, and every second how far it is.
 void print_transfer(void *user, const char *name, size_t sent, size_t size);
 

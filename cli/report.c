@@ -66,13 +66,6 @@ static void choose_default_folder(tap_report_place *place, tap_text *name) {
     }
 }
 
-static void print_line(void *user, const char *label, const char *text) {
-    (void)user;
-    printf("%-10s ", label);
-    say_inline(stdout, text, 0);
-    putchar('\n');
-}
-
 // Layers that are worse than their number format explains come first, and then by own error.
 static bool is_worse(const tap_layer_error *a, const tap_layer_error *b) {
     if (a->is_anomalous != b->is_anomalous) {

@@ -31,6 +31,7 @@ BELOW: dict[str, list[str]] = {
     "remote": ["session"],
     "io": ["formats"],
     "debug": ["io", "remote"],
+    "quantizer": ["debug"],
     "cli": ["base"],
     "integrations": ["base"],
     "worker": ["remote"],
@@ -43,7 +44,7 @@ OUTSIDE: dict[str, set[str]] = {
     r"sanitizer/\w+\.h": {"base"},
     r"(immintrin|arm_neon)\.h": {"kernels"},
     r"ggml[\w-]*\.h": {"integrations"},
-    r"jansson\.h": {"io", "debug", "cli"},
+    r"jansson\.h": {"io", "debug", "quantizer", "cli"},
     r"(minizip/unzip|zlib|stb/\w+)\.h": {"io"},
 }
 

@@ -1,4 +1,4 @@
-// tensortap's tools: input files, dumps, comparison and the debugger.
+// tensortap's tools: input files, dumps, comparison, the debugger and the quantiser.
 //
 // Link libtensortap-tools in place of libtensortap. The rules of tensortap.h on ownership, threads
 // and errors hold here too. docs/formats.md describes the files.
@@ -486,6 +486,114 @@ TAP_MUST_USE tap_status tap_report_check_place(const tap_report_place *place);
 // After that check, writes debug.json, report.html, fix.json if there is a fix, and reproducer/ if
 // there is one. They appear together or not at all, and nothing of an older report remains.
 TAP_MUST_USE tap_status tap_report_save(const tap_report *report, const tap_report_place *place);
+
+// Evaluation -------------------------------------------------------------------------------------
+
+typedef struct tap_sample_score {
+    size_t index;
+    const char *name; // as in tap_sample
+    double snr_db;
+} tap_sample_score;
+
+#define TAP_WORST_SAMPLES 5
+
+// An SNR is held between -20 and 100 dB, and is the former if the shapes differ. A share that does
+// not apply is NaN: those need an output of floats whose rows are the scores of classes.
+typedef struct tap_output_score {
+    const char *name;
+    double snr_db;            // the mean over the samples
+    double top1_agreement;    // the share of rows in which both models have the same best class
+    double top5_agreement;    // and in which the original's best is among the model's five
+    double accuracy;          // the share in which the model's best class is the label
+    double original_accuracy; // likewise
+    tap_sample_score worst[TAP_WORST_SAMPLES]; // in order
+    size_t worst_count;
+} tap_output_score;
+
+typedef struct tap_evaluation {
+    size_t sample_count;
+    const tap_output_score *outputs;
+    size_t output_count;
+    size_t fallback_count; // nodes that the CPU ran in the target's place
+    const char *fallback;  // names the first of those, with the reason; or NULL
+    tap_session_info target;
+} tap_evaluation;
+
+// Start from `{.size = sizeof(tap_eval_options)}`.
+typedef struct tap_eval_options {
+    size_t size;
+    const tap_model *original; // runs on this machine's CPU, in FP32
+    const char *labels;        // a file with each sample's class, as in docs/formats.md; or NULL
+    void (*on_progress)(void *user, const char *text);
+    void *user;
+} tap_eval_options;
+
+// Runs a model on the target that `options` describe, and compares it with its original.
+TAP_MUST_USE tap_status tap_evaluate(const tap_model *model, const tap_options *options,
+                                     tap_samples *samples, const tap_eval_options *settings,
+                                     tap_evaluation **evaluation);
+void tap_evaluation_free(tap_evaluation *evaluation);
+// As a JSON document, which the caller passes to free().
+TAP_MUST_USE tap_status tap_evaluation_json(const tap_evaluation *evaluation, char **text);
+TAP_MUST_USE tap_status tap_evaluation_describe(const tap_evaluation *evaluation,
+                                                tap_line_visitor *visit, void *user);
+
+// The quantiser ----------------------------------------------------------------------------------
+
+// docs/quantizing.md describes the method. Start from `{.size = sizeof(tap_quantize_options)}`.
+typedef struct tap_quantize_options {
+    size_t size;
+    int activations;       // 8 or 16 bits; by default, a mixture
+    double target_snr_db;  // that the narrowest mixture must reach; default 25
+    double max_wide;       // if not 0, the best mixture with at most this share of elements wide
+    const char *encodings; // AIMET's file of ranges, in place of all those and of samples
+    void (*on_progress)(void *user, const char *text);
+    void *user;
+} tap_quantize_options;
+
+typedef struct tap_tensor_cost {
+    const char *name;
+    const char *node; // that writes it; NULL for an input or a constant
+    size_t elements;
+    int bits;          // in which it is stored
+    bool is_ever_wide; // as stored, or for a reader
+    double low;        // the ends of that encoding
+    double high;
+    double snr_db; // of the outputs, if only this tensor were quantised, to 8 bits
+} tap_tensor_cost;
+
+// Each SNR is the mean over the samples that were held out, for the output where that is lowest. A
+// figure that was not measured is NaN.
+typedef struct tap_quantize_report {
+    const char *shortfall; // why the file is not what was asked for; or NULL
+    const char *file;
+    const char *page; // NULL if none was written
+    size_t fitted_samples;
+    size_t held_out_samples;
+    double snr_db;
+    double weights_snr_db; // with the activations in floats
+    double wide_share;
+    const char *soc;
+    double emulator_snr_db; // on the first two of those samples
+    double cpu_snr_db;      // on the same two
+    const char *const *notes;
+    size_t note_count;
+    const tap_tensor_cost *tensors; // most harmful first
+    size_t tensor_count;
+} tap_quantize_report;
+
+// Writes a QDQ model to `path`, and a page about it with ".html" added to that. They appear
+// together or not at all. Of `options` it uses the SoC, the libraries, the threads, `no_check` and
+// the fixed inputs. With encodings, `samples` is NULL.
+TAP_MUST_USE tap_status tap_model_quantize(const tap_model *model, const tap_options *options,
+                                           tap_samples *samples,
+                                           const tap_quantize_options *settings, const char *path,
+                                           tap_quantize_report **report);
+void tap_quantize_report_free(tap_quantize_report *report);
+// As for an evaluation.
+TAP_MUST_USE tap_status tap_quantize_report_json(const tap_quantize_report *report, char **text);
+TAP_MUST_USE tap_status tap_quantize_report_describe(const tap_quantize_report *report,
+                                                     tap_line_visitor *visit, void *user);
 
 #if defined(__GNUC__)
 #pragma GCC visibility pop

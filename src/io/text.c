@@ -1,5 +1,6 @@
 #include "io/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,4 +54,15 @@ json_t *tap_json_text(const char *chars) {
         free(ascii);
     }
     return string;
+}
+
+json_t *tap_json_real(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+tap_status tap_format_json(json_t *document, char **text) {
+    *text = json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    json_decref(document);
+    TAP_CHECK_ALLOC(*text);
+    return NULL;
 }

@@ -35,7 +35,7 @@ static json_t *text(const char *chars) {
 }
 
 static json_t *real(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
+    return tap_json_real(value);
 }
 
 static json_t *whole(size_t value) {
@@ -247,9 +247,5 @@ static json_t *document_of(const tap_report *r, const char *folder) {
 }
 
 tap_status tap_report_json(const tap_report *report, const char *folder, char **text) {
-    json_t *document = document_of(report, folder);
-    *text = json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
-    json_decref(document);
-    TAP_CHECK_ALLOC(*text);
-    return NULL;
+    return tap_format_json(document_of(report, folder), text);
 }

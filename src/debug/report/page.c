@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "debug/report/assets.h"
 #include "debug/report/charts.h"
 #include "debug/report/files.h"
 #include "debug/report/html.h"
@@ -13,36 +12,12 @@
 #include "debug/report/line_writer.h"
 #include "os/stdio.h"
 
-typedef struct column {
-    const char *title;
-    int percent; // of the table's width
-    bool is_numeric;
-} column;
-
-static void open_table(FILE *out, const char *id, const column *columns, size_t count) {
-    fprintf(out, "<div class='scroll'><table id='%s'><thead><tr>", id);
-    for (const column *c = columns; c < columns + count; c++) {
-        fprintf(out, "<th style='width:%d%%'%s><button>%s</button></th>", c->percent,
-                c->is_numeric ? " data-numeric" : "", c->title);
-    }
-    fputs("</tr></thead><tbody>\n", out);
-}
-
-static void close_table(FILE *out) {
-    fputs("</tbody></table></div>\n", out);
-}
-
 static void write_snr_cell(FILE *out, double snr_db) {
     if (isfinite(snr_db)) {
         fprintf(out, "<td>%.1f</td>", snr_db);
     } else {
         fprintf(out, "<td>%s%s</td>", snr_db < 0 ? "-" : "", tap_error_text(snr_db).chars);
     }
-}
-
-static void write_fact(FILE *out, const char *label, const char *text) {
-    tap_html_element(out, "dt", label);
-    tap_html_element(out, "dd", text);
 }
 
 static void write_summary_line(void *out, const char *label, const char *text) {
@@ -54,7 +29,7 @@ static void write_summary_line(void *out, const char *label, const char *text) {
         tap_html_element(out, "code", text);
         fputs("</dd>", out);
     } else {
-        write_fact(out, label, text);
+        tap_html_fact(out, label, text);
     }
 }
 
@@ -100,9 +75,9 @@ static void write_layer_facts(FILE *out, const tap_layer_error *layer) {
     fputs("<dt>Tensor</dt><dd>", out);
     tap_html_text(out, layer->tensor);
     fprintf(out, ", %s</dd>", tap_shape_text(&layer->shape).chars);
-    write_fact(out, "Encoding", encoding_text(&layer->storage).chars);
+    tap_html_fact(out, "Encoding", encoding_text(&layer->storage).chars);
     if (layer->layer.lowering) {
-        write_fact(out, "QNN ops", layer->layer.lowering);
+        tap_html_fact(out, "QNN ops", layer->layer.lowering);
     }
     fputs("<dt>Own error</dt><dd>", out);
     fputs(isinf(layer->own) ? "some results are not finite" : tap_error_text(layer->own).chars,
@@ -141,15 +116,15 @@ static void write_culprit(FILE *out, const tap_report *report, const tap_culprit
     fputs("<section><h2>Culprit: ", out);
     tap_html_text(out, culprit->node->name);
     fputs("</h2><dl>", out);
-    write_fact(out, "Op", culprit->node->op);
+    tap_html_fact(out, "Op", culprit->node->op);
     if (culprit->node->module) {
-        write_fact(out, "Module", culprit->node->module);
+        tap_html_fact(out, "Module", culprit->node->module);
     }
     for (size_t i = 0; i < culprit->with_count; i++) {
-        write_fact(out, i ? "" : "With", culprit->with[i]->name);
+        tap_html_fact(out, i ? "" : "With", culprit->with[i]->name);
     }
-    write_fact(out, "Kind", tap_fault_kind_name(culprit->kind));
-    write_fact(out, "Evidence", culprit->evidence);
+    tap_html_fact(out, "Kind", tap_fault_kind_name(culprit->kind));
+    tap_html_fact(out, "Evidence", culprit->evidence);
     for (size_t i = 0; i < report->layer_count; i++) {
         if (strcmp(report->layers[i].tensor, culprit->tensor) == 0) {
             write_layer_facts(out, &report->layers[i]);
@@ -171,12 +146,12 @@ static void write_culprit(FILE *out, const tap_report *report, const tap_culprit
 }
 
 static void write_quantization(FILE *out, const tap_quantization_report *quantization) {
-    static const column columns[] = {
+    static const tap_html_column columns[] = {
         {"Tensor", 38}, {"Node", 38}, {"Role", 12}, {"SNR, dB", 12, true}};
     fputs("<h2>What each quantised tensor costs</h2><p>The outputs' SNR against the float model, "
           "if only that tensor were quantised. The most harmful is first.</p>",
           out);
-    open_table(out, "quantization", columns, TAP_COUNT_OF(columns));
+    tap_html_open_table(out, "quantization", columns, TAP_COUNT_OF(columns));
     for (size_t i = 0; i < quantization->tensor_count; i++) {
         const tap_quantized_tensor *tensor = &quantization->tensors[i];
         fputs("<tr>", out);
@@ -186,7 +161,7 @@ static void write_quantization(FILE *out, const tap_quantization_report *quantiz
         write_snr_cell(out, tensor->snr_db);
         fputs("</tr>\n", out);
     }
-    close_table(out);
+    tap_html_close_table(out);
 }
 
 static void write_layer_row(FILE *out, const tap_report *report, size_t index) {
@@ -206,7 +181,7 @@ static void write_layer_row(FILE *out, const tap_report *report, size_t index) {
 }
 
 static void write_layers(FILE *out, const tap_report *report) {
-    static const column columns[] = {
+    static const tap_html_column columns[] = {
         {"#", 5, true},       {"Node", 17},          {"Tensor", 15},
         {"Op", 11},           {"Backend", 8},        {"Type", 7},
         {"Own", 8, true},     {"Expected", 9, true}, {"Accumulated", 12, true},
@@ -216,22 +191,16 @@ static void write_layers(FILE *out, const tap_report *report) {
           "error than their number format explains are amber.</p>"
           "<input type='search' placeholder='Filter by name or op' aria-label='Filter'>",
           out);
-    open_table(out, "layers", columns, TAP_COUNT_OF(columns));
+    tap_html_open_table(out, "layers", columns, TAP_COUNT_OF(columns));
     for (size_t i = 0; i < report->layer_count; i++) {
         write_layer_row(out, report, i);
     }
-    close_table(out);
+    tap_html_close_table(out);
 }
 
 static tap_status write_page(FILE *out, const tap_report *report, const char *folder) {
     const char *verdict = tap_verdict_name(report->verdict);
-    fprintf(out,
-            "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>"
-            "<meta name='viewport' content='width=device-width'>"
-            "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; "
-            "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">"
-            "<title>tensortap: %s</title>\n<style>\n%s</style></head><body><header class='%s'>",
-            verdict, tap_page_style, verdict);
+    tap_html_open_page(out, verdict, verdict);
     TAP_TRY(tap_report_describe(report, NULL, write_summary_line, out));
     if (folder) {
         tap_line_writer next = {report, write_summary_line, out};
@@ -254,7 +223,7 @@ static tap_status write_page(FILE *out, const tap_report *report, const char *fo
     if (report->layer_count) {
         write_layers(out, report);
     }
-    fprintf(out, "<script>\n%s</script></body></html>\n", tap_page_script);
+    tap_html_close_page(out);
     return NULL;
 }
 
