@@ -35,6 +35,7 @@ typedef struct tap_backend_type tap_backend_type;
 typedef struct tap_backend {
     const tap_backend_type *type;
     tap_environment *environment;
+    bool lacks_floats; // it computes only in fixed point and integers
     // These two are the options' for the target. A fallback keeps its own defaults.
     tap_dtype precision;
     tap_dtype weights;

@@ -11,6 +11,7 @@ enum { TARGET_WORK = 1 << 0, FALLBACK_WORK = 1 << 1 };
 
 typedef struct choice {
     const char *refusal; // NULL on the target
+    bool is_at_edge;     // of the model, where being on the CPU is no fallback
     unsigned upstream;
     unsigned downstream;
 } choice;
@@ -84,6 +85,42 @@ static void keep_moves_beside_work(const tap_graph *graph, choice *choices) {
     }
 }
 
+static bool arranges_floats(const tap_node *node) {
+    return only_moves_data(node) && !tap_is_qdq(node) &&
+           tap_dtype_is_float(tap_output(node, 0)->dtype);
+}
+
+// The CPU quantises a model's inputs and dequantises its outputs. For a target that has no floats,
+// it also arranges them before and after that, which is no fallback.
+static tap_status keep_edges_on_cpu(const tap_graph *graph, choice *choices) {
+    bool *follows_work = TAP_NEW(graph->arena, bool, graph->node_count);
+    bool *precedes_work = TAP_NEW(graph->arena, bool, graph->node_count);
+    TAP_CHECK_ALLOC(follows_work && precedes_work);
+    TAP_EACH_NODE (node, graph) {
+        follows_work[node->id] = !only_moves_data(node) || tap_is_qdq(node);
+        for (size_t i = 0; i < node->input_count; i++) {
+            follows_work[node->id] |=
+                producer_of(node, i) && follows_work[producer_of(node, i)->id];
+        }
+    }
+    for (const tap_node *node = graph->last; node; node = node->previous) {
+        const bool precedes = precedes_work[node->id];
+        const bool is_before = precedes && !follows_work[node->id];
+        const bool is_after = !precedes && follows_work[node->id] && node->op == &tap_op_concat;
+        if (arranges_floats(node) && (is_before || is_after) && !choices[node->id].refusal) {
+            choices[node->id] =
+                (choice){"it arranges the model's inputs or outputs, in floats", true};
+        }
+        for (size_t i = 0; i < node->input_count; i++) {
+            if (producer_of(node, i)) {
+                precedes_work[producer_of(node, i)->id] |=
+                    precedes || !only_moves_data(node) || tap_is_qdq(node);
+            }
+        }
+    }
+    return NULL;
+}
+
 static tap_status choose_backends(tap_runtime *runtime, const tap_graph *graph, choice *choices) {
     TAP_EACH_NODE (node, graph) {
         const char *refusal = choices[node->id].refusal = find_refusal(runtime, node);
@@ -95,7 +132,15 @@ static tap_status choose_backends(tap_runtime *runtime, const tap_graph *graph, 
                                                  runtime->target->type->name, refusal));
         }
     }
+    bool has_refusals = false;
+    TAP_EACH_NODE (node, graph) {
+        has_refusals |= choices[node->id].refusal != NULL;
+    }
+    TAP_TRY(runtime->target->lacks_floats ? keep_edges_on_cpu(graph, choices) : NULL);
     keep_moves_beside_work(graph, choices);
+    TAP_EACH_NODE (node, graph) {
+        choices[node->id].is_at_edge |= !has_refusals;
+    }
     return NULL;
 }
 
@@ -159,7 +204,8 @@ tap_status tap_group_nodes(tap_runtime *runtime, const tap_graph *graph, tap_are
     TAP_EACH_NODE (node, graph) {
         const char *refusal = choices[node->id].refusal;
         const tap_backend *backend = refusal ? runtime->fallback : runtime->target;
-        const bool is_fallback = refusal && node->constraint != TAP_MOVED_TO_CPU;
+        const bool is_fallback =
+            refusal && node->constraint != TAP_MOVED_TO_CPU && !choices[node->id].is_at_edge;
         tap_place(runtime, node,
                   (tap_placement){backend->type->name, refusal ? refusal : "", is_fallback});
     }

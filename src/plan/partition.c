@@ -1,11 +1,18 @@
 #include "plan/partition.h"
 
+#include <string.h>
+
 #include "plan/facts/facts.h"
 #include "plan/facts/find.h"
 #include "plan/grouping.h"
 
 void tap_reject(tap_backend *backend, const tap_node *node, const char *reason) {
     for (size_t i = 0; i < node->origin.count; i++) {
+        // Left on the target, it lets the readers of a quantised result stay in fixed point.
+        if (i && i + 1 == node->origin.count &&
+            strcmp(node->origin.sources[i]->op, "DequantizeLinear") == 0) {
+            break;
+        }
         const char **rejection = &backend->rejections[node->origin.sources[i]->index];
         backend->rejection_count += !*rejection;
         *rejection = reason;

@@ -10,11 +10,13 @@
 // A float's bin is its sign, its exponent and its first four digits, so one pass serves any range.
 enum { BIN_SHIFT = 19, BINS = 1 << (32 - BIN_SHIFT) };
 
-// Other samples go further than those seen. In 16 bits that is provided for at the cost of one.
-#define WIDE_HEADROOM 2
+// Other samples go further than those seen. In 16 bits that is provided for at little cost.
+#define WIDE_HEADROOM 1.5
 // In 8 bits, what is clipped counts this many times.
 #define CLIPPING_WEIGHT 2
 #define HIGHEST_FP16 65504
+// HTP cannot requantise to a finer encoding.
+#define LEAST_RANGE 1e-4
 // A score this far below its row's largest has a share of 6e-6.
 #define SOFTMAX_DEPTH 12
 
@@ -33,9 +35,7 @@ tap_storage tap_encoding_for(double low, double high, bool is_wide, bool is_symm
     const double top = tap_dtype_highest(dtype);
     low = fmin(low, 0);
     high = fmax(high, 0);
-    if (high - low < 1e-20) {
-        high = 1;
-    }
+    high = fmax(high, low + LEAST_RANGE);
     if (is_symmetric) {
         return (tap_storage){dtype, .scale = (float)(fmax(high, -low) / ((top - 1) / 2)),
                              .zero_point = (int32_t)(top + 1) / 2};
@@ -191,6 +191,17 @@ static bool set_prescribed(tap_encoded *tensor) {
     return is_tanh || !tensor->is_symmetric;
 }
 
+// HTP multiplies the two bytes of a code apart, and is most exact if the zero point has no low one.
+static tap_storage with_round_zero_point(range kept) {
+    const int32_t nearest = tap_encoding_for(kept.low, kept.high, true, false).zero_point;
+    const int32_t zero_point =
+        (int32_t)tap_min((int64_t)tap_round_up((size_t)nearest, 256), UINT16_MAX - UINT8_MAX);
+    const double scale =
+        fmax(fmax(kept.high / (UINT16_MAX - zero_point), -kept.low / fmax(zero_point, 1)),
+             LEAST_RANGE / UINT16_MAX);
+    return (tap_storage){TAP_UINT16, .scale = (float)scale, .zero_point = zero_point};
+}
+
 static void choose_encodings(tap_encoded *tensor, const statistics *own, range useful) {
     const range bounds = bounds_of(tensor->value->producer);
     const range seen = {fmin(clamp(tensor->low, useful), 0), fmax(clamp(tensor->high, useful), 0)};
@@ -203,7 +214,12 @@ static void choose_encodings(tap_encoded *tensor, const statistics *own, range u
         wide.high = clamp(clamp(clamp(WIDE_HEADROOM * seen.high, fp16), useful), bounds);
     }
     tensor->encodings[0] = tap_encoding_for(narrow.low, narrow.high, false, tensor->is_symmetric);
-    tensor->encodings[1] = tap_encoding_for(wide.low, wide.high, true, tensor->is_symmetric);
+    // A clamp is implied only by an encoding that ends where it does.
+    const bool is_free =
+        own->counts && !tensor->is_symmetric && bounds.low == -INFINITY && bounds.high == INFINITY;
+    tensor->encodings[1] = is_free
+                               ? with_round_zero_point(wide)
+                               : tap_encoding_for(wide.low, wide.high, true, tensor->is_symmetric);
 }
 
 static tap_status calibrate(tap_quantizer *q, tap_simulation *s) {

@@ -9,6 +9,7 @@
 #include "os/transaction.h"
 #include "passes/passes.h"
 #include "quantizer/calibration.h"
+#include "quantizer/gains.h"
 #include "quantizer/job.h"
 #include "quantizer/preparation/preparation.h"
 #include "quantizer/report.h"
@@ -107,6 +108,7 @@ static tap_status calibrate_and_search(tap_quantize_job *job, const tap_soc *soc
                 "the model has no float32 op that can be quantised; export it in float32, and give "
                 "--fix for an input that chooses a branch");
     TAP_TRY(tap_calibrate(q));
+    TAP_TRY(tap_plan_gains(q));
     TAP_TRY(tap_keep_answers(q));
     return tap_search(q, &job->solution);
 }

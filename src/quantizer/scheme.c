@@ -31,6 +31,9 @@ static tap_status add_tensor(planner *p, const tap_value *value, const tap_node 
                              tap_encoded **made) {
     *made = tap_arena_copy(p->arena, &(tap_encoded){value, writer}, sizeof **made);
     TAP_CHECK_ALLOC(*made);
+    if (writer) {
+        p->scheme->nodes[writer->id].result = *made;
+    }
     TAP_APPEND(p->arena, p->scheme->tensors, p->scheme->tensor_count, *made);
     return NULL;
 }
@@ -60,7 +63,7 @@ static tap_status add_edge(planner *p, const tap_node *node, size_t input) {
         const bool is_scale = input == 1 && node->op == &tap_op_layer_norm;
         edge->is_always_narrow = (is_factor && tap_is_constant(value)) ||
                                  ((is_factor || is_scale) && !p->takes_wide_operands);
-        edge->source->is_symmetric |= is_factor;
+        edge->source->is_symmetric |= is_factor || (is_scale && p->takes_wide_operands);
     } else if (value && !(node->op->flags & TAP_OP_READS_SHAPE)) {
         tap_encoded *source = p->scheme->sources[value->id];
         edge->source = source && (source->writer || source->value != value) ? source : NULL;
@@ -226,13 +229,17 @@ double tap_settle_widths(tap_scheme *scheme) {
         const tap_edge *edge = scheme->edges[i];
         edge->source->is_ever_wide |= edge->reader && tap_is_read_wide(scheme, edge);
     }
-    size_t wide = scheme->float_elements;
+    size_t magnified = 0;
+    for (size_t i = 0; i < scheme->node_count; i++) {
+        magnified += scheme->nodes[i].is_wide ? scheme->nodes[i].magnified_elements : 0;
+    }
+    size_t wide = scheme->float_elements + magnified;
     for (size_t i = 0; i < scheme->tensor_count; i++) {
         tap_encoded *tensor = scheme->tensors[i];
         tensor->is_stored_wide |= !tensor->writer && tensor->is_ever_wide;
         wide += tensor->is_ever_wide ? tensor->elements : 0;
     }
-    return (double)wide / (double)tap_max_size(scheme->elements, 1);
+    return (double)wide / (double)tap_max_size(scheme->elements + magnified, 1);
 }
 
 tap_storage tap_edge_encoding(const tap_scheme *scheme, const tap_edge *edge) {

@@ -49,7 +49,10 @@ typedef struct tap_scheme_node {
     tap_role role;
     bool stays_in_floats; // and computes on activations
     bool is_wide;
-    tap_edge *edges; // by input
+    tap_edge *edges;           // by input
+    const tap_encoded *result; // if it has a width
+    float *gains;              // by channel, or NULL: see gains.h
+    size_t magnified_elements;
 } tap_scheme_node;
 
 typedef struct tap_scheme {

@@ -35,6 +35,7 @@ static gain widen(search *s, const tap_node *node, gain sum) {
     }
     s->scheme->nodes[node->id].is_wide = true;
     s->flipped[s->flipped_count++] = node;
+    sum.elements += s->scheme->nodes[node->id].magnified_elements;
     for (size_t i = 0; i < s->edges[node->id].count; i++) {
         const tap_edge *edge = s->edges[node->id].at[i];
         const bool is_precise = is_wide(s, edge->reader) && is_wide(s, edge->source->writer);
@@ -107,7 +108,7 @@ static tap_status choose(search *s, double max_wide, tap_arena *arena) {
     }
     tap_set_all_widths(scheme, s->graph, max_wide >= 1);
     const size_t most = (size_t)(max_wide * (double)scheme->elements);
-    for (size_t wide = scheme->float_elements; wide <= most && max_wide > 0;) {
+    for (size_t wide = scheme->float_elements; wide <= most && max_wide > 0 && max_wide < 1;) {
         const gain made = widen_best_run(s, most - wide);
         wide = made.noise > 0 ? wide + made.elements : SIZE_MAX;
     }

@@ -56,6 +56,7 @@ static tap_status open_qnn(tap_environment *environment, tap_backend **backend) 
         return status;
     }
     own->qnn.base.soc = device->soc.name;
+    own->qnn.base.lacks_floats = !device->soc.has_fp16;
     own->qnn.base.is_emulated = device->is_emulator;
     if (!device->is_emulator && device->call->memory_register && device->call->memory_deregister) {
         own->qnn.base.allocator = tap_qnn_shared_allocator();

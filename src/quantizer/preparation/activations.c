@@ -115,6 +115,15 @@ static tap_status make_norm_standard(tap_graph *graph, tap_node *node, const tap
     return NULL;
 }
 
+// Before opset 13 a Softmax took all the axes from its own, and it would be written so.
+static tap_status make_softmax_standard(tap_graph *graph, tap_node *node, int rank) {
+    static const tap_norm_params last_axis = {.axis = -1};
+    const tap_norm_params *params = node->params;
+    return tap_axis_from_start(params->axis, rank) == rank - 1
+               ? tap_restate(graph, node, node->op, &last_axis, node->inputs, 1)
+               : NULL;
+}
+
 static tap_status restate(tap_graph *graph, tap_node *node, const tap_sighting *sightings) {
     const tap_shape *shape = &sightings[node->outputs[0]->id].shape;
     if (node->op == &tap_op_div && tap_is_constant(node->inputs[1])) {
@@ -127,6 +136,9 @@ static tap_status restate(tap_graph *graph, tap_node *node, const tap_sighting *
     if (node->op == &tap_op_batch_norm && !tap_batch_norm_is_training(node) && shape->rank > 1 &&
         tap_inputs_are_constant(node, 1)) {
         return split_batch_norm(graph, node, shape);
+    }
+    if (node->op == &tap_op_softmax || node->op == &tap_op_log_softmax) {
+        return make_softmax_standard(graph, node, shape->rank);
     }
     const bool is_norm = node->op == &tap_op_layer_norm && node->origin.count > 1;
     return is_norm ? make_norm_standard(graph, node, shape) : NULL;

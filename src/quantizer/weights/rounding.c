@@ -12,11 +12,17 @@
 
 enum { TOP_CODE = 127, BLOCK = 32, MOST_SCALES = 48 };
 
+// HTP adds the bias and the result's zero point to its sums, where they must fit 32 bits. These
+// bound the bias in steps of the sums, and such a step in steps of the result.
+#define MOST_BIAS 0x1p29F
+#define LEAST_MULTIPLIER 0x1p-19F
 // The multiply-adds that a layer may spend on trying scales.
 #define SEARCH_BUDGET 2e9
-static double knob(const char *n, double d) {
-    return getenv(n) ? atof(getenv(n)) : d;
-}
+// The scales that are tried lie within this share of the one that a channel's largest weight gives.
+#define SEARCH_SPAN 0.2F
+// What is added to each input's variance, as a share of their mean: this, and one over the rows
+// that there are for each input.
+#define DAMPING 0.1
 
 tap_status tap_round_to_nearest(const tap_scheme *scheme, const tap_node *layer, tap_arena *arena,
                                 tap_layer_codes *made) {
@@ -27,10 +33,14 @@ tap_status tap_round_to_nearest(const tap_scheme *scheme, const tap_node *layer,
     *made = (tap_layer_codes){tap_arena_data(arena, count), TAP_NEW(arena, float, channels.count),
                               tap_arena_copy(arena, bias->data, tap_tensor_bytes(bias))};
     TAP_CHECK_ALLOC(made->codes && made->scales && made->bias);
-    const float input_scale = scheme->nodes[layer->id].edges[0].source->encodings[1].scale;
+    const tap_scheme_node *planned = &scheme->nodes[layer->id];
+    const tap_storage *input = planned->edges->source->encodings;
+    const tap_storage *result = planned->result->encodings;
+    const float ratio = fmaxf(result[0].scale / input[0].scale, result[1].scale / input[1].scale);
     for (size_t i = 0; i < tap_tensor_count(bias); i++) {
         float *scale = &made->scales[i % channels.count];
-        *scale = fmaxf(fmaxf(*scale, 1e-12F), fabsf(made->bias[i]) / input_scale / 0x1p29F);
+        *scale = fmaxf(fmaxf(*scale, LEAST_MULTIPLIER * ratio),
+                       fabsf(made->bias[i]) / input[1].scale / MOST_BIAS);
     }
     for (size_t first = 0; first < count; first += channels.run) {
         float peak = 0;
@@ -103,13 +113,9 @@ static tap_status factorize(solver *s, const float *sums) {
             s->factor[i * width + j] = sums[tap_max_size(a, b) * width + tap_min_size(a, b)];
         }
     }
-    const double share = knob("DA", 0.01) + knob("DB", 0.1) * (double)width / rows;
+    const double damping = (DAMPING + (double)width / rows) * mean_variance + 1e-12 * rows;
     for (size_t j = 1; j < width; j++) {
-        const float shift = s->shifts[s->ranks[j].variable - 1];
-        s->floors[j] =
-            (float)(share * (mean_variance * knob("DM", 1) + knob("DV", 0) * s->ranks[j].variance +
-                             knob("DS", 0) * shift * shift * rows) +
-                    1e-12 * rows);
+        s->floors[j] = (float)damping;
         s->factor[j * width + j] += s->floors[j];
     }
     return tap_factorize(s->m->multiplier,
@@ -192,14 +198,13 @@ static tap_status solve(solver *s, size_t group, const tap_layer_codes *all) {
     s->shifts = m->shifts + group * m->inputs;
     TAP_TRY(factorize(s, m->sums + group * tap_variable_count(m) * s->width));
     const double work = (double)(m->groups * m->results * s->width) * (double)(s->width + 200);
-    const size_t tries = (size_t)fmin(fmax(SEARCH_BUDGET / work, 1), knob("MS", MOST_SCALES));
+    const size_t tries = (size_t)fmin(fmax(SEARCH_BUDGET / work, 1), MOST_SCALES);
     for (size_t channel = 0; channel < m->results; channel++) {
         s->least_errors[channel] = INFINITY;
         s->nearest_scales[channel] = own.scales[channel];
     }
     for (size_t i = 0; i < tries; i++) {
-        const float stretch =
-            1 + (i % 4 == 3 ? -1.0F : 1) * (float)knob("ST", 0.2) * (float)i / (float)tries;
+        const float stretch = 1 + (i % 4 == 3 ? -1.0F : 1) * SEARCH_SPAN * (float)i / (float)tries;
         for (size_t channel = 0; channel < m->results; channel++) {
             s->scales[channel] = s->nearest_scales[channel] * stretch;
         }

@@ -6,7 +6,7 @@
 #include "quantizer/quantizer.h"
 #include "quantizer/weights/moments.h"
 
-// Each weight goes to its nearest code. No scale is so fine that the bias would pass 32 bits.
+// Each weight goes to its nearest code. No scale is too fine for HTP.
 TAP_MUST_USE tap_status tap_round_to_nearest(const tap_scheme *scheme, const tap_node *layer,
                                              tap_arena *arena, tap_layer_codes *made);
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "quantizer/gains.h"
 #include "quantizer/writing/pairs.h"
 
 typedef struct writer {
@@ -57,10 +58,47 @@ static tap_status read_operand(const writer *w, tap_node *node, size_t input) {
     return NULL;
 }
 
+// Has a layer read its input times whole gains, and divides its scales by them.
+static tap_status magnify(const writer *w, tap_node *layer, float *scales, tap_storage *input) {
+    const tap_scheme_node *own = &w->scheme->nodes[layer->id];
+    const tap_shape *filter = &tap_input(layer, 1)->shape;
+    tap_shape column = {filter->rank - 1};
+    for (int axis = 0; axis < column.rank; axis++) {
+        column.dims[axis] = axis ? 1 : filter->dims[0];
+    }
+    tap_value *operands[] = {
+        layer->inputs[0],
+        tap_graph_add_constant(w->graph, layer, "gains", TAP_VALUE_WEIGHT, TAP_FLOAT32, &column)};
+    tap_value *result = tap_graph_add_helper(w->graph, layer, "magnified");
+    TAP_CHECK_ALLOC(operands[1] && result);
+    for (size_t i = 0; i < (size_t)filter->dims[0]; i++) {
+        tap_set_real(&operands[1]->tensor, i, floorf(own->gains[i]));
+        scales[i] /= floorf(own->gains[i]);
+    }
+    const tap_node pattern = {&tap_op_mul,
+                              tap_op_mul.defaults,
+                              result->name,
+                              .inputs = operands,
+                              .outputs = &result,
+                              2,
+                              1};
+    tap_node *product = tap_graph_add_node(w->graph, &pattern, layer);
+    TAP_CHECK_ALLOC(product);
+    tap_linear_encoding whole;
+    *input = tap_magnified_encoding(own->edges->source);
+    TAP_TRY(tap_single_encoding(w->graph, &(tap_storage){TAP_UINT16, .scale = 1.0F / 256}, &whole));
+    TAP_TRY(tap_read_codes(w->graph, product, 1, &whole, NULL));
+    TAP_TRY(add_pair(w, result, *input, layer, &result));
+    tap_node_set_input(layer, 0, result);
+    return NULL;
+}
+
 // A bias is added to the integer sums, so its scale is theirs.
 static tap_status read_weights(const writer *w, tap_node *layer, const tap_layer_codes *own) {
     const tap_channels channels = tap_channels_of(layer);
-    const float input_scale = tap_edge_encoding(w->scheme, w->scheme->nodes[layer->id].edges).scale;
+    const tap_scheme_node *planned = &w->scheme->nodes[layer->id];
+    tap_storage input = tap_edge_encoding(w->scheme, planned->edges);
+    TAP_TRY(planned->gains && planned->is_wide ? magnify(w, layer, own->scales, &input) : NULL);
     const size_t count = tap_tensor_count(tap_input(layer, 2));
     tap_linear_encoding weights = {.axis = channels.axis};
     tap_linear_encoding bias = {0};
@@ -71,7 +109,7 @@ static tap_status read_weights(const writer *w, tap_node *layer, const tap_layer
     TAP_TRY(tap_allocate_encoding(w->graph, TAP_INT32, tap_input(layer, 2)->shape, &bias));
     weights.scales.data = own->scales;
     for (size_t i = 0; i < count; i++) {
-        const float scale = input_scale * own->scales[i % channels.count];
+        const float scale = input.scale * own->scales[i % channels.count];
         tap_set_real(&bias.scales, i, scale);
         codes[i] = (int32_t)fmin(fmax(rint((double)own->bias[i] / scale), INT32_MIN), INT32_MAX);
     }

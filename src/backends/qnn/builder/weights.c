@@ -292,7 +292,7 @@ static tap_status add_encoded(tap_qnn_builder *b, weights *w, tap_value **value)
 // HTP adds the bias to its integer sums as it is, so its scale must be theirs. `values` are the
 // weights, which are set, and the bias.
 static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w,
-                                 const tap_tensor *real_values, float input_scale,
+                                 const tap_tensor *real_values, const tap_storage *input,
                                  tap_value **values) {
     const bool is_per_channel = w->quant.bits;
     const size_t count = tap_tensor_count(real_values);
@@ -300,6 +300,9 @@ static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w,
     const bool keeps_scale =
         tap_is_dequantized_constant(bias) && !tap_qnn_avoids(b, TAP_RESCALE_BIAS);
     const tap_tensor *own = keeps_scale ? tap_input(bias->producer, 1) : NULL;
+    // Each of the two truncations loses half of 255, on average.
+    const double loss =
+        input->dtype == TAP_UINT16 && tap_qnn_avoids(b, TAP_CENTRE_SUMS) ? UINT8_MAX : 0;
     tap_qnn_scales scales = {.bits = 32, .count = count};
     tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &real_values->shape);
     held.storage.dtype = TAP_INT32;
@@ -310,8 +313,8 @@ static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w,
         const float weight_scale =
             is_per_channel ? w->quant.values[i] : values[0]->tensor.storage.scale;
         scales.values[i] =
-            own ? (float)tap_real_at(own, i % tap_tensor_count(own)) : input_scale * weight_scale;
-        const double steps = rint(tap_real_at(real_values, i) / scales.values[i]);
+            own ? (float)tap_real_at(own, i % tap_tensor_count(own)) : input->scale * weight_scale;
+        const double steps = rint(tap_real_at(real_values, i) / scales.values[i]) + loss;
         tap_set_real(&held, i, fmin(fmax(steps, INT32_MIN), INT32_MAX));
     }
     held.storage.scale = scales.values[0];
@@ -327,7 +330,7 @@ static tap_status add_bias(const tap_expr *x, const weights *w, bool needs_float
     if (needs_floats) {
         return add_as_stored(b, "bias", &real_values, (tap_storage){TAP_FLOAT16}, &values[1]);
     }
-    return add_fixed_bias(b, w, &real_values, x->encoding.scale, values);
+    return add_fixed_bias(b, w, &real_values, &x->encoding, values);
 }
 
 tap_status tap_qnn_set_weights(const tap_expr *x, const tap_qnn_filter *filter, tap_value *bias,

@@ -129,7 +129,38 @@ static bool misplaces_windows(const tap_node *node) {
 }
 
 // A dense 7x7 window, as at the start of a ResNet, is right.
+// The size of a depthwise window with strides of 2, for which HTP has kernels of their own; else 0.
+static int64_t halving_depthwise_size(const tap_node *node) {
+    if (node->op != &tap_op_conv || !tap_conv_is_depthwise(node)) {
+        return 0;
+    }
+    const tap_window window = tap_window_of(node);
+    const tap_window_axis *a = &window.axes[1];
+    const tap_window_axis *b = &window.axes[2];
+    return a->stride == 2 && b->stride == 2 && a->kernel == b->kernel &&
+                   a->dilation * b->dilation == 1
+               ? a->kernel
+               : 0;
+}
+
+static bool misreads_padding(const tap_node *node) {
+    const tap_storage *input = &tap_input(node, 0)->storage;
+    return input->dtype == TAP_UINT16 && input->zero_point % 256 &&
+           halving_depthwise_size(node) == 5;
+}
+
+static bool truncates_sums(const tap_node *node) {
+    const int64_t size = halving_depthwise_size(node);
+    const bool scales_channels = node->op == &tap_op_conv && tap_conv_is_depthwise(node) &&
+                                 tap_window_of(node).kernel_size == 1;
+    return node->op->flops && !scales_channels && size != 3 &&
+           (size != 5 || misreads_padding(node));
+}
+
 static bool strides_wrongly(const tap_node *node) {
+    if (node->op == &tap_op_conv && misreads_padding(node)) {
+        return true;
+    }
     if (node->op != &tap_op_conv || tap_input(node, 0)->shape.rank > 4 ||
         tap_input(node, 0)->storage.scale == 0) {
         return false;
@@ -208,6 +239,8 @@ const tap_workaround_entry tap_window_workarounds[TAP_WORKAROUND_COUNT] = {
     [TAP_STRIDE_AFTER_CONV] = {strides_wrongly, false,
                                "HTP's strided convolution in fixed point is wrong with a large "
                                "window, or in groups with an uneven one"},
+    [TAP_CENTRE_SUMS] = {truncates_sums, false,
+                         "HTP drops the low 8 bits of a 16-bit layer's sums, and of its bias"},
     [TAP_AVOID_TRANSPOSED_VOLUME] =
         {is_transposed_volume, true,
          "HTP's 3-D transposed convolution is often wrong, and can crash"},
