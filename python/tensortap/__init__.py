@@ -11,12 +11,14 @@ from tensortap._errors import (
     FileError,
     InvalidError,
     OutOfMemoryError,
+    ShortfallWarning,
     UncheckedWarning,
     UnsupportedError,
 )
 from tensortap._library import version as _version
 from tensortap._model import Port, convert
 from tensortap._profiler import Layer, Profile, profile
+from tensortap._quantizer import Findings, evaluate, quantize
 from tensortap._report import Culprit, Fix, Report
 from tensortap._session import Placement, SelfCheck, Session
 
@@ -30,6 +32,7 @@ __all__ = [
     "DeviceWarning",
     "Error",
     "FileError",
+    "Findings",
     "Fix",
     "InvalidError",
     "Layer",
@@ -40,11 +43,14 @@ __all__ = [
     "Report",
     "SelfCheck",
     "Session",
+    "ShortfallWarning",
     "UncheckedWarning",
     "UnsupportedError",
     "compare",
     "compile",
     "convert",
     "debug",
+    "evaluate",
     "profile",
+    "quantize",
 ]

@@ -37,6 +37,10 @@ class ConversionWarning(UserWarning):
     """An input was converted to the type that the model takes."""
 
 
+class ShortfallWarning(UserWarning):
+    """A quantised model was written, but is not what was asked for."""
+
+
 class UncheckedWarning(UserWarning):
     """A model was compiled with no samples to check it with."""
 

@@ -86,6 +86,14 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tap_report_html": (STATUS, P, P),
     "tap_report_check_place": (STATUS, P),
     "tap_report_save": (STATUS, P, P),
+    "tap_evaluate": (STATUS, P, P, P, P, P),
+    "tap_evaluation_free": (None, P),
+    "tap_evaluation_json": (STATUS, P, P),
+    "tap_evaluation_describe": (STATUS, P, OnLine, P),
+    "tap_model_quantize": (STATUS, P, P, P, P, c_char_p, P),
+    "tap_quantize_report_free": (None, P),
+    "tap_quantize_report_json": (STATUS, P, P),
+    "tap_quantize_report_describe": (STATUS, P, OnLine, P),
     "free": (None, P),
 }
 

@@ -248,6 +248,20 @@ class tap_debug_options(Structure):
     )
 
 
+class tap_eval_options(Structure):
+    _fields_ = (("size", c_size_t), ("original", c_void_p), ("labels", c_char_p))
+
+
+class tap_quantize_options(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("activations", c_int),
+        ("target_snr_db", c_double),
+        ("max_wide", c_double),
+        ("encodings", c_char_p),
+    )
+
+
 class tap_dump_source(Structure):
     _fields_ = (
         ("size", c_size_t),

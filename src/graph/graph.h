@@ -31,6 +31,7 @@ typedef struct tap_value {
     bool is_output;       // of this graph
     bool is_model_output; // of the whole model
     bool is_dequantized;  // a constant that the model stores quantised
+    bool has_outliers;    // a weight that 8 bits would spoil; see ops/quantized/weights.h
     bool is_helper;       // the user's model has no tensor of this name
     bool is_copy; // an output that repeats an input, a weight or another output, and its name
 } tap_value;

@@ -5,6 +5,8 @@
 
 #include "os/string.h"
 
+#define DIGITS "0123456789"
+
 typedef struct listing {
     const char *folder;
     const char *pattern;
@@ -13,12 +15,25 @@ typedef struct listing {
     size_t count;
 } listing;
 
-// Paths that differ only in a number are in its order if the shorter comes first.
+// By their bytes, except that numbers go by their value.
 static int by_number(const void *a, const void *b) {
     const char *left = *(const char *const *)a;
     const char *right = *(const char *const *)b;
-    return strlen(left) == strlen(right) ? strcmp(left, right)
-                                         : (int)strlen(left) - (int)strlen(right);
+    for (const char *x = left, *y = right; *x && *y;) {
+        const size_t digits[] = {strspn(x, DIGITS), strspn(y, DIGITS)};
+        const bool are_numbers = digits[0] && digits[1];
+        const size_t zeros[] = {are_numbers ? strspn(x, "0") : 0, are_numbers ? strspn(y, "0") : 0};
+        const size_t length = are_numbers ? digits[0] - zeros[0] : 1;
+        const int order = are_numbers && length != digits[1] - zeros[1]
+                              ? (int)length - (int)(digits[1] - zeros[1])
+                              : memcmp(x + zeros[0], y + zeros[1], length);
+        if (order) {
+            return order;
+        }
+        x += zeros[0] + length;
+        y += zeros[1] + length;
+    }
+    return strcmp(left, right);
 }
 
 static tap_status collect(void *user, const char *name) {

@@ -15,8 +15,8 @@ enum { BIN_SHIFT = 19, BINS = 1 << (32 - BIN_SHIFT) };
 // In 8 bits, what is clipped counts this many times.
 #define CLIPPING_WEIGHT 2
 #define HIGHEST_FP16 65504
-// HTP cannot requantise to a finer encoding.
-#define LEAST_RANGE 1e-4
+// A tensor of zeros needs a scale too.
+#define LEAST_RANGE 1e-12
 // A score this far below its row's largest has a share of 6e-6.
 #define SOFTMAX_DEPTH 12
 

@@ -127,34 +127,68 @@ static tap_role choose_role(const tap_node *node, const tap_sighting *sightings,
     if (tap_only_moves(node)) {
         return TAP_ROLE_MOVE;
     }
-    // A norm that stands for several nodes is written as those.
-    const bool is_spelled_out = node->op == &tap_op_layer_norm && node->origin.count > 1;
     const bool has_settings = quantizes_first_operand(node) && node->op != &tap_op_resize &&
                               node->op != &tap_op_pad && !tap_inputs_are_constant(node, 1);
-    if (is_spelled_out || has_settings ||
+    if (tap_is_spelled_out_norm(node) || has_settings ||
         !(quantizes_all_operands(node) || quantizes_first_operand(node))) {
         return TAP_ROLE_FLOAT;
     }
     return is_implied_clamp(node, nodes) ? TAP_ROLE_CLAMP : TAP_ROLE_FIXED_POINT;
 }
 
+// What the nodes before and after one show of it.
+typedef struct context {
+    bool leads_to_product;
+    bool follows_data; // of floats: an input, or a table that is looked into
+    bool needs_digits;
+} context;
+
+static context *of_producer(context *all, const tap_value *value) {
+    return value && value->producer ? &all[value->producer->id] : NULL;
+}
+
+// Positions are multiplied into angles of which every digit counts, and the floor before a Log is
+// finer than any step.
+static void look_back(const tap_node *node, context *all) {
+    context *own = &all[node->id];
+    own->needs_digits |= !own->follows_data && IS_ONE_OF(node, &tap_op_sin, &tap_op_cos);
+    for (size_t i = 0; i < node->input_count; i++) {
+        context *earlier = of_producer(all, node->inputs[i]);
+        if (earlier) {
+            earlier->leads_to_product |= own->leads_to_product || node->op->flops;
+            earlier->needs_digits |=
+                (own->needs_digits && !own->follows_data) ||
+                (node->op == &tap_op_log &&
+                 IS_ONE_OF(node->inputs[i]->producer, &tap_op_clip, &tap_op_max, &tap_op_add));
+        }
+    }
+}
+
 tap_status tap_assign_roles(tap_graph *graph, const tap_sighting *sightings,
                             tap_scheme_node *nodes) {
     TAP_TRY(tap_assign_constraints(graph));
-    bool *leads_to_product = TAP_NEW(graph->arena, bool, graph->node_count);
-    TAP_CHECK_ALLOC(leads_to_product);
-    for (const tap_node *node = graph->last; node; node = node->previous) {
-        const bool leads = leads_to_product[node->id] || node->op->flops;
-        for (size_t i = 0; leads && i < node->input_count; i++) {
-            if (node->inputs[i] && node->inputs[i]->producer) {
-                leads_to_product[node->inputs[i]->producer->id] = true;
-            }
+    context *all = TAP_NEW(graph->arena, context, graph->node_count);
+    TAP_CHECK_ALLOC(all);
+    TAP_EACH_NODE (node, graph) {
+        for (size_t i = 0; i < node->input_count && !(node->op->flags & TAP_OP_READS_SHAPE); i++) {
+            const tap_value *x = node->inputs[i];
+            const bool is_source =
+                x &&
+                (tap_is_constant(x) ? node->op == &tap_op_gather && x->tensor.dtype == TAP_FLOAT32
+                                    : sightings[x->id].dtype == TAP_FLOAT32);
+            all[node->id].follows_data |=
+                of_producer(all, x) ? of_producer(all, x)->follows_data : is_source;
         }
     }
+    for (const tap_node *node = graph->last; node; node = node->previous) {
+        look_back(node, all);
+    }
     TAP_EACH_NODE (node, graph) {
-        nodes[node->id].role = is_tail(node, sightings, leads_to_product[node->id], nodes)
+        const context *own = &all[node->id];
+        nodes[node->id].role = is_tail(node, sightings, own->leads_to_product, nodes)
                                    ? TAP_ROLE_TAIL
-                                   : choose_role(node, sightings, nodes);
+                               : own->needs_digits ? TAP_ROLE_FLOAT
+                                                   : choose_role(node, sightings, nodes);
     }
     return NULL;
 }

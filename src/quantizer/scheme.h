@@ -84,6 +84,10 @@ TAP_MUST_USE tap_status tap_plan_scheme(tap_graph *graph, const tap_sighting *si
 
 // Whether a node is a Conv, ConvTranspose or Gemm whose weights are quantised by channel.
 bool tap_is_layer(const tap_node *node);
+// Whether it is a LayerNormalization that was fused, and would be written as its parts.
+static inline bool tap_is_spelled_out_norm(const tap_node *node) {
+    return node->op == &tap_op_layer_norm && (node->origin.count > 1 || !tap_input_value(node, 1));
+}
 // Whether it picks among the elements of its first input.
 bool tap_only_moves(const tap_node *node);
 

@@ -1,5 +1,6 @@
 #include "session/overrides.h"
 
+#include "ops/quantized/weights.h"
 #include "passes/passes.h"
 #include "session/backends.h"
 #include "session/fixed.h"
@@ -88,7 +89,9 @@ tap_status tap_overridden_graph(const tap_model *model, size_t index, const tap_
     const tap_options *options = &runtime->environment.options;
     *edits = (tap_edits){0};
     if (!options->override_count) {
-        return copy_for_target(model, index, stand_in, runtime, arena, edits, graph);
+        TAP_TRY(copy_for_target(model, index, stand_in, runtime, arena, edits, graph));
+        tap_mark_outliers(*graph, options->weights);
+        return NULL;
     }
     bool *is_moved = TAP_NEW(arena, bool, tap_model_node_count(model));
     TAP_CHECK_ALLOC(is_moved);
@@ -99,6 +102,7 @@ tap_status tap_overridden_graph(const tap_model *model, size_t index, const tap_
     if (runtime->target != runtime->fallback) {
         note_moved(edits->readers, edits->reader_count, is_moved);
     }
+    tap_mark_outliers(*graph, options->weights);
     move_nodes(*graph, is_moved);
     return NULL;
 }

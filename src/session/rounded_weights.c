@@ -42,6 +42,7 @@ static tap_status round_node(tap_graph *graph, tap_node *node, const tap_weight_
 }
 
 tap_status tap_round_graph_weights(tap_graph *graph, const tap_weight_rounding *rounding) {
+    tap_mark_outliers(graph, rounding->dtype);
     TAP_EACH_NODE (node, graph) {
         for (size_t b = 0; b < node->body_count; b++) {
             TAP_TRY(tap_round_graph_weights(node->bodies[b], rounding));

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from PIL import Image
 
 from tests.cases.kit import normal
 from tests.devices.links import Pipes, script
@@ -17,10 +18,14 @@ from tests.e2e.test_buckets import attention
 from tests.e2e.test_streaming import save_chunks, stream
 from tests.mnn.writer import Net
 from tests.package.checkout import copy_checkout
+from tests.quantizer.models import cnn
 from tests.unit.models import MODELS
 from zoo.cache import cache
+from zoo.inputs import PHOTOS, photo
+from zoo.torch_environment import torch_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDE = ROOT / "docs/guide.md"
 DOWNLOADS = re.compile(r"^pip install|zoo\.llama_cpp", re.MULTILINE)
 
 # The targets have built and started these very tests, so they are only looked up.
@@ -33,7 +38,7 @@ def blocks(page, language):
 
 def pages_with(language):
     for page in PAGES:
-        if text := "".join(blocks(page, language)):
+        if page != GUIDE and (text := "".join(blocks(page, language))):
             marks = [pytest.mark.slow] if DOWNLOADS.search(text) else []
             yield pytest.param(page, id=page.name, marks=marks)
 
@@ -99,6 +104,30 @@ def test_transcripts(page, shell):
 @pytest.mark.parametrize("page", list(pages_with("python")))
 def test_python(page, shell):
     shell(sys.executable, "-c", "".join(blocks(page, "python")))
+
+
+@pytest.mark.parametrize("exports", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_guide(exports, shell, tmp_path):
+    """The quick form starts from a small model, which needs no PyTorch."""
+    folder, random = tmp_path / "checkout", np.random.default_rng(0)
+    for name, count in [("photos", 32), ("test_photos", 2)]:
+        (folder / name).mkdir()
+        for number in range(count):
+            whole = photo(PHOTOS[number % len(PHOTOS)]) if exports else noise(random)
+            whole.rotate(random.uniform(-20, 20)).save(folder / name / f"{number}.jpg")
+    if exports:
+        shell(torch_python(), "-c", "".join(blocks(GUIDE, "python")))
+    else:
+        onnx.save(cnn(0).model, folder / "classifier.onnx")
+    shell("bash", "-euc", "".join(blocks(GUIDE, "sh")))
+    (folder / "main.c").write_text("".join(blocks(GUIDE, "c")))
+    libraries = ROOT / "build/release/lib"
+    shell("cc", "main.c", "-Iinclude", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-ltensortap")
+    assert shell("./a.out").endswith("1000 scores\n" if exports else "10 scores\n")
+
+
+def noise(random):
+    return Image.fromarray(random.integers(0, 256, (12, 16, 3), "u1"))
 
 
 def test_no_command_hides_in_a_block_without_a_language():

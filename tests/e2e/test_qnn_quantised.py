@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.cases.kit import MICROSOFT, f32, i64, normal, peer_case
+import tensortap as tap
+from tests.cases.kit import MICROSOFT, Case, f32, i64, normal, peer_case, run_peer
 from tests.cases.qdq import Weight, qdq_case
 from tests.e2e.program import ONLY_NPU, read_dump, release, tensortap
 
@@ -218,3 +219,26 @@ def test_a_bias_whose_32_bits_span_more_than_fp16_stays_on_the_npu(write):
         [bias, "y = Conv(x, w, b)"], {"x": normal(1, 4, 5, 5)}, "uint8", "b", **constants
     )
     release("test", write(case), *ONLY_NPU, "--max-error", 2e-2)
+
+
+@pytest.mark.parametrize("groups", [1, 8])
+@pytest.mark.parametrize(("size", "stride"), [(1, 1), (3, 1), (3, 2), (5, 2)])
+@pytest.mark.parametrize("zero", [512, 613])
+def test_16_bit_sums_are_not_biased(zero, size, stride, groups):
+    """A step of the result is one of the sums, 255 of which HTP would lose on average."""
+    text = f"""(float[1,8,12,12] x) => (y) {{
+        a = QuantizeLinear(x, half, zero) b = DequantizeLinear(a, half, zero)
+        w = DequantizeLinear <axis = 0> (codes, ones)
+        bias = DequantizeLinear <axis = 0> (sums, halves)
+        c = Conv <group = {groups}, strides = {[stride] * 2}, pads = {[size // 2] * 4}> (b, w, bias)
+        d = QuantizeLinear(c, half, middle) y = DequantizeLinear(d, half, middle)
+    }}"""
+    random, ones = np.random.default_rng(0), np.ones(8, "f4")
+    codes = random.integers(-30, 9, (8, 8 // groups, size, size), "i1")
+    steps = {"half": np.float32(0.5), "ones": ones, "halves": ones / 2, "middle": np.uint16(32000)}
+    sums = random.integers(0, 999, 8, "i4")
+    model = Case(text, 21, codes=codes, sums=sums, zero=np.uint16(zero), **steps).model
+    feed = {"x": random.integers(-30, 30, (1, 8, 12, 12)).astype("f4") / 2}
+    session = tap.Session(model.SerializeToString(), no_fallback=True, no_check=True)
+    steps_off = 2 * (session.run(None, feed)[0] - run_peer(model, feed)[0])
+    assert abs(steps_off.mean()) < 100 and abs(steps_off).max() < 450

@@ -1,5 +1,7 @@
 #include "ops/quantized/weights.h"
 
+#include <math.h>
+
 #include "ops/layers/matmul.h"
 #include "ops/layers/tiled_matmul.h"
 #include "ops/layers/window.h"
@@ -28,7 +30,8 @@ static const tap_shape *roundable_shape(const tap_value *weights, const tap_weig
     }
     const tap_dtype dtype = weights->tensor.dtype;
     const bool is_real = dtype == TAP_FLOAT32 || dtype == TAP_FLOAT16 || dtype == TAP_BFLOAT16;
-    return weights->kind == TAP_VALUE_WEIGHT && is_real && !weights->is_dequantized
+    return weights->kind == TAP_VALUE_WEIGHT && is_real && !weights->is_dequantized &&
+                   !weights->has_outliers
                ? &weights->tensor.shape
                : NULL;
 }
@@ -82,6 +85,44 @@ bool tap_rounds_weights(const tap_node *node, const tap_weight_scheme *scheme, t
     return shape && shape->rank > 0 && tap_shape_count(shape) &&
            view_weights(node, shape, scheme, view) &&
            (!scheme->needs_whole_words || view->depth * bits % 32 == 0);
+}
+
+static bool has_outlier(const tap_tensor *weights, const tap_weight_view *view) {
+    enum { OUTLIER_RATIO = 32 };
+    const size_t count = tap_tensor_count(weights);
+    double squares = 0;
+    double peak = 0;
+    size_t place = 0;
+    for (size_t done = 0; done < count; done += TAP_CHUNK) {
+        double x[TAP_CHUNK];
+        const size_t length = tap_min_size(TAP_CHUNK, count - done);
+        tap_load_doubles(tap_tensor_run(weights, done), length, x);
+        for (size_t i = 0; i < length; i++) {
+            squares += x[i] * x[i];
+            place = fabs(x[i]) > peak ? done + i : place;
+            peak = fabs(x[i]) > peak ? fabs(x[i]) : peak;
+        }
+    }
+    const size_t first = place - place / view->depth_stride % view->depth * view->depth_stride;
+    double magnitudes = 0;
+    for (size_t k = 0; k < view->depth; k++) {
+        magnitudes += fabs(tap_real_at(weights, first + k * view->depth_stride));
+    }
+    return peak >
+           OUTLIER_RATIO * fmax(sqrt(squares / (double)count), magnitudes / (double)view->depth);
+}
+
+void tap_mark_outliers(tap_graph *graph, tap_dtype dtype) {
+    for (tap_node *node = graph->first; node && dtype == TAP_INT8; node = node->next) {
+        tap_weight_view view;
+        if (tap_rounds_weights(node, &(tap_weight_scheme){.takes_only_matrices = true}, dtype,
+                               &view)) {
+            node->inputs[1]->has_outliers = has_outlier(tap_input(node, 1), &view);
+        }
+        for (size_t b = 0; b < node->body_count; b++) {
+            tap_mark_outliers(node->bodies[b], dtype);
+        }
+    }
 }
 
 tap_status tap_real_weights(const tap_value *weights, tap_arena *arena, tap_tensor *real_values) {

@@ -15,6 +15,10 @@ bool tap_stored_blocks(const tap_node *node, tap_block_matrix *blocks);
 bool tap_rounds_weights(const tap_node *node, const tap_weight_scheme *scheme, tap_dtype dtype,
                         tap_weight_view *view);
 
+// Marks the matrices in which one weight so dwarfs the rest of its sum that a scale for it would
+// round those to nothing. They are not rounded to int8.
+void tap_mark_outliers(tap_graph *graph, tap_dtype dtype);
+
 // Gives the real numbers of a constant, or of a dequantised constant in `arena`.
 TAP_MUST_USE tap_status tap_real_weights(const tap_value *weights, tap_arena *arena,
                                          tap_tensor *real_values);

@@ -140,8 +140,7 @@ static tap_status restate(tap_graph *graph, tap_node *node, const tap_sighting *
     if (node->op == &tap_op_softmax || node->op == &tap_op_log_softmax) {
         return make_softmax_standard(graph, node, shape->rank);
     }
-    const bool is_norm = node->op == &tap_op_layer_norm && node->origin.count > 1;
-    return is_norm ? make_norm_standard(graph, node, shape) : NULL;
+    return tap_is_spelled_out_norm(node) ? make_norm_standard(graph, node, shape) : NULL;
 }
 
 tap_status tap_form_activations(tap_graph *graph, const tap_sighting *sightings) {

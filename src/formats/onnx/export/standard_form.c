@@ -64,10 +64,11 @@ static bool was_written_so(const tap_node *node) {
 
 static bool is_fused_norm(const tap_emitter *e) {
     const tap_node *node = e->node;
+    const bool is_fused = node->origin.count > 1 || !tap_input_value(node, 1);
     if (node->op == &tap_op_rms_norm) {
-        return node->origin.count > 1 || e->exporter->opset < OPSET_WITH_RMS_NORM;
+        return is_fused || e->exporter->opset < OPSET_WITH_RMS_NORM;
     }
-    return node->op == &tap_op_layer_norm && node->origin.count > 1;
+    return node->op == &tap_op_layer_norm && is_fused;
 }
 
 // The pattern that the passes fuse. They count several axes only from the end.
