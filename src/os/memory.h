@@ -42,4 +42,7 @@ size_t tap_resident_bytes(bool at_peak);
 // Has the peak start again from now, where the system allows it.
 void tap_forget_peak(void);
 
+// Returns to the system what the allocator kept of freed memory.
+void tap_memory_trim(void);
+
 #endif

@@ -5,6 +5,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "base/limits.h"
 #include "base/numbers.h"
@@ -98,4 +101,10 @@ void tap_forget_peak(void) {
         (void)fputs("5", file);
         (void)fclose(file);
     }
+}
+
+void tap_memory_trim(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }

@@ -50,3 +50,7 @@ size_t tap_resident_bytes(bool at_peak) {
 
 void tap_forget_peak(void) {
 }
+
+// The heap returns large blocks as they are freed.
+void tap_memory_trim(void) {
+}

@@ -81,7 +81,7 @@ def test_from_python():
             np.testing.assert_allclose(got, want, atol=1e-5)
 
 
-def test_npu_plans_stay_within_their_bytes(write):
+def test_npu_memory_does_not_grow_with_the_lengths_seen(write):
     case = Case("(float[n,1024] x) => (y) { y = MatMul(x, w) }", w=normal(1024, 4096) / 32)
     script = """if True:
         import sys, numpy, tensortap
@@ -92,7 +92,10 @@ def test_npu_plans_stay_within_their_bytes(write):
     """
     words = [sys.executable, "-c", script, write(case) / "model.onnx"]
     pages = execute(*words, cwd=ROOT / "build/python").stdout.split()
-    assert (max(map(int, pages)) - int(pages[0])) * 4096 <= 64 << 20
+    megabytes = [int(count) // 256 for count in pages]
+    # A plan is 52 MB. The allocator's own reserve grows over the first few, and then stays.
+    assert max(megabytes) - megabytes[0] <= 128
+    assert max(megabytes[8:]) - max(megabytes[:8]) < 52
 
 
 @pytest.mark.slow

@@ -69,7 +69,7 @@ def test_a_fallback_is_announced_explained_and_right(write):
     assert "2 nodes ran on the CPU" in tensortap("test", folder, *NPU, "--max-error", 5e-3).stderr
     nodes = tensortap.json("inspect", folder, *NPU)["nodes"]
     assert [node["backend"] for node in nodes] == ["qnn", "cpu", "qnn", "cpu", "qnn"]
-    assert "no QNN lowering" in nodes[1]["reason"]
+    assert "more digits than FP16 has" in nodes[1]["reason"]
     assert tensortap.json("debug", folder, *NPU)["target"]["partitions"] == 3
     tensortap.refuses("run", folder, *ONLY_NPU, saying=["Det_b", "allow fallback"], status=3)
 

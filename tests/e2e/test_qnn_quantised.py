@@ -174,11 +174,11 @@ def test_what_reads_codes_as_integers_falls_back(write):
 
 
 def test_an_encoding_survives_a_fallback_in_between(write, tmp_path):
-    lines = ["a = Mul(x, x)", "e = ReduceProd(a, last)", "y = Add(a, e)"]
-    folder = write(qdq_case(lines, {"x": normal(8, 2)}, "uint16", last=i64([-1])))
+    lines = ["a = Mul(x, x)", "e = Tan(a)", "y = Add(a, e)"]
+    folder = write(qdq_case(lines, {"x": normal(8, 2) / 3}, "uint16"))
     dump = ("--dump-intermediate-outputs", "--dump-dir", tmp_path / "dump")
     tensortap("test", folder, "--backend", "qnn", "--max-error", 2e-4)
-    assert "'ReduceProd_e_exact'" in tensortap("run", folder, "--backend", "qnn", *dump).stderr
+    assert "'Tan_e_exact'" in tensortap("run", folder, "--backend", "qnn", *dump).stderr
     assert read_dump(tmp_path / "dump")["y"]["lowering"] == "ElementWiseAdd"
 
 

@@ -208,7 +208,7 @@ def test_an_optional_that_one_branch_leaves_empty(write):
     text = """(float[2] x, bool gives) => (y) {
         maybe = If(gives) <
             then_branch = a () => (optional(float[2]) some) { some = Optional(x) },
-            else_branch = b () => (optional(float[2]) none) { none = Optional <type = float[2]> () }>
+            else_branch = b () => (optional(float[2]) no) { no = Optional <type = float[2]> () }>
         has = OptionalHasElement(maybe)
         y = If(has) <then_branch = c () => (float[2] it) { it = OptionalGetElement(maybe) },
                      else_branch = d () => (float[2] other) { other = Neg(x) }>

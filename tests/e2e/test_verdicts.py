@@ -195,6 +195,6 @@ def test_rounded_weights_are_a_fault_of_precision(name, flags, write):
 
 
 def test_a_node_that_falls_back_keeps_its_weights(write):
-    nodes = "y = com.microsoft.FusedMatMul(x, w)"
-    case = peer_case(nodes, {"x": normal(4, 64)}, domains=MICROSOFT, w=normal(64, 32))
+    nodes = "y = com.microsoft.FusedMatMul <transBatchA = 1> (x, w)"
+    case = peer_case(nodes, {"x": normal(4, 2, 64)}, domains=MICROSOFT, w=normal(2, 64, 32))
     release("test", write(case), *NPU, "--weights", "int4", "--max-error", 1e-5)

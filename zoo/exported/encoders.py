@@ -62,7 +62,7 @@ def flan_t5_small_encoder(path: Path) -> list[Feed]:
 def export_by_default(
     model: torch.nn.Module, function: Any, feed: Feed, output: str, path: Path, axis: str = ""
 ) -> None:
-    """With PyTorch's default exporter. `axis` names every input's second axis, which is then open."""
+    """With PyTorch's default exporter. `axis` names every input's second axis, left open."""
     open_axes = ({1: torch.export.Dim(axis, max=512)} if axis else None,) * len(feed)
     torch.onnx.export(
         Traceable(model, function).eval(),

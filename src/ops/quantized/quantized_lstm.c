@@ -76,9 +76,10 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 static double flops(const tap_node *node) {
-    tap_float_lstm lstm;
-    tap_float_lstm_for(node, &lstm);
-    return tap_op_lstm.flops(&lstm.node);
+    const size_t tokens = tap_shape_span(&tap_input(node, 0)->shape, 0, 2);
+    const size_t weights = tap_shape_count(&tap_input(node, TAP_RECURRENT_WEIGHTS)->shape) +
+                           tap_shape_count(&tap_input(node, TAP_RECURRENT_WEIGHTS + 1)->shape);
+    return 2.0 * (double)tokens * (double)weights;
 }
 
 const tap_op tap_op_dynamic_quantize_lstm = {

@@ -1,5 +1,7 @@
 #include "backends/qnn/runtime/executable.h"
 
+#include "os/memory.h"
+
 size_t tap_qnn_scratch_bytes(const tap_qnn_port *port) {
     return port->value->is_output ? 0 : tap_round_up(port->tensor->bytes, TAP_DATA_ALIGNMENT);
 }
@@ -9,6 +11,10 @@ tap_status tap_qnn_executable_finish(tap_qnn_executable *executable) {
     executable->bound =
         TAP_NEW(executable->source->arena, qnn_tensor, graph->input_count + graph->output_count);
     TAP_CHECK_ALLOC(executable->bound);
+    // Building a graph allocates and frees several times its weights.
+    if (executable->context) {
+        tap_memory_trim();
+    }
     // The library tells nothing of its memory. A context that it has built was measured to keep
     // the weights three times over, and a few megabytes besides.
     enum { COPIES = 3, OVERHEAD = 4 << 20 };

@@ -14,6 +14,12 @@ static bool is_in_half(const tap_node *node) {
            (tap_input(node, 0)->storage.scale == 0 || tap_output(node, 0)->storage.scale == 0);
 }
 
+// Such an op is lowered with activations of its own.
+static bool contains_product(const tap_node *node) {
+    const tap_op *op = node->op;
+    return op->flops || op == &tap_op_rnn || op == &tap_op_gru || op == &tap_op_lstm;
+}
+
 // A bias, a scale or a change of shape may lie between.
 static bool follows_product(const tap_node *node) {
     const tap_node *source = node->inputs[0]->producer;
@@ -21,7 +27,7 @@ static bool follows_product(const tap_node *node) {
         const bool is_second = source->input_count > 1 && tap_is_constant(source->inputs[0]);
         source = tap_input_value(source, is_second) ? source->inputs[is_second]->producer : NULL;
     }
-    return is_in_half(node) && (node->op->flops || (source && source->op->flops));
+    return is_in_half(node) && (contains_product(node) || (source && source->op->flops));
 }
 
 // Whether the node's small results need relative accuracy. They do not if only products sum them,
@@ -60,7 +66,7 @@ static bool is_exp(const tap_node *node) {
 }
 
 static bool has_softplus(const tap_node *node) {
-    return node->op == &tap_op_softplus || node->op == &tap_op_mish || node->op->flops;
+    return node->op == &tap_op_softplus || node->op == &tap_op_mish || contains_product(node);
 }
 
 static bool has_log_softmax(const tap_node *node) {
