@@ -50,7 +50,7 @@ def score(file: Path, case: Path) -> float:
     return float(np.mean(figures, 0).min())
 
 
-class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Reader(quantization.CalibrationDataReader):
     def __init__(self, case: Path) -> None:
         self.feeds = (read_tensors(data_set, "input") for data_set in data_sets(case))
 

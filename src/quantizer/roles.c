@@ -82,7 +82,7 @@ static bool joins_unlike_ranges(const tap_node *node, const tap_sighting *sighti
     double least = INFINITY;
     double most = 0;
     for (size_t i = 0; node->op == &tap_op_concat && i < node->input_count; i++) {
-        const double peak = sightings[node->inputs[i]->id].peak;
+        const double peak = node->inputs[i] ? sightings[node->inputs[i]->id].peak : 0;
         least = peak > 0 ? fmin(least, peak) : least;
         most = fmax(most, peak);
     }

@@ -128,8 +128,9 @@ static void trace_values(planner *p, const tap_graph *graph) {
                 p->is_needed[node->inputs[i]->id] = true;
             }
         }
-        for (size_t i = 0; role_of(p, node) == TAP_ROLE_MOVE && i < node->output_count; i++) {
-            p->is_needed[node->inputs[0]->id] |= p->is_needed[node->outputs[i]->id];
+        const tap_value *moved = role_of(p, node) == TAP_ROLE_MOVE ? node->inputs[0] : NULL;
+        for (size_t i = 0; moved && i < node->output_count; i++) {
+            p->is_needed[moved->id] |= p->is_needed[node->outputs[i]->id];
         }
     }
 }

@@ -62,8 +62,9 @@ static void count_weights(const tap_graph *graph, const tap_weight_scheme *schem
                           double counts[2]) {
     TAP_EACH_NODE (node, graph) {
         const tap_value *weights = node->op->flops ? tap_input_value(node, 1) : NULL;
-        const tap_value *stored =
-            tap_is_dequantized_constant(weights) ? weights->producer->inputs[0] : weights;
+        const tap_value *stored = weights && tap_is_dequantized_constant(weights)
+                                      ? weights->producer->inputs[0]
+                                      : weights;
         tap_weight_view view;
         if (tap_is_constant(stored)) {
             counts[tap_rounds_weights(node, scheme, dtype, &view)] +=

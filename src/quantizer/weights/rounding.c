@@ -42,6 +42,8 @@ tap_status tap_round_to_nearest(const tap_scheme *scheme, const tap_node *layer,
         *scale = fmaxf(fmaxf(*scale, LEAST_MULTIPLIER * ratio),
                        fabsf(made->bias[i]) / input[1].scale / MOST_BIAS);
     }
+    TAP_REQUIRE(channels.run > 0 && channels.count > 0, "weight '%s' is empty; mend the model",
+                layer->inputs[1]->name);
     for (size_t first = 0; first < count; first += channels.run) {
         float peak = 0;
         for (size_t i = first; i < first + channels.run; i++) {

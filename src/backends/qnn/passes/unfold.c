@@ -59,10 +59,10 @@ static bool has_fixed_weights(const product *p) {
 // Replaces `*list` with `count` of its elements, which repeat if there is one, times `factor`.
 static tap_status spread(const tap_rewriter *rewriter, const tap_node *root, const char *role,
                          size_t count, double factor, tap_value **list) {
-    const tap_tensor *given = &(*list)->tensor;
-    if (tap_tensor_count(given) == count && factor == 1) {
+    if (!*list || (tap_tensor_count(&(*list)->tensor) == count && factor == 1)) {
         return NULL;
     }
+    const tap_tensor *given = &(*list)->tensor;
     *list = tap_graph_add_constant(rewriter->graph, root, role, TAP_VALUE_WEIGHT, given->dtype,
                                    &(tap_shape){1, {(int64_t)count}});
     TAP_CHECK_ALLOC(*list);
