@@ -81,7 +81,8 @@ void print_compilation(const tap_model *model) {
         print_shapes(model, file, set);
     }
     putchar('\n');
-    for (const tap_bucket *b = file->buckets; b != file->buckets + file->bucket_count; b++) {
+    for (size_t index = 0; index < file->bucket_count; index++) {
+        const tap_bucket *b = &file->buckets[index];
         say(stdout, "Buckets of %s:", b->dimension);
         for (size_t i = 0; i < b->sizes.count; i++) {
             printf("%s %lld", i ? "," : "", (long long)b->sizes.at[i]);

@@ -249,7 +249,13 @@ class tap_debug_options(Structure):
 
 
 class tap_eval_options(Structure):
-    _fields_ = (("size", c_size_t), ("original", c_void_p), ("labels", c_char_p))
+    _fields_ = (
+        ("size", c_size_t),
+        ("original", c_void_p),
+        ("labels", c_char_p),
+        ("on_progress", c_void_p),
+        ("user", c_void_p),
+    )
 
 
 class tap_quantize_options(Structure):
@@ -259,6 +265,8 @@ class tap_quantize_options(Structure):
         ("target_snr_db", c_double),
         ("max_wide", c_double),
         ("encodings", c_char_p),
+        ("on_progress", c_void_p),
+        ("user", c_void_p),
     )
 
 

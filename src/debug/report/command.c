@@ -60,8 +60,8 @@ void tap_write_target_flags(FILE *out, const tap_options *options) {
         {"no-fusion", .is_set = options->no_fusion},
     };
     write_flags(out, flags, TAP_COUNT_OF(flags));
-    for (const tap_feed *fixed = options->fixed; fixed != options->fixed + options->fixed_count;
-         fixed++) {
+    for (size_t i = 0; i < options->fixed_count; i++) {
+        const tap_feed *fixed = &options->fixed[i];
         char *word = tap_tensor_count(fixed->tensor) == 1
                          ? tap_format("%s=%.17g", fixed->name, tap_real_at(fixed->tensor, 0))
                          : NULL;
