@@ -10,7 +10,7 @@ from tensortap._library import Handle, Path, encode, lib
 from tensortap._model import Model
 from tensortap._options import Options, Target
 from tensortap._samples import Inputs, Source
-from tensortap._structs import MAX_RANK, tap_compile_options, tap_feeds, tap_sample, tap_shape
+from tensortap._structs import MAX_RANK, tap_compile_options, tap_sample, tap_shape
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -85,7 +85,7 @@ def compile(
         if shape:
             raise InvalidError("give either samples or a list of shapes, not both")
         source = Source(loaded, inputs, input_list, use_native_input_files)
-        source.struct.defaults = tap_feeds(target.struct.fixed, target.struct.fixed_count)
+        source.default_to_fixed(target)
         samples = source.open()
         lib.tap_samples_check_spared(samples, encode(output))
         for index in range(lib.tap_samples_count(samples)):

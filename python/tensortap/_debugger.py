@@ -8,7 +8,7 @@ from tensortap._model import Model
 from tensortap._options import Options, Target
 from tensortap._report import Origin, Report
 from tensortap._samples import Inputs, Source
-from tensortap._structs import tap_debug_options, tap_dump_source, tap_feeds
+from tensortap._structs import tap_debug_options, tap_dump_source
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -35,7 +35,7 @@ def debug(
     """
     source = Source(Model(model), inputs, input_list, use_native_input_files)
     target = Target(options, source.model)
-    source.struct.defaults = tap_feeds(target.struct.fixed, target.struct.fixed_count)
+    source.default_to_fixed(target)
     original = Model(float_model) if float_model else None
     origin = Origin([model, source.path, float_model], input_list, options.get("overrides"))
     origin.check(output)

@@ -10,7 +10,7 @@ from tensortap._library import Handle, Path, encode, lib, text_from
 from tensortap._model import Model
 from tensortap._options import Options, Target
 from tensortap._samples import Inputs, Source
-from tensortap._structs import tap_feeds, tap_sample
+from tensortap._structs import tap_sample
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -60,7 +60,7 @@ def profile(
     source = Source(Model(model), inputs, None, False)
     target = Target(options, source.model)
     target.struct.profiles = True
-    source.struct.defaults = tap_feeds(target.struct.fixed, target.struct.fixed_count)
+    source.default_to_fixed(target)
     samples = source.open()
     if trace:
         lib.tap_check_spared(encode(model), encode(trace))

@@ -12,7 +12,7 @@ from tensortap._library import Handle, Path, encode, lib, printable, text_from
 from tensortap._model import Model
 from tensortap._options import Options, Target
 from tensortap._samples import Inputs, Source
-from tensortap._structs import OnLine, tap_eval_options, tap_feeds, tap_quantize_options
+from tensortap._structs import OnLine, tap_eval_options, tap_quantize_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -65,7 +65,7 @@ def quantize(
         raise InvalidError(f"activations takes 8, 16 or 'mixed', not {activations!r}")
     source = Source(Model(model), inputs, input_list, use_native_input_files)
     target = Target(options, source.model)
-    source.struct.defaults = tap_feeds(target.struct.fixed, target.struct.fixed_count)
+    source.default_to_fixed(target)
     settings = tap_quantize_options(
         sizeof(tap_quantize_options),
         activations=0 if activations == "mixed" else activations,
@@ -95,7 +95,7 @@ def evaluate(
     """Runs a model on a target, and compares it with its original on the CPU."""
     source = Source(Model(model), inputs, input_list, use_native_input_files)
     target, original = Target(options, source.model), Model(against)
-    source.struct.defaults = tap_feeds(target.struct.fixed, target.struct.fixed_count)
+    source.default_to_fixed(target)
     settings = tap_eval_options(
         sizeof(tap_eval_options), original.address, encode(labels) if labels else None
     )

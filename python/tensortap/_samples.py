@@ -6,6 +6,7 @@ from ctypes import byref, c_char_p, sizeof
 
 from tensortap._library import Handle, Path, encode, lib
 from tensortap._model import Model
+from tensortap._options import Target
 from tensortap._structs import tap_feed, tap_feeds, tap_sample_source
 
 Feed = Mapping[str, object]
@@ -34,6 +35,10 @@ class Source:
             feeds = [inputs] if isinstance(inputs, Mapping) else list(inputs)
             self.struct.given = (tap_feeds * len(feeds))(*map(self._wrap, feeds))
             self.struct.given_count = len(feeds)
+
+    def default_to_fixed(self, target: Target) -> None:
+        """Gives the target's fixed inputs to the samples that lack them."""
+        self.struct.defaults = tap_feeds(target.struct.fixed, target.struct.fixed_count)
 
     def _wrap(self, feed: Feed) -> tap_feeds:
         wrapped = []

@@ -85,9 +85,12 @@ static void keep_moves_beside_work(const tap_graph *graph, choice *choices) {
     }
 }
 
+static bool does_work(const tap_node *node) {
+    return !only_moves_data(node) || tap_is_qdq(node);
+}
+
 static bool arranges_floats(const tap_node *node) {
-    return only_moves_data(node) && !tap_is_qdq(node) &&
-           tap_dtype_is_float(tap_output(node, 0)->dtype);
+    return !does_work(node) && tap_dtype_is_float(tap_output(node, 0)->dtype);
 }
 
 // The CPU quantises a model's inputs and dequantises its outputs. For a target that has no floats,
@@ -97,7 +100,7 @@ static tap_status keep_edges_on_cpu(const tap_graph *graph, choice *choices) {
     bool *precedes_work = TAP_NEW(graph->arena, bool, graph->node_count);
     TAP_CHECK_ALLOC(follows_work && precedes_work);
     TAP_EACH_NODE (node, graph) {
-        follows_work[node->id] = !only_moves_data(node) || tap_is_qdq(node);
+        follows_work[node->id] = does_work(node);
         for (size_t i = 0; i < node->input_count; i++) {
             follows_work[node->id] |=
                 producer_of(node, i) && follows_work[producer_of(node, i)->id];
@@ -113,8 +116,7 @@ static tap_status keep_edges_on_cpu(const tap_graph *graph, choice *choices) {
         }
         for (size_t i = 0; i < node->input_count; i++) {
             if (producer_of(node, i)) {
-                precedes_work[producer_of(node, i)->id] |=
-                    precedes || !only_moves_data(node) || tap_is_qdq(node);
+                precedes_work[producer_of(node, i)->id] |= precedes || does_work(node);
             }
         }
     }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/half.h"
 #include "ops/elementwise/unary.h"
 #include "ops/layers/normalization.h"
 #include "quantizer/simulation/simulation.h"
@@ -14,7 +15,6 @@ enum { BIN_SHIFT = 19, BINS = 1 << (32 - BIN_SHIFT) };
 #define WIDE_HEADROOM 1.5
 // In 8 bits, what is clipped counts this many times.
 #define CLIPPING_WEIGHT 2
-#define HIGHEST_FP16 65504
 // A tensor of zeros needs a scale too.
 #define LEAST_RANGE 1e-12
 // A score this far below its row's largest has a share of 6e-6.
@@ -208,7 +208,7 @@ static void choose_encodings(tap_encoded *tensor, const statistics *own, range u
     range narrow = seen;
     range wide = seen;
     if (own->counts) {
-        const range fp16 = {fmin(seen.low, -HIGHEST_FP16), fmax(seen.high, HIGHEST_FP16)};
+        const range fp16 = {fmin(seen.low, -TAP_LARGEST_HALF), fmax(seen.high, TAP_LARGEST_HALF)};
         narrow = least_error_range(own->counts, seen, tensor->is_symmetric);
         wide.low = clamp(clamp(clamp(WIDE_HEADROOM * seen.low, fp16), useful), bounds);
         wide.high = clamp(clamp(clamp(WIDE_HEADROOM * seen.high, fp16), useful), bounds);
@@ -224,7 +224,6 @@ static void choose_encodings(tap_encoded *tensor, const statistics *own, range u
 
 static tap_status calibrate(tap_quantizer *q, tap_simulation *s) {
     const tap_scheme *scheme = &q->scheme;
-    TAP_TRY(tap_simulation_open(s));
     tap_arena *scratch = &s->stepper.arena;
     statistics *all = TAP_NEW(scratch, statistics, q->graph->value_count);
     range *useful = TAP_NEW(scratch, range, q->graph->value_count);
@@ -255,8 +254,5 @@ static tap_status calibrate(tap_quantizer *q, tap_simulation *s) {
 }
 
 tap_status tap_calibrate(tap_quantizer *q) {
-    tap_simulation s = {q};
-    tap_status status = calibrate(q, &s);
-    tap_simulation_close(&s);
-    return status;
+    return tap_with_exact_simulation(q, calibrate);
 }

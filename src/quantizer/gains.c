@@ -66,7 +66,6 @@ static tap_status plan(tap_quantizer *q, tap_simulation *s) {
         TAP_TRY(want_gains(q, node));
         has_gains |= q->scheme.nodes[node->id].gains != NULL;
     }
-    TAP_TRY(tap_simulation_open(s));
     for (size_t sample = 0; has_gains && sample < q->fitted.count; sample++) {
         TAP_TRY(tap_simulate(s, &q->fitted, sample));
         TAP_EACH_NODE (node, q->graph) {
@@ -80,8 +79,5 @@ static tap_status plan(tap_quantizer *q, tap_simulation *s) {
 }
 
 tap_status tap_plan_gains(tap_quantizer *q) {
-    tap_simulation s = {q};
-    tap_status status = plan(q, &s);
-    tap_simulation_close(&s);
-    return status;
+    return tap_with_exact_simulation(q, plan);
 }

@@ -81,8 +81,8 @@ void tap_container_write(const tap_container *container, const tap_tensor *bytes
     first.count = container->count;
     tap_tensor_clear(bytes);
     char *at = (char *)memcpy(bytes->data, &first, sizeof first) + sizeof first;
-    for (const tap_item *item = container->items; item != container->items + container->count;
-         item++) {
+    for (size_t i = 0; i < container->count; i++) {
+        const tap_item *item = &container->items[i];
         item_header own = {item->view.dtype, item->shape.rank};
         memcpy(own.dims, item->shape.dims, (size_t)item->shape.rank * sizeof *own.dims);
         const tap_tensor tensor =

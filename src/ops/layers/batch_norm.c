@@ -19,6 +19,17 @@ void tap_batch_norm_affine(const tap_node *node, size_t channel, double *scale, 
              tap_real_at(tap_input(node, MEAN), channel) * *scale;
 }
 
+void tap_batch_norm_affines(const tap_node *node, const tap_tensor *scales,
+                            const tap_tensor *shifts) {
+    for (size_t channel = 0; channel < tap_tensor_count(scales); channel++) {
+        double scale = 0;
+        double shift = 0;
+        tap_batch_norm_affine(node, channel, &scale, &shift);
+        tap_set_real(scales, channel, scale);
+        tap_set_real(shifts, channel, shift);
+    }
+}
+
 static tap_lanes channels_of(const tap_shape *shape) {
     return tap_lanes_of(shape, 1, shape->rank > 1 ? 2 : 1);
 }

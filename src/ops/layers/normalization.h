@@ -71,5 +71,8 @@ int64_t tap_norm_group_count(const tap_node *node);
 bool tap_batch_norm_is_training(const tap_node *node);
 // Reduces a BatchNormalization whose statistics have data to x * scale + shift, per channel.
 void tap_batch_norm_affine(const tap_node *node, size_t channel, double *scale, double *shift);
+// The same for every channel, into two tensors that have an element for each.
+void tap_batch_norm_affines(const tap_node *node, const tap_tensor *scales,
+                            const tap_tensor *shifts);
 
 #endif

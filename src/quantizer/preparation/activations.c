@@ -80,13 +80,7 @@ static tap_status split_batch_norm(tap_graph *graph, tap_node *node, const tap_s
     tap_value *scaled[] = {node->inputs[0], tap_add_floats(graph, node, "gain", column)};
     tap_value *shifted[] = {NULL, tap_add_floats(graph, node, "shift", column)};
     TAP_CHECK_ALLOC(scaled[1] && shifted[1]);
-    for (size_t channel = 0; channel < (size_t)shape->dims[1]; channel++) {
-        double gain = 0;
-        double shift = 0;
-        tap_batch_norm_affine(node, channel, &gain, &shift);
-        tap_set_real(&scaled[1]->tensor, channel, gain);
-        tap_set_real(&shifted[1]->tensor, channel, shift);
-    }
+    tap_batch_norm_affines(node, &scaled[1]->tensor, &shifted[1]->tensor);
     TAP_TRY(tap_add_part(graph, node, (tap_node_spec){&tap_op_mul, NULL, NULL, scaled, 2}, "scaled",
                          shifted));
     return tap_restate(graph, node, &tap_op_add, NULL, shifted, 2);

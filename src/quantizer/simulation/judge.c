@@ -6,7 +6,6 @@
 #include "quantizer/snr.h"
 
 static tap_status keep_answers(tap_quantizer *q, tap_simulation *s) {
-    TAP_TRY(tap_simulation_open(s));
     for (size_t sample = 0; sample < q->held_out.count; sample++) {
         TAP_TRY(tap_simulate(s, &q->held_out, sample));
         for (size_t i = 0; i < q->scheme.judged_count; i++) {
@@ -18,10 +17,7 @@ static tap_status keep_answers(tap_quantizer *q, tap_simulation *s) {
 }
 
 tap_status tap_keep_answers(tap_quantizer *q) {
-    tap_simulation s = {q};
-    tap_status status = keep_answers(q, &s);
-    tap_simulation_close(&s);
-    return status;
+    return tap_with_exact_simulation(q, keep_answers);
 }
 
 static tap_status sum_snr(tap_simulation *s, double *sums) {

@@ -26,6 +26,15 @@ void tap_simulation_close(tap_simulation *s) {
     tap_stepper_close(&s->stepper);
 }
 
+tap_status tap_with_exact_simulation(tap_quantizer *q,
+                                     tap_status (*work)(tap_quantizer *q, tap_simulation *s)) {
+    tap_simulation s = {q};
+    tap_status status = tap_simulation_open(&s);
+    status = status ? status : work(q, &s);
+    tap_simulation_close(&s);
+    return status;
+}
+
 typedef struct rounding {
     tap_unary_kernel *kernel;
     const float *x;

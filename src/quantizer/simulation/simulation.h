@@ -24,6 +24,10 @@ typedef struct tap_simulation {
 // Until the quantiser has a scheme, every node runs and nothing is rounded.
 TAP_MUST_USE tap_status tap_simulation_open(tap_simulation *s);
 void tap_simulation_close(tap_simulation *s);
+// Gives `work` an open simulation that rounds nothing, and closes it afterwards.
+TAP_MUST_USE tap_status tap_with_exact_simulation(tap_quantizer *q,
+                                                  tap_status (*work)(tap_quantizer *q,
+                                                                     tap_simulation *s));
 
 static inline bool tap_is_simulated(const tap_quantizer *q, const tap_node *node) {
     return !q->scheme.nodes || q->scheme.nodes[node->id].role != TAP_ROLE_TAIL;

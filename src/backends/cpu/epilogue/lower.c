@@ -169,13 +169,7 @@ static tap_status lower_batch_norm(tap_graph *graph, const tap_node *node, epilo
     TAP_CHECK_ALLOC(parts[0] && parts[1]);
     tap_align_vector(&parts[0]->tensor, x->rank - 2);
     tap_align_vector(&parts[1]->tensor, x->rank - 2);
-    for (size_t c = 0; c < (size_t)x->dims[1]; c++) {
-        double scale = 0;
-        double shift = 0;
-        tap_batch_norm_affine(node, c, &scale, &shift);
-        tap_set_real(&parts[0]->tensor, c, scale);
-        tap_set_real(&parts[1]->tensor, c, shift);
-    }
+    tap_batch_norm_affines(node, &parts[0]->tensor, &parts[1]->tensor);
     add_binary(d, TAP_BINARY_MUL, parts[0], false);
     add_binary(d, TAP_BINARY_ADD, parts[1], false);
     return NULL;

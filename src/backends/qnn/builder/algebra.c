@@ -198,7 +198,7 @@ tap_expr *tap_root(tap_expr *x) {
 }
 
 tap_expr *tap_below(tap_expr *x, double limit) {
-    return tap_compared("ElementWiseLess", x, tap_number(x, limit));
+    return tap_less(x, tap_number(x, limit));
 }
 
 tap_expr *tap_above(tap_expr *x, double limit) {
@@ -277,7 +277,7 @@ tap_expr *tap_converted(tap_expr *x, tap_dtype dtype) {
     if (tap_dtype_is_float(x->dtype) && tap_qnn_storage_type(dtype) == TAP_INT32 &&
         tap_is_avoided(x, TAP_KEEP_TRUNCATION)) {
         y = relabelled(y, TAP_INT32);
-        y = relabelled(tap_binary("ElementWiseMaximum", y, tap_number(y, -0x1p20)), dtype);
+        y = relabelled(tap_larger(y, tap_number(y, -0x1p20)), dtype);
     }
     return holds_all_of(dtype, x->dtype) ? y : tap_wrapped(y);
 }

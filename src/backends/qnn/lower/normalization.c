@@ -14,8 +14,7 @@ static tap_expr *mean_of_rows(tap_expr *rows) {
 // 1 / sqrt(mean(rows^2) + epsilon), worked out in a unit that keeps the squares in range.
 static tap_expr *inverse_deviation(tap_expr *rows, double epsilon) {
     tap_expr *least = tap_number(rows, sqrt(epsilon));
-    tap_expr *unit =
-        tap_binary("ElementWiseMaximum", tap_unit_of(rows, tap_last_axis(rows)), least);
+    tap_expr *unit = tap_larger(tap_unit_of(rows, tap_last_axis(rows)), least);
     tap_expr *scaled = tap_over(rows, unit);
     tap_expr *margin = tap_over(least, unit);
     tap_expr *variance =

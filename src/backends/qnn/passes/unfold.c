@@ -56,7 +56,8 @@ static bool has_fixed_weights(const product *p) {
            fits(p->b[TAP_ZERO_POINT], channel_count(p)) && tap_has_float32_scales(p->node);
 }
 
-// Replaces `*list` with `count` of its elements, which repeat if there is one, times `factor`.
+// Replaces `*list`, unless NULL, with `count` of its elements, which repeat if there is one, times
+// `factor`.
 static tap_status spread(const tap_rewriter *rewriter, const tap_node *root, const char *role,
                          size_t count, double factor, tap_value **list) {
     if (!*list || (tap_tensor_count(&(*list)->tensor) == count && factor == 1)) {
@@ -87,9 +88,7 @@ static tap_status in_floats(const tap_rewriter *rewriter, tap_node *root, produc
                             tap_value *inputs[3], tap_node_spec *spec) {
     const size_t count = tap_max_size(count_of(p->b[TAP_SCALE]), count_of(p->b[TAP_ZERO_POINT]));
     TAP_TRY(spread(rewriter, root, "scales", count, 1, &p->b[TAP_SCALE]));
-    if (p->b[TAP_ZERO_POINT]) {
-        TAP_TRY(spread(rewriter, root, "zero_points", count, 1, &p->b[TAP_ZERO_POINT]));
-    }
+    TAP_TRY(spread(rewriter, root, "zero_points", count, 1, &p->b[TAP_ZERO_POINT]));
     inputs[0] = p->a[TAP_CODES];
     TAP_TRY(p->a[TAP_SCALE] ? tap_add_dequantize(rewriter, root, 0, 0, p->a, &inputs[0]) : NULL);
     TAP_TRY(tap_add_dequantize(rewriter, root, 1, channel_axis(p->node), p->b, &inputs[1]));
