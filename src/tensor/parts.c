@@ -6,7 +6,7 @@
 #include "base/half.h"
 #include "base/numbers.h"
 
-// Fewer elements than this may all be small by chance.
+// Fewer values than this may all be small by chance, however often a batch repeats them.
 enum { SMALLEST_PART = 4 };
 // Any further parts share one SNR.
 enum { MOST_SCALES = 32 };
@@ -25,6 +25,8 @@ typedef struct part {
     double peak;
     size_t count;
     size_t zeros;
+    double values[SMALLEST_PART]; // the first that differ
+    size_t value_count;
     bool has_negative;
     bool has_positive;
     size_t index; // of a slice
@@ -40,7 +42,19 @@ typedef struct judge {
     double peak;    // of the rest
 } judge;
 
+static void add_value(part *p, double value) {
+    for (size_t i = 0; i < p->value_count; i++) {
+        if (p->values[i] == value) {
+            return;
+        }
+    }
+    p->values[p->value_count++] = value;
+}
+
 static void add_element(part *p, double value) {
+    if (p->value_count < SMALLEST_PART) {
+        add_value(p, value);
+    }
     p->peak = fabs(value) > p->peak ? fabs(value) : p->peak;
     p->count++;
     p->zeros += value == 0;
@@ -68,17 +82,19 @@ static size_t binade_of(double value) {
 // Parts the elements by their magnitudes alone, wherever there is a wide gap.
 static void part_by_magnitude(judge *j) {
     part binades[BINADES] = {0};
-    size_t below = 0;
     for (size_t i = 0; i < j->count; i++) {
         if (isnormal(j->expected[i])) {
             add_element(&binades[binade_of(j->expected[i])], j->expected[i]);
-            below++;
         }
+    }
+    size_t below = 0;
+    for (size_t b = 0; b < BINADES; b++) {
+        below += binades[b].value_count;
     }
     part parts[BINADES] = {0};
     size_t part_of[BINADES] = {0};
     size_t last = 0;
-    for (size_t b = BINADES, empty = 0; b-- > 0; below -= binades[b].count) {
+    for (size_t b = BINADES, empty = 0; b-- > 0; below -= binades[b].value_count) {
         last += binades[b].count && parts[last].count && empty >= EMPTY_BINADES &&
                 below >= SMALLEST_PART;
         empty = binades[b].count ? 0 : empty + 1;
@@ -112,7 +128,7 @@ static bool is_ordinary(const judge *j, double value) {
 static void scale_slices(const judge *j, part *slices, size_t extent, double *scales) {
     for (size_t i = 0; i < extent; i++) {
         const bool is_vague =
-            slices[i].count < SMALLEST_PART || 2 * slices[i].zeros >= slices[i].count;
+            slices[i].value_count < SMALLEST_PART || 2 * slices[i].zeros >= slices[i].count;
         slices[i].peak = is_vague ? j->peak : slices[i].peak;
         slices[i].index = i;
     }

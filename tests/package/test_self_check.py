@@ -129,6 +129,14 @@ def test_a_choice_that_rounding_tips_moves_nothing():
     assert session.self_check().mended == {}
 
 
+def test_a_batch_of_one_sample_repeated_moves_nothing():
+    """Some sums are near zero by chance, and their repeats are no part with a scale of its own."""
+    case = Case("(float[4,256] x) => (y) { y = MatMul(x, w) }", w=normal(256, 4096) / 16)
+    session = on_npu(case.model.SerializeToString(), no_fallback=True)
+    session.run(None, {"x": np.ones((4, 256), "f4")})
+    assert ops_on(session, "qnn") == ["MatMul"]
+
+
 def test_random_numbers_are_no_fault():
     session = on_npu(bytes_of("noise = RandomNormalLike(x) a = Add(x, noise) y = MatMul(a, w)"))
     first, second = (session.run(None, {"x": SMALL})[0] for _ in range(2))
