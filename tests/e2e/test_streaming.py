@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from onnx.numpy_helper import from_array, to_array
 
 import tensortap as tap
 from tests.cases.kit import Case, f32, i64, normal, run_peer
@@ -77,6 +78,24 @@ def test_bad_flags(flags, words, model):
     tensortap.refuses("run", model, *flags, saying=words)
 
 
+def round_weights(graph):
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    for tensor in [*graph.initializer, *(attribute.t for attribute in attributes)]:
+        if tensor.data_type == onnx.TensorProto.FLOAT:
+            tensor.CopyFrom(from_array(f32(to_array(tensor).astype("f2")), tensor.name))
+    for attribute in attributes:
+        if attribute.HasField("g"):
+            round_weights(attribute.g)
+
+
+def chances_by_peer(model, chunks):
+    state, chances = np.zeros((2, 1, 128), "f4"), []
+    for chunk in chunks:
+        chance, state = run_peer(model, {"input": chunk, "state": state, "sr": i64(16000)})
+        chances.append(chance)
+    return np.array(chances)
+
+
 @pytest.mark.slow
 def test_silero_over_an_utterance(tmp_path):
     model, compiled = zoo_case("silero-vad") / "model.onnx", tmp_path / "compiled.onnx"
@@ -86,9 +105,10 @@ def test_silero_over_an_utterance(tmp_path):
     release("compile", model, "--fix", "sr=16000", *shapes, "--no-fallback", "-o", compiled)
     inputs = f"input={save_chunks(tmp_path / 'in', chunks)}"
     release("run", compiled, "-i", inputs, "--carry", "stateN=state", "-o", tmp_path / "out")
-    state, wanted, original = np.zeros((2, 1, 128), "f4"), [], onnx.load(model)
-    for chunk in chunks:
-        chance, state = run_peer(original, {"input": chunk, "state": state, "sr": i64(16000)})
-        wanted.append(chance)
-    assert np.min(wanted) < 0.1 and np.max(wanted) > 0.9
-    np.testing.assert_allclose(results(tmp_path / "out", "output", len(chunks)), wanted, atol=2e-2)
+    got, original = np.array(results(tmp_path / "out", "output", len(chunks))), onnx.load(model)
+    wanted = chances_by_peer(original, chunks)
+    assert wanted.min() < 0.1 and wanted.max() > 0.9
+    np.testing.assert_array_equal(got > 0.5, wanted > 0.5)
+    # Holding the weights in FP16 moves the peer's own result by 0.024 where speech starts.
+    round_weights(original.graph)
+    np.testing.assert_allclose(got, chances_by_peer(original, chunks), atol=1e-2)
