@@ -1,12 +1,14 @@
 """Calls that are padded up to a bucket, online and in compiled files."""
 
 import sys
+from ctypes import POINTER, c_uint64, cast
 
 import numpy as np
 import pytest
 
 import tensortap as tap
 from tensortap._library import lib
+from tensortap._structs import tap_session_info
 from tests.cases.kit import Case, f32, normal, run_peer
 from tests.e2e.program import ONLY_NPU, ROOT, execute, tensortap
 from zoo.catalogue import case as zoo_case
@@ -81,21 +83,29 @@ def test_from_python():
             np.testing.assert_allclose(got, want, atol=1e-5)
 
 
-def test_npu_memory_does_not_grow_with_the_lengths_seen(write):
+def test_npu_plans_stay_within_their_limit(write):
     case = Case("(float[n,1024] x) => (y) { y = MatMul(x, w) }", w=normal(1024, 4096) / 32)
     script = """if True:
         import sys, numpy, tensortap
-        session = tensortap.Session(sys.argv[1], backend="qnn", max_plan_bytes=64 << 20)
-        for rows in range(1, 17):
+        model, limit, lengths = sys.argv[1], *map(int, sys.argv[2:])
+        session = tensortap.Session(model, no_fallback=True, max_plan_bytes=limit << 20)
+        for rows in range(1, lengths + 1):
             session.run(None, {"x": numpy.ones((rows, 1024), "f4")})
             print(open("/proc/self/statm").read().split()[1])
     """
-    words = [sys.executable, "-c", script, write(case) / "model.onnx"]
-    pages = execute(*words, cwd=ROOT / "build/python").stdout.split()
-    megabytes = [int(count) // 256 for count in pages]
-    # A plan is 52 MB. The allocator's own reserve grows over the first few, and then stays.
-    assert max(megabytes) - megabytes[0] <= 128
-    assert max(megabytes[8:]) - max(megabytes[:8]) < 52
+
+    def most_megabytes(limit, lengths):
+        words = [sys.executable, "-c", script, write(case) / "model.onnx", str(limit), str(lengths)]
+        return max(map(int, execute(*words, cwd=ROOT / "build/python").stdout.split())) // 256
+
+    # A plan takes 28 MB. Under any limit a session holds one, beside the library's own pools.
+    assert most_megabytes(64, 9) - most_megabytes(1, 4) <= 64 - 28
+
+
+class Counters(tap_session_info):
+    """The binding declares only the fields before this one."""
+
+    _fields_ = (("plans_built", c_uint64),)
 
 
 @pytest.mark.slow
@@ -119,6 +129,6 @@ def test_minilm_at_any_length(is_compiled, tmp_path):
         (got,), (want,) = session.run(None, inputs), exact.run(None, inputs)
         assert got.shape == want.shape
         assert abs(got - want).max() <= 2e-2 * abs(want).max(), length
-    assert lib.tap_session_describe(session._handle)[0].plans_built == 2
+    assert cast(lib.tap_session_describe(session._handle), POINTER(Counters))[0].plans_built == 2
     with pytest.raises(tap.Error, match=r"'sequence_length'.*129.*128"):
         session.run(None, tokens(129))

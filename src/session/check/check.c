@@ -4,6 +4,7 @@
 
 #include "base/half.h"
 #include "base/numbers.h"
+#include "os/memory.h"
 #include "session/check/baseline.h"
 #include "session/internal.h"
 
@@ -378,5 +379,6 @@ tap_status tap_check_run(tap_check *check) {
     tap_baseline_close(s.baseline);
     tap_results_release(&s.results);
     tap_arena_release(&s.arena);
+    tap_memory_trim(); // the CPU's run had its own copy of the weights
     return status;
 }
