@@ -25,6 +25,7 @@ from zoo.data_sets import read_tensors
 
 PROGRAM = Path(__file__).parents[1] / "build/release/bin/tensortap"
 MOST_SECONDS = 60
+SOCS, EMULATED_SAMPLES, MOST_LOSS_DB = ["SM8650", "SM8635"], 16, 1
 # The least SNR in dB that docs/figures.md claims. Any other set is run at 16 and 8 bits.
 FLOORS: dict[str, dict[str, float]] = {
     "resnet18": {"--activations=16": 44, "--activations=8": 35},
@@ -77,6 +78,20 @@ def quantize_by_peer(folder: Path, bits: str, file: Path) -> None:
     quantization.quantize(model, file, config)
 
 
+def scores_by_target(folder: Path, file: Path) -> list[float]:
+    """On the CPU and then on each of SOCS, for the first few samples."""
+    scores = []
+    with tempfile.TemporaryDirectory() as case:
+        for number in range(EMULATED_SAMPLES):
+            name = f"test_data_set_{number}"
+            Path(case, name).symlink_to((folder / "evaluation" / name).resolve())
+        for target in [[], *(["--soc", soc, "--no-fallback"] for soc in SOCS)]:
+            words = [PROGRAM, "eval", file, "--against", folder / "model.onnx", "-i", case, *target]
+            text = subprocess.check_output([*map(str, words), "--json"], stderr=subprocess.DEVNULL)
+            scores.append(min(output["snr_db"] for output in json.loads(text)["outputs"]))
+    return scores
+
+
 def measure(folder: Path, flag: str, floor: float, file: Path) -> bool:
     words = [PROGRAM, "quantize", folder / "model.onnx", "-i", folder / "calibration", flag]
     began = time.perf_counter()
@@ -88,8 +103,11 @@ def measure(folder: Path, flag: str, floor: float, file: Path) -> bool:
         quantize_by_peer(folder, flag.split("=")[1], file.with_name("peer.onnx"))
         peer = f"{score(file.with_name('peer.onnx'), folder / 'evaluation'):.1f}"
     wide = json.loads(text)["wide_share"]
-    print(f"| {folder.name} | `{flag}` | {ours:.1f} | {peer} | {wide:.2f} | {seconds:.0f} |")
-    return ours >= floor and seconds <= MOST_SECONDS
+    on_cpu, *on_npu = scores_by_target(folder, file)
+    losses = [on_cpu - each for each in on_npu]
+    cells = [folder.name, f"`{flag}`", f"{ours:.1f}", peer, f"{wide:.2f}", f"{seconds:.0f}"]
+    print("|", " | ".join([*cells, ", ".join(f"{loss:.1f}" for loss in losses)]), "|", flush=True)
+    return ours >= floor and seconds <= MOST_SECONDS and max(losses) <= MOST_LOSS_DB
 
 
 def main() -> None:
@@ -97,7 +115,8 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder for our files")
     args = parser.parse_args()
-    print("| Model | Flag | dB | ONNX Runtime's dB | Wide share | Seconds |\n" + "|---" * 6 + "|")
+    print("| Model | Flag | dB | ONNX Runtime's dB | Wide share | Seconds | NPU's loss |")
+    print("|---" * 7 + "|")
     usual = {"--activations=16": -np.inf, "--activations=8": -np.inf}
     with tempfile.TemporaryDirectory() as tmp:
         results = [
@@ -105,7 +124,9 @@ def main() -> None:
             for folder in args.sets
             for flag, floor in FLOORS.get(folder.name, usual).items()
         ]
-    sys.exit(0 if all(results) else "A figure is below its floor, or took too long.")
+    sys.exit(
+        0 if all(results) else "A figure is below its floor, took too long, or is lost on the NPU."
+    )
 
 
 if __name__ == "__main__":

@@ -50,6 +50,14 @@ FAULTS = {
         peer_case("y = Conv <pads = [3,0,0,3]> (x, w)", IMAGE, w=normal(4, 4, 3, 3)),
         WRONG,
     ),
+    "sparse_depthwise": (
+        peer_case(
+            "y = Conv <group = 40, strides = [4,4]> (x, w)",
+            {"x": normal(1, 40, 21, 21)},
+            w=normal(40, 1, 3, 3),
+        ),
+        WRONG,
+    ),
     "uneven_pool": (
         peer_case(
             "y = MaxPool <kernel_shape = [3,2], strides = [2,2], pads = [0,1,1,1]> (x)",

@@ -31,6 +31,13 @@ static tap_expr *hard_sigmoid(tap_expr *x, const tap_activation_params *p) {
 }
 
 static tap_expr *hard_swish(tap_expr *x) {
+    if (tap_is_avoided(x, TAP_SPELL_OUT_HARD_SWISH)) {
+        tap_expr *gate = hard_sigmoid(x, &(tap_activation_params){.alpha = 1.0F / 6, .beta = 0.5F});
+        const tap_dtype codes = x->encoding.dtype;
+        return tap_times(
+            x,
+            tap_encoded(gate, &(tap_storage){codes, .scale = 1 / (float)tap_dtype_highest(codes)}));
+    }
     if (!tap_is_avoided(x, TAP_REFINE_FUNCTION)) {
         return tap_unary("HardSwish", x);
     }

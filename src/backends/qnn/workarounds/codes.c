@@ -31,6 +31,17 @@ static bool is_16_bit_hard_sigmoid(const tap_node *node) {
     return node->op == &tap_op_hard_sigmoid && tap_input(node, 0)->storage.dtype == TAP_UINT16;
 }
 
+// A quantiser may have corrected later biases for the rounding that HTP leaves out.
+static bool is_rough_hard_swish(const tap_node *node) {
+    if (node->op != &tap_op_hard_swish) {
+        return false;
+    }
+    const tap_storage *input = &tap_input(node, 0)->storage;
+    const tap_node *producer = node->inputs[0]->producer;
+    return input->scale != 0 && tap_output(node, 0)->storage.dtype == input->dtype &&
+           (input->dtype == TAP_UINT16 || (producer && has_weights(producer)));
+}
+
 static bool is_softmax_with_zero_point(const tap_node *node) {
     return node->op == &tap_op_softmax && tap_output(node, 0)->storage.zero_point;
 }
@@ -69,6 +80,9 @@ const tap_workaround_entry tap_code_workarounds[TAP_WORKAROUND_COUNT] = {
                             "HTP's 16-bit Tanh is wrong straight after a product"},
     [TAP_ENCODE_HARD_SIGMOID] = {is_16_bit_hard_sigmoid, false,
                                  "HTP's 16-bit HardSigmoid takes its output's range to be 0 to 1"},
+    [TAP_SPELL_OUT_HARD_SWISH] = {is_rough_hard_swish, false,
+                                  "HTP's HardSwish is often a step off in 16 bits, and in 8 leaves "
+                                  "out a product's rounding"},
     [TAP_ENCODE_SOFTMAX] = {is_softmax_with_zero_point, false,
                             "HTP's quantised Softmax ignores its output's zero point"},
     [TAP_SOFTMAX_IN_FLOATS] =

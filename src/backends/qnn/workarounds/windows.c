@@ -128,16 +128,16 @@ static bool misplaces_windows(const tap_node *node) {
            is_long_ragged_row(node);
 }
 
-// A dense 7x7 window, as at the start of a ResNet, is right.
-// The size of a depthwise window with strides of 2, for which HTP has kernels of their own; else 0.
-static int64_t halving_depthwise_size(const tap_node *node) {
+// The size of a square depthwise window with these strides, for some of which HTP has kernels of
+// their own; else 0.
+static int64_t depthwise_size(const tap_node *node, int64_t stride) {
     if (node->op != &tap_op_conv || !tap_conv_is_depthwise(node)) {
         return 0;
     }
     const tap_window window = tap_window_of(node);
     const tap_window_axis *a = &window.axes[1];
     const tap_window_axis *b = &window.axes[2];
-    return a->stride == 2 && b->stride == 2 && a->kernel == b->kernel &&
+    return a->stride == stride && b->stride == stride && a->kernel == b->kernel &&
                    a->dilation * b->dilation == 1
                ? a->kernel
                : 0;
@@ -145,20 +145,20 @@ static int64_t halving_depthwise_size(const tap_node *node) {
 
 static bool misreads_padding(const tap_node *node) {
     const tap_storage *input = &tap_input(node, 0)->storage;
-    return input->dtype == TAP_UINT16 && input->zero_point % 256 &&
-           halving_depthwise_size(node) == 5;
+    return input->dtype == TAP_UINT16 && input->zero_point % 256 && depthwise_size(node, 2) == 5;
 }
 
 static bool truncates_sums(const tap_node *node) {
-    const int64_t size = halving_depthwise_size(node);
+    const int64_t size = depthwise_size(node, 2);
     const bool scales_channels = node->op == &tap_op_conv && tap_conv_is_depthwise(node) &&
                                  tap_window_of(node).kernel_size == 1;
     return node->op->flops && !scales_channels && size != 3 &&
            (size != 5 || misreads_padding(node));
 }
 
+// A dense 7x7 window, as at the start of a ResNet, is right.
 static bool strides_wrongly(const tap_node *node) {
-    if (node->op == &tap_op_conv && misreads_padding(node)) {
+    if (node->op == &tap_op_conv && (misreads_padding(node) || depthwise_size(node, 4) == 3)) {
         return true;
     }
     if (node->op != &tap_op_conv || tap_input(node, 0)->shape.rank > 4 ||
@@ -237,8 +237,8 @@ const tap_workaround_entry tap_window_workarounds[TAP_WORKAROUND_COUNT] = {
                              "HTP misplaces the windows of a convolution to one pixel, of a short "
                              "row or a long dilated one, and of one that only subsamples"},
     [TAP_STRIDE_AFTER_CONV] = {strides_wrongly, false,
-                               "HTP's strided convolution in fixed point is wrong with a large "
-                               "window, or in groups with an uneven one"},
+                               "HTP's strided convolution is wrong with some windows in groups, "
+                               "and in fixed point with a large one"},
     [TAP_CENTRE_SUMS] = {truncates_sums, false,
                          "HTP drops the low 8 bits of a 16-bit layer's sums, and of its bias"},
     [TAP_AVOID_TRANSPOSED_VOLUME] =
