@@ -6,7 +6,7 @@ import pytest
 
 import tensortap as tap
 from tests.cases.kit import Case, f32, normal, run_peer
-from tests.e2e.program import execute, files_in, full_disk_after, release, tensortap
+from tests.e2e.program import ONLY_NPU, execute, files_in, full_disk_after, release, tensortap
 from tests.quantizer.models import (
     cnn,
     detector,
@@ -36,12 +36,17 @@ def code_types(file):
 
 @pytest.mark.parametrize(("bits", "least"), [(8, 30), (16, 42)])
 def test_the_figure_holds_on_new_samples(bits, least, write, file):
-    report = tensortap.json("quantize", write(cnn()), "--activations", bits, "-o", file)
+    folder = write(cnn())
+    report = tensortap.json("quantize", folder, "--activations", bits, "-o", file)
     onnx.checker.check_model(file, full_check=True)
     assert code_types(file) == ({"INT8"}, {f"UINT{bits}"})
     assert (report["fitted_samples"], report["held_out_samples"]) == (12, 4)
     assert least < peer_snr_db(file, cnn(0), NEW_IMAGES) == pytest.approx(report["snr_db"], abs=3)
-    assert report["emulator_snr_db"] == pytest.approx(report["cpu_snr_db"], abs=2)
+    # The report's figures for these two are of one sample, which is too few to compare them by.
+    assert min(report["emulator_snr_db"], report["cpu_snr_db"]) > least
+    words = ("eval", file, "--against", folder / "model.onnx", "-i", folder)
+    (on_cpu,), (on_npu,) = (release.json(*words, *flags)["outputs"] for flags in ((), ONLY_NPU))
+    assert on_npu["snr_db"] == pytest.approx(on_cpu["snr_db"], abs=1)
     assert "HardSwish" in {node.op_type for node in onnx.load(file).graph.node}
 
 
