@@ -36,6 +36,7 @@ def test_figures(target, words):
     "text",
     [
         "0\n7\n6\n2",
+        "0.0\n7.0\n6.0\n2.0\n",
         "\ufeff0 \r\n7\r\n6\r\n2\r\n\r\n",
         "val/dog.npy 2\nbee 2.npy\t7\ncat.npy 6\nant.npy 0\nelk.npy 1\n",
         '"file","class"\n"dog.npy",2\n"bee 2.npy",7\n"cat.npy","6"\nant.npy;0\n',

@@ -20,7 +20,9 @@ static int64_t take_class(char *line) {
     while (digits > line && !strchr(SEPARATORS, digits[-1])) {
         digits--;
     }
-    if (strlen(digits) > 9 || digits[strspn(digits, "0123456789")]) {
+    // A column of floats is saved as 3.0.
+    const size_t count = strspn(digits, "0123456789");
+    if (!count || count > 9 || (digits[count] && strcmp(digits + count, ".0") != 0)) {
         return -1;
     }
     const int64_t number = strtol(digits, NULL, 10);
