@@ -105,11 +105,22 @@ static tap_status copy_values(checker *c, const tap_node *node, bool are_inputs,
     return NULL;
 }
 
+// Drawn shapes may broadcast a long column with a long row.
+static bool is_far_larger_than_its_inputs(const tap_node *node) {
+    size_t most = MOST_ELEMENTS;
+    for (size_t i = 0; i < node->input_count; i++) {
+        most = tap_max_size(most, node->inputs[i] ? tap_tensor_count(tap_input(node, i)) : 0);
+    }
+    return tap_tensor_count(tap_output(node, 0)) / 64 > most;
+}
+
 static tap_status evaluate(checker *c, const tap_node *node) {
     tap_node copy = *node;
     TAP_TRY(copy_values(c, node, true, &copy.inputs));
     TAP_TRY(copy_values(c, node, false, &copy.outputs));
     TAP_TRY(c->has_shapes ? NULL : tap_node_infer(&copy));
+    TAP_REQUIRE(c->has_shapes || !copy.outputs[0] || !is_far_larger_than_its_inputs(&copy),
+                "its result is too large to check");
     for (size_t i = 0; i < copy.output_count; i++) {
         tap_tensor *y = tap_output(&copy, i);
         *y = node->op->flags & TAP_OP_AS_STORED ? *y : tap_tensor_plain(y->dtype, &y->shape);

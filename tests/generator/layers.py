@@ -179,6 +179,7 @@ def attention_op(g, x):
     require(x.rank == 3 and x.shape[1] <= 130)
     heads, width = g.chance.choice([1, 2, 3]), g.chance.choice([4, 8, 20])
     if g.chance.random() < 0.5:
+        require(x.peak < 32)  # the noise does not reach its projection, which large scores magnify
         w = weights(g, x.size(-1), 3 * heads * width, depth=x.size(-1))
         bias = g.normal(3 * heads * width, scale=0.25)
         return g.op("Attention", x, w, bias, num_heads=heads, domain="com.microsoft")
