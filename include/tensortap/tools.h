@@ -370,6 +370,19 @@ typedef struct tap_overflow {
     double peak;
 } tap_overflow;
 
+// A language model's scores for each next token, beside the reference's. Tokens count from 0
+// through all the samples. The divergence is Kullback and Leibler's, in nats.
+typedef struct tap_decoder_report {
+    const char *output;
+    size_t token_count;
+    size_t same_top_count;
+    double mean_divergence;
+    double largest_divergence;
+    size_t first_token; // that diverges; SIZE_MAX if none does
+    size_t first_sample;
+    const tap_layer_error *first_layer; // that is off for that token; or NULL
+} tap_decoder_report;
+
 typedef enum tap_verdict {
     TAP_VERDICT_HEALTHY, // the outputs are within the bound
     TAP_VERDICT_FAULTY,
@@ -424,6 +437,7 @@ typedef struct tap_report {
     // For a faulty NPU in a device, what the host's emulator is: "right", "same" if the fix
     // restores it too, or "wrong". NULL if it was not tried.
     const char *on_emulator;
+    const tap_decoder_report *decoder; // NULL unless an output holds the scores of tokens
 } tap_report;
 
 // Finds out whether the target that `options` describe runs the samples rightly and, if not, where

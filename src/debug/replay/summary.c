@@ -75,6 +75,7 @@ tap_status tap_summary_add(tap_summary *summary, const tap_debug_context *contex
         }
     }
     TAP_TRY(add_outputs(summary, context, analysis, outputs, &error));
+    TAP_TRY(tap_tally_tokens(&summary->tokens, context, analysis, outputs));
     if (error > context->bound && !(summary->error > context->bound)) {
         summary->first_bad_sample = analysis->sample;
     }
@@ -130,6 +131,16 @@ static void find_overflows(const tap_summary *summary, const tap_debug_context *
     }
 }
 
+static tap_status report_tokens(const tap_summary *summary, tap_arena *arena, tap_report *report) {
+    const char *tensor = summary->tokens.first_tensor;
+    const tally *t = tensor ? tap_map_get_name(&summary->by_name, tensor) : NULL;
+    tap_decoder_report decoder = summary->tokens.report;
+    decoder.first_layer = t ? &report->layers[t->index] : NULL;
+    report->decoder = tap_arena_copy(arena, &decoder, sizeof decoder);
+    TAP_CHECK_ALLOC(report->decoder);
+    return NULL;
+}
+
 tap_status tap_summary_report(const tap_summary *summary, const tap_debug_context *context,
                               tap_report *report) {
     const tap_outcome *outcome = &summary->worst.outcome;
@@ -144,6 +155,7 @@ tap_status tap_summary_report(const tap_summary *summary, const tap_debug_contex
     report->output_count = summary->outputs ? tap_model_output_count(context->model) : 0;
     report->samples = summary->samples;
     find_overflows(summary, context, report);
+    TAP_TRY(summary->tokens.report.output ? report_tokens(summary, context->arena, report) : NULL);
     report->bound = report->usual_bound = context->bound;
     report->error = summary->error;
     report->rounded_error = summary->rounded_error;

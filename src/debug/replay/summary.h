@@ -3,7 +3,7 @@
 #ifndef TAP_DEBUG_REPLAY_SUMMARY_H
 #define TAP_DEBUG_REPLAY_SUMMARY_H
 
-#include "debug/replay/analysis.h"
+#include "debug/replay/tokens.h"
 
 // Starts zeroed.
 typedef struct tap_summary {
@@ -17,6 +17,7 @@ typedef struct tap_summary {
     size_t first_bad_sample;
     double error; // of the outputs, in the worst sample
     double rounded_error;
+    tap_token_tally tokens;
     tap_sample_analysis worst;
 } tap_summary;
 

@@ -222,6 +222,17 @@ static json_t *overflow(tap_overflow o) {
                    : json_null();
 }
 
+static json_t *decoder(const tap_decoder_report *d) {
+    if (!d) {
+        return json_null();
+    }
+    return OBJECT(MEMBER(text, d, output), MEMBER(whole, d, token_count),
+                  MEMBER(whole, d, same_top_count), MEMBER(real, d, mean_divergence),
+                  MEMBER(real, d, largest_divergence), MEMBER(whole, d, first_token),
+                  MEMBER(whole, d, first_sample),
+                  {"first_layer", text(d->first_layer ? d->first_layer->layer.name : NULL)});
+}
+
 static json_t *document_of(const tap_report *r, const char *folder) {
     return OBJECT(
         {"verdict", text(tap_verdict_name(r->verdict))}, MEMBER(text, r, reason),
@@ -242,7 +253,7 @@ static json_t *document_of(const tap_report *r, const char *folder) {
         {"target", target(&r->target)}, MEMBER(whole, r, target_builds),
         MEMBER(whole, r, search_builds), MEMBER(whole, r, fallback_count),
         MEMBER(json_boolean, r, taps_change_result), MEMBER(json_boolean, r, ran_in_process),
-        MEMBER(quantization, r, quantization),
+        MEMBER(quantization, r, quantization), MEMBER(decoder, r, decoder),
         {"layers", ARRAY(r->layers, r->layer_count, layer_item)});
 }
 

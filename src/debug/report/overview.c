@@ -87,6 +87,25 @@ static void tell_samples(tap_line_writer *n) {
     }
 }
 
+static void tell_tokens(tap_line_writer *n, const tap_decoder_report *d) {
+    tap_tell(n,
+             "the top token is right for %zu of %zu; the KL divergence is %.1e on average, and at "
+             "most %.1e",
+             d->same_top_count, d->token_count, d->mean_divergence, d->largest_divergence);
+    tap_end_line(n, "Tokens");
+    if (d->first_token != SIZE_MAX) {
+        tap_tell(n, "first at token %zu, counted from 0", d->first_token);
+        if (n->report->sample_count > 1) {
+            tell_sample(n, ", in", d->first_sample);
+        }
+        if (d->first_layer) {
+            tap_tell(n, "; the first layer that is off for it is '%s' (%s)",
+                     d->first_layer->layer.name, d->first_layer->layer.op);
+        }
+        tap_end_line(n, "Diverges");
+    }
+}
+
 static void tell_mends(tap_line_writer *n) {
     const tap_mend *mends = n->report->mends;
     const size_t count = n->report->mend_count;
@@ -212,6 +231,9 @@ tap_status tap_report_describe(const tap_report *report, const char *folder,
     tell_subject(&n);
     tell_outputs(&n);
     tell_samples(&n);
+    if (report->decoder) {
+        tell_tokens(&n, report->decoder);
+    }
     tell_mends(&n);
     tell_culprits(&n);
     tell_overflows(&n);
