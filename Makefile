@@ -3,7 +3,7 @@
 SHELL := bash
 WITH_ENV := source scripts/env.sh &&
 
-.PHONY: release debug sanitizers races fuzzers ggml ggml-sanitizers python demo
+.PHONY: release debug sanitizers races fuzzers ggml ggml-newest ggml-sanitizers python demo
 .PHONY: aarch64 android static windows windows-arm64 wheels
 .PHONY: test test-full test-ggml test-setup fuzz lint bench format clean
 .NOTPARALLEL:
@@ -38,6 +38,13 @@ ggml:
 	@$(call BUILD_PLUGIN,release)
 	install -D -t build/ggml build/release/lib/libggml-tensortap.so build/release/bin/tensortap-worker
 
+# The same for the newest ggml, after which the usual one is configured again.
+ggml-newest:
+	@scripts/setup.sh newest-ggml
+	@$(WITH_ENV) $(MAKE) ggml LLAMA_CPP="$$TENSORTAP_CACHE/llama.cpp/newest"
+	rm -rf build/ggml-newest && mv build/ggml build/ggml-newest
+	@$(MAKE) ggml
+
 ggml-sanitizers: ggml
 	@$(call BUILD_PLUGIN,sanitizers)
 
@@ -59,11 +66,11 @@ test: test-setup python sanitizers races fuzzers aarch64 static ggml-sanitizers
 	build/races/tests/unit/sharing_test
 	$(WITH_ENV) pytest -n 2 -m "not slow and not campaign"
 
-test-full: test windows windows-arm64 wheels
+test-full: test ggml-newest windows windows-arm64 wheels
 	@scripts/setup.sh browser devices wine
 	$(WITH_ENV) pytest -n 2 -m slow
 
-test-ggml: test-setup release ggml-sanitizers
+test-ggml: test-setup release ggml-newest ggml-sanitizers
 	@scripts/setup.sh llama
 	$(WITH_ENV) pytest -n 2 tests/ggml
 

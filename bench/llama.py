@@ -15,7 +15,7 @@ import sys
 from bench.programs import ROOT
 from bench.tables import table
 from zoo.cache import cache
-from zoo.llama_cpp import PROGRAMS, smollm
+from zoo.llama_cpp import PROGRAMS, gguf_file
 
 PLUGIN = ROOT / "build/ggml/libggml-tensortap.so"
 NATIVE_GGML = cache() / "llama.cpp/native/lib/libggml.so.0"
@@ -33,6 +33,12 @@ _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ
 print(usage.ru_maxrss)
 sys.exit(status != 0)
 """
+MODELS = dict.fromkeys(["Q8_0", "Q4_0"], "smollm2-135m")
+MODELS |= dict.fromkeys(
+    ["Q4_K_M", "Q5_K_M", "Q6_K", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL", "BF16"], "seeded"
+)
+# A name here stands for Q4_0 weights, and a KV cache of that type which already holds 512 tokens.
+CACHES = {f"{kind} cache": ["-ctk", kind, "-ctv", kind, "-d", "512"] for kind in ("q8_0", "q4_0")}
 WORK = ["-p", "256", "-n", "32", "-r", "2", "-fa", "1"]
 
 
@@ -47,8 +53,10 @@ def measure(host: str, kind: str, threads: int, device: str, best: Best) -> None
     environment = {**os.environ, **HOSTS[host], "GGML_BACKEND_PATH": str(PLUGIN)}
     if device == "none":
         del environment["GGML_BACKEND_PATH"]
-    command = [str(PROGRAMS / "llama-bench"), "-m", str(smollm(kind)), "-dev", device]
-    command += ["-t", str(threads), "-o", "json", *WORK]
+    weights = "Q4_0" if kind in CACHES else kind
+    model = gguf_file(MODELS[weights], weights)
+    command = [str(PROGRAMS / "llama-bench"), "-m", str(model), "-dev", device]
+    command += ["-t", str(threads), "-o", "json", *WORK, *CACHES.get(kind, [])]
     measured = [sys.executable, "-S", "-c", MEASURED, *command]
     done = subprocess.run(measured, env=environment, stdout=subprocess.PIPE, text=True)
     if done.returncode:
@@ -73,11 +81,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--types", nargs="+", choices=[*MODELS, *CACHES], default=[*MODELS, *CACHES]
+    )
+    parser.add_argument("--hosts", nargs="+", choices=HOSTS, default=list(HOSTS))
     args = parser.parse_args()
     for path, command in NEEDS.items():
         if not path.exists():
             sys.exit(f"'{path}' is missing; run '{command}'")
-    settings = itertools.product(HOSTS, ["Q8_0", "Q4_0"], args.threads)
+    settings = itertools.product(args.hosts, args.types, args.threads)
     rows = [compare(host, kind, threads, args.rounds) for host, kind, threads in settings]
     header = ["ggml", "Type", "Threads", "Prompt, tokens/s", "Generation", "Peak memory, MB"]
     print(table(header, rows))

@@ -131,6 +131,8 @@ static const flag flags[] = {
      "the NPU's fast memory to use (default: all)"},
     {"hvx-threads", 0, BUILDING, "N", set_index, AT(options.hvx_threads),
      "the NPU's vector threads (default: the library's)"},
+    {"max-context-mb", 0, BUILDING, "N", set_count, AT(options.max_context_mb),
+     "cut the NPU's graphs at this much of weights (default 1024)"},
     {"overrides", 0, RUNNING | COMPILE, "FILE", set_text, AT(overrides),
      "exceptions to how the model is run, such as a fix from 'debug'"},
     {"no-fallback", 0, BUILDING, NULL, set_switch, AT(options.no_fallback),

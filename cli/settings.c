@@ -233,6 +233,7 @@ void warn_of_idle_flags(const tap_model *model, const arguments *given, const ch
     } flags[] = {
         {options.no_workarounds && !is_npu, "no-workarounds", "only the NPU has any"},
         {options.no_check && !is_npu, "no-check", "only the NPU is checked"},
+        {options.max_context_mb && !is_npu, "max-context-mb", "only the NPU has contexts"},
         {options.qnn_path && !is_npu, "qnn-path", "the backend is not qnn"},
         {given->source.use_native_input_files && !given->source.item_count &&
              !given->source.input_list,

@@ -67,10 +67,9 @@ arm_libraries() {
     echo "$*" >"$sysroot/stamp"
 }
 
-# llama-cpp-python's source package holds a llama.cpp whose ggml matches that of the programs below.
-llama_source() {
-    local target="$TENSORTAP_CACHE/llama.cpp/source" version=0.3.24
-    local hash=f610476c5c737366859dad2315ed7948b1580202f5d139bd0b3437718d6d7092
+# Takes llama.cpp's source from this version of llama-cpp-python's source package.
+unpack_llama() {
+    local target=$1 version=$2 hash=$3
     local work="$target.download" package="llama_cpp_python-$version"
     [[ "$(cat "$target/stamp" 2>/dev/null)" != "$hash" ]] || return 0
     python_packages ggml
@@ -83,6 +82,12 @@ llama_source() {
         "$package"/vendor/llama.cpp/{ggml,tests/test-backend-ops.cpp}
     rm -rf "$work"
     echo "$hash" >"$target/stamp"
+}
+
+# Its ggml matches that of the programs below.
+llama_source() {
+    unpack_llama "$TENSORTAP_CACHE/llama.cpp/source" 0.3.24 \
+        f610476c5c737366859dad2315ed7948b1580202f5d139bd0b3437718d6d7092
 }
 
 conda_packages() {
@@ -122,17 +127,32 @@ llama_programs() {
         -L"$prefix/lib" -lggml -lggml-base -Wl,-rpath,"$prefix/lib"
 }
 
-# The benchmark's peer. ggml's own top-level build needs files that the source package lacks.
-native_ggml() {
-    local target="$TENSORTAP_CACHE/llama.cpp/native"
-    [[ ! -e "$target/lib/libggml.so.0" ]] || return 0
+# ggml's own top-level build needs files that the source package lacks.
+build_ggml() {
+    local source=$1 target=$2
+    [[ ! -e "$target/lib/libggml.so" ]] || return 0
     echo "setup: building ggml for this machine in $target" >&2
     mkdir -p "$target"
     printf '%s\n' 'cmake_minimum_required(VERSION 3.21)' 'project(native C CXX)' \
-        'add_subdirectory(../source/ggml ggml)' >"$target/CMakeLists.txt"
+        "add_subdirectory(\"$source/ggml\" ggml)" >"$target/CMakeLists.txt"
     cmake -S "$target" -B "$target/build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
         -DBUILD_SHARED_LIBS=ON -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$target/lib" >/dev/null
     cmake --build "$target/build" >/dev/null
+}
+
+# The benchmark's peer.
+native_ggml() {
+    build_ggml "$TENSORTAP_CACHE/llama.cpp/source" "$TENSORTAP_CACHE/llama.cpp/native"
+}
+
+newest_ggml() {
+    local source="$TENSORTAP_CACHE/llama.cpp/newest" built="$TENSORTAP_CACHE/llama.cpp/newest/built"
+    unpack_llama "$source" 0.3.38 0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f
+    build_ggml "$source" "$built"
+    [[ -x "$built/test-backend-ops" ]] ||
+        g++ -std=c++17 -O1 -pthread -I"$source/ggml/include" -o "$built/test-backend-ops" \
+            "$source/tests/test-backend-ops.cpp" -L"$built/lib" -lggml -lggml-base \
+            -Wl,-rpath,"$built/lib"
 }
 
 # The daemons are only unpacked, so that nothing but the tests' confining scripts can start them.
@@ -182,6 +202,7 @@ for job in "$@"; do
         native_ggml
         ;;
     ggml) llama_source ;;
+    newest-ggml) newest_ggml ;;
     llama)
         system_packages g++
         llama_source

@@ -268,12 +268,20 @@ TAP_MUST_USE tap_status tap_model_build(const tap_builder *builder, tap_model **
 // older file until both are whole.
 TAP_MUST_USE tap_status tap_builder_save(const tap_builder *builder, const char *path);
 
-// As in GGUF. The last two are blocks of 32 weights: an FP16 scale, and codes of 8 or 4 bits.
+// As in GGUF. A quantised row is whole blocks of 32 weights, or of 256 in the K formats.
 typedef enum tap_matrix_format {
     TAP_MATRIX_F32,
     TAP_MATRIX_F16,
     TAP_MATRIX_Q8_0,
     TAP_MATRIX_Q4_0,
+    TAP_MATRIX_Q4_1,
+    TAP_MATRIX_Q5_0,
+    TAP_MATRIX_Q5_1,
+    TAP_MATRIX_Q4_K,
+    TAP_MATRIX_Q5_K,
+    TAP_MATRIX_Q6_K,
+    TAP_MATRIX_IQ4_NL,
+    TAP_MATRIX_BF16,
 } tap_matrix_format;
 
 // The weights of a linear layer: a dense row for each of its outputs.
@@ -423,6 +431,7 @@ typedef struct tap_options {
     size_t bucket_count;
     const tap_pad *pads; // an input that has none is padded with 0
     size_t pad_count;
+    int max_context_mb; // of weights in one NPU graph, past which it is cut; default 1024
 } tap_options;
 
 // `options` may be NULL. The model must outlive the session.
@@ -624,6 +633,9 @@ typedef struct tap_qnn_info {
 
 // Fails unless Qualcomm's libraries are where a session would look. It keeps nothing loaded.
 TAP_MUST_USE tap_status tap_qnn_find(const tap_options *options);
+// As tap_session_create_tensor, for a plain tensor that is needed before any session.
+TAP_MUST_USE tap_status tap_qnn_create_tensor(tap_dtype dtype, const tap_shape *shape,
+                                              tap_tensor **tensor);
 // Loads Qualcomm's libraries as a session with these options would, and reports on them.
 TAP_MUST_USE tap_status tap_qnn_probe(const tap_options *options, tap_qnn_info *info);
 

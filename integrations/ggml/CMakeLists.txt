@@ -27,3 +27,7 @@ target_compile_definitions(ggml-tensortap PRIVATE BUILT_VERSION="${version}" HOS
 target_link_libraries(ggml-tensortap PRIVATE tensortap-tools)
 target_link_options(ggml-tensortap PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+file(STRINGS ${ggml}/include/ggml-backend.h mmap_support REGEX "bool mmap_support;")
+if(mmap_support)
+  target_compile_definitions(ggml-tensortap PRIVATE HAS_MMAP_SUPPORT)
+endif()

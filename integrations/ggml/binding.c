@@ -6,6 +6,8 @@ static tap_dtype dtype_of(enum ggml_type type) {
         return TAP_FLOAT32;
     case GGML_TYPE_F16:
         return TAP_FLOAT16;
+    case GGML_TYPE_BF16:
+        return TAP_BFLOAT16;
     case GGML_TYPE_I32:
         return TAP_INT32;
     case GGML_TYPE_I64:

@@ -43,9 +43,12 @@ TAP_MUST_USE tap_status binding_store(const binding *target, const tap_tensor *r
 TAP_MUST_USE tap_status binding_store_rows(const binding *target, const binding *indices,
                                            const tap_tensor *result);
 
+static inline bool is_dense_matrix(const binding *b) {
+    return b->shape.dims[BATCH] == 1 && b->shape.dims[HEADS] == 1 && binding_is_dense(b);
+}
+
 static inline bool is_real_matrix(const binding *b) {
-    return (b->dtype == TAP_FLOAT32 || b->dtype == TAP_FLOAT16) && b->shape.dims[BATCH] == 1 &&
-           b->shape.dims[HEADS] == 1 && binding_is_dense(b);
+    return (b->dtype == TAP_FLOAT32 || b->dtype == TAP_FLOAT16) && is_dense_matrix(b);
 }
 
 #define AXIS(axis) (1U << (axis))

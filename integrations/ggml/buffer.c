@@ -11,12 +11,14 @@ typedef struct borrowed_tensor {
     size_t bytes;
     tap_tensor *tiles; // or NULL
     bool keeps_bytes;  // otherwise tiles take their place
+    bool is_constant;  // a graph has borrowed the bytes, and is not given them on each run
     struct borrowed_tensor *next;
 } borrowed_tensor;
 
 typedef struct memory {
     void *base;
     size_t size;
+    tap_tensor *shared; // that holds the bytes; NULL if they are reserved pages
     tap_mutex lock;
     borrowed_tensor *borrowed;
 } memory;
@@ -29,10 +31,12 @@ uint64_t buffer_generation(void) {
 
 static bool find_format(enum ggml_type type, tap_matrix_format *format) {
     static const enum ggml_type types[] = {
-        [TAP_MATRIX_F32] = GGML_TYPE_F32,
-        [TAP_MATRIX_F16] = GGML_TYPE_F16,
-        [TAP_MATRIX_Q8_0] = GGML_TYPE_Q8_0,
-        [TAP_MATRIX_Q4_0] = GGML_TYPE_Q4_0,
+        [TAP_MATRIX_F32] = GGML_TYPE_F32,       [TAP_MATRIX_F16] = GGML_TYPE_F16,
+        [TAP_MATRIX_Q8_0] = GGML_TYPE_Q8_0,     [TAP_MATRIX_Q4_0] = GGML_TYPE_Q4_0,
+        [TAP_MATRIX_Q4_1] = GGML_TYPE_Q4_1,     [TAP_MATRIX_Q5_0] = GGML_TYPE_Q5_0,
+        [TAP_MATRIX_Q5_1] = GGML_TYPE_Q5_1,     [TAP_MATRIX_Q4_K] = GGML_TYPE_Q4_K,
+        [TAP_MATRIX_Q5_K] = GGML_TYPE_Q5_K,     [TAP_MATRIX_Q6_K] = GGML_TYPE_Q6_K,
+        [TAP_MATRIX_IQ4_NL] = GGML_TYPE_IQ4_NL, [TAP_MATRIX_BF16] = GGML_TYPE_BF16,
     };
     for (*format = 0; *format < TAP_COUNT_OF(types); ++*format) {
         if (types[*format] == type) {
@@ -40,6 +44,11 @@ static bool find_format(enum ggml_type type, tap_matrix_format *format) {
         }
     }
     return false;
+}
+
+bool has_tiled_format(enum ggml_type type) {
+    tap_matrix_format format = 0;
+    return find_format(type, &format);
 }
 
 static bool is_leaf_of_ours(const struct ggml_tensor *root) {
@@ -53,8 +62,7 @@ bool is_weight(const struct ggml_tensor *root) {
 
 // Not every program says which buffers hold weights, but few keep rewriting a quantised matrix.
 bool is_tileable(const struct ggml_tensor *root) {
-    tap_matrix_format format = 0;
-    return is_leaf_of_ours(root) && find_format(root->type, &format) && ggml_is_matrix(root) &&
+    return is_leaf_of_ours(root) && has_tiled_format(root->type) && ggml_is_matrix(root) &&
            ggml_is_contiguous(root) && root->buffer->usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE &&
            (is_weight(root) || ggml_is_quantized(root->type));
 }
@@ -74,11 +82,11 @@ static void drop_bytes(const borrowed_tensor *l) {
 }
 
 static void release_borrowed(borrowed_tensor *l) {
-    if (l && (l->tiles || l->keeps_bytes)) {
+    if (l && (l->tiles || l->is_constant)) {
         generation++;
         tap_tensor_free(l->tiles);
         l->tiles = NULL;
-        l->keeps_bytes = false;
+        l->keeps_bytes = l->is_constant = false;
     }
 }
 
@@ -128,6 +136,7 @@ tap_status buffer_lend_bytes(struct ggml_tensor *root) {
     if (l) {
         fill_bytes(l);
         l->keeps_bytes = true;
+        l->is_constant = is_weight(root);
     }
     unlock(m);
     return l ? NULL : tap_out_of_memory();
@@ -190,8 +199,23 @@ static void free_buffer(ggml_backend_buffer_t buffer) {
         free(m->borrowed);
         m->borrowed = next;
     }
-    tap_free_pages(m->base, m->size);
+    if (m->shared) {
+        tap_tensor_free(m->shared);
+    } else {
+        tap_free_pages(m->base, m->size);
+    }
     free(m);
+}
+
+// ggml does not say what a buffer is for until it is made, but it asks the size of each tensor
+// first.
+static _Thread_local bool is_cache_next;
+
+size_t buffer_npu_tensor_size(ggml_backend_buffer_type_t type, const struct ggml_tensor *tensor) {
+    (void)type;
+    is_cache_next =
+        tensor->op == GGML_OP_NONE && strncmp(tensor->name, "cache_", strlen("cache_")) == 0;
+    return ggml_nbytes(tensor);
 }
 
 static ggml_backend_buffer_t alloc_buffer(ggml_backend_buffer_type_t type, size_t size) {
@@ -204,7 +228,12 @@ static ggml_backend_buffer_t alloc_buffer(ggml_backend_buffer_type_t type, size_
         .clear = clear,
     };
     memory *m = calloc(1, sizeof *m);
-    void *base = m ? tap_reserve_pages(size) : NULL;
+    if (m && is_cache_next && type->iface.get_alloc_size) {
+        tap_status_free(
+            tap_qnn_create_tensor(TAP_UINT8, &(tap_shape){1, {(int64_t)size}}, &m->shared));
+    }
+    void *base = !m ? NULL : m->shared ? tap_tensor_data(m->shared) : tap_reserve_pages(size);
+    is_cache_next = false;
     if (!base) {
         LOG(ERROR, "cannot allocate a buffer of %zu MB", size >> 20);
         free(m);

@@ -27,4 +27,9 @@ void buffer_recall(struct ggml_tensor *root);
 // Rises whenever something that was lent is written or freed.
 uint64_t buffer_generation(void);
 
+// The NPU's `get_alloc_size`, by which a KV cache gets memory that the NPU reads where it lies.
+size_t buffer_npu_tensor_size(ggml_backend_buffer_type_t type, const struct ggml_tensor *tensor);
+
+bool has_tiled_format(enum ggml_type type);
+
 #endif

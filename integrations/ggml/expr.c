@@ -54,6 +54,13 @@ expr *expr_cast(expr *x, tap_dtype dtype) {
 }
 
 expr *expr_floats(expr *x, enum ggml_type type) {
+    static const char *const formats[GGML_TYPE_COUNT] = {
+        [GGML_TYPE_Q8_0] = "gguf:q8_0",     [GGML_TYPE_Q4_0] = "gguf:q4_0",
+        [GGML_TYPE_Q4_1] = "gguf:q4_1",     [GGML_TYPE_Q5_0] = "gguf:q5_0",
+        [GGML_TYPE_Q5_1] = "gguf:q5_1",     [GGML_TYPE_Q4_K] = "gguf:q4_k",
+        [GGML_TYPE_Q5_K] = "gguf:q5_k",     [GGML_TYPE_Q6_K] = "gguf:q6_k",
+        [GGML_TYPE_IQ4_NL] = "gguf:iq4_nl",
+    };
     if (!ggml_is_quantized(type)) {
         return expr_cast(x, TAP_FLOAT32);
     }
@@ -63,7 +70,7 @@ expr *expr_floats(expr *x, enum ggml_type type) {
     const node_spec node = {
         "DequantizePacked",
         {x},
-        {STRING_ATTRIBUTE("format", type == GGML_TYPE_Q4_0 ? "gguf:q4_0" : "gguf:q8_0"),
+        {STRING_ATTRIBUTE("format", formats[type]),
          INTS_ATTRIBUTE("shape", shape.dims, shape.rank)},
     };
     return builder_node(node, TAP_FLOAT32, shape);

@@ -1,5 +1,7 @@
 // The entry point, and the two devices.
 
+#include <stdatomic.h>
+
 #include "backend.h"
 #include "buffer.h"
 #include "os/memory.h"
@@ -35,8 +37,8 @@ static const char *get_description(ggml_backend_dev_t handle) {
 
 // As for ggml's own CPU device, all of it counts as free: most of the rest is only a cache.
 static void get_memory(ggml_backend_dev_t handle, size_t *available, size_t *total) {
-    (void)handle;
-    *available = *total = tap_physical_memory_bytes();
+    const size_t limit = own(handle)->is_npu ? NPU_BYTES : SIZE_MAX;
+    *available = *total = tap_min_size(tap_physical_memory_bytes(), limit);
 }
 
 static enum ggml_backend_dev_type get_type(ggml_backend_dev_t handle) {
@@ -46,6 +48,9 @@ static enum ggml_backend_dev_type get_type(ggml_backend_dev_t handle) {
 static void get_props(ggml_backend_dev_t handle, struct ggml_backend_dev_props *props) {
     const device *d = own(handle);
     *props = (struct ggml_backend_dev_props){d->name, d->description, .type = d->type};
+#if defined(HAS_MMAP_SUPPORT)
+    props->caps.mmap_support = true;
+#endif
     get_memory(handle, &props->memory_free, &props->memory_total);
 }
 
@@ -60,7 +65,17 @@ static ggml_backend_buffer_type_t get_buffer_type(ggml_backend_dev_t handle) {
 
 static bool supports_op(ggml_backend_dev_t handle, const struct ggml_tensor *node) {
     (void)handle;
-    return ggml_op_is_empty(node->op) || rule_for(node);
+    if (ggml_op_is_empty(node->op) || rule_for(node)) {
+        return true;
+    }
+    static atomic_bool is_logged[GGML_OP_COUNT][GGML_TYPE_COUNT];
+    const enum ggml_type type = node->src[0] ? node->src[0]->type : node->type;
+    if (node->op < GGML_OP_COUNT && type < GGML_TYPE_COUNT &&
+        !atomic_exchange(&is_logged[node->op][type], true)) {
+        LOG(WARN, "%s of %s is left to ggml's own backend%s", ggml_op_desc(node),
+            ggml_type_name(type), has_floats(node->src[0]) ? ", in some forms" : "");
+    }
+    return false;
 }
 
 static bool supports_buft(ggml_backend_dev_t handle, ggml_backend_buffer_type_t type) {
@@ -128,6 +143,7 @@ ggml_backend_reg_t ggml_backend_init(void) {
     for (device *d = devices; d < devices + TAP_COUNT_OF(devices); d++) {
         d->base = (struct ggml_backend_device){device_calls, &registry, d};
         d->buffers = (struct ggml_backend_buffer_type){buffer_type_calls, &d->base};
+        d->buffers.iface.get_alloc_size = d->is_npu ? buffer_npu_tensor_size : NULL;
     }
     device_count = has_npu() ? 2 : 1;
     return &registry;

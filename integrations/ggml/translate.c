@@ -56,6 +56,12 @@ static void let_escape(segment *s, const struct ggml_tensor *tensor) {
     }
 }
 
+// Outside the buffers in which ggml reuses memory, a program may read any tensor afterwards.
+static bool may_be_read(const struct ggml_tensor *node) {
+    return (node->flags & GGML_TENSOR_FLAG_OUTPUT) || !node->buffer ||
+           node->buffer->usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE;
+}
+
 // Marks the roots that may be read after the segment.
 static void find_escapes(segment *s, const struct ggml_cgraph *graph) {
     tap_map uses = {0};
@@ -63,7 +69,7 @@ static void find_escapes(segment *s, const struct ggml_cgraph *graph) {
         const struct ggml_tensor *node = graph->nodes[i];
         const int *counted = tap_map_get(&uses, &node, sizeof node);
         const int own = node->src[1] == node; // as in a cast
-        if (!counted || (node->flags & GGML_TENSOR_FLAG_OUTPUT) || !graph->use_counts ||
+        if (!counted || may_be_read(node) || !graph->use_counts ||
             *counted + own != ggml_node_get_use_count(graph, i)) {
             let_escape(s, node);
         }

@@ -44,6 +44,7 @@ class Options(TypedDict, total=False):
     htp_graph_finalization_optimization_mode: int
     vtcm_mb: int
     hvx_threads: int
+    max_context_mb: int
     fix: Mapping[str, object] | None
     buckets: Mapping[str, Sequence[int]] | None
     pad: Mapping[str, float] | None

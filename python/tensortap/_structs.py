@@ -127,6 +127,7 @@ class tap_options(Structure):
         ("bucket_count", c_size_t),
         ("pads", POINTER(tap_pad)),
         ("pad_count", c_size_t),
+        ("max_context_mb", c_int),
     )
 
 

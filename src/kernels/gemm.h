@@ -15,6 +15,29 @@
 // Every kernel's NR divides this.
 enum { TAP_GEMM_MAX_NR = 64 };
 
+typedef enum tap_panel_format {
+    TAP_PANELS_FLOATS,
+    TAP_PANELS_F16,
+    TAP_PANELS_BF16,
+    TAP_PANELS_CODES,
+    TAP_PANELS_BLOCKS4,
+    TAP_PANELS_BLOCKS8,
+    TAP_PANELS_UNITS,
+} tap_panel_format;
+
+// All that a packer needs to know of a kernel. It is part of a packing key, so has no padding.
+typedef struct tap_panel_layout {
+    size_t format; // a tap_panel_format, which selects the packer
+    size_t nr;
+    size_t kr;           // for codes and blocks: the k steps of one column that lie together
+    size_t depth_step;   // for codes: each segment's depth is padded to a multiple of this
+    size_t has_minimums; // for units, and for blocks that are only expanded
+    size_t bits;         // the rest for units
+    size_t unit_blocks;
+    size_t unit_words;
+    const int8_t *levels; // what the codes stand for, from -127 to 127; NULL if for themselves
+} tap_panel_layout;
+
 // What a kernel does to each sum before it stores it: clamp(sum + bias + residual).
 typedef struct tap_kernel_epilogue {
     const float *bias;     // by column, or NULL
@@ -49,24 +72,8 @@ typedef struct tap_gemm_job {
     bool has_zero_points; // in the panels
     float a_scale;        // these two for `codes` only
     int32_t a_zero_point;
+    const tap_panel_layout *panel; // for `units` and `halves` only
 } tap_gemm_job;
-
-typedef enum tap_panel_format {
-    TAP_PANELS_FLOATS,
-    TAP_PANELS_F16,
-    TAP_PANELS_CODES,
-    TAP_PANELS_BLOCKS4,
-    TAP_PANELS_BLOCKS8,
-} tap_panel_format;
-
-// All that a packer needs to know of a kernel. It is part of a packing key, so has no padding.
-typedef struct tap_panel_layout {
-    size_t format; // a tap_panel_format, which selects the packer
-    size_t nr;
-    size_t kr;           // for codes and blocks: the k steps of one column that lie together
-    size_t depth_step;   // for codes: each segment's depth is padded to a multiple of this
-    size_t has_minimums; // for blocks that are only expanded
-} tap_panel_layout;
 
 // `floats` and `f16`: a panel is [segments * depth][NR], of the same type as `a`. `f16`
 // multiplies and sums in FP16 for at most TAP_HALF_RUN k steps, and adds those sums in FP32.
@@ -107,10 +114,23 @@ typedef struct tap_block {
     float sum; // of the codes
     // TAP_DOT_BASE_BITS less 8 and 128 times that sum: where a dot product starts if its weights
     // are unsigned, and so much too large.
-    int32_t nibble_start;
-    int32_t byte_start;
+    union {
+        struct {
+            int32_t nibble_start;
+            int32_t byte_start;
+        };
+        float half_sums[2]; // for `units` only
+    };
     int8_t codes[TAP_BLOCK_DEPTH]; // from -127 to 127
 } tap_block;
+
+// `units`: a panel is a tile of 16 columns, in a quantised format of docs/ops.md other than Q8_0
+// and Q4_0. `a` is as for blocks, but never paired, and its `sum` and `half_sums` are of real
+// numbers.
+//
+// `halves`: a panel is such a tile of FP16 or BF16, and `a` is one segment of floats. It widens the
+// weights again for each row, so it is for few.
+enum { TAP_UNIT_COLUMNS = 16 };
 
 // Merges `count` blocks of each of two rows into the 2 * `count` at `pairs`, in a form of the
 // kernel's own.

@@ -156,6 +156,8 @@ typedef struct tap_kernels {
     tap_gemm_kernel codes;
     tap_gemm_kernel blocks4;
     tap_gemm_kernel blocks8;
+    tap_gemm_kernel units;
+    tap_gemm_kernel halves;
     size_t lanes; // the floats in a vector
 
     tap_attention_kernels attention;
@@ -195,6 +197,9 @@ typedef struct tap_kernels {
     void (*rescale)(const float *x, const tap_rescaling *rescaling, const tap_f32_matrix *y);
 
     void (*widen_f16)(const uint16_t *x, float *y, size_t count);
+    void (*widen_bf16)(const uint16_t *x, float *y, size_t count);
+    // Takes `count` blocks of GGUF's Q8_0 or Q4_0, as `bits` says.
+    void (*widen_blocks)(const uint8_t *x, size_t bits, float *y, size_t count);
     // Rounds to nearest even. A finite value past FP16's range becomes its largest, not infinity.
     void (*narrow_to_f16)(const float *x, uint16_t *y, size_t count);
     // Rounds ties to even, and saturates. NaN gives the lowest code.

@@ -56,6 +56,7 @@ typedef struct tap_prebuilt {
     // Both are zero in a file that does not record them.
     tap_built_layers layers;
     bool uses_fp16;
+    size_t weight_bytes; // while writing
 } tap_prebuilt;
 
 // What was decided ahead for one set of input shapes.
@@ -90,7 +91,8 @@ typedef struct tap_compiled {
     tap_bucketing bucketing;
     const tap_feed *fixed; // while writing: the inputs whose values become their defaults
     size_t fixed_count;
-    tap_variant *variants; // one for each of the info's shapes
+    size_t most_embedded_bytes; // while writing: binaries that are larger in all go beside the file
+    tap_variant *variants;      // one for each of the info's shapes
     tap_bytes *binaries;
     size_t binary_count;
 } tap_compiled;

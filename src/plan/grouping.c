@@ -1,5 +1,5 @@
 // Even groups run on the fallback and odd ones on the target. Each node joins the earliest group
-// of its own kind that its inputs allow.
+// of its own kind that its inputs allow, and that has room for its weights.
 
 #include "plan/grouping.h"
 
@@ -164,8 +164,26 @@ tap_status tap_copy_weights_for_readers(tap_graph *graph) {
     return NULL;
 }
 
-// Returns the number of groups.
-static size_t assign_groups(const tap_graph *graph, const choice *choices, size_t *groups) {
+// As the target will hold them, in at most 16 bits if they are floats. Small constants do not
+// count, so that no cut falls between a layer and its encoding.
+static size_t weight_bytes(const tap_node *node) {
+    enum { SMALL_BYTES = 4096 };
+    size_t sum = 0;
+    for (size_t i = 0; i < node->input_count && !tap_is_dequantize(node); i++) {
+        const tap_value *x = node->inputs[i];
+        x = tap_is_dequantized_constant(x) ? x->producer->inputs[0] : x;
+        if (tap_is_constant(x)) {
+            const tap_dtype dtype =
+                tap_dtype_is_float(x->tensor.dtype) ? TAP_FLOAT16 : x->tensor.dtype;
+            sum += tap_dtype_bytes(dtype, tap_tensor_count(&x->tensor));
+        }
+    }
+    return sum < SMALL_BYTES ? 0 : sum;
+}
+
+// Returns the number of groups. `loads` has room for the weights of each of the target's.
+static size_t assign_groups(const tap_graph *graph, const choice *choices, size_t most_bytes,
+                            size_t *loads, size_t *groups) {
     size_t count = 0;
     TAP_EACH_NODE (node, graph) {
         size_t group = 0;
@@ -175,7 +193,13 @@ static size_t assign_groups(const tap_graph *graph, const choice *choices, size_
             }
         }
         const char *refusal = choices[node->id].refusal;
-        groups[node->id] = group + (group % 2 != !refusal);
+        const size_t bytes = refusal ? 0 : weight_bytes(node);
+        group += group % 2 != !refusal;
+        while (bytes && loads[group / 2] && loads[group / 2] + bytes > most_bytes) {
+            group += 2;
+        }
+        loads[group / 2] += bytes;
+        groups[node->id] = group;
         count = tap_max_size(count, groups[node->id] + 1);
         // A quantised weight goes with its reader, which sees that it is one.
         for (size_t i = 0; i < node->input_count; i++) {
@@ -197,11 +221,14 @@ tap_status tap_group_nodes(tap_runtime *runtime, const tap_graph *graph, tap_are
                            tap_split_graph **subgraphs, size_t *count) {
     size_t *groups = TAP_NEW(graph->arena, size_t, graph->node_count);
     choice *choices = TAP_NEW(graph->arena, choice, graph->node_count);
-    TAP_CHECK_ALLOC(groups && choices);
+    size_t *loads = TAP_NEW(graph->arena, size_t, graph->node_count + 1);
+    TAP_CHECK_ALLOC(groups && choices && loads);
     size_t group_count = 1;
     if (runtime->target != runtime->fallback) {
         TAP_TRY(choose_backends(runtime, graph, choices));
-        group_count = assign_groups(graph, choices, groups);
+        group_count =
+            assign_groups(graph, choices, (size_t)runtime->environment.options.max_context_mb << 20,
+                          loads, groups);
     }
     TAP_EACH_NODE (node, graph) {
         const char *refusal = choices[node->id].refusal;

@@ -9,7 +9,7 @@ typedef struct tap_weight_store tap_weight_store;
 
 typedef struct tap_packing tap_packing;
 
-enum { TAP_MAX_PACKING_KEY_BYTES = 448, TAP_MAX_EXTRA_INPUTS = 3 };
+enum { TAP_MAX_PACKING_KEY_BYTES = 512, TAP_MAX_EXTRA_INPUTS = 3 };
 
 // `source` and the extra inputs may have any alignment.
 typedef void tap_packer(const tap_packing *packing, const tap_tensor *source, void *packed);

@@ -139,18 +139,18 @@ static weight q8_k(const uint8_t *unit, size_t i) {
     return (weight){signed_byte(unit[4 + i]), scale};
 }
 
-static const int iq4_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
-                                   1,    13,   25,  38,  53,  69,  89,  113};
+const int8_t tap_gguf_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                    1,    13,   25,  38,  53,  69,  89,  113};
 
 // scale 2, codes 16
 static weight iq4_nl(const uint8_t *unit, size_t i) {
-    return (weight){iq4_levels[code(unit + 2, 4, 16, i)], half(unit)};
+    return (weight){tap_gguf_levels[code(unit + 2, 4, 16, i)], half(unit)};
 }
 
 // scale 2, the multiples' high bits 2 and low bits 4, codes 128
 static weight iq4_xs(const uint8_t *unit, size_t i) {
     const int multiple = code(unit + 2, 2, 1, i / 32) << 4 | code(unit + 4, 4, 1, i / 32);
-    return (weight){iq4_levels[code(unit + 8, 4, 16, i)], half(unit) * (float)(multiple - 32)};
+    return (weight){tap_gguf_levels[code(unit + 8, 4, 16, i)], half(unit) * (float)(multiple - 32)};
 }
 
 // A byte is a fraction of 256, whose digits in base 3 are codes. They lie in stripes as bits do.

@@ -18,4 +18,7 @@ size_t tap_gguf_unit_bytes(const tap_gguf_format *format);
 tap_block_matrix tap_gguf_matrix(const tap_gguf_format *format, const tap_tensor *bytes,
                                  size_t rows, size_t depth);
 
+// What the codes of the IQ4 formats stand for, in steps of a block's scale.
+extern const int8_t tap_gguf_levels[16];
+
 #endif

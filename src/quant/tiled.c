@@ -2,6 +2,7 @@
 
 #include "base/half.h"
 #include "base/numbers.h"
+#include "quant/units.h"
 
 // A block of one row is a word for its scale, and then a word of codes for each of its bits.
 enum { GROUPS = TAP_TILE_BLOCK / 4, LOW_HALVES = 0x0F0F0F0F };
@@ -17,29 +18,48 @@ static size_t bits_of(tap_matrix_format format) {
     return format == TAP_MATRIX_Q8_0 ? 8 : format == TAP_MATRIX_Q4_0 ? 4 : 0;
 }
 
+// The weights of a row that are stored together.
+static int64_t unit_weights(tap_matrix_format format) {
+    const tap_unit_format *units = tap_unit_format_of(format);
+    return units ? (int64_t)units->blocks * TAP_TILE_BLOCK : bits_of(format) ? TAP_TILE_BLOCK : 1;
+}
+
 tap_matrix_format tap_tiled_format(const tap_tensor *tiled) {
+    if (tap_unit_format_of_tiles(tiled)) {
+        return tap_unit_format_of_tiles(tiled)->format;
+    }
     if (tiled->shape.rank == 4) {
         return tiled->shape.dims[2] == 1 + 4 ? TAP_MATRIX_Q4_0 : TAP_MATRIX_Q8_0;
     }
-    return tiled->dtype == TAP_FLOAT16 ? TAP_MATRIX_F16 : TAP_MATRIX_F32;
+    return tiled->dtype == TAP_FLOAT16    ? TAP_MATRIX_F16
+           : tiled->dtype == TAP_BFLOAT16 ? TAP_MATRIX_BF16
+                                          : TAP_MATRIX_F32;
+}
+
+static tap_dtype float_type_of(tap_matrix_format format) {
+    return format == TAP_MATRIX_F16    ? TAP_FLOAT16
+           : format == TAP_MATRIX_BF16 ? TAP_BFLOAT16
+                                       : TAP_FLOAT32;
 }
 
 static tap_tensor form_of(const tap_matrix *matrix) {
     const int64_t tiles = (matrix->rows - 1) / TAP_TILE_ROWS + 1;
     const int64_t bits = (int64_t)bits_of(matrix->format);
-    if (bits) {
+    const tap_unit_format *units = tap_unit_format_of(matrix->format);
+    if (bits || units) {
+        const int64_t words = units ? (int64_t)units->words : 1 + bits;
         const tap_shape shape = {
-            4, {tiles, matrix->columns / TAP_TILE_BLOCK, 1 + bits, TAP_TILE_ROWS}};
-        return tap_tensor_plain(TAP_UINT32, &shape);
+            4, {tiles, matrix->columns / unit_weights(matrix->format), words, TAP_TILE_ROWS}};
+        return tap_tensor_plain(units ? units->dtype : TAP_UINT32, &shape);
     }
-    return tap_tensor_plain(matrix->format == TAP_MATRIX_F16 ? TAP_FLOAT16 : TAP_FLOAT32,
+    return tap_tensor_plain(float_type_of(matrix->format),
                             &(tap_shape){3, {tiles, matrix->columns, TAP_TILE_ROWS}});
 }
 
 tap_status tap_tiled_describe(const tap_tensor *tiled, int64_t rows, tap_matrix *matrix) {
     *matrix = (tap_matrix){tap_tiled_format(tiled), rows};
     if (rows > 0 && tiled->shape.rank > 2) {
-        matrix->columns = tiled->shape.dims[1] * (bits_of(matrix->format) ? TAP_TILE_BLOCK : 1);
+        matrix->columns = tiled->shape.dims[1] * unit_weights(matrix->format);
         const tap_tensor form = form_of(matrix);
         if (matrix->columns && form.dtype == tiled->dtype &&
             tap_shape_equal(&form.shape, &tiled->shape)) {
@@ -51,14 +71,6 @@ tap_status tap_tiled_describe(const tap_tensor *tiled, int64_t rows, tap_matrix 
                     "tap_tensor_create_tiled",
                     tap_dtype_name(tiled->dtype), tap_shape_text(&tiled->shape).chars,
                     (long long)rows);
-}
-
-// Every cell of a row, whether a weight or a word.
-tap_run tap_tiled_row(const tap_tensor *tiled, size_t row) {
-    const size_t tile = tap_shape_span(&tiled->shape, 1, tiled->shape.rank);
-    tap_run run = tap_tensor_run(tiled, row / TAP_TILE_ROWS * tile + row % TAP_TILE_ROWS);
-    run.stride = TAP_TILE_ROWS;
-    return run;
 }
 
 static char *word_at(tap_run cells, size_t index) {
@@ -123,6 +135,13 @@ static void write_gguf(block b, size_t bits, char *bytes) {
 static void move_row(const tap_matrix *matrix, size_t row, tap_run cells, bool is_tiling) {
     const size_t bits = bits_of(matrix->format);
     const size_t columns = (size_t)matrix->columns;
+    const tap_unit_format *units = tap_unit_format_of(matrix->format);
+    if (units) {
+        const size_t count = columns / (size_t)unit_weights(matrix->format);
+        tap_move_units(units, (uint8_t *)matrix->data + row * count * units->gguf_bytes, cells,
+                       count, is_tiling);
+        return;
+    }
     if (!bits) {
         const tap_run dense = {cells.dtype, matrix->data, (int64_t)(row * columns), 1};
         tap_copy_run(is_tiling ? dense : cells, is_tiling ? cells : dense, columns);
@@ -141,13 +160,13 @@ static void move_row(const tap_matrix *matrix, size_t row, tap_run cells, bool i
 }
 
 tap_status tap_tensor_create_tiled(const tap_matrix *matrix, tap_tensor **tiled) {
-    TAP_REQUIRE((unsigned)matrix->format <= TAP_MATRIX_Q4_0, "there is no matrix format %d",
+    TAP_REQUIRE((unsigned)matrix->format <= TAP_MATRIX_BF16, "there is no matrix format %d",
                 (int)matrix->format);
     TAP_REQUIRE(matrix->data && matrix->rows > 0 && matrix->columns > 0,
                 "a matrix needs data, and at least one row and column");
-    TAP_REQUIRE(!bits_of(matrix->format) || matrix->columns % TAP_TILE_BLOCK == 0,
+    TAP_REQUIRE(matrix->columns % unit_weights(matrix->format) == 0,
                 "a row of %lld weights is not whole blocks of %d; pad it",
-                (long long)matrix->columns, TAP_TILE_BLOCK);
+                (long long)matrix->columns, (int)unit_weights(matrix->format));
     const tap_tensor form = form_of(matrix);
     TAP_TRY(tap_tensor_create(form.dtype, &form.shape, tiled));
     for (size_t row = 0; row < (size_t)matrix->rows; row++) {
@@ -186,6 +205,10 @@ static void unpack(const tap_block_matrix *m, size_t row, size_t first, size_t c
 
 bool tap_tiled_blocks(const tap_tensor *tiled, size_t rows, tap_block_matrix *matrix) {
     static const tap_block_format format = {read_params, unpack};
+    if (tap_unit_format_of_tiles(tiled)) {
+        *matrix = tap_unit_blocks(tiled, rows);
+        return true;
+    }
     *matrix = (tap_block_matrix){&format,
                                  rows,
                                  (size_t)tiled->shape.dims[1] * TAP_TILE_BLOCK,

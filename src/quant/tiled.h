@@ -4,8 +4,7 @@
 #define TAP_QUANT_TILED_H
 
 #include "quant/blocks.h"
-
-enum { TAP_TILE_ROWS = 16, TAP_TILE_BLOCK = 32 };
+#include "quant/tile_rows.h"
 
 // Finds the format and the columns of a matrix of `rows` that has been tiled, and refuses a tensor
 // that is not one. `matrix` gets no data.
@@ -17,7 +16,5 @@ TAP_MUST_USE tap_status tap_tiled_describe(const tap_tensor *tiled, int64_t rows
 tap_matrix_format tap_tiled_format(const tap_tensor *tiled);
 // Returns false if the format has no blocks.
 bool tap_tiled_blocks(const tap_tensor *tiled, size_t rows, tap_block_matrix *matrix);
-// For a format without blocks: the weights of one row.
-tap_run tap_tiled_row(const tap_tensor *tiled, size_t row);
 
 #endif

@@ -28,7 +28,7 @@ static const tap_member override_schema[] = {
 };
 
 // The host does the padding.
-_Static_assert(offsetof(tap_options, pad_count) + sizeof(size_t) == sizeof(tap_options),
+_Static_assert(offsetof(tap_options, max_context_mb) + sizeof(size_t) == sizeof(tap_options),
                "add the new option to the schema below");
 
 const tap_member tap_options_schema[] = {
@@ -48,6 +48,7 @@ const tap_member tap_options_schema[] = {
     TAP_NUMBER(tap_options, keep_storage),
     TAP_NUMBER(tap_options, max_plans),
     TAP_NUMBER(tap_options, max_plan_bytes),
+    TAP_NUMBER(tap_options, max_context_mb),
     TAP_STRING(tap_options, htp_performance_mode),
     TAP_NUMBER(tap_options, htp_graph_finalization_optimization_mode),
     TAP_NUMBER(tap_options, vtcm_mb),

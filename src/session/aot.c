@@ -153,3 +153,36 @@ tap_status tap_aot_build(tap_aot_planner *aot, const tap_tensor *const *inputs,
     TAP_TRY(status);
     return variant->graph_count ? note_nodes(&b) : explain_empty(&b);
 }
+
+typedef struct shared_context {
+    tap_prebuilt *first;
+    const tap_partition **partitions;
+    size_t count;
+} shared_context;
+
+// Every shape's graphs are cut at the same weights, so they fill the contexts alike.
+tap_status tap_aot_share_weights(tap_aot_planner *aot, tap_variant *variants, size_t count) {
+    tap_runtime *runtime = aot->runtime;
+    tap_arena *arena = &runtime->planning_arena;
+    const size_t most_bytes = (size_t)runtime->environment.options.max_context_mb << 20;
+    shared_context *contexts = TAP_NEW(arena, shared_context, aot->made_count + 1);
+    TAP_CHECK_ALLOC(contexts);
+    const tap_partition **next = aot->made;
+    for (tap_variant *v = variants; v < variants + count; v++) {
+        shared_context *context = contexts;
+        for (size_t i = 0, bytes = 0; i < v->graph_count; bytes += v->graphs[i++].weight_bytes) {
+            if (bytes && bytes + v->graphs[i].weight_bytes > most_bytes) {
+                context++;
+                bytes = 0;
+            }
+            const tap_partition *partition = *next++;
+            context->first = context->first ? context->first : &v->graphs[i];
+            TAP_APPEND(arena, context->partitions, context->count, partition);
+        }
+    }
+    for (const shared_context *each = contexts; each->first; each++) {
+        TAP_TRY(runtime->target->type->serializer->share_weights(
+            runtime->target, each->partitions, each->count, arena, &each->first->binary));
+    }
+    return NULL;
+}

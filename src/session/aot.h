@@ -27,5 +27,9 @@ bool tap_aot_needs_value(const tap_aot_planner *aot, size_t input);
 // Only the inputs whose values are needed must have data.
 TAP_MUST_USE tap_status tap_aot_build(tap_aot_planner *aot, const tap_tensor *const *inputs,
                                       tap_variant *variant);
+// Gives the binaries for all that has been built. Graphs of different shapes that have the same
+// layers are in one, and none passes the limit on a context.
+TAP_MUST_USE tap_status tap_aot_share_weights(tap_aot_planner *aot, tap_variant *variants,
+                                              size_t count);
 
 #endif

@@ -5,10 +5,12 @@
 #include "backends/cpu/cpu.h"
 #include "backends/qnn/qnn.h"
 #include "backends/qnn/runtime/library.h"
+#include "backends/qnn/runtime/shared_memory.h"
 #include "backends/reference/reference.h"
 #include "base/sized.h"
 #include "os/cores.h"
 #include "session/edits.h"
+#include "tensor/tensor.h"
 
 // The first is the default.
 static const struct {
@@ -20,7 +22,7 @@ static const struct {
     {&tap_reference_backend, NULL},
 };
 
-enum { DEFAULT_MAX_PLANS = 16, DEFAULT_MAX_PLAN_BYTES = 1 << 30 };
+enum { DEFAULT_MAX_PLANS = 16, DEFAULT_MAX_PLAN_BYTES = 1 << 30, DEFAULT_MAX_CONTEXT_MB = 1024 };
 
 static tap_status check_overrides(const tap_options *options) {
     for (size_t i = 0; i < options->override_count; i++) {
@@ -72,6 +74,9 @@ tap_status tap_read_options(const tap_options *given, tap_options *options) {
         options->threads = (int)tap_min(tap_big_core_count(), TAP_MAX_THREADS);
     }
     options->max_plans = options->max_plans ? options->max_plans : DEFAULT_MAX_PLANS;
+    TAP_REQUIRE(options->max_context_mb >= 0, "max_context_mb cannot be negative");
+    options->max_context_mb =
+        options->max_context_mb ? options->max_context_mb : DEFAULT_MAX_CONTEXT_MB;
     options->max_plan_bytes =
         options->max_plan_bytes ? options->max_plan_bytes : DEFAULT_MAX_PLAN_BYTES;
     TAP_TRY(follow_npu_options(options));
@@ -215,4 +220,8 @@ tap_status tap_qnn_find(const tap_options *options) {
     tap_options own;
     TAP_TRY(tap_read_options(options, &own));
     return tap_qnn_library_find(&own);
+}
+
+tap_status tap_qnn_create_tensor(tap_dtype dtype, const tap_shape *shape, tap_tensor **tensor) {
+    return tap_tensor_create_in(tap_qnn_shared_allocator(), dtype, shape, NULL, tensor);
 }

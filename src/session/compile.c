@@ -161,12 +161,9 @@ static tap_status finish_binaries(tap_aot_planner *aot, tap_compiled *compiled) 
         TAP_TRY(serializer->add_adapters(aot->runtime->target, &aot->runtime->planning_arena,
                                          &compiled->variants->graphs[i]));
     }
-    if (!aot->shares_weights) {
-        return NULL;
-    }
-    return serializer->share_weights(aot->runtime->target, aot->made, aot->made_count,
-                                     &aot->runtime->planning_arena,
-                                     &compiled->variants[0].graphs[0].binary);
+    return aot->shares_weights
+               ? tap_aot_share_weights(aot, compiled->variants, compiled->info.shape_count)
+               : NULL;
 }
 
 static tap_status compile(const tap_model *model, tap_compile_options *how, tap_runtime *runtime,
@@ -183,6 +180,8 @@ static tap_status compile(const tap_model *model, tap_compile_options *how, tap_
                  .dump_filter = how->dump_filter},
         .no_fusion = options->no_fusion,
         .weights = options->weights,
+        // By default this is a little under the 2 GiB that an ONNX file can hold.
+        .most_embedded_bytes = ((size_t)options->max_context_mb << 20) / 5 * 9,
     };
     TAP_TRY(runtime->target->type->serializer->sdk_version(runtime->target, arena,
                                                            &compiled.info.sdk_version));

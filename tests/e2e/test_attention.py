@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+import tensortap as tap
 from tests.cases.kit import MICROSOFT, Case, f32, i32, i64, maybe, normal, peer_case
 from tests.e2e.bundle import ISAS
 from tests.e2e.program import ONLY_NPU, release, tensortap
@@ -420,3 +421,41 @@ def test_what_only_looks_like_attention_is_left_alone(nodes, write):
     folder = write(spelled_out(between(nodes), 5))
     tensortap("test", folder, "--max-error", 1e-4)
     assert "Attention" not in ops(folder)
+
+
+def quantised_cache(name, kind, shape, seed):
+    """The node that gives it as floats, and what is stored."""
+    if kind == "f16":
+        return f"{name} = Cast <to = 1> ({name}s)", normal(*shape, seed=seed).astype("f2")
+    blocks = np.random.default_rng(seed).integers(
+        0, 256, (np.prod(shape) // 32, 2 + 4 * int(kind[1])), "u1"
+    )
+    blocks[:, :2] = (normal(len(blocks), 1, seed=seed) / 2 ** int(kind[1])).astype("f2").view("u1")
+    attributes = f'format = "gguf:{kind}", shape = {list(shape)}'
+    return f"{name} = DequantizePacked <{attributes}> ({name}s)", blocks
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_quantised_cache_is_read_where_it_lies(seed, write):
+    choose = random.Random(seed).choice
+    kinds = [("q8_0", "q8_0"), ("q4_0", "q4_0"), ("q8_0", "f16"), ("f16", "q4_0")][seed % 4]
+    batch, tokens, total = choose([1, 2]), choose([1, 3, 21]), choose([5, 300])
+    width = 48 if seed == 7 else choose([32, 96])
+    (k, ks), (v, vs) = (
+        quantised_cache(name, kind, (batch, total, 2 * width), ord(name))
+        for name, kind in zip("kv", kinds, strict=True)
+    )
+    inputs = {"q": normal(batch, tokens, 4 * width), "ks": ks, "vs": vs, "m": normal(tokens, total)}
+    attention = "y = Attention <q_num_heads = 4, kv_num_heads = 2> (q, k, v, m)"
+    case = Case(f"() => (y) {{ {k} {v} {attention} }}", 28).declare(inputs)
+    model = write(case) / "model.onnx"
+    (wanted,) = tap.Session(model, backend="reference").run(None, inputs)
+    folder = write(case.call(inputs, wanted))
+    for isa in ISAS:
+        tensortap("test", folder, "--isa", isa, "--max-error", 1e-5)
+    release("test", folder, "--precision", "fp16", "--max-error", 5e-3)
+    profile = release.json("bench", folder, "--runs", 1, "--profile")["profile"]
+    checked = release.json("test", folder, "--max-error", 1e-5, "--check-rewrites")[
+        "rewrites_checked"
+    ]
+    assert (len(profile) == 1) == ("read a quantised cache" in checked) == (width % 32 == 0)

@@ -1,16 +1,14 @@
 """Calls that are padded up to a bucket, online and in compiled files."""
 
 import sys
-from ctypes import POINTER, c_uint64, cast
 
 import numpy as np
 import pytest
 
 import tensortap as tap
-from tensortap._library import lib
-from tensortap._structs import tap_session_info
 from tests.cases.kit import Case, f32, normal, run_peer
 from tests.e2e.program import ONLY_NPU, ROOT, execute, tensortap
+from tests.package.counters import plans_built
 from zoo.catalogue import case as zoo_case
 
 BUCKETS = ("--buckets", "length=4,9")
@@ -102,12 +100,6 @@ def test_npu_plans_stay_within_their_limit(write):
     assert most_megabytes(64, 9) - most_megabytes(1, 4) <= 64 - 28
 
 
-class Counters(tap_session_info):
-    """The binding declares only the fields before this one."""
-
-    _fields_ = (("plans_built", c_uint64),)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("is_compiled", [False, True])
 def test_minilm_at_any_length(is_compiled, tmp_path):
@@ -129,6 +121,6 @@ def test_minilm_at_any_length(is_compiled, tmp_path):
         (got,), (want,) = session.run(None, inputs), exact.run(None, inputs)
         assert got.shape == want.shape
         assert abs(got - want).max() <= 2e-2 * abs(want).max(), length
-    assert cast(lib.tap_session_describe(session._handle), POINTER(Counters))[0].plans_built == 2
+    assert plans_built(session) == 2
     with pytest.raises(tap.Error, match=r"'sequence_length'.*129.*128"):
         session.run(None, tokens(129))

@@ -84,5 +84,7 @@ def test_every_rewrite_fires_and_is_checked(tmp_path):
     on_npu |= graphs(["qlinear_op", "dynamically_quantised"], 6, FP16)
     checked += check(on_npu, tmp_path / "npu", release, *NPU)
     assert len(rewrites_in_the_source()) > 30
-    # That one is done as a model loads, so only its family's sweep checks it.
-    assert rewrites_in_the_source() == {*checked, "fold a sequence or an optional"}
+    # The first is done as a model loads, so only its family's sweep checks it. The second needs a
+    # later opset than these graphs have, and test_attention.py generates its own.
+    elsewhere = {"fold a sequence or an optional", "read a quantised cache"}
+    assert rewrites_in_the_source() == {*checked, *elsewhere}

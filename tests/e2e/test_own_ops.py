@@ -1,14 +1,18 @@
 """The ops of the `tensortap` domain, against NumPy. The tiles are made from docs/ops.md alone."""
 
+import gguf
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 from tests.cases.kit import Case, f32, normal
 from tests.e2e.bundle import ISAS, saved
 from tests.e2e.program import ONLY_NPU, release, tensortap
 
 OWN = [("tensortap", 1)]
-FORMATS = ["F32", "F16", "Q8_0", "Q4_0"]
+UNITS = ["Q4_1", "Q5_0", "Q5_1", "Q4_K", "Q5_K", "Q6_K", "IQ4_NL"]
+LEVELS = np.array([-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113])
+FORMATS = ["F32", "F16", "BF16", "Q8_0", "Q4_0"]
 
 
 def tiled(cells):
@@ -17,10 +21,44 @@ def tiled(cells):
     return np.ascontiguousarray(np.moveaxis(padded.reshape(-1, 16, *cells.shape[1:]), 1, -1))
 
 
+def units(kind, rows, columns):
+    """Written from docs/ops.md alone. Some multiples are 0."""
+    random, bits, blocks = (
+        np.random.default_rng(rows),
+        int(kind.lstrip("IQ")[0]),
+        8 if "K" in kind else 1,
+    )
+    shape = (rows, columns // 32 // blocks)
+    codes = random.integers(0, 2**bits, (*shape, blocks, 8, 4))
+    scale, least = (f32(normal(*shape, 1, seed=s).astype("f2")) / 512 for s in (0, 1))
+    multiples = random.integers(0, 256 if bits == 6 else 64, (*shape, 16)).astype("u1")
+    header = [scale] if kind in ("Q5_0", "Q6_K", "IQ4_NL") else [scale, least]
+    header += [multiples] * (blocks > 1)
+    if kind == "Q6_K":
+        scale, least = scale * (f32(multiples) - 128), -32 * scale * (f32(multiples) - 128)
+    elif blocks > 1:
+        scale, least = scale * multiples[..., :8], least * multiples[..., 8:]
+    elif kind == "Q5_0":
+        least = -16 * scale
+    reals = codes.reshape(*scale.shape, -1) * scale[..., None].astype("f8") + least[..., None]
+    if kind == "IQ4_NL":
+        reals = LEVELS[codes] * scale[..., None, None].astype("f8")
+    words = [codes[..., ::2, :] & 15 | (codes[..., 1::2, :] & 15) << 4]
+    if bits > 4:
+        high = (codes >> 4).reshape(*shape, blocks, bits - 4, -1, 4)
+        words.append((high << np.arange(0, 8, bits - 4)[:, None]).sum(-2))
+    packed = np.concatenate(words, -2).astype("u1").reshape(*shape, -1)
+    cells = np.concatenate([part.view("<u4") for part in (*header, packed)], -1)
+    cells = cells.view("<i4" if kind in ("Q4_1", "IQ4_NL") else "<u4")
+    return reals.reshape(rows, columns), tiled(cells)
+
+
 def matrix(kind, rows, columns):
     """Random weights as reals, and as tiles. Blocks use every code, and scales of both signs."""
-    if kind in ("F32", "F16"):
-        weights = normal(rows, columns).astype("f4" if kind == "F32" else "f2")
+    if kind in UNITS:
+        return units(kind, rows, columns)
+    if floats := {"F32": "f4", "F16": "f2", "BF16": bfloat16}.get(kind):
+        weights = normal(rows, columns).astype(floats)
         return weights.astype("f8"), tiled(weights)
     limit = 128 if kind == "Q8_0" else 8
     codes = np.random.default_rng(rows).integers(-limit, limit, (rows, columns // 32, 32))
@@ -51,9 +89,11 @@ def activations(shape):
 SIZES = [((1, 32), 1), ((1, 576), 15), ((2, 3, 64), 16), ((13, 96), 17), ((70, 1568), 83)]
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", FORMATS + UNITS)
 def test_tiled_products(kind, write):
-    folders = [write(product(kind, activations(shape), rows)) for shape, rows in SIZES]
+    sizes = [((1, 256), 1), ((2, 3, 512), 17), ((21, 768), 83)] if kind in UNITS else SIZES
+    folders = [write(product(kind, activations(shape), rows)) for shape, rows in sizes]
+    tensortap("test", *folders, "--no-fusion", "--max-error", 1e-5)
     tensortap("test", *folders, "--backend", "reference", "--max-error", 1e-6)
     for isa in ISAS:
         tensortap("test", *folders, "--isa", isa, "--max-error", 1e-5)
@@ -62,20 +102,18 @@ def test_tiled_products(kind, write):
     assert "reference" not in {row["kernel"] for row in profile}
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", FORMATS + UNITS)
 def test_every_weight_reaches_the_npu(kind, write):
     """The product with an identity is the matrix, so a code of -8 read as -7 would be 12% off."""
-    case = product(kind, f32(np.eye(64)), 40)
+    case = product(kind, f32(np.eye(256)), 40)
     tensortap("test", write(case), *ONLY_NPU, "--max-error", 2e-3)
 
 
-def test_the_npu_keeps_blocks_of_four_bits(write, tmp_path):
-    def compiled_bytes(kind):
-        file = tmp_path / f"{kind}.onnx"
-        release("compile", write(product(kind, normal(8, 512), 512)), "-o", file)
-        return file.stat().st_size
-
-    assert compiled_bytes("Q4_0") < compiled_bytes("F16") / 2
+@pytest.mark.parametrize(("kind", "bits"), [("Q4_0", 5), ("Q4_K", 5.5), ("Q8_0", 9)])
+def test_the_npu_keeps_blocks(kind, bits, write, tmp_path):
+    release("compile", write(product(kind, normal(8, 2048), 2048)), "-o", tmp_path / "compiled")
+    print(f"{kind}: {8 * (tmp_path / 'compiled').stat().st_size / 2048**2:.2f} bits a weight")
+    assert 8 * (tmp_path / "compiled").stat().st_size <= bits * 2048**2
 
 
 @pytest.mark.parametrize(
@@ -83,7 +121,7 @@ def test_the_npu_keeps_blocks_of_four_bits(write, tmp_path):
     [
         (17, np.zeros((1, 32, 16), "f4"), "not a tiled matrix of 17 rows"),
         (0, np.zeros((1, 32, 16), "f4"), "not a tiled matrix of 0 rows"),
-        (16, np.zeros((1, 1, 7, 16), "u4"), "not a tiled matrix"),
+        (16, np.zeros((1, 1, 8, 16), "u4"), "not a tiled matrix"),
         (16, np.zeros((32, 16), "f4"), "not a tiled matrix"),
         (16, np.zeros((1, 33, 16), "f4"), "'x'"),
     ],
@@ -103,3 +141,13 @@ def test_rotary_tables(divides, write):
     angles = positions[..., None] * (frequencies.astype("f8") / (divisors if divides else 1))
     case.call({"p": positions}, f32(1.5 * np.cos(angles)), f32(1.5 * np.sin(angles)))
     tensortap("test", write(case), "--max-error", 1e-6)
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_blocks_are_rounded_as_in_gguf(bits, write):
+    x = normal(3, 5, 96) * f32(10.0 ** np.arange(-3, 2))[:, None]
+    x[0, 0, :32], x[1, 2, :2] = 0, [7, -7]
+    node = f"y = tensortap.QuantizeBlocks <bits = {bits}> (x)"
+    case = Case(f"(float[3,5,96] x) => (uint8[3,5,?] y) {{ {node} }}", domains=OWN)
+    wanted = gguf.quantize(x, gguf.GGMLQuantizationType[f"Q{bits}_0"])
+    tensortap("test", write(case.call({"x": x}, wanted)))

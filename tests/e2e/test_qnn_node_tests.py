@@ -21,7 +21,7 @@ EXCUSED = {
 }
 
 
-def test_node_tests(tmp_path, capsys):
+def test_node_tests(tmp_path):
     models, _ = write_node_tests(tmp_path)
     # A crash has another exit status.
     report = release.json("test", *models, *NPU, "--no-fallback", cwd=tmp_path, status=(0, 1, 2, 3))
@@ -35,9 +35,8 @@ def test_node_tests(tmp_path, capsys):
     peers = npu_peer.run_all([tmp_path / name / "test_data_set_0" for name in models])
     ours = sum(case["result"] == "passed" for case in alone.values())
     theirs = sum(peer.get("max_error", 1) <= BOUND for peer in peers)
-    with capsys.disabled():
-        print(f"\nright with no fallback, of {len(models)}: {ours}, and for the peer {theirs}")
-        print(f"with fallback: {len(wrong)} wrong, {len(refused)} refused")
+    print(f"right with no fallback, of {len(models)}: {ours}, and for the peer {theirs}")
+    print(f"with fallback: {len(wrong)} wrong, {len(refused)} refused")
 
     excused = {pattern: fnmatch.filter(wrong, f"test_{pattern}") for pattern in EXCUSED}
     assert wrong == {name for names in excused.values() for name in names}

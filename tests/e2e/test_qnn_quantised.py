@@ -1,12 +1,14 @@
 """QDQ graphs and quantised weights on the NPU."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import tensortap as tap
 from tests.cases.kit import MICROSOFT, Case, f32, i64, normal, peer_case, run_peer
 from tests.cases.qdq import Weight, qdq_case
-from tests.e2e.program import ONLY_NPU, read_dump, release, tensortap
+from tests.e2e.program import NPU, ONLY_NPU, read_dump, release, tensortap
 
 # Two steps of 8 bits. With 16, the library's own approximations and any FP16 ops are what is left.
 BOUNDS = {"uint8": 2e-2, "int8": 2e-2, "uint16": 5e-3, "int16": 5e-3, None: 3e-3}
@@ -22,9 +24,9 @@ def dumped(folder, tmp_path, *flags):
     return read_dump(tmp_path / "dump")
 
 
-def check_all(labels, bound):
+def check_all(labels, bound, *flags):
     """`labels` says what each folder holds."""
-    cases = release.json("test", *labels, *ONLY_NPU, "--max-error", bound, status=(0, 1, 3))
+    cases = release.json("test", *labels, *ONLY_NPU, *flags, "--max-error", bound, status=(0, 1, 3))
     failed = [case for case in cases["cases"] if case["result"] != "passed"]
     assert not failed, "\n".join(f"{labels[c['name']]}: {c['message']}" for c in failed)
 
@@ -124,6 +126,35 @@ def test_each_form_of_weights(dtype, write):
     check_all(folders, BOUNDS[dtype])
 
 
+def lpbq_layer(name, block, depth, dtype):
+    """Each block's scale is a multiple of its channel's."""
+    random = np.random.default_rng(block)
+    op, x, shape, axis = {
+        "pointwise": ("Conv(x, w, b)", (1, depth, 3, 5), (257, depth, 1, 1), 1),
+        "matmul": ("MatMul(x, w)", (2, 5, depth), (depth, 257), 0),
+        "gemm": ("Gemm <transB = 1> (x, w, b)", (3, depth), (257, depth), 1),
+    }[name]
+    w = Weight(normal(*shape), "int4", axis, block)
+    w.codes = random.integers(-8, 8, shape).astype(w.codes.dtype)
+    w.scale = f32(random.integers(1, 17, w.scale.shape)) * w.scale.max(axis, keepdims=True) / 64
+    return qdq_case([f"y = {op}"], {"x": normal(*x)}, dtype, w=w, b=Weight(normal(257), "int32"))
+
+
+@pytest.mark.parametrize("dtype", ["uint16", slow("uint8")])
+def test_lpbq_runs_in_fixed_point(dtype, write):
+    sizes = [(16, 64), (16, 160), (32, 96), (64, 64), (128, 384), (256, 768)]
+    cases = itertools.product(["pointwise", "matmul", "gemm"], sizes)
+    labels = {str(write(lpbq_layer(name, *size, dtype))): (name, size) for name, size in cases}
+    check_all(labels, BOUNDS[dtype], "--soc", "SM8635")
+
+
+@pytest.mark.parametrize("size", [(8, 64), (24, 96), (48, 96), (16, 80), (16, 32), (32, 32)])
+def test_blocks_that_lpbq_gets_wrong_need_fp16(size, write):
+    folder = write(lpbq_layer("gemm", *size, "uint16"))
+    tensortap("test", folder, *ONLY_NPU, "--no-check", "--max-error", BOUNDS["uint16"])
+    tensortap("test", folder, *NPU, "--soc", "SM8635", "--max-error", BOUNDS["uint16"])
+
+
 def test_lopsided_weights_lose_some_precision_with_16_bit_activations(write):
     case = qdq_case(["y = Conv(x, w)"], IMAGE, "uint16", w=Weight(normal(8, 32, 1, 1) + 1, "uint8"))
     (result,) = tensortap.json("test", write(case), *ONLY_NPU, "--max-error", 2 / 255)["cases"]
@@ -157,6 +188,21 @@ def test_a_clamp_that_the_range_does_not_imply_is_kept(write):
 def test_outputs_that_fill_only_part_of_their_ops_range(op, write):
     cases = [qdq_case([f"y = {op}(x)"], {"x": normal(4, 16) / 10}, t) for t in ("uint8", "uint16")]
     tensortap("test", *map(write, cases), *ONLY_NPU, "--max-error", 1e-2)
+
+
+@pytest.mark.parametrize(("dtype", "before"), [("uint8", "Conv(x, w)"), ("uint16", "Add(x, x)")])
+def test_hard_swish_is_seldom_a_step_off(dtype, before):
+    weights = {"w": Weight(normal(32, 32, 1, 1), axis=0)} if "w" in before else {}
+    model = qdq_case([f"a = {before}", "y = HardSwish(a)"], IMAGE, dtype, **weights).model
+
+    def result(**options):
+        session = tap.Session(model.SerializeToString(), **options)
+        return session.run(None, {"x_given": IMAGE["x"]})[0]
+
+    def share_off(**options):
+        return np.mean(~np.isclose(result(**options), result(backend="reference"), 1e-6))
+
+    assert share_off(no_fallback=True) < share_off(no_fallback=True, no_workarounds=True) / 2
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])

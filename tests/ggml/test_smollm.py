@@ -13,7 +13,7 @@ CLEAR_MARGIN = 0.5  # in log-probability, between the first token and the second
 
 
 def test_perplexity_on_the_cpu(kind, tmp_path):
-    text = (ROOT / "LICENSE").read_text() + (ROOT / "docs/debugging.md").read_text()
+    text = (ROOT / "LICENSE").read_text() * 2
     flags = [text, 512, tmp_path, "--chunks", 8, "-v"]
     _, theirs = score(smollm(kind), "none", *flags)
     _, ours = score(smollm(kind), "TAP-CPU", *flags)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from tests.devices.thin import SM8650, Thin
 from tests.ggml.host import (
     DEVICES,
     RELEASE,
@@ -16,6 +17,7 @@ from tests.ggml.host import (
     score,
     splits,
 )
+from zoo.llama_cpp import quantise
 
 # In log-probability. With blocks, ggml rounds activations to 8 bits, and the NPU does not.
 BOUNDS = {"F32": 0.05, "F16": 0.05, "Q8_0": 0.25, "Q4_0": 0.25}
@@ -58,13 +60,37 @@ def test_a_quantised_cache(device, tiny, tmp_path):
     check(tiny, device, "F16", ["-ctk", "q8_0", "-ctv", "q8_0"], tmp_path, BOUNDS["Q8_0"])
 
 
-def test_other_types_of_weight_stay_with_ggml(tiny, tmp_path):
-    models = {"Q5_0": tmp_path / "other.gguf"}
-    run("llama-quantize", tiny["F16"], models["Q5_0"], "Q5_0")
-    assert splits(check(models, "TAP-CPU", "Q5_0", [], tmp_path, BOUNDS["Q4_0"])) > 3
+@pytest.mark.parametrize("kind", ["q8_0", "q4_0"])
+def test_a_quantised_cache_leaves_one_graph_for_the_prompt_and_one_for_the_steps(kind, tiny):
+    env, flags = {**sanitized(), "TENSORTAP_VERBOSE": 1}, ["-ctk", kind, "-ctv", kind]
+    assert graphs_prepared(complete(tiny["F16"], "TAP-CPU", "The river", 9, *flags, env=env)) == 2
 
 
-@pytest.mark.parametrize("device", DEVICES)
+def test_the_npu_reads_the_cache_where_it_lies(tiny, tmp_path):
+    thin = Thin(tmp_path)
+    env = RELEASE | thin.env(chip=SM8650, shares="1")
+    text = complete(tiny["F16"], "TAP-HTP", "The river", 4, env=env).stdout
+    assert text == complete(tiny["F16"], "TAP-HTP", "The river", 4).stdout
+    # The keys and values of both layers are among them.
+    assert thin.lines("execute") == ["16 of 17 shared"] * 4
+
+
+@pytest.mark.parametrize("kind", ["Q5_1", "IQ4_NL", "BF16"])
+def test_more_types_of_weight(kind, tiny, tmp_path):
+    quantise(tiny["F16"], tmp_path / "model.gguf", kind)
+    models = {kind: tmp_path / "model.gguf"}
+    assert splits(check(models, "TAP-CPU", kind, [], tmp_path, BOUNDS["Q4_0"])) <= 3
+
+
+def test_other_types_of_weight_stay_with_ggml_and_are_logged_once(tiny, tmp_path):
+    models = {"other": tmp_path / "other.gguf"}
+    run("llama-quantize", "--tensor-type", "ffn_up=mxfp4", tiny["F16"], models["other"], "Q8_0")
+    done = check(models, "TAP-CPU", "other", [], tmp_path, BOUNDS["Q4_0"])
+    assert splits(done) > 3
+    assert done.stderr.count("MUL_MAT of mxfp4 is left to ggml") == 1
+
+
+@pytest.mark.parametrize("device", ["TAP-CPU", pytest.param("TAP-HTP", marks=pytest.mark.slow)])
 def test_decoding_prepares_a_graph_only_when_the_cache_steps_up(device, tiny):
     env = {**sanitized(), "TENSORTAP_VERBOSE": 1}
     graphs = [

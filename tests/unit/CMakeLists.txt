@@ -39,5 +39,7 @@ set_target_properties(export_models PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_
 
 add_executable(run_model ${PROJECT_SOURCE_DIR}/examples/run_model.c)
 target_link_libraries(run_model PRIVATE tensortap)
+add_executable(generate ${PROJECT_SOURCE_DIR}/examples/generate.c)
+target_link_libraries(generate PRIVATE tensortap)
 add_test(NAME example COMMAND run_model ${PROJECT_SOURCE_DIR}/examples/small_cnn.onnx)
 set_tests_properties(example PROPERTIES PASS_REGULAR_EXPRESSION "block: 1x8x8x8.*scores 0.25")

@@ -45,7 +45,8 @@ static void check_packing(const tap_op *op, const void *params, const tap_tensor
     tap_environment environment = {0};
     tap_cpu cpu = {{&type, &environment, .weights = rounding}, tap_kernels_for(0)};
     tap_value value = {*weights, "w", .kind = TAP_VALUE_WEIGHT};
-    tap_value *inputs[] = {NULL, &value};
+    tap_value rows = {tap_tensor_plain(TAP_FLOAT32, &(tap_shape){2, {9, DEPTH}})};
+    tap_value *inputs[] = {&rows, &value};
     const tap_node node = {op, params, .inputs = inputs, .input_count = 2};
     const tap_rhs right = {1, DEPTH, COLUMNS, 0, COLUMNS, 1, TAP_ONE_TAP};
     assert_ok(tap_threads_create(2, &environment.threads));

@@ -2,8 +2,8 @@
 
 #include "rules/rule.h"
 
-// Places in the nodes' parameters.
-enum { SCALE, MAX_BIAS, SOFTCAP };
+// Places in the nodes' parameters. The last two are hints.
+enum { SCALE, MAX_BIAS, SOFTCAP, PRECISION, MOST_KEYS };
 
 // The slopes fall evenly over a power of two of the heads, and any others lie between those.
 static expr *sloped(expr *mask, int64_t heads, float max_bias) {
@@ -55,7 +55,8 @@ static store translate_soft_max(segment *s, const struct ggml_tensor *node) {
     return (store){{expr_part(x, COLUMNS, 0, node->ne[0]), axis}};
 }
 
-const rule rule_soft_max = {accepts_soft_max, translate_soft_max};
+const rule rule_soft_max = {accepts_soft_max, translate_soft_max, .sources = 3,
+                            .parameters = MAX_BIAS + 1};
 
 enum { QUERY, KEY, VALUE, MASK, SINKS };
 enum { TOKENS = 1 }; // of the node itself, and of Attention's operands
@@ -110,4 +111,5 @@ static store translate_flash_attention(segment *s, const struct ggml_tensor *nod
     return (store){{expr_reshaped(y, SHAPE(node->ne[3], tokens, heads, node->ne[0])), axis}};
 }
 
-const rule rule_flash_attention = {accepts_flash_attention, translate_flash_attention};
+const rule rule_flash_attention = {accepts_flash_attention, translate_flash_attention,
+                                   .sources = SINKS + 1, .parameters = MOST_KEYS + 1};

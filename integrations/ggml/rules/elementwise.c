@@ -1,4 +1,4 @@
-// ADD, MUL, SCALE, GLU and RMS_NORM: the ops that take each row by itself.
+// ADD, MUL, SCALE, GELU, GLU and the norms: the ops that take each row by itself.
 
 #include "rules/rule.h"
 
@@ -25,7 +25,7 @@ static store translate_binary(segment *s, const struct ggml_tensor *node) {
     return (store){{expr_binary(op, a, expr_cycled(b, &a->shape)), axis}};
 }
 
-const rule rule_binary = {accepts_floats, translate_binary};
+const rule rule_binary = {accepts_floats, translate_binary, .sources = 2};
 
 static store translate_scale(segment *s, const struct ggml_tensor *node) {
     const float bias = ggml_get_op_params_f32(node, 1);
@@ -35,19 +35,34 @@ static store translate_scale(segment *s, const struct ggml_tensor *node) {
     return (store){x};
 }
 
-const rule rule_scale = {accepts_floats, translate_scale};
+const rule rule_scale = {accepts_floats, translate_scale, .sources = 1, .parameters = 2};
 
-static store translate_rms_norm(segment *s, const struct ggml_tensor *node) {
+static store translate_norm(segment *s, const struct ggml_tensor *node) {
     operand x = read_rows(s, source_of(node, 0));
     x.expr = expr_like_first((node_spec){
-        "RMSNormalization",
+        node->op == GGML_OP_NORM ? "LayerNormalization" : "RMSNormalization",
         {x.expr, expr_filled(&s->graph_builder, SHAPE(node->ne[0]), 1)},
         {FLOAT_ATTRIBUTE("epsilon", ggml_get_op_params_f32(node, 0))},
     });
     return (store){x};
 }
 
-const rule rule_rms_norm = {accepts_floats, translate_rms_norm};
+const rule rule_norm = {accepts_floats, translate_norm, .sources = 1, .parameters = 1};
+
+static bool accepts_gelu(const struct ggml_tensor *node) {
+    return accepts_floats(node) && ggml_get_unary_op(node) == GGML_UNARY_OP_GELU;
+}
+
+static expr *tanh_gelu(expr *x) {
+    return expr_like_first((node_spec){"Gelu", {x}, {STRING_ATTRIBUTE("approximate", "tanh")}});
+}
+
+static store translate_gelu(segment *s, const struct ggml_tensor *node) {
+    const operand x = read_rows(s, source_of(node, 0));
+    return (store){{tanh_gelu(x.expr), x.token_axis}};
+}
+
+const rule rule_gelu = {accepts_gelu, translate_gelu, .sources = 1, .parameters = 1};
 
 static expr *swish(expr *x, float alpha) {
     return expr_like_first((node_spec){"Swish", {x}, {FLOAT_ATTRIBUTE("alpha", alpha)}});
@@ -60,8 +75,7 @@ static expr *gated(const struct ggml_tensor *node, expr *gate, expr *x) {
         gate = expr_like_first((node_spec){"Relu", {gate}});
         break;
     case GGML_GLU_OP_GEGLU:
-        gate =
-            expr_like_first((node_spec){"Gelu", {gate}, {STRING_ATTRIBUTE("approximate", "tanh")}});
+        gate = tanh_gelu(gate);
         break;
     case GGML_GLU_OP_GEGLU_ERF:
         gate = expr_like_first((node_spec){"Gelu", {gate}});
@@ -99,4 +113,4 @@ static store translate_glu(segment *s, const struct ggml_tensor *node) {
     return (store){{gated(node, gate, other), x.token_axis}};
 }
 
-const rule rule_glu = {accepts_glu, translate_glu};
+const rule rule_glu = {accepts_glu, translate_glu, .sources = 2, .parameters = 4};

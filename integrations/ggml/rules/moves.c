@@ -40,7 +40,7 @@ static store translate_copy(segment *s, const struct ggml_tensor *node) {
     return (store){{expr_reshaped(x, shape), new_axis}, stores_rows ? STORE_ROWS : STORE_COPY};
 }
 
-const rule rule_copy = {accepts_copy, translate_copy};
+const rule rule_copy = {accepts_copy, translate_copy, .sources = 2};
 
 static bool accepts_get_rows(const struct ggml_tensor *node) {
     const struct ggml_tensor *source = node->src[0];
@@ -67,10 +67,24 @@ static store translate_get_rows(segment *s, const struct ggml_tensor *node) {
     return (store){{rows, s->tokens ? ROWS : NO_AXIS}};
 }
 
-const rule rule_get_rows = {accepts_get_rows, translate_get_rows};
+const rule rule_get_rows = {accepts_get_rows, translate_get_rows, .sources = 2};
 
 static bool accepts_set_rows(const struct ggml_tensor *node) {
     return is_real(node->src[0]) && can_store_rows(node);
+}
+
+// Float32 rows in a type for which has_floats holds.
+static expr *stored_rows(expr *rows, const binding *target) {
+    if (!ggml_is_quantized(target->type)) {
+        return expr_cast(rows, target->dtype);
+    }
+    tap_shape shape = rows->shape;
+    shape.dims[COLUMNS] = target->shape.dims[COLUMNS];
+    const node_spec node = {"QuantizeBlocks",
+                            {rows},
+                            {INT_ATTRIBUTE("bits", target->type == GGML_TYPE_Q8_0 ? 8 : 4)},
+                            "tensortap"};
+    return builder_node(node, TAP_UINT8, shape);
 }
 
 static store translate_set_rows(segment *s, const struct ggml_tensor *node) {
@@ -78,14 +92,14 @@ static store translate_set_rows(segment *s, const struct ggml_tensor *node) {
     const binding indices = source_of(node, 1);
     const int axis = segment_token_axis(s, source_of(node, 0), AXIS(ROWS));
     expr *rows = segment_read_floats(s, source_of(node, 0), axis);
-    if (s->is_npu || !is_real_matrix(&target) || is_weight(target.root)) {
+    if (s->is_npu || !has_floats(node) || !is_dense_matrix(&target) || is_weight(target.root)) {
         s->is_blocked |= segment_has_written(s, indices);
         return (store){{rows, axis}, STORE_ROWS, node->src[1]};
     }
     expr *old = segment_read(s, target, NO_AXIS);
     expr *places = expr_cast(segment_read(s, indices, NO_AXIS), TAP_INT64);
-    expr *updated = scatter_rows(old, places, expr_cast(rows, target.dtype));
+    expr *updated = scatter_rows(old, places, stored_rows(rows, &target));
     return (store){{updated, NO_AXIS}, old->kind == EXPR_INPUT ? STORE_IN_PLACE : STORE_COPY};
 }
 
-const rule rule_set_rows = {accepts_set_rows, translate_set_rows};
+const rule rule_set_rows = {accepts_set_rows, translate_set_rows, .sources = 3};

@@ -4,7 +4,11 @@
 #include "rules/rule.h"
 
 static bool accepts(const struct ggml_tensor *node) {
-    return has_floats(node->src[0]) && is_real(node->src[1]);
+    // Other operands would be dequantised on every run, which ggml's own kernels beat.
+    const struct ggml_tensor *w = node->src[0];
+    const bool has_tiles =
+        has_tiled_format(w->type) && ggml_is_matrix(w) && !w->view_src && w->op == GGML_OP_NONE;
+    return (has_floats(w) || has_tiles) && is_real(node->src[1]);
 }
 
 static expr *times_tiles(expr *x, struct ggml_tensor *weights) {
@@ -45,9 +49,11 @@ static store translate(segment *s, const struct ggml_tensor *node) {
     const int axis = segment_token_axis(s, source_of(node, 1), is_tiled ? OUTER_AXES : AXIS(ROWS));
     expr *x = segment_read_floats(s, source_of(node, 1), axis);
     if (is_tiled) {
+        s->weight_bytes += ggml_nbytes(weights.root);
         return (store){{times_tiles(x, weights.root), axis}};
     }
     return (store){{times_matrices(x, segment_read_floats(s, weights, NO_AXIS)), axis}};
 }
 
-const rule rule_mul_mat = {accepts, translate};
+// Its parameters are the precision of the sums and a hint, neither of which changes the result.
+const rule rule_mul_mat = {accepts, translate, .sources = 2, .parameters = 2};

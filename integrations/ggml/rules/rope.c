@@ -5,13 +5,26 @@
 enum { TOKENS = HEADS };
 
 // Places in the node's parameters.
-enum { WIDTH = 1, MODE, TRAINED_LENGTH = 4, BASE, SCALE, YARN, GAIN, BETA_FAST, BETA_SLOW };
+enum { WIDTH = 1, MODE, KEEPS_FRACTIONS, TRAINED_LENGTH, BASE, SCALE, YARN, GAIN, BETA_FAST };
+enum { BETA_SLOW = BETA_FAST + 1, OFFSET = 15 };
 
 static bool accepts(const struct ggml_tensor *node) {
     const int32_t mode = ggml_get_op_params_i32(node, MODE);
     const int32_t width = ggml_get_op_params_i32(node, WIDTH);
-    return is_real(node) && is_real(node->src[0]) && width > 0 && width % 2 == 0 &&
-           node->ne[0] % 2 == 0 && (mode == GGML_ROPE_TYPE_NORMAL || mode == GGML_ROPE_TYPE_NEOX);
+    const int32_t offset = ggml_get_op_params_i32(node, OFFSET);
+    return is_real(node) && is_real(node->src[0]) && offset >= 0 && offset <= node->ne[0] - width &&
+           width > 0 && width % 2 == 0 && node->ne[0] % 2 == 0 && offset % 2 == 0 &&
+           (mode == GGML_ROPE_TYPE_NORMAL || mode == GGML_ROPE_TYPE_NEOX);
+}
+
+// The pair that turns as often as this parameter says over the trained length.
+static float pair_that_turns(const struct ggml_tensor *node, uint32_t parameter,
+                             float (*whole)(float)) {
+    const float turn = 2 * (float)TAP_PI * ggml_get_op_params_f32(node, parameter);
+    const float pair = (float)ggml_get_op_params_i32(node, WIDTH) *
+                       logf((float)ggml_get_op_params_i32(node, TRAINED_LENGTH) / turn) /
+                       (2 * logf(ggml_get_op_params_f32(node, BASE)));
+    return ggml_get_op_params_i32(node, KEEPS_FRACTIONS) ? pair : whole(pair);
 }
 
 // Scaling slows every pair down. YaRN spares the fast ones, and fades in between two bounds.
@@ -20,10 +33,8 @@ static expr *frequencies_of(graph_builder *d, const struct ggml_tensor *node) {
     const float base = ggml_get_op_params_f32(node, BASE);
     const double scale = ggml_get_op_params_f32(node, SCALE);
     const double yarn = ggml_get_op_params_f32(node, YARN);
-    float bounds[2];
-    ggml_rope_yarn_corr_dims(width, ggml_get_op_params_i32(node, TRAINED_LENGTH), base,
-                             ggml_get_op_params_f32(node, BETA_FAST),
-                             ggml_get_op_params_f32(node, BETA_SLOW), bounds);
+    const float bounds[] = {fmaxf(pair_that_turns(node, BETA_FAST, floorf), 0),
+                            fminf(pair_that_turns(node, BETA_SLOW, ceilf), (float)width - 1)};
     float *frequencies = expr_room(d, width / 2);
     if (!frequencies) {
         return expr_filled(d, SHAPE(width / 2), 0);
@@ -46,7 +57,9 @@ static float gain_of(const struct ggml_tensor *node) {
 static store translate(segment *s, const struct ggml_tensor *node) {
     const int64_t width = ggml_get_op_params_i32(node, WIDTH);
     const int axis = segment_token_axis(s, source_of(node, 0), AXIS(TOKENS));
-    expr *x = segment_read_floats(s, source_of(node, 0), axis);
+    const int64_t offset = ggml_get_op_params_i32(node, OFFSET);
+    expr *all = segment_read_floats(s, source_of(node, 0), axis);
+    expr *x = expr_part(all, COLUMNS, offset, node->ne[0] - offset);
     const int64_t *dims = x->shape.dims;
     expr *positions = segment_read(s, source_of(node, 1), axis == NO_AXIS ? NO_AXIS : COLUMNS);
     positions = expr_expanded(expr_reshaped(positions, SHAPE(1, dims[TOKENS])),
@@ -69,7 +82,9 @@ static store translate(segment *s, const struct ggml_tensor *node) {
         {INT_ATTRIBUTE("num_heads", dims[ROWS]), INT_ATTRIBUTE("rotary_embedding_dim", width),
          INT_ATTRIBUTE("interleaved", is_interleaved)},
     });
-    return (store){{expr_reshaped(turned, x->shape), axis}};
+    turned = expr_reshaped(turned, x->shape);
+    return (store){
+        {offset ? expr_joined(expr_part(all, COLUMNS, 0, offset), turned, COLUMNS) : turned, axis}};
 }
 
-const rule rule_rope = {accepts, translate};
+const rule rule_rope = {accepts, translate, .sources = 3, .parameters = OFFSET + 1};

@@ -10,16 +10,29 @@ static const rule *const rules[GGML_OP_COUNT] = {
     [GGML_OP_GLU] = &rule_glu,
     [GGML_OP_MUL] = &rule_binary,
     [GGML_OP_MUL_MAT] = &rule_mul_mat,
-    [GGML_OP_RMS_NORM] = &rule_rms_norm,
+    [GGML_OP_NORM] = &rule_norm,
+    [GGML_OP_RMS_NORM] = &rule_norm,
     [GGML_OP_ROPE] = &rule_rope,
     [GGML_OP_SCALE] = &rule_scale,
     [GGML_OP_SET_ROWS] = &rule_set_rows,
     [GGML_OP_SOFT_MAX] = &rule_soft_max,
+    [GGML_OP_UNARY] = &rule_gelu,
 };
+
+static bool knows_all_of(const rule *r, const struct ggml_tensor *node) {
+    bool knows = true;
+    for (size_t i = r->sources; i < GGML_MAX_SRC; i++) {
+        knows &= !node->src[i];
+    }
+    for (size_t i = r->parameters; i < TAP_COUNT_OF(node->op_params); i++) {
+        knows &= !node->op_params[i];
+    }
+    return knows;
+}
 
 const rule *rule_for(const struct ggml_tensor *node) {
     const rule *r = (size_t)node->op < TAP_COUNT_OF(rules) ? rules[node->op] : NULL;
-    if (!r || !can_bind(node)) {
+    if (!r || !knows_all_of(r, node) || !can_bind(node)) {
         return NULL;
     }
     // An empty source gives either nothing to do or a sum of nothing, and we do not do the second.

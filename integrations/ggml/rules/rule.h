@@ -11,9 +11,12 @@ typedef struct rule {
     bool (*accepts)(const struct ggml_tensor *node);
     // A value that is to be copied has the node's shape, and is then cast to its type.
     store (*translate)(segment *s, const struct ggml_tensor *node);
+    // How many of each it knows. A node that has any later one, or sets it, is refused.
+    size_t sources;
+    size_t parameters;
 } rule;
 
-extern const rule rule_binary, rule_scale, rule_glu, rule_rms_norm;
+extern const rule rule_binary, rule_scale, rule_glu, rule_gelu, rule_norm;
 extern const rule rule_mul_mat, rule_rope, rule_soft_max, rule_flash_attention;
 extern const rule rule_copy, rule_get_rows, rule_set_rows;
 
@@ -32,7 +35,7 @@ static inline bool is_real(const struct ggml_tensor *tensor) {
     return !tensor || tensor->type == GGML_TYPE_F32 || tensor->type == GGML_TYPE_F16;
 }
 
-// Whether term_reals takes its type.
+// Whether it is a float, or a type that a KV cache commonly has.
 static inline bool has_floats(const struct ggml_tensor *tensor) {
     return is_real(tensor) || tensor->type == GGML_TYPE_Q8_0 || tensor->type == GGML_TYPE_Q4_0;
 }

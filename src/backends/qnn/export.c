@@ -86,7 +86,8 @@ static tap_status describe(const tap_partition *partition, bool with_binary, tap
     const edges outputs = {subgraph->graph->outputs, subgraph->outputs,
                            subgraph->graph->output_count};
     *prebuilt =
-        (tap_prebuilt){built->name, .layers = e->graph.layers, .uses_fp16 = e->graph.uses_fp16};
+        (tap_prebuilt){built->name, .layers = e->graph.layers, .uses_fp16 = e->graph.uses_fp16,
+                       .weight_bytes = e->graph.static_bytes};
     TAP_TRY(list_sources(built->unbuilt, arena, &prebuilt->origin));
     TAP_TRY(
         describe_ports(e->graph.inputs, e->graph.input_count, inputs, arena, &prebuilt->inputs));

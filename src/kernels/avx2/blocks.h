@@ -79,6 +79,24 @@ INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
     }
 }
 
+enum { SMALL_DOTS_WRAP = 1, LEVEL_BIAS = 0 };
+
+INLINE ivec add_small_dots(ivec sums, ivec codes, ivec factors) {
+    return (ivec)settle(
+        _mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16((__m256i)codes, (__m256i)factors)));
+}
+
+INLINE ivec add_level_dots(ivec sums, ivec levels, ivec factors) {
+    const __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)levels),
+                                               _mm256_sign_epi8((__m256i)factors, (__m256i)levels));
+    return (ivec)settle(_mm256_add_epi32((__m256i)sums, widen_pairs(pairs)));
+}
+
+INLINE ivec widen_small_dots(ivec sums) {
+    return (ivec)widen_pairs((__m256i)sums);
+}
+
 #include "kernels/vector/blocks.h"
+#include "kernels/vector/units.h"
 
 #endif

@@ -48,6 +48,10 @@ static inline vec vec_load_f16(const uint16_t *x) {
     return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)x));
 }
 
+static inline vec vec_load_bf16(const uint16_t *x) {
+    return (vec)_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)x)), 16);
+}
+
 static inline void vec_store_f16(uint16_t *y, vec x) {
     _mm_storeu_si128((__m128i *)y, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
@@ -63,6 +67,11 @@ static inline ivec ivec_load_int8(const void *x) {
 static inline __m128i pack_shorts(ivec x) {
     return _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x),
                            _mm256_extracti128_si256((__m256i)x, 1));
+}
+
+static inline ivec ivec_look_up(const void *table, ivec bytes) {
+    return (ivec)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(table)),
+                                     (__m256i)bytes);
 }
 
 static inline void ivec_store_int16(void *y, ivec x) {

@@ -45,6 +45,10 @@ static inline vec vec_load_f16(const uint16_t *x) {
     return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)x));
 }
 
+static inline vec vec_load_bf16(const uint16_t *x) {
+    return (vec)_mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)x)), 16);
+}
+
 static inline void vec_store_f16(uint16_t *y, vec x) {
     _mm256_storeu_si256((__m256i *)y,
                         _mm512_maskz_cvtps_ph(UINT16_MAX, x, _MM_FROUND_TO_NEAREST_INT));
@@ -56,6 +60,11 @@ static inline ivec ivec_load(const void *x) {
 
 static inline ivec ivec_load_int8(const void *x) {
     return (ivec)_mm512_cvtepi8_epi32(_mm_loadu_si128(x));
+}
+
+static inline ivec ivec_look_up(const void *table, ivec bytes) {
+    return (ivec)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128(table)),
+                                     (__m512i)bytes);
 }
 
 static inline void ivec_store_int16(void *y, ivec x) {

@@ -54,6 +54,24 @@ INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
     }
 }
 
+enum { SMALL_DOTS_WRAP = 0, LEVEL_BIAS = 0 };
+
+INLINE ivec add_small_dots(ivec sums, ivec codes, ivec factors) {
+    const int8x16_t a = (int8x16_t)codes;
+    const int8x16_t b = (int8x16_t)factors;
+    return vpadalq_s16(sums,
+                       vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+}
+
+INLINE ivec add_level_dots(ivec sums, ivec levels, ivec factors) {
+    return add_small_dots(sums, levels, factors);
+}
+
+INLINE ivec widen_small_dots(ivec sums) {
+    return sums;
+}
+
 #include "kernels/vector/blocks.h"
+#include "kernels/vector/units.h"
 
 #endif

@@ -57,6 +57,10 @@ static inline vec vec_load_f16(const uint16_t *x) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(x)));
 }
 
+static inline vec vec_load_bf16(const uint16_t *x) {
+    return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(x), 16));
+}
+
 static inline void vec_store_f16(uint16_t *y, vec x) {
     vst1_u16(y, vreinterpret_u16_f16(vcvt_f16_f32(x)));
 }
@@ -69,6 +73,10 @@ static inline ivec ivec_load_int8(const void *x) {
     int32_t bytes = 0;
     memcpy(&bytes, x, sizeof bytes);
     return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(bytes)))));
+}
+
+static inline ivec ivec_look_up(const void *table, ivec bytes) {
+    return vreinterpretq_s32_s8(vqtbl1q_s8(vld1q_s8(table), vreinterpretq_u8_s32(bytes)));
 }
 
 static inline void ivec_store_int16(void *y, ivec x) {

@@ -51,6 +51,26 @@ INLINE void blocks_tile(size_t bits, const tap_gemm_job *job, size_t column) {
     store_with_epilogue(1, NR_VECTORS, sums, job, column);
 }
 
+enum { SMALL_DOTS_WRAP = 0, LEVEL_BIAS = 0 };
+
+INLINE ivec add_small_dots(ivec sums, ivec codes, ivec factors) {
+    int8_t a[sizeof codes];
+    int8_t b[sizeof factors];
+    memcpy(a, &codes, sizeof a);
+    memcpy(b, &factors, sizeof b);
+    return sums + a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3];
+}
+
+INLINE ivec add_level_dots(ivec sums, ivec levels, ivec factors) {
+    return add_small_dots(sums, levels, factors);
+}
+
+INLINE ivec widen_small_dots(ivec sums) {
+    return sums;
+}
+
+#include "kernels/vector/units.h"
+
 // Defines the kernel `name`, which evaluates `tile` at each `column` of each row's `job`.
 #define ROW_BY_ROW(name, tile)                                                                     \
     static void name##_row(const tap_gemm_job *job, prefetcher *ahead) {                           \

@@ -53,6 +53,10 @@ static inline vec vec_load_f16(const uint16_t *x) {
     return tap_half_to_float(*x);
 }
 
+static inline vec vec_load_bf16(const uint16_t *x) {
+    return tap_bfloat_to_float(*x);
+}
+
 static inline void vec_store_f16(uint16_t *y, vec x) {
     *y = tap_half_from_real(x);
 }
@@ -69,6 +73,14 @@ static inline ivec ivec_load_int8(const void *x) {
 }
 
 // For values that fit.
+// Replaces each byte, which is below 16, by that byte of the table.
+static inline ivec ivec_look_up(const void *table, ivec bytes) {
+    for (uint8_t *each = (uint8_t *)&bytes; each < (uint8_t *)(&bytes + 1); each++) {
+        *each = ((const uint8_t *)table)[*each];
+    }
+    return bytes;
+}
+
 static inline void ivec_store_int16(void *y, ivec x) {
     memcpy(y, &(int16_t){(int16_t)x}, sizeof(int16_t));
 }

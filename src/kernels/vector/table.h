@@ -9,6 +9,7 @@
 #include "kernels/vector/elementwise.h"
 #include "kernels/vector/f16.h"
 #include "kernels/vector/gemm.h"
+#include "kernels/vector/halves.h"
 #include "kernels/vector/interleave.h"
 #include "kernels/vector/pool.h"
 #include "kernels/vector/quantize.h"
@@ -22,6 +23,7 @@
 #define VECTOR_KERNELS \
     .floats = {gemm_floats, FLOAT_MR, TAP_FLOAT32, {TAP_PANELS_FLOATS, NR}}, \
     .thin = {gemm_thin, THIN_MR, TAP_FLOAT32, {TAP_PANELS_FLOATS, 1}}, \
+    .halves = {gemm_halves, 1, TAP_FLOAT32, {TAP_PANELS_F16, TAP_UNIT_COLUMNS}}, \
     .lanes = LANES, \
     .winograd = {EACH_WINOGRAD_FORM(WINOGRAD_RECORD)}, \
     .depthwise = depthwise, \
@@ -68,6 +70,8 @@
     .rescale = rescale, \
     .widen_range = widen_range, \
     .widen_f16 = widen_f16, \
+    .widen_bf16 = widen_bf16, \
+    .widen_blocks = widen_blocks, \
     .narrow_to_f16 = narrow_to_f16, \
     .encode = encode, \
     .decode = decode, \

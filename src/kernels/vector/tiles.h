@@ -240,4 +240,15 @@ INLINE void store_with_epilogue(size_t rows, size_t vectors, tile_sums sums,
     }
 }
 
+// Leaves a job that has no indirection with its later rows.
+INLINE void skip_rows(tap_gemm_job *job, size_t rows) {
+    job->rows -= rows;
+    if (job->rows) {
+        job->a = (const char *)job->a + rows * job->a_row_bytes;
+        job->c += rows * job->c_stride;
+        job->epilogue.residual =
+            job->epilogue.residual ? job->epilogue.residual + rows * job->c_stride : NULL;
+    }
+}
+
 #endif

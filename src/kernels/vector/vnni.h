@@ -78,12 +78,28 @@ INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
     }
 }
 
+enum { SMALL_DOTS_WRAP = 0, LEVEL_BIAS = 128 };
+
+INLINE ivec add_small_dots(ivec sums, ivec codes, ivec factors) {
+    return add_byte_dots(sums, codes, factors);
+}
+
+INLINE ivec add_level_dots(ivec sums, ivec levels, ivec factors) {
+    return add_byte_dots(sums, levels ^ ~0x7F7F7F7F, factors);
+}
+
+INLINE ivec widen_small_dots(ivec sums) {
+    return sums;
+}
+
 #include "kernels/vector/blocks.h"
 #include "kernels/vector/codes.h"
+#include "kernels/vector/units.h"
 
 static void add_vnni_kernels(tap_kernels *kernels) {
     kernels->codes = (tap_gemm_kernel){
         gemm_codes, CODES_MR, TAP_UINT8, {TAP_PANELS_CODES, NR, CODES_STEP, CODES_STEP}};
+    kernels->units = (tap_gemm_kernel)UNITS_KERNEL;
     kernels->blocks4 = (tap_gemm_kernel){
         gemm_blocks4, BLOCK_MR, TAP_INT8, {TAP_PANELS_BLOCKS4, NR, TAP_BLOCK_GROUP}};
     kernels->blocks8 = (tap_gemm_kernel){

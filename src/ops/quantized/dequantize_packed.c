@@ -1,16 +1,10 @@
-// DequantizePacked: the bytes of a GGUF tensor, as floats.
+#include "ops/quantized/dequantize_packed.h"
 
 #include "ops/rules.h"
 #include "quant/gguf.h"
 
-typedef struct packed_params {
-    const char *format;
-    tap_ints shape;
-    int64_t output_dtype;
-} packed_params;
-
 static tap_status infer(const tap_node *node) {
-    const packed_params *params = node->params;
+    const tap_packed_params *params = node->params;
     const tap_gguf_format *format = tap_gguf_find(params->format);
     if (!format) {
         return tap_fail(TAP_UNSUPPORTED,
@@ -34,7 +28,7 @@ static tap_status infer(const tap_node *node) {
 }
 
 static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
-    const packed_params *params = node->params;
+    const tap_packed_params *params = node->params;
     const tap_tensor *y = tap_output(node, 0);
     const size_t depth = (size_t)y->shape.dims[y->shape.rank - 1];
     const tap_block_matrix matrix = tap_gguf_matrix(
@@ -43,9 +37,9 @@ static tap_status evaluate(const tap_node *node, tap_arena *scratch) {
 }
 
 static const tap_field fields[] = {
-    TAP_REQUIRED_FIELD(packed_params, format),
-    TAP_REQUIRED_FIELD(packed_params, shape),
-    TAP_FIELD(packed_params, output_dtype),
+    TAP_REQUIRED_FIELD(tap_packed_params, format),
+    TAP_REQUIRED_FIELD(tap_packed_params, shape),
+    TAP_FIELD(tap_packed_params, output_dtype),
     {0},
 };
 
@@ -53,7 +47,7 @@ const tap_op tap_op_dequantize_packed = {
     .name = "DequantizePacked",
     .inputs = {1, 1},
     .fields = fields,
-    TAP_PARAMS(packed_params, 0),
+    TAP_PARAMS(tap_packed_params, 0),
     .infer = infer,
     .evaluate = evaluate,
 };

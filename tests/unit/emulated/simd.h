@@ -60,6 +60,14 @@ static vec vec_load_f16(const uint16_t *x) {
     return result;
 }
 
+static vec vec_load_bf16(const uint16_t *x) {
+    vec result;
+    EACH_LANE {
+        result[i] = tap_bfloat_to_float(x[i]);
+    }
+    return result;
+}
+
 static void vec_store_f16(uint16_t *y, vec x) {
     EACH_LANE {
         y[i] = tap_half_from_real(x[i]);
@@ -72,6 +80,13 @@ static ivec ivec_load_int8(const void *x) {
         result[i] = (((const uint8_t *)x)[i] ^ 0x80) - 0x80;
     }
     return result;
+}
+
+static ivec ivec_look_up(const void *table, ivec bytes) {
+    for (uint8_t *each = (uint8_t *)&bytes; each < (uint8_t *)(&bytes + 1); each++) {
+        *each = ((const uint8_t *)table)[*each];
+    }
+    return bytes;
 }
 
 static void ivec_store_int16(void *y, ivec x) {

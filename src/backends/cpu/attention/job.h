@@ -7,11 +7,12 @@
 #ifndef TAP_BACKENDS_CPU_ATTENTION_JOB_H
 #define TAP_BACKENDS_CPU_ATTENTION_JOB_H
 
+#include "backends/cpu/attention/block_cache.h"
 #include "backends/cpu/attention/fused.h"
 #include "backends/cpu/routine.h"
 
-// Its floats are float32, but for keys and values that no cache is made from, which may be float16.
-// While planning it has no data and no workspace.
+// Its floats are float32, but for keys and values that no cache is made from, which may be float16
+// or blocks. While planning it has no data and no workspace.
 typedef struct tap_attention_job {
     const tap_cpu *cpu;
     const tap_node *node;
@@ -61,10 +62,10 @@ static inline float *tap_token_floats(const tap_heads *heads, int64_t batch, int
 
 // The room that tap_tokens_of needs for `count` keys or values.
 static inline size_t tap_widened_bytes(const tap_attention_job *job, size_t count) {
-    const bool has_f16 =
-        job->keys.view.dtype == TAP_FLOAT16 || job->values.view.dtype == TAP_FLOAT16;
+    const bool is_narrow =
+        job->keys.view.dtype != TAP_FLOAT32 || job->values.view.dtype != TAP_FLOAT32;
     const size_t width = (size_t)tap_max(job->keys.width, job->values.width);
-    return has_f16 ? count * width * sizeof(float) : 0;
+    return is_narrow ? count * width * sizeof(float) : 0;
 }
 
 // Some tokens of one head of the job's keys or values, where they lie or widened into `room`.
@@ -79,9 +80,17 @@ static inline tap_tokens tap_tokens_of(const tap_attention_job *job, const tap_h
     if (heads->view.dtype == TAP_FLOAT32) {
         return (tap_tokens){(const float *)heads->view.data + offset, stride, count, width};
     }
-    const uint16_t *f16 = (const uint16_t *)heads->view.data + offset;
-    for (size_t i = 0; i < count; i++) {
-        job->cpu->kernels.widen_f16(f16 + i * stride, room + i * width, width);
+    const tap_kernels *kernels = &job->cpu->kernels;
+    const size_t bits = tap_dtype_bits(heads->view.dtype);
+    const size_t block_bytes = sizeof(uint16_t) + TAP_BLOCK_DEPTH * bits / 8;
+    for (size_t i = 0, at = (size_t)offset; i < count; i++, at += stride) {
+        if (heads->view.dtype == TAP_FLOAT16) {
+            kernels->widen_f16((const uint16_t *)heads->view.data + at, room + i * width, width);
+        } else {
+            kernels->widen_blocks((const uint8_t *)heads->view.data +
+                                      at / TAP_BLOCK_DEPTH * block_bytes,
+                                  bits, room + i * width, width / TAP_BLOCK_DEPTH);
+        }
     }
     return (tap_tokens){room, width, count, width};
 }

@@ -49,6 +49,7 @@ static tap_gemm_job start_job(const tap_gemm_work *work, const part *block, char
         .has_zero_points = panels->has_zero_points,
         .a_scale = work->lhs.scale,
         .a_zero_point = work->lhs.zero_point,
+        .panel = &panels->layout,
     };
     if (gemm->expanded_bytes) {
         tap_expand_panels(panels, gemm->epilogue.kernels, job.b,

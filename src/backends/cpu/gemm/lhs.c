@@ -29,7 +29,7 @@ tap_lhs tap_lhs_for(const tap_node *node, tap_lhs_conversion conversion,
     const tap_tensor *x = tap_input(node, 0);
     size_t count = tap_tensor_count(x);
     tap_lhs lhs = {conversion, tap_dtype_bytes(kernel->lhs, 1)};
-    if (conversion == TAP_LHS_TO_BLOCKS) {
+    if (tap_gives_blocks(conversion)) {
         lhs.element_bytes = sizeof(tap_block);
         count = count / row_length(x) * blocks_in_row(x);
     } else {
@@ -74,6 +74,24 @@ static void convert_to_blocks(const void *context, size_t begin, size_t end, siz
         } else {
             work->kernels->encode_blocks(x, y, length);
         }
+    }
+}
+
+// Its items are blocks, of which rows are whole.
+static void convert_to_summed_blocks(const void *context, size_t begin, size_t end, size_t worker) {
+    (void)worker;
+    const conversion_work *work = context;
+    tap_block *blocks = (tap_block *)work->staged;
+    work->kernels->encode_blocks((const float *)work->x->data + begin * TAP_BLOCK_DEPTH,
+                                 blocks + begin, (end - begin) * TAP_BLOCK_DEPTH);
+    for (tap_block *block = blocks + begin; block < blocks + end; block++) {
+        int32_t first_half = 0;
+        for (size_t i = 0; i < TAP_BLOCK_DEPTH / 2; i++) {
+            first_half += block->codes[i];
+        }
+        block->half_sums[0] = block->scale * (float)first_half;
+        block->half_sums[1] = block->scale * (block->sum - (float)first_half);
+        block->sum *= block->scale;
     }
 }
 
@@ -136,6 +154,10 @@ tap_lhs_data tap_convert_lhs(const tap_lhs *lhs, const tap_kernels *kernels, con
     switch (lhs->conversion) {
     case TAP_LHS_AS_IS:
         data.elements = x->data;
+        break;
+    case TAP_LHS_TO_SUMMED_BLOCKS:
+        tap_parallel_for(threads, tap_tensor_count(x) / TAP_BLOCK_DEPTH, TAP_BLOCK_DEPTH,
+                         convert_to_summed_blocks, &work);
         break;
     case TAP_LHS_TO_F16:
         tap_parallel_for(threads, tap_tensor_count(x), 1, convert_to_f16, &work);

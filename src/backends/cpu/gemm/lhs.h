@@ -9,8 +9,13 @@ typedef enum tap_lhs_conversion {
     TAP_LHS_AS_IS,
     TAP_LHS_TO_F16,
     TAP_LHS_TO_CODES,
-    TAP_LHS_TO_BLOCKS, // each row along the last axis becomes whole blocks
+    TAP_LHS_TO_BLOCKS,        // each row along the last axis becomes whole blocks
+    TAP_LHS_TO_SUMMED_BLOCKS, // likewise, as the kernel for units takes them
 } tap_lhs_conversion;
+
+static inline bool tap_gives_blocks(tap_lhs_conversion conversion) {
+    return conversion == TAP_LHS_TO_BLOCKS || conversion == TAP_LHS_TO_SUMMED_BLOCKS;
+}
 
 // How a node's input 0 is prepared. It keeps its layout.
 typedef struct tap_lhs {

@@ -12,11 +12,15 @@ static size_t panel_bytes(const tap_panels *p) {
     case TAP_PANELS_FLOATS:
         return p->k_steps * layout->nr * sizeof(float);
     case TAP_PANELS_F16:
+    case TAP_PANELS_BF16:
         return p->k_steps * layout->nr * sizeof(uint16_t);
     case TAP_PANELS_CODES:
         return layout->nr *
                (TAP_CODES_ROWS * sizeof(int32_t) +
                 p->segments * tap_round_up(p->k_steps / p->segments, layout->depth_step));
+    case TAP_PANELS_UNITS:
+        return p->k_steps / (layout->unit_blocks * TAP_BLOCK_DEPTH) * layout->unit_words *
+               layout->nr * sizeof(uint32_t);
     default:
         return tap_divide_up(p->k_steps, TAP_BLOCK_DEPTH) *
                    tap_block_bytes(layout->nr, layout->format == TAP_PANELS_BLOCKS4 ? 4 : 8,
@@ -231,8 +235,9 @@ void tap_pack_all_floats(const tap_packing *packing, const tap_tensor *source, v
 void tap_expand_panels(const tap_panels *panels, const tap_kernels *kernels, const void *packed,
                        size_t count, float *expanded) {
     const size_t floats = panels->k_steps * panels->layout.nr;
-    if (panels->layout.format == TAP_PANELS_F16) {
-        kernels->widen_f16(packed, expanded, count * floats);
+    const bool is_f16 = panels->layout.format == TAP_PANELS_F16;
+    if (is_f16 || panels->layout.format == TAP_PANELS_BF16) {
+        (is_f16 ? kernels->widen_f16 : kernels->widen_bf16)(packed, expanded, count * floats);
         return;
     }
     tap_expand_kernel *expand = panels->layout.format == TAP_PANELS_BLOCKS4

@@ -7,6 +7,7 @@
 #include "ops/quantized/matmul_nbits.h"
 #include "ops/quantized/weights.h"
 #include "quant/tiled.h"
+#include "quant/units.h"
 
 _Static_assert((int)TAP_WEIGHT_BLOCK == (int)TAP_BLOCK_DEPTH, "rounded blocks are the kernels'");
 
@@ -31,15 +32,37 @@ static tap_method expanded(const tap_cpu *cpu, tap_panel_format format) {
                         .expands = format != TAP_PANELS_FLOATS};
 }
 
+// That counts as fusion, so that a dump with --no-fusion does not show its error.
+static bool may_quantize_lhs(const tap_cpu *cpu, const tap_node *node) {
+    const tap_environment *environment = cpu->base.environment;
+    return node->constraint == TAP_UNCONSTRAINED && !environment->options.no_fusion &&
+           !environment->is_replay;
+}
+
+static const tap_unit_format *units_of(const tap_node *node) {
+    return node->op == &tap_op_tiled_matmul ? tap_unit_format_of_tiles(tap_input(node, 1)) : NULL;
+}
+
+static tap_method for_units(const tap_cpu *cpu, const tap_node *node,
+                            const tap_unit_format *units) {
+    if (!may_quantize_lhs(cpu, node)) {
+        return expanded(cpu, TAP_PANELS_FLOATS);
+    }
+    tap_method method = {"gemm_units", &cpu->kernels.units, TAP_LHS_TO_SUMMED_BLOCKS,
+                         cpu->kernels.units.panel};
+    method.panel.has_minimums = units->has_minimums;
+    method.panel.bits = units->bits;
+    method.panel.unit_blocks = units->blocks;
+    method.panel.unit_words = units->words;
+    method.panel.levels = units->levels;
+    return method;
+}
+
 static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
                              const tap_block_matrix *blocks, bool may_round_left) {
     const bool has_bytes = blocks->bits > 4;
     tap_method method = expanded(cpu, has_bytes ? TAP_PANELS_BLOCKS8 : TAP_PANELS_BLOCKS4);
-    // Quantising the activations counts as fusion, so that a dump with --no-fusion does not show
-    // its error.
-    const tap_environment *environment = cpu->base.environment;
-    if (may_round_left && node->constraint == TAP_UNCONSTRAINED &&
-        !environment->options.no_fusion && !environment->is_replay) {
+    if (may_round_left && may_quantize_lhs(cpu, node)) {
         const tap_gemm_kernel *kernel = has_bytes ? &cpu->kernels.blocks8 : &cpu->kernels.blocks4;
         method = (tap_method){has_bytes ? "gemm_blocks8" : "gemm_blocks4", kernel,
                               TAP_LHS_TO_BLOCKS, kernel->panel};
@@ -51,11 +74,25 @@ static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
     return method;
 }
 
+static tap_method for_tiled_halves(const tap_cpu *cpu, const tap_node *node) {
+    enum { MOST_ROWS = 2 };
+    const tap_tensor *tiles = tap_input(node, 1);
+    const tap_panel_format format = tiles->dtype == TAP_FLOAT16 ? TAP_PANELS_F16 : TAP_PANELS_BF16;
+    if (tap_tensor_count(tap_input(node, 0)) > MOST_ROWS * (size_t)tiles->shape.dims[1]) {
+        return expanded(cpu, format);
+    }
+    return (tap_method){
+        "gemm_halves", &cpu->kernels.halves, TAP_LHS_AS_IS, {format, TAP_UNIT_COLUMNS}};
+}
+
 static tap_method for_floats(const tap_cpu *cpu, const tap_node *node) {
     const tap_value *rhs = node->inputs[1];
+    if (node->op == &tap_op_tiled_matmul) {
+        return rhs->tensor.dtype == TAP_FLOAT32 ? expanded(cpu, TAP_PANELS_FLOATS)
+                                                : for_tiled_halves(cpu, node);
+    }
     const bool is_half = rhs->tensor.dtype == TAP_FLOAT16;
-    const bool may_round = rhs->kind == TAP_VALUE_WEIGHT && node->constraint == TAP_UNCONSTRAINED &&
-                           node->op != &tap_op_tiled_matmul;
+    const bool may_round = rhs->kind == TAP_VALUE_WEIGHT && node->constraint == TAP_UNCONSTRAINED;
     if (may_round && cpu->base.precision == TAP_FLOAT16 &&
         (is_half || rhs->tensor.dtype == TAP_FLOAT32)) {
         const tap_gemm_kernel *f16 = &cpu->kernels.f16;
@@ -76,6 +113,9 @@ tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node) {
         blocks = tap_block_weights(node);
         return for_blocks(cpu, node, &blocks, false);
     }
+    if (units_of(node)) {
+        return for_units(cpu, node, units_of(node));
+    }
     if (tap_stored_blocks(node, &blocks)) {
         const bool may_round_left =
             node->op == &tap_op_tiled_matmul ||
@@ -90,7 +130,20 @@ tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node) {
     return for_floats(cpu, node);
 }
 
-// For the tiles of a TiledMatMul that have no blocks.
+static void pack_real_units(const tap_tensor *source, size_t rows, size_t row, tap_run line) {
+    const tap_block_matrix m = tap_unit_blocks(source, rows);
+    for (size_t block = 0, k = 0; k < m.depth; block++, k += m.block_size) {
+        const tap_block_params params = m.format->params(&m, row, block);
+        uint8_t codes[TAP_TILE_BLOCK];
+        m.format->unpack(&m, row, k, m.block_size, &params, codes);
+        for (size_t i = 0; i < m.block_size; i++) {
+            ((float *)line.data)[tap_run_advance(line, k + i).offset] =
+                (float)tap_block_weight(&params, codes[i]);
+        }
+    }
+}
+
+// For the tiles of a TiledMatMul that the float kernel takes.
 static void pack_tiles(const tap_packing *packing, const tap_tensor *source, void *packed) {
     const tap_panels *panels = packing->packing_key;
     const size_t nr = panels->layout.nr;
@@ -98,12 +151,19 @@ static void pack_tiles(const tap_packing *packing, const tap_tensor *source, voi
     for (size_t column = 0; column < panels->source.columns; column++) {
         const tap_run own = {source->dtype, (char *)packed + column / nr * panels->bytes,
                              (int64_t)(column % nr), (int64_t)nr};
-        tap_copy_run(tap_tiled_row(source, column), own, panels->k_steps);
+        if (tap_unit_format_of_tiles(source)) {
+            pack_real_units(source, panels->source.columns, column, own);
+        } else {
+            tap_copy_run(tap_tiled_row(source, column), own, panels->k_steps);
+        }
     }
 }
 
 // The stored tiles are themselves panels of this layout.
 static bool is_packed_already(const tap_node *node, const tap_panel_layout *layout) {
+    if (units_of(node)) {
+        return layout->format == TAP_PANELS_UNITS;
+    }
     return node->op == &tap_op_tiled_matmul && layout->nr == TAP_TILE_ROWS &&
            (!layout->kr || layout->kr == TAP_BLOCK_GROUP) &&
            (uintptr_t)tap_input(node, 1)->data % TAP_DATA_ALIGNMENT == 0;

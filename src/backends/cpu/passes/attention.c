@@ -1,3 +1,4 @@
+#include "backends/cpu/attention/block_cache.h"
 #include "backends/cpu/attention/pattern.h"
 #include "backends/cpu/attention/views.h"
 #include "backends/cpu/passes/passes.h"
@@ -163,6 +164,31 @@ static tap_status absorb_casts(const tap_rewriter *rewriter, tap_node *node) {
         &(tap_node_spec){node->op, node->params, node->name, inputs, node->input_count});
 }
 
+// The same for a quantised cache, of which the keys or the values may be floats.
+static tap_status absorb_dequantizing(const tap_rewriter *rewriter, tap_node *node) {
+    tap_value *inputs[] = {node->inputs[QUERY], node->inputs[KEY], node->inputs[VALUE],
+                           tap_input_value(node, TAP_FUSED_OPERANDS)};
+    tap_block_cache cache = {node->params};
+    tap_attention a;
+    TAP_TRY(tap_attention_read(node, &a));
+    for (size_t i = 0; i < TAP_COUNT_OF(cache.types); i++) {
+        tap_value **input = &inputs[KEY + i];
+        const tap_dtype blocks = tap_block_cache_type((*input)->producer);
+        const bool has_blocks = blocks && (i ? a.value : a.key).width % TAP_BLOCK_DEPTH == 0;
+        cache.shapes[i] = (*input)->tensor.shape;
+        *input = has_blocks || f16_of(*input) ? (*input)->producer->inputs[0] : *input;
+        cache.types[i] = has_blocks ? blocks : (*input)->tensor.dtype;
+    }
+    if (!tap_is_block_cache(cache.types[0]) && !tap_is_block_cache(cache.types[1])) {
+        return absorb_casts(rewriter, node);
+    }
+    const void *params = tap_arena_copy(rewriter->graph->arena, &cache, sizeof cache);
+    TAP_CHECK_ALLOC(params);
+    return tap_patch_node(rewriter, "read a quantised cache", node,
+                          &(tap_node_spec){&tap_op_block_cache_attention, params, node->name,
+                                           inputs, node->input_count});
+}
+
 static tap_status hoist_projections(tap_rewriter *rewriter) {
     TAP_EACH_NODE (node, rewriter->graph) {
         if (node->op == &tap_op_microsoft_attention) {
@@ -177,7 +203,7 @@ static tap_status run(tap_rewriter *rewriter) {
         tap_attention_pattern pattern;
         sources found;
         if (tap_has_outside_cache(node)) {
-            TAP_TRY(absorb_casts(rewriter, node));
+            TAP_TRY(absorb_dequantizing(rewriter, node));
         } else if (tap_match_attention(node, &pattern) &&
                    matrix_count(pattern.scoring) == matrix_count(node) &&
                    find_best_sources(&pattern, &found)) {

@@ -22,7 +22,7 @@ extern const tap_pass tap_cpu_pass_keep_blocks;
 extern const tap_pass tap_cpu_pass_fold_dequantize;
 // Turns each attention that the graph spells out into one node, which reads its operands and writes
 // its result through the Transposes, Reshapes and Slices around it. Also has ONNX's Attention
-// read a float16 cache from before its Cast.
+// read a float16 or quantised cache as it is stored.
 extern const tap_pass tap_cpu_pass_fuse_attention;
 // Turns element-wise nodes into post-ops, and the scaling and addend of a Gemm into its epilogue.
 extern const tap_pass tap_cpu_pass_lower_elementwise;

@@ -20,7 +20,8 @@ static bool is_float_or_absent(const tap_heads *heads) {
 }
 
 static bool is_readable(const tap_heads *heads) {
-    return heads->view.dtype == TAP_FLOAT32 || heads->view.dtype == TAP_FLOAT16;
+    const tap_dtype type = heads->view.dtype;
+    return type == TAP_FLOAT32 || type == TAP_FLOAT16 || tap_is_block_cache(type);
 }
 
 static bool is_suitable(const tap_node *node, const tap_attention *a) {
@@ -79,8 +80,12 @@ static tap_status prepare(const tap_cpu *cpu, tap_arena *arena, tap_step *step) 
     return NULL;
 }
 
+static bool accepts_cached(const tap_node *node) {
+    return tap_has_outside_cache(node) || node->op == &tap_op_block_cache_attention;
+}
+
 const tap_routine tap_routine_cached_attention = {
-    .accepts = tap_has_outside_cache,
+    .accepts = accepts_cached,
     .half_inputs = TAP_INPUT(TAP_KEYS) | TAP_INPUT(TAP_VALUES),
     .prepare = prepare,
 };

@@ -36,7 +36,7 @@ static void locate(const tap_gemm *gemm, tap_strip *strip) {
         gather_rows(gemm, matrix, strip);
         return;
     }
-    const bool has_blocks = gemm->lhs.conversion == TAP_LHS_TO_BLOCKS;
+    const bool has_blocks = tap_gives_blocks(gemm->lhs.conversion);
     strip->job->a_row_bytes = tap_divide_up(p->depth, has_blocks ? TAP_BLOCK_DEPTH : 1) * size;
     strip->job->a = matrix + strip->first * strip->job->a_row_bytes;
 }

@@ -12,6 +12,8 @@ typedef struct packing_key {
     size_t form;
 } packing_key;
 
+_Static_assert(sizeof(packing_key) <= TAP_MAX_PACKING_KEY_BYTES, "the store must hold the key");
+
 static double point_at(size_t index) {
     return index ? tap_winograd_points[(index - 1) / 2] * (index % 2 ? 1.0 : -1.0) : 0;
 }

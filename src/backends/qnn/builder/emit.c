@@ -86,6 +86,15 @@ tap_status tap_qnn_static(tap_qnn_builder *builder, const char *role, const tap_
     return scales ? tap_qnn_tensor_set_scales(made->tensor, scales, builder->graph->arena) : NULL;
 }
 
+tap_status tap_qnn_static_in(tap_qnn_builder *b, const char *role, const tap_tensor *real_values,
+                             tap_storage storage, tap_value **value) {
+    tap_tensor held = tap_tensor_plain(real_values->dtype, &real_values->shape);
+    held.storage = storage;
+    TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
+    TAP_TRY(tap_qnn_store(real_values, &held));
+    return tap_qnn_static(b, role, &held, NULL, value);
+}
+
 static tap_status entry_for(tap_qnn_builder *b, tap_value *value, bool is_written, entry **found) {
     if (!value) {
         const tap_tensor nothing = tap_tensor_plain(TAP_FLOAT16, &(tap_shape){0});

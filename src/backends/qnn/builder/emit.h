@@ -14,5 +14,9 @@ TAP_MUST_USE tap_status tap_qnn_emit(tap_qnn_builder *builder, const tap_qnn_op 
 TAP_MUST_USE tap_status tap_qnn_static(tap_qnn_builder *builder, const char *role,
                                        const tap_tensor *held, const tap_qnn_scales *scales,
                                        tap_value **value);
+// The same for real values, which it first puts in `storage`.
+TAP_MUST_USE tap_status tap_qnn_static_in(tap_qnn_builder *b, const char *role,
+                                          const tap_tensor *real_values, tap_storage storage,
+                                          tap_value **value);
 
 #endif

@@ -6,7 +6,9 @@
 
 #include <math.h>
 
+#include "backends/qnn/builder/bias.h"
 #include "backends/qnn/builder/emit.h"
+#include "backends/qnn/builder/lpbq.h"
 #include "backends/qnn/passes/qdq.h"
 #include "backends/qnn/workarounds/workarounds.h"
 #include "ops/quantized/linear.h"
@@ -144,11 +146,37 @@ static tap_status quant_of_dequantize(tap_qnn_builder *b, weights *w, const tap_
     return NULL;
 }
 
-// HTP takes blocks only at 4 bits. For other widths, FP16 is more accurate than one scale for each
-// channel.
+static float middle_code(const tap_block_matrix *m) {
+    return (float)(1 << (m->bits - 1));
+}
+
+// A block with no scale has steps of zero, so its minimum can serve as its scale.
+static tap_status quant_of_float_blocks(tap_qnn_builder *b, weights *w) {
+    const tap_block_matrix *m = &w->blocks;
+    TAP_TRY(make_quant(b, w, m->bits > 4 ? 8 : 4, m->block_size));
+    w->quant.offsets = TAP_NEW(&b->node_scratch, float, w->quant.count);
+    TAP_CHECK_ALLOC(w->quant.offsets);
+    const size_t blocks = tap_blocks_in_row(m);
+    for (size_t i = 0; i < w->quant.count; i++) {
+        const tap_block_params params = m->format->params(m, i / blocks, i % blocks);
+        const bool has_scale = isnormal(params.scale);
+        w->quant.values[i] = has_scale ? params.scale : params.minimum;
+        w->quant.offsets[i] =
+            has_scale ? middle_code(m) - params.zero_point + params.minimum / params.scale
+                      : (float)(params.minimum != 0);
+    }
+    return NULL;
+}
+
+// Older libraries take only symmetric blocks of 4 bits. For others, FP16 is then more accurate than
+// one scale for each channel.
 static tap_status quant_of_blocks(tap_qnn_builder *b, weights *w, bool is_rounded) {
     const tap_block_matrix *m = &w->blocks;
     const bool is_per_channel = is_rounded && m->block_size == m->depth;
+    if (!is_per_channel && (m->bits != 4 || !m->is_symmetric) && b->device->takes_float_blocks &&
+        m->block_size % 16 == 0 && takes_blocks(w->filter, (int64_t)m->block_size)) {
+        return quant_of_float_blocks(b, w);
+    }
     if (!is_per_channel && (m->bits != 4 || !takes_blocks(w->filter, (int64_t)m->block_size))) {
         return NULL;
     }
@@ -182,21 +210,22 @@ static tap_status find_quant(tap_qnn_builder *b, weights *w) {
 static bool unpack_steps(const weights *w, const tap_tensor *steps) {
     const tap_block_matrix *m = &w->blocks;
     const tap_view view = tap_tensor_view(steps);
-    const float limit = (float)(1 << (m->bits - 1));
+    const float limit = middle_code(m);
     const size_t blocks = tap_blocks_in_row(m);
     bool fits = true;
     for (size_t i = 0; fits && i < m->rows * blocks; i++) {
         const tap_block_params params = m->format->params(m, i / blocks, i % blocks);
         int8_t *row =
             (int8_t *)steps->data + (int64_t)(i / blocks) * view.strides[w->filter->channel_axis];
-        fits = isfinite(params.scale) && params.minimum == 0 &&
-               params.zero_point == rintf(params.zero_point);
+        const float zero = w->quant.offsets ? limit : params.zero_point;
+        fits = isfinite(params.scale) && (w->quant.offsets || params.minimum == 0) &&
+               zero == rintf(zero);
         for (size_t k = i % blocks * m->block_size, end = k + m->block_size; k < end;) {
             uint8_t codes[TAP_CHUNK];
             const size_t count = tap_min_size(TAP_CHUNK, end - k);
             m->format->unpack(m, i / blocks, k, count, &params, codes);
             for (size_t j = 0; fits && j < count; j++) {
-                const float step = isnormal(params.scale) ? (float)codes[j] - params.zero_point : 0;
+                const float step = isnormal(params.scale) ? (float)codes[j] - zero : 0;
                 fits = step >= -limit && step < limit;
                 row[(int64_t)(k + j) * view.strides[w->filter->depth_axis]] =
                     (int8_t)(fits ? step : 0);
@@ -265,15 +294,6 @@ static tap_status add_on_quant(tap_qnn_builder *b, weights *w, tap_value **value
     return fits ? tap_qnn_static(b, "weights", &held, &w->quant, value) : NULL;
 }
 
-static tap_status add_as_stored(tap_qnn_builder *b, const char *role, const tap_tensor *real_values,
-                                tap_storage storage, tap_value **value) {
-    tap_tensor held = tap_tensor_plain(real_values->dtype, &real_values->shape);
-    held.storage = storage;
-    TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
-    TAP_TRY(tap_qnn_store(real_values, &held));
-    return tap_qnn_static(b, role, &held, NULL, value);
-}
-
 // With one scale and zero point.
 static tap_status add_encoded(tap_qnn_builder *b, weights *w, tap_value **value) {
     const tap_value *source = b->node->inputs[1];
@@ -281,56 +301,12 @@ static tap_status add_encoded(tap_qnn_builder *b, weights *w, tap_value **value)
     w->quant.bits = 0;
     if (!codes) {
         TAP_TRY(find_floats(b, w));
-        return add_as_stored(b, "weights", &w->real_values, source->tensor.storage, value);
+        return tap_qnn_static_in(b, "weights", &w->real_values, source->tensor.storage, value);
     }
     tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &w->filter->shape);
     held.storage = source->tensor.storage;
     TAP_TRY(copy_codes(b, w, codes, &held));
     return tap_qnn_static(b, "weights", &held, NULL, value);
-}
-
-// HTP adds the bias to its integer sums as it is, so its scale must be theirs. `values` are the
-// weights, which are set, and the bias.
-static tap_status add_fixed_bias(tap_qnn_builder *b, const weights *w,
-                                 const tap_tensor *real_values, const tap_storage *input,
-                                 tap_value **values) {
-    const bool is_per_channel = w->quant.bits;
-    const size_t count = tap_tensor_count(real_values);
-    const tap_value *bias = tap_input_value(b->node, 2);
-    const bool keeps_scale =
-        tap_is_dequantized_constant(bias) && !tap_qnn_avoids(b, TAP_RESCALE_BIAS);
-    const tap_tensor *own = keeps_scale ? tap_input(bias->producer, 1) : NULL;
-    // Each of the two truncations loses half of 255, on average.
-    const double loss =
-        input->dtype == TAP_UINT16 && tap_qnn_avoids(b, TAP_CENTRE_SUMS) ? UINT8_MAX : 0;
-    tap_qnn_scales scales = {.bits = 32, .count = count};
-    tap_tensor held = tap_tensor_plain(TAP_FLOAT32, &real_values->shape);
-    held.storage.dtype = TAP_INT32;
-    scales.values = TAP_NEW(&b->node_scratch, float, count);
-    TAP_CHECK_ALLOC(scales.values);
-    TAP_TRY(tap_tensor_allocate(&held, &b->node_scratch));
-    for (size_t i = 0; i < count; i++) {
-        const float weight_scale =
-            is_per_channel ? w->quant.values[i] : values[0]->tensor.storage.scale;
-        scales.values[i] =
-            own ? (float)tap_real_at(own, i % tap_tensor_count(own)) : input->scale * weight_scale;
-        const double steps = rint(tap_real_at(real_values, i) / scales.values[i]) + loss;
-        tap_set_real(&held, i, fmin(fmax(steps, INT32_MIN), INT32_MAX));
-    }
-    held.storage.scale = scales.values[0];
-    return tap_qnn_static(b, "bias", &held, is_per_channel ? &scales : NULL, &values[1]);
-}
-
-static tap_status add_bias(const tap_expr *x, const weights *w, bool needs_floats,
-                           tap_value **values) {
-    tap_qnn_builder *b = x->builder;
-    tap_tensor real_values;
-    TAP_TRY(tap_real_weights(values[1], &b->node_scratch, &real_values));
-    real_values.shape = (tap_shape){1, {(int64_t)tap_tensor_count(&real_values)}};
-    if (needs_floats) {
-        return add_as_stored(b, "bias", &real_values, (tap_storage){TAP_FLOAT16}, &values[1]);
-    }
-    return add_fixed_bias(b, w, &real_values, &x->encoding, values);
 }
 
 tap_status tap_qnn_set_weights(const tap_expr *x, const tap_qnn_filter *filter, tap_value *bias,
@@ -339,11 +315,13 @@ tap_status tap_qnn_set_weights(const tap_expr *x, const tap_qnn_filter *filter, 
     weights w = {filter};
     TAP_TRY(find_quant(b, &w));
     const tap_value *source = b->node->inputs[1];
-    // Blocks go only with FP16 activations.
-    const bool may_be_fixed = tap_is_fixed_point(x) && tap_is_fixed_point(op) &&
-                              tap_qnn_is_weight(bias) && !w.quant.block &&
-                              !tap_qnn_avoids(b, TAP_CONV_IN_FLOATS) &&
-                              !tap_qnn_avoids(b, TAP_PRODUCT_IN_FLOATS);
+    bool may_be_fixed = tap_is_fixed_point(x) && tap_is_fixed_point(op) &&
+                        tap_qnn_is_weight(bias) && !tap_qnn_avoids(b, TAP_CONV_IN_FLOATS) &&
+                        !tap_qnn_avoids(b, TAP_PRODUCT_IN_FLOATS);
+    if (may_be_fixed && w.quant.block) {
+        TAP_TRY(tap_qnn_find_lpbq(b, &filter->shape, &w.quant));
+        may_be_fixed = w.quant.multiples;
+    }
     tap_value *values[] = {NULL, bias};
     if (may_be_fixed && source->tensor.storage.dtype == TAP_UINT8 && tap_qnn_is_encoded(source)) {
         TAP_TRY(add_encoded(b, &w, values));
@@ -353,9 +331,12 @@ tap_status tap_qnn_set_weights(const tap_expr *x, const tap_qnn_filter *filter, 
     op->needs_floats = !may_be_fixed || !values[0];
     if (!values[0]) {
         TAP_TRY(find_floats(b, &w));
-        TAP_TRY(add_as_stored(b, "weights", &w.real_values, (tap_storage){TAP_FLOAT16}, values));
+        TAP_TRY(
+            tap_qnn_static_in(b, "weights", &w.real_values, (tap_storage){TAP_FLOAT16}, values));
     }
-    TAP_TRY(bias && tap_qnn_is_weight(bias) ? add_bias(x, &w, op->needs_floats, values) : NULL);
+    TAP_TRY(bias && tap_qnn_is_weight(bias)
+                ? tap_qnn_add_bias(x, &w.quant, op->needs_floats, values)
+                : NULL);
     op->inputs[1] = tap_expr_of(b, values[0]);
     op->inputs[2] = tap_expr_of(b, values[1]);
     if (bias) {

@@ -3,9 +3,11 @@
 #include "ops/layers/matmul.h"
 #include "backends/qnn/builder/along.h"
 #include "backends/qnn/builder/indices.h"
+#include "backends/qnn/builder/window.h"
 #include "backends/qnn/lower/fully_connected.h"
 #include "backends/qnn/lower/lowering.h"
 #include "ops/layers/tiled_matmul.h"
+#include "ops/quantized/linear.h"
 #include "ops/quantized/matmul_nbits.h"
 
 static tap_product product_of(const tap_node *node) {
@@ -39,6 +41,29 @@ static const char *refuses(const tap_node *node) {
     return NULL;
 }
 
+static bool has_blocks(const tap_value *weights) {
+    return tap_is_dequantized_constant(weights) && tap_linear_quantization(weights->producer).block;
+}
+
+// HTP's FullyConnected is wrong with LPBQ at most sizes, and its Conv2d is right.
+static tap_status convolve_rows(tap_expr op, const tap_qnn_filter *matrix, tap_value *bias,
+                                tap_expr **y) {
+    const tap_shape result = op.shape;
+    const int64_t depth = matrix->shape.dims[1];
+    const tap_qnn_filter filter = {{4, {1, 1, depth, result.dims[1]}},
+                                   {0, 0, matrix->strides[1], matrix->strides[0]},
+                                   .channel_axis = 3,
+                                   .depth_axis = 2};
+    op.type = "Conv2d";
+    op.shape = (tap_shape){4, {1, 1, result.dims[0], result.dims[1]}};
+    op.inputs[0] = tap_viewed(op.inputs[0], (tap_shape){4, {1, 1, result.dims[0], depth}});
+    op.params[0] = tap_qnn_pair("stride", 1, 1);
+    op.params[1] = (tap_qnn_param){"pad_amount", TAP_UINT32, {2, {2, 2}}};
+    TAP_TRY(tap_qnn_set_weights(op.inputs[0], &filter, bias, &op));
+    *y = tap_viewed(tap_expr_keep(&op), result);
+    return NULL;
+}
+
 tap_status tap_fully_connected(tap_expr *x, tap_qnn_filter *filter, tap_value *bias, bool is_last,
                                tap_expr **y) {
     const tap_tensor *output = tap_output(x->builder->node, 0);
@@ -51,6 +76,9 @@ tap_status tap_fully_connected(tap_expr *x, tap_qnn_filter *filter, tap_value *b
                    .type = "FullyConnected",
                    .inputs = {tap_viewed(x, (tap_shape){2, {rows, filter->shape.dims[1]}})},
                    .encoding = is_last ? output->storage : (tap_storage){0}};
+    if (tap_is_fixed_point(x) && has_blocks(x->builder->node->inputs[1])) {
+        return convolve_rows(op, filter, bias, y);
+    }
     TAP_TRY(tap_qnn_set_weights(x, filter, bias, &op));
     *y = tap_expr_keep(&op);
     return NULL;

@@ -14,7 +14,8 @@ static const struct {
 } groups[] = {
     {"it works on bits, which HTP cannot",
      OPS(&tap_op_bit_cast, &tap_op_bit_shift, &tap_op_bitwise_and, &tap_op_bitwise_not,
-         &tap_op_bitwise_or, &tap_op_bitwise_xor, &tap_op_pack, &tap_op_unpack)},
+         &tap_op_bitwise_or, &tap_op_bitwise_xor, &tap_op_pack, &tap_op_unpack,
+         &tap_op_quantize_blocks)},
     {"its table stays packed on the CPU, and would be several times as large on the NPU",
      OPS(&tap_op_dequantize_packed, &tap_op_gather_block_quantized)},
     {"it needs more digits than FP16 has",

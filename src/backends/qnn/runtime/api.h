@@ -31,12 +31,23 @@ typedef enum qnn_role {
 } qnn_role;
 
 enum { QNN_PER_TENSOR = 0, QNN_PER_AXIS = 1, QNN_NARROW_PER_AXIS = 3, QNN_PER_BLOCK = 4 };
+enum { QNN_LPBQ = 5, QNN_FLOAT_BLOCKS = 11 };
 
 // real = (q + offset) * scale
 typedef struct qnn_scale_offset {
     float scale;
     int32_t offset;
 } qnn_scale_offset;
+
+// real = q * the block's multiple * the channel's scale
+typedef struct qnn_lpbq {
+    int32_t axis;
+    const qnn_scale_offset *pairs; // by channel
+    uint32_t blocks_per_channel;
+    uint32_t multiple_bits;
+    uint32_t multiple_storage; // 0 for bytes
+    const uint8_t *multiples;  // channel-major
+} qnn_lpbq;
 
 typedef struct qnn_quantization {
     uint32_t definition; // 1 if there is an encoding
@@ -59,6 +70,12 @@ typedef struct qnn_quantization {
             const uint32_t *size; // along each axis
             const qnn_scale_offset *pairs;
         } per_block;
+        struct {
+            uint32_t bits;
+            const uint32_t *size;
+            const float *pairs; // a scale and an offset: real = (code + offset) * scale
+        } float_blocks;
+        const qnn_lpbq *lpbq;
     } as;
 } qnn_quantization;
 

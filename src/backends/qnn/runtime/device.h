@@ -15,6 +15,7 @@ typedef struct tap_qnn_device {
     const qnn_functions *call;
     tap_soc soc; // that graphs are built for
     bool is_emulator;
+    bool takes_float_blocks;
     qnn_handle log;
     qnn_handle backend;
     qnn_handle device;                    // NULL unless the library is HTP's

@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "backends/qnn/runtime/probe.h"
 #include "backends/qnn/runtime/quiet.h"
@@ -94,10 +96,21 @@ static tap_status create_device(tap_qnn_device *device) {
     return status;
 }
 
+// A build id starts as "v2.47".
+static tap_status read_abilities(tap_qnn_device *device) {
+    enum { FIRST_WITH_FLOAT_BLOCKS = 47 };
+    const char *build = NULL;
+    TAP_TRY(TAP_QNN_CALL(device->call, backend_get_build_id, &build));
+    const char *minor = build ? strchr(build, '.') : NULL;
+    device->takes_float_blocks = minor && strtol(minor + 1, NULL, 10) >= FIRST_WITH_FLOAT_BLOCKS;
+    return NULL;
+}
+
 static tap_status open_htp(const tap_options *options, tap_qnn_device *device) {
     tap_soc *soc = &device->soc;
     TAP_TRY(hold_library_open(device->call));
     TAP_TRY(create_device(device));
+    TAP_TRY(read_abilities(device));
     const bool is_hidden = tap_qnn_hide_output(options);
     tap_status status = soc->arch ? NULL : tap_qnn_probe_hardware(device, soc);
     tap_qnn_restore_output(is_hidden);

@@ -125,10 +125,28 @@ void tap_qnn_tensor_describe(const char *name, qnn_role role, const tap_tensor *
     }
 }
 
+static tap_status set_lpbq(tap_qnn_tensor *tensor, const tap_qnn_scales *scales, tap_arena *arena) {
+    const size_t channels = tensor->dimensions[scales->channel_axis];
+    const uint32_t blocks = (uint32_t)(scales->count / channels);
+    qnn_scale_offset *pairs = TAP_NEW(arena, qnn_scale_offset, channels);
+    const uint8_t *multiples = tap_arena_copy(arena, scales->multiples, scales->count);
+    qnn_lpbq *lpbq = TAP_NEW(arena, qnn_lpbq, 1);
+    TAP_CHECK_ALLOC(pairs && multiples && lpbq);
+    for (size_t i = 0; i < channels; i++) {
+        pairs[i].scale = scales->channel_values[i];
+    }
+    *lpbq = (qnn_lpbq){scales->channel_axis, pairs, blocks, 4, .multiples = multiples};
+    tensor->described.quantization = (qnn_quantization){1, QNN_LPBQ, {.lpbq = lpbq}};
+    return NULL;
+}
+
 tap_status tap_qnn_tensor_set_scales(tap_qnn_tensor *tensor, const tap_qnn_scales *scales,
                                      tap_arena *arena) {
     qnn_quantization *q = &tensor->described.quantization;
     const uint32_t count = (uint32_t)scales->count;
+    if (scales->multiples) {
+        return set_lpbq(tensor, scales, arena);
+    }
     if (scales->bits == 4 && !scales->block) {
         const float *values = tap_arena_copy(arena, scales->values, count * sizeof *values);
         TAP_CHECK_ALLOC(values);
@@ -151,6 +169,16 @@ tap_status tap_qnn_tensor_set_scales(tap_qnn_tensor *tensor, const tap_qnn_scale
         block[axis] = axis == scales->depth_axis ? (uint32_t)scales->block : 1;
     }
     *q = (qnn_quantization){1, QNN_PER_BLOCK, {.per_block = {block, pairs}}};
+    if (scales->offsets) {
+        float *real_pairs = TAP_NEW(arena, float, 2 * scales->count);
+        TAP_CHECK_ALLOC(real_pairs);
+        for (size_t i = 0; i < scales->count; i++) {
+            real_pairs[2 * i] = scales->values[i];
+            real_pairs[2 * i + 1] = scales->offsets[i];
+        }
+        *q = (qnn_quantization){
+            1, QNN_FLOAT_BLOCKS, {.float_blocks = {(uint32_t)scales->bits, block, real_pairs}}};
+    }
     return NULL;
 }
 

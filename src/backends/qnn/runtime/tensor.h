@@ -34,14 +34,18 @@ TAP_MUST_USE tap_status tap_qnn_store(const tap_tensor *contents, tap_tensor *he
 void tap_qnn_tensor_describe(const char *name, qnn_role role, const tap_tensor *held,
                              tap_qnn_tensor *tensor);
 
-// Symmetric scales of a weight or a bias: one for each channel, or for each block of each channel.
+// Scales of a weight or a bias: one for each channel, or for each block of each channel.
 typedef struct tap_qnn_scales {
     size_t bits; // 4-bit steps still take a byte each
     int channel_axis;
     int depth_axis;
     size_t block; // the elements along the depth that share a scale; 0 for all
     size_t count;
-    float *values; // channel-major
+    float *values;  // channel-major
+    float *offsets; // if set, the blocks are not symmetric: these are added to their steps
+    // If these are set, each block's scale is its multiple of its channel's: that is LPBQ.
+    uint8_t *multiples;
+    float *channel_values;
 } tap_qnn_scales;
 
 // Replaces a tensor's one scale. The library may keep what this puts in `arena`.

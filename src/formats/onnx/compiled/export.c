@@ -1,5 +1,6 @@
 #include "formats/onnx/compiled/export.h"
 
+#include "base/path.h"
 #include "formats/onnx/compiled/record.h"
 #include "formats/onnx/export/exporter.h"
 #include "formats/onnx/fields.h"
@@ -9,6 +10,9 @@ typedef struct file_writer {
     tap_exporter exporter;
     tap_arena *arena;
     const tap_compiled *compiled;
+    const char *path;
+    tap_new_file *files; // the binaries that go beside it, and then itself
+    size_t file_count;
 } file_writer;
 
 static tap_status add_name(tap_arena *arena, tap_strings *list, const char *name) {
@@ -73,6 +77,16 @@ static void put_edge(const file_writer *w, const tap_prebuilt_tensor *t, bool is
     }
 }
 
+// NULL if the binary is embedded.
+static const char *file_of(const file_writer *w, tap_bytes binary) {
+    for (size_t i = 0; i < w->file_count; i++) {
+        if (w->files[i].parts->data == binary.data) {
+            return tap_file_name(w->files[i].path);
+        }
+    }
+    return NULL;
+}
+
 static tap_message encode_context(const file_writer *w, const char *name, tap_strings inputs,
                                   tap_strings outputs, tap_bytes binary) {
     tap_message node = tap_encode_node(w->arena, name, tap_op_ep_context.domain,
@@ -80,9 +94,13 @@ static tap_message encode_context(const file_writer *w, const char *name, tap_st
     tap_put_string_attribute(&node, "source", "QNN");
     tap_put_string_attribute(&node, "partition_name", name);
     tap_put_string_attribute(&node, "ep_sdk_version", w->compiled->info.sdk_version);
-    tap_put_int_attribute(&node, "embed_mode", 1);
+    tap_put_int_attribute(&node, "embed_mode", !file_of(w, binary));
     tap_put_int_attribute(&node, "main_context", binary.size != 0);
-    if (binary.size) {
+    if (file_of(w, binary)) {
+        tap_put_string_attribute(&node, "ep_cache_context", file_of(w, binary));
+        tap_put_int_attribute(&node, TAP_CHECKSUM_ATTRIBUTE,
+                              (int64_t)tap_hash(binary.data, binary.size));
+    } else if (binary.size) {
         tap_message contents = {w->arena};
         tap_put_encoded(&contents, binary);
         tap_put_bytes_attribute(&node, "ep_cache_context", contents);
@@ -193,7 +211,30 @@ static tap_status write_variant(file_writer *w, size_t index, const tap_message 
     return tap_export_graph(&w->exporter, &selection, graph);
 }
 
+static tap_status list_binaries(file_writer *w) {
+    size_t bytes = 0;
+    for (size_t v = 0; v < w->compiled->info.shape_count; v++) {
+        const tap_variant *variant = &w->compiled->variants[v];
+        for (const tap_prebuilt *g = variant->graphs; g < variant->graphs + variant->graph_count;
+             g++) {
+            const tap_new_file file = {tap_arena_format(w->arena, "%s.%s.bin", w->path, g->name),
+                                       &g->binary, 1};
+            TAP_CHECK_ALLOC(file.path);
+            bytes += g->binary.size;
+            if (g->binary.size) {
+                TAP_APPEND(w->arena, w->files, w->file_count, file);
+            }
+        }
+    }
+    w->file_count = bytes > w->compiled->most_embedded_bytes ? w->file_count : 0;
+    for (size_t i = 0; i < w->file_count; i++) {
+        TAP_TRY(tap_onnx_files_spare(&w->exporter.source->files, w->files[i].path, "compiled"));
+    }
+    return NULL;
+}
+
 static tap_status write_file(file_writer *w, const char *path) {
+    TAP_TRY(list_binaries(w));
     const tap_compilation *info = &w->compiled->info;
     tap_message *graphs = TAP_NEW(w->arena, tap_message, info->shape_count);
     TAP_CHECK_ALLOC(graphs);
@@ -208,14 +249,14 @@ static tap_status write_file(file_writer *w, const char *path) {
     tap_message model = tap_export_model(&w->exporter, graphs[0], TAP_COMPILED_PRODUCER);
     tap_bytes file;
     TAP_TRY_IN(tap_seal_model(&model, info, &file),
-               "cannot write '%s' (fewer shapes, --share-weights or --weights make it smaller)",
-               path);
-    return tap_replace_files(&(tap_new_file){path, &file, 1}, 1);
+               "cannot write '%s' (the weights of its CPU nodes must fit one ONNX file)", path);
+    TAP_APPEND(w->arena, w->files, w->file_count, ((tap_new_file){path, &file, 1}));
+    return tap_replace_files(w->files, w->file_count);
 }
 
 tap_status tap_write_compiled(const tap_onnx_model *source, const tap_graph *graph,
                               const tap_compiled *compiled, const char *path) {
-    file_writer w = {{source, .records_origins = true}, &w.exporter.arena, compiled};
+    file_writer w = {{source, .records_origins = true}, &w.exporter.arena, compiled, path};
     tap_status status = tap_exporter_open(&w.exporter, graph);
     status = status ? status : write_file(&w, path);
     tap_exporter_close(&w.exporter);

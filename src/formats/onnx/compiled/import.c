@@ -5,6 +5,7 @@
 #include "formats/onnx/fields.h"
 #include "formats/onnx/import/importer.h"
 #include "formats/protobuf/wire.h"
+#include "os/memory.h"
 #include "os/string.h"
 
 static int64_t int_attribute(tap_bytes node, const char *name, int64_t absent) {
@@ -32,6 +33,14 @@ static tap_status read_binary(tap_onnx_model *model, tap_bytes node, tap_bytes *
         const char *location = tap_wire_string(context, ATTRIBUTE_STRING, arena);
         TAP_CHECK_ALLOC(location);
         TAP_TRY(tap_onnx_files_beside(&model->files, location, binary));
+        TAP_REQUIRE(
+            !tap_find_attribute(node, TAP_CHECKSUM_ATTRIBUTE).data ||
+                (uint64_t)int_attribute(node, TAP_CHECKSUM_ATTRIBUTE, 0) ==
+                    tap_hash(binary->data, binary->size),
+            "the checksum of '%s' is wrong, so it was damaged or is from another compilation; "
+            "copy or compile it again",
+            location);
+        tap_release_file_pages(binary->data, binary->size);
     }
     TAP_REQUIRE(binary->size, "its context binary is empty; compile the model again");
     static const char zip[] = "PK\3\4";

@@ -14,6 +14,7 @@ enum { TAP_COMPILED_VERSION = 1, TAP_CHECKSUM_DIGITS = 16 };
 // The doc string of a node that converts a tensor for another runtime. Plans do that themselves.
 #define TAP_EDGE_MARK "tensortap edge"
 
+#define TAP_CHECKSUM_ATTRIBUTE "tensortap_checksum"
 #define TAP_KEY_VERSION "tensortap.format_version"
 #define TAP_KEY_SOC "tensortap.soc"
 #define TAP_KEY_SDK "tensortap.sdk_version"
