@@ -12,6 +12,7 @@ from zoo.llama_cpp import PROGRAMS
 
 DEVICES = ["TAP-CPU", "TAP-HTP"]
 RELEASE = {"GGML_BACKEND_PATH": str(ROOT / "build/ggml/libggml-tensortap.so")}
+DRAIN_LOG = ROOT / "build/release/lib/libdrain_log.so"
 TEXT = (
     "The river rises in the hills to the north, and runs for two hundred miles before it meets the "
     "sea. In the spring, when the snow melts, it often floods the fields on either side. The "
@@ -33,7 +34,9 @@ def sanitized():
 
 def run(program, *words, env=RELEASE, fails=False):
     """None as a value in `env` removes a variable. A failure must be an exit, never a signal."""
-    merged = {**os.environ, **env}
+    # ggml's threads would spin on cores that other tests are using.
+    merged = {**os.environ, "OMP_WAIT_POLICY": "passive", **env}
+    merged["LD_PRELOAD"] = f"{env.get('LD_PRELOAD', '')} {DRAIN_LOG}"
     done = subprocess.run(
         [PROGRAMS / program, *map(str, words)],
         env={name: str(value) for name, value in merged.items() if value is not None},

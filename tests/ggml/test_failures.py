@@ -12,7 +12,7 @@ def our_lines(done):
 
 
 def load(env):
-    """Lists the devices. llama.cpp's own programs log on a thread that a quick exit can outrun."""
+    """Lists the devices."""
     return run("test-backend-ops", "-b", "none", env=env)
 
 
