@@ -54,23 +54,19 @@ static int node_count(const entry *e) {
     return e->segment->end - e->segment->first;
 }
 
-static size_t npu_bytes(const backend *b, const entry *e) {
-    return b->is_npu ? e->segment->weight_bytes : 0;
-}
-
 // A model that ggml splits in many places needs many programs, so shapes are counted for each.
 static void make_room(backend *b, const entry *added) {
     size_t shapes = 1;
     size_t programs = 1;
-    size_t bytes = npu_bytes(b, added);
+    size_t bytes = added->segment->npu_bytes;
     for (entry **link = &b->entries; *link;) {
         const bool is_same_stretch = node_count(*link) == node_count(added) &&
                                      strcmp((*link)->first_name, added->first_name) == 0;
         if ((is_same_stretch && ++shapes > MOST_SHAPES) || ++programs > MOST_PROGRAMS ||
-            bytes + npu_bytes(b, *link) > NPU_BYTES) {
+            bytes + (*link)->segment->npu_bytes > NPU_BYTES) {
             drop(link);
         } else {
-            bytes += npu_bytes(b, *link);
+            bytes += (*link)->segment->npu_bytes;
             link = &(*link)->next;
         }
     }

@@ -207,6 +207,15 @@ static void free_buffer(ggml_backend_buffer_t buffer) {
     free(m);
 }
 
+// Codes take 4 bits or else 8, and their scales and offsets at most one more.
+size_t npu_weight_bytes(const struct ggml_tensor *matrix) {
+    const enum ggml_type type = matrix->type;
+    const bool has_nibbles =
+        type == GGML_TYPE_Q4_0 || type == GGML_TYPE_Q4_1 || type == GGML_TYPE_Q4_K;
+    const size_t bits = has_nibbles ? 4 + 1 : ggml_is_quantized(type) ? 8 + 1 : 16;
+    return (size_t)ggml_nelements(matrix) * bits / 8;
+}
+
 // ggml does not say what a buffer is for until it is made, but it asks the size of each tensor
 // first.
 static _Thread_local bool is_cache_next;
@@ -215,7 +224,9 @@ size_t buffer_npu_tensor_size(ggml_backend_buffer_type_t type, const struct ggml
     (void)type;
     is_cache_next =
         tensor->op == GGML_OP_NONE && strncmp(tensor->name, "cache_", strlen("cache_")) == 0;
-    return ggml_nbytes(tensor);
+    const bool has_blocks = !is_cache_next && tensor->op == GGML_OP_NONE &&
+                            ggml_is_quantized(tensor->type) && has_tiled_format(tensor->type);
+    return has_blocks ? npu_weight_bytes(tensor) : ggml_nbytes(tensor);
 }
 
 static ggml_backend_buffer_t alloc_buffer(ggml_backend_buffer_type_t type, size_t size) {

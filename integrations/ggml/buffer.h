@@ -27,7 +27,10 @@ void buffer_recall(struct ggml_tensor *root);
 // Rises whenever something that was lent is written or freed.
 uint64_t buffer_generation(void);
 
-// The NPU's `get_alloc_size`, by which a KV cache gets memory that the NPU reads where it lies.
+// What a matrix in a tiled format takes in one of the NPU's graphs.
+size_t npu_weight_bytes(const struct ggml_tensor *matrix);
+// The NPU's `get_alloc_size`. By it llama.cpp learns what weights will take there, at the cost of
+// pages that are never touched, and a KV cache gets memory that the NPU reads where it lies.
 size_t buffer_npu_tensor_size(ggml_backend_buffer_type_t type, const struct ggml_tensor *tensor);
 
 bool has_tiled_format(enum ggml_type type);

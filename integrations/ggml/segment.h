@@ -46,8 +46,8 @@ typedef struct segment {
     int first; // of the nodes
     int end;
     bool is_npu;
-    int64_t tokens;      // the size of the axes that are padded; 0 for none
-    size_t weight_bytes; // of the matrices that it multiplies by
+    int64_t tokens;   // the size of the axes that are padded; 0 for none
+    size_t npu_bytes; // of the matrices that it multiplies by; 0 on the CPU
     load *loads;
     store *stores; // in order; once it is made, only those that something outside will read
     tap_map roots;

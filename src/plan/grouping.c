@@ -4,6 +4,7 @@
 #include "plan/grouping.h"
 
 #include "ops/quantized/linear.h"
+#include "ops/quantized/weights.h"
 #include "rewrite/patch.h"
 
 // What lies at the far ends of a chain of nodes that only move data.
@@ -164,10 +165,15 @@ tap_status tap_copy_weights_for_readers(tap_graph *graph) {
     return NULL;
 }
 
-// As the target will hold them, in at most 16 bits if they are floats. Small constants do not
-// count, so that no cut falls between a layer and its encoding.
-static size_t weight_bytes(const tap_node *node) {
-    enum { SMALL_BYTES = 4096 };
+// Codes take 4 bits or else 8. Each block has a scale in FP16, and an offset unless it is
+// symmetric.
+static size_t block_bytes(const tap_block_matrix *m) {
+    const size_t halves = tap_blocks_in_row(m) * (m->is_symmetric ? 1 : 2);
+    return m->rows * (m->depth / (m->bits > 4 ? 1 : 2) + halves * sizeof(uint16_t));
+}
+
+// Floats take at most 16 bits.
+static size_t constant_bytes(const tap_node *node) {
     size_t sum = 0;
     for (size_t i = 0; i < node->input_count && !tap_is_dequantize(node); i++) {
         const tap_value *x = node->inputs[i];
@@ -178,7 +184,17 @@ static size_t weight_bytes(const tap_node *node) {
             sum += tap_dtype_bytes(dtype, tap_tensor_count(&x->tensor));
         }
     }
-    return sum < SMALL_BYTES ? 0 : sum;
+    return sum;
+}
+
+// As the target will hold them. Small constants do not count, so that no cut falls between a layer
+// and its encoding.
+static size_t weight_bytes(const tap_node *node) {
+    enum { SMALL_BYTES = 4096 };
+    tap_block_matrix blocks;
+    const size_t bytes =
+        tap_stored_blocks(node, &blocks) ? block_bytes(&blocks) : constant_bytes(node);
+    return bytes < SMALL_BYTES ? 0 : bytes;
 }
 
 // Returns the number of groups. `loads` has room for the weights of each of the target's.

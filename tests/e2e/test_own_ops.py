@@ -109,11 +109,24 @@ def test_every_weight_reaches_the_npu(kind, write):
     tensortap("test", write(case), *ONLY_NPU, "--max-error", 2e-3)
 
 
-@pytest.mark.parametrize(("kind", "bits"), [("Q4_0", 5), ("Q4_K", 5.5), ("Q8_0", 9)])
+@pytest.mark.parametrize(
+    ("kind", "bits"), [("Q4_0", 5), ("Q4_K", 5.5), ("Q8_0", 9), ("Q5_K", 9.5), ("Q6_K", 9.5)]
+)
 def test_the_npu_keeps_blocks(kind, bits, write, tmp_path):
     release("compile", write(product(kind, normal(8, 2048), 2048)), "-o", tmp_path / "compiled")
     print(f"{kind}: {8 * (tmp_path / 'compiled').stat().st_size / 2048**2:.2f} bits a weight")
     assert 8 * (tmp_path / "compiled").stat().st_size <= bits * 2048**2
+
+
+def test_contexts_are_cut_by_what_blocks_take_on_the_npu(write, tmp_path):
+    """The tiles of both layers fit in 1 MB, but the NPU holds these codes of 4 bits in 8."""
+    nodes = (f"x{i + 1} = tensortap.TiledMatMul <N = 768> (x{i}, w{i})" for i in range(2))
+    tiles = matrix("IQ4_NL", 768, 768)[1]
+    text = f"(float[2,768] x0) => (x2) {{{' '.join(nodes)}}}"
+    model = write(Case(text, 24, domains=OWN, w0=tiles, w1=tiles)) / "model.onnx"
+    assert 2 * tiles.nbytes < 2**20
+    report = release.json("compile", model, "--max-context-mb", 1, "-o", tmp_path / "compiled")
+    assert report["compiled"]["graphs"] == 2
 
 
 @pytest.mark.parametrize(

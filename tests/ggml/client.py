@@ -99,6 +99,14 @@ def vary_the_tokens(backend):
         check_product(backend, weights, gguf.dequantize(stored, Type.Q8_0), tokens)
 
 
+def print_bits_a_weight(backend):
+    for kind in [Type.Q4_K, Type.Q5_K, Type.Q6_K, Type.IQ4_NL, Type.Q8_0, Type.F16]:
+        model = new_context()
+        ggml("new_tensor_2d", model, kind, COLUMNS, COLUMNS)
+        buffer = ggml("backend_alloc_ctx_tensors", model, backend)
+        print(8 * ggml("backend_buffer_get_size", buffer, gives=c_size_t) / COLUMNS**2)
+
+
 def count_aloud_while_computing(backend):
     """llama.cpp prints each token from another thread, while it computes the next."""
     count = 0

@@ -41,3 +41,10 @@ def test_a_failed_graph_is_a_status_and_a_line(device):
     lines = client(device, "fail_and_run_again").stderr.splitlines()
     (line,) = [line for line in lines if line.startswith(f"tensortap: {device}: ")]
     assert "'the_table" in line and "4" in line
+
+
+def test_the_npus_buffers_count_weights_as_it_holds_them():
+    """llama.cpp compares the sizes of buffers with a device's memory, to see what fits."""
+    on_cpu, on_npu = (client(device, "print_bits_a_weight").stdout.split() for device in DEVICES)
+    assert on_cpu == ["4.5", "5.5", "6.5625", "4.5", "8.5", "16.0"]
+    assert on_npu[-6:] == ["5.0", "9.0", "9.0", "9.0", "9.0", "16.0"]

@@ -49,7 +49,7 @@ static store translate(segment *s, const struct ggml_tensor *node) {
     const int axis = segment_token_axis(s, source_of(node, 1), is_tiled ? OUTER_AXES : AXIS(ROWS));
     expr *x = segment_read_floats(s, source_of(node, 1), axis);
     if (is_tiled) {
-        s->weight_bytes += ggml_nbytes(weights.root);
+        s->npu_bytes += s->is_npu ? npu_weight_bytes(weights.root) : 0;
         return (store){{times_tiles(x, weights.root), axis}};
     }
     return (store){{times_matrices(x, segment_read_floats(s, weights, NO_AXIS)), axis}};
