@@ -98,11 +98,12 @@ static tap_status create_device(tap_qnn_device *device) {
 
 // A build id starts as "v2.47".
 static tap_status read_abilities(tap_qnn_device *device) {
-    enum { FIRST_WITH_FLOAT_BLOCKS = 47 };
     const char *build = NULL;
     TAP_TRY(TAP_QNN_CALL(device->call, backend_get_build_id, &build));
-    const char *minor = build ? strchr(build, '.') : NULL;
-    device->takes_float_blocks = minor && strtol(minor + 1, NULL, 10) >= FIRST_WITH_FLOAT_BLOCKS;
+    char *rest = NULL;
+    const long major = build && *build == 'v' ? strtol(build + 1, &rest, 10) : 0;
+    const long minor = major && *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    device->takes_float_blocks = major > 2 || (major == 2 && minor >= 47);
     return NULL;
 }
 
