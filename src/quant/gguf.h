@@ -14,6 +14,11 @@ const tap_gguf_format *tap_gguf_find(const char *name);
 size_t tap_gguf_unit_weights(const tap_gguf_format *format);
 size_t tap_gguf_unit_bytes(const tap_gguf_format *format);
 
+// Of Q8_0 or Q4_0: an FP16 scale, and then 32 codes of these bits.
+static inline size_t tap_gguf_block_bytes(size_t bits) {
+    return sizeof(uint16_t) + 32 * bits / 8;
+}
+
 // `depth` is a multiple of the unit.
 tap_block_matrix tap_gguf_matrix(const tap_gguf_format *format, const tap_tensor *bytes,
                                  size_t rows, size_t depth);

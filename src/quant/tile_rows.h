@@ -15,4 +15,8 @@ static inline tap_run tap_tiled_row(const tap_tensor *tiled, size_t row) {
     return run;
 }
 
+static inline char *tap_tiled_word(tap_run words, size_t index) {
+    return (char *)words.data + (size_t)tap_run_advance(words, index).offset * sizeof(uint32_t);
+}
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/half.h"
 #include "base/numbers.h"
+#include "quant/gguf.h"
 #include "quant/units.h"
 
 // A block of one row is a word for its scale, and then a word of codes for each of its bits.
@@ -73,27 +74,23 @@ tap_status tap_tiled_describe(const tap_tensor *tiled, int64_t rows, tap_matrix 
                     (long long)rows);
 }
 
-static char *word_at(tap_run cells, size_t index) {
-    return (char *)cells.data + (size_t)tap_run_advance(cells, index).offset * sizeof(uint32_t);
-}
-
 static void store_block(const block *b, size_t bits, tap_run cells, size_t index) {
     const size_t first = index * (1 + bits);
-    memcpy(word_at(cells, first), &b->scale, sizeof b->scale);
+    memcpy(tap_tiled_word(cells, first), &b->scale, sizeof b->scale);
     for (size_t i = 0; i < bits; i++) {
         const uint32_t word =
             bits == 8 ? b->groups[i] : b->groups[2 * i] | b->groups[2 * i + 1] << 4;
-        memcpy(word_at(cells, first + 1 + i), &word, sizeof word);
+        memcpy(tap_tiled_word(cells, first + 1 + i), &word, sizeof word);
     }
 }
 
 static block load_block(size_t bits, tap_run cells, size_t index) {
     const size_t first = index * (1 + bits);
     block b = {0};
-    memcpy(&b.scale, word_at(cells, first), sizeof b.scale);
+    memcpy(&b.scale, tap_tiled_word(cells, first), sizeof b.scale);
     for (size_t i = 0; i < bits; i++) {
         uint32_t word = 0;
-        memcpy(&word, word_at(cells, first + 1 + i), sizeof word);
+        memcpy(&word, tap_tiled_word(cells, first + 1 + i), sizeof word);
         if (bits == 8) {
             b.groups[i] = word;
         } else {
@@ -104,11 +101,7 @@ static block load_block(size_t bits, tap_run cells, size_t index) {
     return b;
 }
 
-// GGUF has an FP16 scale and then the codes. Codes of 4 bits that share a byte are 16 apart.
-static size_t gguf_bytes(size_t bits) {
-    return sizeof(uint16_t) + bits * sizeof(uint32_t);
-}
-
+// Codes of 4 bits that share a byte of GGUF are 16 apart.
 static block read_gguf(const char *bytes, size_t bits) {
     uint16_t scale = 0;
     memcpy(&scale, bytes, sizeof scale);
@@ -148,8 +141,8 @@ static void move_row(const tap_matrix *matrix, size_t row, tap_run cells, bool i
         return;
     }
     const size_t blocks = columns / TAP_TILE_BLOCK;
-    char *bytes = (char *)matrix->data + row * blocks * gguf_bytes(bits);
-    for (size_t i = 0; i < blocks; i++, bytes += gguf_bytes(bits)) {
+    char *bytes = (char *)matrix->data + row * blocks * tap_gguf_block_bytes(bits);
+    for (size_t i = 0; i < blocks; i++, bytes += tap_gguf_block_bytes(bits)) {
         if (is_tiling) {
             const block b = read_gguf(bytes, bits);
             store_block(&b, bits, cells, i);

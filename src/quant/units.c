@@ -135,10 +135,6 @@ static void move_large_unit(const move *m) {
     }
 }
 
-static char *word_at(tap_run words, size_t index) {
-    return (char *)words.data + (size_t)tap_run_advance(words, index).offset * sizeof(uint32_t);
-}
-
 void tap_move_units(const tap_unit_format *format, uint8_t *gguf, tap_run words, size_t count,
                     bool is_tiling) {
     for (size_t first = 0; first < count * format->words;
@@ -147,12 +143,12 @@ void tap_move_units(const tap_unit_format *format, uint8_t *gguf, tap_run words,
         memset(is_tiling ? (void *)tile : gguf, 0,
                is_tiling ? format->words * sizeof *tile : format->gguf_bytes);
         for (size_t i = 0; !is_tiling && i < format->words; i++) {
-            memcpy(&tile[i], word_at(words, first + i), sizeof *tile);
+            memcpy(&tile[i], tap_tiled_word(words, first + i), sizeof *tile);
         }
         (format->blocks == 1 ? move_small_unit
                              : move_large_unit)(&(move){format, gguf, (uint8_t *)tile, is_tiling});
         for (size_t i = 0; is_tiling && i < format->words; i++) {
-            memcpy(word_at(words, first + i), &tile[i], sizeof *tile);
+            memcpy(tap_tiled_word(words, first + i), &tile[i], sizeof *tile);
         }
     }
 }
@@ -165,16 +161,16 @@ static tap_run unit_at(const tap_block_matrix *m, size_t row, size_t weight) {
 }
 
 static unsigned byte_at(tap_run unit, size_t index) {
-    return (uint8_t)word_at(unit, index / 4)[index % 4];
+    return (uint8_t)tap_tiled_word(unit, index / 4)[index % 4];
 }
 
 static tap_block_params read_params(const tap_block_matrix *m, size_t row, size_t block) {
     const tap_unit_format *f = &formats[m->layout[0]];
     const tap_run unit = unit_at(m, row, block * m->block_size);
     tap_block_params params = {0, f->has_minimums ? 0 : (float)(1 << (m->bits - 1))};
-    memcpy(&params.scale, word_at(unit, 0), sizeof(float));
+    memcpy(&params.scale, tap_tiled_word(unit, 0), sizeof(float));
     if (f->has_minimums) {
-        memcpy(&params.minimum, word_at(unit, 1), sizeof(float));
+        memcpy(&params.minimum, tap_tiled_word(unit, 1), sizeof(float));
     }
     if (f->bits == 6) {
         params.scale *= (float)byte_at(unit, 4 + block % 16) - 128;

@@ -42,7 +42,7 @@ def test_the_figure_holds_on_new_samples(bits, least, write, file):
     assert code_types(file) == ({"INT8"}, {f"UINT{bits}"})
     assert (report["fitted_samples"], report["held_out_samples"]) == (12, 4)
     assert least < peer_snr_db(file, cnn(0), NEW_IMAGES) == pytest.approx(report["snr_db"], abs=3)
-    # The report's figures for these two are of one sample, which is too few to compare them by.
+    # The report's figures for these two are of two samples, which are too few to compare them by.
     assert min(report["emulator_snr_db"], report["cpu_snr_db"]) > least
     words = ("eval", file, "--against", folder / "model.onnx", "-i", folder)
     (on_cpu,), (on_npu,) = (release.json(*words, *flags)["outputs"] for flags in ((), ONLY_NPU))

@@ -13,12 +13,6 @@ INLINE __m256i load_k_step(const char *codes, size_t k_step) {
     return _mm256_loadu_si256((const __m256i *)codes + k_step * NR_VECTORS);
 }
 
-INLINE __m256i repeat_group(const tap_block *a, size_t group) {
-    int32_t codes = 0;
-    memcpy(&codes, a->codes + group * TAP_BLOCK_GROUP, sizeof codes);
-    return _mm256_set1_epi32(codes);
-}
-
 INLINE __m256i widen_pairs(__m256i shorts) {
     return _mm256_madd_epi16(shorts, _mm256_set1_epi16(1));
 }
@@ -40,7 +34,8 @@ INLINE void dot_nibbles(size_t rows, size_t vectors, block_dots dots, const tap_
         }
         UNROLLED (r, rows) {
             UNROLLED (v, vectors) {
-                const __m256i pairs = _mm256_maddubs_epi16(codes[v], repeat_group(a[r], group));
+                const __m256i pairs =
+                    _mm256_maddubs_epi16(codes[v], (__m256i)group_of(a[r], group));
                 dots[r][v] = settle(group ? _mm256_add_epi16(dots[r][v], pairs) : pairs);
             }
         }
@@ -55,7 +50,7 @@ INLINE void dot_bytes(size_t rows, size_t vectors, block_dots dots, const tap_bl
             const __m256i codes = load_k_step(b[v], group);
             const __m256i sizes = _mm256_abs_epi8(codes);
             UNROLLED (r, rows) {
-                const __m256i factors = _mm256_sign_epi8(repeat_group(a[r], group), codes);
+                const __m256i factors = _mm256_sign_epi8((__m256i)group_of(a[r], group), codes);
                 const __m256i quads = widen_pairs(_mm256_maddubs_epi16(sizes, factors));
                 dots[r][v] = settle(group ? _mm256_add_epi32(dots[r][v], quads) : quads);
             }

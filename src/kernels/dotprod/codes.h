@@ -17,7 +17,7 @@ INLINE void add_code_k_steps(size_t rows, size_t vectors, size_t k_steps, tile_d
                              const lhs_code *const *a, size_t k, tile_k_steps b) {
     int8x16_t factors[MAX_MR];
     UNROLLED (r, rows) {
-        factors[r] = k_steps == CODES_STEP ? repeat_group(a[r] + k) : vld1q_s8(a[r] + k);
+        factors[r] = k_steps == CODES_STEP ? (int8x16_t)repeat_group(a[r] + k) : vld1q_s8(a[r] + k);
     }
     UNROLLED (group, k_steps / CODES_STEP) {
         UNROLLED (v, vectors) {

@@ -11,7 +11,7 @@ enum { BLOCK_MR = 8, BLOCK_VECTORS = 2, BLOCK_DOTS = 1 };
 INLINE int16x8x2_t multiply_groups(size_t count, const int8_t *a, const int8x16_t *b) {
     int16x8x2_t sums = {0};
     UNROLLED (i, count) {
-        const int8x16_t factors = repeat_group(a + i * TAP_BLOCK_GROUP);
+        const int8x16_t factors = (int8x16_t)repeat_group(a + i * TAP_BLOCK_GROUP);
         sums.val[0] = i ? vmlal_s8(sums.val[0], vget_low_s8(factors), vget_low_s8(b[i]))
                         : vmull_s8(vget_low_s8(factors), vget_low_s8(b[i]));
         sums.val[1] = i ? vmlal_high_s8(sums.val[1], factors, b[i]) : vmull_high_s8(factors, b[i]);

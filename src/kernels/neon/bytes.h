@@ -7,13 +7,6 @@
 
 enum { VECTOR_BYTES = 16 };
 
-// The same four bytes in every lane.
-INLINE int8x16_t repeat_group(const int8_t *codes) {
-    int32_t group = 0;
-    memcpy(&group, codes, sizeof group);
-    return vreinterpretq_s8_s32(vdupq_n_s32(group));
-}
-
 // A load leaves the vector units free, which copying a register does not.
 INLINE ivec load_dot_base(void) {
     static const volatile ivec base = {TAP_DOT_BASE_BITS, TAP_DOT_BASE_BITS, TAP_DOT_BASE_BITS,

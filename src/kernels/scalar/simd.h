@@ -72,7 +72,6 @@ static inline ivec ivec_load_int8(const void *x) {
     return (*(const uint8_t *)x ^ 0x80) - 0x80;
 }
 
-// For values that fit.
 // Replaces each byte, which is below 16, by that byte of the table.
 static inline ivec ivec_look_up(const void *table, ivec bytes) {
     for (uint8_t *each = (uint8_t *)&bytes; each < (uint8_t *)(&bytes + 1); each++) {
@@ -81,6 +80,7 @@ static inline ivec ivec_look_up(const void *table, ivec bytes) {
     return bytes;
 }
 
+// For values that fit.
 static inline void ivec_store_int16(void *y, ivec x) {
     memcpy(y, &(int16_t){(int16_t)x}, sizeof(int16_t));
 }

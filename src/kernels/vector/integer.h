@@ -11,6 +11,17 @@ enum { BLOCK_GROUPS = TAP_BLOCK_DEPTH / TAP_BLOCK_GROUP };
 
 typedef ivec tile_dots[MAX_MR][MOST_TILE_VECTORS];
 
+// The same four bytes in every lane.
+INLINE ivec repeat_group(const void *bytes) {
+    int32_t group = 0;
+    memcpy(&group, bytes, sizeof group);
+    return (ivec){0} + group;
+}
+
+INLINE ivec group_of(const tap_block *a, size_t group) {
+    return repeat_group(a->codes + group * TAP_BLOCK_GROUP);
+}
+
 INLINE const void *codes_header(tile_k_steps panels, tap_codes_row row, size_t v) {
     return vector_of(panels, v) + (size_t)row * NR * sizeof(int32_t);
 }

@@ -59,12 +59,6 @@ INLINE ivec small_codes(size_t bits, const char *words, size_t group) {
     return low | (high & (bits == 5 ? 0x01010101 : 0x03030303)) << 4;
 }
 
-INLINE ivec factors_of(const tap_block *a, size_t group) {
-    int32_t factors = 0;
-    memcpy(&factors, a->codes + group * TAP_BLOCK_GROUP, sizeof factors);
-    return (ivec){0} + factors;
-}
-
 // Sets dots[r] to the products of `count` groups from `first`.
 INLINE void dot_groups(size_t bits, size_t rows, ivec *dots, const tap_block *const *a,
                        const char *words, size_t first, size_t count) {
@@ -74,7 +68,7 @@ INLINE void dot_groups(size_t bits, size_t rows, ivec *dots, const tap_block *co
         const ivec codes = small_codes(bits, words, first + i);
         UNROLLED (r, rows) {
             parts[r] =
-                add_small_dots(i % run ? parts[r] : (ivec){0}, codes, factors_of(a[r], first + i));
+                add_small_dots(i % run ? parts[r] : (ivec){0}, codes, group_of(a[r], first + i));
             if ((i + 1) % run == 0) {
                 dots[r] = widen_small_dots(parts[r]) + (i < run ? (ivec){0} : dots[r]);
             }
@@ -87,7 +81,7 @@ INLINE void dot_levels(size_t rows, ivec *dots, const tap_block *const *a, const
     UNROLLED (group, BLOCK_GROUPS) {
         const ivec levels = ivec_look_up(table, small_codes(4, words, group));
         UNROLLED (r, rows) {
-            dots[r] = add_level_dots(group ? dots[r] : (ivec){0}, levels, factors_of(a[r], group));
+            dots[r] = add_level_dots(group ? dots[r] : (ivec){0}, levels, group_of(a[r], group));
         }
     }
 }

@@ -11,12 +11,6 @@ typedef uint8_t lhs_code;
 
 enum { CODES_STEP = 4, CODES_UNROLL = 4 * CODES_STEP };
 
-INLINE ivec repeat_group(const void *bytes) {
-    int32_t group = 0;
-    memcpy(&group, bytes, sizeof group);
-    return (ivec){0} + group;
-}
-
 INLINE ivec add_codes(ivec sums, const lhs_code *codes, size_t count) {
     const ivec ones = (ivec){0} + 0x01010101;
     size_t k = 0;
@@ -70,7 +64,7 @@ INLINE void dot_block(size_t bits, size_t rows, size_t vectors, tile_dots dots,
             weights[v] = unsigned_group(bits, codes[v], group);
         }
         UNROLLED (r, rows) {
-            const ivec factors = repeat_group(a[r]->codes + group * TAP_BLOCK_GROUP);
+            const ivec factors = group_of(a[r], group);
             UNROLLED (v, vectors) {
                 dots[r][v] = add_byte_dots(dots[r][v], weights[v], factors);
             }

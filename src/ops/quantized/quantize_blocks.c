@@ -5,6 +5,7 @@
 
 #include "base/half.h"
 #include "ops/rules.h"
+#include "quant/gguf.h"
 
 enum { BLOCK = 32 };
 
@@ -13,7 +14,7 @@ typedef struct blocks_params {
 } blocks_params;
 
 static size_t block_bytes(const tap_node *node) {
-    return sizeof(uint16_t) + BLOCK * (size_t)((const blocks_params *)node->params)->bits / 8;
+    return tap_gguf_block_bytes((size_t)((const blocks_params *)node->params)->bits);
 }
 
 static tap_status infer(const tap_node *node) {

@@ -10,6 +10,7 @@
 #include "backends/cpu/attention/block_cache.h"
 #include "backends/cpu/attention/fused.h"
 #include "backends/cpu/routine.h"
+#include "quant/gguf.h"
 
 // Its floats are float32, but for keys and values that no cache is made from, which may be float16
 // or blocks. While planning it has no data and no workspace.
@@ -82,13 +83,12 @@ static inline tap_tokens tap_tokens_of(const tap_attention_job *job, const tap_h
     }
     const tap_kernels *kernels = &job->cpu->kernels;
     const size_t bits = tap_dtype_bits(heads->view.dtype);
-    const size_t block_bytes = sizeof(uint16_t) + TAP_BLOCK_DEPTH * bits / 8;
     for (size_t i = 0, at = (size_t)offset; i < count; i++, at += stride) {
         if (heads->view.dtype == TAP_FLOAT16) {
             kernels->widen_f16((const uint16_t *)heads->view.data + at, room + i * width, width);
         } else {
             kernels->widen_blocks((const uint8_t *)heads->view.data +
-                                      at / TAP_BLOCK_DEPTH * block_bytes,
+                                      at / TAP_BLOCK_DEPTH * tap_gguf_block_bytes(bits),
                                   bits, room + i * width, width / TAP_BLOCK_DEPTH);
         }
     }

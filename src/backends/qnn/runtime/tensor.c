@@ -140,6 +140,30 @@ static tap_status set_lpbq(tap_qnn_tensor *tensor, const tap_qnn_scales *scales,
     return NULL;
 }
 
+// NULL if memory runs out.
+static uint32_t *block_shape(const tap_qnn_tensor *tensor, const tap_qnn_scales *scales,
+                             tap_arena *arena) {
+    uint32_t *block = TAP_NEW(arena, uint32_t, tensor->described.rank);
+    for (int axis = 0; block && axis < (int)tensor->described.rank; axis++) {
+        block[axis] = axis == scales->depth_axis ? (uint32_t)scales->block : 1;
+    }
+    return block;
+}
+
+static tap_status set_float_blocks(tap_qnn_tensor *tensor, const tap_qnn_scales *scales,
+                                   tap_arena *arena) {
+    uint32_t *block = block_shape(tensor, scales, arena);
+    float *pairs = TAP_NEW(arena, float, 2 * scales->count);
+    TAP_CHECK_ALLOC(block && pairs);
+    for (size_t i = 0; i < scales->count; i++) {
+        pairs[2 * i] = scales->values[i];
+        pairs[2 * i + 1] = scales->offsets[i];
+    }
+    tensor->described.quantization = (qnn_quantization){
+        1, QNN_FLOAT_BLOCKS, {.float_blocks = {(uint32_t)scales->bits, block, pairs}}};
+    return NULL;
+}
+
 tap_status tap_qnn_tensor_set_scales(tap_qnn_tensor *tensor, const tap_qnn_scales *scales,
                                      tap_arena *arena) {
     qnn_quantization *q = &tensor->described.quantization;
@@ -154,9 +178,11 @@ tap_status tap_qnn_tensor_set_scales(tap_qnn_tensor *tensor, const tap_qnn_scale
             1, QNN_NARROW_PER_AXIS, {.narrow_per_axis = {4, scales->channel_axis, count, values}}};
         return NULL;
     }
+    if (scales->offsets) {
+        return set_float_blocks(tensor, scales, arena);
+    }
     qnn_scale_offset *pairs = TAP_NEW(arena, qnn_scale_offset, count);
-    uint32_t *block = TAP_NEW(arena, uint32_t, tensor->described.rank);
-    TAP_CHECK_ALLOC(pairs && block);
+    TAP_CHECK_ALLOC(pairs);
     for (size_t i = 0; i < count; i++) {
         pairs[i].scale = scales->values[i];
     }
@@ -165,20 +191,9 @@ tap_status tap_qnn_tensor_set_scales(tap_qnn_tensor *tensor, const tap_qnn_scale
             (qnn_quantization){1, QNN_PER_AXIS, {.per_axis = {scales->channel_axis, count, pairs}}};
         return NULL;
     }
-    for (int axis = 0; axis < (int)tensor->described.rank; axis++) {
-        block[axis] = axis == scales->depth_axis ? (uint32_t)scales->block : 1;
-    }
+    uint32_t *block = block_shape(tensor, scales, arena);
+    TAP_CHECK_ALLOC(block);
     *q = (qnn_quantization){1, QNN_PER_BLOCK, {.per_block = {block, pairs}}};
-    if (scales->offsets) {
-        float *real_pairs = TAP_NEW(arena, float, 2 * scales->count);
-        TAP_CHECK_ALLOC(real_pairs);
-        for (size_t i = 0; i < scales->count; i++) {
-            real_pairs[2 * i] = scales->values[i];
-            real_pairs[2 * i + 1] = scales->offsets[i];
-        }
-        *q = (qnn_quantization){
-            1, QNN_FLOAT_BLOCKS, {.float_blocks = {(uint32_t)scales->bits, block, real_pairs}}};
-    }
     return NULL;
 }
 

@@ -94,10 +94,11 @@ static tap_message encode_context(const file_writer *w, const char *name, tap_st
     tap_put_string_attribute(&node, "source", "QNN");
     tap_put_string_attribute(&node, "partition_name", name);
     tap_put_string_attribute(&node, "ep_sdk_version", w->compiled->info.sdk_version);
-    tap_put_int_attribute(&node, "embed_mode", !file_of(w, binary));
+    const char *file = file_of(w, binary);
+    tap_put_int_attribute(&node, "embed_mode", !file);
     tap_put_int_attribute(&node, "main_context", binary.size != 0);
-    if (file_of(w, binary)) {
-        tap_put_string_attribute(&node, "ep_cache_context", file_of(w, binary));
+    if (file) {
+        tap_put_string_attribute(&node, "ep_cache_context", file);
         tap_put_int_attribute(&node, TAP_CHECKSUM_ATTRIBUTE,
                               (int64_t)tap_hash(binary.data, binary.size));
     } else if (binary.size) {
