@@ -5,7 +5,10 @@
 #include <stdio.h>
 
 #include "base/sized.h"
+#include "debug/replay/activations.h"
 #include "debug/replay/weights.h"
+#include "plan/constraints.h"
+#include "session/model.h"
 
 tap_status tap_read_debug_options(const tap_debug_options *given, tap_debug_options *settings) {
     enum { DEFAULT_TIME_LIMIT = 600 };
@@ -38,11 +41,26 @@ static size_t fewest_bits(const tap_outcome *outcome) {
     return outcome->info.weights ? tap_min_size(fewest, 8) : fewest;
 }
 
+// Gives the model's graph with its products rounded as in this run, or NULL if none were.
+static tap_status round_products(tap_debug_context *context, const tap_outcome *outcome,
+                                 const tap_graph **graph) {
+    tap_graph *copy = NULL;
+    bool rounds_weights = false;
+    TAP_TRY(tap_graph_clone(context->model->folded[0], &context->rounded_arena, &copy));
+    TAP_TRY(tap_assign_constraints(copy));
+    TAP_TRY(tap_round_weights(copy, outcome, &rounds_weights));
+    TAP_TRY(tap_round_activations(copy, outcome, &context->rounds_activations));
+    *graph = rounds_weights || context->rounds_activations ? copy : NULL;
+    return NULL;
+}
+
 tap_status tap_debug_context_adapt(tap_debug_context *context, const tap_outcome *outcome) {
     if (context->exact) {
         return NULL;
     }
-    const size_t quantized = context->graph_index.quantized_bits;
+    const tap_graph *rounded = NULL;
+    TAP_TRY(round_products(context, outcome, &rounded));
+    const size_t quantized = context->rounds_activations ? 8 : context->graph_index.quantized_bits;
     const size_t bits = tap_min_size(fewest_bits(outcome), quantized ? quantized : 32);
     const double usual = bits > 16 ? 1e-3 : bits > 8 ? 1e-2 : 5e-2;
     context->bound = context->settings.max_error > 0 ? context->settings.max_error : usual;
@@ -55,22 +73,21 @@ tap_status tap_debug_context_adapt(tap_debug_context *context, const tap_outcome
                                     .override_count = context->options.override_count};
     TAP_TRY(tap_replayer_open(context->model, &context->graph_index, &options, &context->exact));
     context->baseline = context->exact;
-    TAP_TRY(tap_round_weights(context->model, outcome, &context->weights, &options.graph));
+    options.graph = rounded;
     if (!options.graph) {
-        context->rounded_weights = context->exact;
+        context->rounded = context->exact;
         return NULL;
     }
-    return tap_replayer_open(context->model, &context->graph_index, &options,
-                             &context->rounded_weights);
+    return tap_replayer_open(context->model, &context->graph_index, &options, &context->rounded);
 }
 
 void tap_debug_context_close(tap_debug_context *context) {
-    if (context->rounded_weights != context->exact) {
-        tap_replayer_close(context->rounded_weights);
+    if (context->rounded != context->exact) {
+        tap_replayer_close(context->rounded);
     }
     tap_replayer_close(context->exact);
     tap_replayer_close(context->reference);
-    tap_arena_release(&context->weights);
+    tap_arena_release(&context->rounded_arena);
     tap_graph_index_release(&context->graph_index);
 }
 

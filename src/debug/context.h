@@ -19,11 +19,12 @@ typedef struct tap_debug_context {
     tap_replayer *reference; // plain evaluation
     tap_replayer *baseline;  // gives the outputs that trials are held to; not owned
     // These are set by tap_debug_context_adapt.
-    tap_replayer *exact;           // quick unless that would use the kernels under suspicion
-    tap_replayer *rounded_weights; // the same, with the weights that the target really got
-    tap_arena weights;             // holds those
-    double bound;                  // on the outputs' error
-    double threshold;              // above which a layer's own error is not mere rounding
+    tap_replayer *exact;     // quick unless that would use the kernels under suspicion
+    tap_replayer *rounded;   // the same, with products rounded as the target's are
+    tap_arena rounded_arena; // holds its graph
+    bool rounds_activations; // of some of those products, to 8 bits
+    double bound;            // on the outputs' error
+    double threshold;        // above which a layer's own error is not mere rounding
 } tap_debug_context;
 
 // Fills in the defaults. `given` may be NULL.

@@ -32,15 +32,16 @@ def test_a_dump_can_be_narrowed_and_never_mixes_with_an_older_one(tiny, tmp_path
     assert set(read_dump(tmp_path / "graph_2/dump")) == {"result_output"}
 
 
-def debug(model, folder, env=RELEASE):
-    done = complete(model, "TAP-HTP", TEXT[:24], 1, env={**env, "TENSORTAP_DEBUG": folder})
+def debug(model, folder, env=RELEASE, device="TAP-HTP"):
+    done = complete(model, device, TEXT[:24], 1, env={**env, "TENSORTAP_DEBUG": folder})
     return done, json.loads((folder / "graph_1/report/debug.json").read_text())
 
 
-def test_a_sound_model_is_healthy(tiny, tmp_path):
-    _, report = debug(tiny["Q4_0"], tmp_path)
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_sound_model_is_healthy(device, tiny, tmp_path):
+    _, report = debug(tiny["Q4_0"], tmp_path, device=device)
     assert report["verdict"] == "healthy"
-    assert "l_out-0" in {layer["node"] for layer in report["layers"]}
+    assert "l_out-0" in {layer["tensor"] for layer in report["layers"]}
     assert release.json("run", tmp_path / "graph_1")["outputs"]
 
 

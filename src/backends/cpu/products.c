@@ -20,6 +20,18 @@ static bool has_kernel_blocks(const tap_node *node) {
            (!zero_points || zero_points->dtype == TAP_UINT8);
 }
 
+bool tap_may_round_activations(const tap_node *node) {
+    if (node->constraint != TAP_UNCONSTRAINED) {
+        return false;
+    }
+    if (node->op == &tap_op_matmul_nbits) {
+        const tap_nbits_params *params = node->params;
+        return params->accuracy_level == TAP_NBITS_INT8_ACCURACY && has_kernel_blocks(node);
+    }
+    return node->op == &tap_op_tiled_matmul && tap_is_constant(node->inputs[1]) &&
+           !tap_dtype_is_float(tap_input(node, 1)->dtype);
+}
+
 // If a stride and a dilation share a factor, some outputs meet no tap and others several phases.
 static bool has_distinct_phases(const tap_node *node) {
     const tap_window_params *params = node->params;

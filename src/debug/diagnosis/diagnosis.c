@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backends/cpu/products.h"
 #include "base/half.h"
 #include "debug/diagnosis/pattern.h"
 #include "debug/diagnosis/portrait.h"
@@ -34,6 +35,14 @@ static const char *type_name(const facts *f) {
 
 static bool is_half(const facts *f) {
     return f->measured->record->tensor.storage.dtype == TAP_FLOAT16;
+}
+
+static bool rounds_activations(const facts *f) {
+    bool may = false;
+    for (size_t i = 0; i < f->suspect->layer_nodes.node_count; i++) {
+        may |= tap_may_round_activations(f->suspect->layer_nodes.nodes[i]);
+    }
+    return may && f->context->rounds_activations;
 }
 
 // The least, over the layer's constants of real numbers, of the largest magnitude in each.
@@ -99,13 +108,15 @@ static account account_by_range(const facts *f) {
                        measured->largest_inside, type_name(f));
     }
     const double faintest = faintest_constant(&f->suspect->layer_nodes, &constant);
-    if (is_half(f) && faintest < TAP_SMALLEST_NORMAL_HALF && f->suspect->sign == TAP_SIGN_WEIGHTS) {
+    if (is_half(f) && faintest < TAP_SMALLEST_NORMAL_HALF &&
+        f->suspect->sign == TAP_SIGN_ROUNDING) {
         return ACCOUNT(f, TAP_FAULT_UNDERFLOW,
                        "'%s' reaches only %.3g, of which float16 keeps few bits or none", constant,
                        faintest);
     }
-    if (f->suspect->sign == TAP_SIGN_WEIGHTS) {
-        return ACCOUNT(f, TAP_FAULT_PRECISION, "rounding its weights alone causes the error");
+    if (f->suspect->sign == TAP_SIGN_ROUNDING) {
+        return ACCOUNT(f, TAP_FAULT_PRECISION, "rounding its %s alone causes the error",
+                       rounds_activations(f) ? "activations to 8 bits" : "weights");
     }
     if (is_half(f) && f->error.largest_expected < 4 * TAP_SMALLEST_NORMAL_HALF) {
         return ACCOUNT(f, TAP_FAULT_UNDERFLOW,

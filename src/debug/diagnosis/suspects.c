@@ -61,11 +61,15 @@ static double given_error(const search *s, const tap_layer_nodes *layer_nodes) {
     return worst;
 }
 
+static bool quantizes_products(const search *s) {
+    return s->analysis->outcome.info.weights || s->context->rounds_activations;
+}
+
 // Rounding to a few bits is what the user asked for; only a far larger loss points at one layer.
-static bool loses_to_weights(const search *s, const tap_layer_metrics *measured,
-                             const tap_metrics *total) {
+static bool loses_to_rounding(const search *s, const tap_layer_metrics *measured,
+                              const tap_metrics *total) {
     const tap_dtype weights = s->analysis->outcome.info.weights;
-    const double usual = weights == TAP_INT4 ? 0.3 : weights ? 0.03 : 0;
+    const double usual = weights == TAP_INT4 ? 0.3 : quantizes_products(s) ? 0.03 : 0;
     return tap_is_anomalous(s->context, measured, total) && tap_metrics_relative(total) > usual &&
            total->error_energy > 4 * measured->own.error_energy;
 }
@@ -75,7 +79,7 @@ static tap_status has_wrong_part(const search *s, const tap_layer_metrics *measu
                                  const tap_tensor *replayed, const tap_tensor *actual, bool *has) {
     tap_part_error worst;
     TAP_TRY(tap_error_by_parts(actual, replayed, true, &worst));
-    *has = tap_dtype_is_float(actual->dtype) && !s->analysis->outcome.info.weights &&
+    *has = tap_dtype_is_float(actual->dtype) && !quantizes_products(s) &&
            worst.error > 2 * s->context->threshold &&
            worst.error * worst.scale > 3.5 * step_of(s->context, measured->record);
     return NULL;
@@ -97,7 +101,7 @@ static tap_status consider(void *user, tap_layer_metrics *measured, const tap_te
     }
     if (!is_anomalous) {
         suspect.sign =
-            loses_to_weights(s, measured, &total) ? TAP_SIGN_WEIGHTS : TAP_SIGN_AMPLIFIES;
+            loses_to_rounding(s, measured, &total) ? TAP_SIGN_ROUNDING : TAP_SIGN_AMPLIFIES;
     }
     const double error = tap_metrics_relative(&measured->accumulated);
     if (suspect.sign == TAP_SIGN_AMPLIFIES && error < AMPLIFIED_ERROR) {

@@ -7,7 +7,7 @@
 
 typedef enum tap_sign {
     TAP_SIGN_OWN_ERROR, // it differs from its replay
-    TAP_SIGN_WEIGHTS,   // it does only if the replay has the model's own weights
+    TAP_SIGN_ROUNDING,  // it does only if the replay rounds no product's operands
     TAP_SIGN_AMPLIFIES, // it matches its replay, but turns a small error into a large one
 } tap_sign;
 

@@ -182,7 +182,7 @@ static tap_status on_rounded(void *user, const char *name, tap_tensor *tensor) {
 static tap_status run_rounded(const tap_debug_context *context, tap_sample_analysis *analysis) {
     tap_expected_outputs answers = {0};
     tap_status status =
-        run_pass(&(pass){context, analysis}, context->rounded_weights, on_rounded, &answers);
+        run_pass(&(pass){context, analysis}, context->rounded, on_rounded, &answers);
     status = status ? status
                     : tap_score_outputs(&context->graph_index, &answers.outputs, &analysis->right,
                                         context->bound, NULL, &analysis->rounded_error);
@@ -204,7 +204,7 @@ tap_status tap_analyze_sample(tap_debug_context *context, tap_sample_analysis *a
                               context->bound, NULL, &analysis->error));
     pass measuring = {context, analysis};
     tap_status status =
-        tap_replay(context, context->rounded_weights, analysis, false, measure_own, &measuring);
+        tap_replay(context, context->rounded, analysis, false, measure_own, &measuring);
     tap_arena_release(&measuring.scratch);
     return status ? status : run_rounded(context, analysis);
 }

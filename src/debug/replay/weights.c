@@ -2,7 +2,6 @@
 
 #include "plan/constraints.h"
 #include "session/backends.h"
-#include "session/model.h"
 #include "session/rounded_weights.h"
 
 static void round_to_f16(const tap_tensor *weights) {
@@ -20,20 +19,12 @@ static bool is_on_target(const void *user, const tap_node *node) {
            (!placements || !placements[node->origin.sources[0]->index].reason[0]);
 }
 
-tap_status tap_round_weights(const tap_model *model, const tap_outcome *outcome, tap_arena *arena,
-                             const tap_graph **graph) {
+tap_status tap_round_weights(tap_graph *graph, const tap_outcome *outcome, bool *has_any) {
     const tap_session_info *info = &outcome->info;
     const tap_weight_scheme *scheme = tap_backend_weight_scheme(info->backend);
     const tap_weight_rounding rounding = {scheme, scheme ? info->weights : TAP_DTYPE_NONE,
                                           info->precision == TAP_FLOAT16 ? round_to_f16 : NULL,
                                           is_on_target, outcome};
-    *graph = NULL;
-    if (!rounding.dtype && !rounding.narrow) {
-        return NULL;
-    }
-    tap_graph *copy = NULL;
-    TAP_TRY(tap_graph_clone(model->folded[0], arena, &copy));
-    TAP_TRY(tap_assign_constraints(copy));
-    *graph = copy;
-    return tap_round_graph_weights(copy, &rounding);
+    *has_any = rounding.dtype || rounding.narrow;
+    return *has_any ? tap_round_graph_weights(graph, &rounding) : NULL;
 }

@@ -6,9 +6,9 @@
 #include "debug/target/target.h"
 #include "graph/graph.h"
 
-// Gives the model's graph with the weights of its convolutions and matrix products rounded as in
-// this run, or NULL if none were.
-TAP_MUST_USE tap_status tap_round_weights(const tap_model *model, const tap_outcome *outcome,
-                                          tap_arena *arena, const tap_graph **graph);
+// Rounds the weights of the graph's convolutions and matrix products as in this run, and sets
+// `*has_any` if the run rounded any kind. The graph must have its placement constraints.
+TAP_MUST_USE tap_status tap_round_weights(tap_graph *graph, const tap_outcome *outcome,
+                                          bool *has_any);
 
 #endif

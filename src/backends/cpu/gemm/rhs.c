@@ -35,7 +35,7 @@ static tap_method expanded(const tap_cpu *cpu, tap_panel_format format) {
 // That counts as fusion, so that a dump with --no-fusion does not show its error.
 static bool may_quantize_lhs(const tap_cpu *cpu, const tap_node *node) {
     const tap_environment *environment = cpu->base.environment;
-    return node->constraint == TAP_UNCONSTRAINED && !environment->options.no_fusion &&
+    return tap_may_round_activations(node) && !environment->options.no_fusion &&
            !environment->is_replay;
 }
 
@@ -59,10 +59,10 @@ static tap_method for_units(const tap_cpu *cpu, const tap_node *node,
 }
 
 static tap_method for_blocks(const tap_cpu *cpu, const tap_node *node,
-                             const tap_block_matrix *blocks, bool may_round_left) {
+                             const tap_block_matrix *blocks) {
     const bool has_bytes = blocks->bits > 4;
     tap_method method = expanded(cpu, has_bytes ? TAP_PANELS_BLOCKS8 : TAP_PANELS_BLOCKS4);
-    if (may_round_left && may_quantize_lhs(cpu, node)) {
+    if (may_quantize_lhs(cpu, node)) {
         const tap_gemm_kernel *kernel = has_bytes ? &cpu->kernels.blocks8 : &cpu->kernels.blocks4;
         method = (tap_method){has_bytes ? "gemm_blocks8" : "gemm_blocks4", kernel,
                               TAP_LHS_TO_BLOCKS, kernel->panel};
@@ -111,21 +111,18 @@ tap_method tap_method_for(const tap_cpu *cpu, const tap_node *node) {
     }
     if (tap_is_block_product(node)) {
         blocks = tap_block_weights(node);
-        return for_blocks(cpu, node, &blocks, false);
+        return for_blocks(cpu, node, &blocks);
     }
     if (units_of(node)) {
         return for_units(cpu, node, units_of(node));
     }
     if (tap_stored_blocks(node, &blocks)) {
-        const bool may_round_left =
-            node->op == &tap_op_tiled_matmul ||
-            ((const tap_nbits_params *)node->params)->accuracy_level == TAP_NBITS_INT8_ACCURACY;
-        return for_blocks(cpu, node, &blocks, may_round_left);
+        return for_blocks(cpu, node, &blocks);
     }
     if (tap_is_constant(node->inputs[1]) &&
         tap_rounds_weights(node, scheme, cpu->base.weights, &view)) {
         blocks = tap_rounded_matrix(tap_input(node, 1), &view, scheme, cpu->base.weights);
-        return for_blocks(cpu, node, &blocks, false);
+        return for_blocks(cpu, node, &blocks);
     }
     return for_floats(cpu, node);
 }
