@@ -164,3 +164,15 @@ def test_blocks_are_rounded_as_in_gguf(bits, write):
     case = Case(f"(float[3,5,96] x) => (uint8[3,5,?] y) {{ {node} }}", domains=OWN)
     wanted = gguf.quantize(x, gguf.GGMLQuantizationType[f"Q{bits}_0"])
     tensortap("test", write(case.call({"x": x}, wanted)))
+
+
+def test_ties_of_8_bit_blocks_go_as_in_ggmls_kernels(write):
+    """Half of a block's extreme is a tie, which the last bit of the inverse scale decides."""
+    extremes = f32(np.arange(1, 255))[:, None]
+    x = f32(np.hstack([extremes, extremes / 2, np.minimum(extremes, np.arange(30) + 0.5)]))
+    codes = np.rint(x * (127 / extremes)).astype("i1").view("u1")
+    wanted = np.hstack([(extremes / 127).astype("f2").view("u1"), codes])
+    node = "y = tensortap.QuantizeBlocks <bits = 8> (x)"
+    case = Case(f"(float[254,32] x) => (uint8[254,34] y) {{ {node} }}", domains=OWN)
+    assert (wanted != gguf.quantize(x, gguf.GGMLQuantizationType.Q8_0)).any()
+    tensortap("test", write(case.call({"x": x}, wanted)))

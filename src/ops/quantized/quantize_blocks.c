@@ -40,17 +40,19 @@ static float extreme_of(const float *x) {
     return extreme;
 }
 
-// With 4 bits the extreme is -8 steps, whatever its sign.
+// With 4 bits the extreme is -8 steps, whatever its sign. Values that came from FP16 often lie on a
+// tie, so the arithmetic is that of ggml's kernels for x86, to the bit.
 static void quantize_block(const float *x, bool has_bytes, uint8_t *block) {
     const float extreme = extreme_of(x);
     const float scale = has_bytes ? fabsf(extreme) / INT8_MAX : extreme / -8;
+    const float inverse = has_bytes ? INT8_MAX / fabsf(extreme) : 1 / scale;
     const uint16_t half = tap_half_from_real(scale);
     memcpy(block, &half, sizeof half);
     uint8_t *codes = memset(block + sizeof half, 0, has_bytes ? BLOCK : BLOCK / 2);
     for (size_t i = 0; i < BLOCK; i++) {
-        const float steps = isnormal(scale) ? x[i] * (1 / scale) : 0;
+        const float steps = isnormal(scale) ? x[i] * inverse : 0;
         if (has_bytes) {
-            codes[i] = (uint8_t)lroundf(steps);
+            codes[i] = (uint8_t)lrintf(steps);
         } else {
             codes[i % 16] |= (uint8_t)(tap_min((int64_t)(steps + 8.5F), 15) << (i / 16 * 4));
         }
