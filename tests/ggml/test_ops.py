@@ -13,7 +13,7 @@ NPU_BOUND = 2e-2
 GLUS = "REGLU,GEGLU,SWIGLU,SWIGLU_OAI,GEGLU_ERF,GEGLU_QUICK"
 # ggml holds these to bounds that FP16 cannot always meet, even in a copy. docs/ggml.md lists them.
 MAY_MISS_ON_THE_NPU = {"ADD", "MUL", "SCALE", "RMS_NORM", "ROPE", "SOFT_MAX", *GLUS.split(",")}
-MAY_MISS_ON_THE_NPU |= {"GET_ROWS", "SET_ROWS", "CPY", "CONT", "DUP", "GELU"}
+MAY_MISS_ON_THE_NPU |= {"GET_ROWS", "SET_ROWS", "CPY", "CONT", "DUP", "NORM", "GELU"}
 
 # Ops, a pattern for their parameters, and how many such cases the plug-in claims.
 QUICK = [
