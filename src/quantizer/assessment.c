@@ -46,8 +46,9 @@ static tap_status run_file(tap_quantize_job *job, const tap_model *file, tap_opt
     TAP_TRY(tap_evaluate_some(file, &options, job->samples, &how, job->q.held_out.numbers,
                               tap_min_size(count, job->q.held_out.count), &found));
     *snr_db = tap_lowest_snr_db(found);
+    // A second run on the NPU would only repeat the note.
     tap_status status =
-        found->fallback
+        found->fallback && count == EMULATED_SAMPLES
             ? add_note(job, tap_arena_format(job->arena,
                                              "on %s, %zu node%s will run on the CPU, such as %s",
                                              job->report->soc, found->fallback_count,
@@ -55,6 +56,18 @@ static tap_status run_file(tap_quantize_job *job, const tap_model *file, tap_opt
             : NULL;
     tap_evaluation_free(found);
     return status;
+}
+
+static tap_status compare_backends(tap_quantize_job *job, const tap_model *file,
+                                   const tap_options *npu, size_t count) {
+    TAP_TRY(run_file(job, file, (tap_options){0}, count, &job->report->cpu_snr_db));
+    return run_file(job, file, *npu, count, &job->report->emulator_snr_db);
+}
+
+// A selection may rightly be tipped.
+static bool is_npu_worse(const tap_quantize_job *job) {
+    const double least = fmin(job->report->cpu_snr_db - EMULATOR_MARGIN_DB, AMPLE_SNR_DB);
+    return !(job->report->emulator_snr_db >= least) && !first_in_tail(&job->q);
 }
 
 static tap_status check_on_emulator(tap_quantize_job *job, const tap_model *file) {
@@ -73,21 +86,20 @@ static tap_status check_on_emulator(tap_quantize_job *job, const tap_model *file
                         "see 'tensortap doctor'");
     }
     tap_announce(&job->q, "checking the file on the NPU's emulator");
-    TAP_TRY(run_file(job, file, (tap_options){0}, EMULATED_SAMPLES, &report->cpu_snr_db));
-    tap_status failure = run_file(job, file, npu, EMULATED_SAMPLES, &report->emulator_snr_db);
+    tap_status failure = compare_backends(job, file, &npu, EMULATED_SAMPLES);
+    // Over a few small outputs the two may differ by chance.
+    if (!failure && is_npu_worse(job) && job->q.held_out.count > EMULATED_SAMPLES) {
+        failure = compare_backends(job, file, &npu, ENOUGH_SAMPLES);
+    }
     if (failure) {
         const char *text = tap_arena_format(job->arena, "the NPU cannot run the file: %s",
                                             tap_status_message(failure));
         tap_status_free(failure);
         return fall_short(job, text);
     }
-    const double least = fmin(report->cpu_snr_db - EMULATOR_MARGIN_DB, AMPLE_SNR_DB);
-    // A selection may rightly be tipped.
-    return report->emulator_snr_db >= least || first_in_tail(&job->q)
-               ? NULL
-               : fall_short(job,
-                            "the NPU is less exact than the CPU; 'tensortap debug --backend qnn' "
-                            "names the layer");
+    return is_npu_worse(job) ? fall_short(job, "the NPU is less exact than the CPU; 'tensortap "
+                                               "debug --backend qnn' names the layer")
+                             : NULL;
 }
 
 static tap_status explain_target(tap_quantize_job *job) {

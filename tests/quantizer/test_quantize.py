@@ -117,6 +117,15 @@ def test_a_faint_channel_that_a_filter_magnifies(write, file):
     assert report["emulator_snr_db"] > report["cpu_snr_db"] - 1 > 38
 
 
+def test_chance_on_two_samples_is_no_fault_of_the_npu(write, file):
+    """On the first two that are held out, the NPU is 7 dB below the CPU."""
+    text = "(float[1,3,12,12] x) => (y) { a = Conv(x, w) b = HardSwish(a) y = Conv(b, v) }"
+    case = Case(text, w=normal(8, 3, 3, 3) / 4, v=normal(1, 8, 10, 10))
+    folder = write(with_samples(case, image, 64, 704))
+    report = tensortap.json("quantize", folder, "--activations", 8, "-o", file)
+    assert report["emulator_snr_db"] == pytest.approx(report["snr_db"], abs=1)
+
+
 def test_the_page_lists_each_tensor_as_text(write, file):
     case = cnn()
     case.model.graph.node[0].name = "<script>alert(1)</script>"
