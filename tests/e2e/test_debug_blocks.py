@@ -42,6 +42,12 @@ def test_the_replay_rounds_just_where_the_target_does(block, flags, rounds, writ
     assert max(layer["own"] for layer in report["layers"]) < (1e-3 if flags == FP16 else 1e-5)
 
 
+def test_a_sound_dump_is_healthy(write):
+    case = write(stack(8))
+    release("run", case, "--dump-intermediate-outputs")
+    assert release.json("compare", case, "tensortap_dump")["verdict"] == "healthy"
+
+
 def test_only_the_faulty_layer_is_named(write):
     report = judge(write(stack(8)), *FP16, env=faulty("wrong-op 0.8 x4"), healthy=False)
     assert culprits(report) == ["MatMulNBits_x4"] and report["fix"]["verified"]
