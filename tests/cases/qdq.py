@@ -44,7 +44,7 @@ class Weight:
             self.attributes = f"<axis = {axis}, block_size = {block}>"
 
 
-def qdq_case(lines, inputs, dtype, unquantised=(), **constants):
+def qdq_case(lines, inputs, dtype, unquantised=(), one_encoding=False, **constants):
     """`lines` are `name = Op(...)`, and end with `y`. With no `dtype`, only weights have codes."""
     prologue, stored = [], {}
     for name, value in constants.items():
@@ -60,7 +60,8 @@ def qdq_case(lines, inputs, dtype, unquantised=(), **constants):
     seen = inputs | {tensor.name: numpy_helper.to_array(tensor) for tensor in floats.calls[0][1]}
 
     def pair(name, source):
-        stored[f"{name}_s"], stored[f"{name}_z"] = encoding(seen[name], dtype)
+        covered = np.concatenate([seen[n].ravel() for n in (chosen if one_encoding else [name])])
+        stored[f"{name}_s"], stored[f"{name}_z"] = encoding(covered, dtype)
         return [
             f"{name}_q = QuantizeLinear({source}, {name}_s, {name}_z)",
             f"{name} = DequantizeLinear({name}_q, {name}_s, {name}_z)",

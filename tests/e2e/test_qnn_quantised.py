@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from onnx.numpy_helper import to_array
 
 import tensortap as tap
 from tests.cases.kit import MICROSOFT, Case, f32, i64, normal, peer_case, run_peer
@@ -67,26 +68,57 @@ def slow(dtype):
     return pytest.param(dtype, marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize("dtype", ["uint8", slow("uint16"), slow("int8")])
-def test_each_op_between_encodings(dtype, write):
+def constants_of(op, width):
     constants = {
         "low": f32(-0.5),
         "high": f32(1.5),
         "offsets": Weight(normal(32, 1, 1), "uint8"),
-        "gain": Weight(normal(6) + 2, "uint8"),
+        "gain": Weight(normal(width) + 2, "uint8"),
         "gains": Weight(normal(32) + 2, "uint8"),
-        "shift": Weight(normal(6, seed=1), "int32"),
+        "shift": Weight(normal(width, seed=1), "int32"),
         "first": i64([0]),
         "last": i64([-1]),
         "pads": i64([0, 0, 1, 0, 0, 0, 2, 1]),
         "scales": f32([1, 1, 2, 2]),
     }
+    return {name: value for name, value in constants.items() if name in op}
+
+
+@pytest.mark.parametrize("dtype", ["uint8", slow("uint16"), slow("int8")])
+def test_each_op_between_encodings(dtype, write):
     folders = {}
     for op in OPS:
         inputs = {"x": normal(2, 32, 6, 6), "z": normal(2, 32, 6, 6, seed=1) + 1}
-        used = {name: value for name, value in constants.items() if name in op}
-        folders[str(write(qdq_case([f"y = {op}"], inputs, dtype, **used)))] = op
+        folders[str(write(qdq_case([f"y = {op}"], inputs, dtype, **constants_of(op, 6))))] = op
     check_all(folders, BOUNDS[dtype])
+
+
+def first_output(case):
+    return to_array(case.calls[0][1][0])
+
+
+def reversal(channels):
+    """The weights of a Conv that rounds nothing."""
+    return Weight(f32(np.eye(channels)[::-1, :, None, None]), axis=0)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", slow("uint16"), slow("int8")])
+def test_each_op_between_convs_in_one_encoding(dtype, write):
+    """HTP has other kernels for ops that need not rescale, and works on tiles of 8 rows."""
+    inputs = {"a": normal(2, 32, 10, 10), "b": normal(2, 32, 10, 10, seed=1) + 1}
+    for op in OPS:
+        lines = ["x = Conv(a, w)", "z = Conv(b, w)", f"t = {op}"]
+        constants = {"w": reversal(32), **constants_of(op, 10)}
+        exact = first_output(qdq_case([*lines, "y = Identity(t)"], inputs, None, **constants))
+        if exact.ndim == 4:
+            constants["v"] = reversal(exact.shape[1])
+            case = qdq_case(
+                [*lines, "y = Conv(t, v)"], inputs, dtype, one_encoding=True, **constants
+            )
+            # A result may use only a small part of the shared range.
+            (step,) = (to_array(x) for x in case.model.graph.initializer if x.name == "y_s")
+            bound = max(BOUNDS[dtype], 2 * step / abs(exact).max())
+            check_all({str(write(case)): op}, bound, "--no-check")
 
 
 LAYERS = {

@@ -283,6 +283,16 @@ FAULTS = {
         ),
         WRONG,
     ),
+    "max_in_one_encoding": (
+        qdq_case(
+            ["c = Conv(x, w)", "m = Max(c, x)", "y = Conv(m, w)"],
+            {"x": normal(1, 32, 9, 8)},
+            "uint8",
+            one_encoding=True,
+            w=Weight(f32(np.eye(32)[::-1, :, None, None]), axis=0),
+        ),
+        WRONG,
+    ),
     "wide_codes": (qdq_case(["y = Elu(x)"], {"x": normal(8, 8) * 1e5}, "uint16"), WRONG),
     "long_gather": (
         peer_case(

@@ -16,7 +16,10 @@ def encoding(x, dtype):
 
 
 def pair(g, x, dtype=None):
-    scale, zero_point = encoding(x, dtype or g.chance.choice(["u1", "u1", "i1", "u2"]))
+    return rounded(g, x, *encoding(x, dtype or g.chance.choice(["u1", "u1", "i1", "u2"])))
+
+
+def rounded(g, x, scale, zero_point):
     codes = g.op("QuantizeLinear", g.without_noise(x), scale, zero_point)
     return g.op("DequantizeLinear", codes, scale, zero_point, step=float(scale) + x.error)
 
@@ -71,6 +74,20 @@ def quantised_tiles(g, x):
     return pair(g, g.op(op, pair(g, x, dtype), kernel_shape=[size] * 2, strides=[size] * 2), dtype)
 
 
+def quantised_join(g, x):
+    """Two branches meet before a product. Some quantisers give all three one encoding."""
+    dtype = g.chance.choice(["u1", "u1", "i1", "u2"])
+    x = pair(g, quantised_weights(g, pair(g, x, dtype)), dtype)
+    shared = encoding(x, dtype) if g.chance.random() < 0.5 else None
+
+    def encoded(y):
+        return rounded(g, y, *shared) if shared else pair(g, y, dtype)
+
+    op = g.chance.choice(["Add", "Sub", "Mul", "Max", "Min"])
+    joined = encoded(g.op(op, encoded(x), encoded(g.input_like(x, g.normal))))
+    return pair(g, quantised_weights(g, joined), dtype)
+
+
 def integer_operands(g, x):
     """Whether the product is a Conv, then its weights' codes and scale, and its attributes."""
     is_conv = x.rank > 2 and g.chance.random() < 0.6
@@ -118,4 +135,5 @@ FAMILIES = {
     quantised_layer: 3,
     qlinear_op: 1.5,
     dynamically_quantised: 1.5,
+    quantised_join: 0,  # only swept
 }

@@ -124,6 +124,15 @@ static tap_status encode_uniform(tap_qnn_builder *b, const tap_value *model, tap
     return tap_qnn_static(b, "encoded", &held, NULL, value);
 }
 
+static bool all_have_encoding(tap_values values, const tap_storage *encoding) {
+    for (size_t i = 0; i < values.count; i++) {
+        if (!tap_same_encoding(&values.items[i]->tensor.storage, encoding)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 // The encoding that HTP must give the op's output, which may be the one that is wanted.
 static tap_storage output_encoding(const tap_qnn_builder *b, const tap_qnn_op *op) {
     const tap_storage *input = &op->inputs.items[0]->tensor.storage;
@@ -135,6 +144,8 @@ static tap_storage output_encoding(const tap_qnn_builder *b, const tap_qnn_op *o
         wanted.zero_point = 0;
     } else if (tap_qnn_avoids(b, TAP_ENCODE_HARD_SIGMOID)) {
         wanted = (tap_storage){TAP_UINT16, .scale = 1.0F / 65535};
+    } else if (tap_qnn_avoids(b, TAP_ENCODE_MAX_MIN) && all_have_encoding(op->inputs, &wanted)) {
+        wanted.scale *= 1 + 0x1p-10F; // too little to change an 8-bit code
     } else if (input->dtype == TAP_UINT16 && is_type(op, "Sigmoid")) {
         wanted = (tap_storage){TAP_UINT16, .scale = 1.0F / 65536};
     } else if (input->dtype == TAP_UINT16 && is_type(op, "Tanh")) {

@@ -42,6 +42,12 @@ static bool is_rough_hard_swish(const tap_node *node) {
            (input->dtype == TAP_UINT16 || (producer && has_weights(producer)));
 }
 
+static bool is_8_bit_max_or_min(const tap_node *node) {
+    const tap_storage *output = &tap_output(node, 0)->storage;
+    return (node->op == &tap_op_max || node->op == &tap_op_min) && output->scale != 0 &&
+           tap_dtype_bits(output->dtype) == 8;
+}
+
 static bool is_softmax_with_zero_point(const tap_node *node) {
     return node->op == &tap_op_softmax && tap_output(node, 0)->storage.zero_point;
 }
@@ -83,6 +89,9 @@ const tap_workaround_entry tap_code_workarounds[TAP_WORKAROUND_COUNT] = {
     [TAP_SPELL_OUT_HARD_SWISH] = {is_rough_hard_swish, false,
                                   "HTP's HardSwish is often a step off in 16 bits, and in 8 leaves "
                                   "out a product's rounding"},
+    [TAP_ENCODE_MAX_MIN] = {is_8_bit_max_or_min, false,
+                            "HTP's 8-bit Max and Min are wrong if the result and both operands "
+                            "have one encoding"},
     [TAP_ENCODE_SOFTMAX] = {is_softmax_with_zero_point, false,
                             "HTP's quantised Softmax ignores its output's zero point"},
     [TAP_SOFTMAX_IN_FLOATS] =
