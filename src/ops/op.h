@@ -115,6 +115,16 @@ static inline const char *tap_node_op_name(const tap_node *node) {
 // For an input that the op's arity lets be left out, but its other inputs do not.
 TAP_MUST_USE tap_status tap_require_input(const tap_node *node, size_t input);
 
+#define TAP_IS_ONE_OF(op, ...) tap_op_is_listed(op, (const tap_op *const[]){__VA_ARGS__, NULL})
+
+// `list` ends with NULL.
+static inline bool tap_op_is_listed(const tap_op *op, const tap_op *const *list) {
+    while (*list && *list != op) {
+        list++;
+    }
+    return *list;
+}
+
 // These name the node in a failure.
 
 // Refuses a wrong number of inputs or outputs.

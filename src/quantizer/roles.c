@@ -9,19 +9,10 @@
 // Parts whose magnitudes differ by more than this lose over three bits in one encoding.
 #define UNLIKE_RATIO 8
 
-#define IS_ONE_OF(node, ...) is_one_of(node, (const tap_op *const[]){__VA_ARGS__, NULL})
-
-static bool is_one_of(const tap_node *node, const tap_op *const *ops) {
-    while (*ops && *ops != node->op) {
-        ops++;
-    }
-    return *ops;
-}
-
 bool tap_is_layer(const tap_node *node) {
     const tap_gemm_params *gemm = node->op == &tap_op_gemm ? node->params : NULL;
     if (gemm ? gemm->transA || !gemm->transB || gemm->alpha != 1 || gemm->beta != 1
-             : !IS_ONE_OF(node, &tap_op_conv, &tap_op_conv_transpose)) {
+             : !TAP_IS_ONE_OF(node->op, &tap_op_conv, &tap_op_conv_transpose)) {
         return false;
     }
     const tap_tensor *bias = tap_optional_input(node, 2);
@@ -32,7 +23,7 @@ bool tap_is_layer(const tap_node *node) {
 
 bool tap_takes_no_memory(const tap_node *node) {
     return (node->op->flags & TAP_OP_VIEW) ||
-           IS_ONE_OF(node, &tap_op_transpose, &tap_op_slice, &tap_op_split);
+           TAP_IS_ONE_OF(node->op, &tap_op_transpose, &tap_op_slice, &tap_op_split);
 }
 
 bool tap_only_moves(const tap_node *node) {
@@ -40,26 +31,26 @@ bool tap_only_moves(const tap_node *node) {
         return ((const tap_resize_params *)node->params)->mode == TAP_FILTER_NEAREST;
     }
     return tap_takes_no_memory(node) ||
-           IS_ONE_OF(node, &tap_op_gather, &tap_op_gather_elements, &tap_op_gather_nd,
-                     &tap_op_expand, &tap_op_tile, &tap_op_depth_to_space, &tap_op_space_to_depth,
-                     &tap_op_max_pool, &tap_op_global_max_pool, &tap_op_reduce_max,
-                     &tap_op_reduce_min);
+           TAP_IS_ONE_OF(node->op, &tap_op_gather, &tap_op_gather_elements, &tap_op_gather_nd,
+                         &tap_op_expand, &tap_op_tile, &tap_op_depth_to_space,
+                         &tap_op_space_to_depth, &tap_op_max_pool, &tap_op_global_max_pool,
+                         &tap_op_reduce_max, &tap_op_reduce_min);
 }
 
 static bool quantizes_all_operands(const tap_node *node) {
-    return IS_ONE_OF(node, &tap_op_add, &tap_op_sub, &tap_op_mul, &tap_op_div, &tap_op_max,
-                     &tap_op_min, &tap_op_sum, &tap_op_where, &tap_op_prelu, &tap_op_concat,
-                     &tap_op_matmul, &tap_op_gemm, &tap_op_conv, &tap_op_conv_transpose,
-                     &tap_op_layer_norm, &tap_op_instance_norm);
+    return TAP_IS_ONE_OF(node->op, &tap_op_add, &tap_op_sub, &tap_op_mul, &tap_op_div, &tap_op_max,
+                         &tap_op_min, &tap_op_sum, &tap_op_where, &tap_op_prelu, &tap_op_concat,
+                         &tap_op_matmul, &tap_op_gemm, &tap_op_conv, &tap_op_conv_transpose,
+                         &tap_op_layer_norm, &tap_op_instance_norm);
 }
 
 static bool quantizes_first_operand(const tap_node *node) {
-    return IS_ONE_OF(node, &tap_op_relu, &tap_op_clip, &tap_op_leaky_relu, &tap_op_elu,
-                     &tap_op_sigmoid, &tap_op_hard_sigmoid, &tap_op_hard_swish, &tap_op_tanh,
-                     &tap_op_gelu, &tap_op_softmax, &tap_op_log_softmax, &tap_op_abs, &tap_op_neg,
-                     &tap_op_exp, &tap_op_sqrt, &tap_op_sin, &tap_op_cos, &tap_op_average_pool,
-                     &tap_op_global_average_pool, &tap_op_reduce_mean, &tap_op_reduce_sum,
-                     &tap_op_resize, &tap_op_pad, &tap_op_lp_norm);
+    return TAP_IS_ONE_OF(node->op, &tap_op_relu, &tap_op_clip, &tap_op_leaky_relu, &tap_op_elu,
+                         &tap_op_sigmoid, &tap_op_hard_sigmoid, &tap_op_hard_swish, &tap_op_tanh,
+                         &tap_op_gelu, &tap_op_softmax, &tap_op_log_softmax, &tap_op_abs,
+                         &tap_op_neg, &tap_op_exp, &tap_op_sqrt, &tap_op_sin, &tap_op_cos,
+                         &tap_op_average_pool, &tap_op_global_average_pool, &tap_op_reduce_mean,
+                         &tap_op_reduce_sum, &tap_op_resize, &tap_op_pad, &tap_op_lp_norm);
 }
 
 bool tap_is_quantized_operand(const tap_node *node, size_t input) {
@@ -91,10 +82,10 @@ static bool joins_unlike_ranges(const tap_node *node, const tap_sighting *sighti
 
 static bool is_implied_clamp(const tap_node *node, const tap_scheme_node *nodes) {
     const tap_node *producer = node->inputs[0]->producer;
-    return IS_ONE_OF(node, &tap_op_relu, &tap_op_clip) && node->inputs[0]->uses == 1 && producer &&
-           nodes[producer->id].role == TAP_ROLE_FIXED_POINT &&
-           !IS_ONE_OF(producer, &tap_op_sigmoid, &tap_op_hard_sigmoid, &tap_op_tanh,
-                      &tap_op_softmax);
+    return TAP_IS_ONE_OF(node->op, &tap_op_relu, &tap_op_clip) && node->inputs[0]->uses == 1 &&
+           producer && nodes[producer->id].role == TAP_ROLE_FIXED_POINT &&
+           !TAP_IS_ONE_OF(producer->op, &tap_op_sigmoid, &tap_op_hard_sigmoid, &tap_op_tanh,
+                          &tap_op_softmax);
 }
 
 // Whether it turns floats into a decision that no product reads, or reads what such a node gave.
@@ -151,15 +142,15 @@ static context *of_producer(context *all, const tap_value *value) {
 // finer than any step.
 static void look_back(const tap_node *node, context *all) {
     context *own = &all[node->id];
-    own->needs_digits |= !own->follows_data && IS_ONE_OF(node, &tap_op_sin, &tap_op_cos);
+    own->needs_digits |= !own->follows_data && TAP_IS_ONE_OF(node->op, &tap_op_sin, &tap_op_cos);
     for (size_t i = 0; i < node->input_count; i++) {
         context *earlier = of_producer(all, node->inputs[i]);
         if (earlier) {
             earlier->leads_to_product |= own->leads_to_product || node->op->flops;
             earlier->needs_digits |=
                 (own->needs_digits && !own->follows_data) ||
-                (node->op == &tap_op_log &&
-                 IS_ONE_OF(node->inputs[i]->producer, &tap_op_clip, &tap_op_max, &tap_op_add));
+                (node->op == &tap_op_log && TAP_IS_ONE_OF(node->inputs[i]->producer->op,
+                                                          &tap_op_clip, &tap_op_max, &tap_op_add));
         }
     }
 }

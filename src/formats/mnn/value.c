@@ -42,33 +42,23 @@ static int64_t attribute(const tap_mnn_node *node, const char *name, int64_t abs
     return absent;
 }
 
-#define IS_ONE_OF(op, ...)                                                                         \
-    is_listed(op, (const tap_op *[]){__VA_ARGS__}, TAP_COUNT_OF(((const tap_op *[]){__VA_ARGS__})))
-
-static bool is_listed(const tap_op *op, const tap_op *const *list, size_t count) {
-    while (count && list[count - 1] != op) {
-        count--;
-    }
-    return count;
-}
-
 static bool gives_truth(const tap_op *op) {
-    return IS_ONE_OF(op, &tap_op_greater, &tap_op_greater_or_equal, &tap_op_less,
-                     &tap_op_less_or_equal, &tap_op_equal, &tap_op_logical_and, &tap_op_logical_or,
-                     &tap_op_logical_xor);
+    return TAP_IS_ONE_OF(op, &tap_op_greater, &tap_op_greater_or_equal, &tap_op_less,
+                         &tap_op_less_or_equal, &tap_op_equal, &tap_op_logical_and,
+                         &tap_op_logical_or, &tap_op_logical_xor);
 }
 
 static bool broadcasts(const tap_op *op) {
-    return gives_truth(op) ||
-           IS_ONE_OF(op, &tap_op_add, &tap_op_sub, &tap_op_mul, &tap_op_div, &tap_op_pow,
-                     &tap_op_mod, &tap_op_min, &tap_op_max, &tap_op_where, &tap_op_bitwise_and,
-                     &tap_op_bitwise_or, &tap_op_bitwise_xor, &tap_op_bit_shift, &tap_op_matmul);
+    return gives_truth(op) || TAP_IS_ONE_OF(op, &tap_op_add, &tap_op_sub, &tap_op_mul, &tap_op_div,
+                                            &tap_op_pow, &tap_op_mod, &tap_op_min, &tap_op_max,
+                                            &tap_op_where, &tap_op_bitwise_and, &tap_op_bitwise_or,
+                                            &tap_op_bitwise_xor, &tap_op_bit_shift, &tap_op_matmul);
 }
 
 static bool reduces(const tap_op *op) {
-    return IS_ONE_OF(op, &tap_op_reduce_sum, &tap_op_reduce_l1, &tap_op_reduce_sum_square,
-                     &tap_op_reduce_mean, &tap_op_reduce_max, &tap_op_reduce_min,
-                     &tap_op_reduce_prod);
+    return TAP_IS_ONE_OF(op, &tap_op_reduce_sum, &tap_op_reduce_l1, &tap_op_reduce_sum_square,
+                         &tap_op_reduce_mean, &tap_op_reduce_max, &tap_op_reduce_min,
+                         &tap_op_reduce_prod);
 }
 
 static tap_dtype dtype_of(const tap_mnn_node *node, size_t output) {
@@ -78,13 +68,14 @@ static tap_dtype dtype_of(const tap_mnn_node *node, size_t output) {
         dtype = TAP_BOOL;
     } else if (op == &tap_op_cast) {
         dtype = (tap_dtype)attribute(node, "to", 0);
-    } else if (IS_ONE_OF(op, &tap_op_shape, &tap_op_size, &tap_op_non_zero, &tap_op_arg_max,
-                         &tap_op_arg_min, &tap_op_non_max_suppression) ||
-               (output && IS_ONE_OF(op, &tap_op_top_k, &tap_op_max_pool))) {
+    } else if (TAP_IS_ONE_OF(op, &tap_op_shape, &tap_op_size, &tap_op_non_zero, &tap_op_arg_max,
+                             &tap_op_arg_min, &tap_op_non_max_suppression) ||
+               (output && TAP_IS_ONE_OF(op, &tap_op_top_k, &tap_op_max_pool))) {
         dtype = TAP_INT64;
-    } else if (IS_ONE_OF(op, &tap_op_where, &tap_op_dequantize_linear, &tap_op_dequantize_affine)) {
+    } else if (TAP_IS_ONE_OF(op, &tap_op_where, &tap_op_dequantize_linear,
+                             &tap_op_dequantize_affine)) {
         dtype = tap_mnn_dtype(node->inputs.at[1]);
-    } else if (IS_ONE_OF(op, &tap_op_one_hot, &tap_op_quantize_linear)) {
+    } else if (TAP_IS_ONE_OF(op, &tap_op_one_hot, &tap_op_quantize_linear)) {
         dtype = tap_mnn_dtype(node->inputs.at[2]);
     }
     return dtype;
@@ -136,7 +127,7 @@ static int64_t rank_of(const tap_mnn_node *node, size_t output) {
         return broadcast_rank(node);
     }
     if (reduces(op) ||
-        IS_ONE_OF(op, &tap_op_reshape, &tap_op_expand, &tap_op_squeeze, &tap_op_unsqueeze)) {
+        TAP_IS_ONE_OF(op, &tap_op_reshape, &tap_op_expand, &tap_op_squeeze, &tap_op_unsqueeze)) {
         return listed_rank(node, rank, second ? tap_mnn_count(second) : 0);
     }
     if (second && op == &tap_op_gather) {
@@ -187,7 +178,8 @@ static void add_sizes(const tap_mnn_node *node, tap_shape *shape) {
             const int64_t size = tap_int_at(sizes, (size_t)axis);
             shape->dims[axis] = size > 0 ? size : -1;
         }
-    } else if (IS_ONE_OF(node->op, &tap_op_identity, &tap_op_relu, &tap_op_gelu, &tap_op_clip)) {
+    } else if (TAP_IS_ONE_OF(node->op, &tap_op_identity, &tap_op_relu, &tap_op_gelu,
+                             &tap_op_clip)) {
         *shape = x->value.tensor.shape;
     }
 }

@@ -8,15 +8,6 @@
 // FP16 holds an angle up to this within 2e-3.
 #define LARGEST_PLAIN_ANGLE 8.0
 
-#define IS_ONE_OF(op, ...) is_one_of(op, (const tap_op *const[]){__VA_ARGS__, NULL})
-
-static bool is_one_of(const tap_op *op, const tap_op *const *list) {
-    while (*list && *list != op) {
-        list++;
-    }
-    return *list;
-}
-
 static tap_interval half_range(void) {
     return tap_interval_around_zero(TAP_LARGEST_HALF);
 }
@@ -58,9 +49,9 @@ static tap_interval past_bounds(const tap_node *node, size_t input, tap_interval
 }
 
 static tap_facts demands_of_selection(const tap_node *node, size_t input, tap_facts wanted) {
-    const bool bounds = IS_ONE_OF(node->op, &tap_op_max, &tap_op_min, &tap_op_clip);
-    const bool picks = IS_ONE_OF(node->op, &tap_op_reduce_max, &tap_op_reduce_min, &tap_op_max_pool,
-                                 &tap_op_global_max_pool, &tap_op_top_k);
+    const bool bounds = TAP_IS_ONE_OF(node->op, &tap_op_max, &tap_op_min, &tap_op_clip);
+    const bool picks = TAP_IS_ONE_OF(node->op, &tap_op_reduce_max, &tap_op_reduce_min,
+                                     &tap_op_max_pool, &tap_op_global_max_pool, &tap_op_top_k);
     const bool is_float = tap_dtype_is_float(tap_input(node, input)->dtype);
     if (bounds && is_float) {
         wanted.safe = past_bounds(node, input, wanted.safe);
@@ -111,14 +102,14 @@ static tap_facts demands_of_product(const tap_node *node, size_t input, const ta
 }
 
 static bool ignores_magnitude(const tap_node *node, size_t input) {
-    if (IS_ONE_OF(node->op, &tap_op_equal, &tap_op_less, &tap_op_greater, &tap_op_less_or_equal,
-                  &tap_op_greater_or_equal)) {
+    if (TAP_IS_ONE_OF(node->op, &tap_op_equal, &tap_op_less, &tap_op_greater, &tap_op_less_or_equal,
+                      &tap_op_greater_or_equal)) {
         return tap_is_constant(node->inputs[input]) || tap_is_constant(node->inputs[1 - input]);
     }
     return (casts(node) && tap_output(node, 0)->dtype == TAP_BOOL) ||
-           IS_ONE_OF(node->op, &tap_op_sigmoid, &tap_op_hard_sigmoid, &tap_op_tanh, &tap_op_erf,
-                     &tap_op_sign, &tap_op_softsign, &tap_op_atan, &tap_op_quantize_linear,
-                     &tap_op_ms_quantize_linear);
+           TAP_IS_ONE_OF(node->op, &tap_op_sigmoid, &tap_op_hard_sigmoid, &tap_op_tanh, &tap_op_erf,
+                         &tap_op_sign, &tap_op_softsign, &tap_op_atan, &tap_op_quantize_linear,
+                         &tap_op_ms_quantize_linear);
 }
 
 static tap_facts demands_on_floats(const tap_node *node, size_t input, const tap_facts *result) {
@@ -128,14 +119,14 @@ static tap_facts demands_on_floats(const tap_node *node, size_t input, const tap
     tap_facts wanted = {.safe = half_range()};
     if (ignores_magnitude(node, input)) {
         wanted = (tap_facts){.safe = TAP_EVERY_NUMBER, .saturation = TAP_SATURATES_AS_SCORE};
-    } else if (IS_ONE_OF(op, &tap_op_softmax, &tap_op_exp, &tap_op_relu)) {
+    } else if (TAP_IS_ONE_OF(op, &tap_op_softmax, &tap_op_exp, &tap_op_relu)) {
         wanted.safe = open_below;
         wanted.saturation = op == &tap_op_relu ? TAP_SATURATION_MATTERS : TAP_SATURATES_AS_SCORE;
     } else if (op == &tap_op_attention && input == ATTENTION_MASK) {
         wanted = (tap_facts){.safe = open_below, .saturation = TAP_SATURATES_AS_MASK};
-    } else if (IS_ONE_OF(op, &tap_op_arg_max, &tap_op_arg_min, &tap_op_hardmax)) {
+    } else if (TAP_IS_ONE_OF(op, &tap_op_arg_max, &tap_op_arg_min, &tap_op_hardmax)) {
         wanted.saturation = TAP_SATURATES_AS_SCORE;
-    } else if (IS_ONE_OF(op, &tap_op_add, &tap_op_sub, &tap_op_sum)) {
+    } else if (TAP_IS_ONE_OF(op, &tap_op_add, &tap_op_sub, &tap_op_sum)) {
         const bool masks = result->safe.low == -INFINITY && result->saturation;
         const bool is_negated = op == &tap_op_sub && input;
         wanted.safe.low = masks && !is_negated ? -INFINITY : wanted.safe.low;
@@ -144,8 +135,8 @@ static tap_facts demands_on_floats(const tap_node *node, size_t input, const tap
         wanted.is_only_summed = result->is_only_summed;
     } else if (op == &tap_op_mul || (op == &tap_op_div && !input)) {
         wanted = demands_of_product(node, input, result);
-    } else if (IS_ONE_OF(op, &tap_op_average_pool, &tap_op_global_average_pool, &tap_op_resize,
-                         &tap_op_reduce_mean)) {
+    } else if (TAP_IS_ONE_OF(op, &tap_op_average_pool, &tap_op_global_average_pool, &tap_op_resize,
+                             &tap_op_reduce_mean)) {
         wanted.is_only_summed = result->is_only_summed;
     } else {
         wanted.is_only_summed = op->flops;
@@ -182,7 +173,7 @@ static bool needs_every_digit(const tap_node *node) {
     const bool truncates = casts(node) && !tap_dtype_is_float(result) && result != TAP_BOOL;
     return tap_dtype_is_float(tap_input(node, 0)->dtype) && !is_exact_in_half(operand) &&
            (truncates ||
-            IS_ONE_OF(node->op, &tap_op_floor, &tap_op_ceil, &tap_op_round, &tap_op_mod));
+            TAP_IS_ONE_OF(node->op, &tap_op_floor, &tap_op_ceil, &tap_op_round, &tap_op_mod));
 }
 
 static bool cancels_digits(const tap_node *node) {
