@@ -293,6 +293,34 @@ FAULTS = {
         ),
         WRONG,
     ),
+    "one_tap_of_16_bits": (
+        qdq_case(
+            ["y = Conv <group = 8> (x, w)"],
+            {"x": normal(1, 8, 4, 4)},
+            "uint16",
+            w=Weight(normal(8, 1, 1, 1) / 10),
+        ),
+        WRONG,
+    ),
+    "conv_of_one_code": (
+        qdq_case(
+            ["y = Conv <pads = [1,1]> (x, w)"],
+            {"x": f32([[[2]]])},
+            "uint16",
+            w=Weight(f32([[[1, 2]]])),
+        ),
+        WRONG,
+    ),
+    "depthwise_of_257": (
+        peer_case("y = Conv <group = 257> (x, w)", {"x": normal(1, 257, 20)}, w=normal(257, 1, 5)),
+        WRONG,
+    ),
+    "columns_as_fourth_axis": (
+        qdq_case(
+            ["y = MatMul(x, w)"], {"x": normal(2, 3, 4, 8, 32)}, "uint16", w=Weight(normal(32, 8))
+        ),
+        WRONG,
+    ),
     "wide_codes": (qdq_case(["y = Elu(x)"], {"x": normal(8, 8) * 1e5}, "uint16"), WRONG),
     "long_gather": (
         peer_case(
@@ -348,3 +376,29 @@ def test_a_product_of_one_code_does_not_hang(write):
     release("test", case, "--no-fallback", "--max-error", 2e-2, timeout=60)
     words = ["debug", case, "--backend", "qnn", "--no-workarounds", "--time-limit", 1]
     assert release.json(*words, status=1)["culprits"][0]["kind"] == "crash"
+
+
+@pytest.mark.parametrize("dtype", ["uint16", None])
+def test_products_that_end_with_five_axes(dtype, write):
+    """HTP merges a chain of reshapes, and then crashes in FP16."""
+    forms = [
+        (["y = MatMul(x, w)"], (2, 3, 4, 8), 8),
+        (["t = MatMul(x, w)", "y = Reshape(t, shape)"], (1, 192), 8),
+        (["t = MatMul(x, w)", "u = Flatten(t)", "y = Reshape(u, shape)"], (24, 8), 8),
+        (["t = MatMul(x, w)", "u = Relu(t)", "y = Reshape(u, pairs)"], (1, 1, 1, 24), 1),
+        (['y = Einsum <equation = "abcdk,kn->abcdn"> (x, w)'], (2, 3, 4, 8), 8),
+    ]
+    shapes = {"shape": i64([2, 6, 8, 8, 2]), "pairs": i64([4, 1, 3, 1, 2])}
+    cases = [
+        qdq_case(lines, {"x": normal(*rows, 3)}, dtype, w=Weight(normal(3, columns)), **shapes)
+        for lines, rows, columns in forms
+    ]
+    release("test", *map(write, cases), "--no-fallback", "--no-check", "--max-error", 5e-3)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", None])
+@pytest.mark.parametrize("channels", [257, 514])
+def test_an_average_of_few_channels_past_256(channels, dtype, write):
+    lines = ["y = AveragePool <kernel_shape = [3,3]> (x)"]
+    case = qdq_case(lines, {"x": normal(1, channels, 8, 8)}, dtype)
+    release("test", write(case), "--no-fallback", "--no-check", "--max-error", 5e-3)

@@ -207,6 +207,20 @@ tap_expr *tap_taken_evenly(tap_expr *x, int axis, int64_t start, int64_t step, i
     return tap_taken(x, axis, positions, count);
 }
 
+// A Gather that changes nothing keeps HTP from merging the reshape with a product before it.
+tap_expr *tap_before_reshape(tap_expr *x) {
+    if (!tap_is_avoided(x, TAP_SEPARATE_RESHAPE)) {
+        return x;
+    }
+    int axis = x->shape.rank - 1;
+    while (axis > 0 && x->shape.dims[axis] == 1) {
+        axis--;
+    }
+    const int64_t length = x->shape.dims[axis];
+    const tap_shape rows = {2, {(int64_t)tap_shape_span(&x->shape, 0, axis), length}};
+    return tap_viewed(tap_taken_evenly(tap_viewed(x, rows), 1, 0, 1, length), x->shape);
+}
+
 tap_expr *tap_concatenated(tap_exprs parts, int axis) {
     tap_qnn_builder *b = parts.items[0]->builder;
     tap_expr **inputs = TAP_NEW(&b->node_scratch, tap_expr *, parts.count);

@@ -38,6 +38,8 @@ tap_expr *tap_gathered(tap_expr *x, tap_expr *indices, int axis);
 tap_expr *tap_taken(tap_expr *x, int axis, const int64_t *positions, int64_t count);
 // The positions that tap_strided keeps, but always by a Gather.
 tap_expr *tap_taken_evenly(tap_expr *x, int axis, int64_t start, int64_t step, int64_t count);
+// `x` unchanged, in a form that is safe to reshape into the node's output.
+tap_expr *tap_before_reshape(tap_expr *x);
 
 // The parts have the same rank, of at most 4.
 tap_expr *tap_concatenated(tap_exprs parts, int axis);

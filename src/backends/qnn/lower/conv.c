@@ -116,22 +116,27 @@ static tap_status lower_conv(tap_qnn_builder *b, const tap_lowering *self) {
     tap_window window = tap_window_of(node);
     const bool is_3d = tap_input(node, 1)->shape.rank == 5;
     // The library rejects some dilated depthwise convolutions that it takes as grouped ones.
-    const bool is_depthwise =
+    bool is_depthwise =
         params->group > 1 && tap_conv_is_depthwise(node) && !is_3d && !is_dilated(&window);
-    const char *type = is_3d ? "Conv3d" : is_depthwise ? "DepthWiseConv2d" : "Conv2d";
-    tap_expr op = {.type = type};
+    tap_expr op = {0};
     tap_expr *x = tap_operand(b, 0);
     x = tap_qnn_avoids(b, TAP_PAD_BEFORE_CONV) ? pad_first(x, &window) : x;
-    op.params[2] = TAP_QNN_PER_AXIS(node, &window, "dilation", dilation);
-    if (!is_depthwise) {
-        op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
-    }
     tap_qnn_filter filter = kernel_first(node, &window, 1);
     // With FP16 activations, HTP takes integer weights only where the Conv is a plain product.
     if (params->group == 1 && !is_3d && window.kernel_size == 1 && !tap_has_strides(params)) {
         filter.depth_axis = 2;
     }
     TAP_TRY(set_weights(x, &filter, 1, &op));
+    const bool is_fixed_point = tap_is_fixed_point(x) && !op.needs_floats;
+    is_depthwise &= is_fixed_point || !tap_qnn_avoids(b, TAP_DEPTHWISE_AS_GROUPS);
+    op.type = is_3d ? "Conv3d" : is_depthwise ? "DepthWiseConv2d" : "Conv2d";
+    // A dilation means nothing to one tap, but makes HTP choose another kernel.
+    op.params[2] = is_depthwise && is_fixed_point && tap_qnn_avoids(b, TAP_DILATE_ONE_TAP)
+                       ? tap_qnn_pair("dilation", 2, 2)
+                       : TAP_QNN_PER_AXIS(node, &window, "dilation", dilation);
+    if (!is_depthwise) {
+        op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, params->group);
+    }
     return tap_emit_output(tap_qnn_avoids(b, TAP_STRIDE_AFTER_CONV)
                                ? stride_afterwards(&op, x, &window)
                                : tap_windowed(op, x, &window, result_shape(node)),

@@ -2,6 +2,7 @@
 
 #include "ops/layers/einsum.h"
 #include "backends/qnn/builder/along.h"
+#include "backends/qnn/builder/moves.h"
 #include "backends/qnn/lower/lowering.h"
 
 // An expression with an axis for each of its labels, in the order of the term.
@@ -145,6 +146,7 @@ static tap_status lower(tap_qnn_builder *b, const tap_lowering *self) {
     for (size_t i = 1; i < count; i++) {
         operands[0] = contracted(&e, &operands[0], &operands[i], needed_after[i]);
     }
+    operands[0].x = tap_before_reshape(operands[0].x);
     return tap_emit_output(arranged(&e, &operands[0], &e.result), 0);
 }
 

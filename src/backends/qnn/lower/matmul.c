@@ -3,6 +3,7 @@
 #include "ops/layers/matmul.h"
 #include "backends/qnn/builder/along.h"
 #include "backends/qnn/builder/indices.h"
+#include "backends/qnn/builder/moves.h"
 #include "backends/qnn/builder/window.h"
 #include "backends/qnn/lower/fully_connected.h"
 #include "backends/qnn/lower/lowering.h"
@@ -60,7 +61,7 @@ static tap_status convolve_rows(tap_expr op, const tap_qnn_filter *matrix, tap_v
     op.params[0] = tap_qnn_pair("stride", 1, 1);
     op.params[1] = (tap_qnn_param){"pad_amount", TAP_UINT32, {2, {2, 2}}};
     TAP_TRY(tap_qnn_set_weights(op.inputs[0], &filter, bias, &op));
-    *y = tap_viewed(tap_expr_keep(&op), result);
+    *y = tap_before_reshape(tap_viewed(tap_expr_keep(&op), result));
     return NULL;
 }
 
@@ -80,7 +81,7 @@ tap_status tap_fully_connected(tap_expr *x, tap_qnn_filter *filter, tap_value *b
         return convolve_rows(op, filter, bias, y);
     }
     TAP_TRY(tap_qnn_set_weights(x, filter, bias, &op));
-    *y = tap_expr_keep(&op);
+    *y = tap_before_reshape(tap_expr_keep(&op));
     return NULL;
 }
 

@@ -5,7 +5,7 @@
 #include "backends/qnn/lower/lowering.h"
 
 static tap_expr *view(tap_expr *x) {
-    return x;
+    return tap_before_reshape(x);
 }
 
 static tap_expr *transpose(tap_expr *x) {

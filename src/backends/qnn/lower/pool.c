@@ -59,8 +59,11 @@ static tap_expr *pool_plane(tap_expr *x, int64_t images, tap_window_axis h, tap_
     x = spell_out(spell_out(x, 1, &h), 2, &w);
     tap_expr op = pool_op(node, h.kernel, w.kernel);
     if (tap_is_avoided(x, TAP_AVERAGE_BY_CONV)) {
-        op = (tap_expr){.type = channels > 1 ? "DepthWiseConv2d" : "Conv2d",
-                        .params[2] = tap_qnn_pair("dilation", 1, 1)};
+        op = (tap_expr){.type = "DepthWiseConv2d", .params[2] = tap_qnn_pair("dilation", 1, 1)};
+        if (channels == 1 || tap_is_avoided(x, TAP_DEPTHWISE_AS_GROUPS)) {
+            op.type = "Conv2d";
+            op.params[3] = TAP_QNN_SCALAR("group", TAP_UINT32, channels);
+        }
         op.inputs[1] = tap_repeated(x, (tap_shape){4, {h.kernel, w.kernel, 1, channels}},
                                     1 / (double)(h.kernel * w.kernel));
     }

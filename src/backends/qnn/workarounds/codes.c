@@ -15,7 +15,7 @@ static bool has_quantized_bias(const tap_node *node) {
 }
 
 static bool multiplies_one_code(const tap_node *node) {
-    return (node->op == &tap_op_matmul || node->op == &tap_op_gemm) &&
+    return TAP_IS_ONE_OF(node->op, &tap_op_matmul, &tap_op_gemm, &tap_op_conv) &&
            tap_tensor_count(tap_input(node, 0)) == 1;
 }
 
@@ -78,8 +78,9 @@ const tap_workaround_entry tap_code_workarounds[TAP_WORKAROUND_COUNT] = {
                               "HTP misreads integer weights whose rows do not fill whole words"},
     [TAP_RESCALE_BIAS] = {has_quantized_bias, false,
                           "HTP takes a bias to have the scale of the sums, whatever it is told"},
-    [TAP_PRODUCT_IN_FLOATS] = {multiplies_one_code, false,
-                               "HTP hangs on a product of one element in fixed point"},
+    [TAP_PRODUCT_IN_FLOATS] =
+        {multiplies_one_code, false,
+         "HTP hangs, or is wrong, on a product of one element in fixed point"},
     [TAP_SPELL_OUT_CLIP] = {is_fixed_point_clip, false,
                             "HTP drops a Clip in fixed point that follows a product"},
     [TAP_TANH_IN_FLOATS] = {is_16_bit_tanh, false,

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "backends/qnn/runtime/tensor.h"
 #include "backends/qnn/workarounds/entry.h"
 #include "ops/image/resize.h"
 #include "ops/reduction/reduce.h"
@@ -71,6 +72,16 @@ static bool normalises_broadcast(const tap_node *node) {
 // Several lowerings multiply, and they know the shapes.
 static bool has_two_operands(const tap_node *node) {
     return node->input_count > 1;
+}
+
+static bool makes_columns_fourth_axis(const tap_node *node) {
+    const tap_shape shape = tap_qnn_held_shape(tap_output(node, 0));
+    const tap_node *product = shape.rank == 5 ? tap_product_before(node) : NULL;
+    if (!product) {
+        return false;
+    }
+    const tap_shape result = tap_qnn_held_shape(tap_output(product, 0));
+    return shape.dims[3] == result.dims[result.rank - 1];
 }
 
 static bool has_variable_indices(const tap_node *node) {
@@ -149,6 +160,10 @@ static bool is_quantized_pad(const tap_node *node) {
 }
 
 const tap_workaround_entry tap_move_workarounds[TAP_WORKAROUND_COUNT] = {
+    [TAP_SEPARATE_RESHAPE] =
+        {makes_columns_fourth_axis, false,
+         "HTP is wrong, or crashes, if a product's result is reshaped to five axes of which the "
+         "fourth is as long as its rows"},
     [TAP_REFILL_PADDING] = {pads_with_constant, false, "HTP often pads with stale elements"},
     [TAP_GATHER_REPEATS] = {repeats, false, "HTP loses a Tile of one element before a product"},
     [TAP_GATHER_IMAGE_BORDERS] =

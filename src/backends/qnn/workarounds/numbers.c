@@ -20,14 +20,9 @@ static bool contains_product(const tap_node *node) {
     return op->flops || op == &tap_op_rnn || op == &tap_op_gru || op == &tap_op_lstm;
 }
 
-// A bias, a scale or a change of shape may lie between.
 static bool follows_product(const tap_node *node) {
-    const tap_node *source = node->inputs[0]->producer;
-    for (int steps = 0; source && !source->op->flops && steps < 4; steps++) {
-        const bool is_second = source->input_count > 1 && tap_is_constant(source->inputs[0]);
-        source = tap_input_value(source, is_second) ? source->inputs[is_second]->producer : NULL;
-    }
-    return is_in_half(node) && (contains_product(node) || (source && source->op->flops));
+    return is_in_half(node) &&
+           (contains_product(node) || tap_product_before(node->inputs[0]->producer));
 }
 
 // Whether the node's small results need relative accuracy. They do not if only products sum them,

@@ -148,11 +148,26 @@ static bool misreads_padding(const tap_node *node) {
     return input->dtype == TAP_UINT16 && input->zero_point % 256 && depthwise_size(node, 2) == 5;
 }
 
+static bool scales_channels(const tap_node *node) {
+    return node->op == &tap_op_conv && tap_conv_is_depthwise(node) &&
+           tap_window_of(node).kernel_size == 1;
+}
+
+static bool scales_16_bit_channels(const tap_node *node) {
+    return scales_channels(node) && tap_input(node, 0)->storage.scale != 0 &&
+           tap_dtype_bits(tap_input(node, 0)->storage.dtype) == 16;
+}
+
+// HTP takes channels 256 at a time. A pool may be built as a depthwise convolution.
+static bool leaves_few_channels(const tap_node *node) {
+    const tap_shape *shape = &tap_output(node, 0)->shape;
+    const int64_t channels = shape->rank > 1 ? shape->dims[1] : 0;
+    return channels > 256 && (channels % 256 == 1 || channels % 256 == 2);
+}
+
 static bool truncates_sums(const tap_node *node) {
     const int64_t size = depthwise_size(node, 2);
-    const bool scales_channels = node->op == &tap_op_conv && tap_conv_is_depthwise(node) &&
-                                 tap_window_of(node).kernel_size == 1;
-    return node->op->flops && !scales_channels && size != 3 &&
+    return node->op->flops && !scales_channels(node) && size != 3 &&
            (size != 5 || misreads_padding(node));
 }
 
@@ -239,6 +254,12 @@ const tap_workaround_entry tap_window_workarounds[TAP_WORKAROUND_COUNT] = {
     [TAP_STRIDE_AFTER_CONV] = {strides_wrongly, false,
                                "HTP's strided convolution is wrong with some windows in groups, "
                                "and in fixed point with a large one"},
+    [TAP_DILATE_ONE_TAP] = {scales_16_bit_channels, false,
+                            "HTP's 16-bit depthwise convolution of 1x1 can clip its input to its "
+                            "output's range, or fail to build"},
+    [TAP_DEPTHWISE_AS_GROUPS] = {leaves_few_channels, false,
+                                 "HTP's depthwise convolution in FP16 is wrong in one or two "
+                                 "channels that lie past a multiple of 256"},
     [TAP_CENTRE_SUMS] = {truncates_sums, false,
                          "HTP drops the low 8 bits of a 16-bit layer's sums, and of its bias"},
     [TAP_AVOID_TRANSPOSED_VOLUME] =
