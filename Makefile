@@ -59,14 +59,14 @@ demo: release
 test-setup:
 	@scripts/setup.sh test qnn
 
-test: test-setup python sanitizers races fuzzers aarch64 static ggml-sanitizers
-	@scripts/setup.sh llama
+test: test-setup python sanitizers races fuzzers aarch64 ggml-sanitizers
+	@scripts/setup.sh llama zig
 	$(WITH_ENV) python -m tests.unit.models build/unit_models
 	$(WITH_ENV) ctest --test-dir build/sanitizers --output-on-failure --no-tests=error
 	build/races/tests/unit/sharing_test
 	$(WITH_ENV) pytest -n 2 -m "not slow and not campaign"
 
-test-full: test ggml-newest windows windows-arm64 wheels
+test-full: test ggml-newest static windows windows-arm64 wheels
 	@scripts/setup.sh browser devices wine
 	$(WITH_ENV) pytest -n 2 -m slow
 

@@ -18,6 +18,7 @@ from zoo.catalogue import case
 BUILD = ROOT / "build"
 
 
+@pytest.mark.slow
 def test_the_static_build_runs_on_any_arm_linux(tmp_path):
     program = BUILD / "static/bin/tensortap"
     assert "There is no dynamic section" in execute("readelf", "-d", program).stdout

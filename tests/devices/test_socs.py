@@ -13,7 +13,10 @@ from zoo.catalogue import case
 WITHOUT_FP16 = ["QCS6490", "SA8295", "SM7550", "108"]
 
 
-@pytest.mark.parametrize("soc", WITHOUT_FP16)
+@pytest.mark.parametrize(
+    "soc",
+    [WITHOUT_FP16[0], *(pytest.param(soc, marks=pytest.mark.slow) for soc in WITHOUT_FP16[1:])],
+)
 def test_a_quantised_resnet_runs_whole(soc):
     folder = case("resnet18-qdq-u8u8")
     report = release.json(

@@ -36,7 +36,9 @@ def test_kernels(core, name):
     ("model", "flags"),
     [
         ("pplcnet", ["--max-error", 1e-4]),
-        ("pplcnet", ["--max-error", 2e-2, "--precision", "fp16"]),
+        pytest.param(
+            "pplcnet", ["--max-error", 2e-2, "--precision", "fp16"], marks=pytest.mark.slow
+        ),
         pytest.param("resnet18", ["--max-error", 1e-4], marks=pytest.mark.slow),
         pytest.param("resnet18-qdq-u8u8", ["--max-error", 5e-2], marks=pytest.mark.slow),
     ],

@@ -12,7 +12,7 @@ NPU_BOUNDS = {"resnet18": 5e-3, "minilm": 5e-2}
 
 
 @pytest.mark.parametrize("isa", ISAS)
-@pytest.mark.parametrize("threads", [1, 2, 4])
+@pytest.mark.parametrize("threads", [2, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 4))])
 @pytest.mark.parametrize("name", NPU_BOUNDS)
 def test_cpu(name, threads, isa):
     release("test", case(name), "--max-error", 1e-4, "--threads", threads, "--isa", isa)

@@ -57,6 +57,7 @@ def overflowing(tmp_path):
     return write_tiny(tmp_path / "overflowing.gguf", change)
 
 
+@pytest.mark.slow
 def test_the_layer_at_fault_is_named_and_its_fix_mends_llama_cpp(overflowing, tmp_path):
     unchecked = {**RELEASE, "TENSORTAP_NO_CHECK": "1"}
     done, report = debug(overflowing, tmp_path / "debug", unchecked)

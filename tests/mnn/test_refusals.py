@@ -91,10 +91,14 @@ def nested(depth, uses):
 
 def test_the_limits_hold(refuses):
     refuses(nested(1, 1), "nested past the limit of 32")
-    refuses(nested(24, 2), "past the limit of 262144 nodes")
     net = Net()
     net.input(np.zeros([1] * 9, "f4"))
     refuses(net, "rank", "8")
+
+
+@pytest.mark.slow
+def test_subgraphs_that_multiply_are_refused(refuses):
+    refuses(nested(24, 2), "past the limit of 262144 nodes")
 
 
 def test_other_formats_are_named(refuses, tmp_path):

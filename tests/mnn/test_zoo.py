@@ -25,6 +25,7 @@ def test_onnx_runtime_runs_the_conversion(name, tmp_path):
     check_converted(case(name), tmp_path)
 
 
+@pytest.mark.slow
 def test_a_worker_is_sent_the_weight_file():
     report = release.json("debug", case("mnn-pplcnet-external"))
     assert (report["verdict"], report["ran_in_process"]) == ("healthy", False)

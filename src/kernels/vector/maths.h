@@ -11,9 +11,9 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-// A loop whose count is a small constant once its function is inlined. With AddressSanitizer's
-// checks or an emulation's loops in every copy, it would take minutes to compile.
-#if defined(TAP_SANITIZES_ADDRESSES) || defined(TAP_EMULATES_SIMD)
+// A loop whose count is a small constant once its function is inlined. With a sanitizer's checks
+// or an emulation's loops in every copy, it would take minutes to compile.
+#if defined(TAP_SANITIZES) || defined(TAP_EMULATES_SIMD)
 #define UNROLLED(i, count) for (size_t i = 0; (i) < (count); (i)++)
 #else
 #define UNROLLED(i, count) _Pragma("GCC unroll 32") for (size_t i = 0; (i) < (count); (i)++)
