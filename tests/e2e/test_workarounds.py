@@ -7,7 +7,7 @@ from tests.cases.graphs import CASES
 from tests.cases.kit import f32, i64, normal, peer_case
 from tests.cases.once_wrong import ONCE_WRONG
 from tests.cases.qdq import Weight, qdq_case
-from tests.e2e.program import release
+from tests.e2e.program import RAW_NPU, release
 
 IMAGE = {"x": normal(1, 4, 7, 7) + 2}
 WRONG, FAILS = 1, 3
@@ -402,3 +402,16 @@ def test_an_average_of_few_channels_past_256(channels, dtype, write):
     lines = ["y = AveragePool <kernel_shape = [3,3]> (x)"]
     case = qdq_case(lines, {"x": normal(1, channels, 8, 8)}, dtype)
     release("test", write(case), "--no-fallback", "--no-check", "--max-error", 5e-3)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", None])
+def test_a_norm_of_one_element(dtype, write):
+    lines = ["y = LayerNormalization(x, g, b)"]
+    cases = [
+        write(qdq_case(lines, {"x": normal(*shape)}, dtype, g=f32([2]), b=f32([-0.75])))
+        for shape in [(1, 6, 4, 1, 1), (2, 6, 4, 3, 1), (24, 1), (1,)]
+    ]
+    release("test", *cases, "--no-fallback", "--no-check", "--max-error", 5e-3)
+    if not dtype:
+        report = release.json("debug", cases[0], *RAW_NPU, status=1)
+        assert report["culprits"][0]["kind"] == "crash"

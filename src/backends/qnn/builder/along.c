@@ -120,6 +120,10 @@ tap_expr *tap_softmax(tap_expr *rows) {
 tap_expr *tap_normalised_rows(const char *type, tap_expr *rows, tap_expr *scale, tap_expr *bias,
                               double epsilon) {
     const tap_shape shape = rows->shape;
+    if (tap_is_avoided(rows, TAP_SPELL_OUT_NORM_OF_ONE)) {
+        tap_expr *centred = tap_minus(rows, rows);
+        return bias ? tap_plus(centred, tap_viewed(bias, (tap_shape){1, {1}})) : centred;
+    }
     if (tap_is_avoided(rows, TAP_FLATTEN_RMS_NORM)) {
         const int64_t count = (int64_t)tap_shape_span(&shape, 0, shape.rank - 1);
         rows = tap_viewed(rows, (tap_shape){2, {count, shape.dims[shape.rank - 1]}});

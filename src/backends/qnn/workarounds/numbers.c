@@ -4,6 +4,7 @@
 
 #include "backends/qnn/workarounds/entry.h"
 #include "base/half.h"
+#include "ops/layers/normalization.h"
 #include "ops/reduction/reduce.h"
 #include "passes/match.h"
 #include "plan/facts/facts.h"
@@ -71,6 +72,10 @@ static bool has_log_softmax(const tap_node *node) {
 static bool is_rms_norm(const tap_node *node) {
     return node->op == &tap_op_rms_norm || node->op == &tap_op_simplified_layer_norm ||
            node->op == &tap_op_skip_rms_norm;
+}
+
+static bool is_norm_of_one(const tap_node *node) {
+    return node->op == &tap_op_layer_norm && tap_norm_lanes(node).extent == 1;
 }
 
 static bool may_take_log_of_zero(const tap_node *node) {
@@ -171,6 +176,8 @@ const tap_workaround_entry tap_number_workarounds[TAP_WORKAROUND_COUNT] = {
     [TAP_FLATTEN_RMS_NORM] =
         {is_rms_norm, false,
          "HTP's RmsNorm is wrong if the third axis from the end is longer than 8"},
+    [TAP_SPELL_OUT_NORM_OF_ONE] = {is_norm_of_one, false,
+                                   "HTP's LayerNorm can crash on rows of one element"},
     [TAP_GUARD_LOG] = {may_take_log_of_zero, false, "HTP's Log of zero is about -7.6"},
     [TAP_GUARD_POWER] = {is_power, false,
                          "HTP's Pow is wrong for a base of zero: -0 squared is -4"},
